@@ -1,0 +1,4 @@
+from thc2aten.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Patches, file writing and reports."""

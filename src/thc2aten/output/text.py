@@ -1,0 +1,13 @@
+"""Keeps text that came from a user's files inert in a terminal or a CI log."""
+
+import re
+
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# GitHub's runner obeys `::name::` at the start of a line and `##[name]` anywhere in it.
+_WORKFLOW_COMMAND = re.compile(r"^(\s*):(?=:)|#(?=#\[)")
+
+
+def inert(text: str) -> str:
+    """Return `text` as one printable line that no terminal or CI runner takes for a command."""
+    text = _CONTROL.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
+    return _WORKFLOW_COMMAND.sub(lambda match: match.group() + "\\", text)
