@@ -1,0 +1,37 @@
+"""`thc2aten verify`."""
+
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Format(str, Enum):
+    text = "text"
+    json = "json"
+
+
+def verify(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Folders or files of extensions.")],
+    extension: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this extension. May be repeated.")
+    ] = None,
+    python: Annotated[
+        str | None, typer.Option(metavar="EXE", help="The interpreter whose torch to build against.")
+    ] = None,
+    jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Compilers to run at once.")] = None,
+    output_format: Annotated[Format, typer.Option("--format", help="How to print verdicts.")] = Format.text,
+) -> None:
+    """Build and import every extension under PATH, in a scratch folder. Runs the project's build scripts."""
+    import json
+
+    from thc2aten.verify import render_text, to_json
+    from thc2aten.verify import verify as build_and_import
+
+    verdicts = build_and_import(paths, python=python, extensions=extension or (), jobs=jobs)
+    if output_format is Format.json:
+        print(json.dumps({"version": 1, "extensions": to_json(verdicts)}, indent=2))
+    else:
+        print(render_text(verdicts), end="")
+    raise typer.Exit(0 if all(verdict.ok for verdict in verdicts) else 1)

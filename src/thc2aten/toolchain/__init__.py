@@ -1,0 +1,1 @@
+"""What `verify`, `doctor` and `--clang` share: the chosen Python, its compilers, and what they print."""

@@ -1,0 +1,170 @@
+"""Boils what the scripts, compilers and imports printed down to verdicts, in terms of the user's files."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from thc2aten.toolchain import build_log
+from thc2aten.toolchain.advice import Advice, advise, missing_header
+from thc2aten.toolchain.build_log import Message
+from thc2aten.verify.builder import Outcome
+from thc2aten.verify.environment import BuildEnvironment
+from thc2aten.verify.plans import Extension, Plan
+from thc2aten.verify.scratch import Scratch
+from thc2aten.verify.verdict import Cuda, Problem, Status, Verdict
+
+
+@dataclass(frozen=True)
+class Judge:
+    scratch: Scratch
+    environment: BuildEnvironment
+    files: list[Path]
+
+    def script_verdict(self, plan: Plan) -> Verdict | None:
+        """What there is to say about a script apart from the extensions that it did ask for."""
+        script = self.scratch.original_of(plan.script.path)
+        status: Status = "script-failed"
+        name, notes = script.name, []
+        if plan.script.ffi_call:
+            name, line = plan.script.ffi_call
+            problem = self._problem(Message("built with torch.utils.ffi", str(script), line), script.parent)
+        elif plan.error:
+            problem = self._exception(plan.error, plan.script.path.parent)
+            if plan.script.mentions_cuda and (reason := self.environment.no_cuda_reason):
+                notes.append(f"CUDA code cannot be built here: {reason}.")
+                if any(word in problem.message.lower() for word in ("cuda", "cpu", "gpu")):
+                    problem = replace(problem, fault="environment")
+        elif not plan.extensions and (plan.unreached_lines or plan.script.mentions_cuda):
+            status = "not-reached"
+            if plan.unreached_lines:
+                message = "this load() call was not reached: it needs arguments or a condition from elsewhere"
+                problem = Problem(message, script, plan.unreached_lines[0])
+            else:
+                problem = Problem("the script asked for no torch extension", script, fault="environment")
+            reason = (
+                self.environment.no_cuda_reason or "it may wait for a switch, such as an environment variable"
+            )
+            notes.append(f"Nothing was built: {reason}.")
+        else:
+            return None
+        return Verdict(name, script, status, problems=(problem,), notes=tuple(notes), log=plan.log)
+
+    def extension_verdict(self, plan: Plan, extension: Extension, outcomes: list[Outcome]) -> Verdict:
+        failed = [outcome for outcome in outcomes if not outcome.ok]
+        obstacle = self.obstacle(extension)
+        problems = [obstacle] if obstacle else [self._first_error(outcome) for outcome in failed]
+        status: Status = "ok"
+        if problems:
+            status = "import-failed" if failed and failed[0].step is None else "build-failed"
+        cuda, notes = self._cuda(plan, extension, built=status != "build-failed")
+        notes += [f"The load() call on line {line} was not reached." for line in plan.unreached_lines]
+        deprecations = {
+            (warning.path, warning.line, warning.text): self._located(warning, outcome.step.folder)
+            for outcome in outcomes
+            if outcome.step
+            for warning in build_log.deprecations(outcome.output, self._is_own)
+        }
+        return Verdict(
+            name=extension.name,
+            script=self.scratch.original_of(plan.script.path),
+            status=status,
+            cuda=cuda,
+            sources=tuple(map(self.scratch.original_of, extension.sources)),
+            problems=tuple(dict.fromkeys(problems)),
+            deprecations=tuple(deprecations.values()),
+            notes=(*plan.notes, *notes),
+            log=self._write_log(extension, outcomes),
+            binary=None if status == "build-failed" else extension.binary,
+            compiled=sum(1 for each in outcomes if each.step and each.step.source and not each.reused),
+        )
+
+    def obstacle(self, extension: Extension) -> Problem | None:
+        """Why compiling need not even start."""
+        if compiler := self.environment.missing_compiler:
+            advice = "Install a C++ compiler, or name one with CXX."
+            return Problem(f"the C++ compiler {compiler} was not found", fault="environment", advice=advice)
+        if extension.has_cuda and (reason := self.environment.no_cuda_reason):
+            advice = (
+                "Install a CUDA build of torch and a toolkit of the same major version, and set CUDA_HOME."
+            )
+            return Problem(f"CUDA code cannot be built here: {reason}", fault="environment", advice=advice)
+        for source in extension.sources:
+            if not source.exists():
+                return Problem(
+                    "the build names this source, which does not exist", self.scratch.original_of(source)
+                )
+        return self._exception(extension.error, extension.folder) if extension.error else None
+
+    def _cuda(self, plan: Plan, extension: Extension, built: bool) -> tuple[Cuda, list[str]]:
+        reason = self.environment.no_cuda_reason
+        if extension.has_cuda:
+            return (
+                ("not-built", [])
+                if reason
+                else ("built" if built else "failed", [*self.environment.cuda_notes])
+            )
+        if plan.script.mentions_cuda and not any(other.has_cuda for other in plan.extensions):
+            beside = (path for path in self.files if path.is_relative_to(plan.script.path.parent))
+            if reason or any(path.suffix == ".cu" for path in beside):
+                return "not-built", [f"The CUDA half was not built: {reason or 'the script left it out'}."]
+        return "none", []
+
+    def _first_error(self, outcome: Outcome) -> Problem:
+        if outcome.step is None:
+            return self._exception(outcome.output, self.scratch.tree)
+        message = next(build_log.errors(outcome.output, self._is_own), None) or _last_line(outcome.output)
+        if message.path is None and outcome.step.source and advise(message).text is None:
+            message = replace(message, path=str(outcome.step.source))
+        return self._problem(message, outcome.step.folder)
+
+    def _exception(self, traceback: str, folder: Path) -> Problem:
+        # Of chained exceptions, the first is the cause.
+        message = next(build_log.errors(traceback, self._is_own), None) or _last_line(traceback)
+        return self._problem(replace(message, path=None) if message.symbol else message, folder)
+
+    def _problem(self, message: Message, folder: Path) -> Problem:
+        advice = self._found_in_project(message) or advise(message)
+        return replace(
+            self._located(message, folder), fault=advice.fault, rule=advice.rule, advice=advice.text
+        )
+
+    def _found_in_project(self, message: Message) -> Advice | None:
+        """A header or module that looks missing may be the project's own, off the search path."""
+        if header := missing_header(message):
+            if (found := self._file_ending_in(header)) and not advise(message).rule:
+                text = (
+                    f"It is {found}. Include folders must be absolute, since ninja runs in the build folder."
+                )
+                return Advice("code", f"{text} Run `thc2aten migrate`.", "build-include-path")
+        elif message.text.startswith("ModuleNotFoundError: No module named '"):
+            module = message.text.split("'")[1]
+            if found := self._file_ending_in(f"{module}.py"):
+                return Advice("environment", f"The project has this module: set PYTHONPATH={found.parent}")
+        return None
+
+    def _file_ending_in(self, name: str) -> Path | None:
+        found = (path for path in self.files if str(path).endswith(os.sep + name))
+        return next(map(self.scratch.original_of, found), None)
+
+    def _located(self, message: Message, folder: Path) -> Problem:
+        path = (
+            self.scratch.original_of(Path(os.path.normpath(folder / message.path))) if message.path else None
+        )
+        return Problem(self.scratch.in_users_terms(message.text), path, message.line, message.column)
+
+    def _is_own(self, path: str) -> bool:
+        return path.startswith(str(self.scratch.folder)) or not (os.path.isabs(path) or path.startswith("<"))
+
+    def _write_log(self, extension: Extension, outcomes: list[Outcome]) -> Path:
+        parts = [extension.error or ""]
+        for outcome in outcomes:
+            title = outcome.step.command if outcome.step else f"import {extension.name}"
+            mark = "$" if outcome.ok else "FAILED: $"
+            parts.append(f"{mark} {title}\n{self.scratch.in_users_terms(outcome.output)}\n")
+        log = self.scratch.logs / f"{extension.folder.name}.log"
+        log.write_text("".join(parts), "utf-8", "replace")
+        return log
+
+
+def _last_line(output: str) -> Message:
+    return Message(output.strip().rpartition("\n")[2][:300] or "failed without a message")

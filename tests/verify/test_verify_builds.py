@@ -1,0 +1,266 @@
+"""Real builds. The sources use Python.h and torch's lightest headers, since torch/extension.h takes a minute."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from thc2aten.verify import render_text, to_json, verify
+
+pytestmark = pytest.mark.build
+
+IMPORTS = """\
+import os, subprocess, sys
+import torch
+from setuptools import setup
+from torch.utils.cpp_extension import BuildExtension, CppExtension, CUDAExtension
+"""
+
+
+def module(name, code="int answer() { return 42; }"):
+    return f"""{code}
+#include <Python.h>
+static PyObject* call(PyObject*, PyObject*) {{ return PyLong_FromLong(answer()); }}
+static PyMethodDef methods[] = {{{{"answer", call, METH_NOARGS, nullptr}}, {{}}}};
+static PyModuleDef definition = {{PyModuleDef_HEAD_INIT, "{name}", nullptr, -1, methods}};
+PyMODINIT_FUNC PyInit_{name}() {{ return PyModule_Create(&definition); }}
+"""
+
+
+def setup_py(extensions, before="", command="BuildExtension"):
+    return f"{IMPORTS}{before}\nsetup(name='p', ext_modules=[{extensions}], cmdclass={{'build_ext': {command}}})\n"
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.fixture(scope="module")
+def cuda_torch(torch_python, nvcc):
+    if subprocess.run([torch_python, "-c", "import torch; assert torch.version.cuda"]).returncode:
+        pytest.skip("needs a CUDA build of torch")
+    return torch_python
+
+
+def test_passes_leaves_the_tree_alone_and_rebuilds_only_what_changed(project, torch_python):
+    root = project(
+        {
+            "setup.py": setup_py(
+                "CppExtension('pkg._C', ['src/main.cpp', 'src/part.cpp'])",
+                before="import pkg\nopen('pkg/version.py', 'w').write('')",
+            ),
+            "pkg/__init__.py": "import a_package_that_is_not_installed",
+            "src/main.cpp": module(
+                "_C",
+                '[[deprecated("use another")]] int part();\nint answer() { return part(); }',
+            ),
+            "src/part.h": "#define PART 1\n",
+            "src/part.cpp": '#include "part.h"\n#include <c10/core/DeviceType.h>\n'
+            "int part() { return c10::isValidDeviceType(c10::kCPU) + PART; }\n",
+        }
+    )
+    before = snapshot(root)
+    [first] = verify([root], python=torch_python)
+    assert (first.name, first.status, first.cuda, first.compiled) == ("pkg._C", "ok", "none", 2)
+    assert [(warning.path, warning.line) for warning in first.deprecations] == [(root / "src/main.cpp", 2)]
+    assert "a_package_that_is_not_installed" in first.notes[0]
+    assert "builds and imports" in render_text([first])
+    assert "1 deprecation warning" in render_text([first])
+
+    [second] = verify([root / "src"], overlay={root / "src/part.h": b"#define PART 2\n"}, python=torch_python)
+    assert (second.status, second.compiled) == ("ok", 1)
+    assert second.deprecations == first.deprecations
+    assert snapshot(root) == before
+
+
+def test_every_failure_gets_its_first_error_and_cause(project, torch_python, thc2aten):
+    root = project(
+        {
+            "setup.py": setup_py(
+                "CppExtension('old', ['old.cpp', 'again.cpp', 'macro.cpp', 'boost.cpp', 'own.cpp'], "
+                "extra_compile_args=['-Iinclude']), "
+                "CppExtension('unresolved', ['unresolved.cpp']), CppExtension('lost', ['lost.cpp']), "
+                "CppExtension('unlinked', ['good.cpp'], libraries=['not_a_library']), "
+                "CppExtension('good', ['good.cpp'])"
+            ),
+            "common.h": "\n#include <THC/THC.h>\n",
+            "old.cpp": '#include "common.h"\n',
+            "again.cpp": '#include "common.h"\n',
+            "macro.cpp": "#include <c10/macros/Macros.h>\nint f() {\n  return C10_LIKELY(nothing) + more;\n}\n",
+            "boost.cpp": "#include <not_boost/geometry.hpp>\n",
+            "own.cpp": '#include "utils.h"\n',
+            "include/utils.h": "",
+            "unresolved.cpp": module("unresolved", "int launch(float*);\nint answer() { return launch(0); }"),
+            "good.cpp": module("good"),
+        }
+    )
+    result = thc2aten("verify", ".", "--python", torch_python, "--format", "json", cwd=root)
+    assert result.returncode == 1, result.stderr
+    verdicts = {verdict["name"]: verdict for verdict in json.loads(result.stdout)["extensions"]}
+    assert {name: verdict["status"] for name, verdict in verdicts.items()} == {
+        "old": "build-failed",
+        "unresolved": "import-failed",
+        "lost": "build-failed",
+        "unlinked": "build-failed",
+        "good": "ok",
+    }
+    problems = verdicts["old"]["problems"]
+    assert [(each["path"], each["line"], each["fault"]) for each in problems] == [
+        ("common.h", 2, "code"),
+        ("macro.cpp", 3, "code"),
+        ("boost.cpp", 1, "environment"),
+        ("own.cpp", 1, "code"),
+    ]
+    assert "thc2aten migrate" in problems[0]["advice"]
+    assert problems[3]["rule"] == "build-include-path"
+    assert "'more'" in Path(verdicts["old"]["log"]).read_text().replace("\u2018", "'").replace("\u2019", "'")
+    assert verdicts["unresolved"]["problems"][0]["message"] == "undefined symbol: launch(float*)"
+    assert verdicts["lost"]["problems"][0]["path"] == "lost.cpp"
+    assert verdicts["unlinked"]["problems"][0]["fault"] == "environment"
+
+    result = thc2aten("verify", ".", "--python", torch_python, "--extension", "good", cwd=root)
+    assert (result.returncode, result.stdout.split(":")[0]) == (0, "ok   good")
+
+
+GATED = setup_py(
+    "CUDAExtension('gated', ['main.cpp', 'kernel.cu'], define_macros=[('WITH_CUDA', None)]) if gpu "
+    "else CppExtension('gated', ['main.cpp'])",
+    before="gpu = torch.cuda.is_available() and torch.cuda.get_device_capability()[0] >= 7\n"
+    "assert not gpu or torch.ones(2).cuda().sum() == 2",
+)
+GATED_MAIN = module(
+    "gated",
+    "#ifdef WITH_CUDA\n#include <cublas_v2.h>\nint answer();\n#else\nint answer() { return 0; }\n#endif",
+)
+KERNEL = "__global__ void fill(int* x) { *x = 1; }\nint answer() { fill<<<1, 1>>>(nullptr); return 1; }\n"
+
+
+def test_builds_the_half_that_is_gated_on_a_gpu(project, cuda_torch, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    root = project({"setup.py": GATED, "main.cpp": GATED_MAIN, "kernel.cu": KERNEL})
+    [verdict] = verify([root], python=cuda_torch)
+    assert (verdict.status, verdict.cuda, verdict.compiled) == ("ok", "built", 2)
+
+    # Only the assembler refuses this, so a syntax check would pass it.
+    broken = KERNEL.replace("*x = 1", "*x = __any(*x)").encode()
+    [verdict] = verify([root], overlay={root / "kernel.cu": broken}, python=cuda_torch)
+    assert (verdict.status, verdict.cuda, verdict.compiled) == ("build-failed", "failed", 1)
+    assert verdict.problems[0].path == root / "kernel.cu"
+
+
+def test_says_so_when_the_cuda_half_cannot_be_built(project, torch_python, monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    root = project(
+        {
+            "setup.py": GATED,
+            "main.cpp": GATED_MAIN,
+            "kernel.cu": KERNEL,
+            "only/setup.py": setup_py("CUDAExtension('only', ['../kernel.cu'])"),
+        }
+    )
+    only, gated = verify([root], python=torch_python)
+    assert (gated.status, gated.cuda) == ("ok", "not-built")
+    assert "WITHOUT its CUDA half" in render_text([gated])
+    assert (only.ok, only.problems[0].fault) == (False, "environment")
+
+
+def test_load_calls(project, torch_python):
+    root = project(
+        {
+            "pkg/__init__.py": "raise SystemExit('the package must not be imported')",
+            "pkg/flags.py": "FLAGS = ['-DANSWER=1']",
+            "pkg/ops/lazy.py": """
+                import os
+                import a_package_that_is_not_installed
+                from ..flags import FLAGS
+
+                def backend():
+                    from torch.utils.cpp_extension import load as load_extension
+                    source = os.path.join(os.path.dirname(__file__), 'linked.cpp')
+                    return load_extension('lazy', [source], extra_cflags=FLAGS)
+            """,
+            "pkg/ops/__init__.py": "",
+            "pkg/ops/needs_arguments.py": """
+                from torch.utils import cpp_extension
+                def build(name, sources):
+                    return cpp_extension.load(name, sources)
+            """,
+            "shared/lazy.cpp": module("lazy", "int answer() { return ANSWER; }"),
+            "train.py": """
+                import os
+                from torch.utils.cpp_extension import load
+                eager = load(name='eager', sources=['eager.cpp'])
+                os._exit(1)  # stands for the training that follows
+            """,
+            "eager.cpp": module("eager"),
+        }
+    )
+    (root / "pkg/ops/linked.cpp").symlink_to(root / "shared/lazy.cpp")
+    verdicts = verify([root], python=torch_python)
+    assert [(verdict.name, verdict.status) for verdict in verdicts] == [
+        ("lazy", "ok"),
+        ("needs_arguments.py", "not-reached"),
+        ("eager", "ok"),
+    ]
+
+
+def test_a_port_from_ffi_is_imported_through_its_wrapper(project, torch_python):
+    call = "    setup(ext_modules=[CppExtension('_ext.{0}._{0}', ['{0}.cpp']) ], script_args=['build_ext', '-i'])\n"
+    root = project(
+        {
+            "build.py": IMPORTS
+            + "if __name__ == '__main__':\n"
+            + "".join(map(call.format, ["new", "stale"])),
+            "new.cpp": module("_new"),
+            "stale.cpp": module("_stale"),
+            "_ext/new/__init__.py": "import torch\nfrom ._new import *",
+            "_ext/stale/__init__.py": "import torch\nfrom torch.utils.ffi import _wrap_function",
+            "old/build.py": "from torch.utils.ffi import create_extension\nffi = create_extension('_ext.old')",
+        }
+    )
+    new, stale, old = verify([root], python=torch_python)
+    assert (new.status, stale.status, old.status) == ("ok", "import-failed", "script-failed")
+    assert (stale.problems[0].path, stale.problems[0].line) == (root / "_ext/stale/__init__.py", 2)
+    assert (old.name, old.problems[0].line, old.problems[0].rule) == ("_ext.old", 2, "ffi-port")
+    assert "thc2aten migrate" in render_text([old])
+
+
+def test_honours_pythonpath_and_cxx_and_installs_nothing(project, torch_python, monkeypatch, tmp_path):
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    for name, body in {"pip": "", "wrapped-c++": 'exec c++ "$@"'}.items():
+        (tools / name).write_text(f'#!/bin/sh\necho "$@" >> {tools / name}.calls\n{body}\n')
+        (tools / name).chmod(0o755)
+    installs = (
+        "from flags import FLAGS\n"
+        "from setuptools import dist\n"
+        f"dist.Distribution().fetch_build_eggs(['absent @ file://{tmp_path}/absent.whl'])\n"
+        f"subprocess.check_call(['{tools}/pip', 'uninstall', '-y', 'p'])\n"
+        f"os.system('{tools}/pip install absent')"
+    )
+    root = project(
+        {
+            "common/flags.py": "FLAGS = ['-std=c++1']",
+            "op/setup.py": setup_py("CppExtension('op', ['op.cpp'], extra_compile_args=FLAGS)", installs),
+            "op/op.cpp": module("op"),
+        }
+    )
+    subprocess.run([shutil.which("git"), "init", "-q", root], check=True)
+    [verdict] = verify([root / "op"], python=torch_python)
+    assert (verdict.status, verdict.problems[0].fault) == ("script-failed", "environment")
+    assert f"PYTHONPATH={root / 'common'}" in verdict.problems[0].advice
+
+    monkeypatch.setenv("PYTHONPATH", str(root / "common"))
+    monkeypatch.setenv("CXX", str(tools / "wrapped-c++"))
+    [verdict] = verify([root / "op"], overlay={root / "common/flags.py": b"FLAGS = []"}, python=torch_python)
+    assert verdict.ok
+    assert "op.cpp" in (tools / "wrapped-c++.calls").read_text()
+    assert not (tools / "pip.calls").exists()
+    assert not list(root.rglob("__pycache__"))
+
+    monkeypatch.setenv("CXX", str(tools / "absent-c++"))
+    [verdict] = to_json(verify([root / "op"], python=torch_python))
+    assert (verdict["ok"], verdict["problems"][0]["fault"]) == (False, "environment")
