@@ -1,4 +1,4 @@
-"""Real builds. The sources use Python.h and torch's lightest headers, since torch/extension.h takes a minute."""
+"""Real builds. The sources use Python.h and light headers, since torch/extension.h takes a minute."""
 
 import json
 import shutil
@@ -29,8 +29,8 @@ PyMODINIT_FUNC PyInit_{name}() {{ return PyModule_Create(&definition); }}
 """
 
 
-def setup_py(extensions, before="", command="BuildExtension"):
-    return f"{IMPORTS}{before}\nsetup(name='p', ext_modules=[{extensions}], cmdclass={{'build_ext': {command}}})\n"
+def setup_py(extensions, before=""):
+    return f"{IMPORTS}{before}\nsetup(ext_modules=[{extensions}], cmdclass={{'build_ext': BuildExtension}})"
 
 
 def snapshot(folder):
@@ -88,7 +88,7 @@ def test_every_failure_gets_its_first_error_and_cause(project, torch_python, thc
             "common.h": "\n#include <THC/THC.h>\n",
             "old.cpp": '#include "common.h"\n',
             "again.cpp": '#include "common.h"\n',
-            "macro.cpp": "#include <c10/macros/Macros.h>\nint f() {\n  return C10_LIKELY(nothing) + more;\n}\n",
+            "macro.cpp": "#include <c10/macros/Macros.h>\nint f() {\n  C10_LIKELY(nothing);\n  more; }",
             "boost.cpp": "#include <not_boost/geometry.hpp>\n",
             "own.cpp": '#include "utils.h"\n',
             "include/utils.h": "",
@@ -208,7 +208,7 @@ def test_load_calls(project, torch_python):
 
 
 def test_a_port_from_ffi_is_imported_through_its_wrapper(project, torch_python):
-    call = "    setup(ext_modules=[CppExtension('_ext.{0}._{0}', ['{0}.cpp']) ], script_args=['build_ext', '-i'])\n"
+    call = "    setup(ext_modules=[CppExtension('_ext.{0}._{0}', ['{0}.cpp'])], script_args=['build_ext'])\n"
     root = project(
         {
             "build.py": IMPORTS
@@ -218,7 +218,7 @@ def test_a_port_from_ffi_is_imported_through_its_wrapper(project, torch_python):
             "stale.cpp": module("_stale"),
             "_ext/new/__init__.py": "import torch\nfrom ._new import *",
             "_ext/stale/__init__.py": "import torch\nfrom torch.utils.ffi import _wrap_function",
-            "old/build.py": "from torch.utils.ffi import create_extension\nffi = create_extension('_ext.old')",
+            "old/build.py": "from torch.utils.ffi import create_extension\ncreate_extension('_ext.old')",
         }
     )
     new, stale, old = verify([root], python=torch_python)

@@ -52,6 +52,9 @@ _BY_MESSAGE = {
         "Install torch. If it is installed, pip hid it in an isolated build: "
         "use `pip install --no-build-isolation .`"
     ),
+    r"No module named 'pkg_resources'": _environment(
+        "Recent setuptools has no pkg_resources: `pip install 'setuptools<81'`, or use importlib.metadata."
+    ),
     r"No module named '(?!torch\.)([\w.]+)'": _environment(
         "The Python package {0} is missing: install it, or put its folder on PYTHONPATH."
     ),
@@ -73,10 +76,14 @@ _BY_MESSAGE = {
         "add the GPU to TORCH_CUDA_ARCH_LIST if that is set, and rebuild from clean.",
         "build-arch",
     ),
-    r"(lib(?:c10|torch)(?:_cpu|_python)?\.so): cannot open shared": _environment(
-        "{0} is loaded by torch: `import torch` before the extension."
+    r"(lib(?:c10|torch)(?:_cpu|_python)?\.so)(?:: cannot open shared| => not found)": _environment(
+        "{0} is loaded by torch, so this is harmless as long as `import torch` comes before the extension."
     ),
-    r"([\w.+-]+): cannot open shared": _environment(
+    r"version `((?:GLIBCXX|CXXABI|GLIBC)_[\d.]+)' not found": _environment(
+        "The C or C++ runtime that Python loads lacks {0}: update it (in conda, the libstdcxx-ng package), "
+        "or rebuild with an older compiler."
+    ),
+    r"([\w.+-]+)(?:: cannot open shared| => not found)": _environment(
         "The loader does not find {0}: install it, or add its folder to LD_LIBRARY_PATH."
     ),
     r"cannot find -l([\w.+-]+)": _environment(

@@ -24,6 +24,7 @@ _TOOL_ERROR = re.compile(
     r"|(?:\S*/)?(?:[\w.-]*-)?(?:cc1plus|cc1|cc|gcc|[cg]\+\+|clang\+*|ninja)(?:-\d+)?: (?:fatal )?error: .+"
     r"|(?:\S*/)?(?:ba)?sh: (?:line )?(?:\d+: )?.+: (?:command not found|not found|No such file or directory)"
     r"|error: (?:command .+ failed: .+|unknown file type .+)"
+    r"|lib[\w.+-]+ => not found"
 )
 _LINKER_ERROR = re.compile(
     r"(?:cannot find (?:-l|\S+\.(?:o|a|so)\b)|undefined reference to|multiple definition of"

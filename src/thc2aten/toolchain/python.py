@@ -26,6 +26,9 @@ try:
                           gpus=[torch.cuda.get_device_capability(gpu) for gpu in gpus])
 except Exception as error:
     facts["error"] = "%s: %s" % (type(error).__name__, error)
+maps = open("/proc/self/maps").read().splitlines() if os.path.exists("/proc/self/maps") else []
+facts["loaded"] = sorted(set(line[line.index("/"):] for line in maps if ".so" in line and "/" in line))
+facts["program"] = os.path.realpath(sys.executable)
 print("\\n{_MARK}" + json.dumps(facts))
 """
 _PROBE_SECONDS = 300
@@ -45,6 +48,14 @@ class Torch:
     def include_folders(self) -> list[Path]:
         return [self.folder / "include", self.folder / "include/torch/csrc/api/include"]
 
+    @property
+    def cuda_library_headers(self) -> list[Path]:
+        """Where NVIDIA's wheels keep the headers that a minimal toolkit lacks."""
+        names = ("cublas_v2.h", "cudnn.h", "cufft.h", "curand.h", "cusolverDn.h", "cusparse.h")
+        return [
+            path for path in self.nvidia_folders("include") if any((path / name).exists() for name in names)
+        ]
+
     def nvidia_folders(self, kind: str) -> list[Path]:
         """The `include` or `lib` folders of the NVIDIA wheels that are installed beside torch."""
         return sorted(self.folder.parent.glob(f"nvidia/*/{kind}"))
@@ -57,6 +68,10 @@ class Interpreter:
     extension_suffix: str
     include_folder: Path
     import_path: tuple[Path, ...]
+    program: Path
+    """The real binary behind `executable`, which may be a link or a shim."""
+    loaded_libraries: tuple[Path, ...]
+    """The shared libraries that are in the process once torch is imported."""
     torch: Torch | None
     torch_error: str | None
 
@@ -120,6 +135,8 @@ def _probe(executable: Path) -> Interpreter:
         extension_suffix=facts["suffix"] or ".so",
         include_folder=Path(facts["include"]),
         import_path=tuple(map(Path, facts["path"])),
+        program=Path(facts["program"]),
+        loaded_libraries=tuple(map(Path, facts["loaded"])),
         torch=torch,
         torch_error=facts["error"],
     )

@@ -78,7 +78,7 @@ def _borrow_from_wheels(environment: BuildEnvironment, torch: Torch, toolkit: To
         return value
 
     lacking = [header for header in _LIBRARY_HEADERS if not (toolkit.home / "include" / header).exists()]
-    folders = torch.nvidia_folders("include")
+    folders = torch.cuda_library_headers
     if not any((folder / header).exists() for folder in folders for header in lacking):
         return
     # Unlike CPATH, this is searched after the toolkit's own headers.

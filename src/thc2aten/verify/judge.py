@@ -1,6 +1,7 @@
 """Boils what the scripts, compilers and imports printed down to verdicts, in terms of the user's files."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,8 +29,8 @@ class Judge:
         if plan.script.ffi_call:
             name, line = plan.script.ffi_call
             problem = self._problem(Message("built with torch.utils.ffi", str(script), line), script.parent)
-        elif plan.error:
-            problem = self._exception(plan.error, plan.script.path.parent)
+        elif plan.error and (plan.unreached_lines or not plan.extensions):
+            problem = self._script_error(plan.error, plan)
             if plan.script.mentions_cuda and (reason := self.environment.no_cuda_reason):
                 notes.append(f"CUDA code cannot be built here: {reason}.")
                 if any(word in problem.message.lower() for word in ("cuda", "cpu", "gpu")):
@@ -58,6 +59,9 @@ class Judge:
             status = "import-failed" if failed and failed[0].step is None else "build-failed"
         cuda, notes = self._cuda(plan, extension, built=status != "build-failed")
         notes += [f"The load() call on line {line} was not reached." for line in plan.unreached_lines]
+        if plan.error and not plan.unreached_lines:
+            # Often because it goes on to use the binary, which at that point is only planned.
+            notes.append(f"After setup(), the script stopped: {self._script_error(plan.error, plan).message}")
         deprecations = {
             (warning.path, warning.line, warning.text): self._located(warning, outcome.step.folder)
             for outcome in outcomes
@@ -116,6 +120,18 @@ class Judge:
         if message.path is None and outcome.step.source and advise(message).text is None:
             message = replace(message, path=str(outcome.step.source))
         return self._problem(message, outcome.step.folder)
+
+    def _script_error(self, traceback: str, plan: Plan) -> Problem:
+        problem = self._exception(traceback, plan.script.path.parent)
+        if re.fullmatch(r"SystemExit: -?\d+", problem.message):
+            said = " ".join(self.scratch.in_users_terms(plan.output).strip().splitlines()[-3:])
+            return replace(problem, message=f"it exits, having printed: {said[-400:] or 'nothing'}")
+        variable = re.fullmatch(r"KeyError: '(\w+)'", problem.message)
+        if variable and re.search(r'File "(<frozen os>|.*/os\.py)"', traceback):
+            return replace(
+                problem, fault="environment", advice=f"Set the environment variable {variable[1]}."
+            )
+        return problem
 
     def _exception(self, traceback: str, folder: Path) -> Problem:
         # Of chained exceptions, the first is the cause.

@@ -51,6 +51,7 @@ class Plan:
     unreached_lines: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     error: str | None = None
+    output: str = ""
 
 
 def make_plan(script: Script, scratch: Scratch, environment: BuildEnvironment, processes: Processes) -> Plan:
@@ -83,7 +84,7 @@ def make_plan(script: Script, scratch: Scratch, environment: BuildEnvironment, p
     extensions = [_extension(recorded, environment) for recorded in answer["extensions"]]
     reached = set(answer["load_lines"])
     unreached = [first for first, last in script.load_calls if not reached & set(range(first, last + 1))]
-    return Plan(script, log, extensions, unreached, answer["notes"], answer["error"])
+    return Plan(script, log, extensions, unreached, answer["notes"], answer["error"], output)
 
 
 def _working_folder(script: Script, scratch: Scratch) -> Path:

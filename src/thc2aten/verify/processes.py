@@ -15,6 +15,7 @@ import sys
 sys.path = [entry for entry in sys.path if entry]
 import faulthandler, importlib, json, types
 faulthandler.enable()
+sys.stdout.reconfigure(line_buffering=True)
 package = sys.modules["thc2aten_driver"] = types.ModuleType("thc2aten_driver")
 package.__path__ = [sys.argv[1]]
 import torch
