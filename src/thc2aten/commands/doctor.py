@@ -1,0 +1,57 @@
+"""`thc2aten doctor`."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from thc2aten.commands.verify import Format
+from thc2aten.errors import Thc2atenError
+
+_LONGEST_LOG = 64 << 20
+
+
+def doctor(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="Built extensions, or folders. Default: this folder."),
+    ] = None,
+    log: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A traceback or build log to explain; - reads stdin.")
+    ] = None,
+    python: Annotated[
+        str | None, typer.Option(metavar="EXE", help="The interpreter whose torch is meant.")
+    ] = None,
+    gpu: Annotated[
+        str | None, typer.Option(metavar="X.Y", help="Check for this compute capability, not the GPU here.")
+    ] = None,
+    output_format: Annotated[Format, typer.Option("--format", help="How to print the report.")] = Format.text,
+) -> None:
+    """Explain why a built extension will not load, or why this machine cannot build one. Changes nothing."""
+    from thc2aten.doctor.examine import examine
+    from thc2aten.doctor.report import render_json, render_text
+    from thc2aten.toolchain.python import find_interpreter
+
+    if gpu is not None and not re.fullmatch(r"[1-9][0-9]?\.[0-9]", gpu):
+        raise Thc2atenError(f"--gpu {gpu}: expected a compute capability, such as 8.6")
+    text = None if log is None else _read_log(log)
+    places = paths or ([Path()] if log is None else [])
+    report = examine(places, find_interpreter(python), text, int(gpu.replace(".", "")) if gpu else None)
+    print(render_json(report) if output_format is Format.json else render_text(report, log is not None))
+    raise typer.Exit(report.exit_status)
+
+
+def _read_log(name: str) -> str:
+    try:
+        with sys.stdin.buffer if name == "-" else open(name, "rb") as file:
+            content = file.read(_LONGEST_LOG + 1)
+    except OSError as error:
+        raise Thc2atenError(f"{name}: {error.strerror}") from error
+    if len(content) > _LONGEST_LOG:
+        raise Thc2atenError(
+            f"{name}: longer than {_LONGEST_LOG >> 20} MB; pass the part with the first error"
+        )
+    # PowerShell redirects output as UTF-16.
+    return content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", "replace")
