@@ -1,0 +1,182 @@
+"""Loads and checks the rules: those shipped, and a user's own."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from thc2aten.errors import Thc2atenError
+from thc2aten.model import Severity
+from thc2aten.syntax.pattern import Pattern
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_PACKAGE = Path(__file__).parent
+# A wheel holds the rules inside the package; a checkout holds them at its top.
+RULES_FOLDER = _PACKAGE / "rules" if (_PACKAGE / "rules").is_dir() else _PACKAGE.parents[1] / "rules"
+
+_TEXT_KEYS = ("id", "severity", "summary", "reason", "advice", "broke", "before", "after", "fix")
+_USER_KEYS: dict[str, type] = {
+    **dict.fromkeys(_TEXT_KEYS, str),
+    **dict.fromkeys(("names", "includes"), list),
+    **dict.fromkeys(("rename", "rewrite"), dict),
+}
+_SHIPPED_KEYS: dict[str, type] = {
+    **_USER_KEYS,
+    **dict.fromkeys(("fixer", "stage", "language"), str),
+    "triggers": list,
+    "torch_only": bool,
+}
+
+
+class Rule(NamedTuple):
+    id: str
+    severity: Severity
+    summary: str
+    reason: str = ""
+    advice: str = ""
+    broke: str = ""
+    before: str = ""
+    after: str = ""
+    fix: str = ""  # "safe", "unsafe", or empty if the rule only reports
+    names: Sequence[str] = ()  # legacy names: whatever is left of them is reported
+    includes: Sequence[str] = ()
+    patterns: Sequence[Pattern] = ()
+    fixer: str = ""
+    triggers: Sequence[str] = ()  # other words that wake the fixer
+    stage: str = "file"  # or "project", before the files; or "includes" or "closing", after them
+    language: str = "c++"  # of the files that wake it: or "python", or "any"
+    torch_only: bool = False  # its names mean something else in code that does not use torch
+    shipped: bool = True
+
+    @property
+    def fixable(self) -> bool:
+        return bool(self.fix)
+
+
+class Catalog:
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self.rules = {rule.id: rule for rule in rules}
+
+    @cached_property
+    def by_word(self) -> dict[str, list[Rule]]:
+        """The rules that each word wakes."""
+        index: dict[str, list[Rule]] = {}
+        for rule in self.rules.values():
+            words = [*rule.names, *rule.triggers, *(pattern.name for pattern in rule.patterns)]
+            for word in {word.rpartition("::")[2] for word in words}:
+                index.setdefault(word, []).append(rule)
+        return index
+
+    def rule_for_name(self, name: str) -> Rule | None:
+        """The rule that fixes or explains a legacy identifier or header, as a compiler names it."""
+        from thc2aten import legacy
+
+        if "." in name:
+            return self.rules.get("legacy-include") if legacy.is_legacy_header(name) else None
+        word = name.rpartition("::")[2]
+        for rule in self.by_word.get(word, ()):
+            if any(known.rpartition("::")[2] == word for known in rule.names):
+                return rule
+        if legacy.is_th_name(word):
+            return self.rules.get("th-api")
+        if word in legacy.vanished_names():
+            return self.rules.get("vanished-name")
+        return self.rules.get("missing-include") if word in legacy.header_table().needs else None
+
+    def get(self, rule_id: str, where: str = "") -> Rule:
+        if rule_id not in self.rules:
+            hint = suggestion(rule_id, self.rules) or " `thc2aten rules` lists them."
+            raise Thc2atenError(f"{where}unknown rule {rule_id!r}.{hint}")
+        return self.rules[rule_id]
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {close[0]!r}?" if close else ""
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        return dict(tomllib.loads(data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")))
+    except OSError as error:
+        raise Thc2atenError(f"{path}: cannot be read: {error.strerror}") from error
+    except UnicodeError as error:
+        raise Thc2atenError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise Thc2atenError(f"{path}: is not valid TOML: {error}") from error
+
+
+def check_keys(table: Mapping[str, Any], types: Mapping[str, type], where: str) -> None:
+    """Refuse unknown keys and wrong types. Lists and tables hold strings."""
+    for key, value in table.items():
+        if key not in types:
+            raise Thc2atenError(f"{where}: unknown key {key!r}.{suggestion(key, types)}")
+        members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if type(value) is not types[key] or not all(isinstance(member, str) for member in members):
+            kinds = {
+                list: "a list of strings",
+                dict: "a table of strings",
+                bool: "true or false",
+                int: "a number",
+            }
+            raise Thc2atenError(f"{where}: {key!r} must be {kinds.get(types[key], 'a string')}")
+
+
+@cache
+def load_catalog(user_folders: tuple[Path, ...] = ()) -> Catalog:
+    rules: dict[str, Rule] = {}
+    for folder in (RULES_FOLDER, *user_folders):
+        files = sorted(folder.glob("*.toml"))
+        if not files:
+            raise Thc2atenError(f"{folder}: is not a folder with rule files (*.toml)")
+        for path in files:
+            for rule in _read_rules(path, shipped=folder is RULES_FOLDER):
+                if rules.setdefault(rule.id, rule) is not rule:
+                    raise Thc2atenError(f"{path}: the rule id {rule.id!r} is already taken")
+    return Catalog(rules.values())
+
+
+def _read_rules(path: Path, shipped: bool) -> Iterable[Rule]:
+    document = read_toml(path)
+    entries = document.pop("rule", None)
+    check_keys(document, {"rule": list}, str(path))
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise Thc2atenError(f"{path}: must hold one or more [[rule]] tables")
+    for number, entry in enumerate(entries, 1):
+        where = f"{path}: rule {entry.get('id', number)!r}"
+        if "fixer" in entry and not shipped:
+            raise Thc2atenError(f"{where}: your own rules cannot run code; use `rename` or `rewrite`")
+        check_keys(entry, _SHIPPED_KEYS if shipped else _USER_KEYS, where)
+        try:
+            yield _rule(entry, shipped)
+        except ValueError as error:
+            raise Thc2atenError(f"{where}: {error}") from error
+
+
+def _rule(entry: dict[str, Any], shipped: bool) -> Rule:
+    for key in ("id", "severity", "summary"):
+        if not entry.get(key):
+            raise ValueError(f"{key!r} is missing")
+    if not entry["id"].replace("-", "").replace("_", "").isalnum():
+        raise ValueError("an id is made of letters, digits and hyphens")
+    if entry["severity"] not in ("error", "warning", "hint"):
+        raise ValueError("'severity' must be 'error', 'warning' or 'hint'")
+    renames, rewrites = entry.pop("rename", {}), entry.pop("rewrite", {})
+    patterns = [Pattern(old, new) for old, new in {**rewrites, **renames}.items()]
+    if patterns and entry.setdefault("fix", "safe") not in ("safe", "unsafe"):
+        raise ValueError("'fix' must be 'safe' or 'unsafe'")
+    names = [*entry.pop("names", ()), *(old for old in renames if "$" not in old)]
+    if not (names or patterns or entry.keys() & {"fixer", "stage"}):
+        raise ValueError("it needs `rename`, `rewrite` or `names`")
+    if malformed := [name for name in names if not all(map(str.isidentifier, name.split("::")))]:
+        raise ValueError(f"{malformed[0]!r} is not a name; code goes under `rewrite`")
+    return Rule(**entry, names=names, patterns=patterns, shipped=shipped)

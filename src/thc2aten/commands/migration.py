@@ -1,0 +1,182 @@
+"""Carries out `thc2aten migrate`: decides what goes to which stream, and the exit status."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TextIO
+
+from thc2aten.api import Request, Result, run
+from thc2aten.engine.run import Progress
+from thc2aten.errors import Thc2atenError
+from thc2aten.output import report
+from thc2aten.output.text import inert
+
+if TYPE_CHECKING:
+    from thc2aten.verify import Verdict
+
+
+class Mode(NamedTuple):
+    diff: bool
+    output: Path | None
+    check: bool
+    format: str
+    verify: bool
+    extensions: Sequence[str]
+    clang: bool
+    python: str | None
+
+    @property
+    def writes(self) -> bool:
+        return not self.diff and not self.check
+
+
+def run_migration(request: Request, mode: Mode) -> int:
+    if mode.extensions and not mode.verify:
+        raise Thc2atenError("--extension only has a meaning with --verify")
+    if mode.clang:
+        from thc2aten.commands.second_opinion import clang_opinion
+
+        request = replace(request, second_opinion=clang_opinion(mode.python))
+    with _progress() as progress:
+        result = run(replace(request, progress=progress))
+    if mode.diff:
+        _emit_patch(result, mode.output)
+    elif mode.writes and result._changes:
+        from thc2aten.output.writer import write_changes
+
+        write_changes(result._changes)
+    stream = sys.stderr if mode.diff and not mode.output else sys.stdout
+    if mode.format == "text":
+        listed = [finding for finding in result.findings if mode.check or not finding.fixed]
+        _print(report.finding_lines(listed, _wants_colour(stream)), stream)
+    _print(_summary(result, request, mode), sys.stderr)
+    verdicts = _verify(result, request, mode) if mode.verify else []
+    _print(_closing(result, mode, verdicts), stream)
+    if any(skip.failed for skip in result.skipped):
+        return 2
+    needs_person = any(finding.severity == "error" and not finding.fixed for finding in result.findings)
+    return int(
+        needs_person or (mode.check and bool(result._changes)) or not all(verdict.ok for verdict in verdicts)
+    )
+
+
+def _print(lines: Iterable[str], stream: TextIO) -> None:
+    stream.write("".join(line + "\n" for line in lines))
+    stream.flush()
+
+
+def _wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+@contextmanager
+def _progress() -> Iterator[Progress | None]:
+    def show(done: int, total: int) -> None:
+        if done % 100 == 0:
+            print(f"\r{done} of {total} files", end="", file=sys.stderr, flush=True)
+            shown.append(done)
+
+    shown: list[int] = []
+    try:
+        yield show if sys.stderr.isatty() else None
+    finally:
+        if shown:
+            print("\r" + " " * 32 + "\r", end="", file=sys.stderr)
+
+
+def _emit_patch(result: Result, output: Path | None) -> None:
+    patch = result.patch
+    if output:
+        from thc2aten.output.writer import write_file
+
+        write_file(output, patch)
+    elif sys.stdout.isatty():
+        sys.stdout.write(report.patch_for_terminal(patch, _wants_colour(sys.stdout)))
+    else:
+        sys.stdout.buffer.write(patch)
+    sys.stdout.flush()
+
+
+def _summary(result: Result, request: Request, mode: Mode) -> Iterator[str]:
+    changes = result._changes
+    yield from report.skip_lines(result.skipped)
+    yield from report.summary_lines(result.findings, changes, result._files_read, mode.writes)
+    if mode.diff and changes and result.base != Path(os.path.realpath(os.getcwd())):
+        yield inert(f"The patch is relative to {result.base}: apply it there.")
+    if mode.writes and changes:
+        from thc2aten.doctor.leftovers import rebuild_note
+
+        changed = [change.new_path for change in changes if change.new_path]
+        yield from (rebuild_note(changed, result.base) or "").splitlines()
+    if command := _next_command(result, request, mode):
+        yield inert(f"Next: {command}")
+
+
+def _next_command(result: Result, request: Request, mode: Mode) -> str | None:
+    paths = (
+        shlex.join(map(os.fspath, request.paths))
+        if len(request.paths) < 4
+        else shlex.quote(report.shown(result.base / "x")[:-1] or ".")
+    )
+    options = [
+        f"--{name} {shlex.quote(','.join(values))}"
+        for name in ("select", "ignore", "exclude")
+        if (values := getattr(request, name))
+    ]
+    options += [f"--rules {shlex.quote(os.fspath(folder))}" for folder in request.rules] + [
+        "--clang"
+    ] * mode.clang
+    again = " ".join(["thc2aten migrate", paths, *options])
+    left = [finding for finding in result.findings if not finding.fixed and finding.severity == "error"]
+    if result._changes and not mode.writes:
+        return again + " --unsafe-fixes" * request.unsafe_fixes
+    if left:
+        return (
+            f"{again} --unsafe-fixes --diff"
+            if any(f.fix for f in left)
+            else f"thc2aten explain {left[0].rule}"
+        )
+    return f"thc2aten verify {paths}" if result._changes and not mode.verify else None
+
+
+def _verify(result: Result, request: Request, mode: Mode) -> "list[Verdict]":
+    from thc2aten.verify import verify
+
+    overlay: dict[Path, bytes | None] = {}
+    for old, new, revision in () if mode.writes else result._changes:
+        overlay.update({old: None} if old else {})
+        overlay.update({new: revision.text.encode("latin-1")} if new else {})
+    paths = [Path(path) for path in request.paths]
+    return verify(paths, overlay=overlay, python=mode.python, extensions=mode.extensions, jobs=request.jobs)
+
+
+def _closing(result: Result, mode: Mode, verdicts: "Sequence[Verdict]") -> Iterator[str]:
+    """The verdicts, and the formats that are one document."""
+    if verdicts and mode.format != "json":
+        from thc2aten.verify import render_text
+
+        text = render_text(verdicts).splitlines()
+        yield from text if mode.format == "text" else ()
+        _print(text if mode.format != "text" else (), sys.stderr)
+    if mode.format == "text":
+        return
+    import json
+
+    from thc2aten.output import formats
+
+    open_findings = [finding for finding in result.findings if not (mode.writes and finding.fixed)]
+    if mode.format == "github":
+        yield from formats.github_lines(open_findings)
+    elif mode.format == "sarif":
+        yield json.dumps(formats.as_sarif(open_findings, result.skipped), indent=2)
+    else:
+        document = formats.as_json(result.findings, result.skipped)
+        if mode.verify:
+            from thc2aten.verify import to_json
+
+            document["extensions"] = to_json(verdicts)
+        yield json.dumps(document, indent=2)

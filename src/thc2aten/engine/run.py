@@ -1,0 +1,240 @@
+"""Migrates a project: the fixes that span files first, then each file on its own."""
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from thc2aten.catalog import Rule
+from thc2aten.changes import Change, EditSet, Revision
+from thc2aten.engine import rules
+from thc2aten.engine.file import FileResult, migrate_file
+from thc2aten.engine.rules import MAX_PASSES, Note, Settings
+from thc2aten.engine.suppressions import Suppressions
+from thc2aten.engine.workers import migrate_files
+from thc2aten.fixers.includes import LEGACY
+from thc2aten.model import Edit, Finding, Site, Skip
+from thc2aten.project.project import Project
+from thc2aten.syntax.layout import line_end, newline
+from thc2aten.syntax.mask import BOM
+
+_HEADERS = Path(__file__).parents[1] / "headers"
+
+Progress = Callable[[int, int], None]
+
+
+class Outcome(NamedTuple):
+    findings: list[Finding]
+    changes: list[Change]
+    skipped: list[Skip]
+
+
+def migrate_project(
+    project: Project, paths: Sequence[Path], settings: Settings, jobs: int | None, progress: Progress | None
+) -> Outcome:
+    run = _Run(project, paths, settings)
+    run.fix_across_files()
+    run.fix_each_file(jobs, progress)
+    return Outcome(list(run.findings()), run.changes(), run.skipped)
+
+
+class _Run:
+    def __init__(self, project: Project, paths: Sequence[Path], settings: Settings) -> None:
+        self.project = project
+        self.settings = settings
+        self.selected = dict.fromkeys(paths)
+        self.frozen: set[Path] = set()
+        self.skipped: list[Skip] = []
+        # By a file's current path: its path when it was read (None if created), and what became of it.
+        self.files: dict[Path, tuple[Path | None, Revision]] = {}
+        self.deleted: list[Change] = []
+        self.notes: dict[Path, tuple[str, list[Note]]] = {}
+
+    def fix_across_files(self) -> None:
+        candidates = [
+            r
+            for r in self.settings.catalog.rules.values()
+            if r.stage == "project" and r.id in self.settings.active
+        ]
+        for rule in candidates:
+            for _ in range(MAX_PASSES):
+                if not self._is_woken(rule) or not self._project_pass(rule):
+                    break
+
+    def _is_woken(self, rule: Rule) -> bool:
+        for source in self.project.sources(self.selected):
+            if rule.language in (source.language, "any") and any(
+                word in source.text for word in rule.triggers
+            ):
+                return True
+        return False
+
+    def _project_pass(self, rule: Rule) -> bool:
+        """Take the fixes that fit together. True if another pass is needed."""
+        taken: dict[Path, EditSet] = {}
+        fixed: list[Site] = []
+        left: list[Site] = []
+        for site in rules.fixer(rule.fixer)(self.project, list(self.selected)):
+            assert site.path
+            edits: dict[Path, list[Edit]] = {}
+            for edit in site.edits:
+                edits.setdefault(edit.path or site.path, []).append(edit)
+            source = self.project.source(site.path)
+            if not source or self.selected.keys().isdisjoint([site.path, *site.related, *edits]):
+                continue
+            if Suppressions(source).cover(rule.id, site.offset):
+                self.frozen.update(site.freezes)
+                continue
+            site = self._without_forbidden_fix(
+                rule, site, [*edits, *site.deletes, *(old for old, _ in site.renames)]
+            )
+            if self.settings.allows(site) and all(
+                taken.setdefault(p, EditSet()).accepts(e) for p, e in edits.items()
+            ):
+                for path, group in edits.items():
+                    taken[path].add(group)
+                fixed.append(site)
+            else:
+                left.append(site)
+        again = bool(fixed) and any(map(self.settings.allows, left))
+        for site in fixed if again else fixed + left:
+            assert site.path
+            self._record(site.path, [rules.note(rule, site, site.offset, site in fixed)])
+            if site not in fixed:
+                self.frozen.update(site.freezes)
+        if fixed:
+            self._commit(taken, fixed)
+        return again
+
+    def _without_forbidden_fix(self, rule: Rule, site: Site, touched: list[Path]) -> Site:
+        for path in touched:
+            reason = "belongs to an extension that cannot be ported" if path in self.frozen else None
+            if (
+                reason := reason
+                or (path not in self.selected and self.project.finder.reason_to_leave(path))
+                or None
+            ):
+                message = (
+                    f"{site.message or rule.summary} (the fix must also edit {path.name}, which {reason})"
+                )
+                return Site(
+                    site.offset, message=message, severity=site.severity, path=site.path, freezes=site.freezes
+                )
+        return site
+
+    def _commit(self, taken: dict[Path, EditSet], fixed: list[Site]) -> None:
+        overlay: dict[Path, str | None] = {
+            path: self._edit(path, edits.edits) for path, edits in taken.items()
+        }
+        for site in fixed:
+            self.selected.update(dict.fromkeys(site.related))
+        for site in fixed:
+            for old, new in site.renames:
+                if overlay.get(old, "") is not None:
+                    self.files[new] = self._file(old)
+                    overlay[old], overlay[new] = None, self.files.pop(old)[1].text
+                    self.selected[new] = self.selected.pop(old, None)
+            for path in site.deletes:
+                if overlay.get(path, "") is not None:
+                    origin, revision = self._file(path)
+                    emptied = revision.edited([Edit(0, len(revision.text), "")])
+                    self.deleted += [Change(origin, None, emptied)] if origin else []
+                    del self.files[path]
+                    overlay[path] = None
+                    self.selected.pop(path, None)
+            for path, text in site.creates:
+                overlay[path] = self._create(path, text)
+        self.project = self.project.changed(overlay)
+
+    def _file(self, path: Path) -> tuple[Path | None, Revision]:
+        if path not in self.files:
+            source = self.project.source(path)
+            self.files[path] = (path, Revision(source.text)) if source else (None, Revision(""))
+        return self.files[path]
+
+    def _edit(self, path: Path, edits: Sequence[Edit]) -> str:
+        origin, revision = self._file(path)
+        self.files[path] = (origin, revision.edited(edits))
+        return self.files[path][1].text
+
+    def _create(self, path: Path, text: str) -> str:
+        return self._edit(path, [Edit(0, len(self._file(path)[1].text), text)])
+
+    def _record(self, path: Path, notes: Sequence[Note]) -> None:
+        """`notes` are placed in the project's current text of the file."""
+        if notes:
+            origin, revision = self._file(path)
+            placed = [note._replace(offset=revision.original_offset(note.offset)) for note in notes]
+            self.notes.setdefault(origin or path, (revision.original, []))[1].extend(placed)
+
+    def fix_each_file(self, jobs: int | None, progress: Progress | None) -> None:
+        paths = [path for path in self.selected if path not in self.frozen]
+        lost_a_header = []
+        for done, result in enumerate(migrate_files(self.project, paths, self.settings, jobs)):
+            self._take(paths[done], result)
+            if any(note.rule == LEGACY and note.fixed for note in result.notes):
+                lost_a_header.append(paths[done])
+            if progress:
+                progress(done + 1, len(paths))
+        if lost_a_header and not self.selected.keys() >= set(self.project.files("c++")):
+            graph = self.project.includes
+            affected = {
+                other for path in lost_a_header for other in (*graph.below(path), *graph.beside(path))
+            }
+            for path in sorted(affected - self.selected.keys() - self.frozen):
+                if not self.project.finder.reason_to_leave(path):
+                    self._take(path, migrate_file(self.project, path, self.settings, named=False))
+
+    def _take(self, path: Path, result: FileResult) -> None:
+        if result.failure:
+            self.skipped.append(Skip(path, result.failure, failed=True))
+        self._record(path, result.notes)
+        if result.edits:
+            self._edit(path, result.edits)
+        for helper in result.helpers:
+            # A compiler looks beside the name that it was given, which may be a link.
+            links = [link for link, target in self.project.links.items() if target == path]
+            text = (
+                (_HEADERS / helper).read_text("latin-1").replace("\n", newline(self.files[path][1].original))
+            )
+            for header in (place.with_name(helper) for place in (path, *links)):
+                if header not in self.files and not os.path.lexists(header):
+                    self._create(header, text)
+
+    def changes(self) -> list[Change]:
+        changed = [
+            Change(origin, path, revision)
+            for path, (origin, revision) in self.files.items()
+            if revision.text != revision.original or origin not in (path, None)
+        ]
+        return sorted(changed + self.deleted, key=lambda change: change.old_path or change.new_path or "")
+
+    def findings(self) -> Iterator[Finding]:
+        catalog = self.settings.catalog
+        for path, (text, notes) in sorted(self.notes.items()):
+            starts = [3 * text.startswith(BOM), *(match.end() for match in re.finditer(r"\r\n?|\n", text))]
+            for note in sorted(set(notes), key=lambda note: note[:4]):
+                line = max(bisect_right(starts, note.offset), 1)
+                start = starts[line - 1]
+                column = len(_readable(text[start : note.offset])) + 1
+                shown = _readable(text[start : line_end(text, start).start])
+                advice = catalog.rules[note.rule].advice
+                yield Finding(
+                    path,
+                    line,
+                    column,
+                    note.rule,
+                    note.severity,
+                    _readable(note.message),
+                    note.fix,
+                    note.fixed,
+                    advice,
+                    shown,
+                    note.notice,
+                )
+
+
+def _readable(text: str) -> str:
+    return text if text.isascii() else text.encode("latin-1", "replace").decode("utf-8", "replace")

@@ -1,0 +1,1 @@
+"""The rewrites that a pattern cannot express. A fixer yields sites; it never writes."""

@@ -1,0 +1,254 @@
+"""Compiler flags that today's torch or CUDA refuses: an old standard, old GPUs, a forced ABI."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from tree_sitter import Node
+
+from thc2aten.model import Edit, Site
+from thc2aten.project import flow
+from thc2aten.project.builds import Build, builds, scripts
+from thc2aten.project.flow import UNKNOWN, Value
+from thc2aten.project.project import Project
+from thc2aten.project.source import Source
+from thc2aten.syntax.python import ancestors, items
+
+_STANDARD = re.compile(
+    r"(?:-Xcompiler[= ]|--compiler-options[= ])?(?:--?std[= ]|[/-]std:)(?:c|gnu)\+\+(?:98|03|0x|1[147yz])"
+)
+_ABI = re.compile(r"-D ?_GLIBCXX_USE_CXX11_ABI=[01]")
+_ARCH_OPTION = r"(?:--?gencode|--generate-code|-arch|--gpu-architecture|-code|--gpu-code)"
+_ARCH = re.compile(
+    rf"{_ARCH_OPTION}(?:[= ]+(?:arch=\S+|[\"']?(?:sm|compute)_\S*|\0\S*))?|arch=(?:compute_|\0)\S*|(?:sm|compute)_[\d\0]+[af]?"
+)
+_ACCEPTED = {"75", "80", "86", "87", "88", "89", "90", "100", "103", "110", "120", "121"}
+_ARCH_NAMES = {
+    "Kepler": "35",
+    "Maxwell": "50",
+    "Pascal": "60",
+    "Volta": "70",
+    "Tegra": "53",
+    "Turing": "75+PTX",
+    "Ampere": "86+PTX",
+    "Ada": "89+PTX",
+    "Hopper": "90+PTX",
+}
+_PASS_ON = ("-Xcompiler", "--compiler-options")
+_NO_GPU = "A build with no GPU in sight now needs TORCH_CUDA_ARCH_LIST set, to 9.0 for an H100"
+_OLD_TORCH = "With no -std flag, torch 1.13 would fall back to C++14"
+
+
+def standards(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
+    def judge(flags: list[Value]) -> tuple[str, str] | None:
+        texts = [text for flag in flags for text in flow.strings(flag)]
+        return "today's torch refuses a standard below C++20", _OLD_TORCH if any(
+            "17" in text for text in texts
+        ) else ""
+
+    return _removals(project, selected, _STANDARD, judge)
+
+
+def abi(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
+    return _removals(
+        project, selected, _ABI, lambda _: ("the C++ ABI must be the one that torch was built with", "")
+    )
+
+
+def architectures(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
+    def judge(flags: list[Value]) -> tuple[str, str] | None:
+        # What the script adds only for certain toolkits is its own business.
+        text = " ".join(text for flag in flags for text in flow.strings(flag))
+        always = " ".join(
+            text for flag in flags if not _depends_on_toolkit(flag) for text in flow.strings(flag)
+        )
+        has_ptx = bool(
+            re.search(r"code=[^ ]*compute_|\d[af]\b|(?:-arch|architecture)[= ]+(?:sm|compute)_", text)
+        )
+        fault = _fault(re.findall(r"(?:sm|compute)_(\d+)", always), has_ptx or UNKNOWN in text)
+        return (fault, _NO_GPU) if fault else None
+
+    yield from _removals(project, selected, _ARCH, judge)
+    for script in scripts(project, selected):
+        yield from _forced_lists(script)
+
+
+def _fault(targets: list[str], reaches_new_gpus: bool) -> str | None:
+    if refused := sorted(set(targets) - _ACCEPTED, key=int):
+        return f"CUDA 13 refuses the architecture {', '.join('sm_' + target for target in refused)}"
+    return (
+        "this list of architectures has no PTX, so newer GPUs get no kernel"
+        if targets and not reaches_new_gpus
+        else None
+    )
+
+
+def _depends_on_toolkit(value: Value) -> bool:
+    module = value.source.module
+    tests = (
+        module.field(outer, "condition")
+        for outer in ancestors(value.node)
+        if outer.type in ("if_statement", "elif_clause")
+    )
+    return any(re.search(r"(?i)(?:cuda|nvcc|metal)\w*(?:ver|major)|version\.cuda", test) for test in tests)
+
+
+def _forced_lists(script: Source) -> Iterator[Site]:
+    """`os.environ["TORCH_CUDA_ARCH_LIST"] = ...`. A script that only reads the variable is left alone."""
+    module = script.module
+    if "TORCH_CUDA_ARCH_LIST" not in script.text:
+        return
+    for node in module.nodes("assignment", "call"):
+        target = module.field(node, "left") or module[node]
+        if not re.match(
+            r"""[\w.]*(?:environ\s*\[|setdefault\s*\(|putenv\s*\()\s*["']TORCH_CUDA_ARCH_LIST["']""", target
+        ):
+            continue
+        given = node.child_by_field_name("right") or module.arguments(node)[0][-1]
+        listed = " ".join(flow.strings(Value(script, given)))
+        for name, number in _ARCH_NAMES.items():
+            listed = listed.replace(name, number)
+        fault = _fault(re.findall(r"\d+", listed.replace(".", "")), bool(re.search(r"PTX|\d[af]|\0", listed)))
+        statement = node.parent
+        if (
+            fault
+            and statement
+            and statement.type == "expression_statement"
+            and not _depends_on_toolkit(Value(script, node))
+        ):
+            is_read = any(
+                "TORCH_CUDA_ARCH_LIST" in module[s]
+                and s.start_byte > node.end_byte
+                and s.parent
+                and s.parent.type != "assignment"
+                for s in module.nodes("subscript")
+            )
+            yield Site(
+                node.start_byte,
+                [module.remove_statement(statement)],
+                fault,
+                safe=not is_read,
+                notice=_NO_GPU,
+                path=script.path,
+            )
+
+
+def _removals(
+    project: Project,
+    selected: Sequence[Path],
+    flag: re.Pattern[str],
+    judge: Callable[[list[Value]], tuple[str, str] | None],
+) -> Iterator[Site]:
+    """One site for each file that holds such flags, with all of them: a leftover would become the whole list."""
+    doomed: dict[Path, dict[tuple[Path, int, int], Value]] = {}
+    verdicts: dict[Path, tuple[str, str]] = {}
+    users: dict[Path, set[Path]] = {}
+    shared = set()
+    for script in scripts(project, selected):
+        for build in builds(script):
+            flags = _matching(build, flag)
+            if not build.is_torch:
+                shared.update(value.key for value in flags)
+            elif flags and (verdict := judge(flags)):
+                for value in flags:
+                    doomed.setdefault(value.source.path, {})[value.key] = value
+                    verdicts[value.source.path] = max(verdict, verdicts.get(value.source.path, verdict))
+                    users.setdefault(value.source.path, set()).add(script.path)
+    for path, values in doomed.items():
+        ordered = [values[key] for key in sorted(values)]
+        message, notice = verdicts[path]
+        edits = _remove(ordered, flag)
+        is_safe = shared.isdisjoint(values)
+        if not is_safe:
+            message += "; a build that is not torch's uses the same flag"
+        yield Site(
+            ordered[0].node.start_byte,
+            edits or (),
+            message,
+            is_safe,
+            notice=notice,
+            path=path,
+            related=sorted(users[path]),
+        )
+
+
+def _matching(build: Build, flag: re.Pattern[str]) -> list[Value]:
+    found = []
+    for value in build.flags():
+        if value.node.type == "tuple":  # one of define_macros
+            texts = ["-D" + "=".join(flow.strings(value.at(part))[0] for part in items(value.node))]
+        else:
+            texts = flow.strings(value)
+        if all(flag.fullmatch(text) for text in texts) or (
+            value.node.type == "string" and _words(flag).search(texts[0])
+        ):
+            found.append(value)
+    return found
+
+
+def _words(flag: re.Pattern[str]) -> re.Pattern[str]:
+    return re.compile(rf"(?<![^\s\"'])(?:{flag.pattern})(?![^\s\"'])\s*")
+
+
+def _remove(values: list[Value], flag: re.Pattern[str]) -> list[Edit] | None:
+    module = values[0].source.module
+    containers: dict[Node, list[Node]] = {}
+    statements: list[Node] = []
+    edits = []
+    for value in values:
+        node, parent = value.node, value.node.parent
+        text = module.string_value(node)
+        call = parent.parent if parent and parent.type == "argument_list" else None
+        if text is not None and (not flag.fullmatch(text) or (parent and parent.type == "attribute")):
+            edits.append(
+                Edit(
+                    node.children[0].end_byte,
+                    node.children[-1].start_byte,
+                    _words(flag).sub("", text).strip(),
+                )
+            )
+        elif parent and parent.type in ("list", "tuple"):
+            siblings = items(parent)
+            previous = siblings[: siblings.index(node)][-1:]
+            containers.setdefault(parent, []).extend(
+                [*(p for p in previous if module.string_value(p) in _PASS_ON), node]
+            )
+        elif parent and parent.type == "list_comprehension":
+            edits.append(Edit(parent.start_byte, parent.end_byte, "[]"))
+        elif call and call.parent and call.parent.type == "expression_statement":
+            statements.append(call.parent)
+        else:
+            return None
+    for container, nodes in containers.items():
+        statement = (
+            _statement_that_only_adds(module.text, container) if len(nodes) == len(items(container)) else None
+        )
+        if statement:
+            statements.append(statement)
+        else:
+            edits += module.remove_items(container, nodes)
+    return [*edits, *module.remove_statements(_with_emptied_blocks(statements))]
+
+
+def _statement_that_only_adds(text: str, container: Node) -> Node | None:
+    owner = container.parent
+    if owner and owner.type == "argument_list" and text[: owner.start_byte].endswith(".extend"):
+        owner = owner.parent
+    elif not owner or owner.type != "augmented_assignment":
+        return None
+    return owner.parent if owner and owner.parent and owner.parent.type == "expression_statement" else None
+
+
+def _with_emptied_blocks(statements: list[Node]) -> list[Node]:
+    """An `if` or a `for` that held nothing else goes too."""
+    for statement in statements:
+        block = statement.parent
+        owner = block.parent if block and block.type == "block" else None
+        if (
+            owner
+            and owner.type in ("if_statement", "for_statement")
+            and not owner.child_by_field_name("alternative")
+        ):
+            if all(sibling in statements for sibling in items(block)):
+                return _with_emptied_blocks([s for s in statements if s.parent != block] + [owner])
+    return statements

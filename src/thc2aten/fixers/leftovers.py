@@ -1,0 +1,51 @@
+"""The closing scan: every legacy name still in live code is reported."""
+
+from collections.abc import Iterator
+
+from thc2aten import legacy
+from thc2aten.catalog import Catalog, Rule
+from thc2aten.model import Site
+from thc2aten.project import types
+from thc2aten.project.source import Source
+
+
+def leftovers(source: Source, catalog: Catalog) -> Iterator[tuple[Rule, Site]]:
+    claimed = set()
+    for word in sorted(catalog.by_word.keys() & source.words):
+        for rule in catalog.by_word[word]:
+            for qualifier, _, name in (name.rpartition("::") for name in rule.names):
+                if name == word:
+                    claimed.add(word)
+                    if source.uses_torch if rule.torch_only else True:
+                        message = (
+                            f"{word} has no automatic fix in this form"
+                            if rule.fixable
+                            else f"{word}: {rule.summary}"
+                        )
+                        yield from ((rule, Site(o, message=message)) for o in _uses(source, word, qualifier))
+    if "TH" in source.text:
+        for word in sorted(
+            w for w in source.words if w.startswith("TH") and w not in claimed and legacy.is_th_name(w)
+        ):
+            for offset in _uses(source, word, ""):
+                yield catalog.rules["th-api"], Site(offset, message=f"{word} went with TH and THC")
+    vanished = legacy.vanished_names()
+    for word in sorted((vanished.keys() & source.words) - claimed):
+        namespace, release = vanished[word]
+        if namespace == "." and word in catalog.by_word:
+            continue
+        for offset in _uses(source, word, namespace):
+            message = f"{word} was in {release}, and is gone from the newest release"
+            yield catalog.rules["vanished-name"], Site(offset, message=message)
+
+
+def _uses(source: Source, word: str, namespace: str) -> Iterator[int]:
+    code = source.code
+    for offset in code.find(word):
+        if namespace == ".":
+            found = bool(code.member_access(offset) and types.receiver_is_tensor(source, offset))
+        else:
+            in_native = namespace == "at" and code.qualifier(offset) == "at::native"
+            found = source.is_written_as(offset, "at::native" if in_native else namespace)
+        if found:
+            yield offset

@@ -1,0 +1,77 @@
+"""Findings for machines: JSON, SARIF and GitHub annotations."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from thc2aten import __version__
+from thc2aten.catalog import load_catalog
+from thc2aten.model import Finding, Skip
+from thc2aten.output.report import next_step, shown
+from thc2aten.output.text import inert
+
+JSON_VERSION = 1
+
+
+def as_json(findings: Sequence[Finding], skipped: Sequence[Skip]) -> dict[str, Any]:
+    fields = ("rule", "line", "column", "severity", "message", "fix", "fixed", "advice")
+    return {
+        "version": JSON_VERSION,
+        "findings": [
+            {"path": shown(f.path), **{name: getattr(f, name) for name in fields}} for f in findings
+        ],
+        "skipped": [{"path": shown(s.path), "reason": s.reason, "failed": s.failed} for s in skipped],
+    }
+
+
+def as_sarif(findings: Sequence[Finding], skipped: Sequence[Skip]) -> dict[str, Any]:
+    ids = sorted({finding.rule for finding in findings})
+    shipped = load_catalog().rules
+    rules = [{"id": i, "shortDescription": {"text": shipped[i].summary if i in shipped else i}} for i in ids]
+    results = [
+        {
+            "ruleId": finding.rule,
+            "ruleIndex": ids.index(finding.rule),
+            "level": "note" if finding.severity == "hint" else finding.severity,
+            "message": {"text": f"{finding.message}. {next_step(finding)}"},
+            "locations": [
+                _location(finding.path, region={"startLine": finding.line, "startColumn": finding.column})
+            ],
+        }
+        for finding in findings
+    ]
+    notifications = [
+        {
+            "level": "error" if s.failed else "note",
+            "message": {"text": s.reason},
+            "locations": [_location(s.path)],
+        }
+        for s in skipped
+    ]
+    run = {
+        "tool": {"driver": {"name": "thc2aten", "version": __version__, "rules": rules}},
+        "columnKind": "unicodeCodePoints",
+        "invocations": [
+            {
+                "executionSuccessful": not any(s.failed for s in skipped),
+                "toolExecutionNotifications": notifications,
+            }
+        ],
+        "results": results,
+    }
+    return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+
+
+def _location(path: Path, **region: dict[str, int]) -> dict[str, Any]:
+    name = shown(path)
+    uri = path.as_uri() if Path(name).is_absolute() else quote(name, errors="surrogateescape")
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}
+
+
+def github_lines(findings: Sequence[Finding]) -> Iterator[str]:
+    for finding in findings:
+        level = "notice" if finding.severity == "hint" else finding.severity
+        file = inert(shown(finding.path)).replace("%", "%25").replace(":", "%3A").replace(",", "%2C")
+        message = inert(f"{finding.message}. {next_step(finding)}").replace("%", "%25")
+        yield f"::{level} file={file},line={finding.line},col={finding.column},title={finding.rule}::{message}"

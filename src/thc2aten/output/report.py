@@ -1,0 +1,84 @@
+"""Findings and the summary, as text for a person."""
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from thc2aten.changes import Change
+from thc2aten.model import Finding, Skip
+from thc2aten.output.text import inert
+
+_COLOURS = {"error": "31", "warning": "33", "hint": "36", "+": "32", "-": "31", "@": "36"}
+_LINE_WIDTH = 160
+
+
+def shown(path: Path) -> str:
+    """Relative to the current folder, if it lies there."""
+    here = os.getcwd().rstrip(os.sep) + os.sep
+    return str(path).removeprefix(here).replace(os.sep, "/")
+
+
+def _paint(text: str, kind: str, colour: bool) -> str:
+    return f"\x1b[{_COLOURS[kind]}m{text}\x1b[0m" if colour else text
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" + ("" if count == 1 else "es" if noun.endswith("x") else "s")
+
+
+def finding_lines(findings: Sequence[Finding], colour: bool) -> Iterator[str]:
+    """A line for each finding; under one that needs a person, the source and what to do."""
+    for finding in findings:
+        place = inert(f"{shown(finding.path)}:{finding.line}:{finding.column}:")
+        yield f"{place} {_paint(finding.rule, finding.severity, colour)} {inert(finding.message)}"
+        start = max(0, finding.column - _LINE_WIDTH // 2) if len(finding.source_line) > _LINE_WIDTH else 0
+        line = finding.source_line[start : start + _LINE_WIDTH].replace("\t", " ")
+        margin = " " * len(str(finding.line))
+        yield f"  {finding.line} | {inert(line)}"
+        yield f"  {margin} | {' ' * len(inert(line[: finding.column - 1 - start]))}{_paint('^', finding.severity, colour)}"
+        yield f"  {margin} = {finding.severity}: {inert(next_step(finding))}"
+
+
+def next_step(finding: Finding) -> str:
+    if finding.fixed:
+        return "`thc2aten migrate` fixes this."
+    advice = finding.advice or f"See `thc2aten explain {finding.rule}`."
+    return f"{advice} --unsafe-fixes applies the likely fix." if finding.fix == "unsafe" else advice
+
+
+def skip_lines(skipped: Sequence[Skip]) -> Iterator[str]:
+    for skip in skipped:
+        yield inert(f"{'error' if skip.failed else 'passed over'}: {shown(skip.path)} {skip.reason}")
+
+
+def summary_lines(
+    findings: Sequence[Finding], changes: Sequence[Change], files: int, written: bool
+) -> Iterator[str]:
+    fixes = Counter(finding.rule for finding in findings if finding.fixed)
+    left = Counter(finding.severity for finding in findings if not finding.fixed)
+    if changes:
+        yield f"{'Made' if written else 'Would make'} {plural(fixes.total(), 'fix')} in {plural(len(changes), 'file')}:"
+        for rule, count in sorted(fixes.items(), key=lambda item: (-item[1], item[0])):
+            yield f"- {rule}: {count}"
+    else:
+        yield f"Nothing to change in {plural(files, 'file')}."
+    for notice in sorted({finding.notice for finding in findings if finding.fixed and finding.notice}):
+        yield inert(f"Note: {notice}.")
+    if left:
+        yield "Left for you: " + ", ".join(plural(left[kind], kind) for kind in sorted(left)) + "."
+    new = [shown(c.new_path) for c in changes if c.new_path and c.new_path != c.old_path]
+    gone = [shown(c.old_path) for c in changes if c.old_path and c.new_path != c.old_path]
+    if gone:
+        yield inert(f"{'Removed or renamed' if written else 'Would remove or rename'}: {', '.join(gone)}")
+    if new:
+        yield inert(f"{'New files' if written else 'New files, once applied'}: git add {shlex.join(new)}")
+
+
+def patch_for_terminal(patch: bytes, colour: bool) -> str:
+    """Control characters are made visible."""
+    lines = (inert(line.removesuffix("\r")) for line in patch.decode("utf-8", "replace").split("\n")[:-1])
+    return "".join(
+        (_paint(line, line[0], colour) if line[:1] in ("+", "-", "@") else line) + "\n" for line in lines
+    )

@@ -1,0 +1,83 @@
+"""Puts changes on disk so that every file is always whole: the old one or the new one."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from thc2aten.changes import Change
+from thc2aten.errors import Thc2atenError
+
+
+def write_changes(changes: Sequence[Change]) -> None:
+    """Stage everything beside its target, check that nothing moved meanwhile, then rename."""
+    staged: dict[Path, Path] = {}
+    done = 0
+    path = Path()
+    try:
+        for old, new, revision in changes:
+            if new:
+                path = new
+                if old and not os.access(old, os.W_OK):
+                    raise PermissionError(0, "it is read-only")
+                new.parent.mkdir(parents=True, exist_ok=True)
+                staged[new] = _stage(new, revision.text.encode("latin-1"), like=old)
+        for old, new, revision in changes:
+            path = old or new or path
+            if old and old.read_bytes() != revision.original.encode("latin-1"):
+                raise OSError(0, "it changed while thc2aten was running")
+            if new and new != old and os.path.lexists(new):
+                path = new
+                raise OSError(0, "it already exists")
+        # New files first: an interrupted run must not leave an include without its header.
+        for old, new, _ in sorted(changes, key=lambda change: change.old_path is not None):
+            path = new or old or path
+            if new:
+                os.replace(staged[new], new)
+                del staged[new]
+            if old and old != new:
+                old.unlink()
+            done += 1
+    except (OSError, KeyboardInterrupt) as error:
+        cause = error.strerror if isinstance(error, OSError) else "interrupted"
+        state = (
+            f"{done} of {len(changes)} files were changed, and every file is whole"
+            if done
+            else "No file was changed"
+        )
+        raise Thc2atenError(f"{path}: cannot be written: {cause}. {state}. Run the command again") from error
+    finally:
+        for temporary in staged.values():
+            with suppress(OSError):
+                temporary.unlink()
+
+
+def write_file(path: Path, data: bytes) -> None:
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)
+        else:
+            target = Path(os.path.realpath(path))
+            os.replace(_stage(target, data, like=target if target.exists() else None), target)
+    except OSError as error:
+        raise Thc2atenError(f"{path}: cannot be written: {error.strerror}") from error
+
+
+def _stage(target: Path, data: bytes, like: Path | None) -> Path:
+    temporary = target.with_name(f".thc2aten-{secrets.token_hex(6)}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if like:
+            shutil.copymode(like, temporary)
+            with suppress(OSError, AttributeError):
+                os.chown(temporary, like.stat().st_uid, like.stat().st_gid)
+    except BaseException:
+        with suppress(OSError):
+            temporary.unlink()
+        raise
+    return temporary

@@ -1,0 +1,1 @@
+"""What the project holds: its files, their includes, and the types in them."""

@@ -1,0 +1,254 @@
+"""Where the values in a Python build script come from. It reads names; it runs nothing."""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from thc2aten.project.source import Source
+from thc2aten.syntax.python import Module, ancestors, items
+
+UNKNOWN = "\0"  # stands for any part of a string that only running the script would tell
+
+_MUTATORS = {"append": "element", "insert": "element", "extend": "value", "update": "value"}
+_MAX_VALUES = 32
+
+
+class Value(NamedTuple):
+    source: Source
+    node: Node
+    role: str = "value"  # or "element" of the name's list, or "each" for a loop over it
+
+    @property
+    def text(self) -> str:
+        return self.source.module[self.node]
+
+    @property
+    def key(self) -> tuple[Path, int, int]:
+        return self.source.path, self.node.start_byte, self.node.end_byte
+
+    def at(self, node: Node, role: str = "value") -> "Value":
+        return Value(self.source, node, role)
+
+    def child(self, field: str) -> "Value":
+        return self.at(self.node.child_by_field_name(field) or self.node.children[0])
+
+
+def origins(value: Value) -> Iterator[Value]:
+    """All that is assigned or added to the name that `value` reads."""
+    module, node = value.source.module, value.node
+    if node.type == "attribute":
+        owner, name = module.field(node, "object"), module.field(node, "attribute")
+        imported = {bound: path for bound, path, _ in module.imports()}
+        if other := owner in imported and find_module(value.source, imported[owner]):
+            yield from _writes(other, name, other.module.root)
+        elif owner in ("self", "cls"):
+            yield from _writes(value.source, f"{owner}.{name}", module.root, function=name)
+        return
+    name = value.text
+    for scope in (outer for outer in ancestors(node) if outer.type == "function_definition"):
+        passed = list(_passed(value.source, scope, name))
+        if passed or _binds(module, scope, name):
+            yield from (*passed, *_writes(value.source, name, scope))
+            return
+    yield from _writes(value.source, name, module.root)
+    for bound, path, _ in module.imports():
+        package, _, member = path.rpartition(".")
+        if bound in (name, "*") and (other := find_module(value.source, package or ".")):
+            yield from _writes(other, name if bound == "*" else member, other.module.root)
+
+
+def _binds(module: Module, function: Node, name: str) -> bool:
+    if any(re.match(rf"\**{name}\b", module[p]) for p in items(function.child_by_field_name("parameters"))):
+        return True
+    if any(name in re.findall(r"\w+", module[s]) for s in module.nodes("global_statement", within=function)):
+        return False
+    return any(
+        module.field(n, "left") == name for n in module.nodes("assignment", "for_statement", within=function)
+    )
+
+
+def _passed(source: Source, function: Node, name: str) -> Iterator[Value]:
+    module = source.module
+    parameters = [
+        p for p in items(function.child_by_field_name("parameters")) if module[p] not in ("self", "cls")
+    ]
+    for index, parameter in enumerate(parameters):
+        if re.match(rf"\**{name}\b", module[parameter]):
+            if default := parameter.child_by_field_name("value"):
+                yield Value(source, default)
+            for call in module.nodes("call"):
+                if module.field(call, "function").rpartition(".")[2] == module.field(function, "name"):
+                    positional, keywords = module.arguments(call)
+                    given = (
+                        [*keywords.values()]
+                        if "**" in module[parameter]
+                        else [keywords.get(name), *positional[index : index + 1]]
+                    )
+                    yield from (Value(source, node) for node in given if node)
+
+
+def _writes(source: Source, name: str, scope: Node, function: str = "") -> Iterator[Value]:
+    module = source.module
+    rooted = re.compile(rf"{re.escape(name)}(?:\[.*)?", re.DOTALL)
+    kinds = (
+        "assignment",
+        "augmented_assignment",
+        "for_statement",
+        "for_in_clause",
+        "call",
+        "function_definition",
+    )
+    for node in module.nodes(*kinds, within=scope) if name.rpartition(".")[2] in source.text else ():
+        if node.type == "function_definition":
+            if module.field(node, "name") == (function or name):
+                yield from (
+                    Value(source, v) for r in module.nodes("return_statement", within=node) for v in items(r)
+                )
+            continue
+        owner, _, method = module.field(node, "function").rpartition(".")
+        if not rooted.fullmatch(owner if node.type == "call" else module.field(node, "left")):
+            continue
+        inner = next((outer for outer in ancestors(node) if outer.type == "function_definition"), scope)
+        if inner != scope and not function and _binds(module, inner, name):
+            continue
+        if node.type == "call":
+            positional, _ = module.arguments(node)
+            if method in _MUTATORS and positional:
+                yield Value(source, positional[-1], _MUTATORS[method])
+        elif right := node.child_by_field_name("right"):
+            yield Value(source, right, "each" if node.type.startswith("for") else "value")
+
+
+def find_module(importer: Source, dotted: str) -> Source | None:
+    """The project file that an import names: the nearest above the importer, else the only one."""
+    project = importer.project
+    parts = [part for part in dotted.split(".") if part]
+    if parts[:1] in (["torch"], ["os"], ["sys"], ["setuptools"], ["numpy"], ["distutils"], ["glob"]):
+        return None
+    level = len(dotted) - len(dotted.lstrip("."))
+    folders = importer.path.parents[level - 1 : level] if level else importer.path.parents
+    for folder in folders:
+        for path in (
+            folder.joinpath(*parts[:-1], "".join(parts[-1:]) + ".py"),
+            folder.joinpath(*parts, "__init__.py"),
+        ):
+            if project.holds(path):
+                return project.source(path)
+    fitting = (
+        []
+        if level
+        else [p for p in project.files("python") if p.as_posix().endswith(f"/{'/'.join(parts)}.py")]
+    )
+    return project.source(fitting[0]) if len(fitting) == 1 else None
+
+
+def elements(value: Value, seen: set[tuple[Path, int, int]] | None = None) -> Iterator[Value]:
+    """Every expression that can end up in the list, or in the dictionary of lists."""
+    seen = set() if seen is None else seen
+    if value.key in seen and value.node.type != "list":
+        return
+    node, kind = value.node, value.node.type
+    if value.role == "element":
+        yield value
+        return
+    if kind == "list" and value.key in seen:
+        return
+    seen.add(value.key)
+    parts: list[Value] = []
+    if kind in ("list", "tuple", "set"):
+        parts = [value.at(item, "value" if item.type == "list_splat" else "element") for item in items(node)]
+    elif kind in ("identifier", "attribute"):
+        parts = list(origins(value))
+    elif kind in ("subscript", "pair", "keyword_argument"):
+        parts = [value.child("value")]
+    elif kind == "conditional_expression":
+        parts = [value.at(part) for part in items(node)[::2]]
+    elif kind == "list_comprehension":
+        body = value.child("body")
+        loops = [value.at(c).child("right") for c in items(node) if c.type == "for_in_clause"]
+        parts = loops if body.node.type == "identifier" else [body._replace(role="element")]
+    elif kind == "call":
+        function = value.child("function")
+        if function.text.endswith((".split", ".copy")) and function.text not in ("shlex.split", "copy.copy"):
+            owner = function.child("object")
+            parts = [owner._replace(role="element") if function.text.endswith(".split") else owner]
+        else:
+            parts = [function, *map(value.at, items(node.child_by_field_name("arguments")))]
+    elif kind != "string":
+        parts = [value.at(part) for part in items(node)]
+    for part in parts:
+        yield from elements(part, seen)
+
+
+def strings(value: Value, depth: int = 0) -> list[str]:
+    """The strings that an expression may give."""
+    module, node = value.source.module, value.node
+    if depth > 8:
+        return [UNKNOWN]
+
+    def joined(template: list[str], holes: list[Value]) -> list[str]:
+        choices = [strings(hole, depth + 1)[:_MAX_VALUES] for hole in holes[:3]] + [[UNKNOWN]] * len(
+            holes[3:]
+        )
+        filled = (zip(template, (*choice, ""), strict=False) for choice in product(*choices))
+        return ["".join(a + b for a, b in pairs) for pairs in filled][:_MAX_VALUES]
+
+    if node.type == "string":
+        holes = [child for child in node.children if child.type == "interpolation"]
+        edges = [
+            node.children[0].end_byte,
+            *(e for h in holes for e in (h.start_byte, h.end_byte)),
+            node.children[-1].start_byte,
+        ]
+        return joined(
+            [module.text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)],
+            [value.at(h).child("expression") for h in holes],
+        )
+    if node.type in ("integer", "float"):
+        return [value.text]
+    if node.type == "concatenated_string" or (
+        node.type == "binary_operator" and module.field(node, "operator") == "+"
+    ):
+        return joined([""] * (len(items(node)) + 1), [value.at(part) for part in items(node)])
+    if node.type in ("conditional_expression", "parenthesized_expression"):
+        return [text for part in items(node)[::2] for text in strings(value.at(part), depth + 1)]
+    if node.type == "identifier":
+        sources = [
+            e
+            for o in origins(value)
+            for e in (list(elements(o._replace(role="value"))) or [None] if o.role == "each" else [o])
+        ]
+        return [
+            text for origin in sources for text in (strings(origin, depth + 1) if origin else [UNKNOWN])
+        ] or [UNKNOWN]
+    template, holes_in = _template(value)
+    if template is not None and len(template) == len(holes_in) + 1:
+        return joined(template, holes_in)
+    return [UNKNOWN.join(template or ["", ""])]
+
+
+def _template(value: Value) -> tuple[list[str] | None, list[Value]]:
+    """The fixed parts and the holes of `"..." % x`, `"...".format(x)` and `os.path.join(a, b)`."""
+    module, node = value.source.module, value.node
+    if node.type == "binary_operator" and (text := module.string_value(value.child("left").node)) is not None:
+        right = value.child("right")
+        return re.split(r"%[sd]", text), [
+            *map(value.at, items(right.node))
+        ] if right.node.type == "tuple" else [right]
+    if node.type != "call":
+        return None, []
+    function = value.child("function")
+    holes = [*map(value.at, module.arguments(node)[0])]
+    if (
+        function.text.endswith(".format")
+        and (text := module.string_value(function.child("object").node)) is not None
+    ):
+        template = re.split(r"\{\w*\}", text)
+        return template, holes * (len(template) - 1) if len(holes) == 1 else holes
+    if re.fullmatch(r"(?:(?:os\.)?path\.|osp\.|p)?join", function.text) and holes:
+        return ["", *["/"] * (len(holes) - 1), ""], holes
+    return None, []

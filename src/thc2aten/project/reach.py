@@ -1,0 +1,94 @@
+"""What a file's includes give it, once TH and THC no longer do."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from thc2aten import legacy
+from thc2aten.project.project import Project
+from thc2aten.project.source import Source
+from thc2aten.syntax.mask import Include
+
+
+class Reach(NamedTuple):
+    surely: frozenset[str] = frozenset()  # headers that are included whatever the `#if`s say
+    maybe: frozenset[str] = frozenset()
+    lost: frozenset[str] = frozenset()  # legacy headers, by file name
+    opaque: bool = False  # a header of unknown content could give anything
+
+    def __or__(self, other: "Reach") -> "Reach":
+        return Reach(
+            self.surely | other.surely,
+            self.maybe | other.maybe,
+            self.lost | other.lost,
+            self.opaque or other.opaque,
+        )
+
+
+def of_header(header: str) -> Reach:
+    table = legacy.header_table()
+    if legacy.is_th_header(header) and header not in table.moved:
+        return Reach(lost=frozenset({header.rpartition("/")[2]}))
+    lost = frozenset({header} if legacy.is_legacy_header(header) else ())
+    header = table.moved.get(header, header)
+    brought = frozenset({header, *table.brings.get(header, ())})
+    return Reach(
+        brought, brought, lost, header not in table.brings and not header.startswith(legacy.HELPER_PREFIX)
+    )
+
+
+def of_includes(source: Source, includes: Iterable[Include], conditions: Iterable[str] = ()) -> Reach:
+    """What some of a file's `#include` lines give to code under `conditions`."""
+    total, holding = Reach(), set(conditions)
+    for include in includes:
+        target = source.project.includes.resolve(source.path, include.header, include.quoted)
+        reach = _of_file(source.project, target) if target else of_header(include.header)
+        total |= reach if holding.issuperset(include.conditions) else reach._replace(surely=frozenset())
+    return total
+
+
+def _of_file(project: Project, path: Path) -> Reach:
+    def compute() -> Reach:
+        total = Reach()
+        unconditional = {path}
+        for source in project.sources([path, *project.includes.below(path)]):
+            for include in source.code.includes:
+                certain = source.path in unconditional and not include.conditions
+                if target := project.includes.resolve(source.path, include.header, include.quoted):
+                    unconditional.update([target] * certain)
+                else:
+                    reach = of_header(include.header)
+                    total |= reach if certain else reach._replace(surely=frozenset())
+        return total
+
+    return project.remember(("reach", path), compute)
+
+
+def from_includers(source: Source, seen: frozenset[Path] = frozenset()) -> Reach | None:
+    """What every includer has included ahead of this file. None if nothing includes it."""
+    project, graph = source.project, source.project.includes
+    given: list[Reach] = []
+    for includer in project.sources(
+        p for p in graph.includers(source.path) if p not in seen and len(seen) < 4
+    ):
+        includes = includer.code.includes
+        index = next(
+            n
+            for n, i in enumerate(includes)
+            if graph.resolve(includer.path, i.header, i.quoted) == source.path
+        )
+        reach = of_includes(includer, includes[:index], includes[index].conditions) | implicit(includer)
+        given.append(reach | (from_includers(includer, seen | {source.path}) or Reach()))
+    if not given:
+        return None
+    return Reach(
+        frozenset.intersection(*(reach.surely for reach in given)),
+        frozenset.intersection(*(reach.maybe for reach in given)),
+        frozenset().union(*(reach.lost for reach in given)),
+        any(reach.opaque for reach in given),
+    )
+
+
+def implicit(source: Source) -> Reach:
+    """nvcc includes the CUDA runtime by itself."""
+    return of_header(".cu") if source.path.suffix in (".cu", ".cuh") else Reach()

@@ -1,0 +1,1 @@
+"""Text, brackets, declarations and patterns. Knows nothing of PyTorch."""

@@ -1,0 +1,74 @@
+"""Evaluates `#if` conditions when only some macros are known."""
+
+import operator
+import re
+from collections.abc import Callable, Mapping, Sequence
+
+# A macro's value, or None if it is known to be undefined. Macros not listed are unknown.
+Environment = Mapping[str, int | None]
+
+_TOKEN = re.compile(r"\w+|&&|\|\||[<>=!]=|\S")
+_NUMBER = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|[1-9]\d{0,18}|0)[uUlL]*")
+_WORD_OPERATORS = {"and": "&&", "or": "||", "not": "!"}
+_LEVELS = (("||",), ("&&",), ("==", "!="), ("<", ">", "<=", ">="), ("+", "-"), ("*",))
+_OPERATIONS: dict[str, Callable[[int, int], int]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+}
+
+
+def evaluate(condition: str, environments: Sequence[Environment]) -> bool | None:
+    """The condition's truth if it is the same in every environment, else None."""
+    tokens = [_WORD_OPERATORS.get(token, token) for token in _TOKEN.findall(condition)]
+    results = set()
+    for environment in environments:
+        pending = tokens[::-1]
+        try:
+            value = _binary(pending, environment, 0)
+        except (IndexError, RecursionError):
+            return None
+        results.add(None if value is None or pending else bool(value))
+    return results.pop() if len(results) == 1 else None
+
+
+def _binary(pending: list[str], environment: Environment, level: int) -> int | None:
+    if level == len(_LEVELS):
+        return _unary(pending, environment)
+    left = _binary(pending, environment, level + 1)
+    while pending and pending[-1] in _LEVELS[level]:
+        symbol = pending.pop()
+        right = _binary(pending, environment, level + 1)
+        unknown = left is None or right is None
+        if symbol == "||":
+            left = 1 if left or right else None if unknown else 0
+        elif symbol == "&&":
+            left = 0 if 0 in (left, right) else None if unknown else 1
+        else:
+            left = None if left is None or right is None else int(_OPERATIONS[symbol](left, right))
+    return left
+
+
+def _unary(pending: list[str], environment: Environment) -> int | None:
+    token = pending.pop()
+    if token == "!":
+        value = _unary(pending, environment)
+        return None if value is None else int(not value)
+    if token == "(":
+        value = _binary(pending, environment, 0)
+        return value if pending.pop() == ")" else None
+    if token == "defined":
+        name = pending.pop()
+        if name == "(":
+            name = pending.pop()
+            pending.pop()
+        return int(environment[name] is not None) if name in environment else None
+    if number := _NUMBER.fullmatch(token):
+        return int(number[1], 0)
+    return (environment[token] or 0) if token in environment else None

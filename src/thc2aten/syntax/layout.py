@@ -1,0 +1,82 @@
+"""Edits that respect the lines around them: line ends, indentation and continuation backslashes."""
+
+import re
+
+from thc2aten.model import Edit
+from thc2aten.syntax.code import Call, Code, Span
+from thc2aten.syntax.mask import BOM
+
+_LINE_END = re.compile(r"\r\n|\r|\n|\Z")
+_BLANK_LINE = re.compile(r"[ \t]*(?:\r\n|\r|\n)")
+_BLANK_REST = re.compile(r"[ \t]*(?:(?://|#)[^\r\n\\]*|/\*[^\r\n*]*\*/[ \t]*)?(\\[ \t]*)?(?:\r\n|\r|\n|\Z)")
+
+
+def line_start(text: str, position: int) -> int:
+    start = text.rfind("\n", 0, position) + 1
+    start = text.rfind("\r", start, position) + 1 or start
+    return 3 if not start and position >= 3 and text.startswith(BOM) else start
+
+
+def line_end(text: str, position: int) -> Span:
+    """The line break that ends the line of `position`; empty at the end of the file."""
+    match = _LINE_END.search(text, position)
+    return Span(*match.span()) if match else Span(position, position)
+
+
+def newline(text: str, position: int = 0) -> str:
+    """The line break in use at `position`."""
+    for start in (line_start(text, position), 0):
+        end = line_end(text, start)
+        if end.start < end.end:
+            return text[end.start : end.end]
+    return "\n"
+
+
+def indentation(text: str, position: int) -> str:
+    line = text[line_start(text, position) : line_end(text, position).start]
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def line_break(code: Code, position: int) -> str:
+    """What starts another line at the indentation of `position`, inside a macro too."""
+    continuation = " \\" if code.macro_at(position) else ""
+    return continuation + newline(code.text, position) + indentation(code.text, position)
+
+
+def remove_lines(text: str, start: int, end: int) -> Edit:
+    """Delete a span and, if nothing else is on its lines, those lines with a trailing comment."""
+    first = line_start(text, start)
+    rest = _BLANK_REST.match(text, end)
+    ends_macro = rest and not rest[1] and text[max(0, first - 3) : first].rstrip("\r\n").endswith("\\")
+    if not rest or ends_macro or text[first:start].strip():
+        return Edit(start, end + (text[end : end + 1] == " " and text[start - 1 : start] == " "), "")
+    blank_above = first <= 3 or not text[line_start(text, _previous_line_end(text, first)) : first].strip()
+    blank_below = _BLANK_LINE.match(text, rest.end())
+    return Edit(first, blank_below.end() if blank_above and blank_below else rest.end(), "")
+
+
+def _previous_line_end(text: str, start: int) -> int:
+    return start - (2 if text.startswith("\r\n", start - 2) else 1)
+
+
+def remove_statement(code: Code, span: Span) -> Edit:
+    """Delete a statement, leaving braces where it was all of an `if` or a loop."""
+    if code.before(span.start).text in (")", "else", "do") and code.block(span.start).start:
+        return Edit(span.start, span.end, "{}")
+    return remove_lines(code.text, span.start, span.end)
+
+
+def remove_argument(call: Call, index: int) -> Edit:
+    arguments = call.arguments
+    if index + 1 < len(arguments):
+        return Edit(arguments[index].start, arguments[index + 1].start, "")
+    return Edit(arguments[index - 1].end if index else arguments[0].start, arguments[index].end, "")
+
+
+def rename(code: Code, offset: int, new_name: str) -> Edit:
+    return Edit(offset, code.after(offset).end, new_name)
+
+
+def as_operand(code: Code, span: Span) -> str:
+    """The span's text, in parentheses if `.member` or an operator could not follow it."""
+    return code[span] if code.is_operand(span) else f"({code[span]})"
