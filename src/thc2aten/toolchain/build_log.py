@@ -11,7 +11,8 @@ _LONGEST_MESSAGE = 600
 _CONTEXT_LINES = 80
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_PLACE = r"(?P<path>[^\s:][^:]*?)(?::(?P<line>\d{1,9})(?::(?P<column>\d{1,9}))?|\((?P<nvcc_line>\d{1,9})\))"
+_PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:][^:]*?)"
+_PLACE = _PATH + r"(?::(?P<line>\d{1,9})(?::(?P<column>\d{1,9}))?|\((?P<nvcc_line>\d{1,9})\))"
 _DIAGNOSTIC = re.compile(
     _PLACE + r": (?P<severity>(?:fatal |catastrophic )?error|warning)(?: #[\w-]+| C\d+)?: (?P<message>.+)"
 )
@@ -120,6 +121,8 @@ def _in_own_code(
 ) -> Message:
     """An error inside a torch macro, template or header belongs to the line that used it."""
     text = diagnostic["message"]
+    if index + 1 < len(lines) and lines[index + 1].startswith("argument types are: "):
+        text += f"; {lines[index + 1]}"
     if is_own(diagnostic["path"]):
         return _placed(text, diagnostic)
     after = _until_next_diagnostic(lines[index + 1 : index + _CONTEXT_LINES])

@@ -123,7 +123,7 @@ def _probe(executable: Path) -> Interpreter:
     answers = [line for line in result.stdout.splitlines() if line.startswith(_MARK)]
     if not answers:
         cause = result.stderr.strip().rpartition("\n")[2][:200] or f"exit status {result.returncode}"
-        raise Thc2atenError(f"{executable} is not a working Python interpreter: {cause}")
+        raise Thc2atenError(f"{executable} is not a working Python, or torch crashes it: {cause}")
     facts = json.loads(answers[-1].removeprefix(_MARK))
     torch = None
     if found := facts["torch"]:

@@ -6,6 +6,9 @@ from functools import cache
 
 # Real symbols are far shorter. The demangler recurses on the C stack.
 _LONGEST_SYMBOL = 4096
+# Each pair of back-references can double the signature: 220 characters can stand for 70 MB.
+_BACK_REFERENCE = re.compile(r"S[0-9A-Z]*_|T[0-9]*_")
+_MOST_BACK_REFERENCES = 32
 _TORCH_NAMESPACE = re.compile(r"_Z(?:T[ISVHW]|GV)?Z?N[KRO]*(?:2at|3c10|5torch|6caffe2)\d|_?TH[CP]?[A-Z]")
 _READABLE = {
     "std::__cxx11::basic_string<char, std::char_traits<char>, std::allocator<char> >": "std::__cxx11::string",
@@ -24,9 +27,11 @@ def _cxx_runtime() -> ctypes.CDLL | None:
 
 
 def demangle(symbol: str) -> str:
-    """The signature that `symbol` stands for; the symbol itself if it is not a C++ name."""
+    """The signature that `symbol` stands for; the symbol itself if it is not a C++ name or is too large."""
     runtime = _cxx_runtime()
     if runtime is None or len(symbol) > _LONGEST_SYMBOL or not re.fullmatch(r"_Z[\w.$]+", symbol, re.ASCII):
+        return symbol
+    if len(_BACK_REFERENCE.findall(symbol)) > _MOST_BACK_REFERENCES:
         return symbol
     function = runtime["__cxa_demangle"]
     function.restype = ctypes.c_void_p

@@ -1,0 +1,90 @@
+"""What happens before anything is run: finding scripts, choosing the project, copying it."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from thc2aten.errors import Thc2atenError
+from thc2aten.verify import Problem, Verdict, render_text, verify
+from thc2aten.verify.project_root import project_root
+from thc2aten.verify.scratch import Scratch
+from thc2aten.verify.scripts import find_scripts
+
+SETUP = "import setuptools\nfrom torch.utils import cpp_extension\nsetuptools.setup(ext_modules=[])\n"
+
+
+def test_only_scripts_that_build_for_torch_are_taken(project):
+    root = project(
+        {
+            "setup.py": SETUP,
+            "cython/setup.py": "from distutils.core import setup\nsetup(ext_modules=[])",
+            "helped/setup.py": "from setuptools import setup\nfrom ops import all\nsetup(ext_modules=all())",
+            "helped/ops.py": "from torch.utils.cpp_extension import CppExtension",
+            "jit.py": "import torch\n\ntorch.utils.cpp_extension.load(\n  'a', ['a.cpp'])",
+            "env.py": "from json import load\nfrom torch.utils.cpp_extension import CUDA_HOME\nload(0)",
+            "python2/build.py": "from torch.utils.ffi import create_extension\nprint 'x'\n"
+            "ffi = create_extension(\n  name='_ext.nms')",
+        }
+    )
+    scripts = {str(script.path.relative_to(root)): script for script in find_scripts(list(root.rglob("*")))}
+    assert set(scripts) == {"setup.py", "helped/setup.py", "jit.py", "python2/build.py"}
+    assert scripts["jit.py"].load_calls == ((3, 4),)
+    assert scripts["python2/build.py"].ffi_call == ("_ext.nms", 3)
+
+
+def test_the_project_is_the_repository_or_what_the_nearest_script_reaches(project):
+    root = project(
+        {
+            "plain/setup.py": SETUP,
+            "plain/src/cuda/a.cu": "",
+            "wide/binding/setup.py": SETUP + "include = '../include'",
+            "wide/include/a.h": "",
+        }
+    )
+    assert project_root(root / "plain/src/cuda/a.cu") == root / "plain"
+    assert project_root(root / "wide/binding") == root / "wide"
+    (root / ".git").mkdir()
+    assert project_root(root / "plain/src") == root
+
+
+def test_a_script_in_a_folder_that_anyone_can_write_to_is_not_looked_up(project):
+    root = project({"setup.py": SETUP, "mine/a.cpp": ""})
+    root.chmod(0o777)
+    assert project_root(root / "mine") == root / "mine"
+
+
+def test_the_overlay_changes_the_copy_only(project, tmp_path):
+    root = project({"a.cu": "old", "gone.c": "", "photo.jpg": "", "env/pyvenv.cfg": ""})
+    (tmp_path / "outside.h").write_text("outside")
+    (root / "link.cu").symlink_to(root / "a.cu")
+    (root / "outside.h").symlink_to(tmp_path / "outside.h")
+    (root / "data").symlink_to(tmp_path)
+    (root / "loop").symlink_to("loop")
+    os.mkfifo(root / "pipe")
+    scratch = Scratch(root, Path(sys.executable))
+    patch = {"link.cu": b"new", "gone.c": None, "new/b.h": b"", "outside.h": b"patched"}
+    files = scratch.fill({root / name: content for name, content in patch.items()})
+    assert [path.name for path in files] == ["a.cu", "data", "link.cu", "loop", "b.h", "outside.h"]
+    assert (scratch.tree / "a.cu").read_text() == "new"
+    assert ((root / "a.cu").read_text(), (tmp_path / "outside.h").read_text()) == ("old", "outside")
+    with pytest.raises(Thc2atenError, match="lies outside"):
+        scratch.fill({root / "data/outside.h": b"patched"})
+
+
+def test_nothing_to_verify_is_an_error(project, torch_python):
+    root = project({"a.cpp": ""})
+    with pytest.raises(Thc2atenError, match="no setup script or load"):
+        verify([root], python=torch_python)
+    with pytest.raises(Thc2atenError, match="no extension named nms"):
+        verify([root], python=torch_python, extensions=["nms"])
+    with pytest.raises(Thc2atenError, match="absent: no such file"):
+        verify([root / "absent"], python=torch_python)
+
+
+def test_text_from_the_project_stays_text():
+    problem = Problem("\x1b[2J[bold]x\n::error::y", Path("/p/::warning::a.cu"), 3)
+    text = render_text([Verdict("op", Path("/p/setup.py"), "build-failed", problems=(problem,))])
+    assert "\x1b" not in text
+    assert "[bold]x\\n::error::y" in text
