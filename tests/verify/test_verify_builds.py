@@ -85,7 +85,7 @@ def test_every_failure_gets_its_first_error_and_cause(project, torch_python, thc
                 "CppExtension('unlinked', ['good.cpp'], libraries=['not_a_library']), "
                 "CppExtension('good', ['good.cpp'])"
             ),
-            "common.h": "\n#include <THC/THC.h>\n",
+            "common.h": "#pragma once\n#include <THC/THC.h>\n",
             "old.cpp": '#include "common.h"\n',
             "again.cpp": '#include "common.h"\n',
             "macro.cpp": "#include <c10/macros/Macros.h>\nint f() {\n  C10_LIKELY(nothing);\n  more; }",

@@ -20,7 +20,7 @@ from thc2aten.toolchain.symbols import demangle, is_torch_symbol
 TORCH_LIBRARY = re.compile(r"lib(c10|torch|caffe2|ATen|THC?\.|shm)")
 _CUDA_LIBRARY = re.compile(r"lib(?:c10_cuda|torch_cuda|caffe2_gpu)")
 _CUDA_SYMBOL = re.compile(r"_ZNK?(?:2at|3c10)4cuda")
-_CUDA_RUNTIME = re.compile(r"lib(?:cudart|cublas|nvrtc)(?:-\w+)?\.so\.(\d+)")
+_CUDA_RUNTIME = re.compile(r"lib(?:cudart|cublas|nvrtc)(?:-\w+)?\.so\.(\d+)[.\d]*")
 _DRIVER = "libcuda.so.1"
 
 

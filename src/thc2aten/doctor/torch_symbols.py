@@ -106,7 +106,7 @@ def _stale(signature: str, namesakes: list[str], count: int, loader: Loader) -> 
 def _other_abi(signature: str, twin: str, loader: Loader) -> Diagnosis:
     theirs = int(loader.torch.cxx11_abi)
     message = f"it was built with _GLIBCXX_USE_CXX11_ABI={1 - theirs}, and this torch with {theirs}"
-    advice = "Remove that flag from the build script (`thc2aten migrate` does) and from CXXFLAGS."
+    advice = "If the build script sets that flag, remove it (`thc2aten migrate` does); check CXXFLAGS too."
     return Diagnosis(
         "abi", message, (f"it needs:  {signature}", f"torch has: {twin}", advice), rule="build-abi"
     )

@@ -8,7 +8,7 @@ import json
 import os
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from thc2aten.verify.plans import Extension, Step
@@ -50,7 +50,11 @@ class Builder:
         dependencies = Path(f"{step.output}.d")
         record.unlink(missing_ok=True)
         dependencies.unlink(missing_ok=True)
-        outcome = self._run(extension, step)
+        # With a wrong -std, GCC would spend minutes on thousands of errors. nvcc and clang stop by themselves.
+        is_gcc = "Free Software Foundation" in self.compilers and step.source and step.source.suffix != ".cu"
+        outcome = self._run(
+            extension, replace(step, command=f"{step.command} -fmax-errors=20") if is_gcc else step
+        )
         if outcome.ok and dependencies.exists():
             inputs = _read_dependencies(dependencies, step.folder)
             known = {

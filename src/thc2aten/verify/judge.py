@@ -124,7 +124,8 @@ class Judge:
     def _script_error(self, traceback: str, plan: Plan) -> Problem:
         problem = self._exception(traceback, plan.script.path.parent)
         if re.fullmatch(r"SystemExit: -?\d+", problem.message):
-            said = " ".join(self.scratch.in_users_terms(plan.output).strip().splitlines()[-3:])
+            lines = self.scratch.in_users_terms(plan.output).strip().splitlines()
+            said = " ".join([line for line in lines if "No CUDA runtime is found" not in line][-3:])
             return replace(problem, message=f"it exits, having printed: {said[-400:] or 'nothing'}")
         variable = re.fullmatch(r"KeyError: '(\w+)'", problem.message)
         if variable and re.search(r'File "(<frozen os>|.*/os\.py)"', traceback):

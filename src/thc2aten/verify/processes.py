@@ -45,7 +45,9 @@ class Processes:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,
+                # A script may have to be stopped with all its children. A compiler stays in our process
+                # group, so that a signal to the group reaches it.
+                start_new_session=seconds is not None,
             )
             self._running.add(process.pid)
             try:
@@ -68,10 +70,11 @@ class Processes:
 
     def stop(self) -> None:
         self._stopped = True
-        for group in list(self._running):
-            _kill(group)
+        for process in list(self._running):
+            _kill(process)
 
 
-def _kill(group: int) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(group, signal.SIGKILL)
+def _kill(process: int) -> None:
+    for kill in (os.killpg, os.kill):
+        with contextlib.suppress(ProcessLookupError):
+            kill(process, signal.SIGKILL)
