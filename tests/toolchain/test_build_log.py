@@ -65,6 +65,12 @@ TORCH = "/env/lib/python3.12/site-packages/torch/include"
             None,
         ),
         (
+            f'  File "{TORCH}/x.py", line 9, in _get_cuda_arch_flags\nIndexError: list index out of range',
+            (None, None),
+            "environment",
+            None,
+        ),
+        (
             "ImportError: /a/op.so: undefined symbol: _ZNK2at10TensorBase8data_ptrIxEEPT_v",
             ("/a/op.so", None),
             "code",

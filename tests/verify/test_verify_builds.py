@@ -106,14 +106,14 @@ def test_every_failure_gets_its_first_error_and_cause(project, torch_python, thc
         "unlinked": "build-failed",
         "good": "ok",
     }
-    problems = verdicts["old"]["problems"]
+    problems = sorted(verdicts["old"]["problems"], key=lambda problem: problem["path"])
     assert [(each["path"], each["line"], each["fault"]) for each in problems] == [
+        ("boost.cpp", 1, "environment"),
         ("common.h", 2, "code"),
         ("macro.cpp", 3, "code"),
-        ("boost.cpp", 1, "environment"),
         ("own.cpp", 1, "code"),
     ]
-    assert "thc2aten migrate" in problems[0]["advice"]
+    assert "thc2aten migrate" in problems[1]["advice"]
     assert problems[3]["rule"] == "build-include-path"
     assert "'more'" in Path(verdicts["old"]["log"]).read_text().replace("\u2018", "'").replace("\u2019", "'")
     assert verdicts["unresolved"]["problems"][0]["message"] == "undefined symbol: launch(float*)"

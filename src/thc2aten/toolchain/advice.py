@@ -58,6 +58,9 @@ _BY_MESSAGE = {
     r"No module named '(?!torch\.)([\w.]+)'": _environment(
         "The Python package {0} is missing: install it, or put its folder on PYTHONPATH."
     ),
+    r"IndexError: .* in _get_cuda_arch_flags": _environment(
+        "No GPU is visible, so name the one to build for: `export TORCH_CUDA_ARCH_LIST=8.0`, for example."
+    ),
     r"Ninja is required": _environment("Install ninja: `pip install ninja`."),
     r"CUDA_HOME environment variable is not set|CUDA was not found|nvcc not found"
     r"|nvcc'?: (?:not found|No such)|No such file or directory: '[^']*nvcc'": _environment(

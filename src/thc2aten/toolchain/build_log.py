@@ -32,7 +32,7 @@ _LINKER_ERROR = re.compile(
     r"|hidden symbol `|relocation R_\w+ against).*"
 )
 _UNDEFINED_SYMBOL = re.compile(r"(?:(?P<binary>[^\s:'\"]{1,1000}): )?undefined symbol: (?P<symbol>[\w.$]+)")
-_FRAME = re.compile(r'File "(?P<path>[^"]+)", line (?P<line>\d{1,9})')
+_FRAME = re.compile(r'File "(?P<path>[^"]+)", line (?P<line>\d{1,9})(?:, in (?P<function>\S+))?')
 _EXCEPTION = re.compile(r"(?:\w+\.)*(?:\w*(?:Error|Exception)|SystemExit)(?:: .*|$)")
 # These only say that a compiler failed, which the compiler has said better.
 _ECHO = re.compile(
@@ -61,22 +61,25 @@ def errors(log: str, is_own: IsOwn = outside_installed_packages) -> Iterator[Mes
     """Every error in `log`, placed where possible at the line of the user's own code that led to it."""
     lines = _lines(log)
     frame: Message | None = None
-    in_traceback = False
+    innermost: str | None = None  # the last function of the traceback being read
     for index, line in enumerate(lines):
         if match := _FRAME.match(line):
-            in_traceback = True
+            innermost = match["function"] or "<module>"
             frame = _placed("", match) if is_own(match["path"]) else frame
         elif "undefined symbol: " in line and (match := _UNDEFINED_SYMBOL.search(line)):
             text = f"undefined symbol: {demangle(match['symbol'])}"
             yield Message(text[:_LONGEST_MESSAGE], path=match["binary"], symbol=match["symbol"])
-            frame, in_traceback = None, False
+            frame = innermost = None
         elif match := _DIAGNOSTIC.match(line):
             if match["severity"] != "warning":
                 yield _in_own_code(match, lines, index, is_own)
-        elif _EXCEPTION.match(line) or (in_traceback and re.match(r"[\w.]+\.[A-Z]\w+: ", line)):
+        elif _EXCEPTION.match(line) or (innermost and re.match(r"[\w.]+\.[A-Z]\w+: ", line)):
+            if line.startswith("IndexError") and innermost:
+                # The message alone says nothing, and torch raises one when it finds no GPU to build for.
+                line += f" in {innermost}"
             if not _ECHO.search(line):
                 yield replace(frame or Message(""), text=line[:_LONGEST_MESSAGE])
-            frame, in_traceback = None, False
+            frame = innermost = None
         elif (match := _TOOL_ERROR.match(line) or _LINKER_ERROR.search(line)) and not _ECHO.search(line):
             yield Message(" ".join(match[0].split())[:_LONGEST_MESSAGE])
 

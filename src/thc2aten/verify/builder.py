@@ -50,7 +50,7 @@ class Builder:
         dependencies = Path(f"{step.output}.d")
         record.unlink(missing_ok=True)
         dependencies.unlink(missing_ok=True)
-        # With a wrong -std, GCC would spend minutes on thousands of errors. nvcc and clang stop by themselves.
+        # With a wrong -std, GCC spends minutes on thousands of errors. nvcc and clang stop by themselves.
         is_gcc = "Free Software Foundation" in self.compilers and step.source and step.source.suffix != ".cu"
         outcome = self._run(
             extension, replace(step, command=f"{step.command} -fmax-errors=20") if is_gcc else step
