@@ -18,7 +18,7 @@ from thc2aten.syntax.mask import blank_comments_and_literals
 PREFIXED = re.compile(
     r"(?:AT|C10|TORCH|THC?|CUDNN|CUBLAS|CUB|THRUST)_[A-Z]\w+|THC?[A-Z][a-z]\w+|(?:cuda|cudnn|cublas)[A-Z]\w+"
 )
-CLASS = r"\b(?:class|struct)\s+(?:[A-Z0-9_]+_API\s+)?(\w+)\s*(?:final\s*)?[:{]"
+CLASS = r"\b(?:class|struct)\s+(?:[A-Z0-9_]+_API\s+)?([A-Z]\w+)\s*(?:final\s*)?[:{]"
 # Where names in a namespace are declared: the files, the namespace, and the shape of a declaration.
 SCOPED = [
     ("ATen/Functions.h", "at", r"\b(?:inline|TORCH_API)\s[^(;{]*?\b(\w+)\("),
@@ -28,7 +28,7 @@ SCOPED = [
     ("c10/util/C++17.h", "at::guts", r"(?m)^(?:using|struct)\s+(\w+)"),
     ("c10/util/*.h", "at", CLASS),
     ("ATen/core/TensorBody.h", ".", r"(?m)^  \w[^(;{=\n]*\s(\w+)\([^\n]*const;"),
-    ("thrust/*.h", "thrust", CLASS),
+    ("thrust/*.h", "thrust", r"(?m)^\s*(?:class|struct)\s+(\w+)\s*[:{]"),
     ("thrust/*.h", "thrust", r"(?m)^\s*\w[^(;{=\n]*\s(\w+)\((?:const|Input|Forward)"),
     ("cub/iterator/*.cuh", "cub", CLASS),
     ("cub/thread/*.cuh", "cub", CLASS),
@@ -67,6 +67,17 @@ def main() -> None:
     arguments = parser.parse_args()
     old, new = ([item.split("=", 1) for item in items] for items in (arguments.old, arguments.new))
     alive, present = set(), set()
+    # An operator's name lingers in tables of strings long after its function has gone.
+    operators = {"at": "ATen/ops/*.h", ".": "ATen/core/TensorB*.h"}
+    callable_ = {
+        namespace: {
+            name
+            for _, folder in new
+            for path in Path(folder).glob(files)
+            for name in re.findall(r"(\w+)\(", code_of(path))
+        }
+        for namespace, files in operators.items()
+    }
     for _, folder in new:
         for path in headers(Path(folder)):
             alive |= words_of(code_of(path))
@@ -75,7 +86,8 @@ def main() -> None:
     gone = set()
     for label, folder in old:
         for name, namespace in declared_names(Path(folder)):
-            if name not in alive and not is_th_name(name):
+            is_operator = namespace in callable_ and name.islower()
+            if name not in (callable_[namespace] if is_operator else alive) and not is_th_name(name):
                 # An operator is also in at::native; the first namespace seen is the public one.
                 names[name] = (names.get(name, (namespace,))[0], label)
         paths = {path.relative_to(folder).as_posix() for path in headers(Path(folder))}

@@ -23,7 +23,7 @@ _TEXT_KEYS = ("id", "severity", "summary", "reason", "advice", "broke", "before"
 _USER_KEYS: dict[str, type] = {
     **dict.fromkeys(_TEXT_KEYS, str),
     **dict.fromkeys(("names", "includes"), list),
-    **dict.fromkeys(("rename", "rewrite"), dict),
+    **dict.fromkeys(("rename", "rewrite", "successors"), dict),
 }
 _SHIPPED_KEYS: dict[str, type] = {
     **_USER_KEYS,
@@ -44,6 +44,7 @@ class Rule(NamedTuple):
     after: str = ""
     fix: str = ""  # "safe", "unsafe", or empty if the rule only reports
     names: Sequence[str] = ()  # legacy names: whatever is left of them is reported
+    successors: Mapping[str, str] = {}  # for names that a person has to port
     includes: Sequence[str] = ()
     patterns: Sequence[Pattern] = ()
     fixer: str = ""
@@ -174,7 +175,11 @@ def _rule(entry: dict[str, Any], shipped: bool) -> Rule:
     patterns = [Pattern(old, new) for old, new in {**rewrites, **renames}.items()]
     if patterns and entry.setdefault("fix", "safe") not in ("safe", "unsafe"):
         raise ValueError("'fix' must be 'safe' or 'unsafe'")
-    names = [*entry.pop("names", ()), *(old for old in renames if "$" not in old)]
+    names = [
+        *entry.pop("names", ()),
+        *entry.get("successors", ()),
+        *(old for old in renames if "$" not in old),
+    ]
     if not (names or patterns or entry.keys() & {"fixer", "stage"}):
         raise ValueError("it needs `rename`, `rewrite` or `names`")
     if malformed := [name for name in names if not all(map(str.isidentifier, name.split("::")))]:

@@ -59,12 +59,12 @@ def _needs_contiguity(code: Code, call: Call, model: Span) -> str | None:
         else [use.end for use in declarations.uses(code, variable) if use.start > call.end]
     )
     members = {member.name for end in uses if (member := member_after(code, end))}
-    if "view" in members:
+    reads_model = re.search(rf"{word}\s*\.\s*{_RAW}", body)
+    if "view" in members and (reordered or not reads_model or not members & {"data", "data_ptr"}):
         return "the result is then viewed"
     if members & {"stride", "strides"} or not members & {"data", "data_ptr"}:
         return None
     reads_copy = re.search(rf"{word}\s*\.\s*contiguous\s*\(", body)
-    reads_model = re.search(rf"{word}\s*\.\s*{_RAW}", body)
     return (
         "a kernel takes the result for contiguous" if (reads_copy or reordered) and not reads_model else None
     )

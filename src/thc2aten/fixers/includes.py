@@ -107,8 +107,12 @@ def _additions(source: Source, wanted: Collection[str]) -> Iterator[tuple[Additi
         conditions = set.intersection(*(set(code.conditions_at(offset)) for offset in offsets))
         # A macro's names are needed where it is used, which may be after later includes.
         first = min((offset for offset in offsets if not code.macro_at(offset)), default=len(code.text))
+        if first == len(code.text) and not lost and not is_unit and declaring not in wanted:
+            continue
         ahead = [include for include in code.includes if include.start < first]
         given = reach.of_includes(source, ahead, conditions) | reach.implicit(source) | context
+        if declaring == "cuda_fp16.h" and {".cu", "c10/util/Half.h"} <= given.maybe:
+            continue  # under nvcc, torch's own headers bring it
         if lost or declaring in wanted:
             if (header if lost and header == "ATen/ATen.h" else declaring) in given.surely | _spelled(
                 source, ahead

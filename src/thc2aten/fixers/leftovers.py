@@ -13,16 +13,13 @@ def leftovers(source: Source, catalog: Catalog) -> Iterator[tuple[Rule, Site]]:
     claimed = set()
     for word in sorted(catalog.by_word.keys() & source.words):
         for rule in catalog.by_word[word]:
-            for qualifier, _, name in (name.rpartition("::") for name in rule.names):
-                if name == word:
+            for name in rule.names:
+                qualifier, _, unqualified = name.rpartition("::")
+                if unqualified == word:
                     claimed.add(word)
-                    if source.uses_torch if rule.torch_only else True:
-                        message = (
-                            f"{word} has no automatic fix in this form"
-                            if rule.fixable
-                            else f"{word}: {rule.summary}"
-                        )
-                        yield from ((rule, Site(o, message=message)) for o in _uses(source, word, qualifier))
+                    for offset in _uses(source, word, qualifier):
+                        if not rule.torch_only or source.uses_torch:
+                            yield rule, Site(offset, message=_message(rule, name))
     if "TH" in source.text:
         for word in sorted(
             w for w in source.words if w.startswith("TH") and w not in claimed and legacy.is_th_name(w)
@@ -39,6 +36,13 @@ def leftovers(source: Source, catalog: Catalog) -> Iterator[tuple[Rule, Site]]:
             yield catalog.rules["vanished-name"], Site(offset, message=message)
 
 
+def _message(rule: Rule, name: str) -> str:
+    if name in rule.successors:
+        successor = rule.successors[name]
+        return f"{name} is gone; " + (f"its successor is {successor}" if successor else "it has no successor")
+    return f"{name} has no automatic fix in this form" if rule.fixable else f"{name}: {rule.summary}"
+
+
 def _uses(source: Source, word: str, namespace: str) -> Iterator[int]:
     code = source.code
     for offset in code.find(word):
@@ -47,5 +51,7 @@ def _uses(source: Source, word: str, namespace: str) -> Iterator[int]:
         else:
             in_native = namespace == "at" and code.qualifier(offset) == "at::native"
             found = source.is_written_as(offset, "at::native" if in_native else namespace)
-        if found:
+        if found and not (
+            namespace == "at" and word.islower() and code.after(offset + len(word)).text == "::"
+        ):
             yield offset

@@ -1,9 +1,10 @@
 """Applies a rule's `rename` and `rewrite` rows. A placeholder named `$tensor` must be one."""
 
+import re
 from collections.abc import Iterator
 
 from thc2aten.catalog import Rule
-from thc2aten.model import Site
+from thc2aten.model import Edit, Site
 from thc2aten.project import types
 from thc2aten.project.source import Source
 from thc2aten.syntax.pattern import Pattern
@@ -34,6 +35,9 @@ def _site(source: Source, rule: Rule, pattern: Pattern, offset: int) -> Site | N
     if source.is_c and "::" in (pattern.replacement or ""):
         return Site(offset, message=f"{pattern.name} is gone, and its replacement needs this file to be C++")
     edits = pattern.edits(code, match)
+    if edits and pattern.qualifier and re.match(rf"{pattern.qualifier}::\w+\b(?!::)", edits[0].text):
+        # A name that stays in its namespace keeps the user's way of reaching it.
+        edits[0] = Edit(offset, edits[0].end, edits[0].text.removeprefix(pattern.qualifier + "::"))
     if not is_tensor:
         return Site(offset, edits, unknown_receiver(pattern.name), safe=False, severity="warning")
     return Site(offset, edits, safe=rule.fix == "safe") if edits else None

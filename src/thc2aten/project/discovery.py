@@ -32,6 +32,7 @@ _VENDORED = {
     "pybind11": ("pybind11", "pybind11.h", "include/pybind11/pybind11.h"),
 }
 _PEEK_FOLDERS = 200
+_LIBRARY_HEADER_BYTES = 40_000  # a project's own wrapper of that name is far smaller
 
 
 class Listing(NamedTuple):
@@ -127,6 +128,9 @@ class Finder:
     def _add_file(self, path: Path, listing: Listing, is_link: bool) -> None:
         if path.name.startswith(HELPER_PREFIX) and path.suffix in (".h", ".cuh"):
             return
+        if path.name == "cudnn.h" and os.path.isfile(path) and path.stat().st_size > _LIBRARY_HEADER_BYTES:
+            listing.skipped.append(Skip(path, "is a vendored copy of cuDNN"))
+            return
         if not is_link:
             listing.files.append(path)
             return
@@ -205,7 +209,7 @@ def _matcher(base: Path, patterns: list[str]) -> Callable[[Path, bool], bool | N
 
 
 def _foreign_folder(folder: Path, holds: Callable[[str], bool]) -> str | None:
-    if folder.name in _BUILD_FOLDERS or folder.suffix in (".egg", ".egg-info"):
+    if (folder.name in _BUILD_FOLDERS and not holds("__init__.py")) or folder.suffix in (".egg", ".egg-info"):
         return "a build folder"
     library, *markers = _VENDORED.get(folder.name, ("",))
     if any(os.path.exists(folder / marker) for marker in markers):

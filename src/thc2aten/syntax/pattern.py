@@ -18,6 +18,7 @@ _HEAD = re.compile(r"\s*(?:(\$\w+)\s*\.\s*)?((?:\w+\s*::\s*)*)([A-Za-z_]\w*)")
 
 class Match(NamedTuple):
     span: Span
+    name: int
     holes: dict[str, Span]
 
 
@@ -66,7 +67,7 @@ class Pattern:
             if token.text != expected:
                 return None
             position = token.end
-        return Match(Span(start, position), holes)
+        return Match(Span(start, position), offset, holes)
 
     def edits(self, code: Code, match: Match) -> list[Edit]:
         """The smallest edits that turn the match into the replacement."""
@@ -82,6 +83,9 @@ class Pattern:
                     parts[index + 1] = "->" + parts[index + 1][1:]
                 else:
                     parts[index - 1] += "*"
+        if self.receiver in parts and "template" in code.mask[match.holes[self.receiver].end : match.name]:
+            index = parts.index(self.receiver) + 1
+            parts[index] = re.sub(r"^(\.|->)(?=\w+<)", r"\1template ", parts[index])
         if any(wrapped) or holes != sorted(set(holes)):
             for index, hole in enumerate(holes):
                 parts[2 * index + 1] = as_operand(code, hole) if wrapped[index] else code[hole]

@@ -1,0 +1,171 @@
+"""What CUDA 9 to 13 removed from device code, the runtime and thrust."""
+
+import re
+from collections.abc import Iterator
+
+from thc2aten.fixers.common import can_repeat, library_calls
+from thc2aten.model import Edit, Site
+from thc2aten.project import types
+from thc2aten.project.source import Source
+from thc2aten.syntax import declarations, layout
+from thc2aten.syntax.code import Code, Span
+
+_WARP_CALLS = ("__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__any", "__all", "__ballot")
+_UNIFORM = re.compile(
+    r"for\((?:[\w ]+ )?(\w+)=(?:warpSize|[A-Z_\d]+|[ /<>*+-])+;(?:\1|warpSize|[A-Z_\d]+|[;!/<>=*+-])*\)"
+)
+_ATTRIBUTES = {
+    "clockRate": "ClockRate",
+    "memoryClockRate": "MemoryClockRate",
+    "computeMode": "ComputeMode",
+    "kernelExecTimeoutEnabled": "KernelExecTimeout",
+    "deviceOverlap": "GpuOverlap",
+    "maxTexture1DLinear": "MaxTexture1DLinearWidth",
+    "singleToDoublePrecisionPerfRatio": "SingleToDoublePrecisionPerfRatio",
+}
+
+
+def warp_intrinsics(source: Source) -> Iterator[Site]:
+    code = source.code
+    for call in library_calls(source, *_WARP_CALLS):
+        edits = [
+            layout.rename(code, call.start, call.name + "_sync"),
+            Edit(call.open + 1, call.open + 1, "0xffffffff, "),
+        ]
+        if _whole_warp_arrives(source, call.start):
+            yield Site(call.start, edits, f"{call.name} needs a lane mask")
+        else:
+            yield Site(
+                call.start,
+                edits,
+                f"{call.name} needs a lane mask, and some lanes may not get here",
+                safe=False,
+            )
+
+
+def _whole_warp_arrives(source: Source, position: int, depth: int = 0) -> bool:
+    """Whether only loops with constant bounds lie between a kernel's start and `position`."""
+    code = source.code
+    function = declarations.function_at(code, position)
+    if not function or depth > 3:
+        return False
+    blocks = [block for block in code.blocks(position) if block.start > function.body.start]
+    heads = [code.squeezed(Span(code.statement_start(block.start), block.start)) for block in blocks]
+    own = _UNIFORM.sub("", code.squeezed(Span(code.statement_start(position), position)))
+    if re.search(r"\b(?:if|else|for|while|case)\b|\?|&&|\|\|", own) or not all(
+        not head or _UNIFORM.fullmatch(head) for head in heads
+    ):
+        return False
+    is_kernel = "__global__" in code.mask[function.start : function.body.start]
+    # A lane that has left the kernel is not waited for; one that has left a loop or a function is.
+    scope = blocks[-1] if blocks else Span(0, 0)
+    if re.search(r"\b(?:break|continue|goto)\b", code.mask[scope.start : scope.end]):
+        return False
+    if is_kernel:
+        return True
+    earlier = code.mask[function.body.start : code.statement_start(position)]
+    callers = (
+        [
+            (user, call)
+            for user in source.with_includers()
+            for call in user.code.calls(function.name)
+            if not declarations.is_declaration(user.code, call)
+        ]
+        if function.name
+        else []
+    )
+    return (
+        "return" not in earlier
+        and bool(callers)
+        and all(_whole_warp_arrives(u, c.start, depth + 1) for u, c in callers)
+    )
+
+
+def device_properties(source: Source) -> Iterator[Site]:
+    code = source.code
+    for field in sorted(
+        {*_ATTRIBUTES, "cooperativeMultiDeviceLaunch", "memoryType", "isManaged"} & source.words
+    ):
+        for offset in code.find(field):
+            owner = code.receiver(offset)
+            kind = types.type_of(source, owner) if owner else None
+            is_torchs = owner is not None and code.squeezed(owner).endswith("getCurrentDeviceProperties()")
+            if not owner or not (
+                is_torchs or (kind and kind.name in ("cudaDeviceProp", "cudaPointerAttributes"))
+            ):
+                continue
+            device = "" if is_torchs else _queried_device(code, owner)
+            message = f"the field {field} is gone"
+            if field == "memoryType":  # it told host from device for managed memory too
+                yield Site(offset, [layout.rename(code, offset, "type")], message, safe=False)
+            elif field in _ATTRIBUTES:
+                text = f"thc2aten::device_attribute(cudaDevAttr{_ATTRIBUTES[field]}{', ' + device if device else ''})"
+                edits = [] if source.is_c else [Edit(owner.start, offset + len(field), text)]
+                yield Site(offset, edits, message, safe=device is not None, includes=["thc2aten_cuda.h"])
+            else:
+                yield Site(offset, message=message)
+
+
+def _queried_device(code: Code, properties: Span) -> str | None:
+    """The device that the structure was last filled for, if its number is still at hand."""
+    function = declarations.function_at(code, properties.start)
+    earlier = Span(function.body.start, properties.start) if function else properties
+    for call in reversed(list(code.calls("cudaGetDeviceProperties", earlier))):
+        if len(call.arguments) == 2 and code.squeezed(call.arguments[0]).lstrip("&") == code.squeezed(
+            properties
+        ):
+            device = code[call.arguments[1]]
+            changed = re.search(
+                rf"\b{re.escape(device)}\s*(?:[-+]?=(?!=)|\+\+|--)|&\s*{re.escape(device)}\b",
+                code.mask[call.end : properties.start],
+            )
+            in_scope = code.block(call.start).end > properties.start
+            return device if can_repeat(code, call.arguments[1]) and in_scope and not changed else None
+    return None
+
+
+def textures(source: Source) -> Iterator[Site]:
+    code = source.code
+    for word in ("texture", "surface"):
+        for offset in code.find(word):
+            if (code.after(offset + len(word)).text == "<" and code.starts_statement(offset)) or (
+                code.before(offset).text == "static" and code.after(offset + len(word)).text == "<"
+            ):
+                if source.is_written_as(offset, ""):
+                    yield Site(offset, message=f"{word} references are gone")
+
+
+def changed_signatures(source: Source) -> Iterator[Site]:
+    for call in library_calls(source, "cudaMemPrefetchAsync", "cudaMemAdvise"):
+        last = types.type_of(source, call.arguments[-1]) if call.arguments else None
+        if len(call.arguments) < 5 and not (last and last.name == "cudaMemLocation"):
+            yield Site(
+                call.start, message=f"{call.name} now takes a cudaMemLocation in place of a device number"
+            )
+
+
+def functor_bases(source: Source) -> Iterator[Site]:
+    """thrust's empty base classes only named argument types, which nothing reads any more."""
+    code = source.code
+    for name in ("unary_function", "binary_function"):
+        for offset in code.find(name):
+            if not source.is_written_as(offset, "thrust"):
+                continue
+            colon = code.before(code.qualified_start(offset))
+            colon = code.before(colon.start) if colon.text == "public" else colon
+            angle = code.after(offset + len(name))
+            closer = code.closer(angle.start) if angle.text == "<" else None
+            reads_types = re.search(r"\b(?:\w*argument_type|result_type)\b", code.mask)
+            if closer and colon.text == ":" and code.after(closer + 1).text == "{" and not reads_types:
+                yield Site(
+                    offset, [Edit(code.before(colon.start).end, closer + 1, "")], f"thrust::{name} is gone"
+                )
+
+
+def host_only_includes(source: Source) -> Iterator[Site]:
+    if source.path.suffix in (".cpp", ".cc", ".cxx") and "__global__" not in source.words:
+        for include in source.code.includes:
+            is_theirs = include.header.startswith(("thrust/", "cub/")) and not include.conditions
+            if is_theirs and not source.project.includes.above(source.path):
+                yield Site(include.start)
+                return

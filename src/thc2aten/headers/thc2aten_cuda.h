@@ -1,0 +1,54 @@
+// What CUDA 13 removed and has no successor for that CUDA 11 knows. Written by thc2aten; MIT licence.
+#ifndef THC2ATEN_CUDA_H
+#define THC2ATEN_CUDA_H
+
+#include <cuda_runtime.h>
+
+#include <stdexcept>
+#include <type_traits>
+
+namespace thc2aten {
+
+// Stands for a removed field of cudaDeviceProp. A negative device is the current one.
+inline int device_attribute(cudaDeviceAttr attribute, int device = -1) {
+  int value = 0;
+  cudaError_t status = device < 0 ? cudaGetDevice(&device) : cudaSuccess;
+  if (status == cudaSuccess) status = cudaDeviceGetAttribute(&value, attribute, device);
+  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
+  return value;
+}
+
+template <typename T = void>
+struct identity {
+  __host__ __device__ T operator()(const T& value) const { return value; }
+};
+
+template <>
+struct identity<void> {
+  template <typename T>
+  __host__ __device__ T operator()(const T& value) const { return value; }
+};
+
+struct Sum {
+  template <typename A, typename B>
+  __host__ __device__ auto operator()(const A& a, const B& b) const -> decltype(a + b) { return a + b; }
+};
+
+struct Max {
+  template <typename A, typename B>
+  __host__ __device__ std::common_type_t<A, B> operator()(const A& a, const B& b) const { return b > a ? b : a; }
+};
+
+struct Min {
+  template <typename A, typename B>
+  __host__ __device__ std::common_type_t<A, B> operator()(const A& a, const B& b) const { return b < a ? b : a; }
+};
+
+struct Equality {
+  template <typename A, typename B>
+  __host__ __device__ bool operator()(const A& a, const B& b) const { return a == b; }
+};
+
+}  // namespace thc2aten
+
+#endif  // THC2ATEN_CUDA_H
