@@ -115,7 +115,7 @@ def empty_overloads(source: Source) -> Iterator[Site]:
     for call, kind, body in _overloads(source):
         if kind in ("Half", "BFloat16", "__half", "half") and len(call.arguments) == 2:
             address, value = (code.before(argument.end).text for argument in call.arguments)
-            live = re.sub(rf"\(void\)\w+;|return[\w *]*;|[{{}};]", "", code.squeezed(body))
+            live = re.sub(r"\(void\)\w+;|return[\w *]*;|[{};]", "", code.squeezed(body))
             if live:
                 continue
             if kind in ("Half", "BFloat16") and not code.before(call.arguments[1].end).text.endswith(
@@ -147,7 +147,7 @@ def casts_to_half(source: Source) -> Iterator[Site]:
     for call in _adds(code):
         pointer = _cast_operand(source, value_of(source, call.arguments[0]))
         function = declarations.function_at(code, call.start)
-        if not pointer or not function or function in repaired or _is_half_only(code, call, function):
+        if not pointer or not function or function.body in repaired or _is_half_only(code, call, function):
             continue
         kind = types.type_of(source, pointer)
         kinds = possible_types(source, kind, call.start)
@@ -160,7 +160,7 @@ def casts_to_half(source: Source) -> Iterator[Site]:
         ):
             continue
         if is_wrapper and function.name != "atomicAdd":
-            repaired.add(function)
+            repaired.add(function.body)
             returns = (
                 ""
                 if any(code.find("void", Span(function.start, function.parameters[0].start)))

@@ -63,7 +63,7 @@ def architectures(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
             text for flag in flags if not _depends_on_toolkit(flag) for text in flow.strings(flag)
         )
         has_ptx = bool(
-            re.search(r"code=[^ ]*compute_|\d[af]\b|(?:-arch|architecture)[= ]+(?:sm|compute)_", text)
+            re.search(r"\bcode=[^ ]*compute_|\d[af]\b|(?:-arch|architecture)[= ]+(?:sm|compute)_", text)
         )
         fault = _fault(re.findall(r"(?:sm|compute)_(\d+)", always), has_ptx or UNKNOWN in text)
         return (fault, _NO_GPU) if fault else None

@@ -106,27 +106,25 @@ def _site(source: Source, call: Call, form: _Form) -> Site:
             edits.append(Edit(message[0].start, message[-1].end, joined))
         elif joined is None and form.is_printf and values:
             return Site(call.start, message=f"the format of {call.name} cannot be matched with its values")
-    return Site(
-        call.start, [*edits, *_as_statement(source, call, edits)], f"{call.name} becomes {form.successor}"
-    )
+    opening, closing = _as_statement(source, call)
+    edits[0] = edits[0]._replace(text=opening + edits[0].text)
+    return Site(call.start, [*edits, *closing], f"{call.name} becomes {form.successor}")
 
 
-def _as_statement(source: Source, call: Call, edits: list[Edit]) -> list[Edit]:
-    """The semicolon, braces or `do` that the call needs. An opening is folded into the first edit."""
+def _as_statement(source: Source, call: Call) -> tuple[str, list[Edit]]:
+    """The semicolon, braces or `do` that the call needs: the text in front, and the edit behind."""
     code = source.code
     following = code.after(call.end)
     macro = code.macro_at(call.start)
     end = following.end if following.text == ";" else call.end
     semicolon = "" if following.text == ";" else ";"
     if code.after(end).text == "else" or code.before(call.start).text == "do":
-        edits[0] = edits[0]._replace(text="{ " + edits[0].text)
-        return [Edit(end, end, semicolon + " }")]
+        return "{ ", [Edit(end, end, semicolon + " }")]
     if macro and not following.text:
-        if not _precedes_else(source, macro.name):
-            return []
-        edits[0] = edits[0]._replace(text="do { " + edits[0].text)
-        return [Edit(end, end, "; } while (0)")]
-    return [Edit(end, end, ";")] if semicolon and following.text != "," else []
+        return (
+            ("do { ", [Edit(end, end, "; } while (0)")]) if _precedes_else(source, macro.name) else ("", [])
+        )
+    return "", [Edit(end, end, ";")] if semicolon and following.text != "," else []
 
 
 def _precedes_else(source: Source, macro: str, depth: int = 0) -> bool:

@@ -137,8 +137,9 @@ def textures(source: Source) -> Iterator[Site]:
 
 def changed_signatures(source: Source) -> Iterator[Site]:
     for call in library_calls(source, "cudaMemPrefetchAsync", "cudaMemAdvise"):
-        last = types.type_of(source, call.arguments[-1]) if call.arguments else None
-        if len(call.arguments) < 5 and not (last and last.name == "cudaMemLocation"):
+        kinds = [types.type_of(source, argument) for argument in call.arguments[2:]]
+        is_located = "{" in source.code.mask[call.open : call.end] or types.Type("cudaMemLocation") in kinds
+        if len(call.arguments) < 5 and not is_located:
             yield Site(
                 call.start, message=f"{call.name} now takes a cudaMemLocation in place of a device number"
             )

@@ -32,7 +32,11 @@ def place(source: Source, additions: Sequence[Addition], removed: Sequence[Inclu
         guard = _guard(source, addition.header, conditions, shared, anchor.conditions if anchor else ())
         quoted = addition.header.startswith(legacy.HELPER_PREFIX)
         line = f'#include "{addition.header}"' if quoted else f"#include <{addition.header}>"
-        lines.setdefault(anchor, []).extend([guard, line, "#endif"] if guard else [line])
+        group = lines.setdefault(anchor, [])
+        if guard and guard in group and group[-1] == "#endif" and group.count("#endif") == 1:
+            group.insert(-1, line)
+        else:
+            group += [guard, line, "#endif"] if guard else [line]
     runs: list[list[int]] = []
     for include in removed:
         if include in lines:
