@@ -1,0 +1,1 @@
+"""Turns instance-style autograd Functions into static ones."""

@@ -1,0 +1,1 @@
+"""Turns a torch.utils.ffi build into a torch extension build."""

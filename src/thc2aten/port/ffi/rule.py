@@ -1,0 +1,37 @@
+"""The entry of the ffi port. Every hook run on native code passes here, so it reads little."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from thc2aten.model import Site
+from thc2aten.project.project import Project
+
+_MARKS = re.compile(r"torch\.utils(?:\.ffi\b| +import\b.*\bffi\b)|cffi_modules")
+_SCRIPT_NAME = re.compile(r".*(?:build|setup|make|compile|install|ffi).*\.py", re.IGNORECASE)
+
+
+def extensions(project: Project, selected: Sequence[Path]) -> list[Site]:
+    return _of_rule("ffi-port", project, selected)
+
+
+def outdated(project: Project, selected: Sequence[Path]) -> list[Site]:
+    return _of_rule("ffi-outdated", project, selected)
+
+
+def _of_rule(rule: str, project: Project, selected: Sequence[Path]) -> list[Site]:
+    found = project.remember(("ffi", *selected), lambda: list(_sites(project, selected)))
+    return [site for owner, site in found if owner == rule]
+
+
+def _sites(project: Project, selected: Sequence[Path]) -> Iterator[tuple[str, Site]]:
+    python = [path for path in selected if path.suffix == ".py"]
+    folders = {folder for path in selected if path.suffix != ".py" for folder in path.parents}
+    for folder in (folder for folder in folders if folder.is_relative_to(project.root)):
+        names = os.listdir(folder) if os.access(folder, os.R_OK) else []
+        python += [folder / name for name in names if _SCRIPT_NAME.fullmatch(name)]
+    if any("ffi" in source.text and _MARKS.search(source.text) for source in project.sources(python)):
+        from thc2aten.port.ffi.sites import sites
+
+        yield from sites(project, set(selected))
