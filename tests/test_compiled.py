@@ -14,6 +14,7 @@ import pytest
 from trees import FIXTURES, ROOT, copy, migrate
 
 from thc2aten.catalog import load_catalog
+from thc2aten.toolchain.compilers import find_toolkit
 
 pytestmark = pytest.mark.build
 
@@ -30,7 +31,7 @@ class Toolchain:
     def __init__(self, python, nvcc):
         torch, self.nvcc_flags = json.loads(subprocess.check_output([python, "-c", PROBE]))
         self.nvcc, self.torch = nvcc, Path(torch)
-        toolkit, wheels = Path(nvcc).resolve().parents[1], self.torch.parent / "nvidia"
+        toolkit, wheels = find_toolkit(os.environ["PATH"]).home, self.torch.parent / "nvidia"
         self.includes = [toolkit / "include", *sorted(wheels.glob("*/include"))]
         folders = [self.torch / "lib", *sorted(wheels.glob("*/lib"))]
         self.paths = [flag for folder in folders for flag in (f"-L{folder}", f"-Wl,-rpath,{folder}")]
