@@ -94,7 +94,7 @@ class Conversion:
     def _make_static(self, method: Method) -> Iterator[Edit]:
         module, context = self.module, _context_name(method)
         decorators = ["@staticmethod"]
-        if method == self.legacy.backward and not method.decorators:
+        if method == self.legacy.backward and not any(_ONCE in text for text in method.decorators):
             # A legacy backward could not be differentiated, and said so when asked.
             decorators.append("@" + _ONCE)
             yield from _import_once_differentiable(module, self.legacy.node)

@@ -10,6 +10,7 @@ from thc2aten.port.autograd.uses import Use
 from thc2aten.port.python_edits import attribute_of, call_of, references
 from thc2aten.project.source import Source
 
+_HARMLESS = {"once_differentiable", "overrides", "override"}
 _CONTEXT_ONLY = {"saved_tensors", "saved_variables", "needs_input_grad"}
 
 
@@ -49,7 +50,7 @@ def _in_class(legacy: LegacyClass) -> Iterator[str]:
         yield "forward must take its inputs by position"
     assigned = legacy.assigned_in([method for method in legacy.methods.values() if method.is_bound])
     for method in legacy.running:
-        if not method.receiver or any("once_differentiable" not in text for text in method.decorators):
+        if not method.receiver or any(text.rpartition(".")[2] not in _HARMLESS for text in method.decorators):
             yield f"{method.name} is not a plain method"
         if any(references(module, "super", method.body)):
             yield f"{method.name} calls super()"

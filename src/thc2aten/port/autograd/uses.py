@@ -9,6 +9,7 @@ from thc2aten.port import python_edits
 from thc2aten.port.autograd.classes import LegacyClass, is_assigned
 from thc2aten.port.python_edits import attribute_of, call_of
 from thc2aten.project import flow
+from thc2aten.project.project import Project
 from thc2aten.project.source import Source
 from thc2aten.syntax.python import ancestors
 
@@ -73,6 +74,21 @@ def find(legacy: LegacyClass) -> Iterator[Use]:
     for source in project.sources(project.files("python")):
         if legacy.name in source.text and legacy.name in source.words:
             yield from _in_file(legacy, source)
+    if any(
+        legacy.name in notebook.text
+        for notebook in project.remember("notebooks", lambda: _notebooks(project))
+    ):
+        yield Use("other", legacy.source, legacy.node)
+
+
+def _notebooks(project: Project) -> list[Source]:
+    """Those beside Python files, or at most one folder below the top. They are read, but never edited."""
+    folders = {project.root, *(path.parent for path in project.files("python"))}
+    found = [
+        *project.root.glob("*/*.ipynb"),
+        *(path for folder in folders for path in folder.glob("*.ipynb")),
+    ]
+    return list(project.sources(found))
 
 
 def _in_file(legacy: LegacyClass, source: Source) -> Iterator[Use]:

@@ -24,6 +24,15 @@ static void check_tensor(const at::Tensor& tensor, const char* name, at::DeviceT
                    " must be a ", type, " tensor on ", device, ", not ", tensor.toString());
 }
 """
+_ADDRESS = """\
+// Python still makes these pointers with cffi, which refuses one of another type.
+static void* cffi_address(pybind11::handle pointer, const char* holder_type) {
+  pybind11::gil_scoped_acquire gil;
+  pybind11::object ffi = pybind11::module::import("_cffi_backend").attr("FFI")();
+  ffi.attr("new")(holder_type, pointer);
+  return PyLong_AsVoidPtr(pybind11::int_(ffi.attr("cast")("uintptr_t", pointer)).ptr());
+}
+"""
 _MODULE = """\
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   // These functions work on plain data: autograd neither records nor forbids what they do.
@@ -55,30 +64,37 @@ def _definition(extension: Extension, name: str) -> Signature | None:
     return next((signature for signature in found if signature.name == name and signature.body), None)
 
 
-def _shape(function: Signature) -> list[tuple[str, int]]:
+def _shape(function: Signature) -> list[CType]:
     """Its types, as far as the C++ linker tells them apart."""
     types = (t.resolved(function.source) for t in (function.result, *(t for t, _ in function.parameters)))
-    return [("tensor" if th_names.kind_of(t.base) else t.base, t.stars) for t in types]
+    return [CType("tensor", t.stars) if th_names.kind_of(t.base) else t for t in types]
 
 
-def _can_pass(type_: CType) -> bool:
+def _is_cffi_pointer(type_: CType) -> bool:
+    return type_.stars == 1 and type_.base != "char" and (type_.is_arithmetic or type_.base == "void")
+
+
+def _can_return(type_: CType) -> bool:
     kind = th_names.kind_of(type_.base)
-    if type_.stars == 1:
-        return not kind.is_storage if kind else type_.base == "char"
+    if type_.stars == 1 and kind:
+        return not kind.is_storage
     return not type_.stars and (type_.is_arithmetic or type_.base == "void")
+
+
+def _can_take(type_: CType) -> bool:
+    return _can_return(type_) or _is_cffi_pointer(type_) or type_[:2] == ("char", 1)
 
 
 def blockers(extension: Extension) -> Iterator[Blocker]:
     for header in extension.headers:
         for function in _exported(extension.project, header):
             definition = _definition(extension, function.name)
-            for type_ in (function.result, *(type_ for type_, _ in function.parameters)):
-                if not _can_pass(type_.resolved(function.source)):
-                    yield Blocker(
-                        header,
-                        function.call.start,
-                        f"Python passes {type_} to {function.name} as a cffi value",
-                    )
+            refused = [
+                type_ for type_, _ in function.parameters if not _can_take(type_.resolved(function.source))
+            ]
+            refused += [] if _can_return(function.result.resolved(function.source)) else [function.result]
+            for type_ in refused:
+                yield Blocker(header, function.call.start, f"{function.name} exchanges {type_} with Python")
             if definition and _shape(definition) != _shape(function):
                 message = f"{function.name} has other types in {definition.source.path.name}; make them agree"
                 yield Blocker(header, function.call.start, message)
@@ -96,7 +112,7 @@ def _may_be_generated(extension: Extension, name: str) -> bool:
 def generate(extension: Extension, ported: Project) -> Binding:
     """`ported` has the functions' C++ names; the extension still has their TH types."""
     script = extension.script
-    path = extension.headers[0].with_name(f"{script.name.rpartition('.')[2]}_binding.cpp")
+    path = extension.headers[0].with_name(f"{script.name.rpartition('.')[2].strip('_')}_binding.cpp")
     while extension.project.holds(path):
         path = path.with_stem(path.stem + "_")
     guards: dict[Path, str] = {}
@@ -124,7 +140,8 @@ def generate(extension: Extension, ported: Project) -> Binding:
         )
         definitions.append(_guarded(guard, "\n".join(lines)))
     body = "\n".join(definitions)
-    parts = ["#include <torch/extension.h>\n", "".join(includes), _CHECK * ("check_tensor(" in body), _MODULE]
+    parts = ["#include <torch/extension.h>\n", "".join(includes), _CHECK * ("check_tensor(" in body)]
+    parts += [_ADDRESS * ("cffi_address(" in body), _MODULE]
     text = "\n".join([*filter(None, parts), body]) + "}\n"
     return Binding(path, text.replace("\n", layout.newline(script.source.text)), names, needs_macros)
 
@@ -138,6 +155,10 @@ def _bound(old: Signature, new: Signature, definition: Signature | None) -> str:
     for index, ((type_, _), (_, name)) in enumerate(zip(old.parameters, new.parameters, strict=True)):
         name = name if name not in ("", new.name) else f"argument{index + 1}"
         kind = th_names.kind_of(type_.base)
+        if _is_cffi_pointer(pointer := type_.resolved(old.source)):
+            parameters.append(f"pybind11::handle {name}")
+            arguments.append(f'({type_})cffi_address({name}, "{pointer._replace(stars=2)}")')
+            continue
         if not kind:
             parameters.append(f"{type_} {name}".replace("* ", "*").replace("_Bool", "bool"))
             arguments.append(name)

@@ -7,6 +7,7 @@ from pathlib import Path
 from thc2aten.port.draft import Blocker
 from thc2aten.port.ffi import kernels
 from thc2aten.port.ffi.script import Named, Script
+from thc2aten.port.native.signatures import around, signatures
 from thc2aten.syntax.python import items
 
 # What distutils took, and setuptools still does. The rest of `create_extension` is rewritten.
@@ -102,3 +103,25 @@ class Extension:
             for include in source.code.includes:
                 if self.project.includes.resolve(source.path, include.header, include.quoted) in self.renames:
                     yield Blocker(source.path, include.start, "this includes a file that is also compiled")
+        yield from self._unnamed_kernels()
+
+    def _unnamed_kernels(self) -> Iterator[Blocker]:
+        """Objects that a command line or another build tool supplied would be missing from the port."""
+        if "extra_objects" not in self.script.arguments:
+            return
+        own = [s for source in self.project.sources(self.native_files) for s in signatures(source)]
+        undefined = {s.name for s in own} - {s.name for s in own if s.body}
+        callers = list(self.project.sources(self.sources))
+        called = {
+            name
+            for name in undefined
+            for source in callers
+            if any(around(source, o) for o in source.code.find(name))
+        }
+        nearby = (
+            p for p in self.project.files("c++") if p.suffix == ".cu" and p.is_relative_to(self.script.folder)
+        )
+        for source in self.project.sources(nearby) if called else ():
+            if any(s.body and s.name in called for s in signatures(source)):
+                message = f"{source.path.name} is needed, and the script does not name its object"
+                yield self.script.blocked(self.script.arguments["extra_objects"], message).blocker

@@ -28,9 +28,7 @@ class Kernel(NamedTuple):
 def kernels(script: Script) -> list[Kernel]:
     """One for each string of `extra_objects` that is compiled from a `.cu` file of the project."""
     project = script.source.project
-    compiles = [
-        c for s in shell.files_near(project, script.folder, "*.sh") for c in shell.commands(s) if c.is_nvcc
-    ]
+    compiles = [command for command in shell.commands_near(project, script.folder) if command.is_nvcc]
     found = []
     for node, text in script.strings("extra_objects"):
         if _OBJECT.search(text):

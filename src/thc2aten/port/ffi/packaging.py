@@ -30,7 +30,7 @@ def layout_of(script: Script) -> Layout:
     *packages, last = script.name.split(".")
     folder = script.folder.joinpath(*packages)
     stub = folder / last / "__init__.py"
-    commands = (c for s in shell.files_near(project, script.folder, "*.sh") for c in shell.commands(s))
+    commands = shell.commands_near(project, script.folder)
     removed = [c.path(word) for c in commands if c.words[0] == "rm" for word in c.words[1:]]
     is_wiped = any(stub.is_relative_to(path) for path in removed)
     committed = [] if is_wiped else project.files("python")

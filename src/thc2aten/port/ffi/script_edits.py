@@ -36,7 +36,8 @@ class ScriptPort:
         self.extension, self.binding, self.place = extension, binding, place
         self.script, self.module = Script(source, calls(source)[0]), source.module
         self.arguments = self.script.arguments
-        switch = self.module[self.arguments.get("with_cuda")] or "False"
+        given = self.arguments.get("with_cuda")
+        switch = python_edits.operand(self.module, given) if given else "False"
         self.switch = "True" if switch == "False" and extension.kernels else switch
 
     def strings(self) -> Iterator[Edit]:

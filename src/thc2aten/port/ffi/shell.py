@@ -11,7 +11,10 @@ from thc2aten.project.project import Project
 from thc2aten.project.source import Source
 from thc2aten.syntax import layout
 
-_WORD = r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|`[^`]*`|\$\([^()]*\)|\\[^\r\n]|[^\s;&|()"'`\\])+"""
+_QUOTED = r""""(?:[^"\\]|\\.)*"|'[^']*'|`[^`]*`"""
+_INSIDE = r"""[^()"'`]"""
+_SUBSTITUTION = rf"(?:\$|(?<==))\((?:{_QUOTED}|\((?:{_QUOTED}|{_INSIDE})*\)|{_INSIDE})*\)"
+_WORD = rf"""(?:{_QUOTED}|{_SUBSTITUTION}|\\[^\r\n]|[^\s;&|()"'`\\])+"""
 _COMMAND = re.compile(rf"#[^\r\n]*|(?P<words>{_WORD}(?:(?:[ \t]|\\\r?\n)+(?!#){_WORD})*)", re.DOTALL)
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
@@ -56,6 +59,11 @@ def files_near(project: Project, folder: Path, pattern: str) -> Iterator[Source]
     return project.sources(sorted(set(usable)))
 
 
+def commands_near(project: Project, folder: Path) -> list[Command]:
+    scripts = (source for pattern in ("*.sh", "*.bash") for source in files_near(project, folder, pattern))
+    return project.remember(("shell", folder), lambda: [c for source in scripts for c in commands(source)])
+
+
 def commands(source: Source) -> list[Command]:
     return source.project.remember(("commands", source.path), lambda: list(_commands(source)))
 
@@ -93,7 +101,12 @@ def without(source: Source, compiles: Collection[Command]) -> Iterator[Edit]:
     gone = []
     for command, following in zip(everything, [*everything[1:], None], strict=True):
         name, *rest = command.words
-        announces = name == "echo" and following and following.start in starts and "nvcc" in command.text
+        announces = (
+            name == "echo"
+            and following
+            and following.start in starts
+            and re.search("(?i)nvcc|compil", command.text)
+        )
         files = {os.path.basename(word) for word in rest if not word.startswith("-")}
         pins_standard = re.fullmatch(r"C(?:XX)?FLAGS=-std=\S+", " ".join(command.words))
         if (
@@ -106,7 +119,13 @@ def without(source: Source, compiles: Collection[Command]) -> Iterator[Edit]:
     for command in reversed(everything):
         assignment = _ASSIGNMENT.fullmatch(command.text)
         users = [c for c in everything if assignment and assignment[1] in _VARIABLE.findall(c.text)]
-        if users and all(user in gone for user in users) and re.fullmatch(_WORD, command.text, re.DOTALL):
+        is_whole = not source.text.startswith("(", command.end)
+        if (
+            is_whole
+            and users
+            and all(user in gone for user in users)
+            and re.fullmatch(_WORD, command.text, re.DOTALL)
+        ):
             gone.append(command)
     runs: list[Command] = []
     for command in sorted(gone, key=lambda command: command.start):

@@ -94,15 +94,20 @@ def _family_sites(family: Sequence[Extension], related: Sequence[Path]) -> Itera
                 offset=script.call.start_byte,
                 message=message,
                 path=script.path,
-                notice=_ignored_notice(extension),
+                notice=_notice(extension),
             ),
         )
         yield from ((OUTDATED, site._replace(related=related)) for site in outdated.lines(extension))
 
 
-def _ignored_notice(extension: Extension) -> str:
-    """Some projects ignore `*.cpp`, which used to be what Cython generated."""
-    project = extension.project
+def _notice(extension: Extension) -> str:
+    """A step that the patch cannot take for the user."""
+    project, place = extension.project, packaging.layout_of(extension.script)
+    if place.stub and not place.keeps_stub and place.stub.with_suffix(".pyc").exists():
+        return (
+            f"Delete {place.stub.parent.relative_to(project.root)}: its bytecode would shadow the new module"
+        )
+    # Some projects ignore `*.cpp`, which used to be what Cython generated.
     folders = {f for path in extension.headers for f in path.parents if f.is_relative_to(project.root)}
     for ignore in project.sources(folder / ".gitignore" for folder in sorted(folders)):
         if "*.cpp" in ignore.text.split():

@@ -1,0 +1,215 @@
+"""The forms that ffi extensions come in, and what blocks their port."""
+
+import subprocess
+
+import pytest
+from trees import migrate, plan, read, write
+
+BUILD = """\
+import os
+from torch.utils.ffi import create_extension
+ffi = create_extension('_ext.op', headers=['op.h'], sources=['op.c'], relative_to=__file__{})
+ffi.build()
+"""
+WITH_KERNEL = BUILD.format(", with_cuda=True, extra_objects=['k.cu.o']")
+KERNEL = 'extern "C" void launch(float *x) {}\n'
+
+
+def extension(body="", above="", build=None, **others):
+    return {
+        "build.py": build or BUILD.format(""),
+        "op.h": "int op(THFloatTensor *t);\n",
+        "op.c": f"#include <TH/TH.h>\n{above}\nint op(THFloatTensor *t) {{\n  {body}\n  return 1;\n}}\n",
+        **{name.replace("_", "."): text for name, text in others.items()},
+    }
+
+
+def ported(folder, files):
+    result = migrate(write(folder, files))
+    assert [f.message for f in result.findings if f.severity == "error" and not f.fixed] == []
+    assert plan(folder).patch == b""
+    after = {name: content.decode() for name, content in read(folder).items()}
+    for name in (name for name in after if name.endswith(".py")):
+        compile(after[name], name, "exec")
+    return after
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("THFloatTensor_resize4d(t, 2, t->stride[0], -1, -1);", "t.resize_({2, t.stride(0)});"),
+        ("float n = 2; THFloatTensor_resize1d(t, n);", "t.resize_({static_cast<int64_t>(n)});"),
+        ("int *p = THIntTensor_data(t);", "int *p = static_cast<int *>(t.data_ptr());"),
+        ("THFloatTensor *a = NULL, *b = t;", "at::Tensor a, b = t;"),
+        ("const THFloatTensor *a = (THFloatTensor *)t;", "at::Tensor a = t;"),
+        ("if (!t || t == NULL) t = NULL;", "if (!t.defined() || !t.defined()) t = at::Tensor();"),
+        ("if (t) THFloatTensor_free(t); else return 0;", "if (t.defined()) {} else return 0;"),
+        ("THFloatTensor_transpose(t, NULL, 0, 1);", "t.set_(t.transpose(0, 1));"),
+        ("return THFloatTensor_nDimension(t) != 1;", "return (t.numel() ? t.dim() : 0) != 1;"),
+        ('THError("no room", 1, 2);', 'TORCH_CHECK(false, "no room");'),
+        (
+            "float x = 1; x = sqrt(x + 1) * floor(x); int n = ceil(x);",
+            "sqrt((double)(x + 1)) * floor((double)x); int n = ceil(x);",
+        ),
+        ("struct { int *size; } *s = 0; return s->size[0];", "return s->size[0];"),
+    ],
+)
+def test_statements(old, new, tmp_path):
+    assert new in ported(tmp_path, extension(old))["op.cpp"]
+
+
+@pytest.mark.parametrize(
+    ("files", "place", "reason"),
+    [
+        (extension("THFloatTensor_histc(t, t, 1, 0, 1);"), "op.c:4", "THFloatTensor_histc has no"),
+        (extension("THTensor_(zero)(t);"), "op.c:4", "pastes TH names"),
+        (extension(above="#define CALL(T) TH##T##Tensor_new()"), "op.c:2", "pasted"),
+        (extension("void *p = t;"), "op.c:4", "raw pointer"),
+        (extension("t->size[0] = 3;"), "op.c:4", "the field size"),
+        (extension("THFloatTensor *all[2];"), "op.c:4", "in an array"),
+        (extension(above="struct pair { THFloatTensor *a; };"), "op.c:2", "a struct"),
+        (extension("float *p = THFloatTensor_data(THFloatTensor_newClone(t));"), "op.c:4", "outlive"),
+        (
+            extension("float *p; { THFloatTensor *c = THFloatTensor_new(); p = THFloatTensor_data(c); }"),
+            "op.c:4",
+            "outlive",
+        ),
+        (extension("goto end; int n = 1; end:"), "op.c:4", "jump past"),
+        (extension('THError("%d %d", 1);'), "op.c:4", "format"),
+        (extension(op_h="int op(THFloatTensor *t, int *device);"), "op.h:1", "other types"),
+        (extension(op_h="int op(THFloatStorage *t);"), "op.h:1", "exchanges THFloatStorage *"),
+        (
+            extension(
+                "launch(0);",
+                "void launch(float *);",
+                BUILD.format(", extra_objects=os.sys.argv"),
+                k_cu=KERNEL,
+            ),
+            "build.py:3",
+            "k.cu is needed",
+        ),
+        (extension(op_h="int op(THFloatTensor *t);\nint absent(void);"), "op.h:2", "defined in none"),
+        (extension(build=WITH_KERNEL), "build.py:3", "source of k.cu.o"),
+        (
+            extension(build=BUILD.format("") + "ffi.distutils_extension()\n"),
+            "build.py:5",
+            "more than build()",
+        ),
+        (
+            extension(build=WITH_KERNEL, k_cu=KERNEL, make_sh="nvcc -c -dc -o k.cu.o k.cu"),
+            "make.sh:1",
+            "device linking",
+        ),
+    ],
+)
+def test_a_blocker_is_reported_by_line_and_nothing_changes(files, place, reason, tmp_path):
+    result = plan(write(tmp_path, files))
+    assert result.patch == b""
+    assert {(f.rule, f.severity) for f in result.findings} == {("ffi-port", "error")}
+    assert any(f"{f.path.name}:{f.line}" == place and reason in f.message for f in result.findings)
+
+
+def test_a_suppressed_extension_is_left_in_silence(tmp_path):
+    files = extension(build=BUILD.format("").replace("__file__)", "__file__)  # thc2aten: ignore"))
+    result = plan(write(tmp_path, files))
+    assert (result.findings, result.patch) == ([], b"")
+
+
+def test_a_shared_shell_script_keeps_what_a_blocked_extension_needs(tmp_path):
+    files = {
+        f"{folder}/{name}": text
+        for folder, body in (("good", ""), ("bad", "THTensor_(zero)(t);"))
+        for name, text in extension(body, build=WITH_KERNEL, k_cu=KERNEL).items()
+    }
+    step = "cd {}\n{}python build.py\ncd ..\n"
+    nvcc = "nvcc -c -o k.cu.o k.cu $ARCH\n"
+    script = "ARCH=-arch=sm_52\n" + step.format("good", "{}") + step.format("bad", nvcc)
+    migrate(write(tmp_path, {**files, "make.sh": script.format(nvcc)}))
+    after = {name: content.decode() for name, content in read(tmp_path).items()}
+    assert after["make.sh"] == script.format("")
+    assert "good/op.cpp" in after
+    assert all(after[name] == text for name, text in files.items() if name.startswith("bad/"))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'T=$(echo "f(g(x))" | cat)\nA=(1 2)\necho Compiling\nnvcc -c -o k.cu.o k.cu -I ${T} $A\necho built\n',
+        "cd . && nvcc -c k.cu -o k.cu.o && echo built",
+        "if true; then\n  ${CUDA}/bin/nvcc -c -o k.cu.o k.cu\nfi\necho built\n",
+        'cd "$(dirname "$0")"\nrm k.cu.o\n"$NVCC" -c \\\n  -o k.cu.o k.cu # compile\necho built\n',
+    ],
+)
+def test_shell_scripts_still_run(script, tmp_path):
+    ported(tmp_path, extension(build=WITH_KERNEL, k_cu=KERNEL, make_sh=script))
+    done = subprocess.run(["sh", "-e", "make.sh"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("built\n", "")
+
+
+def test_launchers_keep_c_linkage_and_aten_stays_outside_it(tmp_path):
+    kernel = 'extern "C" {\n#include <THC/THC.h>\nvoid launch(THCState *state, THFloatTensor *t) {}\n}\n'
+    header = "void launch(THCState *state, THFloatTensor *t);\n"
+    above = '#include "k.h"\nextern THCState *state;'
+    after = ported(tmp_path, extension("launch(state, t);", above, WITH_KERNEL, k_cu=kernel, k_h=header))
+    assert after["k.cu"] == '#include <ATen/ATen.h>\nextern "C" {\nvoid launch(at::Tensor t) {}\n}\n'
+    assert 'extern "C" void launch(at::Tensor t);' in after["k.h"]
+
+
+def test_a_source_does_not_share_its_object_with_a_kernel(tmp_path):
+    after = ported(tmp_path, extension(build=WITH_KERNEL.replace("k.cu.o", "op.cu.o"), op_cu=KERNEL))
+    assert "op_host.cpp" in after
+    assert "sources=['op_host.cpp'] + ['op_binding.cpp'] + ['op.cu']" in after["build.py"]
+
+
+def test_libraries_stay_and_globs_are_followed(tmp_path):
+    build = "import glob\n" + WITH_KERNEL.replace("['op.c']", "glob.glob('*.c')").replace(
+        ".o']", ".o', 'libm.a']"
+    )
+    script = ported(tmp_path, extension(build=build, k_cu=KERNEL))["build.py"]
+    assert "glob.glob('*.cpp')" in script and "op_binding" not in script
+    assert "extra_objects=[path for path in ['k.cu', 'libm.a'] if not path.endswith('.cu')]" in script
+
+
+def test_a_conditional_header_with_no_macro_gets_one(tmp_path):
+    build = "headers = []\nif len('x'):\n    headers += ['op.h']\n" + BUILD.format("").replace(
+        "['op.h']", "headers"
+    )
+    after = ported(tmp_path, extension(build=build))
+    assert "#ifdef BIND_OP\n" in after["op_binding.cpp"]
+    macros = after["build.py"].partition("define_macros=")[2].splitlines()[0]
+    assert eval(macros, {"os": __import__("os"), "headers": ["src/op.h"]}) == [("BIND_OP", None)]
+
+
+def test_a_stub_that_is_not_committed_goes(tmp_path):
+    stub = {"_ext/op/__init__.py": "from torch.utils.ffi import _wrap_function\n", ".gitignore": "_ext\n"}
+    after = ported(tmp_path, {**extension(), **stub})
+    assert "_ext/op/__init__.py" not in after
+    assert "os.makedirs(" in after["build.py"] and "'_ext.op'," in after["build.py"]
+
+
+def test_cffi_modules_becomes_ext_modules(tmp_path):
+    setup = "from setuptools import setup\nsetup(setup_requires=['cffi>=1'], cffi_modules=['build.py:ffi'])\n"
+    assert ported(tmp_path, extension(setup_py=setup))["setup.py"].splitlines()[-1] == (
+        "setup(setup_requires=[], ext_modules=[runpy.run_path('build.py')['ffi']],"
+        " cmdclass={'build_ext': BuildExtension})"
+    )
+
+
+def test_line_ends_are_kept_in_old_and_new_files(tmp_path):
+    files = extension(
+        "THFloatTensor_set1d(t, 0, 1);",
+        build=WITH_KERNEL,
+        k_cu=KERNEL,
+        make_sh="nvcc -c -o k.cu.o \\\n k.cu\nls\n",
+    )
+    after = ported(tmp_path, {name: text.replace("\n", "\r\n") for name, text in files.items()})
+    assert after["make.sh"] == "ls\r\n"
+    assert [name for name, text in after.items() if "\n" in text.replace("\r\n", "")] == []
+
+
+def test_th_tensors_outside_an_ffi_extension_are_only_reported(tmp_path):
+    result = plan(
+        write(tmp_path, {"op.cpp": "long n(THFloatTensor *t) { return THFloatTensor_size(t, 0); }\n"})
+    )
+    assert result.patch == b""
+    assert [finding.rule for finding in result.findings] == ["th-api"] * 2
