@@ -88,7 +88,7 @@ def run(request: Request) -> Result:
         exclude += [(config.path.parent, pattern) for pattern in config.exclude if config.path]
         project = Project(Finder(root, exclude), second_opinion=request.second_opinion)
         listings = [project.finder.listing(path) for path in members]
-        files = sorted({file for listing in listings for file in listing.files})
+        files = sorted({file for listing in listings for file in listing.files}, key=str)
         outcome = migrate_project(project, files, _settings(request, config), request.jobs, request.progress)
         total.findings.extend(outcome.findings)
         total.changes.extend(outcome.changes)

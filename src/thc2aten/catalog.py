@@ -62,6 +62,7 @@ class Rule(NamedTuple):
 class Catalog:
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = {rule.id: rule for rule in rules}
+        self.python_rules = [rule for rule in self.rules.values() if rule.language != "c++"]
 
     @cached_property
     def by_word(self) -> dict[str, list[Rule]]:

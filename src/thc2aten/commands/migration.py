@@ -1,5 +1,6 @@
 """Carries out `thc2aten migrate`: decides what goes to which stream, and the exit status."""
 
+import gc
 import os
 import shlex
 import sys
@@ -41,6 +42,7 @@ def run_migration(request: Request, mode: Mode) -> int:
         from thc2aten.commands.second_opinion import clang_opinion
 
         request = replace(request, second_opinion=clang_opinion(mode.python))
+    gc.disable()  # a run keeps all that it reads, so looking for garbage is pure cost
     with _progress() as progress:
         result = run(replace(request, progress=progress))
     if mode.diff:

@@ -30,7 +30,8 @@ def migrate_file(project: Project, path: Path, settings: Settings, named: bool =
     if not source:
         return FileResult(failure=project.unreadable.get(path, "cannot be read"))
     try:
-        check_nesting(source.text)
+        if source.language == "c++":
+            check_nesting(source.text)
         return _Migration(source, settings).run(named)
     except Unreadable as error:
         return FileResult(failure=str(error))

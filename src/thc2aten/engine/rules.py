@@ -28,6 +28,13 @@ class Settings(NamedTuple):
     def woken(self, source: Source, stage: str) -> list[Rule]:
         """The active rules of a stage that have a word in the file, in the catalogue's order."""
         by_word = self.catalog.by_word
+        if source.language == "python":  # its few words are found faster than all its words are listed
+            python = self.catalog.python_rules
+            return [
+                r
+                for r in python
+                if r.stage == stage and r.id in self.active and any(w in source.text for w in r.triggers)
+            ]
         ids = {rule.id for word in by_word.keys() & source.words for rule in by_word[word]} & self.active
         rules = (rule for rule in self.catalog.rules.values() if rule.id in ids and rule.stage == stage)
         return [rule for rule in rules if rule.language in (source.language, "any")]

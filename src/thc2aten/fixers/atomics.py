@@ -64,7 +64,7 @@ def half_adds(source: Source) -> Iterator[Site]:
         return
     headers = list(source.external_headers())
     if any(h in _SERVING_HEADERS for h in headers) or any(
-        "gpuAtomic" in s.code.mask for s in source.mentioning("gpuAtomic")
+        "gpuAtomic" in s.text and "gpuAtomic" in s.code.mask for s in source.visible()
     ):
         return
     leaned = any(

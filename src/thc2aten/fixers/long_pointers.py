@@ -34,11 +34,10 @@ def chains(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
         if "long" in source.text
     ):
         return
-    natives = list(project.sources(project.files("c++")))
-    for source in (native for native in natives if "long" in native.text and _DATA.search(native.text)):
+    for source in (native for native in project.mentioning("long") if _DATA.search(native.text)):
         for call in member_calls(source, "data", "data_ptr"):
             if _DATA.match(source.code.mask, call.start) and types.receiver_is_tensor(source, call.start):
-                chain = _Chain(natives)
+                chain = _Chain()
                 try:
                     chain.add_origin(source, call)
                 except _Hidden:
@@ -52,8 +51,7 @@ def chains(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
 
 
 class _Chain:
-    def __init__(self, natives: list[Source]) -> None:
-        self.natives = natives
+    def __init__(self) -> None:
         self.edits: set[Edit] = set()
         self.seen: set[tuple[Path, int]] = set()
 
@@ -107,13 +105,12 @@ class _Chain:
             self._follow(source, use)
 
     def _add_parameter(self, caller: Source, call: Call, index: int) -> None:
-        calls = [
-            (s, c)
-            for s in self.natives
-            if call.name in s.text
-            for c in s.code.calls(call.name)
-            if len(c.arguments) == len(call.arguments)
-        ]
+        project = caller.project
+        named = project.remember(
+            ("calls", call.name),
+            lambda: [(s, c) for s in project.mentioning(call.name) for c in s.code.calls(call.name)],
+        )
+        calls = [(s, c) for s, c in named if len(c.arguments) == len(call.arguments)]
         signatures = [(s, c) for s, c in calls if declarations.is_declaration(s.code, c)]
         if not any(declarations.body_of(s.code, c) for s, c in signatures) or any(
             caller.code.squeezed(t) in _LONG for t in call.template_arguments

@@ -83,10 +83,9 @@ def _remove_variable(source: Source, declared: declarations.Declaration, offset:
 
 def parameters(project: Project, _: Sequence[Path]) -> Iterator[Site]:
     """One fix for each function name: all its declarations and all its calls, in every file."""
-    natives = list(project.sources(project.files("c++")))
     signatures: dict[tuple[str, int], list[tuple[Source, Call]]] = {}
-    for source in natives:
-        if "THCState" in source.text and (not source.defines("THCState") or _is_forward_declared(source)):
+    for source in project.mentioning("THCState"):
+        if not source.defines("THCState") or _is_forward_declared(source):
             for offset in source.code.find("THCState"):
                 call, index = source.code.enclosing_call(offset) or (None, 0)
                 if call and _PARAMETER.fullmatch(source.code.squeezed(call.arguments[index])):
@@ -100,7 +99,7 @@ def parameters(project: Project, _: Sequence[Path]) -> Iterator[Site]:
         counts = {len(signature.arguments) for _, signature in declared}
         edits = [layout.remove_argument(c, index)._replace(path=s.path) for s, c in declared]
         known = {(s.path, c.start) for s, c in declared}
-        for user in (native for native in natives if name in native.text):
+        for user in project.mentioning(name):
             for use in _calls_and_constructions(user.code, name):
                 if (
                     (user.path, use.start) not in known
@@ -131,7 +130,9 @@ def _is_state(source: Source, argument: Span) -> bool:
     if declared:
         return declared.type == "THCState"
     named = "state" in text.lower() or text in ("0", "NULL", "nullptr") or "lazyInitCUDA" in text
-    return named and bool(_NO_EFFECT.fullmatch(text)) and any(source.mentioning("THC"))
+    return (
+        named and bool(_NO_EFFECT.fullmatch(text)) and any("THC" in other.text for other in source.visible())
+    )
 
 
 def _blocked(signatures: dict[tuple[str, int], list[tuple[Source, Call]]]) -> set[str]:

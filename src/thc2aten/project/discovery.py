@@ -103,10 +103,11 @@ class Finder:
                 _skip_folder(folder, f"is {reason}", listing)
                 continue
             for name in sorted(entries.keys() - _NEVER_SOURCES):
-                path, entry = folder / name, entries[name]
-                is_folder = os.path.isdir(path) if entry.is_symlink() else entry.is_dir()
-                if not is_folder and not language_of(path):
+                entry = entries[name]
+                is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+                if not is_folder and not language_of(name):
                     continue
+                path = folder / name
                 excluded = self.is_excluded(path, is_folder)
                 if excluded or is_ignored(path, is_folder):
                     reason = "is excluded" if excluded else "is ignored by .gitignore"
@@ -222,7 +223,7 @@ def _skip_folder(folder: Path, reason: str, listing: Listing) -> None:
     walked = 0
     for _, _, names in islice(os.walk(folder), _PEEK_FOLDERS):
         walked += 1
-        if any(language_of(Path(name)) for name in names):
+        if any(language_of(name) for name in names):
             break
     else:
         if walked < _PEEK_FOLDERS:

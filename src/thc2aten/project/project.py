@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 from thc2aten.project.discovery import Finder, Listing
 from thc2aten.project.includes import IncludeGraph
 from thc2aten.project.reading import Unreadable, read_text
-from thc2aten.project.source import Source, language_of
+from thc2aten.project.source import Source, Text, language_of
 
 # Given a file and the offsets of member names in it, says which receivers are tensors.
 SecondOpinion = Callable[[Source, Sequence[int]], Mapping[int, bool]]
@@ -31,17 +31,29 @@ class Project:
         self.includes = IncludeGraph(self)
         self._facts: dict[Hashable, object] = {}
         self.unreadable: dict[Path, str] = {}
+        # Shared with later states of the project: by path and overlaid text, and by the set of files.
+        self._parsed: dict[tuple[Path, str | None], Text] = {}
+        self._index: dict[str | None, list[Path]] = {}
         self._sources: dict[Path, Source | None] = {}
 
     def source(self, path: Path) -> Source | None:
         """Any text file of the project, or None if it is absent or cannot be read."""
         if path not in self._sources:
-            try:
-                text = self.overlay[path] if path in self.overlay else read_text(path)
-            except Unreadable as error:
-                self.unreadable[path], text = str(error), None
-            self._sources[path] = None if text is None else Source(self, path, text)
+            parsed = self._parsed_text(path)
+            self._sources[path] = parsed and Source(self, path, parsed)
         return self._sources[path]
+
+    def _parsed_text(self, path: Path) -> Text | None:
+        text = self.overlay.get(path)
+        if text is None and path in self.overlay:
+            return None
+        if (path, text) not in self._parsed:
+            try:
+                self._parsed[path, text] = Text(read_text(path) if text is None else text)
+            except Unreadable as error:
+                self.unreadable[path] = str(error)
+                return None
+        return self._parsed[path, text]
 
     def sources(self, paths: Iterable[Path]) -> Iterator[Source]:
         return filter(None, map(self.source, paths))
@@ -66,22 +78,23 @@ class Project:
         """Each symbolic link to a source, with its target."""
         return self._listing.links
 
-    @cached_property
-    def _files(self) -> dict[str | None, list[Path]]:
-        files: dict[str | None, list[Path]] = {}
-        for path in dict.fromkeys([*self._listing.files, *self.overlay]):
-            if self.overlay.get(path, "") is not None:
-                files.setdefault(language_of(path), []).append(path)
-        return files
-
     def files(self, language: str) -> list[Path]:
         """Every "c++" or "python" file, whether or not it was named."""
-        return self._files.get(language, [])
+        if not self._index:
+            for path in dict.fromkeys([*self._listing.files, *self.overlay]):
+                if self.overlay.get(path, "") is not None:
+                    self._index.setdefault(language_of(path), []).append(path)
+        return self._index.get(language, [])
+
+    def mentioning(self, word: str) -> list[Source]:
+        """Every native file that has the word."""
+        natives = self.remember("natives", lambda: list(self.sources(self.files("c++"))))
+        return self.remember(("mentioning", word), lambda: [s for s in natives if word in s.words])
 
     def changed(self, overlay: Mapping[Path, str | None]) -> "Project":
         """The project after some changes. None stands for a deleted file."""
         project = Project(self.finder, {**self.overlay, **overlay}, self.second_opinion)
-        for path, source in self._sources.items():
-            if source and path not in overlay:
-                project._sources[path] = source.moved_to(project)
+        project._parsed = self._parsed
+        if all(self.holds(path) == (text is not None) for path, text in overlay.items()):
+            project._index = self._index
         return project

@@ -20,26 +20,20 @@ if TYPE_CHECKING:
 NATIVE_SUFFIXES = frozenset({".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".hh", ".hxx", ".inl"})
 
 
-def language_of(path: Path) -> str | None:
-    suffix = path.suffix.lower()
+def language_of(name: Path | str) -> str | None:
+    suffix = "." + str(name).rpartition(".")[2].lower()
     return "c++" if suffix in NATIVE_SUFFIXES else "python" if suffix == ".py" else None
 
 
-class Source:
-    def __init__(
-        self, project: Project, path: Path, text: str, origin: Callable[[int], int] | None = None
-    ) -> None:
-        """`origin` maps an offset of an edited text back to the project's version of the file."""
-        self._origin = origin
-        self.project = project
-        self.path = path
+class Text:
+    """A file's content and what has been parsed of it, which outlasts changes to other files."""
+
+    def __init__(self, text: str) -> None:
         self.text = text
-        self.language = language_of(path)
-        self._defined: dict[str, bool] = {}
+        self.defined: dict[str, bool] = {}
 
     @cached_property
     def words(self) -> set[str]:
-        """Every word, comments included: enough to rule a file out without reading it as code."""
         return words_of(self.text)
 
     @cached_property
@@ -52,13 +46,32 @@ class Source:
 
         return Module(self.text)
 
-    def moved_to(self, project: Project) -> Source:
-        """The same text in another state of the project, with what has been parsed of it."""
-        moved = Source(project, self.path, self.text)
-        vars(moved).update(
-            {name: vars(self)[name] for name in ("words", "code", "module") if name in vars(self)}
-        )
-        return moved
+
+class Source:
+    def __init__(
+        self, project: Project, path: Path, text: Text | str, origin: Callable[[int], int] | None = None
+    ) -> None:
+        """`origin` maps an offset of an edited text back to the project's version of the file."""
+        self._parsed = Text(text) if isinstance(text, str) else text
+        self._origin = origin
+        self._defined: dict[str, bool] = {}
+        self.project = project
+        self.path = path
+        self.text = self._parsed.text
+        self.language = language_of(path)
+
+    @property
+    def words(self) -> set[str]:
+        """Every word, comments included: enough to rule a file out without reading it as code."""
+        return self._parsed.words
+
+    @property
+    def code(self) -> Code:
+        return self._parsed.code
+
+    @property
+    def module(self) -> Module:
+        return self._parsed.module
 
     def second_opinion(self, member: int) -> bool | None:
         """Whether a compiler, if the user allowed one, takes this member's receiver for a tensor."""
@@ -76,8 +89,16 @@ class Source:
     def visible(self) -> Iterator[Source]:
         """This file, what it includes, then what its includers bring. Lazy: the last part is dear."""
         yield self
-        yield from self.project.sources(self.project.includes.below(self.path))
-        yield from self.project.sources(self.project.includes.beside(self.path))
+        yield from self._below
+        yield from self._beside
+
+    @cached_property
+    def _below(self) -> list[Source]:
+        return list(self.project.sources(self.project.includes.below(self.path)))
+
+    @cached_property
+    def _beside(self) -> list[Source]:
+        return list(self.project.sources(self.project.includes.beside(self.path)))
 
     def with_includers(self) -> Iterator[Source]:
         """This file and all that can use what it defines."""
@@ -85,7 +106,7 @@ class Source:
         yield from self.project.sources(self.project.includes.above(self.path))
 
     def mentioning(self, name: str) -> Iterator[Source]:
-        return (source for source in self.visible() if name in source.text)
+        return (source for source in self.visible() if name in source.words)
 
     def defines(self, name: str) -> bool:
         """Whether `name`, as this file sees it, is the project's own."""
@@ -94,10 +115,10 @@ class Source:
         return self._defined[name]
 
     def defines_here(self, name: str) -> bool:
-        key = "here " + name
-        if key not in self._defined:
-            self._defined[key] = declarations.defines(self.code, name)
-        return self._defined[key]
+        known = self._parsed.defined
+        if name not in known:
+            known[name] = declarations.defines(self.code, name)
+        return known[name]
 
     def macro(self, name: str) -> tuple[Source, Macro] | None:
         found = ((s, m) for s in self.mentioning(name) for m in s.code.macros if m.name == name)

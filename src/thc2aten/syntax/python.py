@@ -1,11 +1,12 @@
 """Python files as syntax trees with byte offsets. The grammar also reads Python 2."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 import tree_sitter_python
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
 from thc2aten.model import Edit
 from thc2aten.syntax.layout import line_end, line_start, newline, remove_lines
@@ -18,8 +19,16 @@ def _parser() -> Parser:
     return Parser(Language(tree_sitter_python.language()))
 
 
+@cache
+def _query(types: tuple[str, ...]) -> Query:
+    return Query(
+        Language(tree_sitter_python.language()), f"[{' '.join(f'({kind})' for kind in types)}] @node"
+    )
+
+
 class Module:
     def __init__(self, text: str) -> None:
+        self._found: dict[tuple[str, ...], list[Node]] = {}
         self.text = text
         # Any encoding parses once its other bytes look like letters; offsets do not move.
         source = re.sub(r"\r(?!\n)", "\n", text.replace("\xef\xbb\xbf", "\f\f\f", 1))
@@ -30,12 +39,15 @@ class Module:
 
     def nodes(self, *types: str, within: Node | None = None) -> Iterator[Node]:
         """Every node of the given types, in source order."""
-        pending = [within or self.root]
-        while pending:
-            node = pending.pop()
-            if node.type in types:
-                yield node
-            pending += reversed(node.named_children)
+        if types not in self._found:
+            found = QueryCursor(_query(types)).captures(self.root).get("node", [])
+            self._found[types] = sorted(found, key=lambda node: (node.start_byte, -node.end_byte))
+        nodes = self._found[types]
+        if not within or within == self.root:
+            return iter(nodes)
+        first = bisect_left(nodes, within.start_byte, key=lambda node: node.start_byte)
+        last = bisect_left(nodes, within.end_byte, key=lambda node: node.start_byte)
+        return (node for node in nodes[first:last] if node == within or within in ancestors(node))
 
     def field(self, node: Node, name: str) -> str:
         return self[node.child_by_field_name(name)]

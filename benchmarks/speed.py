@@ -1,0 +1,120 @@
+"""Times `thc2aten migrate --diff` beside one ast-grep scan, then the hook, growth and memory.
+
+    python benchmarks/speed.py TREE
+
+TREE is any large folder of extension code; it is only read. Needs `pip install ast-grep-cli`.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+MIGRATE = [BIN / "thc2aten", "migrate"]
+EXAMPLE = Path(__file__).parents[1] / "examples/bucket_sum/bucket_sum.cu"
+NATIVE = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp")
+# The dozen commonest rewrites, as far as ast-grep can express them.
+REWRITES = {
+    "$X.data<$T>()": "$X.data_ptr<$T>()",
+    "$X.type().is_cuda()": "$X.is_cuda()",
+    "$X.type().scalarType()": "$X.scalar_type()",
+    "AT_CHECK($$$A)": "TORCH_CHECK($$$A)",
+    "AT_ASSERTM($$$A)": "TORCH_CHECK($$$A)",
+    "AT_ERROR($$$A)": "TORCH_CHECK(false, $$$A)",
+    "THCudaCheck($A)": "C10_CUDA_CHECK($A)",
+    "THCCeilDiv($A, $B)": "at::ceil_div($A, $B)",
+    "THCState_getCurrentStream($S)": "at::cuda::getCurrentCUDAStream()",
+    "THCudaMalloc($S, $N)": "c10::cuda::CUDACachingAllocator::raw_alloc($N)",
+    "AT_DISPATCH_FLOATING_TYPES($X.type(), $$$A)": "AT_DISPATCH_FLOATING_TYPES($X.scalar_type(), $$$A)",
+    "AT_DISPATCH_FLOATING_TYPES_AND_HALF($X.type(), $$$A)": "AT_DISPATCH_FLOATING_TYPES_AND_HALF($X.scalar_type(), $$$A)",
+}
+
+
+def measure(command: list[object], folder: Path) -> tuple[float, float]:
+    """Wall seconds, and the largest process's peak memory in MB."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    usage = os.wait4(process.pid, 0)[2]
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def medians(runs: int, *jobs: tuple[list[object], Path]) -> list[float]:
+    """The commands take turns, so that a busy moment costs them alike."""
+    rounds = [[measure(*job)[0] for job in jobs] for _ in range(runs)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def ast_grep(scratch: Path) -> list[object]:
+    (scratch / "rules").mkdir()
+    for number, (pattern, fix) in enumerate(REWRITES.items()):
+        context = {"context": f"void f() {{ {pattern}; }}", "selector": "call_expression"}
+        rule = {"id": f"r{number}", "language": "cpp", "rule": {"pattern": context}, "fix": fix}
+        (scratch / f"rules/{number}.yml").write_text(json.dumps(rule))
+    configuration = {"ruleDirs": ["rules"], "languageGlobs": {"cpp": [f"*{suffix}" for suffix in NATIVE]}}
+    (scratch / "sgconfig.yml").write_text(json.dumps(configuration))
+    return [BIN / "ast-grep", "scan", "--config", scratch / "sgconfig.yml", "."]
+
+
+def row(name: str, ours: float, other: float) -> None:
+    print(f"| {name} | {ours:.3f} s | {other:.3f} s | {ours / other:.2f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("tree", type=Path)
+    tree = parser.parse_args().tree.resolve()
+    sources = [path for path in tree.rglob("*") if path.suffix in NATIVE and path.is_file()]
+    lines = sum(path.read_bytes().count(b"\n") for path in sources)
+    print(
+        f"{len(sources)} native files, {sum(path.stat().st_size for path in sources) / 1e6:.1f} MB, {lines} lines\n"
+    )
+    print("| Measure | thc2aten | Compared with | Ratio |\n|---|---|---|---|")
+    diff = [*MIGRATE, ".", "--diff"]
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        row("`migrate --diff`, and one ast-grep scan", *medians(5, (diff, tree), (ast_grep(scratch), tree)))
+
+        large = scratch / "large"
+        copies = -(-1_000_000 // lines)
+        for number in range(copies):
+            shutil.copytree(tree, large / str(number), symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        subprocess.run(["git", "init", "--quiet", large], check=True)
+        (large / "clean.cu").write_text(
+            "#include <ATen/ATen.h>\nfloat* f(at::Tensor x) { return x.data_ptr<float>(); }\n"
+        )
+        bare = [sys.executable, "-c", "import typer"]
+        row(
+            "The hook on a clean file, and `import typer`",
+            *medians(21, ([*MIGRATE, "clean.cu"], large), (bare, large)),
+        )
+
+        text = EXAMPLE.read_text()
+        for count in (200, 2000):
+            for kind in ("files", "long"):
+                (scratch / f"{kind}{count}").mkdir()
+            (scratch / f"long{count}/one.cu").write_text(text + text[text.index("template") :] * count)
+            for number in range(count):
+                (scratch / f"files{count}/{number}.cu").write_text(text)
+        for title, kind in (
+            ("2,000 files, and 200", "files"),
+            ("One file of 42,000 lines, and of 4,200", "long"),
+        ):
+            row(title, *medians(3, (diff, scratch / f"{kind}2000"), (diff, scratch / f"{kind}200")))
+        print(
+            f"\nPeak memory for {copies * lines} lines in one process: {measure([*diff, '--jobs', 1], large)[1]:.0f} MB"
+        )
+
+
+if __name__ == "__main__":
+    main()
