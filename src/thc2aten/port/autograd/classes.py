@@ -11,6 +11,7 @@ from thc2aten.port import python_edits
 from thc2aten.project.source import Source
 from thc2aten.syntax.python import Module, ancestors, items
 
+_READ_ONLY = {"requires_grad", "metadata"}
 _BASE = re.compile(r"torch\.autograd\.(?:function\.)?(?:Inplace)?Function")
 
 
@@ -136,6 +137,11 @@ class LegacyClass:
             for s in statements
             if s.children and s.children[0].type == "assignment"
         }
+
+    @cached_property
+    def reserved(self) -> set[str]:
+        """The attributes that the class sets, and that have since become read-only on a context."""
+        return _READ_ONLY & self.assigned_in([method for method in self.methods.values() if method.is_bound])
 
     def assigned_in(self, methods: list[Method]) -> set[str]:
         found = (pair for method in methods for pair in method.attributes())

@@ -87,6 +87,7 @@ class Conversion:
                 yield from self._make_static(method)
             elif method.is_bound and (self.instances or method != legacy.init):
                 yield from self._helper_calls(method, method.receiver)
+                yield from self._without_reserved_names(method)
         if legacy.backward and self.added:
             for statement in legacy.backward.own("return_statement"):
                 yield from self._padded(statement)
@@ -102,6 +103,7 @@ class Conversion:
         first = method.all_parameters[0].node
         yield Edit(first.start_byte, first.start_byte + len(method.receiver), context)
         yield from self._helper_calls(method, context)
+        yield from self._without_reserved_names(method)
         for name, node in method.attributes():
             if name in self.legacy.constants or (
                 name in self.legacy.methods and not self.legacy.methods[name].is_bound
@@ -112,6 +114,10 @@ class Conversion:
             if name == "needs_input_grad" and self.added and not _has_plain_index(module, node):
                 end = "-1" if self.instances else len(self.inputs)
                 yield Edit(node.end_byte, node.end_byte, f"[:{end}]")
+
+    def _without_reserved_names(self, method: Method) -> Iterator[Edit]:
+        found = (node for name, node in method.attributes() if name in self.legacy.reserved)
+        return (Edit(node.end_byte, node.end_byte, "_") for node in found)
 
     def _helper_calls(self, method: Method, context: str) -> Iterator[Edit]:
         """The context is no instance of the class, so `self.helper(x)` becomes `F.helper(ctx, x)`."""
@@ -144,6 +150,7 @@ class Conversion:
             u for u in init.self_uses() if not any(s.start_byte <= u.start_byte < s.end_byte for s in idle)
         )
         changes += [replace(use, _context_name(forward)) for use in kept]
+        changes += self._without_reserved_names(init)
         body = apply(text[start:end], sorted(Edit(e.start - start, e.end - start, e.text) for e in changes))
         if body.strip():
             place = _above_comments(forward.statements[0], text)

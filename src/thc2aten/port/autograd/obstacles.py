@@ -9,6 +9,7 @@ from thc2aten.port.autograd.instances import members_used
 from thc2aten.port.autograd.uses import Use
 from thc2aten.port.python_edits import attribute_of, call_of, references
 from thc2aten.project.source import Source
+from thc2aten.syntax.python import items
 
 _HARMLESS = {"once_differentiable", "overrides", "override"}
 _CONTEXT_ONLY = {"saved_tensors", "saved_variables", "needs_input_grad"}
@@ -30,13 +31,13 @@ def obstacles(legacy: LegacyClass, uses: Sequence[Use]) -> Iterator[str]:
             and (methods_of(module, heir).keys() - {"__init__"} or LegacyClass(use.source, heir).constants)
         ):
             yield f"a subclass overrides part of it ({place})"
-        for name in sorted((_CONTEXT_ONLY | helpers).intersection(members_used(use))):
+        for name in sorted((_CONTEXT_ONLY | legacy.reserved | helpers).intersection(members_used(use))):
             yield f"{name} is used from outside the class ({place})"
 
 
 def _in_class(legacy: LegacyClass) -> Iterator[str]:
     module, forward = legacy.module, legacy.forward
-    if legacy.node.has_error:
+    if legacy.node.has_error or not all(items(method.body) for method in legacy.methods.values()):
         yield "its syntax cannot be read"
     if "InplaceFunction" in module.field(legacy.node, "superclasses") or "," in module.field(
         legacy.node, "superclasses"
