@@ -52,6 +52,8 @@ def main() -> None:
         ):
             files = included_files(header, torch, arguments.extra)
             brought = {marker for marker in brought if any(is_marker(file, marker) for file in files)}
+        if "." not in header and header != "cstdint":
+            brought.discard("bits/stdint-uintn.h")  # from GCC 13 on, the C++ library keeps it to itself
         rows.append(f"{json.dumps(header)}: {json.dumps(sorted(brought))}")
     (RULES_FOLDER / "data/brings.json").write_text("{\n" + ",\n".join(rows) + "\n}\n")
 

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from thc2aten.model import Edit, Site
 from thc2aten.project import flow
-from thc2aten.project.builds import Build, builds, scripts
+from thc2aten.project.builds import builds, scripts
 from thc2aten.project.flow import UNKNOWN, Value
 from thc2aten.project.project import Project
 from thc2aten.project.source import Source
@@ -37,6 +37,9 @@ _ARCH_NAMES = {
 _PASS_ON = ("-Xcompiler", "--compiler-options")
 _NO_GPU = "A build with no GPU in sight now needs TORCH_CUDA_ARCH_LIST set, to 9.0 for an H100"
 _OLD_TORCH = "With no -std flag, torch 1.13 would fall back to C++14"
+
+# Given a build's flags of one kind: what is wrong with them and what to say on removing them, or None.
+_Judge = Callable[[list[Value]], tuple[str, str] | None]
 
 
 def standards(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
@@ -137,7 +140,7 @@ def _removals(
     project: Project,
     selected: Sequence[Path],
     flag: re.Pattern[str],
-    judge: Callable[[list[Value]], tuple[str, str] | None],
+    judge: _Judge,
 ) -> Iterator[Site]:
     """One site for each file that holds such flags, with all of them: a leftover would become the whole list."""
     doomed: dict[Path, dict[tuple[Path, int, int], Value]] = {}
@@ -145,8 +148,9 @@ def _removals(
     users: dict[Path, set[Path]] = {}
     shared = set()
     for script in scripts(project, selected):
+        yield from _untraced(script, flag, judge)
         for build in builds(script):
-            flags = _matching(build, flag)
+            flags = _matching(build.flags(), flag)
             if not build.is_torch:
                 shared.update(value.key for value in flags)
             elif flags and (verdict := judge(flags)):
@@ -172,9 +176,34 @@ def _removals(
         )
 
 
-def _matching(build: Build, flag: re.Pattern[str]) -> list[Value]:
+def _untraced(script: Source, flag: re.Pattern[str], judge: _Judge) -> Iterator[Site]:
+    """Flags in a build script's lists that cannot be followed to any extension."""
+    traced = {value.key for build in builds(script) for value in build.flags()}
+    listed = (
+        Value(script, item)
+        for node in script.module.nodes("list")
+        for item in items(node)
+        if item.type == "string"
+    )
+    flags = _matching(
+        [value for value in listed if flag.fullmatch(value.text[1:-1]) and value.key not in traced], flag
+    )
+    if flags and (verdict := judge(flags)):
+        message = f"{verdict[0]}, if this list reaches a torch extension"
+        yield Site(
+            flags[0].node.start_byte,
+            _remove(flags, flag) or (),
+            message,
+            False,
+            "warning",
+            notice=verdict[1],
+            path=script.path,
+        )
+
+
+def _matching(values: list[Value], flag: re.Pattern[str]) -> list[Value]:
     found = []
-    for value in build.flags():
+    for value in values:
         if value.node.type == "tuple":  # one of define_macros
             texts = ["-D" + "=".join(flow.strings(value.at(part))[0] for part in items(value.node))]
         else:

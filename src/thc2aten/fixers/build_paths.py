@@ -1,4 +1,4 @@
-"""Relative include folders stop working because ninja compiles in another folder."""
+"""Include folders in build scripts. Relative ones stop working because ninja compiles elsewhere."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -90,3 +90,18 @@ def _absolute(value: Value, prefix: str, folder: str) -> Edit:
     else:
         relative = f"{module[node] if node.type == 'identifier' else f'({module[node]})'}[2:]"
     return Edit(node.start_byte, node.end_byte, f"{quote}-I{quote} + os.path.join({folder}, {relative})")
+
+
+def cuda_switch(source: Source) -> Iterator[Site]:
+    """The first parameter was `cuda: bool` and is now a device type. The string "cuda" satisfies both."""
+    module = source.module
+    for call in module.nodes("call") if "cpp_extension" in source.text else ():
+        if module.field(call, "function").rpartition(".")[2] in ("include_paths", "library_paths"):
+            for argument in items(call.child_by_field_name("arguments"))[:1]:
+                written = "".join(module[argument].split())
+                if written in ("True", "cuda=True"):
+                    yield Site(argument.start_byte, [Edit(argument.start_byte, argument.end_byte, '"cuda"')])
+                elif written == "cuda=False":
+                    yield Site(argument.start_byte, [Edit(argument.start_byte, argument.end_byte, "")])
+                elif written.startswith("cuda="):
+                    yield Site(argument.start_byte)

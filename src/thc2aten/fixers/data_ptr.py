@@ -7,6 +7,7 @@ from thc2aten.fixers.common import member_calls, whole
 from thc2aten.fixers.patterns import unknown_receiver
 from thc2aten.model import Edit, Site
 from thc2aten.project import types
+from thc2aten.project.instantiation import possible_types
 from thc2aten.project.source import Source
 from thc2aten.syntax import layout
 from thc2aten.syntax.code import Call
@@ -60,6 +61,9 @@ def _through_exported_type(source: Source, call: Call) -> list[Edit] | None:
     if written in ("float", "scalar_t", "int", "double", "int64_t", "long") and written not in code.aliases:
         return []
     element = types.named_type(source, code.squeezed(argument), call.start)
+    if element and element.is_parameter and not source.words.isdisjoint(("half", "__half")):
+        if possible_types(source, element, call.start) & _UNEXPORTED.keys():
+            return None
     if element and _VECTOR.fullmatch(element.name):
         return None
     plain = re.sub(r"\bconst\b", "", written).strip()

@@ -99,8 +99,8 @@ def _additions(source: Source, wanted: Collection[str]) -> Iterator[tuple[Additi
         is_ours = source.path.suffix in (".cu", ".cuh") or source.uses_torch
         if own.opaque or context.opaque or not is_ours or not (around or is_unit):
             return
-    for header in wanted:
-        uses.setdefault(header, _helper_uses(source, header))
+    for header in sorted(set(wanted) - own.surely):
+        uses.setdefault(header, _uses_of(source, header))
     chosen: dict[str, list[int]] = {}
     for declaring, offsets in uses.items():
         header = table.spellings.get(declaring, [declaring])[-source.is_c]
@@ -199,6 +199,7 @@ def _with_families(
     return uses
 
 
-def _helper_uses(source: Source, header: str) -> list[int]:
+def _uses_of(source: Source, header: str) -> list[int]:
+    """Where a header that a fix asked for is needed; if that is unknown, from the start."""
     offsets = list(source.code.find("thc2aten")) if header.startswith(legacy.HELPER_PREFIX) else []
     return offsets or [source.code.after(0).start or len(source.text)]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from thc2aten import legacy
 from thc2aten.fixers.common import assigned_variable, call_of, can_repeat, library_calls
 from thc2aten.model import Edit, Site
 from thc2aten.project import types
@@ -32,9 +33,11 @@ def status_checks(source: Source) -> Iterator[Site]:
             continue  # the check goes with the call
         successor = _STATUS_CHECKS[call.name]
         if code.starts_statement(call.start) and code.after(call.end).text in (";", ""):
-            yield Site(
-                call.start, [layout.rename(code, call.start, successor)], f"{call.name} becomes {successor}"
+            edit, header = (
+                layout.rename(code, call.start, successor),
+                legacy.header_table().needs[successor][""],
             )
+            yield Site(call.start, [edit], f"{call.name} becomes {successor}", includes=[header])
         else:
             yield Site(
                 call.start, message=f"{call.name} is used as an expression, and {successor} is a statement"
@@ -119,16 +122,12 @@ def rounding(source: Source) -> Iterator[Site]:
             types.named_type(source, code.squeezed(span), call.start) for span in call.template_arguments
         ]
         floating = next((kind.name for kind in found if kind and kind.name in ("float", "double")), None)
-        if (
-            not floating
-            or call.template_arguments
-            and found[-1]
-            and found[-1].name not in ("float", "double")
+        if not floating or (
+            call.template_arguments and found[-1] and found[-1].name not in ("float", "double")
         ):
             successor = "at::ceil_div" if call.name == "THCCeilDiv" else "at::round_up"
-            yield Site(
-                call.start, [layout.rename(code, call.start, successor)], f"{call.name} becomes {successor}"
-            )
+            edit = layout.rename(code, call.start, successor)
+            yield Site(call.start, [edit], f"{call.name} becomes {successor}", includes=["ATen/ceil_div.h"])
         elif len(call.arguments) == 2 and can_repeat(code, call.arguments[1]):
             # The successors take integers only, so the old formula is written out.
             cast = code[call.template_arguments[0]] if call.template_arguments else ""
@@ -156,4 +155,4 @@ def thrust_allocator(source: Source) -> Iterator[Site]:
         if closer and not declarations.body_of(code, Call("", 0, [], 0, [], closer + 1)):
             # `allocator()` would declare a function.
             edits.append(Edit(name.end, closer + 1, "") if name.is_name else Edit(bracket.end, closer, ""))
-        yield Site(offset, edits)
+        yield Site(offset, edits, includes=["ATen/cuda/ThrustAllocator.h"])

@@ -13,7 +13,7 @@ from thc2aten.syntax import declarations, layout
 from thc2aten.syntax.code import Call, Code, Span
 
 _PARAMETER = re.compile(r"(?:const |struct )*THCState\*(?:const ?)?(\w*)(?:=.*)?")
-_NO_EFFECT = re.compile(r"[\w:.>-]+|[\w:.>()-]*(?:lazyInitCUDA|getTHCState)\(\)")
+_NO_EFFECT = re.compile(r"[\w:.>-]+|[\w:.>()-]*(?:(?:lazyInitCUDA|getTHCState)\(\)|thc_state)")
 _GETTERS = ("lazyInitCUDA", "getTHCState")
 
 

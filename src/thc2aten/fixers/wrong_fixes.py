@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 
 from thc2aten.fixers.common import assigned_variable, library_calls, member_after, member_calls, whole
+from thc2aten.fixers.type_uses import use_of
 from thc2aten.model import Edit, Site
 from thc2aten.project import types
 from thc2aten.project.instantiation import possible_types
 from thc2aten.project.source import Source
-from thc2aten.syntax import declarations
+from thc2aten.syntax import declarations, layout
 from thc2aten.syntax.code import Code, Span
 
 _STATUS = re.compile(
@@ -156,6 +157,18 @@ def blind_replacements(source: Source) -> Iterator[Site]:
                 call.start,
                 [Edit(call.start, member.start + len(member.name), successor)],
                 f"{call.name}() has no {member.name}()",
+            )
+
+    for call in member_calls(source, "dtype", "options") if "AT_DISPATCH_" in source.text else ():
+        if (
+            not call.arguments
+            and code.after(call.end).text == ","
+            and use_of(source, whole(code, call)) == "dispatch"
+        ):
+            yield Site(
+                call.start,
+                [layout.rename(code, call.start, "scalar_type")],
+                f"a dispatch does not take {call.name}()",
             )
 
 

@@ -20,6 +20,11 @@ class Build(NamedTuple):
     def argument(self, *keywords: str) -> Iterator[Value]:
         """The elements of some keyword arguments, also where they come through `**options`."""
         positional, named = self.call.source.module.arguments(self.call.node)
+        if "extra_cflags" in keywords and self.call.child("function").text.endswith("load"):
+            named = {
+                **dict(zip(("extra_cflags", "extra_cuda_cflags"), positional[2:], strict=False)),
+                **named,
+            }
         for keyword in keywords:
             if keyword in named:
                 yield from flow.elements(self.call.at(named[keyword]))
@@ -81,9 +86,8 @@ def _builds(script: Source) -> Iterator[Build]:
     for node in module.nodes("call"):
         call = Value(script, node)
         positional, keywords = module.arguments(node)
-        if not keywords.keys() & {*_FLAG_KEYWORDS, "include_dirs"} and all(
-            a.type != "dictionary_splat" for a in positional
-        ):
+        has_more = len(positional) > 2 or any(argument.type == "dictionary_splat" for argument in positional)
+        if not has_more and not keywords.keys() & {*_FLAG_KEYWORDS, "include_dirs"}:
             continue
         names = meanings(call.child("function"))
         if any("cpp_extension" in name and name.rpartition(".")[2] in _TORCH_BUILDERS for name in names):
