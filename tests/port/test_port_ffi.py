@@ -1,9 +1,13 @@
 """The forms that ffi extensions come in, and what blocks their port."""
 
+import os
+import runpy
 import subprocess
+import sys
+from unittest import mock
 
 import pytest
-from trees import migrate, plan, read, write
+from trees import inside, migrate, plan, read, write
 
 BUILD = """\
 import os
@@ -177,14 +181,19 @@ def test_a_conditional_header_with_no_macro_gets_one(tmp_path):
     after = ported(tmp_path, extension(build=build))
     assert "#ifdef BIND_OP\n" in after["op_binding.cpp"]
     macros = after["build.py"].partition("define_macros=")[2].splitlines()[0]
-    assert eval(macros, {"os": __import__("os"), "headers": ["src/op.h"]}) == [("BIND_OP", None)]
+    assert eval(macros, {"os": os, "headers": ["src/op.h"]}) == [("BIND_OP", None)]
 
 
-def test_a_stub_that_is_not_committed_goes(tmp_path):
-    stub = {"_ext/op/__init__.py": "from torch.utils.ffi import _wrap_function\n", ".gitignore": "_ext\n"}
-    after = ported(tmp_path, {**extension(), **stub})
-    assert "_ext/op/__init__.py" not in after
-    assert "os.makedirs(" in after["build.py"] and "'_ext.op'," in after["build.py"]
+def test_the_script_writes_a_stub_that_is_not_committed(tmp_path):
+    stale = "from torch.utils.ffi import _wrap_function\n"
+    after = ported(tmp_path, {**extension(), "_ext/op/__init__.py": stale, ".gitignore": "_ext\n"})
+    assert after["_ext/op/__init__.py"] == stale
+    with (
+        mock.patch.dict(sys.modules, dict.fromkeys(["setuptools", "torch.utils.cpp_extension"], mock.Mock())),
+        inside(tmp_path),
+    ):
+        runpy.run_path(str(tmp_path / "build.py"))
+    assert (tmp_path / "_ext/op/__init__.py").read_text() == "import torch\nfrom ._op import *\n"
 
 
 def test_cffi_modules_becomes_ext_modules(tmp_path):

@@ -33,7 +33,6 @@ class Draft:
         self.blockers: list[Blocker] = []  # placed in the text as it was before the first step
         self.renames: dict[Path, Path] = {}
         self.creates: dict[Path, str] = {}
-        self.deletes: list[Path] = []
         self._revisions: dict[Path, Revision] = {}
 
     def run(self, step: Step, paths: Iterable[Path]) -> None:
@@ -61,8 +60,8 @@ class Draft:
         return [edit._replace(path=path) for path, made in self._revisions.items() for edit in made.edits]
 
     def result(self) -> Project:
-        """The project with the files renamed, created and deleted as well."""
-        overlay: dict[Path, str | None] = dict.fromkeys([*self.deletes, *self.renames])
+        """The project with the files renamed and created as well."""
+        overlay: dict[Path, str | None] = dict.fromkeys(self.renames)
         overlay.update(
             {self.renames[source.path]: source.text for source in self.project.sources(self.renames)}
         )

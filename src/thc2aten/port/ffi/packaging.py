@@ -1,4 +1,4 @@
-"""Where the new module goes, the stub that would shadow it, and `setup(cffi_modules=...)`."""
+"""Where the new module goes, the stub that imports it, and `setup(cffi_modules=...)`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,39 +18,36 @@ from thc2aten.syntax.python import Module, items
 
 
 class Layout(NamedTuple):
+    """As under torch.utils.ffi, the extension is a package whose stub imports the binary."""
+
     name: str  # of the binary module
-    stub: Path | None  # the wrapper that torch.utils.ffi wrote, if it is there
-    keeps_stub: bool
-    makes_folder: bool
+    committed_stub: Path | None
+    script_writes_stub: bool  # it is not committed, or a shell script removes it
 
 
 def layout_of(script: Script) -> Layout:
-    """A committed stub is rewritten and wraps the binary as before. Otherwise the binary takes its name."""
-    project = script.source.project
-    *packages, last = script.name.split(".")
-    folder = script.folder.joinpath(*packages)
-    stub = folder / last / "__init__.py"
+    project, parts = script.source.project, script.name.split(".")
+    stub = script.folder.joinpath(*parts, "__init__.py")
     commands = shell.commands_near(project, script.folder)
     removed = [c.path(word) for c in commands if c.words[0] == "rm" for word in c.words[1:]]
+    is_generated = any("torch.utils.ffi" in source.text for source in project.sources([stub]))
+    is_committed = is_generated and stub in project.files("python")
     is_wiped = any(stub.is_relative_to(path) for path in removed)
-    committed = [] if is_wiped else project.files("python")
-    exists = any("torch.utils.ffi" in source.text for source in project.sources([stub]))
-    if exists and stub in committed:
-        return Layout(f"{script.name}._{last}", stub, keeps_stub=True, makes_folder=False)
-    makes_folder = bool(packages) and folder / "__init__.py" not in committed
-    return Layout(script.name, stub if exists else None, keeps_stub=False, makes_folder=makes_folder)
+    return Layout(f"{script.name}._{parts[-1]}", stub if is_committed else None, is_wiped or not is_committed)
 
 
-def stub_edits(source: Source, place: Layout, functions: Sequence[str]) -> Iterator[Edit]:
+def stub_text(place: Layout, functions: Sequence[str]) -> str:
+    """Importing torch first loads the libraries that the binary needs."""
     binary = place.name.rpartition(".")[2]
-    lines = ["import torch  # loads the libraries that the binary needs", "", f"from .{binary} import *"]
+    text = f"import torch\nfrom .{binary} import *\n"
     if private := [name for name in functions if name.startswith("_")]:
-        lines += [
-            f"from . import {binary}",
-            "",
-            f"globals().update((n, f) for n, f in vars({binary}).items() if n in {private})",
-        ]
-    yield Edit(0, len(source.text), "".join(line + layout.newline(source.text) for line in lines))
+        text += f"from . import {binary}\n"
+        text += f"globals().update((n, f) for n, f in vars({binary}).items() if n in {private})\n"
+    return text
+
+
+def stub_edits(source: Source, text: str) -> Iterator[Edit]:
+    yield Edit(0, len(source.text), text.replace("\n", layout.newline(source.text)))
 
 
 def setup_scripts(script: Script) -> list[Source]:

@@ -68,10 +68,9 @@ def _port_build(draft: Draft, extension: Extension, module: Binding) -> None:
     place = packaging.layout_of(extension.script)
     draft.renames.update(extension.renames)
     draft.creates[module.path] = module.text
-    if place.stub and place.keeps_stub:
-        draft.run(partial(packaging.stub_edits, place=place, functions=module.functions), [place.stub])
-    elif place.stub:
-        draft.deletes.append(place.stub)
+    if place.committed_stub:
+        text = packaging.stub_text(place, module.functions)
+        draft.run(partial(packaging.stub_edits, text=text), [place.committed_stub])
     script_port = partial(ScriptPort, extension, module, place)
     draft.run(lambda source: script_port(source).strings(), [extension.script.path])
     draft.run(lambda source: script_port(source).build(), [extension.script.path])

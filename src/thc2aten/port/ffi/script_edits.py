@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from thc2aten.model import Edit
 from thc2aten.port import python_edits
-from thc2aten.port.ffi import kernels
+from thc2aten.port.ffi import kernels, packaging
 from thc2aten.port.ffi.binding import Binding
 from thc2aten.port.ffi.extension import Extension
 from thc2aten.port.ffi.packaging import Layout
@@ -19,6 +19,8 @@ from thc2aten.syntax import layout
 from thc2aten.syntax.python import items
 
 _HERE = "os.path.dirname(os.path.abspath(__file__))"
+_FFI = "torch.utils.ffi"
+_BUILDERS = {"True": "CUDAExtension", "False": "CppExtension"}
 _DROPPED = ("verbose", "with_cuda", "package", "relative_to")
 _HEADER_MACROS = (
     "[('BIND_' + os.path.splitext(os.path.basename(h))[0].upper().replace('-', '_').replace('.', '_'), None)"
@@ -89,42 +91,46 @@ class ScriptPort:
         yield from self._imports()
         yield from self._builds()
         yield replace(self.script.call, self._call())
-        if self.place.makes_folder:
-            folder = self.script.quoted(self.place.name.rpartition(".")[0].replace(".", "/"))
+        if self.place.script_writes_stub:
             statement = python_edits.statement_of(self.script.call)
-            yield python_edits.insert_before(
-                module, statement, f"os.makedirs(os.path.join({_HERE}, {folder}), exist_ok=True)"
-            )
+            yield python_edits.insert_before(module, statement, *self._stub_writer())
         yield from module.add_import("os", self.script.call)
+
+    def _stub_writer(self) -> Iterator[str]:
+        """`create_extension` wrote the package too, which also replaces a stale one in an old checkout."""
+        quoted = self.script.quoted
+        folder = next(
+            name for name in ("package_dir", "_package_dir") if name not in self.script.source.words
+        )
+        text = packaging.stub_text(self.place, self.binding.functions)
+        yield f"{folder} = os.path.join({_HERE}, {', '.join(map(quoted, self.script.name.split('.')))})"
+        yield f"os.makedirs({folder}, exist_ok=True)"
+        if "." in self.script.name and self.module[self.arguments.get("package")] == "True":
+            parent = f"os.path.join({folder}, os.pardir, {quoted('__init__.py')})"
+            yield f"open({parent}, {quoted('a')}).close()"  # for find_packages()
+        yield f"with open(os.path.join({folder}, {quoted('__init__.py')}), {quoted('w')}) as stub:"
+        yield f"    stub.write({text!r})"
 
     def _imports(self) -> Iterator[Edit]:
         module = self.module
-        classes = {"True": "CUDAExtension", "False": "CppExtension"}.get(
-            self.switch, "CppExtension, CUDAExtension"
-        )
+        classes = _BUILDERS.get(self.switch, "CppExtension, CUDAExtension")
         lines = [f"from torch.utils.cpp_extension import {classes}"]
         if self._build_calls():
             lines = [
                 "from setuptools import setup",
                 f"from torch.utils.cpp_extension import BuildExtension, {classes}",
             ]
-        for statement in module.nodes(*python_edits.IMPORTS):
-            names = list(python_edits.imported(module, statement))
-            gone = [node for node, path, _ in names if path.startswith("torch.utils.ffi")]
-            if gone or module.field(statement, "module_name") == "torch.utils.ffi":
-                others = (
-                    path
-                    for s in module.nodes(*python_edits.IMPORTS)
-                    if s != statement
-                    for _, path, bound in python_edits.imported(module, s)
-                    if bound == "torch"
-                )
-                binds_torch = any(bound == "torch" for node, _, bound in names if node in gone) and not any(
-                    others
-                )
-                yield from python_edits.rewrite_import(
-                    module, statement, gone, ["import torch"] * binds_torch + lines
-                )
+        statements = {s: list(python_edits.imported(module, s)) for s in module.nodes(*python_edits.IMPORTS)}
+        # `import torch.utils.ffi` may be all that binds `torch`.
+        torches = [path for names in statements.values() for _, path, bound in names if bound == "torch"]
+        if torches and all(path.startswith(_FFI) for path in torches):
+            lines.insert(0, "import torch")
+        for statement, names in statements.items():
+            gone = [node for node, path, _ in names if path.startswith(_FFI)]
+            if gone or module.field(statement, "module_name") == _FFI:
+                yield from python_edits.rewrite_import(module, statement, gone, lines)
+                if statement.parent == module.root:
+                    lines = []
 
     def _build_calls(self) -> list[Node]:
         found = []
@@ -177,9 +183,7 @@ class ScriptPort:
             ) + _HEADER_MACROS.format(headers)
         if flags := self._flags(values.pop("extra_compile_args", "[]")):
             values["extra_compile_args"] = flags
-        builder = {"True": "CUDAExtension", "False": "CppExtension"}.get(
-            self.switch, f"(CUDAExtension if {self.switch} else CppExtension)"
-        )
+        builder = _BUILDERS.get(self.switch, f"(CUDAExtension if {self.switch} else CppExtension)")
         arguments = [script.quoted(self.place.name), *(f"{name}={value}" for name, value in values.items())]
         first = items(script.call.child_by_field_name("arguments"))[0].start_byte
         outer = layout.newline(module.text, first) + layout.indentation(module.text, script.call.start_byte)

@@ -48,7 +48,7 @@ def _import_of(source: Source) -> re.Match[str] | None:
 
 def _stub(extension: Extension) -> list[Path]:
     try:
-        stub = packaging.layout_of(extension.script).stub
+        stub = packaging.layout_of(extension.script).committed_stub
     except Blocked:
         return []
     return [stub] if stub else []
@@ -82,7 +82,6 @@ def _family_sites(family: Sequence[Extension], related: Sequence[Path]) -> Itera
         [*(edit for draft in drafts for edit in draft.edits()), *plan.shell_edits(ported)],
         creates=[file for draft in drafts for file in draft.creates.items()],
         renames=[names for draft in drafts for names in draft.renames.items()],
-        deletes=[path for draft in drafts for path in draft.deletes],
         related=related,
     )
     for extension in ported:
@@ -94,20 +93,15 @@ def _family_sites(family: Sequence[Extension], related: Sequence[Path]) -> Itera
                 offset=script.call.start_byte,
                 message=message,
                 path=script.path,
-                notice=_notice(extension),
+                notice=_ignored_notice(extension),
             ),
         )
         yield from ((OUTDATED, site._replace(related=related)) for site in outdated.lines(extension))
 
 
-def _notice(extension: Extension) -> str:
-    """A step that the patch cannot take for the user."""
-    project, place = extension.project, packaging.layout_of(extension.script)
-    if place.stub and not place.keeps_stub and place.stub.with_suffix(".pyc").exists():
-        return (
-            f"Delete {place.stub.parent.relative_to(project.root)}: its bytecode would shadow the new module"
-        )
-    # Some projects ignore `*.cpp`, which used to be what Cython generated.
+def _ignored_notice(extension: Extension) -> str:
+    """Some projects ignore `*.cpp`, which used to be what Cython generated."""
+    project = extension.project
     folders = {f for path in extension.headers for f in path.parents if f.is_relative_to(project.root)}
     for ignore in project.sources(folder / ".gitignore" for folder in sorted(folders)):
         if "*.cpp" in ignore.text.split():
