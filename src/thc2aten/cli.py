@@ -3,33 +3,23 @@
 import io
 import os
 import sys
-from typing import Annotated
 
-import typer
-
-from thc2aten import __version__
-from thc2aten.commands import doctor, migrate, rules, verify
 from thc2aten.errors import Thc2atenError
 from thc2aten.output.text import inert
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (migrate.migrate, verify.verify, doctor.doctor, rules.rules, rules.explain):
-    app.command()(command)
 
+def _dispatch(arguments: list[str]) -> None:
+    flags = {argument for argument in arguments if argument.startswith("-")}
+    paths = [argument for argument in arguments[1:] if argument not in flags]
+    # Setting typer up takes longer than a hook's whole job, so the plainest calls go around it.
+    if arguments[:1] == ["migrate"] and paths and flags <= {"--check", "--diff"}:
+        from thc2aten.api import Request
+        from thc2aten.commands.migration import Mode, run_migration
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"thc2aten {__version__}")
-        raise typer.Exit
+        sys.exit(run_migration(Request(paths), Mode(diff="--diff" in flags, check="--check" in flags)))
+    from thc2aten.commands.app import app
 
-
-@app.callback()
-def root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Migrate old PyTorch C++/CUDA extensions to today's torch."""
+    app(arguments, prog_name="thc2aten")
 
 
 def main() -> None:
@@ -38,12 +28,14 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     try:
         try:
-            app(prog_name="thc2aten")
+            _dispatch(sys.argv[1:])
         finally:
             sys.stdout.flush()
     except Thc2atenError as error:
         print("\n".join(map(inert, f"error: {error}".split("\n"))), file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except OSError as error:
         # Python would report the unwritten output again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 
 
 class Mode(NamedTuple):
-    diff: bool
-    output: Path | None
-    check: bool
-    format: str
-    verify: bool
-    extensions: Sequence[str]
-    clang: bool
-    python: str | None
+    diff: bool = False
+    output: Path | None = None
+    check: bool = False
+    format: str = "text"
+    verify: bool = False
+    extensions: Sequence[str] = ()
+    clang: bool = False
+    python: str | None = None
 
     @property
     def writes(self) -> bool:

@@ -17,6 +17,7 @@ from thc2aten.engine.workers import migrate_files
 from thc2aten.fixers.includes import LEGACY
 from thc2aten.model import Edit, Finding, Site, Skip
 from thc2aten.project.project import Project
+from thc2aten.project.source import language_of
 from thc2aten.syntax.layout import line_end, newline
 from thc2aten.syntax.mask import BOM
 
@@ -64,12 +65,8 @@ class _Run:
                     break
 
     def _is_woken(self, rule: Rule) -> bool:
-        for source in self.project.sources(self.selected):
-            if rule.language in (source.language, "any") and any(
-                word in source.text for word in rule.triggers
-            ):
-                return True
-        return False
+        paths = (path for path in self.selected if rule.language in (language_of(path), "any"))
+        return any(word in source.text for source in self.project.sources(paths) for word in rule.triggers)
 
     def _project_pass(self, rule: Rule) -> bool:
         """Take the fixes that fit together. True if another pass is needed."""

@@ -20,6 +20,7 @@ _ODD_INTEGER = re.compile(
     r"(?:std::)?(?:u?int(?:8|16)_t|int64_t|long(?: long)?(?: int)?|(?:unsigned |signed )?(?:char|short)|bool)"
 )
 _HALF_DISPATCH = re.compile(r"AND_HALF|kHalf|BFloat16|::Half\b")
+_LACKING_WORDS = ("Half", "kHalf", "BFloat16", "kBFloat16", "kFloat16")
 _SERVING_HEADERS = (
     "ATen/cuda/Atomic.cuh",
     "ATen/cuda/CUDAApplyUtils.cuh",
@@ -70,6 +71,10 @@ def half_adds(source: Source) -> Iterator[Site]:
     leaned = any(
         legacy.is_th_header(header) and re.search("Atomics|Apply|Reduce", header) for header in headers
     )
+    if not leaned and all(
+        user.words.isdisjoint(_LACKING_WORDS) and "HALF" not in user.text for user in source.visible()
+    ):
+        return
     served = {kind for other in source.mentioning("atomicAdd") for _, kind, _ in _overloads(other)}
     own_bodies = [body for _, _, body in _overloads(source)]
     if UNKNOWN in served:

@@ -33,7 +33,10 @@ class Build(NamedTuple):
                 yield from _entries(origin, keywords)
 
     def flags(self) -> list[Value]:
-        return list({value.key: value for value in self.argument(*sorted(_FLAG_KEYWORDS))}.values())
+        def distinct() -> list[Value]:
+            return list({value.key: value for value in self.argument(*sorted(_FLAG_KEYWORDS))}.values())
+
+        return self.call.source.project.remember(("flags", self.call.key), distinct)
 
 
 def _entries(origin: Value, keywords: Sequence[str]) -> Iterator[Value]:
@@ -48,15 +51,19 @@ def _entries(origin: Value, keywords: Sequence[str]) -> Iterator[Value]:
         yield from flow.elements(origin)
 
 
-def scripts(project: Project, selected: Sequence[Path]) -> Iterator[Source]:
+def scripts(project: Project, selected: Sequence[Path]) -> list[Source]:
     """The build scripts among `selected`, and those that may take flags from a module among them."""
+    return project.remember(("scripts", *selected), lambda: list(_scripts(project, selected)))
+
+
+def _scripts(project: Project, selected: Sequence[Path]) -> Iterator[Source]:
     chosen = [source for source in project.sources(selected) if source.language == "python"]
     yield from (source for source in chosen if "cpp_extension" in source.text)
-    flags = ("std=", "std:", "gencode", "-arch=", "CXX11_ABI")
+    flags = ("-std=", "std:c", "gencode", "-arch=", "CXX11_ABI")
     modules = {
         s.path.stem for s in chosen if "cpp_extension" not in s.text and any(flag in s.text for flag in flags)
     }
-    if modules:
+    if modules and len(chosen) < len(project.files("python")):
         for source in project.sources(sorted(set(project.files("python")) - set(selected))):
             if "cpp_extension" in source.text and not modules.isdisjoint(source.words):
                 yield source

@@ -1,5 +1,6 @@
 """Where the values in a Python build script come from. It reads names; it runs nothing."""
 
+import os
 import re
 from collections.abc import Iterator
 from itertools import product
@@ -125,6 +126,11 @@ def _writes(source: Source, name: str, scope: Node, function: str = "") -> Itera
 
 def find_module(importer: Source, dotted: str) -> Source | None:
     """The project file that an import names: the nearest above the importer, else the only one."""
+    key = ("module", importer.path.parent, dotted)
+    return importer.project.remember(key, lambda: _find_module(importer, dotted))
+
+
+def _find_module(importer: Source, dotted: str) -> Source | None:
     project = importer.project
     parts = [part for part in dotted.split(".") if part]
     if parts[:1] in (["torch"], ["os"], ["sys"], ["setuptools"], ["numpy"], ["distutils"], ["glob"]):
@@ -138,11 +144,8 @@ def find_module(importer: Source, dotted: str) -> Source | None:
         ):
             if project.holds(path):
                 return project.source(path)
-    fitting = (
-        []
-        if level
-        else [p for p in project.files("python") if p.as_posix().endswith(f"/{'/'.join(parts)}.py")]
-    )
+    tail = os.path.join("", *parts) + ".py"
+    fitting = [] if level else [path for path in project.files("python") if str(path).endswith(os.sep + tail)]
     return project.source(fitting[0]) if len(fitting) == 1 else None
 
 

@@ -21,12 +21,12 @@ class IncludeGraph:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._direct: dict[Path, dict[str, Path | None]] = {}
-        self._resolved: dict[tuple[Path, str, bool], Path | None] = {}
+        self._resolved: dict[tuple[str, str, bool], Path | None] = {}
         self._memo: dict[tuple[str, Path], list[Path]] = {}
 
     def resolve(self, includer: Path, header: str, quoted: bool) -> Path | None:
         """The project file that an `#include` names: beside the includer, else the nearest that fits."""
-        key = (includer.parent, header, quoted)
+        key = (os.path.dirname(includer), header, quoted)
         if key not in self._resolved:
             self._resolved[key] = self._resolve(includer.parent, header.replace("\\", "/"), quoted)
         return self._resolved[key]

@@ -32,7 +32,15 @@ def possible_types(source: Source, kind: Type | None, position: int, depth: int 
     function = declarations.function_at(code, position)
     if not function or not function.name:
         return {UNKNOWN}
-    index = parameters.index(kind.name)
+    key = ("instantiated", source, function.start, kind.name)
+    return source.project.remember(
+        key, lambda: _passed(source, function, kind, parameters.index(kind.name), depth)
+    )
+
+
+def _passed(source: Source, function: declarations.Function, kind: Type, index: int, depth: int) -> set[str]:
+    """What the calls of a function template give for one of its parameters."""
+    code = source.code
     deduced = [n for n, span in enumerate(function.parameters) if any(code.find(kind.name, span))]
     found: set[str] = set()
     for caller, call in _calls(source, function.name):

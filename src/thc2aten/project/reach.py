@@ -1,6 +1,7 @@
 """What a file's includes give it, once TH and THC no longer do."""
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ class Reach(NamedTuple):
         )
 
 
+@cache
 def of_header(header: str) -> Reach:
     table = legacy.header_table()
     if legacy.is_th_header(header) and header not in table.moved:

@@ -72,6 +72,9 @@ class Code:
         self.text = text
         self.mask, self.includes, self.macros, self.directives = mask(text, environments)
         self._size = len(self.mask)
+        self._calls: dict[int, Call | None] = {}
+        self._boundaries: dict[int, Token] = {}
+        self.has_templates = "template" in self.mask
 
     def __getitem__(self, span: Span | Token) -> str:
         """The source text of a span."""
@@ -199,6 +202,11 @@ class Code:
 
     def call_at(self, start: int) -> Call | None:
         """The call, kernel launch or parameter list whose name starts at `start`."""
+        if start not in self._calls:
+            self._calls[start] = self._read_call(start)
+        return self._calls[start]
+
+    def _read_call(self, start: int) -> Call | None:
         name = self.after(start)
         token = self.after(name.end)
         template_arguments: list[Span] = []
@@ -229,6 +237,11 @@ class Code:
 
     def _boundary(self, position: int) -> Token:
         """The nearest unclosed bracket or end of a statement before `position`."""
+        if position not in self._boundaries:
+            self._boundaries[position] = self._find_boundary(position)
+        return self._boundaries[position]
+
+    def _find_boundary(self, position: int) -> Token:
         while match := _BACKWARD.search(self._reversed, self._size - position):
             symbol, position = match[0], self._size - match.end()
             if symbol in "([{;" or symbol == MACRO_START:

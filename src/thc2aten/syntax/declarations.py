@@ -202,7 +202,9 @@ def function_at(code: Code, position: int) -> Function | None:
 
 def template_parameters(code: Code, position: int) -> list[str]:
     """The names of the template parameters in force at `position`, the innermost template's first."""
-    names = []
+    names: list[str] = []
+    if not code.has_templates:
+        return names
     for end in (position, *(block.start for block in code.blocks(position))):
         for head in _TEMPLATE_HEAD.finditer(code.mask, code.statement_start(end), end):
             text = re.split(r">\s*(?![\s,>:=*])", code.mask[head.end() : end], maxsplit=1)[0]

@@ -28,6 +28,7 @@ def _query(types: tuple[str, ...]) -> Query:
 
 class Module:
     def __init__(self, text: str) -> None:
+        self._imports: list[tuple[str, str, Node]] | None = None
         self._found: dict[tuple[str, ...], list[Node]] = {}
         self.text = text
         # Any encoding parses once its other bytes look like letters; offsets do not move.
@@ -68,8 +69,13 @@ class Module:
                 keywords[self.field(argument, "name")] = value
         return positional, keywords
 
-    def imports(self) -> Iterator[tuple[str, str, Node]]:
+    def imports(self) -> list[tuple[str, str, Node]]:
         """Each bound name, the dotted path that it stands for, and the statement."""
+        if self._imports is None:
+            self._imports = list(self._read_imports())
+        return self._imports
+
+    def _read_imports(self) -> Iterator[tuple[str, str, Node]]:
         for statement in self.nodes("import_statement", "import_from_statement"):
             source = self.field(statement, "module_name")
             prefix = source + "." if source and not source.endswith(".") else source
