@@ -17,21 +17,30 @@ __global__ void add(T* slots, unsigned mask, bool scattered) {
 }
 
 template <typename T, bool ours>
-float best_milliseconds(T* slots, unsigned count, bool scattered) {
+float milliseconds(T* slots, unsigned count, bool scattered) {
   cudaEvent_t start, stop;
   cudaEventCreate(&start);
   cudaEventCreate(&stop);
-  float best = 1e9, taken;
-  for (int run = 0; run < 7; ++run) {
-    cudaMemset(slots, 0, count * sizeof(T));
-    cudaEventRecord(start);
-    add<T, ours><<<kAdds / 256, 256>>>(slots, count - 1, scattered);
-    cudaEventRecord(stop);
-    cudaEventSynchronize(stop);
-    cudaEventElapsedTime(&taken, start, stop);
-    best = std::min(best, taken);
+  float taken;
+  cudaMemset(slots, 0, count * sizeof(T));
+  cudaEventRecord(start);
+  add<T, ours><<<kAdds / 256, 256>>>(slots, count - 1, scattered);
+  cudaEventRecord(stop);
+  cudaEventSynchronize(stop);
+  cudaEventElapsedTime(&taken, start, stop);
+  return taken;
+}
+
+// Contended swaps vary a lot from run to run, so the two take turns and the median counts.
+template <typename T>
+float median_ratio(T* slots, unsigned count, bool scattered) {
+  float ratios[41];
+  for (float& ratio : ratios) {
+    ratio = milliseconds<T, false>(slots, count, scattered);
+    ratio /= milliseconds<T, true>(slots, count, scattered);
   }
-  return best;
+  std::sort(std::begin(ratios), std::end(ratios));
+  return ratios[20];
 }
 
 // One row: gpuAtomicAdd's time over ours, for each layout.
@@ -42,8 +51,7 @@ void compare(const char* name) {
   std::printf("| %s |", name);
   for (bool scattered : {false, true}) {
     for (unsigned count : {1 << 12, 1 << 16, 1 << 22}) {
-      std::printf(" %.2f |", best_milliseconds<T, false>(slots, count, scattered) /
-                                 best_milliseconds<T, true>(slots, count, scattered));
+      std::printf(" %.2f |", median_ratio(slots, count, scattered));
     }
   }
   std::printf("\n");

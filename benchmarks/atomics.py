@@ -1,4 +1,4 @@
-"""How many times faster the atomics helper is than gpuAtomicAdd, for 2^24 adds. Needs torch, nvcc and a GPU."""
+"""gpuAtomicAdd's time over the atomics helper's, for 2^24 adds. Needs torch, nvcc and a GPU."""
 
 import subprocess
 import tempfile

@@ -32,8 +32,9 @@ REWRITES = {
     "THCCeilDiv($A, $B)": "at::ceil_div($A, $B)",
     "THCState_getCurrentStream($S)": "at::cuda::getCurrentCUDAStream()",
     "THCudaMalloc($S, $N)": "c10::cuda::CUDACachingAllocator::raw_alloc($N)",
-    "AT_DISPATCH_FLOATING_TYPES($X.type(), $$$A)": "AT_DISPATCH_FLOATING_TYPES($X.scalar_type(), $$$A)",
-    "AT_DISPATCH_FLOATING_TYPES_AND_HALF($X.type(), $$$A)": "AT_DISPATCH_FLOATING_TYPES_AND_HALF($X.scalar_type(), $$$A)",
+} | {
+    f"{dispatch}($X.type(), $$$A)": f"{dispatch}($X.scalar_type(), $$$A)"
+    for dispatch in ("AT_DISPATCH_FLOATING_TYPES", "AT_DISPATCH_FLOATING_TYPES_AND_HALF")
 }
 
 
@@ -76,9 +77,8 @@ def main() -> None:
     tree = parser.parse_args().tree.resolve()
     sources = [path for path in tree.rglob("*") if path.suffix in NATIVE and path.is_file()]
     lines = sum(path.read_bytes().count(b"\n") for path in sources)
-    print(
-        f"{len(sources)} native files, {sum(path.stat().st_size for path in sources) / 1e6:.1f} MB, {lines} lines\n"
-    )
+    megabytes = sum(path.stat().st_size for path in sources) / 1e6
+    print(f"{len(sources)} native files, {megabytes:.1f} MB, {lines} lines\n")
     print("| Measure | thc2aten | Compared with | Ratio |\n|---|---|---|---|")
     diff = [*MIGRATE, ".", "--diff"]
     with tempfile.TemporaryDirectory() as name:
@@ -111,9 +111,8 @@ def main() -> None:
             ("One file of 42,000 lines, and of 4,200", "long"),
         ):
             row(title, *medians(3, (diff, scratch / f"{kind}2000"), (diff, scratch / f"{kind}200")))
-        print(
-            f"\nPeak memory for {copies * lines} lines in one process: {measure([*diff, '--jobs', 1], large)[1]:.0f} MB"
-        )
+        peak = measure([*diff, "--jobs", 1], large)[1]
+        print(f"\nPeak memory for {copies * lines} native lines in one process: {peak:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -64,14 +64,16 @@ def test_suppression_comments(text, lines, tmp_path):
 
 
 def test_suppression_in_python(tmp_path):
-    text = "from torch.utils.cpp_extension import load\nload(extra_cflags=['-std=c++14'])  # thc2aten: ignore[build-std]\n"
+    text = "from torch.utils.cpp_extension import load\n"
+    text += "load(extra_cflags=['-std=c++14'])  # thc2aten: ignore[build-std]\n"
     assert not plan(write(tmp_path, {"jit.py": text})).findings
 
 
 def test_own_rules(tmp_path):
     rule = (
         RULE
-        + 'includes = ["util/new.h"]\nrename = { OLD = "NEW" }\nrewrite = { "swapped($a, $b)" = "$b.with($a)" }\n'
+        + 'includes = ["util/new.h"]\nrename = { OLD = "NEW" }\n'
+        + 'rewrite = { "swapped($a, $b)" = "$b.with($a)" }\n'
     )
     write(
         tmp_path,

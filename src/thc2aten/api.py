@@ -55,7 +55,8 @@ class Result:
                 if not path.is_relative_to(self.base):
                     folder = os.path.commonpath([self.base, *(p for c in self._changes for p in c[:2] if p)])
                     raise Thc2atenError(
-                        f"{path} must change too, and a patch for {self.base} cannot reach it. Run the command from {folder}"
+                        f"{path} must change too, and a patch for {self.base} cannot reach it. "
+                        f"Run the command from {folder}"
                     )
         return unified_diff(
             self._changes, self.base, git_renames=repository_root(self.base) in (None, self.base)

@@ -1,23 +1,15 @@
 """Loads and checks the rules: those shipped, and a user's own."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from thc2aten import legacy
 from thc2aten.errors import Thc2atenError
 from thc2aten.model import Severity
 from thc2aten.syntax.pattern import Pattern
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
-_PACKAGE = Path(__file__).parent
-# A wheel holds the rules inside the package; a checkout holds them at its top.
-RULES_FOLDER = _PACKAGE / "rules" if (_PACKAGE / "rules").is_dir() else _PACKAGE.parents[1] / "rules"
+from thc2aten.toml_files import RULES_FOLDER, check_keys, read_toml, suggestion
 
 _TEXT_KEYS = ("id", "severity", "summary", "reason", "advice", "broke", "before", "after", "fix")
 _USER_KEYS: dict[str, type] = {
@@ -76,8 +68,6 @@ class Catalog:
 
     def rule_for_name(self, name: str) -> Rule | None:
         """The rule that fixes or explains a legacy identifier or header, as a compiler names it."""
-        from thc2aten import legacy
-
         if "." in name:
             return self.rules.get("legacy-include") if legacy.is_legacy_header(name) else None
         word = name.rpartition("::")[2]
@@ -95,42 +85,6 @@ class Catalog:
             hint = suggestion(rule_id, self.rules) or " `thc2aten rules` lists them."
             raise Thc2atenError(f"{where}unknown rule {rule_id!r}.{hint}")
         return self.rules[rule_id]
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    import difflib
-
-    close = difflib.get_close_matches(word, list(known), n=1)
-    return f" Did you mean {close[0]!r}?" if close else ""
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        data = path.read_bytes()
-        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        return dict(tomllib.loads(data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")))
-    except OSError as error:
-        raise Thc2atenError(f"{path}: cannot be read: {error.strerror}") from error
-    except UnicodeError as error:
-        raise Thc2atenError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
-        raise Thc2atenError(f"{path}: is not valid TOML: {error}") from error
-
-
-def check_keys(table: Mapping[str, Any], types: Mapping[str, type], where: str) -> None:
-    """Refuse unknown keys and wrong types. Lists and tables hold strings."""
-    for key, value in table.items():
-        if key not in types:
-            raise Thc2atenError(f"{where}: unknown key {key!r}.{suggestion(key, types)}")
-        members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        if type(value) is not types[key] or not all(isinstance(member, str) for member in members):
-            kinds = {
-                list: "a list of strings",
-                dict: "a table of strings",
-                bool: "true or false",
-                int: "a number",
-            }
-            raise Thc2atenError(f"{where}: {key!r} must be {kinds.get(types[key], 'a string')}")
 
 
 @cache

@@ -10,7 +10,8 @@ from thc2aten.model import Edit
 
 def apply(text: str, edits: Iterable[Edit]) -> str:
     """`edits` are in order and do not overlap."""
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for edit in edits:
         pieces += (text[position : edit.start], edit.text)
         position = edit.end

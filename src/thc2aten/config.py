@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from thc2aten.catalog import check_keys, read_toml
 from thc2aten.errors import Thc2atenError
+from thc2aten.toml_files import check_keys, read_toml
 
 _KEYS: dict[str, type] = {
     **dict.fromkeys(("select", "ignore", "exclude", "rules"), list),

@@ -5,8 +5,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from thc2aten.catalog import RULES_FOLDER, read_toml
 from thc2aten.syntax.conditions import Environment
+from thc2aten.toml_files import RULES_FOLDER, read_toml
 
 _DATA = RULES_FOLDER / "data"
 TORCH_NAMESPACES = frozenset({"at", "torch", "c10"})

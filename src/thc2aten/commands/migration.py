@@ -120,7 +120,7 @@ def _summary(result: Result, request: Request, mode: Mode) -> Iterator[str]:
 
 def _next_command(result: Result, request: Request, mode: Mode) -> str | None:
     paths = (
-        shlex.join(map(os.fspath, request.paths))
+        shlex.join(os.fspath(path) for path in request.paths)
         if len(request.paths) < 4
         else shlex.quote(report.shown(result.base / "x")[:-1] or ".")
     )

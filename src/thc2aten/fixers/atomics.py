@@ -1,10 +1,9 @@
-"""`atomicAdd` on half, bfloat16 and the integers that CUDA lacks; and home-made versions that are wrong."""
+"""`atomicAdd` on half, bfloat16 and the integers that CUDA lacks, and a project's own for double."""
 
 import re
 from collections.abc import Iterator
 
 from thc2aten import legacy
-from thc2aten.fixers.common import call_of, value_of
 from thc2aten.model import Edit, Site
 from thc2aten.project import types
 from thc2aten.project.instantiation import UNKNOWN, possible_types
@@ -15,7 +14,6 @@ from thc2aten.syntax.code import Call, Code, Span
 HELPER, HEADER = "thc2aten::atomic_add", "thc2aten_atomics.cuh"
 
 _TORCH_HALF = re.compile(r"(?:(?:at|c10|torch)::)?(Half|BFloat16)")
-_ANY_HALF = re.compile(r"(?:(?:at|c10|torch)::)?Half|(?:__)?half")
 _ODD_INTEGER = re.compile(
     r"(?:std::)?(?:u?int(?:8|16)_t|int64_t|long(?: long)?(?: int)?|(?:unsigned |signed )?(?:char|short)|bool)"
 )
@@ -26,20 +24,19 @@ _SERVING_HEADERS = (
     "ATen/cuda/CUDAApplyUtils.cuh",
     "ATen/native/cuda/KernelUtils.cuh",
 )
-_HALF_ONLY = re.compile(
+HALF_ONLY = re.compile(
     r"(?<!!)(?<!!std::)is_same\w*<[^;{]*?[hH]alf|sizeof\(\w+\)==(?:2|sizeof\([\w:]*[hH]alf\))"
 )
-_TO_HALF = re.compile(r"__float2half(?:_rn)?|__double2half|(?:__)?half")
 
 
-def _adds(code: Code, within: Span | None = None) -> Iterator[Call]:
+def atomic_adds(code: Code, within: Span | None = None) -> Iterator[Call]:
     for call in code.calls("atomicAdd", within):
         if len(call.arguments) == 2 and not code.member_access(call.start) and not code.qualifier(call.start):
             if not declarations.is_declaration(code, call):
                 yield call
 
 
-def _overloads(source: Source) -> Iterator[tuple[Call, str, Span]]:
+def own_overloads(source: Source) -> Iterator[tuple[Call, str, Span]]:
     """A file's own `atomicAdd` definitions: each with the type that it adds to, and its body."""
     code = source.code
     for call in code.calls("atomicAdd"):
@@ -60,7 +57,7 @@ def _family(name: str) -> str:
 
 def half_adds(source: Source) -> Iterator[Site]:
     code = source.code
-    calls = list(_adds(code))
+    calls = list(atomic_adds(code))
     if not calls or not source.uses_torch:
         return
     headers = list(source.external_headers())
@@ -75,8 +72,8 @@ def half_adds(source: Source) -> Iterator[Site]:
         user.words.isdisjoint(_LACKING_WORDS) and "HALF" not in user.text for user in source.visible()
     ):
         return
-    served = {kind for other in source.mentioning("atomicAdd") for _, kind, _ in _overloads(other)}
-    own_bodies = [body for _, _, body in _overloads(source)]
+    served = {kind for other in source.mentioning("atomicAdd") for _, kind, _ in own_overloads(other)}
+    own_bodies = [body for _, _, body in own_overloads(source)]
     if UNKNOWN in served:
         return
     for call in calls:
@@ -110,160 +107,16 @@ def _excludes_half(code: Code, call: Call) -> bool:
         if code.before(block.start).text == "else":
             branch = code.opener(code.before(code.before(block.start).start).start)
             head = code.squeezed(Span(code.statement_start(branch), branch)) if branch else ""
-            if "constexpr" in head and _HALF_ONLY.search(head) and "BFloat16" not in code.mask:
+            if "constexpr" in head and HALF_ONLY.search(head) and "BFloat16" not in code.mask:
                 return True
     return False
-
-
-def empty_overloads(source: Source) -> Iterator[Site]:
-    code = source.code
-    for call, kind, body in _overloads(source):
-        if kind in ("Half", "BFloat16", "__half", "half") and len(call.arguments) == 2:
-            address, value = (code.before(argument.end).text for argument in call.arguments)
-            live = re.sub(r"\(void\)\w+;|return[\w *]*;|[{};]", "", code.squeezed(body))
-            if live:
-                continue
-            if kind in ("Half", "BFloat16") and not code.before(call.arguments[1].end).text.endswith(
-                ("Half", "BFloat16")
-            ):
-                statement = f"{'' if code.before(call.start).text == 'void' else 'return '}{HELPER}({address}, {value});"
-                yield Site(call.start, [_replace_body(code, body, statement)], includes=[HEADER])
-            else:
-                yield Site(call.start)
-
-
-def _replace_body(code: Code, body: Span, statement: str) -> Edit:
-    inside = code.text[body.start + 1 : body.end - 1]
-    return (
-        Edit(
-            body.start + 1 + len(inside) - len(inside.lstrip()),
-            body.start + 1 + len(inside.rstrip()),
-            statement,
-        )
-        if inside.strip()
-        else Edit(body.start + 1, body.end - 1, f" {statement} ")
-    )
-
-
-def casts_to_half(source: Source) -> Iterator[Site]:
-    """A pointer that may be float or double is taken for half, so the add scrambles its low bits."""
-    code = source.code
-    repaired = set()
-    for call in _adds(code):
-        pointer = _cast_operand(source, value_of(source, call.arguments[0]))
-        function = declarations.function_at(code, call.start)
-        if not pointer or not function or function.body in repaired or _is_half_only(code, call, function):
-            continue
-        kind = types.type_of(source, pointer)
-        kinds = possible_types(source, kind, call.start)
-        names = [code.before(parameter.end).text for parameter in function.parameters]
-        is_wrapper = (
-            len(names) == 2 and code[pointer] == names[0] and _only_adds(code, function.body, names[1])
-        )
-        if not kinds & {"float", "double"} and not (
-            kinds == {UNKNOWN} and is_wrapper and kind and kind.is_parameter
-        ):
-            continue
-        if is_wrapper and function.name != "atomicAdd":
-            repaired.add(function.body)
-            returns = (
-                ""
-                if any(code.find("void", Span(function.start, function.parameters[0].start)))
-                else "return "
-            )
-            edit = _replace_body(code, function.body, f"{returns}{HELPER}({names[0]}, {names[1]});")
-            yield Site(call.start, [edit], includes=[HEADER])
-        else:
-            edit = Edit(
-                call.start,
-                call.end,
-                f"{HELPER}({code[pointer]}, {code[_unconverted(code, call.arguments[1])]})",
-            )
-            # A buffer declared float may really hold halves; a template that is also half's cannot.
-            is_direct = call.arguments[0].start <= pointer.start and bool(kind and kind.is_parameter)
-            yield Site(call.start, [edit], safe=is_direct, includes=[HEADER])
-
-
-def _cast_operand(source: Source, span: Span) -> Span | None:
-    """The `p` of `(__half*)p` or `reinterpret_cast<__half*>(p)`."""
-    code = source.code
-    span = code.unparenthesized(span)
-    call = call_of(code, span)
-    if call and call.name.endswith("_cast") and call.template_arguments and call.arguments:
-        written, operand = call.template_arguments[0], call.arguments[0]
-    elif code.mask[span.start] == "(" and (closer := code.closer(span.start)):
-        written, operand = Span(span.start + 1, closer), code.trimmed(closer + 1, span.end)
-        if not code.is_operand(code.trimmed(operand.start + (code.mask[operand.start] == "&"), operand.end)):
-            return None
-    else:
-        return None
-    kind = types.named_type(source, code.squeezed(written), span.start)
-    return (
-        code.unparenthesized(operand)
-        if kind and kind.pointers == 1 and _ANY_HALF.fullmatch(kind.name)
-        else None
-    )
-
-
-def _is_half_only(code: Code, call: Call, function: declarations.Function) -> bool:
-    heads = [Span(code.statement_start(call.start), call.start), Span(function.start, function.body.start)]
-    heads += [Span(code.statement_start(block.start), block.start) for block in code.blocks(call.start)]
-    if any(_HALF_ONLY.search(code.squeezed(head)) for head in heads):
-        return True
-    earlier = code.squeezed(Span(function.body.start, call.start))
-    negated = r"(?:!(?:std::)?is_same\w*<[^;{]*?[hH]alf|sizeof\(\w+\)!=2)"
-    return bool(
-        re.search(
-            rf"static_assert\([^;]*(?:[hH]alf|==2)|{negated}|(?:is_same\w*<[^;{{]*?(?:float|double))", earlier
-        )
-    )
-
-
-def _only_adds(code: Code, body: Span, value: str) -> bool:
-    """Whether a body does nothing but convert its value and add it."""
-    text = code.squeezed(body)
-    called = set(re.findall(r"(\w+)(?:<[^()]*>)?\(", text)) - {
-        "if",
-        "constexpr",
-        "sizeof",
-        "atomicAdd",
-        "float",
-        "return",
-    }
-    if any(not name.endswith("_cast") and not _TO_HALF.fullmatch(name) for name in called):
-        return False
-    tests = re.findall(r"if(?: constexpr)?\(([^;{]*)", text)
-    amounts = [code.squeezed(_unconverted(code, call.arguments[1])) for call in _adds(code, body)]
-    plain = all(
-        amount == value or re.search(rf"\b{re.escape(amount)}=[^;*+/-]*\b{value}\b[)]*;", text)
-        for amount in amounts
-    )
-    return plain and all("is_same" in test or "sizeof" in test for test in tests)
-
-
-def _unconverted(code: Code, span: Span) -> Span:
-    """An amount without its conversions to half and float."""
-    while True:
-        span = code.unparenthesized(span)
-        call = call_of(code, span)
-        cast = re.compile(r"\(\s*(?:__half|half|float|at::Half)\s*\)").match(code.mask, span.start)
-        if (
-            call
-            and len(call.arguments) == 1
-            and (call.name in ("static_cast", "float") or _TO_HALF.fullmatch(call.name))
-        ):
-            span = call.arguments[0]
-        elif cast and code.is_operand(rest := code.trimmed(cast.end(), span.end)):
-            span = rest
-        else:
-            return span
 
 
 def double_overloads(source: Source) -> Iterator[Site]:
     """CUDA has had `atomicAdd(double*, double)` since sm_60, and declares it in the host pass too."""
     code = source.code
     guard = "defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600"
-    for call, kind, body in _overloads(source):
+    for call, kind, body in own_overloads(source):
         if kind != "double" or code.block(call.start).start or code.macro_at(call.start):
             continue
         start = code.statement_start(call.start)

@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from tree_sitter import Node
-
-from thc2aten.model import Edit, Site
+from thc2aten.fixers.flag_removal import as_word, remove_flags
+from thc2aten.model import Site
 from thc2aten.project import flow
 from thc2aten.project.builds import builds, scripts
 from thc2aten.project.flow import UNKNOWN, Value
@@ -20,7 +19,8 @@ _STANDARD = re.compile(
 _ABI = re.compile(r"-D ?_GLIBCXX_USE_CXX11_ABI=[01]")
 _ARCH_OPTION = r"(?:--?gencode|--generate-code|-arch|--gpu-architecture|-code|--gpu-code)"
 _ARCH = re.compile(
-    rf"{_ARCH_OPTION}(?:[= ]+(?:arch=\S+|[\"']?(?:sm|compute)_\S*|\0\S*))?|arch=(?:compute_|\0)\S*|(?:sm|compute)_[\d\0]+[af]?"
+    rf"{_ARCH_OPTION}(?:[= ]+(?:arch=\S+|[\"']?(?:sm|compute)_\S*|\0\S*))?"
+    r"|arch=(?:compute_|\0)\S*|(?:sm|compute)_[\d\0]+[af]?"
 )
 _ACCEPTED = {"75", "80", "86", "87", "88", "89", "90", "100", "103", "110", "120", "121"}
 _ARCH_NAMES = {
@@ -34,7 +34,6 @@ _ARCH_NAMES = {
     "Ada": "89+PTX",
     "Hopper": "90+PTX",
 }
-_PASS_ON = ("-Xcompiler", "--compiler-options")
 _NO_GPU = "A build with no GPU in sight now needs TORCH_CUDA_ARCH_LIST set, to 9.0 for an H100"
 _OLD_TORCH = "With no -std flag, torch 1.13 would fall back to C++14"
 
@@ -142,11 +141,11 @@ def _removals(
     flag: re.Pattern[str],
     judge: _Judge,
 ) -> Iterator[Site]:
-    """One site for each file that holds such flags, with all of them: a leftover would become the whole list."""
+    """One site for each file, with all its flags: a leftover would become the whole list."""
     doomed: dict[Path, dict[tuple[Path, int, int], Value]] = {}
     verdicts: dict[Path, tuple[str, str]] = {}
     users: dict[Path, set[Path]] = {}
-    shared = set()
+    shared: set[tuple[Path, int, int]] = set()
     for script in scripts(project, selected):
         yield from _untraced(script, flag, judge)
         for build in builds(script):
@@ -161,7 +160,7 @@ def _removals(
     for path, values in doomed.items():
         ordered = [values[key] for key in sorted(values)]
         message, notice = verdicts[path]
-        edits = _remove(ordered, flag)
+        edits = remove_flags(ordered, flag)
         is_safe = shared.isdisjoint(values)
         if not is_safe:
             message += "; a build that is not torch's uses the same flag"
@@ -192,7 +191,7 @@ def _untraced(script: Source, flag: re.Pattern[str], judge: _Judge) -> Iterator[
         message = f"{verdict[0]}, if this list reaches a torch extension"
         yield Site(
             flags[0].node.start_byte,
-            _remove(flags, flag) or (),
+            remove_flags(flags, flag) or (),
             message,
             False,
             "warning",
@@ -209,75 +208,7 @@ def _matching(values: list[Value], flag: re.Pattern[str]) -> list[Value]:
         else:
             texts = flow.strings(value)
         if all(flag.fullmatch(text) for text in texts) or (
-            value.node.type == "string" and _words(flag).search(texts[0])
+            value.node.type == "string" and as_word(flag).search(texts[0])
         ):
             found.append(value)
     return found
-
-
-def _words(flag: re.Pattern[str]) -> re.Pattern[str]:
-    return re.compile(rf"(?<![^\s\"'])(?:{flag.pattern})(?![^\s\"'])\s*")
-
-
-def _remove(values: list[Value], flag: re.Pattern[str]) -> list[Edit] | None:
-    module = values[0].source.module
-    containers: dict[Node, list[Node]] = {}
-    statements: list[Node] = []
-    edits = []
-    for value in values:
-        node, parent = value.node, value.node.parent
-        text = module.string_value(node)
-        call = parent.parent if parent and parent.type == "argument_list" else None
-        if text is not None and (not flag.fullmatch(text) or (parent and parent.type == "attribute")):
-            edits.append(
-                Edit(
-                    node.children[0].end_byte,
-                    node.children[-1].start_byte,
-                    _words(flag).sub("", text).strip(),
-                )
-            )
-        elif parent and parent.type in ("list", "tuple"):
-            siblings = items(parent)
-            previous = siblings[: siblings.index(node)][-1:]
-            containers.setdefault(parent, []).extend(
-                [*(p for p in previous if module.string_value(p) in _PASS_ON), node]
-            )
-        elif parent and parent.type == "list_comprehension":
-            edits.append(Edit(parent.start_byte, parent.end_byte, "[]"))
-        elif call and call.parent and call.parent.type == "expression_statement":
-            statements.append(call.parent)
-        else:
-            return None
-    for container, nodes in containers.items():
-        statement = (
-            _statement_that_only_adds(module.text, container) if len(nodes) == len(items(container)) else None
-        )
-        if statement:
-            statements.append(statement)
-        else:
-            edits += module.remove_items(container, nodes)
-    return [*edits, *module.remove_statements(_with_emptied_blocks(statements))]
-
-
-def _statement_that_only_adds(text: str, container: Node) -> Node | None:
-    owner = container.parent
-    if owner and owner.type == "argument_list" and text[: owner.start_byte].endswith(".extend"):
-        owner = owner.parent
-    elif not owner or owner.type != "augmented_assignment":
-        return None
-    return owner.parent if owner and owner.parent and owner.parent.type == "expression_statement" else None
-
-
-def _with_emptied_blocks(statements: list[Node]) -> list[Node]:
-    """An `if` or a `for` that held nothing else goes too."""
-    for statement in statements:
-        block = statement.parent
-        owner = block.parent if block and block.type == "block" else None
-        if (
-            owner
-            and owner.type in ("if_statement", "for_statement")
-            and not owner.child_by_field_name("alternative")
-        ):
-            if all(sibling in statements for sibling in items(block)):
-                return _with_emptied_blocks([s for s in statements if s.parent != block] + [owner])
-    return statements

@@ -99,7 +99,8 @@ def device_properties(source: Source) -> Iterator[Site]:
             if field == "memoryType":  # it told host from device for managed memory too
                 yield Site(offset, [layout.rename(code, offset, "type")], message, safe=False)
             elif field in _ATTRIBUTES:
-                text = f"thc2aten::device_attribute(cudaDevAttr{_ATTRIBUTES[field]}{', ' + device if device else ''})"
+                arguments = ", ".join(filter(None, (f"cudaDevAttr{_ATTRIBUTES[field]}", device)))
+                text = f"thc2aten::device_attribute({arguments})"
                 edits = [] if source.is_c else [Edit(owner.start, offset + len(field), text)]
                 yield Site(offset, edits, message, safe=device is not None, includes=["thc2aten_cuda.h"])
             else:

@@ -17,7 +17,8 @@ _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": 
 _ARITHMETIC = {"add": "{0} + {1}", "sub": "{0} - {1}", "mul": "{0} * {1}", "div": "{0} / {1}", "neg": "-{0}"}
 _ARITHMETIC |= {"cinv": "1 / {0}", "rsqrt": "1 / std::sqrt({0})", "round": "std::nearbyint({0})"}
 _ARITHMETIC |= {"frac": "{0} - std::trunc({0})", "pow": "std::pow({0}, {1})", "atan2": "std::atan2({0}, {1})"}
-_MATHS = "exp expm1 log log10 log1p log2 sqrt cos sin tan acos asin atan cosh sinh tanh erf erfc lgamma abs ceil floor trunc"
+_MATHS = """exp expm1 log log10 log1p log2 sqrt cos sin tan acos asin atan cosh sinh tanh
+erf erfc lgamma abs ceil floor trunc"""
 _ARITHMETIC |= {name: f"std::{name}({{0}})" for name in _MATHS.split()}
 
 

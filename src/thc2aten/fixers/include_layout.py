@@ -82,7 +82,7 @@ def _anchor(
     family = addition.header.partition("/")[0] if "/" in addition.header else None
     relatives = [i for i in leading if family and i.header.startswith(family + "/")]
     angled = [i for i in leading if not i.quoted and not addition.header.startswith(legacy.HELPER_PREFIX)]
-    return (relatives or angled or leading or [None])[-1]
+    return next(reversed(relatives or angled or leading), None)
 
 
 def _guard(

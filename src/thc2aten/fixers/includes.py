@@ -65,7 +65,8 @@ def plan(source: Source, wanted: Collection[str], applies: Callable[[str, int], 
             additions.append(addition)
         elif applies(MISSING, addition.uses[0]):
             additions.append(addition)
-            message = f"{source.code.after(addition.uses[0]).text or 'this'} needs <{addition.header}>, which no longer comes indirectly"
+            name = source.code.after(addition.uses[0]).text or "this"
+            message = f"{name} needs <{addition.header}>, which no longer comes indirectly"
             result.findings.append((MISSING, Site(addition.uses[0], message=message), True))
     result.edits.extend(place(source, additions, removed))
     return result

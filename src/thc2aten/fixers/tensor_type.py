@@ -1,4 +1,4 @@
-"""`.type()` becomes what its context asks for. It held a device kind and a dtype, and no successor is both."""
+"""`.type()` becomes what its context asks for. It held a device kind and a dtype; no successor is both."""
 
 import re
 from collections.abc import Iterator

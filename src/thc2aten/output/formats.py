@@ -74,4 +74,5 @@ def github_lines(findings: Sequence[Finding]) -> Iterator[str]:
         level = "notice" if finding.severity == "hint" else finding.severity
         file = inert(shown(finding.path)).replace("%", "%25").replace(":", "%3A").replace(",", "%2C")
         message = inert(f"{finding.message}. {next_step(finding)}").replace("%", "%25")
-        yield f"::{level} file={file},line={finding.line},col={finding.column},title={finding.rule}::{message}"
+        place = f"file={file},line={finding.line},col={finding.column}"
+        yield f"::{level} {place},title={finding.rule}::{message}"

@@ -22,7 +22,7 @@ class _Block(NamedTuple):
 
 
 def unified_diff(changes: Sequence[Change], base: Path, git_renames: bool) -> bytes:
-    """Without `git_renames` a rename is a deletion and a creation: in a sub-folder git skips the other form."""
+    """Without `git_renames`, which git skips in a sub-folder, a rename is a deletion and a creation."""
     plain, renames = [], []
     for old, new, revision in changes:
         if old and new and old != new and git_renames:

@@ -37,7 +37,8 @@ def finding_lines(findings: Sequence[Finding], colour: bool) -> Iterator[str]:
         line = finding.source_line[start : start + _LINE_WIDTH].replace("\t", " ")
         margin = " " * len(str(finding.line))
         yield f"  {finding.line} | {inert(line)}"
-        yield f"  {margin} | {' ' * len(inert(line[: finding.column - 1 - start]))}{_paint('^', finding.severity, colour)}"
+        indent = " " * len(inert(line[: finding.column - 1 - start]))
+        yield f"  {margin} | {indent}{_paint('^', finding.severity, colour)}"
         yield f"  {margin} = {finding.severity}: {inert(next_step(finding))}"
 
 
@@ -59,7 +60,8 @@ def summary_lines(
     fixes = Counter(finding.rule for finding in findings if finding.fixed)
     left = Counter(finding.severity for finding in findings if not finding.fixed)
     if changes:
-        yield f"{'Made' if written else 'Would make'} {plural(fixes.total(), 'fix')} in {plural(len(changes), 'file')}:"
+        verb = "Made" if written else "Would make"
+        yield f"{verb} {plural(fixes.total(), 'fix')} in {plural(len(changes), 'file')}:"
         for rule, count in sorted(fixes.items(), key=lambda item: (-item[1], item[0])):
             yield f"- {rule}: {count}"
     else:

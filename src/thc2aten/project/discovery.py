@@ -1,9 +1,8 @@
 """Finds the project, and the source files under a path."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,7 +76,7 @@ class Finder:
             if folder == self.root or not folder.is_relative_to(self.root):
                 break
             if folder not in self._folder_reasons:
-                self._folder_reasons[folder] = _foreign_folder(folder, lambda n, f=folder: (f / n).exists())  # type: ignore[misc]
+                self._folder_reasons[folder] = _foreign_folder(folder, os.listdir(folder))
             if reason := self._folder_reasons[folder]:
                 return f"is in {reason}"
         return None
@@ -99,7 +98,7 @@ class Finder:
             except OSError as error:
                 listing.skipped.append(Skip(folder, f"cannot be read: {error.strerror}", failed=True))
                 continue
-            if folder != top and (reason := _foreign_folder(folder, entries.__contains__)):
+            if folder != top and (reason := _foreign_folder(folder, entries)):
                 _skip_folder(folder, f"is {reason}", listing)
                 continue
             for name in sorted(entries.keys() - _NEVER_SOURCES):
@@ -209,23 +208,21 @@ def _matcher(base: Path, patterns: list[str]) -> Callable[[Path, bool], bool | N
     return matches
 
 
-def _foreign_folder(folder: Path, holds: Callable[[str], bool]) -> str | None:
-    if (folder.name in _BUILD_FOLDERS and not holds("__init__.py")) or folder.suffix in (".egg", ".egg-info"):
+def _foreign_folder(folder: Path, names: Container[str]) -> str | None:
+    if (folder.name in _BUILD_FOLDERS and "__init__.py" not in names) or folder.suffix in (
+        ".egg",
+        ".egg-info",
+    ):
         return "a build folder"
     library, *markers = _VENDORED.get(folder.name, ("",))
     if any(os.path.exists(folder / marker) for marker in markers):
         return f"a vendored copy of {library}"
-    return next((reason for marker, reason in _MARKERS.items() if holds(marker)), None)
+    return next((reason for marker, reason in _MARKERS.items() if marker in names), None)
 
 
 def _skip_folder(folder: Path, reason: str, listing: Listing) -> None:
     """Name it, unless a quick look shows that it holds no source."""
-    walked = 0
-    for _, _, names in islice(os.walk(folder), _PEEK_FOLDERS):
-        walked += 1
-        if any(language_of(name) for name in names):
-            break
-    else:
-        if walked < _PEEK_FOLDERS:
+    for walked, (_, _, names) in enumerate(os.walk(folder)):
+        if walked == _PEEK_FOLDERS or any(map(language_of, names)):
+            listing.skipped.append(Skip(folder, reason))
             return
-    listing.skipped.append(Skip(folder, reason))

@@ -220,14 +220,11 @@ def strings(value: Value, depth: int = 0) -> list[str]:
     if node.type in ("conditional_expression", "parenthesized_expression"):
         return [text for part in items(node)[::2] for text in strings(value.at(part), depth + 1)]
     if node.type == "identifier":
-        sources = [
-            e
-            for o in origins(value)
-            for e in (list(elements(o._replace(role="value"))) or [None] if o.role == "each" else [o])
-        ]
-        return [
-            text for origin in sources for text in (strings(origin, depth + 1) if origin else [UNKNOWN])
-        ] or [UNKNOWN]
+        found: list[str] = []
+        for origin in origins(value):
+            members = elements(origin._replace(role="value")) if origin.role == "each" else [origin]
+            found += [text for member in members for text in strings(member, depth + 1)] or [UNKNOWN]
+        return found or [UNKNOWN]
     template, holes_in = _template(value)
     if template is not None and len(template) == len(holes_in) + 1:
         return joined(template, holes_in)

@@ -40,7 +40,7 @@ class Project:
         """Any text file of the project, or None if it is absent or cannot be read."""
         if path not in self._sources:
             parsed = self._parsed_text(path)
-            self._sources[path] = parsed and Source(self, path, parsed)
+            self._sources[path] = Source(self, path, parsed) if parsed else None
         return self._sources[path]
 
     def _parsed_text(self, path: Path) -> Text | None:

@@ -83,7 +83,11 @@ class Pattern:
                     parts[index + 1] = "->" + parts[index + 1][1:]
                 else:
                     parts[index - 1] += "*"
-        if self.receiver in parts and "template" in code.mask[match.holes[self.receiver].end : match.name]:
+        if (
+            self.receiver
+            and self.receiver in parts
+            and "template" in code.mask[match.holes[self.receiver].end : match.name]
+        ):
             index = parts.index(self.receiver) + 1
             parts[index] = re.sub(r"^(\.|->)(?=\w+<)", r"\1template ", parts[index])
         if any(wrapped) or holes != sorted(set(holes)):
