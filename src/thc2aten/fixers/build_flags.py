@@ -188,16 +188,25 @@ def _untraced(script: Source, flag: re.Pattern[str], judge: _Judge) -> Iterator[
         [value for value in listed if flag.fullmatch(value.text[1:-1]) and value.key not in traced], flag
     )
     if flags and (verdict := judge(flags)):
-        message = f"{verdict[0]}, if this list reaches a torch extension"
-        yield Site(
+        site = Site(
             flags[0].node.start_byte,
             remove_flags(flags, flag) or (),
-            message,
-            False,
-            "warning",
+            verdict[0],
             notice=verdict[1],
             path=script.path,
         )
+        # With no other kind of build in the script, compile arguments can only be torch's.
+        if (
+            script.words.isdisjoint(("Extension", "subprocess", "system"))
+            and "extra_compile_args" in script.words
+        ):
+            yield site
+        else:
+            yield site._replace(
+                message=f"{site.message}, if this list reaches a torch extension",
+                safe=False,
+                severity="warning",
+            )
 
 
 def _matching(values: list[Value], flag: re.Pattern[str]) -> list[Value]:

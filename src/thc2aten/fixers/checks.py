@@ -86,9 +86,8 @@ def _rewrite(source: Source, forms: dict[str, _Form]) -> Iterator[Site]:
 def _site(source: Source, call: Call, form: _Form) -> Site:
     code = source.code
     if not code.starts_statement(call.start):
-        return Site(
-            call.start, message=f"{call.name} is used as an expression, and {form.successor} is a statement"
-        )
+        message = f"{call.name} is used as an expression, and {form.successor} is a statement"
+        return Site(call.start, message=message, severity="error")
     edits = [layout.rename(code, call.start, form.successor)]
     arguments = call.arguments
     if form.always_fails:
@@ -98,12 +97,12 @@ def _site(source: Source, call: Call, form: _Form) -> Site:
         )
     if call.name == "THArgCheck" and len(arguments) > 1:
         edits.append(layout.remove_argument(call, 1))
-    if message := arguments[form.message :]:
-        values = message[1:]
+    if parts := arguments[form.message :]:
+        values = parts[1:]
         # The concatenating macros never read formats, but authors wrote them anyway.
-        joined = printf.concatenation(code, message[0], values) if values or form.is_printf else None
-        if joined is not None and joined != code[Span(message[0].start, message[-1].end)]:
-            edits.append(Edit(message[0].start, message[-1].end, joined))
+        joined = printf.concatenation(code, parts[0], values) if values or form.is_printf else None
+        if joined is not None and joined != code[Span(parts[0].start, parts[-1].end)]:
+            edits.append(Edit(parts[0].start, parts[-1].end, joined))
         elif joined is None and form.is_printf and values:
             return Site(call.start, message=f"the format of {call.name} cannot be matched with its values")
     opening, closing = _as_statement(source, call)

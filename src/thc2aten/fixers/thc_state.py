@@ -62,6 +62,12 @@ def _remove_variable(source: Source, declared: declarations.Declaration, offset:
         return None
     if code.before(statement.start).text == '"':  # extern "C"
         statement = Span(code.statement_start(declared.start), statement.end)
+    if (
+        any(code.find(declared.name, Span(declared.scope.start, declared.offset)))
+        and not declarations.function_at(code, offset)
+        and declared.scope.start
+    ):
+        return None  # a member is in scope above its declaration too
     edits = []
     for use in declarations.uses(code, declared):
         assignment = Span(use.start, code.statement(use.start).end)

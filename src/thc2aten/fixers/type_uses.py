@@ -81,12 +81,12 @@ def _uses_of_value(source: Source, span: Span, depth: int) -> Iterator[Use | Non
         if code.before(span.start).text == "=" and name.is_name
         else None
     )
-    if stored and stored.type == "auto":
+    if stored and stored.type == "auto" and code.after(span.end).text == ";":
         for use in declarations.uses(code, stored):
             yield from _uses_of_value(source, use, depth)
-    elif (stored and stored.type.endswith("ScalarType")) or code.before(
-        code.before(span.start).start
-    ).text == "switch":
+    elif code.after(span.end).text == ".":
+        yield None  # a member of the old type, which the macro would have to lose too
+    elif (stored and stored.type.endswith("ScalarType")) or name.text == "switch":
         yield "dispatch"
     elif not (call and call.name == "toString"):  # both a type and a scalar type have a name
         yield use_of(source, span, depth)
