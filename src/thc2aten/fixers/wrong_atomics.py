@@ -14,6 +14,8 @@ from thc2aten.syntax.code import Call, Code, Span
 
 _ANY_HALF = re.compile(r"(?:(?:at|c10|torch)::)?Half|(?:__)?half")
 _TO_HALF = re.compile(r"__float2half(?:_rn)?|__double2half|(?:__)?half")
+_TYPE_TEST = re.compile(r"if(?: constexpr)?\([^;{]*?(?:is_same|sizeof)[^;{]*?\)(?=\{|atomicAdd|return)")
+_PLAIN_STATEMENT = re.compile(r"(?:else ?)?(?:(?:(?:return )?atomicAdd\(|[\w: ]+[ *]\w+=)[\w:<>*(), ]*)?")
 
 
 def empty_overloads(source: Source) -> Iterator[Site]:
@@ -122,25 +124,19 @@ def _is_half_only(code: Code, call: Call, function: declarations.Function) -> bo
 
 
 def _only_adds(code: Code, body: Span, value: str) -> bool:
-    """Whether a body does nothing but convert its value and add it."""
+    """Whether a body does nothing but convert its arguments and add once, whichever type it is given."""
     text = code.squeezed(body)
-    called = set(re.findall(r"(\w+)(?:<[^()]*>)?\(", text)) - {
-        "if",
-        "constexpr",
-        "sizeof",
-        "atomicAdd",
-        "float",
-        "return",
-    }
+    for statement in re.split(r"[;{}]", _TYPE_TEST.sub("{", text)):
+        if not _PLAIN_STATEMENT.fullmatch(statement):
+            return False
+    called = set(re.findall(r"(\w+)(?:<[^()]*>)?\(", _TYPE_TEST.sub("{", text))) - {"atomicAdd", "float"}
     if any(not name.endswith("_cast") and not _TO_HALF.fullmatch(name) for name in called):
         return False
-    tests = re.findall(r"if(?: constexpr)?\(([^;{]*)", text)
     amounts = [code.squeezed(_unconverted(code, call.arguments[1])) for call in atomic_adds(code, body)]
-    plain = all(
-        amount == value or re.search(rf"\b{re.escape(amount)}=[^;*+/-]*\b{value}\b[)]*;", text)
+    return len(amounts) <= 1 + text.count("else") and all(
+        amount == value or re.search(rf"\b{re.escape(amount)}=[^;*]*\b{value}\b[)]*;", text)
         for amount in amounts
     )
-    return plain and all("is_same" in test or "sizeof" in test for test in tests)
 
 
 def _unconverted(code: Code, span: Span) -> Span:
