@@ -103,7 +103,9 @@ def main() -> None:
         for count in (200, 2000):
             for kind in ("files", "long"):
                 (scratch / f"{kind}{count}").mkdir()
-            (scratch / f"long{count}/one.cu").write_text(text + text[text.index("template") :] * count)
+            functions = text[text.index("template") :]
+            renamed = (functions.replace("bucket", f"bucket{number}") for number in range(count))
+            (scratch / f"long{count}/one.cu").write_text(text + "".join(renamed))
             for number in range(count):
                 (scratch / f"files{count}/{number}.cu").write_text(text)
         for title, kind in (

@@ -52,11 +52,7 @@ def _sites(source: Source) -> list[tuple[bool, Site]]:
         span = whole(code, call)
         use = use_of(source, span)
         member = member_after(code, call.end)
-        if (
-            member
-            and member.name in ("is_cuda", "scalarType")
-            and not re.search(rf"\b{member.name}\s*\(\s*\)\s*(?:const\s*)?{{", source.text)
-        ):
+        if member and member.name in ("is_cuda", "scalarType") and not source.defines_here(member.name):
             is_tensor: bool | None = True  # the commonest uses, which no other library's type() has
         else:
             is_tensor = types.is_tensor(source, receiver)

@@ -64,7 +64,7 @@ def _passed(source: Source, function: declarations.Function, kind: Type, index: 
 
 def _calls(source: Source, name: str) -> Iterator[tuple[Source, Call]]:
     for caller in source.with_includers():
-        if name in caller.text:
+        if name in caller.words:
             for call in caller.code.calls(name):
                 is_instantiation = (
                     caller.code.after(caller.code.statement_start(call.start)).text == "template"

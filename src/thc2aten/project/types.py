@@ -263,7 +263,7 @@ def _name_type(source: Source, name: str, offset: int, steps: int) -> Type | Non
         passed = {
             type_of(caller, call.arguments[index], steps + 4)
             for caller in source.with_includers()
-            if macro.name in caller.text
+            if macro.name in caller.words
             for call in caller.code.calls(macro.name)
             if index < len(call.arguments)
         }
@@ -273,7 +273,7 @@ def _name_type(source: Source, name: str, offset: int, steps: int) -> Type | Non
         found = {
             declared and declared_type(caller, declared, steps + 4)
             for caller in source.with_includers()
-            if macro.name in caller.text
+            if macro.name in caller.words
             for use in caller.code.find(macro.name)
             for declared in [declarations.lookup(caller.code, name, use)]
         }

@@ -4,7 +4,7 @@ Everything is local, so a construct that no grammar accepts disturbs only its ow
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -27,6 +27,7 @@ _ALIASES = (
     re.compile(r"typedef\s(?P<target>[^;{}]+?)\b(?P<name>\w+)\s*;"),
 )
 _ANGLE_REACH = 400
+_INDEX_FROM = 100_000  # bytes, past which searching for each name would make time grow with the square
 KEYWORDS = frozenset(
     """return else case new delete throw goto sizeof do if for while switch catch operator namespace
     using template typename and or not constexpr default public private protected""".split()  # noqa: SIM905
@@ -93,12 +94,33 @@ class Code:
     def find(self, name: str, within: Span | None = None) -> Iterator[int]:
         """Where the word `name` stands in live code."""
         position, end = within or (0, self._size)
+        if end - position > _INDEX_FROM:
+            offsets = self._index.get(name, [])
+            yield from offsets[bisect_left(offsets, position) : bisect_left(offsets, end)]
+            return
         while (position := self.mask.find(name, position, end)) >= 0:
-            if self.is_whole_word(position, name):
+            if self._is_whole_word(position, name):
                 yield position
             position += len(name)
 
-    def is_whole_word(self, start: int, name: str) -> bool:
+    def find_last(self, name: str, end: int) -> int | None:
+        """The last place before `end` where the word starts."""
+        if end > _INDEX_FROM:
+            offsets = self._index.get(name, [])
+            return offsets[index - 1] if (index := bisect_left(offsets, end)) else None
+        while (end := self.mask.rfind(name, 0, end + len(name) - 1)) >= 0:
+            if self._is_whole_word(end, name):
+                return end
+        return None
+
+    @cached_property
+    def _index(self) -> dict[str, list[int]]:
+        index: dict[str, list[int]] = {}
+        for word in re.finditer(r"\w+", self.mask, re.ASCII):
+            index.setdefault(word[0], []).append(word.start())
+        return index
+
+    def _is_whole_word(self, start: int, name: str) -> bool:
         mask = self.mask
         return mask[start - 1] not in _WORD_CHARACTERS and mask[start + len(name)] not in _WORD_CHARACTERS
 

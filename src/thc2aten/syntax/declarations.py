@@ -141,11 +141,9 @@ def _initializer(code: Code, token: Token) -> Span | None:
 
 def lookup(code: Code, name: str, position: int) -> Declaration | None:
     """The declaration that `name` refers to at `position`, if it stands earlier in this file."""
-    end = position + len(name)
-    while (offset := code.mask.rfind(name, 0, end)) >= 0:
+    end = position + 1
+    while (offset := code.find_last(name, end)) is not None:
         end = offset
-        if not code.is_whole_word(offset, name):
-            continue
         block = code.block(offset)
         if not block.start <= position < block.end:
             end = block.start
