@@ -268,3 +268,11 @@ setup(ext_modules=[CppExtension("m", ["m.cpp"])], cmdclass={"build_ext": BuildEx
     assert done.returncode == 0 and "builds and imports" in done.stderr
     assert done.stdout.startswith("--- a/tree/m.cpp")
     assert read(tree) == {name: text.encode() for name, text in files.items()}
+
+
+def test_the_summary_mentions_old_build_products(thc2aten, tmp_path):
+    tree = write(
+        copy(ROOT / "examples/bucket_sum", tmp_path / "tree"), {"build/temp.linux/bucket_sum.o": "old"}
+    )
+    summary = thc2aten("migrate", ".", cwd=tree).stderr
+    assert "rm -rf build/temp.linux && python setup.py build_ext --inplace" in summary

@@ -131,6 +131,7 @@ def test_fixtures_compile_with_other_releases(headers, suffix, toolchain, tmp_pa
         "legacy-include/pool.cu",
         "missing-include/nearest.cu",
         "missing-include/order.cu",
+        "missing-include/report.cu",
         "th-check/arguments.cpp",
         "thc-ceil-div/grid.cu",
         "thc-malloc/scratch.cpp",

@@ -112,7 +112,7 @@ def test_a_file_that_changed_after_it_was_read_is_kept(tmp_path):
     result = plan(write(tmp_path, {"a.cu": LEGACY, "b.cu": LEGACY}))
     write(tmp_path, {"b.cu": "// newer\n"})
     with pytest.raises(Thc2atenError, match=r"b\.cu.*changed while.*No file was changed"):
-        write_changes(result._changes)
+        write_changes(result.changes)
     assert read(tmp_path) == {"a.cu": LEGACY.encode(), "b.cu": b"// newer\n"}
 
 

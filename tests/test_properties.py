@@ -89,7 +89,7 @@ def test_promises_hold(rule, mangle, tmp_path):
         apply_patch(("git", "patch")[seed % 2], patched, plan(patched, unsafe_fixes=True).patch)
         assert read(patched) == read(in_place), seed
         assert plan(in_place, unsafe_fixes=True).patch == b"", seed
-        for old, new, revision in result._changes:
+        for old, new, revision in result.changes:
             if old and old == new:
                 assert (
                     apply(

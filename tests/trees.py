@@ -6,7 +6,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-from thc2aten.api import Request, run
+from thc2aten.migration import Request, run
 from thc2aten.output.writer import write_changes
 
 ROOT = Path(__file__).parents[1]
@@ -53,7 +53,7 @@ def plan(folder, *paths, **options):
 
 def migrate(folder, *paths, **options):
     result = plan(folder, *paths, **options)
-    write_changes(result._changes)
+    write_changes(result.changes)
     return result
 
 

@@ -6,6 +6,7 @@ only if every one of them brings it. Needs g++ and nvcc.
 
 import argparse
 import json
+import shlex
 import subprocess
 import sysconfig
 import tempfile
@@ -30,9 +31,17 @@ def included_files(header: str, torch: Path, extra: list[str]) -> list[str]:
     with tempfile.NamedTemporaryFile("w", suffix=".cu" if cuda else ".cpp") as source:
         source.write("" if header == ".cu" else f"#include <{header}>\n")
         source.flush()
-        compiler = ["nvcc"] if cuda else ["g++", "-MG"]
-        command = [*compiler, "-std=c++20", "-M", *(f"-I{folder}" for folder in folders), source.name]
+        arguments = ["-std=c++20", *(f"-I{folder}" for folder in folders), source.name]
+        command = [*(host_pass(arguments) if cuda else ["g++", "-MG", *arguments]), "-M"]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+
+
+def host_pass(arguments: list[str]) -> list[str]:
+    """How nvcc preprocesses for the host. `nvcc -M` would add what only the device pass includes."""
+    steps = subprocess.run(["nvcc", "--dryrun", "-c", *arguments], capture_output=True, text=True).stderr
+    step = next(line for line in steps.splitlines() if " -E " in line and "-D__CUDA_ARCH__" not in line)
+    words = shlex.split(step.removeprefix("#$ "))
+    return words[: words.index("-o")]
 
 
 def main() -> None:

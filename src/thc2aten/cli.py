@@ -13,8 +13,8 @@ def _dispatch(arguments: list[str]) -> None:
     paths = [argument for argument in arguments[1:] if argument not in flags]
     # Setting typer up takes longer than a hook's whole job, so the plainest calls go around it.
     if arguments[:1] == ["migrate"] and paths and flags <= {"--check", "--diff"}:
-        from thc2aten.api import Request
-        from thc2aten.commands.migration import Mode, run_migration
+        from thc2aten.commands.migrate_steps import Mode, run_migration
+        from thc2aten.migration import Request
 
         sys.exit(run_migration(Request(paths), Mode(diff="--diff" in flags, check="--check" in flags)))
     from thc2aten.commands.app import app

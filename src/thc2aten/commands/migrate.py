@@ -64,8 +64,8 @@ def migrate(
     output_format: Annotated[Format, typer.Option("--format", help="How to print findings.")] = Format.text,
 ) -> None:
     """Rewrite old extension code in place. Runs none of it, unless --verify is given."""
-    from thc2aten.api import Request
-    from thc2aten.commands.migration import Mode, run_migration
+    from thc2aten.commands.migrate_steps import Mode, run_migration
+    from thc2aten.migration import Request
 
     request = Request(
         paths, _split(select), _split(ignore), _split(exclude), rules or (), unsafe_fixes, hints, jobs

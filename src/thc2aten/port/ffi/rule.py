@@ -25,13 +25,20 @@ def _of_rule(rule: str, project: Project, selected: Sequence[Path]) -> list[Site
     return [site for owner, site in found if owner == rule]
 
 
+def _may_use_ffi(text: str) -> bool:
+    # Many ordinary words hold "ffi", and the pattern is slow to search for.
+    return any(mark in text for mark in (".ffi", " ffi", ",ffi", "cffi_modules")) and bool(
+        _MARKS.search(text)
+    )
+
+
 def _sites(project: Project, selected: Sequence[Path]) -> Iterator[tuple[str, Site]]:
     python = [path for path in selected if path.suffix == ".py"]
     folders = {folder for path in selected if path.suffix != ".py" for folder in path.parents}
     for folder in (folder for folder in folders if folder.is_relative_to(project.root)):
         names = os.listdir(folder) if os.access(folder, os.R_OK) else []
         python += [folder / name for name in names if _SCRIPT_NAME.fullmatch(name)]
-    if any("ffi" in source.text and _MARKS.search(source.text) for source in project.sources(python)):
+    if any(_may_use_ffi(source.text) for source in project.sources(python)):
         from thc2aten.port.ffi.sites import sites
 
         yield from sites(project, set(selected))

@@ -6,13 +6,12 @@ import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
-from thc2aten.api import Request, Result, run
 from thc2aten.engine.run import Progress
 from thc2aten.errors import Thc2atenError
+from thc2aten.migration import Migration, Request, run
 from thc2aten.output import report
 from thc2aten.output.text import inert
 
@@ -41,16 +40,16 @@ def run_migration(request: Request, mode: Mode) -> int:
     if mode.clang:
         from thc2aten.commands.second_opinion import clang_opinion
 
-        request = replace(request, second_opinion=clang_opinion(mode.python))
+        request = request._replace(second_opinion=clang_opinion(mode.python))
     gc.disable()  # a run keeps all that it reads, so looking for garbage is pure cost
     with _progress() as progress:
-        result = run(replace(request, progress=progress))
+        result = run(request._replace(progress=progress))
     if mode.diff:
         _emit_patch(result, mode.output)
-    elif mode.writes and result._changes:
+    elif mode.writes and result.changes:
         from thc2aten.output.writer import write_changes
 
-        write_changes(result._changes)
+        write_changes(result.changes)
     stream = sys.stderr if mode.diff and not mode.output else sys.stdout
     if mode.format == "text":
         listed = [finding for finding in result.findings if mode.check or not finding.fixed]
@@ -62,7 +61,7 @@ def run_migration(request: Request, mode: Mode) -> int:
         return 2
     needs_person = any(finding.severity == "error" and not finding.fixed for finding in result.findings)
     return int(
-        needs_person or (mode.check and bool(result._changes)) or not all(verdict.ok for verdict in verdicts)
+        needs_person or (mode.check and bool(result.changes)) or not all(verdict.ok for verdict in verdicts)
     )
 
 
@@ -90,7 +89,7 @@ def _progress() -> Iterator[Progress | None]:
             print("\r" + " " * 32 + "\r", end="", file=sys.stderr)
 
 
-def _emit_patch(result: Result, output: Path | None) -> None:
+def _emit_patch(result: Migration, output: Path | None) -> None:
     patch = result.patch
     if output:
         from thc2aten.output.writer import write_file
@@ -103,10 +102,10 @@ def _emit_patch(result: Result, output: Path | None) -> None:
     sys.stdout.flush()
 
 
-def _summary(result: Result, request: Request, mode: Mode) -> Iterator[str]:
-    changes = result._changes
+def _summary(result: Migration, request: Request, mode: Mode) -> Iterator[str]:
+    changes = result.changes
     yield from report.skip_lines(result.skipped)
-    yield from report.summary_lines(result.findings, changes, result._files_read, mode.writes)
+    yield from report.summary_lines(result.findings, changes, result.files_read, mode.writes)
     if mode.diff and changes and result.base != Path(os.path.realpath(os.getcwd())):
         yield inert(f"The patch is relative to {result.base}: apply it there.")
     if mode.writes and changes:
@@ -118,7 +117,7 @@ def _summary(result: Result, request: Request, mode: Mode) -> Iterator[str]:
         yield inert(f"Next: {command}")
 
 
-def _next_command(result: Result, request: Request, mode: Mode) -> str | None:
+def _next_command(result: Migration, request: Request, mode: Mode) -> str | None:
     paths = (
         shlex.join(os.fspath(path) for path in request.paths)
         if len(request.paths) < 4
@@ -134,7 +133,7 @@ def _next_command(result: Result, request: Request, mode: Mode) -> str | None:
     ] * mode.clang
     again = " ".join(["thc2aten migrate", paths, *options])
     left = [finding for finding in result.findings if not finding.fixed and finding.severity == "error"]
-    if result._changes and not mode.writes:
+    if result.changes and not mode.writes:
         return again + " --unsafe-fixes" * request.unsafe_fixes
     if left:
         return (
@@ -142,21 +141,21 @@ def _next_command(result: Result, request: Request, mode: Mode) -> str | None:
             if any(f.fix for f in left)
             else f"thc2aten explain {left[0].rule}"
         )
-    return f"thc2aten verify {paths}" if result._changes and not mode.verify else None
+    return f"thc2aten verify {paths}" if result.changes and not mode.verify else None
 
 
-def _verify(result: Result, request: Request, mode: Mode) -> "list[Verdict]":
+def _verify(result: Migration, request: Request, mode: Mode) -> "list[Verdict]":
     from thc2aten.verify import verify
 
     overlay: dict[Path, bytes | None] = {}
-    for old, new, revision in () if mode.writes else result._changes:
+    for old, new, revision in () if mode.writes else result.changes:
         overlay.update({old: None} if old else {})
         overlay.update({new: revision.text.encode("latin-1")} if new else {})
     paths = [Path(path) for path in request.paths]
     return verify(paths, overlay=overlay, python=mode.python, extensions=mode.extensions, jobs=request.jobs)
 
 
-def _closing(result: Result, mode: Mode, verdicts: "Sequence[Verdict]") -> Iterator[str]:
+def _closing(result: Migration, mode: Mode, verdicts: "Sequence[Verdict]") -> Iterator[str]:
     """The verdicts, and the formats that are one document."""
     if verdicts and mode.format != "json":
         from thc2aten.verify import render_text
