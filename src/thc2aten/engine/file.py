@@ -39,6 +39,8 @@ def migrate_file(project: Project, path: Path, settings: Settings, named: bool =
         return FileResult(failure="is too deeply nested or too large to analyse")
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         return FileResult(failure=f"hit a bug in thc2aten, please report it: {error!r}")
+    finally:
+        source.release()
 
 
 class _Migration:

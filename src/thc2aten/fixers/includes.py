@@ -12,14 +12,13 @@ from thc2aten.fixers.include_layout import Addition, place
 from thc2aten.model import Edit, Site
 from thc2aten.project import reach
 from thc2aten.project.reach import Reach
-from thc2aten.project.source import Source
+from thc2aten.project.source import TRANSLATION_UNITS, Source
 from thc2aten.syntax.mask import Include
 
 LEGACY, MISSING = "legacy-include", "missing-include"
 
 _FORWARDERS = ("THC/THCAtomics.cuh", "THC/THCDeviceUtils.cuh")
 _ATOMICS = "ATen/cuda/Atomic.cuh"
-_TRANSLATION_UNITS = (".cu", ".cpp", ".cc", ".cxx", ".c")
 # THC.h gave whole libraries, of which the table lists only the commonest names.
 _FAMILIES = {
     "ATen/ATen.h": re.compile(
@@ -85,7 +84,7 @@ def _additions(source: Source, wanted: Collection[str]) -> Iterator[tuple[Additi
     code, table = source.code, legacy.header_table()
     own = reach.of_includes(source, code.includes) | reach.implicit(source)
     edited = bool(own.lost or wanted)
-    is_unit = source.path.suffix in _TRANSLATION_UNITS
+    is_unit = source.path.suffix in TRANSLATION_UNITS
     if not edited and is_unit and own.opaque:
         return
     uses = _uses(source, own.surely if edited else own.maybe)

@@ -32,7 +32,7 @@ def possible_types(source: Source, kind: Type | None, position: int, depth: int 
     function = declarations.function_at(code, position)
     if not function or not function.name:
         return {UNKNOWN}
-    key = ("instantiated", source, function.start, kind.name)
+    key = ("instantiated", source.path, hash(source.text), function.start, kind.name)
     return source.project.remember(
         key, lambda: _passed(source, function, kind, parameters.index(kind.name), depth)
     )

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 NATIVE_SUFFIXES = frozenset({".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".hh", ".hxx", ".inl"})
 
+TRANSLATION_UNITS = (".cu", ".cpp", ".cc", ".cxx", ".c")
+
 
 def language_of(name: Path | str) -> str | None:
     suffix = "." + str(name).rpartition(".")[2].lower()
@@ -72,6 +74,12 @@ class Source:
     @property
     def module(self) -> Module:
         return self._parsed.module
+
+    def release(self) -> None:
+        """Frees what was parsed of a file that others are unlikely to ask about again."""
+        if self.path.suffix in (".py", *TRANSLATION_UNITS):
+            for name in ("words", "code", "module"):
+                vars(self._parsed).pop(name, None)
 
     def second_opinion(self, member: int) -> bool | None:
         """Whether a compiler, if the user allowed one, takes this member's receiver for a tensor."""

@@ -4,6 +4,7 @@ Everything is local, so a construct that no grammar accepts disturbs only its ow
 """
 
 import re
+import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -65,7 +66,8 @@ class Call(NamedTuple):
 
 
 def words_of(text: str) -> set[str]:
-    return set(text.encode("latin-1").translate(_WORD_BYTES).decode().split())
+    words = set(text.encode("latin-1").translate(_WORD_BYTES).decode().split())
+    return set(map(sys.intern, words))  # files share most of their words
 
 
 class Code:
