@@ -15,7 +15,8 @@ CASES = {
     ),
     "an unknown receiver": ("void f() { elsewhere().data<float>(); }", ("data-ptr", "warning", "unsafe")),
     "a template that also takes CUDA's half": (
-        "template <typename T> T* g(at::Tensor x) { return x.data<T>(); }\nvoid f(at::Tensor x) { g<__half>(x); }",
+        "template <typename T> T* g(at::Tensor x) { return x.data<T>(); }\n"
+        "void f(at::Tensor x) { g<__half>(x); }",
         ("data-ptr", "warning", None),
     ),
     "an error used as a value": ('void f() { return AT_ERROR("x"); }', ("at-assert", "error", None)),
