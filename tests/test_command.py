@@ -200,6 +200,7 @@ def test_output_is_the_same_for_any_jobs(method, thc2aten, tmp_path):
     for number in range(20):
         for rule in ("legacy-include", "thc-state-parameter", "half-atomic-add"):
             copy(FIXTURES / rule / "before", tmp_path / f"{rule}{number}")
+    write(tmp_path, {f"wrappers/{number}.py": "from torch._six import inf\n" for number in range(130)})
     start = f"import multiprocessing as m, thc2aten.cli as c; m.set_start_method({method!r}); c.main()"
     many = subprocess.run(
         [sys.executable, "-c", start, "migrate", ".", "--diff", "--check", "-j2"],
@@ -209,7 +210,21 @@ def test_output_is_the_same_for_any_jobs(method, thc2aten, tmp_path):
     )
     one = thc2aten("migrate", ".", "--diff", "--check", "-j1")
     assert (many.stdout, many.stderr) == (one.stdout, one.stderr)
-    assert one.stdout.count("+++ ") == 180
+    assert one.stdout.count("+++ ") == 310
+
+
+def test_a_worker_that_dies_changes_nothing(tmp_path):
+    write(tmp_path, {f"{number}.cpp": LEGACY for number in range(130)})
+    start = (
+        "import multiprocessing as m, os, thc2aten.cli as c, thc2aten.engine.workers as w;"
+        "m.set_start_method('fork'); w._serve = lambda *_: os._exit(9); c.main()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", start, "migrate", ".", "-j2"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 2
+    assert "a worker died" in done.stderr
+    assert {path.read_text() for path in tmp_path.glob("*.cpp")} == {LEGACY}
 
 
 def test_rules_explain_version_and_completion(thc2aten):

@@ -66,6 +66,10 @@ class Catalog:
                 index.setdefault(word, []).append(rule)
         return index
 
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(self.by_word)
+
     def rule_for_name(self, name: str) -> Rule | None:
         """The rule that fixes or explains a legacy identifier or header, as a compiler names it."""
         if "." in name:

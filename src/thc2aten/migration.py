@@ -9,7 +9,8 @@ from thc2aten.catalog import load_catalog
 from thc2aten.changes import Change
 from thc2aten.config import Config, find_config
 from thc2aten.engine.rules import Settings
-from thc2aten.engine.run import Outcome, Progress, migrate_project
+from thc2aten.engine.run import Outcome, migrate_project
+from thc2aten.engine.workers import Progress
 from thc2aten.errors import Thc2atenError
 from thc2aten.model import Finding, Skip
 from thc2aten.project.discovery import Finder, repository_root

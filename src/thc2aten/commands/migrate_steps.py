@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
-from thc2aten.engine.run import Progress
+from thc2aten.engine.workers import Progress
 from thc2aten.errors import Thc2atenError
 from thc2aten.migration import Migration, Request, run
 from thc2aten.output import report
@@ -44,6 +44,7 @@ def run_migration(request: Request, mode: Mode) -> int:
     gc.disable()  # a run keeps all that it reads, so looking for garbage is pure cost
     with _progress() as progress:
         result = run(request._replace(progress=progress))
+    gc.freeze()  # nor is it worth doing as Python exits
     if mode.diff:
         _emit_patch(result, mode.output)
     elif mode.writes and result.changes:

@@ -27,17 +27,17 @@ class Settings(NamedTuple):
 
     def woken(self, source: Source, stage: str) -> list[Rule]:
         """The active rules of a stage that have a word in the file, in the catalogue's order."""
-        by_word = self.catalog.by_word
+        catalog = self.catalog
         if source.language == "python":  # its few words are found faster than all its words are listed
-            python = self.catalog.python_rules
+            python = catalog.python_rules
             return [
                 r
                 for r in python
                 if r.stage == stage and r.id in self.active and any(w in source.text for w in r.triggers)
             ]
-        ids = {rule.id for word in by_word.keys() & source.words for rule in by_word[word]} & self.active
-        rules = (rule for rule in self.catalog.rules.values() if rule.id in ids and rule.stage == stage)
-        return [rule for rule in rules if rule.language in (source.language, "any")]
+        ids = {rule.id for word in source.words & catalog.words for rule in catalog.by_word[word]}
+        rules = [rule for rule in catalog.rules.values() if rule.id in ids and rule.id in self.active]
+        return [rule for rule in rules if rule.stage == stage and rule.language in (source.language, "any")]
 
     def allows(self, site: Site) -> bool:
         return site.has_fix and (site.safe or self.unsafe)

@@ -1,9 +1,11 @@
 """Migrates a project: the fixes that span files first, then each file on its own."""
 
 import os
-import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ from thc2aten.engine import rules
 from thc2aten.engine.file import FileResult, migrate_file
 from thc2aten.engine.rules import MAX_PASSES, Note, Settings
 from thc2aten.engine.suppressions import Suppressions
-from thc2aten.engine.workers import migrate_files
+from thc2aten.engine.workers import Progress, in_background, migrate_files, worker_count
 from thc2aten.fixers.includes import LEGACY
 from thc2aten.model import Edit, Finding, Site, Skip
 from thc2aten.project.project import Project
@@ -22,8 +24,6 @@ from thc2aten.syntax.layout import line_end, newline
 from thc2aten.syntax.mask import BOM
 
 _HEADERS = Path(__file__).parents[1] / "headers"
-
-Progress = Callable[[int, int], None]
 
 
 class Outcome(NamedTuple):
@@ -36,9 +36,18 @@ def migrate_project(
     project: Project, paths: Sequence[Path], settings: Settings, jobs: int | None, progress: Progress | None
 ) -> Outcome:
     run = _Run(project, paths, settings)
-    run.fix_across_files()
-    run.fix_each_file(jobs, progress)
-    return Outcome(list(run.findings()), run.changes(), run.skipped)
+    run.fix_across_files("any")
+    # No other rule works on both languages, so the two can go side by side.
+    python = run.split_off_python()
+    finish_python = partial(python.finish, "python", 1, None)
+    is_large = worker_count(project, len(python.selected), jobs) > 1
+    with in_background(finish_python) if is_large else nullcontext(finish_python) as python_outcome:
+        first, second = run.finish("c++", jobs, progress), python_outcome()
+    return Outcome(
+        sorted(first.findings + second.findings, key=lambda finding: finding.path),
+        sorted(first.changes + second.changes, key=lambda change: change.old_path or change.new_path or ""),
+        first.skipped + second.skipped,
+    )
 
 
 class _Run:
@@ -53,11 +62,25 @@ class _Run:
         self.deleted: list[Change] = []
         self.notes: dict[Path, tuple[str, list[Note]]] = {}
 
-    def fix_across_files(self) -> None:
+    def split_off_python(self) -> "_Run":
+        """A run that takes over the Python files, as they now stand."""
+        python = _Run(self.project, [p for p in self.selected if language_of(p) == "python"], self.settings)
+        python.frozen = self.frozen
+        python.files = {p: self.files.pop(p) for p in list(self.files) if language_of(p) == "python"}
+        python.notes = {p: self.notes.pop(p) for p in list(self.notes) if language_of(p) == "python"}
+        self.selected = {path: None for path in self.selected if language_of(path) != "python"}
+        return python
+
+    def finish(self, language: str, jobs: int | None, progress: Progress | None) -> Outcome:
+        self.fix_across_files(language)
+        self.fix_each_file(jobs, progress)
+        return Outcome(list(self.findings()), self.changes(), self.skipped)
+
+    def fix_across_files(self, language: str) -> None:
         candidates = [
             r
             for r in self.settings.catalog.rules.values()
-            if r.stage == "project" and r.id in self.settings.active
+            if (r.stage, r.language) == ("project", language) and r.id in self.settings.active
         ]
         for rule in candidates:
             for _ in range(MAX_PASSES):
@@ -65,8 +88,8 @@ class _Run:
                     break
 
     def _is_woken(self, rule: Rule) -> bool:
-        paths = (path for path in self.selected if rule.language in (language_of(path), "any"))
-        return any(word in source.text for source in self.project.sources(paths) for word in rule.triggers)
+        sources = self.project.sources(self.selected)
+        return any(word in source.text for source in sources for word in rule.triggers)
 
     def _project_pass(self, rule: Rule) -> bool:
         """Take the fixes that fit together. True if another pass is needed."""
@@ -169,12 +192,11 @@ class _Run:
     def fix_each_file(self, jobs: int | None, progress: Progress | None) -> None:
         paths = [path for path in self.selected if path not in self.frozen]
         lost_a_header = []
-        for done, result in enumerate(migrate_files(self.project, paths, self.settings, jobs)):
-            self._take(paths[done], result)
+        results = migrate_files(self.project, paths, self.settings, jobs, progress)
+        for path, result in zip(paths, results, strict=True):
+            self._take(path, result)
             if any(note.rule == LEGACY and note.fixed for note in result.notes):
-                lost_a_header.append(paths[done])
-            if progress:
-                progress(done + 1, len(paths))
+                lost_a_header.append(path)
         if lost_a_header and not self.selected.keys() >= set(self.project.files("c++")):
             graph = self.project.includes
             affected = {
@@ -206,12 +228,12 @@ class _Run:
             for path, (origin, revision) in self.files.items()
             if revision.text != revision.original or origin not in (path, None)
         ]
-        return sorted(changed + self.deleted, key=lambda change: change.old_path or change.new_path or "")
+        return changed + self.deleted
 
     def findings(self) -> Iterator[Finding]:
         catalog = self.settings.catalog
-        for path, (text, notes) in sorted(self.notes.items()):
-            starts = [3 * text.startswith(BOM), *(match.end() for match in re.finditer(r"\r\n?|\n", text))]
+        for path, (text, notes) in self.notes.items():
+            starts = _line_starts(text)
             for note in sorted(set(notes), key=lambda note: note[:4]):
                 line = max(bisect_right(starts, note.offset), 1)
                 start = starts[line - 1]
@@ -231,6 +253,12 @@ class _Run:
                     shown,
                     note.notice,
                 )
+
+
+def _line_starts(text: str) -> list[int]:
+    # As bytes, only CR and LF end a line.
+    lines = (text + " ").encode("latin-1").splitlines(keepends=True)
+    return [3 * text.startswith(BOM), *accumulate(map(len, lines[:-1]))]
 
 
 def _readable(text: str) -> str:

@@ -14,8 +14,15 @@ from thc2aten.syntax import declarations
 from thc2aten.syntax.code import Call, Code, Span
 
 _LIKE = ("at::zeros_like", "at::empty_like", "at::ones_like", "at::full_like")
-_RAW = r"(?:template\s+)?data(?:_ptr)?\s*[<(]"
 _REORDERS = r"(?:transpose|permute|t|movedim|swapaxes)_?\s*\("
+# What may follow the model's name.
+_REORDERED = re.compile(rf"\.\s*(?:transpose|t)_\s*\(|=[^;]*\.\s*{_REORDERS}")
+_MADE_CONTIGUOUS = re.compile(
+    r"\.\s*is_contiguous|=[^;]*(?:contiguous|Contiguous|::(?:zeros|ones|empty)\s*\()"
+)
+_READ_RAW = re.compile(r"\.\s*(?:template\s+)?data(?:_ptr)?\s*[<(]")
+_COPIED = re.compile(r"\.\s*contiguous\s*\(")
+_CHECK = re.compile(r"CHECK_\w*(?:INPUT|CONTIGUOUS)\w*\s*\(\s*")
 
 
 def buffers(source: Source) -> Iterator[Site]:
@@ -35,22 +42,18 @@ def buffers(source: Source) -> Iterator[Site]:
 def _needs_contiguity(code: Code, call: Call, model: Span) -> str | None:
     function = declarations.function_at(code, call.start)
     name = code.squeezed(model)
-    if not function or name.endswith("contiguous()"):
+    if not function or not name or name.endswith("contiguous()"):
         return None
-    before, body = (
-        code.mask[function.body.start : call.start],
-        code.mask[function.body.start : function.body.end],
-    )
-    word = rf"(?<![\w.>]){re.escape(name)}(?!\w)"
-    reordered = re.search(_REORDERS, name) or re.search(
-        rf"{word}\s*(?:\.\s*(?:transpose|t)_\s*\(|=[^;]*\.\s*{_REORDERS})", before
-    )
-    made_contiguous = (
-        rf"{word}\s*(?:\.\s*is_contiguous|=[^;]*(?:contiguous|Contiguous|::(?:zeros|ones|empty)\s*\())"
-    )
-    if not reordered and re.search(
-        rf"{made_contiguous}|CHECK_\w*(?:INPUT|CONTIGUOUS)\w*\s*\(\s*{word}", before
-    ):
+    named = re.compile(rf"{re.escape(name)}(?!\w)\s*").finditer(code.mask, *function.body)
+    mentions = {m.start(): m.end() for m in named if not re.match(r"[\w.>]", code.mask[m.start() - 1])}
+
+    def is_followed_by(pattern: re.Pattern[str], limit: int) -> bool:
+        return any(pattern.match(code.mask, end, limit) for end in mentions.values())
+
+    reordered = re.search(_REORDERS, name) or is_followed_by(_REORDERED, call.start)
+    checks = _CHECK.finditer(code.mask, function.body.start, call.start)
+    is_checked = any(check.end() in mentions for check in checks)
+    if not reordered and (is_checked or is_followed_by(_MADE_CONTIGUOUS, call.start)):
         return None
     variable = assigned_variable(code, whole(code, call))
     uses = (
@@ -59,12 +62,12 @@ def _needs_contiguity(code: Code, call: Call, model: Span) -> str | None:
         else [use.end for use in declarations.uses(code, variable) if use.start > call.end]
     )
     members = {member.name for end in uses if (member := member_after(code, end))}
-    reads_model = re.search(rf"{word}\s*\.\s*{_RAW}", body)
+    reads_model = is_followed_by(_READ_RAW, function.body.end)
     if "view" in members and (reordered or not reads_model or not members & {"data", "data_ptr"}):
         return "the result is then viewed"
     if members & {"stride", "strides"} or not members & {"data", "data_ptr"}:
         return None
-    reads_copy = re.search(rf"{word}\s*\.\s*contiguous\s*\(", body)
+    reads_copy = is_followed_by(_COPIED, function.body.end)
     return (
         "a kernel takes the result for contiguous" if (reads_copy or reordered) and not reads_model else None
     )

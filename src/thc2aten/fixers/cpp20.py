@@ -18,14 +18,12 @@ def name_clashes(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
     """The project's name gives way, in every file that sees its definition."""
     done = set()
     for source in project.sources(selected):
-        if source.language != "c++" or not any(
-            name in source.text for name in ("lerp", *_KEYWORDS, "namespace std")
-        ):
+        if not any(name in source.text for name in ("lerp", *_KEYWORDS, "namespace std")):
             continue
         for name in sorted(source.words & {"lerp", *_KEYWORDS, *_NEW_IN_STD}):
-            if (name in _NEW_IN_STD and "std" not in source.open_namespaces) or not any(
-                source.code.find(name)
-            ):
+            if not any(source.code.find(name)):
+                continue
+            if name in _NEW_IN_STD and "std" not in source.open_namespaces:
                 continue
             for owner in source.mentioning(name):
                 if (owner.path, name) not in done and (offset := _clash(owner, name)) is not None:
@@ -106,7 +104,7 @@ def removed_syntax(source: Source) -> Iterator[Site]:
                 yield Site(
                     match.start(2), [Edit(*match.span(1), "")], "C++17 removed exception specifications"
                 )
-    if "template" in source.words:
+    if "template" in source.words and not source.words.isdisjoint(("class", "struct")):
         for match in re.finditer(r">\s*(?:class|struct)\s+(\w+)\s*(?::[^;{]*)?\{", code.mask):
             body = code.block(match.end())
             for call in code.calls(match[1], body):

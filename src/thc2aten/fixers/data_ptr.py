@@ -24,6 +24,8 @@ _UNEXPORTED = {
     "__nv_bfloat16": "at::BFloat16",
     "nv_bfloat16": "at::BFloat16",
 }
+_COMMONEST = {"float", "scalar_t", "int", "double", "int64_t", "long"}
+_ELEMENT = re.compile(r"data_ptr\s*<([^>]*)")
 _VECTOR = re.compile(r"(?:__)?(?:half|float|double|u?int|u?char)[234]")
 
 
@@ -47,10 +49,17 @@ def deprecated(source: Source) -> Iterator[Site]:
 
 
 def unexported(source: Source) -> Iterator[Site]:
+    written = {text.strip() for text in _ELEMENT.findall(source.code.mask)}
+    if all(_is_plainly_exported(source, text) for text in written):
+        return
     for call in member_calls(source, "data_ptr"):
         if len(call.template_arguments) == 1 and (edits := _through_exported_type(source, call)) != []:
             if types.receiver_is_tensor(source, call.start) is not False:
                 yield Site(call.start, edits or ())
+
+
+def _is_plainly_exported(source: Source, written: str) -> bool:
+    return written in _COMMONEST and written not in source.code.aliases
 
 
 def _through_exported_type(source: Source, call: Call) -> list[Edit] | None:
@@ -58,7 +67,7 @@ def _through_exported_type(source: Source, call: Call) -> list[Edit] | None:
     code = source.code
     argument = call.template_arguments[0]
     written = code[argument]
-    if written in ("float", "scalar_t", "int", "double", "int64_t", "long") and written not in code.aliases:
+    if _is_plainly_exported(source, written):
         return []
     element = types.named_type(source, code.squeezed(argument), call.start)
     if element and element.is_parameter and not source.words.isdisjoint(("half", "__half")):

@@ -45,11 +45,9 @@ def type_objects(source: Source) -> Iterator[Site]:
             )
         elif owner and owner.name == "toType":
             yield Site(call.start, [layout.rename(code, owner.start, "to"), Edit(*span, options)])
-    for match in (
-        re.finditer(r"\b(?:at|torch)\s*::\s*(Type)\s*[&*]\s*(\w*)", code.mask)
-        if "Type" in source.words
-        else ()
-    ):
+    for match in re.finditer(r"::\s*(Type)\s*[&*]\s*(\w*)", code.mask) if "Type" in source.words else ():
+        if code.before(match.start()).text not in ("at", "torch"):
+            continue
         declared = declarations.declaration_at(code, match.start(2)) if match[2] else None
         if not (declared and declared.initializer and code.squeezed(declared.initializer).endswith("type()")):
             yield Site(match.start(1), message="at::Type is no longer a tensor's type")

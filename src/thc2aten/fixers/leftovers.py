@@ -1,5 +1,6 @@
 """The closing scan: every legacy name still in live code is reported."""
 
+import re
 from collections.abc import Iterator
 
 from thc2aten import legacy
@@ -11,7 +12,7 @@ from thc2aten.project.source import Source
 
 def leftovers(source: Source, catalog: Catalog) -> Iterator[tuple[Rule, Site]]:
     claimed = set()
-    for word in sorted(catalog.by_word.keys() & source.words):
+    for word in sorted(source.words & catalog.words):
         for rule in catalog.by_word[word]:
             for name in rule.names:
                 qualifier, _, unqualified = name.rpartition("::")
@@ -21,9 +22,8 @@ def leftovers(source: Source, catalog: Catalog) -> Iterator[tuple[Rule, Site]]:
                         if not rule.torch_only or source.uses_torch:
                             yield rule, Site(offset, message=_message(rule, name))
     if "TH" in source.text:
-        for word in sorted(
-            w for w in source.words if w.startswith("TH") and w not in claimed and legacy.is_th_name(w)
-        ):
+        words = set(re.findall(r"TH\w+", source.code.mask, re.ASCII)) - claimed
+        for word in sorted(filter(legacy.is_th_name, words)):
             for offset in _uses(source, word, ""):
                 yield catalog.rules["th-api"], Site(offset, message=f"{word} went with TH and THC")
     vanished = legacy.vanished_names()

@@ -15,6 +15,7 @@ _MASKED = {"masked_fill": 1, "masked_fill_": 1, "masked_scatter": 1, "masked_sca
 _MASKED |= {"masked_select_out": 2}
 _COMPARES = {"gt", "ge", "lt", "le", "eq", "ne"}
 _BYTE = re.compile(r"\b(?:kByte|kUInt8|(?<=ScalarType::)Byte)\b")
+_BYTE_POINTER = re.compile(r"data_ptr\s*<\s*(?:uint8_t|unsigned\s+char)")
 _MAKES_FLAGS = {
     "zeros",
     "ones",
@@ -34,7 +35,7 @@ def byte_masks(source: Source) -> Iterator[Site]:
         for call in code.calls(name):
             if (mask := _mask_of(code, call)) and (site := _as_bool(source, mask)):
                 yield site
-    for call in member_calls(source, "data_ptr"):
+    for call in member_calls(source, "data_ptr") if _BYTE_POINTER.search(code.mask) else ():
         element = call.template_arguments[0] if call.template_arguments else None
         receiver = code.receiver(call.start)
         if (

@@ -15,7 +15,7 @@ from thc2aten.syntax.code import Code, Span
 _STATUS = re.compile(
     r"CUDNN_STATUS_SUCCESS|CUBLAS_STATUS_SUCCESS|cudaSuccess|CUDA_SUCCESS|(?:cuda|cudnn)GetErrorString"
 )
-_COMMENTED_ADD = re.compile(r"(?m)^[ \t]*//[ \t]*(atomicAdd\s*\()")
+_COMMENTED_ADD = re.compile(r"//[ \t]*(atomicAdd\s*\()")
 
 
 def double_evaluation(source: Source) -> Iterator[Site]:
@@ -48,6 +48,7 @@ def commented_adds(source: Source) -> Iterator[Site]:
         function = declarations.function_at(code, match.start(1))
         if (
             function
+            and not source.text[layout.line_start(source.text, match.start()) : match.start()].strip()
             and function.name != "atomicAdd"
             and not re.search(r"(?i)atomic|\+=", code.mask[slice(*function.body)])
         ):

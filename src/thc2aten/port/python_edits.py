@@ -34,9 +34,9 @@ def insert_before(module: Module, statement: Node, *lines: str) -> Edit:
 
 def references(module: Module, name: str, within: Node | None = None) -> Iterator[Node]:
     """The identifiers that are the variable `name`: not an attribute, a keyword or part of an import."""
-    for node in module.nodes("identifier", within=within):
+    for node in module.identifiers(name, within):
         parent = node.parent
-        if module[node] != name or not parent or parent.type in ("dotted_name", "aliased_import"):
+        if not parent or parent.type in ("dotted_name", "aliased_import"):
             continue
         label = {"attribute": "attribute", "keyword_argument": "name"}.get(parent.type)
         if not label or parent.child_by_field_name(label) != node:

@@ -14,6 +14,19 @@ _REMOVED = re.compile(
     r"torch\.(?:_six|_thnn|legacy|nn\._functions\.thnn|nn\.backends\.thnn|utils\.serialization\.load_lua"
     r"|_utils\._accumulate|autograd\.gradcheck\.zero_gradients)\b"
 )
+# One pattern for each, because a pattern that starts with plain text is searched for much faster.
+_SIGNS = [
+    re.compile(sign)
+    for sign in (
+        r"_six\b(?<!\w_six)",
+        r"thnn\b",
+        r"torch\.legacy\b",
+        r"import\b.*\blegacy\b",
+        r"load_lua",
+        r"_accumulate\b",
+        r"zero_gradients",
+    )
+]
 _VALUES = {
     "torch._six.string_classes": "(str, bytes)",
     "torch._six.int_classes": "int",
@@ -38,14 +51,11 @@ _MEMBERS = {
 
 
 def rewrite(source: Source) -> Iterator[Site]:
-    if "torch" not in source.words or not re.search(
-        r"\b_six\b|thnn\b|torch\.legacy\b|import\b.*\blegacy\b|load_lua|_accumulate\b|zero_gradients",
-        source.text,
-    ):
+    if "torch" not in source.text or not any(sign.search(source.text) for sign in _SIGNS):
         return
     module = source.module
     roots = {bound: path for bound, path, _ in module.imports() if path == "torch" or path == "torch._six"}
-    for node in module.nodes("attribute"):
+    for node in module.nodes("attribute") if roots else ():
         head, _, rest = module[node].partition(".")
         path = f"{roots.get(head)}.{rest}"
         if _is_whole_name(path) and not _is_guarded(module, node):

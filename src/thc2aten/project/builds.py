@@ -53,17 +53,19 @@ def _entries(origin: Value, keywords: Sequence[str]) -> Iterator[Value]:
 
 def scripts(project: Project, selected: Sequence[Path]) -> list[Source]:
     """The build scripts among `selected`, and those that may take flags from a module among them."""
-    return project.remember(("scripts", *selected), lambda: list(_scripts(project, selected)))
+    return project.remember(("scripts", *map(str, selected)), lambda: list(_scripts(project, selected)))
 
 
 def _scripts(project: Project, selected: Sequence[Path]) -> Iterator[Source]:
     chosen = [source for source in project.sources(selected) if source.language == "python"]
     yield from (source for source in chosen if "cpp_extension" in source.text)
+    if len(chosen) >= len(project.files("python")):
+        return
     flags = ("-std=", "std:c", "gencode", "-arch=", "CXX11_ABI")
     modules = {
         s.path.stem for s in chosen if "cpp_extension" not in s.text and any(flag in s.text for flag in flags)
     }
-    if modules and len(chosen) < len(project.files("python")):
+    if modules:
         for source in project.sources(sorted(set(project.files("python")) - set(selected))):
             if "cpp_extension" in source.text and not modules.isdisjoint(source.words):
                 yield source

@@ -1,13 +1,14 @@
 """Finds the project, and the source files under a path."""
 
 import os
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.legacy import HELPER_PREFIX
 from thc2aten.model import Skip
+from thc2aten.project import ignoring
 from thc2aten.project.source import language_of
 
 _NEVER_SOURCES = {".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
@@ -52,6 +53,10 @@ class Finder:
         self._listings: dict[Path, Listing] = {}
         self._folder_reasons: dict[Path, str | None] = {}
 
+    def __reduce__(self) -> tuple[type["Finder"], tuple[Path, Sequence[tuple[Path, str]]]]:
+        """Compiled patterns cannot be sent to a worker."""
+        return Finder, (self.root, self._exclude)
+
     def listing(self, path: Path) -> Listing:
         """The sources at or under `path`. Naming a path overrides .gitignore; naming a folder, all else."""
         if path not in self._listings:
@@ -82,13 +87,13 @@ class Finder:
         return None
 
     def is_excluded(self, path: Path, is_folder: bool = False) -> bool:
-        return any(matches(path, is_folder) for matches in self._exclusions)
+        return bool(self._exclude) and any(matches(path, is_folder) for matches in self._exclusions)
 
     @cached_property
-    def _exclusions(self) -> list[Callable[[Path, bool], bool | None]]:
-        return [_matcher(base, [pattern.removeprefix("./")]) for base, pattern in self._exclude]
+    def _exclusions(self) -> list[ignoring.Matcher]:
+        return [ignoring.matcher(base, [pattern.removeprefix("./")]) for base, pattern in self._exclude]
 
-    def _walk(self, top: Path, listing: Listing, is_ignored: Callable[[Path, bool], bool]) -> None:
+    def _walk(self, top: Path, listing: Listing, is_ignored: ignoring.Matcher) -> None:
         pending = [top]
         while pending:
             folder = pending.pop()
@@ -147,65 +152,13 @@ class Finder:
             listing.files.append(target)
             listing.links[path] = target
 
-    def _ignore_test(self, top: Path) -> Callable[[Path, bool], bool]:
+    def _ignore_test(self, top: Path) -> ignoring.Matcher:
         ignored = self._ignored_by_git
-        if ignored is not None:
-            return lambda path, _: path in ignored
-        matchers: dict[Path, Callable[[Path, bool], bool | None] | None] = {}
-
-        def is_ignored(path: Path, is_folder: bool) -> bool:
-            for folder in path.parents:
-                if folder not in matchers:
-                    file = folder / ".gitignore"
-                    lines = file.read_text("utf-8-sig", "replace").splitlines() if file.is_file() else []
-                    matchers[folder] = _matcher(folder, lines) if lines else None
-                if (matcher := matchers[folder]) and (verdict := matcher(path, is_folder)) is not None:
-                    return verdict
-                if folder in (top, self.root):
-                    break
-            return False
-
-        return is_ignored
+        return ignoring.by_files(top, self.root) if ignored is None else lambda path, _: str(path) in ignored
 
     @cached_property
-    def _ignored_by_git(self) -> set[Path] | None:
-        """Only git knows that a tracked file is not ignored, whatever the patterns say."""
-        if not os.path.exists(self.root / ".git"):
-            return None
-        import subprocess
-
-        command = [
-            "git",
-            "-c",
-            "core.fsmonitor=false",
-            "ls-files",
-            "-zoi",
-            "--exclude-standard",
-            "--directory",
-        ]
-        try:
-            listed = subprocess.run(command, cwd=self.root, capture_output=True, check=True).stdout
-        except (OSError, subprocess.CalledProcessError):
-            return None
-        return {self.root / os.fsdecode(name) for name in listed.split(b"\0") if name}
-
-
-def _matcher(base: Path, patterns: list[str]) -> Callable[[Path, bool], bool | None]:
-    import pathspec
-
-    specs = []
-    for pattern in patterns:
-        try:
-            specs.append(pathspec.GitIgnoreSpec.from_lines([pattern]))
-        except ValueError:
-            continue  # git passes over a malformed pattern too
-    spec = pathspec.GitIgnoreSpec([compiled for one in specs for compiled in one.patterns])
-
-    def matches(path: Path, is_folder: bool) -> bool | None:
-        name = (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
-        return spec.check_file(name + "/" * is_folder).include
-
-    return matches
+    def _ignored_by_git(self) -> set[str] | None:
+        return ignoring.by_git(self.root)
 
 
 def _foreign_folder(folder: Path, names: Container[str]) -> str | None:

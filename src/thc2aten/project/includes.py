@@ -20,13 +20,14 @@ _INCLUDE = re.compile(r"""#[ \t]*include[ \t]*([<"])([^>"\r\n\0]+)""")
 class IncludeGraph:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._direct: dict[Path, dict[str, Path | None]] = {}
+        self._direct: dict[str, dict[str, Path | None]] = {}
         self._resolved: dict[tuple[str, str, bool], Path | None] = {}
+        self._real_folders: dict[str, Path] = {}
         self._memo: dict[tuple[str, Path], list[Path]] = {}
 
     def resolve(self, includer: Path, header: str, quoted: bool) -> Path | None:
         """The project file that an `#include` names: beside the includer, else the nearest that fits."""
-        key = (os.path.dirname(includer), header, quoted)
+        key = (str(includer).rpartition(os.sep)[0], header, quoted)
         if key not in self._resolved:
             self._resolved[key] = self._resolve(includer.parent, header.replace("\\", "/"), quoted)
         return self._resolved[key]
@@ -34,15 +35,24 @@ class IncludeGraph:
     def _resolve(self, folder: Path, header: str, quoted: bool) -> Path | None:
         is_library = header in legacy.header_table().brings or header.startswith(_LIBRARY_FOLDERS)
         if quoted:
-            beside = Path(os.path.realpath(folder / os.fsdecode(header.encode("latin-1", "replace"))))
+            beside = self._real(os.path.join(folder, os.fsdecode(header.encode("latin-1", "replace"))))
             if self._project.holds(beside):
                 return beside
         if is_library or "." not in header:
             return None
         tail = "/" + re.sub(r"^(?:\.\.?/)+", "", header)
         fitting = [p for p in self._by_name.get(tail.rpartition("/")[2], ()) if p.as_posix().endswith(tail)]
-        nearest = max(fitting, key=lambda path: len(os.path.commonpath((path, folder))), default=None)
-        return nearest and Path(os.path.realpath(nearest))
+        if len(fitting) > 1:
+            fitting = [max(fitting, key=lambda path: len(os.path.commonpath((path, folder))))]
+        return self._real(str(fitting[0])) if fitting else None
+
+    def _real(self, path: str) -> Path:
+        """Like realpath, but each folder is resolved once."""
+        folder, name = os.path.split(path)
+        if folder not in self._real_folders:
+            self._real_folders[folder] = Path(os.path.realpath(folder))
+        is_plain = name not in ("", ".", "..") and not os.path.islink(path)
+        return self._real_folders[folder] / name if is_plain else Path(os.path.realpath(path))
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
@@ -53,11 +63,12 @@ class IncludeGraph:
 
     def direct(self, path: Path) -> dict[str, Path | None]:
         """Each header that a file's live code includes, with the project file that it is."""
-        if path not in self._direct:
+        key = str(path)
+        if key not in self._direct:
             source = self._project.source(path)
             includes = source.code.includes if source else []
-            self._direct[path] = {i.header: self.resolve(path, i.header, i.quoted) for i in includes}
-        return self._direct[path]
+            self._direct[key] = {i.header: self.resolve(path, i.header, i.quoted) for i in includes}
+        return self._direct[key]
 
     def external(self, path: Path) -> list[str]:
         return [header for header, target in self.direct(path).items() if target is None]

@@ -32,28 +32,34 @@ class Project:
         self._facts: dict[Hashable, object] = {}
         self.unreadable: dict[Path, str] = {}
         # Shared with later states of the project: by path and overlaid text, and by the set of files.
-        self._parsed: dict[tuple[Path, str | None], Text] = {}
+        self._parsed: dict[tuple[str, str | None], Text] = {}
         self._index: dict[str | None, list[Path]] = {}
-        self._sources: dict[Path, Source | None] = {}
+        self._sources: dict[str, Source | None] = {}
+
+    def __reduce__(self) -> tuple[type["Project"], tuple[Finder, dict[Path, str | None]]]:
+        """A worker that is not forked reads the files again."""
+        return Project, (self.finder, self.overlay)
 
     def source(self, path: Path) -> Source | None:
         """Any text file of the project, or None if it is absent or cannot be read."""
-        if path not in self._sources:
+        key = str(path)  # which hashes and compares several times faster
+        if key not in self._sources:
             parsed = self._parsed_text(path)
-            self._sources[path] = Source(self, path, parsed) if parsed else None
-        return self._sources[path]
+            self._sources[key] = Source(self, path, parsed) if parsed else None
+        return self._sources[key]
 
     def _parsed_text(self, path: Path) -> Text | None:
-        text = self.overlay.get(path)
-        if text is None and path in self.overlay:
+        text = self.overlay.get(path) if self.overlay else None
+        if text is None and self.overlay and path in self.overlay:
             return None
-        if (path, text) not in self._parsed:
+        key = (str(path), text)
+        if key not in self._parsed:
             try:
-                self._parsed[path, text] = Text(read_text(path) if text is None else text)
+                self._parsed[key] = Text(read_text(path) if text is None else text)
             except Unreadable as error:
                 self.unreadable[path] = str(error)
                 return None
-        return self._parsed[path, text]
+        return self._parsed[key]
 
     def sources(self, paths: Iterable[Path]) -> Iterator[Source]:
         return filter(None, map(self.source, paths))
@@ -89,7 +95,12 @@ class Project:
     def mentioning(self, word: str) -> list[Source]:
         """Every native file that has the word."""
         natives = self.remember("natives", lambda: list(self.sources(self.files("c++"))))
-        return self.remember(("mentioning", word), lambda: [s for s in natives if word in s.words])
+        return self.remember(("mentioning", word), lambda: [s for s in natives if s.has_word(word)])
+
+    def containing(self, part: str) -> list[Source]:
+        """Every Python file that has the text."""
+        modules = self.remember("modules", lambda: list(self.sources(self.files("python"))))
+        return self.remember(("containing", part), lambda: [s for s in modules if part in s.text])
 
     def changed(self, overlay: Mapping[Path, str | None]) -> "Project":
         """The project after some changes. None stands for a deleted file."""

@@ -1,7 +1,7 @@
 """What a file's includes give it, once TH and THC no longer do."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,12 +18,18 @@ class Reach(NamedTuple):
     opaque: bool = False  # a header of unknown content could give anything
 
     def __or__(self, other: "Reach") -> "Reach":
-        return Reach(
-            self.surely | other.surely,
-            self.maybe | other.maybe,
-            self.lost | other.lost,
-            self.opaque or other.opaque,
-        )
+        return _union(self, other)
+
+
+@lru_cache(maxsize=4096)
+def _union(first: Reach, second: Reach) -> Reach:
+    """Files repeat the same few lists of includes."""
+    return Reach(
+        first.surely | second.surely,
+        first.maybe | second.maybe,
+        first.lost | second.lost,
+        first.opaque or second.opaque,
+    )
 
 
 @cache

@@ -27,7 +27,7 @@ def read_text(path: Path) -> str:
                 raise Unreadable("is not a regular file")
             if status.st_size > MAX_BYTES:
                 raise Unreadable(f"is larger than the limit of {MAX_BYTES // 2**20} MiB")
-            with open(descriptor, "rb", closefd=False) as file:
+            with open(descriptor, "rb", buffering=0, closefd=False) as file:
                 data = file.read()
         finally:
             os.close(descriptor)

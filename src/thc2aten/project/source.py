@@ -62,12 +62,16 @@ class Source:
         self.text = self._parsed.text
         self.language = language_of(path)
 
-    @property
+    @cached_property
     def words(self) -> set[str]:
         """Every word, comments included: enough to rule a file out without reading it as code."""
         return self._parsed.words
 
-    @property
+    def has_word(self, word: str) -> bool:
+        """The same as asking `words`, but cheap for a file that nothing else will look at."""
+        return ("words" in vars(self._parsed) or word in self.text) and word in self.words
+
+    @cached_property
     def code(self) -> Code:
         return self._parsed.code
 
@@ -80,6 +84,7 @@ class Source:
         if self.path.suffix in (".py", *TRANSLATION_UNITS):
             for name in ("words", "code", "module"):
                 vars(self._parsed).pop(name, None)
+                vars(self).pop(name, None)
 
     def second_opinion(self, member: int) -> bool | None:
         """Whether a compiler, if the user allowed one, takes this member's receiver for a tensor."""
@@ -139,7 +144,7 @@ class Source:
 
     @cached_property
     def uses_torch(self) -> bool:
-        if re.search(r"\b(?:at|torch|c10)\s*::", self.code.mask):
+        if any(name in self.words and _qualifies(self.code, name) for name in legacy.TORCH_NAMESPACES):
             return True
         return any(map(legacy.is_torch_header, self.external_headers()))
 
@@ -151,8 +156,7 @@ class Source:
     @cached_property
     def open_namespaces(self) -> set[str]:
         """Those opened by `using namespace` or `namespace name {` in what this file can see."""
-        opened = re.compile(r"namespace\s+(?:::)?([\w:]+)\s*[;{]")
-        return {name for source in self.mentioning("namespace") for name in opened.findall(source.code.mask)}
+        return {name for source in self.mentioning("namespace") for name in source.code.namespaces}
 
     def is_written_as(self, offset: int, qualifier: str) -> bool:
         """Whether the name at `offset` is the library's `qualifier::name`, and not a look-alike."""
@@ -169,6 +173,10 @@ class Source:
                 return False
         name = code.after(offset).text
         return not self.defines(name) and not (qualifier and declarations.lookup(code, name, offset))
+
+
+def _qualifies(code: Code, name: str) -> bool:
+    return any(code.after(offset + len(name)).text == "::" for offset in code.find(name))
 
 
 def _canonical(qualifier: str) -> str:

@@ -4,19 +4,18 @@ Everything is local, so a construct that no grammar accepts disturbs only its ow
 """
 
 import re
-import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from thc2aten.syntax.conditions import Environment
 from thc2aten.syntax.mask import MACRO_END, MACRO_START, Macro, mask
 
 _WORD_BYTES = bytes(c if chr(c).isascii() and (chr(c).isalnum() or c == 95) else 32 for c in range(256))
 _WORD_CHARACTERS = frozenset(_WORD_BYTES.decode()) - {" "}
-_NEXT = re.compile(r"(?:\s|\x01[^\x02]*\x02)*(\w+|::|->|<<|&&|\|\||\+\+|--|[-+*/<>=!|&]=|\S)", re.ASCII)
-_PREVIOUS = re.compile(r"(?:\s|\x02[^\x01]*\x01)*(\w+|::|>-|<<|&&|\|\||\+\+|--|=[-+*/<=!|&]|\S)", re.ASCII)
+_NEXT = re.compile(r"\s*(?:\x01[^\x02]*\x02\s*)*(\w+|::|->|<<|&&|\|\||\+\+|--|[-+*/<>=!|&]=|\S)", re.ASCII)
+_PREVIOUS = re.compile(r"\s*(?:\x02[^\x01]*\x01\s*)*(\w+|::|>-|<<|&&|\|\||\+\+|--|=[-+*/<=!|&]|\S)", re.ASCII)
 _FORWARD = re.compile(r"\x01[^\x02]*\x02|[][(){},;<\x02]")
 _BACKWARD = re.compile(r"\x02[^\x01]*\x01|[][(){};\x01]")
 _BRACES = re.compile(r"[{}\x01\x02]")
@@ -27,6 +26,8 @@ _ALIASES = (
     re.compile(r"using\s+(?P<target>[\w:]+::(?P<name>\w+))\s*;"),
     re.compile(r"typedef\s(?P<target>[^;{}]+?)\b(?P<name>\w+)\s*;"),
 )
+_OPENED_NAMESPACE = re.compile(r"namespace\s+(?:::)?([\w:]+)\s*[;{]")
+_NEEDLESS_SPACE = re.compile(r" (?:(?!\w)|(?<!\w ))")
 _ANGLE_REACH = 400
 _INDEX_FROM = 100_000  # bytes, past which searching for each name would make time grow with the square
 KEYWORDS = frozenset(
@@ -65,9 +66,11 @@ class Call(NamedTuple):
     end: int
 
 
+_new = tuple.__new__  # a third of the cost of calling a NamedTuple, for the hottest functions
+
+
 def words_of(text: str) -> set[str]:
-    words = set(text.encode("latin-1").translate(_WORD_BYTES).decode().split())
-    return set(map(sys.intern, words))  # files share most of their words
+    return set(text.encode("latin-1").translate(_WORD_BYTES).decode().split())
 
 
 class Code:
@@ -77,6 +80,7 @@ class Code:
         self._size = len(self.mask)
         self._calls: dict[int, Call | None] = {}
         self._boundaries: dict[int, Token] = {}
+        self.declared: dict[int, Any] = {}  # what `declarations` has worked out, by offset
         self.has_templates = "template" in self.mask
 
     def __getitem__(self, span: Span | Token) -> str:
@@ -85,13 +89,14 @@ class Code:
 
     def squeezed(self, span: Span) -> str:
         """The code of a span with no comments, and no spaces but those between words."""
-        return re.sub(r" (?!\w)|(?<!\w) ", "", " ".join(self.mask[span.start : span.end].split()))
+        pieces = self.mask[span.start : span.end].split()
+        return pieces[0] if len(pieces) == 1 else _NEEDLESS_SPACE.sub("", " ".join(pieces))
 
     def trimmed(self, start: int, end: int) -> Span:
         piece = self.mask[start:end]
         stripped = piece.lstrip()
         start += len(piece) - len(stripped)
-        return Span(start, start + len(stripped.rstrip()))
+        return _new(Span, (start, start + len(stripped.rstrip())))
 
     def find(self, name: str, within: Span | None = None) -> Iterator[int]:
         """Where the word `name` stands in live code."""
@@ -100,18 +105,20 @@ class Code:
             offsets = self._index.get(name, [])
             yield from offsets[bisect_left(offsets, position) : bisect_left(offsets, end)]
             return
-        while (position := self.mask.find(name, position, end)) >= 0:
-            if self._is_whole_word(position, name):
-                yield position
-            position += len(name)
+        mask = self.mask
+        while (start := mask.find(name, position, end)) >= 0:
+            position = start + len(name)
+            if mask[start - 1] not in _WORD_CHARACTERS and mask[position] not in _WORD_CHARACTERS:
+                yield start
 
     def find_last(self, name: str, end: int) -> int | None:
         """The last place before `end` where the word starts."""
         if end > _INDEX_FROM:
             offsets = self._index.get(name, [])
             return offsets[index - 1] if (index := bisect_left(offsets, end)) else None
-        while (end := self.mask.rfind(name, 0, end + len(name) - 1)) >= 0:
-            if self._is_whole_word(end, name):
+        mask = self.mask
+        while (end := mask.rfind(name, 0, end + len(name) - 1)) >= 0:
+            if mask[end - 1] not in _WORD_CHARACTERS and mask[end + len(name)] not in _WORD_CHARACTERS:
                 return end
         return None
 
@@ -122,21 +129,19 @@ class Code:
             index.setdefault(word[0], []).append(word.start())
         return index
 
-    def _is_whole_word(self, start: int, name: str) -> bool:
-        mask = self.mask
-        return mask[start - 1] not in _WORD_CHARACTERS and mask[start + len(name)] not in _WORD_CHARACTERS
-
     def after(self, position: int) -> Token:
         match = _NEXT.match(self.mask, position)
-        if not match or match[1] in (MACRO_END, MACRO_START):
+        if not match or (text := match[1]) in (MACRO_END, MACRO_START):
             return Token(position, position, "")
-        return Token(match.start(1), match.end(), match[1])
+        end = match.end()
+        return _new(Token, (end - len(text), end, text))
 
     def before(self, position: int) -> Token:
         match = _PREVIOUS.match(self._reversed, self._size - position)
-        if not match or match[1] in (MACRO_END, MACRO_START):
+        if not match or (text := match[1]) in (MACRO_END, MACRO_START):
             return Token(position, position, "")
-        return Token(self._size - match.end(), self._size - match.start(1), match[1][::-1])
+        start = self._size - match.end()
+        return _new(Token, (start, start + len(text), text[::-1]))
 
     @cached_property
     def _reversed(self) -> str:
@@ -435,7 +440,10 @@ class Code:
             opener = -1 if self.mask[opener] == MACRO_START else parents[opener]
 
     def block(self, position: int) -> Span:
-        return next(self.blocks(position), Span(0, self._size))
+        offsets, closers, innermost, _ = self._blocks
+        index = bisect_left(offsets, position)
+        opener = innermost[index - 1] if index else -1
+        return Span(opener, closers.get(opener, self._size - 2) + 1) if opener >= 0 else Span(0, self._size)
 
     @cached_property
     def aliases(self) -> dict[str, list[tuple[int, str]]]:
@@ -450,6 +458,11 @@ class Code:
                 target = self.squeezed(Span(macro.body_start, macro.end))
                 found.setdefault(macro.name, []).append((macro.name_start, target))
         return found
+
+    @cached_property
+    def namespaces(self) -> list[str]:
+        """Those opened by `using namespace` or `namespace name {`."""
+        return _OPENED_NAMESPACE.findall(self.mask)
 
     def macro_at(self, position: int) -> Macro | None:
         index = bisect_right(self.macros, position, key=lambda macro: macro.start) - 1

@@ -13,7 +13,7 @@ _SPECIFIERS |= {"mutable", "virtual", "friend", "explicit", "thread_local", "typ
 _NUMERIC_WORDS = {"unsigned", "signed", "long", "short", "int", "char", "double"}
 _STATEMENT_EDGES = {"", ";", "{", "}", ":", ">", ")", '"', "]"}
 _FUNCTION_TRAILER = re.compile(r"\s*(?:(?:const|noexcept|override|mutable)\s*)*(?:(?:->|:(?!:))[^{};]*)?\{")
-_TEMPLATE_HEAD = re.compile(r"\btemplate\s*<")
+_TEMPLATE_HEAD = re.compile(r"template(?<!\wtemplate)\s*<")
 
 
 class Declaration(NamedTuple):
@@ -38,6 +38,13 @@ class Function(NamedTuple):
 
 def declaration_at(code: Code, offset: int) -> Declaration | None:
     """The declaration of the name at `offset`, if that is where it is declared."""
+    if offset not in code.declared:
+        code.declared[offset] = _read_declaration(code, offset)
+    declared: Declaration | None = code.declared[offset]
+    return declared
+
+
+def _read_declaration(code: Code, offset: int) -> Declaration | None:
     name = code.after(offset)
     following = code.after(name.end)
     if following.text not in ("=", ",", ";", ")", "(", "[", "{", ":"):

@@ -50,6 +50,16 @@ class Module:
         last = bisect_left(nodes, within.end_byte, key=lambda node: node.start_byte)
         return (node for node in nodes[first:last] if node == within or within in ancestors(node))
 
+    def identifiers(self, name: str, within: Node | None = None) -> Iterator[Node]:
+        """Those of one name, found in the text: far quicker than a walk of the tree."""
+        start, end = (within or self.root).byte_range
+        while name and (start := self.text.find(name, start, end)) >= 0:
+            span = (start, start + len(name))
+            node = self.root.descendant_for_byte_range(*span)
+            if node and node.type == "identifier" and node.byte_range == span:
+                yield node
+            start += len(name)
+
     def field(self, node: Node, name: str) -> str:
         return self[node.child_by_field_name(name)]
 

@@ -8,6 +8,7 @@ from thc2aten.model import Site
 from thc2aten.project.project import Project
 from thc2aten.project.source import Source
 
+_FEW_FILES = 50
 _CLASS = re.compile(r"^([ \t]*)class\s+\w+\s*\([^:]*Function\b[^:]*:", re.MULTILINE)
 _FORWARD = re.compile(r"^((?:[ \t]*[@#].*\n)*)[ \t]*def[ \t]+forward\b", re.MULTILINE)
 _CALL_OF_CALL = re.compile(r"\)[ \t]*\(")
@@ -19,8 +20,12 @@ _IMPORTED = re.compile(
 
 def functions(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
     found: dict[Path, Source] = {}
-    for source in project.sources(path for path in selected if path.suffix == ".py"):
-        found.update((file.path, file) for file in (source, *_called_from(source)) if _may_define(file))
+    # Callers lead to definitions that were not named. A hook's few files must not cost a listing of all.
+    is_whole = len(selected) > _FEW_FILES and len(selected) >= len(project.files("python"))
+    for source in project.sources(selected):
+        for file in (source,) if is_whole else (source, *_called_from(source)):
+            if _may_define(file):
+                found[file.path] = file
     if found:
         from thc2aten.port.autograd.sites import sites
 
@@ -28,7 +33,7 @@ def functions(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
 
 
 def _may_define(source: Source) -> bool:
-    if "Function" not in source.text:
+    if "Function" not in source.text or "forward" not in source.text:
         return False
     text = source.text.replace("\r", "\n") if "\n" not in source.text else source.text
     for head in _CLASS.finditer(text):

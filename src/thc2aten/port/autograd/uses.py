@@ -11,7 +11,7 @@ from thc2aten.port.python_edits import attribute_of, call_of
 from thc2aten.project import flow
 from thc2aten.project.project import Project
 from thc2aten.project.source import Source
-from thc2aten.syntax.python import ancestors
+from thc2aten.syntax.python import Module, ancestors
 
 _IMPORT_DEPTH = 6
 
@@ -43,9 +43,16 @@ class Use(NamedTuple):
             scope = next((n for n in ancestors(holder) if n.type == "function_definition"), None)
             found = python_edits.references(module, module[holder], scope)
         else:
-            name = module.field(holder, "attribute")
-            found = (n for n in module.nodes("attribute") if module.field(n, "attribute") == name)
+            found = _attributes(module, module.field(holder, "attribute"))
         return [node for node in found if not is_assigned(node)]
+
+
+def _attributes(module: Module, name: str) -> Iterator[Node]:
+    """Every `something.name`."""
+    for node in module.identifiers(name):
+        parent = node.parent
+        if parent and parent.type == "attribute" and parent.child_by_field_name("attribute") == node:
+            yield parent
 
 
 def definers(source: Source, written: str, depth: int = 0) -> Iterator[tuple[Source | None, str]]:
@@ -71,8 +78,9 @@ def definers(source: Source, written: str, depth: int = 0) -> Iterator[tuple[Sou
 
 def find(legacy: LegacyClass) -> Iterator[Use]:
     project = legacy.source.project
-    for source in project.sources(project.files("python")):
-        if legacy.name in source.text and legacy.name in source.words:
+    # Most such classes are named SomethingFunction, so one search narrows it down for them all.
+    for source in project.containing("Function" if "Function" in legacy.name else legacy.name):
+        if source.has_word(legacy.name):
             yield from _in_file(legacy, source)
     if any(
         legacy.name in notebook.text
@@ -98,7 +106,7 @@ def _in_file(legacy: LegacyClass, source: Source) -> Iterator[Use]:
     nodes = [
         node for name in sorted({legacy.name, *aliases}) for node in python_edits.references(module, name)
     ]
-    nodes += [node for node in module.nodes("attribute") if module.field(node, "attribute") == legacy.name]
+    nodes += _attributes(module, legacy.name)
     meanings = {text: list(definers(source, text)) for text in {*map(module.__getitem__, nodes), *aliases}}
 
     def is_ours(text: str) -> bool | None:

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from thc2aten.model import Site
 from thc2aten.project.project import Project
+from thc2aten.project.source import language_of
 
 _MARKS = re.compile(r"torch\.utils(?:\.ffi\b| +import\b.*\bffi\b)|cffi_modules")
+_WORD = re.compile(r"ffi(?:(?<=[ .,]ffi)|_modules)")
 _SCRIPT_NAME = re.compile(r".*(?:build|setup|make|compile|install|ffi).*\.py", re.IGNORECASE)
 
 
@@ -21,20 +23,19 @@ def outdated(project: Project, selected: Sequence[Path]) -> list[Site]:
 
 
 def _of_rule(rule: str, project: Project, selected: Sequence[Path]) -> list[Site]:
-    found = project.remember(("ffi", *selected), lambda: list(_sites(project, selected)))
+    found = project.remember(("ffi", *map(str, selected)), lambda: list(_sites(project, selected)))
     return [site for owner, site in found if owner == rule]
 
 
 def _may_use_ffi(text: str) -> bool:
     # Many ordinary words hold "ffi", and the pattern is slow to search for.
-    return any(mark in text for mark in (".ffi", " ffi", ",ffi", "cffi_modules")) and bool(
-        _MARKS.search(text)
-    )
+    return bool(_WORD.search(text) and _MARKS.search(text))
 
 
 def _sites(project: Project, selected: Sequence[Path]) -> Iterator[tuple[str, Site]]:
-    python = [path for path in selected if path.suffix == ".py"]
-    folders = {folder for path in selected if path.suffix != ".py" for folder in path.parents}
+    python = [path for path in selected if language_of(path) == "python"]
+    natives = {os.path.dirname(path): path for path in selected if language_of(path) != "python"}
+    folders = {folder for path in natives.values() for folder in path.parents}
     for folder in (folder for folder in folders if folder.is_relative_to(project.root)):
         names = os.listdir(folder) if os.access(folder, os.R_OK) else []
         python += [folder / name for name in names if _SCRIPT_NAME.fullmatch(name)]
