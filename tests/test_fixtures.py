@@ -10,6 +10,7 @@ from thc2aten.catalog import load_catalog
 
 RULES = load_catalog().rules
 FIXING = [rule for rule in RULES if RULES[rule].fixable]
+NOT_FOR_THE_HOOK = (".sh", ".md", "CMakeLists.txt", "Makefile")
 REPORTING = [rule for rule in RULES if rule not in FIXING]
 
 
@@ -34,7 +35,7 @@ def test_patch_gives_the_same_bytes(rule, tool, tmp_path):
 @pytest.mark.parametrize("rule", FIXING)
 def test_a_run_on_one_file_edits_it_as_a_run_on_all(rule, tmp_path):
     before, after = FIXTURES / rule / "before", read(FIXTURES / rule / "after")
-    for index, name in enumerate(name for name in read(before) if not name.endswith((".sh", ".md"))):
+    for index, name in enumerate(name for name in read(before) if not name.endswith(NOT_FOR_THE_HOOK)):
         tree = copy(before, tmp_path / str(index))
         # With no repository, the project would be only the folder of the one file.
         (tree / ".git").mkdir()

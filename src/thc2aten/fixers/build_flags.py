@@ -13,10 +13,10 @@ from thc2aten.project.project import Project
 from thc2aten.project.source import Source
 from thc2aten.syntax.python import ancestors, items
 
-_STANDARD = re.compile(
+STANDARD = re.compile(
     r"(?:-Xcompiler[= ]|--compiler-options[= ])?(?:--?std[= ]|[/-]std:)(?:c|gnu)\+\+(?:98|03|0x|1[147yz])"
 )
-_ABI = re.compile(r"-D ?_GLIBCXX_USE_CXX11_ABI=[01]")
+ABI = re.compile(r"-D ?_GLIBCXX_USE_CXX11_ABI=[01]")
 _ARCH_OPTION = r"(?:--?gencode|--generate-code|-arch|--gpu-architecture|-code|--gpu-code)"
 _ARCH = re.compile(
     rf"{_ARCH_OPTION}(?:[= ]+(?:arch=\S+|[\"']?(?:sm|compute)_\S*|\0\S*))?"
@@ -48,12 +48,12 @@ def standards(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
             "17" in text for text in texts
         ) else ""
 
-    return _removals(project, selected, _STANDARD, judge)
+    return _removals(project, selected, STANDARD, judge)
 
 
 def abi(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
     return _removals(
-        project, selected, _ABI, lambda _: ("the C++ ABI must be the one that torch was built with", "")
+        project, selected, ABI, lambda _: ("the C++ ABI must be the one that torch was built with", "")
     )
 
 
@@ -67,7 +67,7 @@ def architectures(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
         has_ptx = bool(
             re.search(r"\bcode=[^ ]*compute_|\d[af]\b|(?:-arch|architecture)[= ]+(?:sm|compute)_", text)
         )
-        fault = _fault(re.findall(r"(?:sm|compute)_(\d+)", always), has_ptx or UNKNOWN in text)
+        fault = architecture_fault(re.findall(r"(?:sm|compute)_(\d+)", always), has_ptx or UNKNOWN in text)
         return (fault, _NO_GPU) if fault else None
 
     yield from _removals(project, selected, _ARCH, judge)
@@ -75,7 +75,7 @@ def architectures(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
         yield from _forced_lists(script)
 
 
-def _fault(targets: list[str], reaches_new_gpus: bool) -> str | None:
+def architecture_fault(targets: list[str], reaches_new_gpus: bool) -> str | None:
     if refused := sorted(set(targets) - _ACCEPTED, key=int):
         return f"CUDA 13 refuses the architecture {', '.join('sm_' + target for target in refused)}"
     return (
@@ -110,7 +110,9 @@ def _forced_lists(script: Source) -> Iterator[Site]:
         listed = " ".join(flow.strings(Value(script, given)))
         for name, number in _ARCH_NAMES.items():
             listed = listed.replace(name, number)
-        fault = _fault(re.findall(r"\d+", listed.replace(".", "")), bool(re.search(r"PTX|\d[af]|\0", listed)))
+        fault = architecture_fault(
+            re.findall(r"\d+", listed.replace(".", "")), bool(re.search(r"PTX|\d[af]|\0", listed))
+        )
         statement = node.parent
         if (
             fault

@@ -9,6 +9,8 @@ from pathlib import Path
 from thc2aten.changes import Change
 from thc2aten.model import Finding, Skip
 from thc2aten.output.text import inert
+from thc2aten.project import ignoring
+from thc2aten.project.discovery import repository_root
 
 _COLOURS = {"error": "31", "warning": "33", "hint": "36", "+": "32", "-": "31", "@": "36"}
 _LINE_WIDTH = 160
@@ -70,12 +72,19 @@ def summary_lines(
         yield inert(f"Note: {notice}.")
     if left:
         yield "Left for you: " + ", ".join(plural(left[kind], kind) for kind in sorted(left)) + "."
-    new = [shown(c.new_path) for c in changes if c.new_path and c.new_path != c.old_path]
+    new = [c.new_path for c in changes if c.new_path and c.new_path != c.old_path]
     gone = [shown(c.old_path) for c in changes if c.old_path and c.new_path != c.old_path]
     if gone:
         yield inert(f"{'Removed or renamed' if written else 'Would remove or rename'}: {', '.join(gone)}")
     if new:
-        yield inert(f"{'New files' if written else 'New files, once applied'}: git add {shlex.join(new)}")
+        command = ["git", "add", *["--force"] * any(map(_is_ignored, new)), *map(shown, new)]
+        yield inert(f"{'New files' if written else 'New files, once applied'}: {shlex.join(command)}")
+
+
+def _is_ignored(path: Path) -> bool:
+    """Projects that use Cython often ignore every .cpp file."""
+    root = repository_root(path)
+    return bool(root and ignoring.by_files(root)(path, False))
 
 
 def patch_for_terminal(patch: bytes, colour: bool) -> str:

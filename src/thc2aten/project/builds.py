@@ -96,7 +96,7 @@ def _builds(script: Source) -> Iterator[Build]:
         call = Value(script, node)
         positional, keywords = module.arguments(node)
         has_more = len(positional) > 2 or any(argument.type == "dictionary_splat" for argument in positional)
-        if not has_more and not keywords.keys() & {*_FLAG_KEYWORDS, "include_dirs"}:
+        if not has_more and not keywords.keys() & {*_FLAG_KEYWORDS, "include_dirs", "libraries"}:
             continue
         names = meanings(call.child("function"))
         if any("cpp_extension" in name and name.rpartition(".")[2] in _TORCH_BUILDERS for name in names):
