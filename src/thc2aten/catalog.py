@@ -21,7 +21,7 @@ _SHIPPED_KEYS: dict[str, type] = {
     **_USER_KEYS,
     **dict.fromkeys(("fixer", "stage", "language"), str),
     "triggers": list,
-    "torch_only": bool,
+    **dict.fromkeys(("torch_only", "nvidia_only"), bool),
 }
 
 
@@ -44,6 +44,7 @@ class Rule(NamedTuple):
     stage: str = "file"  # or "project", before the files; or "includes" or "closing", after them
     language: str = "c++"  # of the files that wake it: or "python", or "any"
     torch_only: bool = False  # its names mean something else in code that does not use torch
+    nvidia_only: bool = False  # AMD's toolkit still has its names
     shipped: bool = True
 
     @property

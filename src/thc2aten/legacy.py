@@ -5,7 +5,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from thc2aten.syntax.conditions import Environment
+from thc2aten.syntax.conditions import Environment, evaluate
 from thc2aten.toml_files import RULES_FOLDER, read_toml
 
 _DATA = RULES_FOLDER / "data"
@@ -37,7 +37,10 @@ _TH_NAME = re.compile(
     r"|TH(?:C?State|C?Random|C?Generator|Cuda|CStream|NN|CUNN)(?:_\w*)?|THCuda[A-Z]\w*|THC[A-Z][a-z]\w*"
     r"|TH_(?:TENSOR_(?:DIM_)?APPLY\w*|CONCAT_\w+|API|EXTERNC|INDEX_BASE)|THC_API"
 )
-_TH_HEADER = re.compile(r"(?:.*/)?TH(?:C|CUNN|NN)?/.*|TH(?:C|CUNN|NN)?(?:[A-Z][a-z]\w*)?\.(?:h|hpp|cuh)")
+_AMD_SWITCH = re.compile(r"\b\w*(?:(?<![A-Z])HIP|ROCM)\w*")
+_TH_HEADER = re.compile(
+    r"(?:.*/)?TH(?:C|CUNN|NN)?/.*\.(?:h|hpp|cuh|c|cpp|cu)|TH(?:C|CUNN|NN)?(?:[A-Z][a-z]\w*)?\.(?:h|hpp|cuh)"
+)
 
 
 class HeaderTable(NamedTuple):
@@ -70,6 +73,12 @@ def vanished_names() -> dict[str, tuple[str, str]]:
 
 def _lines(name: str) -> list[str]:
     return [line for line in (_DATA / name).read_text().splitlines() if not line.startswith("#")]
+
+
+def is_for_amd(condition: str) -> bool:
+    """Whether an `#if` condition holds only for HIP or ROCm, whatever the project calls its switch."""
+    switches = _AMD_SWITCH.findall(condition)
+    return bool(switches) and evaluate(condition, [dict.fromkeys(switches)]) is False
 
 
 def is_th_name(word: str) -> bool:

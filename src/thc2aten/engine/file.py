@@ -10,7 +10,7 @@ from thc2aten.engine import rules
 from thc2aten.engine.rules import MAX_PASSES, Note, Settings
 from thc2aten.engine.suppressions import Suppressions
 from thc2aten.fixers import includes
-from thc2aten.legacy import HELPER_PREFIX
+from thc2aten.legacy import HELPER_PREFIX, is_for_amd
 from thc2aten.model import Edit, Site
 from thc2aten.project.project import Project
 from thc2aten.project.reading import Unreadable, check_nesting
@@ -46,6 +46,7 @@ def migrate_file(project: Project, path: Path, settings: Settings, named: bool =
 class _Migration:
     def __init__(self, source: Source, settings: Settings) -> None:
         self.source = source
+        self.suppressions = Suppressions(source)
         self.settings = settings
         self.revision = Revision(source.text)
         self.notes: list[Note] = []
@@ -81,32 +82,31 @@ class _Migration:
             self._note(rule, site, fixed=False)
 
     def _sites(self, stage: str) -> Iterator[tuple[Rule, Site]]:
-        suppressions = Suppressions(self.source)
         for rule in self.settings.woken(self.source, stage):
             for site in rules.sites(rule, self.source):
-                if not suppressions.cover(rule.id, site.offset):
+                if self._applies(rule, site.offset):
                     yield rule, rules.guarded(rule, site, self.source)
+
+    def _applies(self, rule: Rule, offset: int) -> bool:
+        if rule.nvidia_only and any(map(is_for_amd, self.source.code.conditions_at(offset))):
+            return False
+        return rule.id in self.settings.active and not self.suppressions.cover(rule.id, offset)
 
     def _closing_scan(self, left: list[tuple[Rule, Site]]) -> list[tuple[Rule, Site]]:
         """Every legacy name still in live code, unless a rule has already said why it stays."""
         from thc2aten.fixers.leftovers import leftovers
 
-        suppressions = Suppressions(self.source)
         explained = {site.offset for _, site in left}
         return [
             (rule, site)
             for rule, site in leftovers(self.source, self.settings.catalog)
-            if rule.id in self.settings.active
-            and site.offset not in explained
-            and not suppressions.cover(rule.id, site.offset)
+            if site.offset not in explained and self._applies(rule, site.offset)
         ]
 
     def _mend_includes(self, named: bool) -> None:
-        suppressions = Suppressions(self.source)
-
         def applies(rule: str, offset: int) -> bool:
             own = named or rule == includes.MISSING
-            return own and rule in self.settings.active and not suppressions.cover(rule, offset)
+            return own and self._applies(self.settings.catalog.rules[rule], offset)
 
         plan = includes.plan(self.source, self.wanted, applies)
         for rule_id, site, fixed in plan.findings:
@@ -121,3 +121,4 @@ class _Migration:
         self.source = Source(
             self.source.project, self.source.path, self.revision.text, self.revision.original_offset
         )
+        self.suppressions = Suppressions(self.source)

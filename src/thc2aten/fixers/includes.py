@@ -118,6 +118,8 @@ def _additions(source: Source, wanted: Collection[str]) -> Iterator[tuple[Additi
                 source, ahead
             ):
                 continue
+            if declaring in given.maybe and declaring in reach.beside_lost(source):
+                continue
         elif declaring in given.maybe or given.opaque:
             continue
         if not (source.is_c and header.startswith(("ATen/", "c10/"))):

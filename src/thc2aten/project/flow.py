@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +40,26 @@ class Value(NamedTuple):
 
 def origins(value: Value) -> Iterator[Value]:
     """All that is assigned or added to the name that `value` reads."""
+    taken = _branches(value.node)
+    for origin in _origins(value):
+        others = _branches(origin.node) if taken and origin.source is value.source else {}
+        if all(taken.get(statement, branch) == branch for statement, branch in others.items()):
+            yield origin
+
+
+def _branches(node: Node) -> dict[Node, Node]:
+    """For each `if` around a node that runs only once, the branch that holds it."""
+    chain = [node, *ancestors(node)]
+    found = {}
+    for inner, outer in pairwise(chain):
+        if outer.type in ("for_statement", "while_statement"):
+            found.clear()
+        elif outer.type == "if_statement" and inner.type in ("block", "elif_clause", "else_clause"):
+            found[outer] = inner
+    return found
+
+
+def _origins(value: Value) -> Iterator[Value]:
     module, node = value.source.module, value.node
     if node.type == "attribute":
         owner, name = module.field(node, "object"), module.field(node, "attribute")

@@ -97,6 +97,19 @@ def from_includers(source: Source, seen: frozenset[Path] = frozenset()) -> Reach
     )
 
 
+def beside_lost(source: Source) -> frozenset[str]:
+    """What other files include wherever they include TH: code that had the one has the other."""
+    given = [
+        of_includes(other, other.code.includes, include.conditions).surely
+        if other is not source
+        else frozenset()
+        for other in source.visible()
+        for include in other.code.includes
+        if legacy.is_th_header(include.header)
+    ]
+    return frozenset.intersection(*given) if given else frozenset()
+
+
 def implicit(source: Source) -> Reach:
     """nvcc includes the CUDA runtime by itself."""
     return of_header(".cu") if source.path.suffix in (".cu", ".cuh") else Reach()

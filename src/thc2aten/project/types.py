@@ -47,6 +47,10 @@ _NON_TENSOR_MEMBERS = {
     "strides",
     "item",
 }
+_GIVES_NO_TENSOR = re.compile(
+    r"device(?:_of)?|dtype|layout|ceil_div|round_up|numel|size|stride|equal|allclose|str|\w+_types?|(?:is|has|infer)_\w+"
+)
+_GIVES_ANYTHING = re.compile(r"(?:get|make|check)_\w+|get|convert|load")
 _LIST_MEMBERS = {"split", "chunk", "unbind", "split_with_sizes", "get_saved_variables"}
 _ELEMENT_MEMBERS = {"at", "front", "back", "value", "value_or"}
 # Whatever has one of these is a torch tensor.
@@ -208,9 +212,10 @@ def _call_type(source: Source, call: Call, steps: int) -> Type | None:
     if qualifier.partition("::")[0] in TORCH_NAMESPACES:
         if call.name in _LIST_MEMBERS:
             return _TENSORS
+        if _GIVES_ANYTHING.fullmatch(call.name):
+            return None
         makes_tensor = call.name == "Tensor" or (call.name.islower() and "cuda" not in qualifier)
-        scalar = call.name in ("device", "dtype", "ceil_div", "round_up")
-        return TENSOR if makes_tensor and not scalar else _OTHER
+        return TENSOR if makes_tensor and not _GIVES_NO_TENSOR.fullmatch(call.name) else _OTHER
     if qualifier.startswith("cv"):
         return _OTHER
     if _BUILT_IN.fullmatch(call.name) and not call.name.startswith("__"):
@@ -242,7 +247,7 @@ def _member_call_type(
         return element and element._replace(pointers=1)
     if owner and owner.name.startswith("cv::"):
         return _OTHER
-    if name == "device":
+    if name == "device" or (name == "value" and owner == _OTHER):
         return _OTHER
     declared = _outside_functions(source, name, steps)
     return declared or (TENSOR if name in ("toTensor", "contiguous") and source.uses_torch else None)
