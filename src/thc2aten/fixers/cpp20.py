@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from thc2aten.model import Edit, Site
@@ -16,12 +17,20 @@ _NEW_IN_STD = ("byte", "span", "barrier", "latch", "identity", "sample")
 
 def name_clashes(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
     """The project's name gives way, in every file that sees its definition."""
+
+    @cache
+    def may_clash(name: str) -> bool:
+        # In a run on everything, a look at the files with the name is cheaper than following includes.
+        return not project.is_all(selected, "c++") or any(
+            _clash(owner, name) is not None for owner in project.mentioning(name)
+        )
+
     done = set()
     for source in project.sources(selected):
         if not any(name in source.text for name in ("lerp", *_KEYWORDS, "namespace std")):
             continue
-        for name in sorted(source.words & {"lerp", *_KEYWORDS, *_NEW_IN_STD}):
-            if not any(source.code.find(name)):
+        for name in filter(source.has_word, ("lerp", *_KEYWORDS, *_NEW_IN_STD)):
+            if not may_clash(name) or not any(source.code.find(name)):
                 continue
             if name in _NEW_IN_STD and "std" not in source.open_namespaces:
                 continue

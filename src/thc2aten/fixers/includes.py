@@ -49,7 +49,11 @@ def plan(source: Source, wanted: Collection[str], applies: Callable[[str, int], 
         header = include.header
         successor = legacy.header_table().moved.get(header)
         fixed = bool(successor) or legacy.is_th_header(header)
-        if successor and all(other.header != successor for other in source.code.includes):
+        newer = [set(other.conditions) for other in source.code.includes if other.header == successor]
+        is_given = any(conditions <= set(include.conditions) for conditions in newer)
+        if newer and include.conditions and not is_given:
+            continue  # the project already chooses between the old place and the new
+        if successor and not is_given:
             result.edits.append(Edit(include.name_start + 1, include.end - 1, successor))
         elif fixed:
             removed.append(include)

@@ -14,6 +14,7 @@ from thc2aten.project.source import Source, Text, language_of
 # Given a file and the offsets of member names in it, says which receivers are tensors.
 SecondOpinion = Callable[[Source, Sequence[int]], Mapping[int, bool]]
 
+_FEW_FILES = 50
 _T = TypeVar("_T")
 
 
@@ -91,6 +92,10 @@ class Project:
                 if self.overlay.get(path, "") is not None:
                     self._index.setdefault(language_of(path), []).append(path)
         return self._index.get(language, [])
+
+    def is_all(self, selected: Sequence[Path], language: str) -> bool:
+        """Whether a large selection is every file of its language. A hook's few must not cost a listing."""
+        return len(selected) > _FEW_FILES and len(selected) >= len(self.files(language))
 
     def mentioning(self, word: str) -> list[Source]:
         """Every native file that has the word."""

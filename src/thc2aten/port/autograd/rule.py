@@ -8,7 +8,6 @@ from thc2aten.model import Site
 from thc2aten.project.project import Project
 from thc2aten.project.source import Source
 
-_FEW_FILES = 50
 _CLASS = re.compile(r"^([ \t]*)class\s+\w+\s*\([^:]*Function\b[^:]*:", re.MULTILINE)
 _FORWARD = re.compile(r"^((?:[ \t]*[@#].*\n)*)[ \t]*def[ \t]+forward\b", re.MULTILINE)
 _CALL_OF_CALL = re.compile(r"\)[ \t]*\(")
@@ -20,8 +19,7 @@ _IMPORTED = re.compile(
 
 def functions(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
     found: dict[Path, Source] = {}
-    # Callers lead to definitions that were not named. A hook's few files must not cost a listing of all.
-    is_whole = len(selected) > _FEW_FILES and len(selected) >= len(project.files("python"))
+    is_whole = project.is_all(selected, "python")  # or else callers lead to definitions that were not named
     for source in project.sources(selected):
         for file in (source,) if is_whole else (source, *_called_from(source)):
             if _may_define(file):
