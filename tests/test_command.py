@@ -8,7 +8,7 @@ import sys
 
 import jsonschema
 import pytest
-from trees import CURRENT, FIXTURES, LEGACY, ROOT, apply_patch, copy, git, read, write
+from trees import CURRENT, FIXTURES, LEGACY, ROOT, apply_patch, copy, git, plan, read, write
 
 import thc2aten as package
 
@@ -299,3 +299,12 @@ def test_the_summary_mentions_old_build_products(thc2aten, tmp_path):
     )
     summary = thc2aten("migrate", ".", cwd=tree).stderr
     assert "rm -rf build/temp.linux && python setup.py build_ext --inplace" in summary
+
+
+def test_a_large_project_gets_the_fixes_that_a_small_one_does(tmp_path):
+    for rule in ("std-name-clash", "legacy-function"):
+        small, large = (
+            copy(FIXTURES / rule / "before", tmp_path / rule / size) for size in ("small", "large")
+        )
+        write(large, {f"more/{number}.{suffix}": "\n" for number in range(60) for suffix in ("py", "cpp")})
+        assert plan(large).patch == plan(small).patch != b""

@@ -4,6 +4,7 @@ import importlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,12 +71,12 @@ def fixer(name: str) -> Callable[..., Iterable[Site]]:
 
 
 def sites(rule: Rule, source: Source) -> Iterator[Site]:
-    if rule.torch_only and not source.uses_torch:
-        return
-    if rule.patterns:
-        yield from fixer("fixers.patterns.rewrite")(source, rule)
-    if rule.fixer:
-        yield from fixer(rule.fixer)(source)
+    found = chain(
+        fixer("fixers.patterns.rewrite")(source, rule) if rule.patterns else (),
+        fixer(rule.fixer)(source) if rule.fixer else (),
+    )
+    # Asked last, because for a header it means reading all that include it.
+    return (site for site in found if not rule.torch_only or source.uses_torch)
 
 
 def guarded(rule: Rule, site: Site, source: Source) -> Site:

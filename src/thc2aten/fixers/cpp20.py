@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
 
 from thc2aten.model import Edit, Site
@@ -17,20 +16,15 @@ _NEW_IN_STD = ("byte", "span", "barrier", "latch", "identity", "sample")
 
 def name_clashes(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
     """The project's name gives way, in every file that sees its definition."""
-
-    @cache
-    def may_clash(name: str) -> bool:
-        # In a run on everything, a look at the files with the name is cheaper than following includes.
-        return not project.is_all(selected, "c++") or any(
-            _clash(owner, name) is not None for owner in project.mentioning(name)
-        )
-
+    names = ["lerp", *_KEYWORDS, *_NEW_IN_STD]
+    if project.is_all(selected, "c++"):  # then this is cheaper than following each file's includes
+        names = [name for name in names if _clashes_anywhere(project, selected, name)]
     done = set()
-    for source in project.sources(selected):
+    for source in project.sources(selected) if names else ():
         if not any(name in source.text for name in ("lerp", *_KEYWORDS, "namespace std")):
             continue
-        for name in filter(source.has_word, ("lerp", *_KEYWORDS, *_NEW_IN_STD)):
-            if not may_clash(name) or not any(source.code.find(name)):
+        for name in filter(source.has_word, names):
+            if not any(source.code.find(name)):
                 continue
             if name in _NEW_IN_STD and "std" not in source.open_namespaces:
                 continue
@@ -38,6 +32,11 @@ def name_clashes(project: Project, selected: Sequence[Path]) -> Iterator[Site]:
                 if (owner.path, name) not in done and (offset := _clash(owner, name)) is not None:
                     done.add((owner.path, name))
                     yield _rename(owner, name, offset)
+
+
+def _clashes_anywhere(project: Project, paths: Sequence[Path], name: str) -> bool:
+    may_declare = re.compile(rf"{name}(?<!\w{name})\s*[=,;)(\[{{:/\\#]")
+    return any(may_declare.search(s.text) and _clash(s, name) is not None for s in project.sources(paths))
 
 
 def _clash(source: Source, name: str) -> int | None:

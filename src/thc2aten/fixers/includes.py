@@ -89,7 +89,7 @@ def _additions(source: Source, wanted: Collection[str]) -> Iterator[tuple[Additi
     own = reach.of_includes(source, code.includes) | reach.implicit(source)
     edited = bool(own.lost or wanted)
     is_unit = source.path.suffix in TRANSLATION_UNITS
-    if not edited and is_unit and own.opaque:
+    if not edited and own.opaque and (is_unit or source.path not in source.project.includes.near_legacy):
         return
     uses = _uses(source, own.surely if edited else own.maybe)
     if not uses and not edited:
@@ -100,8 +100,9 @@ def _additions(source: Source, wanted: Collection[str]) -> Iterator[tuple[Additi
     if lost:
         uses = _with_families(source, uses, lost, own.surely)
     elif not wanted:
-        is_ours = source.path.suffix in (".cu", ".cuh") or source.uses_torch
-        if own.opaque or context.opaque or not is_ours or not (around or is_unit):
+        if own.opaque or context.opaque or not (around or is_unit):
+            return
+        if source.path.suffix not in (".cu", ".cuh") and not source.uses_torch:
             return
     for header in sorted(set(wanted) - own.surely):
         uses.setdefault(header, _uses_of(source, header))

@@ -14,7 +14,7 @@ from thc2aten import legacy
 if TYPE_CHECKING:
     from thc2aten.project.project import Project
 
-_INCLUDE = re.compile(r"""#[ \t]*include[ \t]*([<"])([^>"\r\n\0]+)""")
+_INCLUDE = re.compile(r"""#[ \t]*include[ \t]*[<"]([^>"\r\n\0]+)""")
 
 
 class IncludeGraph:
@@ -74,13 +74,29 @@ class IncludeGraph:
         return [header for header, target in self.direct(path).items() if target is None]
 
     @cached_property
-    def _mentions(self) -> dict[str, list[Path]]:
-        """By header file name, the files whose text seems to include it. Reading them as code can wait."""
+    def _by_header(self) -> dict[str, list[Path]]:
+        """The files whose text seems to include each header. Reading them as code can wait."""
         index: dict[str, list[Path]] = {}
         for source in self._project.sources(self._project.files("c++")):
-            for name in {m[2].replace("\\", "/").rpartition("/")[2] for m in _INCLUDE.finditer(source.text)}:
-                index.setdefault(name, []).append(source.path)
+            for header in _INCLUDE.findall(source.text):
+                index.setdefault(header, []).append(source.path)
         return index
+
+    @cached_property
+    def _mentions(self) -> dict[str, dict[Path, None]]:
+        """The same, by the header's file name alone."""
+        index: dict[str, dict[Path, None]] = {}
+        for header, paths in self._by_header.items():
+            index.setdefault(header.replace("\\", "/").rpartition("/")[2], {}).update(dict.fromkeys(paths))
+        return index
+
+    @cached_property
+    def near_legacy(self) -> set[Path]:
+        """Every file that may share a translation unit with a legacy header."""
+        holders = {
+            p for header, paths in self._by_header.items() if legacy.is_legacy_header(header) for p in paths
+        }
+        return {other for path in holders for other in (path, *self.below(path), *self.beside(path))}
 
     def includers(self, path: Path) -> list[Path]:
         if ("includers", path) not in self._memo:
