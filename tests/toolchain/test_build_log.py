@@ -55,6 +55,12 @@ TORCH = "/env/lib/python3.12/site-packages/torch/include"
         ),
         ("  nvcc fatal   : Unsupported gpu architecture 'compute_37'", (None, None), "code", "build-arch"),
         ("/bin/sh: 1: /usr/local/cuda/bin/nvcc: not found", (None, None), "environment", None),
+        (
+            "op.cpp:8:10: fatal error: cuda_runtime.h: No such file or directory",
+            ("op.cpp", 8),
+            "environment",
+            None,
+        ),
         ("/usr/bin/ld: cannot find -lcudnn: No such file or directory", (None, None), "environment", None),
         (
             'Traceback (most recent call last):\n  File "train.py", line 4, in <module>\n'

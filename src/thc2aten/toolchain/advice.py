@@ -151,6 +151,11 @@ def _for_header(header: str) -> Advice:
         return _environment("Install Python's headers (the python3-dev or python3-devel package).")
     if re.match(r"(ATen|c10|torch|caffe2|TH\w*)/|TH[A-Z]*\w*\.(h|cuh)$", header):
         return Advice("code", f"This torch has no {header}. Run `thc2aten migrate`.")
+    if re.match(r"crt/|cuda(_runtime(_api)?)?\.h$", header):
+        return _environment(
+            "The CUDA toolkit's headers are not in sight. A CppExtension does not get them: "
+            "make it a CUDAExtension, or add $CUDA_HOME/include to CPATH."
+        )
     if re.match(r"cu(da|blas|dnn|fft|rand|solver|sparse)|nv|(thrust|cub)/", header):
         return _environment(
             f"{header} comes from NVIDIA: install that part of the CUDA toolkit, or its wheel."
