@@ -56,7 +56,8 @@ class Toolchain:
             if source.suffix == ".cu"
             else ["g++", "-fPIC", "-Werror=deprecated-declarations"]
         )
-        folders = [flag for folder in (torch, *self.includes) for flag in ("-isystem", folder)]
+        searched = (torch, torch / "torch/csrc/api/include", *self.includes)
+        folders = [flag for folder in searched for flag in ("-isystem", folder)]
         output = source.with_name(source.name + "".join(flags) + ".o")
         run(*command, standard, *folders, "-I", HEADERS, *flags, "-c", source, "-o", output)
         return output

@@ -46,8 +46,12 @@ def _message(rule: Rule, name: str) -> str:
 def _uses(source: Source, word: str, namespace: str) -> Iterator[int]:
     code = source.code
     for offset in code.find(word):
-        if namespace == ".":
-            found = bool(code.member_access(offset) and types.receiver_is_tensor(source, offset))
+        if code.member_access(offset):
+            # An operator that has gone took its member with it.
+            is_member = namespace == "." or (namespace == "at" and word.islower())
+            found = is_member and bool(types.receiver_is_tensor(source, offset))
+        elif namespace == ".":
+            found = False
         else:
             in_native = namespace == "at" and code.qualifier(offset) == "at::native"
             found = source.is_written_as(offset, "at::native" if in_native else namespace)
