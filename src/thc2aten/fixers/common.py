@@ -73,3 +73,10 @@ def value_of(source: Source, span: Span) -> Span:
     return (
         declared.initializer if declared and declared.initializer and not declared.is_loop_variable else span
     )
+
+
+def is_device_code(code: Code, position: int) -> bool:
+    function = declarations.function_at(code, position)
+    return bool(
+        function and re.search("__global__|__device__", code.mask[function.start : function.body.start])
+    )

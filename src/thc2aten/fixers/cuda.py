@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from thc2aten.fixers.common import can_repeat, library_calls
+from thc2aten.fixers.common import can_repeat, is_device_code, library_calls, member_calls, value_of
 from thc2aten.model import Edit, Site
-from thc2aten.project import types
+from thc2aten.project import reach, types
 from thc2aten.project.source import Source
 from thc2aten.syntax import declarations, layout
 from thc2aten.syntax.code import Code, Span
@@ -14,6 +14,18 @@ _WARP_CALLS = ("__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__any", "__a
 _UNIFORM = re.compile(
     r"for\((?:[\w ]+ )?(\w+)=(?:warpSize|[A-Z_\d]+|[ /<>*+-])+;(?:\1|warpSize|[A-Z_\d]+|[;!/<>=*+-])*\)"
 )
+_INTRINSICS = {
+    "saturate": "__saturatef",
+    "mul24": "__mul24",
+    "umul24": "__umul24",
+    "float_as_int": "__float_as_int",
+    "int_as_float": "__int_as_float",
+    "float_as_uint": "__float_as_uint",
+    "uint_as_float": "__uint_as_float",
+    "float2int": "__float2int_rz",
+    "int2float": "__int2float_rn",
+    "syncthreads": "__syncthreads",
+}
 _ATTRIBUTES = {
     "clockRate": "ClockRate",
     "memoryClockRate": "MemoryClockRate",
@@ -171,3 +183,38 @@ def host_only_includes(source: Source) -> Iterator[Site]:
             if is_theirs and not source.project.includes.above(source.path):
                 yield Site(include.start)
                 return
+
+
+def plain_intrinsics(source: Source) -> Iterator[Site]:
+    """These were second names. A header that cannot be read may define its own."""
+    code = source.code
+    for call in library_calls(source, *_INTRINSICS):
+        if is_device_code(code, call.start) and (len(call.arguments) < 2 or "mul" in call.name):
+            is_sure = not any(reach.of_header(header).opaque for header in source.external_headers())
+            yield Site(
+                call.start,
+                [layout.rename(code, call.start, _INTRINSICS[call.name])],
+                f"CUDA no longer defines {call.name}",
+                safe=is_sure,
+                severity=None if is_sure else "warning",
+            )
+
+
+def tuple_members(source: Source) -> Iterator[Site]:
+    code = source.code
+    for call in member_calls(source, "get") if "thrust" in source.words else ():
+        owner = code.receiver(call.start)
+        if not owner or call.arguments or len(call.template_arguments) != 1:
+            continue
+        kind = types.type_of(source, owner)
+        is_tuple = bool(kind and kind.name.startswith("thrust::tuple<")) or bool(
+            re.match(r"thrust::(?:make_tuple|tie)\(", code.squeezed(value_of(source, owner)))
+        )
+        index = code[call.template_arguments[0]]
+        if is_tuple or (index.isdigit() and (not kind or kind.is_parameter)):
+            star = "*" * (code.after(owner.end).text == "->")
+            edits = [
+                Edit(owner.start, owner.start, f"thrust::get<{index}>({star}"),
+                Edit(owner.end, call.end, ")"),
+            ]
+            yield Site(call.start, edits, safe=is_tuple, severity=None if is_tuple else "warning")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from thc2aten.fixers.common import is_device_code
 from thc2aten.model import Site
 from thc2aten.project.source import Source
 from thc2aten.syntax import declarations
@@ -50,7 +51,7 @@ def hazards(source: Source) -> Iterator[Site]:
             yield Site(match.start(), message="MSVC has no variable-length arrays: use std::vector")
     for match in _GLOBAL_FLOAT.finditer(code.mask):
         if not code.block(match.start()).start and any(
-            _is_device_code(code, use) for use in code.find(match[1])
+            is_device_code(code, use) for use in code.find(match[1])
         ):
             yield Site(
                 match.start(1), message="with MSVC a kernel cannot read this constant: make it constexpr"
@@ -60,20 +61,13 @@ def hazards(source: Source) -> Iterator[Site]:
             yield Site(offset, message=f"{name} is a GNU typedef: write the standard type")
     for name in ("ceil", "floor"):
         for call in code.calls(name):
-            if _is_device_code(code, call.start) and not re.search(
+            if is_device_code(code, call.start) and not re.search(
                 r"float|double|\d\.", code.mask[call.open : call.end]
             ):
                 yield Site(
                     call.start,
                     message=f"with MSVC and CUDA before 11.3, {name} of an integer is a host function",
                 )
-
-
-def _is_device_code(code: Code, position: int) -> bool:
-    function = declarations.function_at(code, position)
-    return bool(
-        function and re.search("__global__|__device__", code.mask[function.start : function.body.start])
-    )
 
 
 def _is_in_dispatch(code: Code, position: int) -> bool:
