@@ -1,8 +1,9 @@
 """Times `thc2aten migrate --diff` beside one ast-grep scan, then the hook, growth and memory.
 
-    python benchmarks/speed.py TREE
+    python benchmarks/speed.py TREE...
 
-TREE is any large folder of extension code; it is only read. Needs `pip install ast-grep-cli`.
+A TREE is any large folder of extension code; it is only read. The hook and memory are measured on
+copies of the first. Needs `pip install ast-grep-cli`.
 """
 
 import argparse
@@ -65,6 +66,12 @@ def ast_grep(scratch: Path) -> list[object]:
     return [BIN / "ast-grep", "scan", "--config", scratch / "sgconfig.yml", "."]
 
 
+def content(tree: Path, suffixes: tuple[str, ...]) -> bytes:
+    return b"".join(
+        path.read_bytes() for path in tree.rglob("*") if path.suffix in suffixes and path.is_file()
+    )
+
+
 def row(name: str, ours: float, other: float) -> None:
     print(f"| {name} | {ours:.3f} s | {other:.3f} s | {ours / other:.2f} |", flush=True)
 
@@ -73,18 +80,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("tree", type=Path)
-    tree = parser.parse_args().tree.resolve()
-    sources = [path for path in tree.rglob("*") if path.suffix in NATIVE and path.is_file()]
-    lines = sum(path.read_bytes().count(b"\n") for path in sources)
-    megabytes = sum(path.stat().st_size for path in sources) / 1e6
-    print(f"{len(sources)} native files, {megabytes:.1f} MB, {lines} lines\n")
+    parser.add_argument("trees", type=Path, nargs="+")
+    trees = [tree.resolve() for tree in parser.parse_args().trees]
     print("| Measure | thc2aten | Compared with | Ratio |\n|---|---|---|---|")
     diff = [*MIGRATE, ".", "--diff"]
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        row("`migrate --diff`, and one ast-grep scan", *medians(5, (diff, tree), (ast_grep(scratch), tree)))
+        scan = ast_grep(scratch)
+        for tree in trees:
+            native, python = (len(content(tree, suffixes)) / 1e6 for suffixes in (NATIVE, (".py",)))
+            title = f"{tree.name} ({native:.1f} MB native, {python:.1f} MB Python), and ast-grep"
+            row(title, *medians(11, (diff, tree), (scan, tree)))
 
+        tree, lines = trees[0], content(trees[0], NATIVE).count(b"\n")
         large = scratch / "large"
         copies = -(-1_000_000 // lines)
         for number in range(copies):
