@@ -14,7 +14,7 @@ from thc2aten.legacy import HELPER_PREFIX, is_for_amd
 from thc2aten.model import Edit, Site
 from thc2aten.project.project import Project
 from thc2aten.project.reading import Unreadable, check_nesting
-from thc2aten.project.source import Source
+from thc2aten.project.source import TRANSLATION_UNITS, Source
 
 
 class FileResult(NamedTuple):
@@ -40,7 +40,8 @@ def migrate_file(project: Project, path: Path, settings: Settings, named: bool =
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         return FileResult(failure=f"hit a bug in thc2aten, please report it: {error!r}")
     finally:
-        source.release()
+        if path.suffix in (".py", *TRANSLATION_UNITS):  # other files will still ask about a header
+            source.release()
 
 
 class _Migration:

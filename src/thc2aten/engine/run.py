@@ -40,9 +40,12 @@ def migrate_project(
     # No other rule works on both languages, so the two can go side by side.
     python = run.split_off_python()
     finish_python = partial(python.finish, "python", 1, None)
-    is_large = worker_count(project, len(python.selected), jobs) > 1
-    with in_background(finish_python) if is_large else nullcontext(finish_python) as python_outcome:
-        first, second = run.finish("c++", jobs, progress), python_outcome()
+    is_apart = worker_count(project, len(python.selected), jobs) > 1
+    with in_background(finish_python) if is_apart else nullcontext(finish_python) as python_outcome:
+        first = run.finish("c++", jobs, progress)
+        for source in () if is_apart else run.project.sources(run.selected):
+            source.release()  # Python's parses come next, in this same process
+        second = python_outcome()
     return Outcome(
         sorted(first.findings + second.findings, key=lambda finding: finding.path),
         sorted(first.changes + second.changes, key=lambda change: change.old_path or change.new_path or ""),

@@ -80,11 +80,10 @@ class Source:
         return self._parsed.module
 
     def release(self) -> None:
-        """Frees what was parsed of a file that others are unlikely to ask about again."""
-        if self.path.suffix in (".py", *TRANSLATION_UNITS):
-            for name in ("words", "code", "module"):
-                vars(self._parsed).pop(name, None)
-                vars(self).pop(name, None)
+        """Frees what was parsed of the file."""
+        for name in ("words", "code", "module"):
+            vars(self._parsed).pop(name, None)
+            vars(self).pop(name, None)
 
     def second_opinion(self, member: int) -> bool | None:
         """Whether a compiler, if the user allowed one, takes this member's receiver for a tensor."""
