@@ -130,6 +130,14 @@ def convolutions(source: Source) -> Iterator[Site]:
                 yield Site(offset, [Edit(code.qualified_start(offset), offset + len(name), successor)])
 
 
+def layer_norms(source: Source) -> Iterator[Site]:
+    for call in library_calls(source, "at::native_layer_norm"):
+        if len(call.arguments) == 6:
+            yield Site(
+                call.start, message="native_layer_norm now takes the normalised shape in place of M and N"
+            )
+
+
 def cudnn_status_variable(source: Source) -> Iterator[Site]:
     """AT_CUDNN_CHECK declares its own `status`, which would be initialised from itself."""
     code = source.code
