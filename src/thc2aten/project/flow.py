@@ -50,7 +50,7 @@ def origins(value: Value) -> Iterator[Value]:
 def _branches(node: Node) -> dict[Node, Node]:
     """For each `if` around a node that runs only once, the branch that holds it."""
     chain = [node, *ancestors(node)]
-    found = {}
+    found: dict[Node, Node] = {}
     for inner, outer in pairwise(chain):
         if outer.type in ("for_statement", "while_statement"):
             found.clear()
