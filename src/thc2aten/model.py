@@ -34,13 +34,12 @@ class Site(NamedTuple):
     path: Path | None = None
     creates: Sequence[tuple[Path, str]] = ()
     renames: Sequence[tuple[Path, Path]] = ()
-    deletes: Sequence[Path] = ()
     related: Sequence[Path] = ()  # naming one of these also selects the site
     freezes: Sequence[Path] = ()  # files that no other rule may edit while the site stands
 
     @property
     def has_fix(self) -> bool:
-        return bool(self.edits or self.creates or self.renames or self.deletes)
+        return bool(self.edits or self.creates or self.renames)
 
 
 class Finding(NamedTuple):

@@ -62,7 +62,6 @@ class _Run:
         self.skipped: list[Skip] = []
         # By a file's current path: its path when it was read (None if created), and what became of it.
         self.files: dict[Path, tuple[Path | None, Revision]] = {}
-        self.deleted: list[Change] = []
         self.notes: dict[Path, tuple[str, list[Note]]] = {}
 
     def split_off_python(self) -> "_Run":
@@ -110,9 +109,7 @@ class _Run:
             if Suppressions(source).cover(rule.id, site.offset):
                 self.frozen.update(site.freezes)
                 continue
-            site = self._without_forbidden_fix(
-                rule, site, [*edits, *site.deletes, *(old for old, _ in site.renames)]
-            )
+            site = self._without_forbidden_fix(rule, site, [*edits, *(old for old, _ in site.renames)])
             if self.settings.allows(site) and all(
                 taken.setdefault(p, EditSet()).accepts(e) for p, e in edits.items()
             ):
@@ -159,14 +156,6 @@ class _Run:
                     self.files[new] = self._file(old)
                     overlay[old], overlay[new] = None, self.files.pop(old)[1].text
                     self.selected[new] = self.selected.pop(old, None)
-            for path in site.deletes:
-                if overlay.get(path, "") is not None:
-                    origin, revision = self._file(path)
-                    emptied = revision.edited([Edit(0, len(revision.text), "")])
-                    self.deleted += [Change(origin, None, emptied)] if origin else []
-                    del self.files[path]
-                    overlay[path] = None
-                    self.selected.pop(path, None)
             for path, text in site.creates:
                 overlay[path] = self._create(path, text)
         self.project = self.project.changed(overlay)
@@ -226,12 +215,11 @@ class _Run:
                     self._create(header, text)
 
     def changes(self) -> list[Change]:
-        changed = [
+        return [
             Change(origin, path, revision)
             for path, (origin, revision) in self.files.items()
             if revision.text != revision.original or origin not in (path, None)
         ]
-        return changed + self.deleted
 
     def findings(self) -> Iterator[Finding]:
         catalog = self.settings.catalog

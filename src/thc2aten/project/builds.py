@@ -59,7 +59,7 @@ def scripts(project: Project, selected: Sequence[Path]) -> list[Source]:
 def _scripts(project: Project, selected: Sequence[Path]) -> Iterator[Source]:
     chosen = [source for source in project.sources(selected) if source.language == "python"]
     yield from (source for source in chosen if "cpp_extension" in source.text)
-    if len(chosen) >= len(project.files("python")):
+    if project.is_all(selected, "python"):
         return
     flags = ("-std=", "std:c", "gencode", "-arch=", "CXX11_ABI")
     modules = {
