@@ -21,8 +21,29 @@ _ATOMS = (
 )
 
 
+def free_quotes(node: Node) -> list[str]:
+    """The quotes that a string may have at `node`. Before Python 3.12, an f-string's own would end it."""
+    free = ['"', "'"]
+    for outer in ancestors(node):
+        if outer.type == "interpolation":
+            string = next(n for n in ancestors(outer) if n.type == "string")
+            closer = string.children[-1].text
+            # An f-string that already holds its own quote is for Python 3.12, and takes either.
+            if closer in (b'"', b"'") and closer not in (outer.text or b""):
+                free = [quote for quote in free if quote.encode() != closer]
+    return free
+
+
+def requoted(node: Node, text: str) -> str:
+    """Code to be written at `node`, with quotes that do not end an f-string around it."""
+    free = free_quotes(node)
+    if len(free) != 1:
+        return text
+    return text.replace('"', free[0]).replace("'", free[0])
+
+
 def replace(node: Node, text: str) -> Edit:
-    return Edit(node.start_byte, node.end_byte, text)
+    return Edit(node.start_byte, node.end_byte, requoted(node, text))
 
 
 def statement_of(node: Node) -> Node:
@@ -83,12 +104,14 @@ def atom(module: Module, node: Node) -> str:
 def add_method(node: Node, call: str) -> list[Edit]:
     """`node.call`, by insertions alone, so that edits inside the node still fit."""
     start, end = node.byte_range
+    call = requoted(node, call)
     if node.type in _ATOMS:
         return [Edit(end, end, f".{call}")]
     return [Edit(start, start, "("), Edit(end, end, f").{call}")]
 
 
 def add_argument(call: Node, text: str) -> Edit:
+    text = requoted(call, text)
     arguments = items(call.children[-1])
     end = arguments[-1].end_byte if arguments else call.end_byte - 1
     return Edit(end, end, f", {text}" if arguments else text)
