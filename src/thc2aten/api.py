@@ -30,13 +30,14 @@ def migrate(
     rules: Sequence[StrPath] = (),
     unsafe_fixes: bool = False,
     from_torch: str | None = None,
+    cuda: str | None = None,
 ) -> Result:
     """Work out the migration of `paths`, as `thc2aten migrate --diff` does, and write nothing.
 
     The options are those of the command, and the project's configuration applies.
-    Raises `Thc2atenError` for a path, rule or configuration that cannot be used.
+    Raises `Thc2atenError` for a path, rule, release or configuration that cannot be used.
     """
     migration = run(
-        Request(paths, select, ignore, exclude, rules, unsafe_fixes, jobs=1, from_torch=from_torch)
+        Request(paths, select, ignore, exclude, rules, unsafe_fixes, jobs=1, from_torch=from_torch, cuda=cuda)
     )
     return Result(migration.findings, migration.skipped, migration.patch, migration.base)

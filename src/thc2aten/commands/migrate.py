@@ -39,6 +39,10 @@ def migrate(
         str | None,
         typer.Option(metavar="X.Y", help="The torch that the code was written for, if not inferred."),
     ] = None,
+    cuda: Annotated[
+        str | None,
+        typer.Option(metavar="X.Y", help="The CUDA toolkit whose GPUs to keep: 11.8 to 13, by default 13."),
+    ] = None,
     verify: Annotated[
         bool,
         typer.Option("--verify", help="Then build and import the result. Runs the project's build scripts."),
@@ -88,6 +92,7 @@ def migrate(
         hints,
         jobs,
         from_torch=from_torch,
+        cuda=cuda,
     )
     mode = Mode(
         diff or output is not None,

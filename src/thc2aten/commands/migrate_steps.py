@@ -139,6 +139,7 @@ def _next_command(result: Migration, request: Request, mode: Mode) -> list[str]:
         if values := getattr(request, name):
             again += [f"--{name}", ",".join(values)]
     again += ["--from-torch", request.from_torch] if request.from_torch else []
+    again += ["--cuda", request.cuda] if request.cuda else []
     python = ["--python", mode.python] if mode.python else []
     left = [finding for finding in result.findings if not finding.fixed and finding.severity == "error"]
     if result.changes and not mode.writes:

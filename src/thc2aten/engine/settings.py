@@ -9,12 +9,14 @@ from thc2aten.engine.catalog import Catalog, load_catalog
 from thc2aten.engine.suppressions import is_suppressed
 from thc2aten.project import Source
 from thc2aten.project.legacy import is_for_amd
+from thc2aten.project.toolkit import Toolkit
 
 
 class Settings(NamedTuple):
     active: frozenset[str]  # rule ids
     unsafe: bool = False
     rule_folders: tuple[Path, ...] = ()
+    cuda: Toolkit = Toolkit()
 
     @property
     def catalog(self) -> Catalog:

@@ -18,6 +18,7 @@ from thc2aten.project.config import Config
 from thc2aten.project.dating import Mark, Release, parse_release
 from thc2aten.project.discovery import Finder, is_worktree, repository_root
 from thc2aten.project.project import SecondOpinion
+from thc2aten.project.toolkit import parse_toolkit
 
 StrPath = str | os.PathLike[str]
 
@@ -34,6 +35,7 @@ class Request(NamedTuple):
     second_opinion: SecondOpinion | None = None
     progress: Progress | None = None
     from_torch: str | None = None
+    cuda: str | None = None
 
 
 class Migration(NamedTuple):
@@ -101,7 +103,9 @@ def build_commands(request: Request, start: Path, unwritten: Sequence[Change] = 
             {new: project.as_text(new, revision.text) for _, new, revision in unwritten}
         )
         found = (route for path in members if path.is_dir() for route in routes(project, path))
-        lines += [route_line(project, route, start) for route in found]
+        settings_of = _settings_by_file(request, project.finder)
+        for route in found:
+            lines.append(route_line(project, route, start, settings_of(route.steps[-1].file).cuda))
     return list(dict.fromkeys(lines))
 
 
@@ -170,4 +174,6 @@ def _settings(request: Request, config: Config) -> Settings:
     )
     hints = request.hints or config.hints
     active = selected or {rule.id for rule in catalog.rules.values() if hints or rule.severity != "hint"}
-    return Settings(frozenset(active - ignored), request.unsafe_fixes or config.unsafe_fixes, rule_folders)
+    cuda = config.cuda if request.cuda is None else parse_toolkit(request.cuda, "--cuda")
+    unsafe = request.unsafe_fixes or config.unsafe_fixes
+    return Settings(frozenset(active - ignored), unsafe, rule_folders, cuda)

@@ -8,13 +8,12 @@ from pathlib import Path
 from thc2aten.output.text import as_argument, command_line, inert
 from thc2aten.project import Project
 from thc2aten.project.routes import Route
+from thc2aten.project.toolkit import Toolkit
 
-_EVERY_GPU = "7.5+PTX"
 
-
-def route_line(project: Project, route: Route, here: Path) -> str:
+def route_line(project: Project, route: Route, here: Path, cuda: Toolkit) -> str:
     commands = [inert(step.command) for step in route.steps]
-    commands[-1] = _variables(project, route) + commands[-1]
+    commands[-1] = _variables(project, route, cuda) + commands[-1]
     parts = []
     for folder, group in groupby(zip(route.steps, commands, strict=True), key=lambda pair: pair[0].folder):
         together = " && ".join(command for _, command in group)
@@ -23,11 +22,14 @@ def route_line(project: Project, route: Route, here: Path) -> str:
     return " && ".join(parts)
 
 
-def _variables(project: Project, route: Route) -> str:
+def _variables(project: Project, route: Route, cuda: Toolkit) -> str:
     """With no GPU in sight, torch cannot choose an architecture, and some scripts leave their kernels out."""
     words = {word for script in project.sources(route.scripts) for word in script.words}
     is_for_cuda = words & {"CUDAExtension", "cu"} or "CMAKE_PREFIX_PATH" in route.steps[-1].command
     if not is_for_cuda or shutil.which("nvidia-smi"):
         return ""
-    needed = {"TORCH_CUDA_ARCH_LIST": _EVERY_GPU} | ({"FORCE_CUDA": "1"} if "FORCE_CUDA" in words else {})
+    # Maxwell is left out: it has no atomicAdd for double, so many kernels do not compile for it.
+    needed = {"TORCH_CUDA_ARCH_LIST": "7.5+PTX" if cuda.refuses(70) else "'6.0;7.0+PTX'"}
+    if "FORCE_CUDA" in words:
+        needed["FORCE_CUDA"] = "1"
     return "".join(f"{name}={value} " for name, value in needed.items() if name not in os.environ)

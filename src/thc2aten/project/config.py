@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from thc2aten.core.errors import Thc2atenError
 from thc2aten.core.toml_files import check_keys, read_toml
+from thc2aten.project.toolkit import Toolkit, parse_toolkit
 
 _KEYS: dict[str, type] = {
     **dict.fromkeys(("select", "ignore", "exclude", "rules"), list),
     **dict.fromkeys(("unsafe-fixes", "hints"), bool),
+    "cuda": str,
 }
 
 
@@ -22,6 +24,7 @@ class Config(NamedTuple):
     rules: Sequence[str] = ()
     unsafe_fixes: bool = False
     hints: bool = False
+    cuda: Toolkit = Toolkit()
 
 
 def find_config(start: Path) -> Config:
@@ -65,5 +68,9 @@ def _tool_table(document: dict[str, Any]) -> object:
 def _checked(path: Path, table: object) -> Config:
     if not isinstance(table, dict):
         raise Thc2atenError(f"{path}: [tool.thc2aten] must be a table")
-    check_keys(table, _KEYS, str(path))
-    return Config(path, **{key.replace("-", "_"): value for key, value in table.items()})
+    others = {key: value for key, value in table.items() if key != "cuda"}  # which may be a number too
+    check_keys(others, _KEYS, str(path))
+    config = Config(path, **{key.replace("-", "_"): value for key, value in others.items()})
+    if "cuda" in table:
+        return config._replace(cuda=parse_toolkit(table["cuda"], f"{path}: 'cuda'"))
+    return config

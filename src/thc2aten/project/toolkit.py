@@ -1,0 +1,44 @@
+"""The CUDA toolkit that a migration aims at, and the GPU architectures that it has dropped."""
+
+import re
+from typing import NamedTuple
+
+from thc2aten.core.errors import Thc2atenError
+
+# The first entry of `nvcc --list-gpu-code`, by major release.
+_OLDEST_TARGETS = {11: 35, 12: 50, 13: 75}
+_RENAMED_IN_13 = 101  # it is sm_110 there
+_OLDEST_TOOLKIT = (11, 8)
+
+
+class Toolkit(NamedTuple):
+    major: int = 13
+    minor: int = 0
+
+    def __str__(self) -> str:
+        return f"CUDA {self.major}.{self.minor}" if self.minor else f"CUDA {self.major}"
+
+    @property
+    def oldest_target(self) -> int:
+        """The number of the oldest architecture that it builds for. Its PTX runs on every later GPU."""
+        return _OLDEST_TARGETS[self.major]
+
+    def refuses(self, number: int) -> bool:
+        """Whether it has dropped `sm_NUMBER`."""
+        return number < self.oldest_target or (number == _RENAMED_IN_13 and self.major >= 13)
+
+
+def parse_toolkit(release: object, option: str) -> Toolkit:
+    """The toolkit that a user names as X, X.Y or X.Y.Z. An error starts with `option`."""
+    if parts := re.fullmatch(r"([0-9]{2})(?:\.([0-9]{1,2})(?:\.[0-9]+)?)?", str(release)):
+        toolkit = Toolkit(int(parts[1]), int(parts[2] or 0))
+        if toolkit >= _OLDEST_TOOLKIT and toolkit.major in _OLDEST_TARGETS:
+            return toolkit
+    raise Thc2atenError(f"{option} takes a release from 11.8 to 13, such as 12.6, not {release!r}")
+
+
+def toolkit_for(number: int) -> str:
+    """What `--cuda` must be given to keep an architecture. Empty if no toolkit that it takes has it."""
+    if not Toolkit(12).refuses(number):
+        return "12"
+    return "" if Toolkit(*_OLDEST_TOOLKIT).refuses(number) else "11.8"
