@@ -34,13 +34,24 @@ def is_compiler(command: Command) -> bool:
 
 def compiled(project: Project, command: Command) -> list[Path]:
     """The sources that a compiler is given."""
-    named = [word for word in command.arguments if word.text.endswith((*TRANSLATION_UNITS, ".c*"))]
+    if not is_compiler(command):
+        return []
     found: list[Path] = []
-    for path in map(command.path, named) if is_compiler(command) else ():
-        if path.is_relative_to(project.root):
-            names = glob.glob(str(path.relative_to(project.root)), root_dir=project.root, recursive=True)
-            found += (project.root / name for name in sorted(names))
+    for word in command.arguments:
+        if word.text.endswith((*TRANSLATION_UNITS, ".c*")):
+            found += _matching(command.path(word), project.root)
     return [path for path in dict.fromkeys(found) if project.holds(path)]
+
+
+def _matching(pattern: Path, root: Path) -> list[Path]:
+    """The part of a pattern that exists is taken as it stands, since a name may hold brackets."""
+    if not pattern.is_relative_to(root):
+        return []
+    if os.path.isfile(pattern):
+        return [pattern]
+    folder = next(filter(os.path.isdir, pattern.parents))
+    names = glob.glob(str(pattern.relative_to(folder)), root_dir=folder, recursive=True)
+    return [folder / name for name in sorted(names)]
 
 
 def outputs(command: Command) -> list[Path]:

@@ -77,9 +77,9 @@ class Text:
 
     def parses_worse_than(self, before: "Text") -> bool:
         if self.language == "build":
-            from thc2aten.syntax.build.reading import is_understood
+            from thc2aten.syntax.build.reading import reads_worse
 
-            return not is_understood(self.path, self.text) and is_understood(before.path, before.text)
+            return reads_worse(self.path, before.text, self.text)
         if self.language == "python":
             return count_errors(self.module.root) > count_errors(before.module.root)
         return self.language == "c++" and self.code.parses_worse_than(before.code)

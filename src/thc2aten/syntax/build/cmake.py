@@ -5,22 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise, takewhile
 from pathlib import Path
 
-from tree_sitter import Node
-
-from thc2aten.syntax.build import grammar
-from thc2aten.syntax.build.grammar import text_of
 from thc2aten.syntax.build.model import (
     UNKNOWN,
-    Block,
     BuildFile,
     Command,
     Loader,
-    Reference,
     Statement,
     Variables,
     Word,
     resolve,
-    split,
 )
 
 COMPILER = "cmake-target"  # the program of such a command
@@ -53,46 +46,6 @@ _PROPERTIES = {
     "OUTPUT_NAME": "--output-name=",
 }
 _KEYWORD = re.compile(r"[A-Z_]{4,}")
-
-
-def read(file: BuildFile) -> None:
-    file.statements += _statements(file, grammar.parse("cmake", file.text), ())
-
-
-def _statements(file: BuildFile, node: Node, blocks: tuple[Block, ...]) -> Iterator[Statement]:
-    inner = blocks
-    is_plain = sum(child.type == "body" for child in node.children) == 1
-    for child in node.named_children:
-        test = text_of(next(grammar.outermost(node, "argument_list"), None))
-        if child.type == "if_command":
-            inner = (*blocks, Block(*node.byte_range, test, is_plain))
-        elif child.type in ("elseif_command", "else_command"):
-            inner = (*blocks, Block(*node.byte_range, f"not {test} {child.start_byte}"))
-        elif child.type in ("foreach_command", "while_command", "function_command", "macro_command"):
-            inner = (*blocks, Block(*node.byte_range))
-        if child.type in ("normal_command", "foreach_command"):
-            yield _statement(file, child, inner)
-        elif not child.type.endswith(("_command", "comment")):
-            yield from _statements(file, child, inner)
-
-
-def _statement(file: BuildFile, node: Node, blocks: tuple[Block, ...]) -> Statement:
-    statement = Statement(file, *node.byte_range, blocks)
-    words = split(statement, *node.children[0].byte_range, ())
-    for argument in grammar.outermost(node, "argument"):
-        references = [
-            Reference(*found.byte_range, "".join(re.findall(r"^\$\{(\w+)\}$", text_of(found))))
-            for found in grammar.outermost(argument, "variable_ref")
-        ]
-        words += split(statement, *argument.byte_range, references)
-    name, *texts = [words[0].text.lower(), *(word.text for word in words[1:])]
-    has_mode = name in ("list", "string", "file") and texts[:1] in (["APPEND"], ["GLOB"], ["GLOB_RECURSE"])
-    if (name in ("set", "foreach") and texts) or (has_mode and len(texts) > 1):
-        statement.kind = "loop" if name == "foreach" else "assignment"
-        statement.variable, statement.appends = texts[has_mode], texts[0] == "APPEND"
-        words = [*takewhile(lambda word: word.text not in ("CACHE", "PARENT_SCOPE"), words[2 + has_mode :])]
-    statement.words = words
-    return statement
 
 
 def commands(file: BuildFile, given: Mapping[str, list[Word]], load: Loader) -> Iterator[Command]:

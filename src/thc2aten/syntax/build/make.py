@@ -1,191 +1,25 @@
-"""Makefiles. The grammar finds their statements, once what it stumbles over has been blanked."""
+"""Follows a Makefile from a goal to the commands that make it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from tree_sitter import Node
-
-from thc2aten.syntax.build import grammar, shell
-from thc2aten.syntax.build.grammar import text_of
+from thc2aten.syntax.build import shell
 from thc2aten.syntax.build.model import (
     UNKNOWN,
-    Block,
     BuildFile,
     Command,
     Loader,
-    NotUnderstood,
-    Reference,
     Statement,
     Variables,
     Word,
     as_pattern,
     resolve,
-    split,
 )
 
-_REFERENCE = re.compile(r"(?<!\\)#.*|\$\$(?:\w+|\{\w+\})?|\$[({]|\$\S")
-_BRACKET = re.compile(r"[(){},]")
-_KEEP_THEIR_ARGUMENT = ("wildcard", "strip", "sort", "abspath", "realpath")
 _LONGEST_STEM = 200  # a pattern rule may ask for ever longer names
-_MODIFIERS = ("export_directive", "override_directive")
-_BRANCHES = ("elsif_directive", "else_directive")
-
-
-def _blank(found: re.Match[str]) -> str:
-    return " " * len(found[0])
-
-
-def _arguments(text: str, opening: int) -> list[int]:
-    """Where each comma of a reference stands, and then its closing bracket."""
-    pair, depth = "()" if text[opening] == "(" else "{}", 0
-    ends: list[int] = []
-    for bracket in _BRACKET.finditer(text, opening):
-        depth += (bracket[0] == pair[0]) - (bracket[0] == pair[1])
-        if not depth:
-            return [*ends, bracket.start()]
-        if depth == 1 and bracket[0] == ",":
-            ends.append(bracket.start())
-    raise NotUnderstood(opening, "this bracket is never closed")
-
-
-def _spans(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The outermost references, which Make too finds by counting brackets."""
-    while found := _REFERENCE.search(text, start, end):
-        start = _arguments(text, found.end() - 1)[-1] + 1 if found[0] in ("$(", "${") else found.end()
-        if found[0][0] == "$":
-            yield found.start(), start
-
-
-class _Reader:
-    def __init__(self, file: BuildFile) -> None:
-        self.file = file
-        self.joined = re.sub(r"\\\r?\n|\r", _blank, file.text)
-        plain = list(self.joined)
-        for start, end in _spans(self.joined, 0, len(plain)):
-            plain[start:end] = "x$" if self.joined[start:end] == "$$" else "_" * (end - start)
-        self.plain = "".join(plain)  # with a name in the place of each reference
-        self.rule: Statement | None = None
-        self.recipe_ends: dict[int, int] = {}  # by where the line starts
-
-    def structure(self) -> str:
-        """Without comments, operands and lines that only call a function. Recipes pose as assignments."""
-        lines, position, in_rule = [], 0, False
-        for line in self.plain.split("\n"):
-            code = re.sub(r"(?<!\\)#.*|\t", _blank, line)
-            if in_rule and line.startswith("\t") and line.strip():
-                self.recipe_ends[position] = position + len(line)
-                code = "x=".ljust(len(line), "x")
-            elif assignment := re.match(r"[^=;\"'(]*=", code):
-                code, in_rule = assignment[0].ljust(len(code), "x"), False
-            elif not code.strip("_ "):
-                code = " " * len(code)
-            else:
-                in_rule = in_rule or ":" in code
-                code = re.sub(r"(?<=\().*(?=\))|(?<=;).+", lambda m: re.sub("[^,]", "x", m[0]), code)
-            lines.append(code)
-            position += len(line) + 1
-        return "\n".join(lines) + "\n"
-
-    def statements(self, node: Node, blocks: tuple[Block, ...]) -> Iterator[Statement]:
-        is_posing = node.type == "variable_assignment" and node.start_byte in self.recipe_ends
-        if is_posing or node.type == "recipe_line":
-            yield from self._recipe(
-                node.start_byte, self.recipe_ends.get(node.start_byte, node.end_byte), blocks
-            )
-        elif node.type in ("variable_assignment", "shell_assignment", "VPATH_assignment"):
-            yield self._assignment(node, blocks)
-        elif node.type == "include_directive":
-            include = Statement(self.file, node.start_byte, node.end_byte, blocks, "include")
-            include.words = self._field(include, node, "filenames")
-            yield include
-        elif node.type != "define_directive":
-            if node.type == "rule":
-                self.rule = self._head(node, blocks)
-                yield self.rule
-            inner = blocks + self._block(node)
-            for child in node.named_children:
-                yield from self.statements(child, blocks if child.type in _BRANCHES else inner)
-
-    def _end(self, start: int) -> int:
-        """Of the code on a line."""
-        line = self.plain[start:].partition("\n")[0]
-        return start + len(re.split(r"(?<!\\)#", line)[0].rstrip())
-
-    def _block(self, node: Node) -> tuple[Block, ...]:
-        whole = node.parent if node.type in _BRANCHES else node
-        if not whole or whole.type != "conditional":
-            return ()
-        test = self.joined[whole.start_byte : self._end(whole.start_byte)]
-        end = whole.start_byte + len(text_of(whole).rstrip())
-        if node.type in _BRANCHES:
-            return (Block(whole.start_byte, end, f"not {test} {node.start_byte}"),)
-        return (Block(whole.start_byte, end, test, all(c.type not in _BRANCHES for c in whole.children)),)
-
-    def _assignment(self, node: Node, blocks: tuple[Block, ...]) -> Statement:
-        whole = node.parent if node.parent and node.parent.type in _MODIFIERS else node
-        statement = Statement(self.file, whole.start_byte, self._end(node.start_byte), blocks, "assignment")
-        operator = text_of(node.child_by_field_name("operator"))
-        statement.variable = text_of(node.child_by_field_name("name"))
-        statement.appends = operator in ("+=", "?=") or bool(node.child_by_field_name("target_or_pattern"))
-        statement.is_lazy = ":" not in operator
-        statement.is_exported = whole.type == "export_directive"
-        if operator != "!=":
-            statement.words = self._words(
-                statement, self.plain.index("=", node.start_byte) + 1, statement.end
-            )
-        return statement
-
-    def _head(self, node: Node, blocks: tuple[Block, ...]) -> Statement:
-        rule = Statement(self.file, node.start_byte, self._end(node.start_byte), blocks, "rule")
-        rule.words = self._field(rule, node, "target") or self._words(rule, *node.children[0].byte_range)
-        for name in ("normal", "prerequisite", "order_only"):
-            rule.prerequisites += self._field(rule, node, name)
-        return rule
-
-    def _recipe(self, start: int, end: int, blocks: tuple[Block, ...]) -> Iterator[Statement]:
-        root = grammar.parse("bash", re.sub(r"^[ \t@+-]+", _blank, self.plain[start:end]), start)
-        line = Block(start, end, is_removable=True, is_subshell=True)
-        references = self._references(Statement(self.file, start, end, blocks, rule=self.rule), start, end)
-        if self.rule and self.rule.blocks == blocks:
-            self.rule.end = end
-        for statement in shell.Reader(self.file, start, references).statements(root, (*blocks, line)):
-            statement.rule = self.rule
-            yield statement
-
-    def _field(self, statement: Statement, node: Node, name: str) -> list[Word]:
-        found = node.children_by_field_name(name)
-        return [word for child in found for word in self._words(statement, *child.byte_range)]
-
-    def _words(self, statement: Statement, start: int, end: int) -> list[Word]:
-        return split(statement, start, end, self._references(statement, start, end))
-
-    def _references(self, statement: Statement, start: int, end: int) -> list[Reference]:
-        spans = _spans(self.joined, start, end)
-        return [self._reference(statement, *span) for span in spans if self.joined[slice(*span)] != "$$"]
-
-    def _reference(self, statement: Statement, start: int, end: int) -> Reference:
-        name = self.joined[start:end].strip("$(){}")
-        function = name.partition(" ")[0]
-        if function == name:
-            return Reference(start, end, name if re.fullmatch(r"[\w@<^?*.-]+", name) else "")
-        ends = _arguments(self.joined, start + 1)
-        starts = [start + 2 + len(function), *(comma + 1 for comma in ends)]
-        arguments = [tuple(self._words(statement, *span)) for span in zip(starts, ends, strict=False)]
-        if function in _KEEP_THEIR_ARGUMENT:
-            return Reference(start, end, fallback=arguments[0])
-        if function == "foreach" and len(arguments) > 2 and arguments[0]:
-            body = tuple(self._words(statement, starts[2], ends[-1]))
-            return Reference(start, end, fallback=body, loop=(arguments[0][0].text, arguments[1]))
-        if function == "if" and len(arguments) > 1:
-            return Reference(start, end, fallback=sum(arguments[1:], ()))
-        return Reference(start, end)
-
-
-def read(file: BuildFile) -> None:
-    reader = _Reader(file)
-    file.statements += reader.statements(grammar.parse("make", reader.structure()), ())
+_SUFFIX_RULE = re.compile(r"(?P<source>\.(?:c|cc|cpp|cxx|cu))(?P<product>\.\w+)")
 
 
 class Makefile:
@@ -197,6 +31,11 @@ class Makefile:
         self.recipes: dict[Statement, list[Statement]] = {}
         self._read(file, {file.path}, given)
         self.targets = {rule: self.variables.expand(rule.words) for rule in self.recipes}
+        self._implied: dict[Statement, list[Word]] = {}  # `.cu.o:` is the old spelling of `%.o: %.cu`
+        for rule, targets in self.targets.items():
+            if len(targets) == 1 and (suffixes := _SUFFIX_RULE.fullmatch(targets[0].text)):
+                self._implied[rule] = [targets[0]._replace(text=f"%{suffixes['source']}")]
+                targets[0] = targets[0]._replace(text=f"%{suffixes['product']}")
         self._by_name: dict[str, list[tuple[Statement, Word]]] = {}  # patterns are under ""
         for rule, targets in self.targets.items():
             for target in targets:
@@ -235,7 +74,7 @@ class Makefile:
             if stem is None or (rule, stem) in seen or len(stem) > _LONGEST_STEM:
                 continue
             seen.add((rule, stem))
-            written = [target, *self.variables.expand(rule.prerequisites)]
+            written = [target, *self._implied.get(rule, ()), *self.variables.expand(rule.prerequisites)]
             made, *needed = (word._replace(text=word.text.replace("%", stem)) for word in written)
             for word in needed:
                 yield from self._make(word.text, seen)

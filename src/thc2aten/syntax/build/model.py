@@ -44,20 +44,37 @@ class Block(NamedTuple):
     condition: str = ""  # as written; that of an `else` starts with "not "
     is_removable: bool = False  # once it is empty: it has no other branch, and nothing calls it
     is_subshell: bool = False
+    tests: tuple[tuple[str, bool], ...] = ()  # each as written, with the answer that leads into this branch
+
+    @classmethod
+    def first_branch(cls, start: int, end: int, test: str, is_removable: bool) -> Block:
+        return cls(start, end, test, is_removable, tests=((test, True),))
+
+    def next_branch(self, offset: int, test: str) -> Block:
+        """The branch that follows this one, at `offset`. A plain `else` has no test."""
+        tests = [(earlier, False) for earlier, _ in self.tests]
+        if test:
+            tests.append((test, True))
+        return Block(self.start, self.end, f"not {self.tests[0][0]} {offset}", tests=tuple(tests))
 
 
 @dataclass(eq=False)
 class Statement:
-    """A command, an assignment or a Make rule, as it is written."""
+    """A command, an assignment or a Make rule, as it is written.
+
+    An opaque one is not followed, and only its bare words are known: a `define`, a line that calls one of
+    Make's functions, or a recipe that the shell's grammar cannot read.
+    """
 
     file: BuildFile
     start: int
     end: int
     blocks: tuple[Block, ...]  # from the outermost
-    kind: Literal["command", "assignment", "loop", "include", "rule"] = "command"
+    kind: Literal["command", "assignment", "loop", "include", "rule", "opaque"] = "command"
     words: list[Word] = field(default_factory=list)  # of an assignment or a loop, the values
     variable: str = ""
-    appends: bool = False
+    operator: str = ""  # of an assignment: `=`, `+=`, or Make's `:=`, `?=` and `!=`
+    appends: bool = False  # the variable may keep the words that it had
     is_lazy: bool = False  # Make expands the value where it is used
     is_exported: bool = False
     prerequisites: list[Word] = field(default_factory=list)

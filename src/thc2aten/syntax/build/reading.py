@@ -2,21 +2,34 @@
 
 from pathlib import Path
 
-from thc2aten.syntax.build import cmake, make, shell
+from thc2aten.syntax.build import make_reader, shell
 from thc2aten.syntax.build.model import BuildFile, Language, NotUnderstood
 
-_READERS = {"make": make.read, "cmake": cmake.read, "shell": shell.read}
 _BY_SUFFIX: dict[str, Language] = {".txt": "cmake", ".cmake": "cmake", ".sh": "shell", ".bash": "shell"}
 
 
 def read(path: Path, text: str, language: Language) -> BuildFile | NotUnderstood:
     file = BuildFile(path, text, language)
     try:
-        _READERS[language](file)
+        if language == "make":
+            make_reader.read(file)
+        elif language == "shell":
+            shell.read(file)
+        else:
+            from thc2aten.syntax.build import cmake_reader  # its parser is slow to import
+
+            cmake_reader.read(file)
     except NotUnderstood as problem:
         return problem
     return file
 
 
-def is_understood(path: Path, text: str) -> bool:
-    return isinstance(read(path, text, _BY_SUFFIX.get(path.suffix, "make")), BuildFile)
+def reads_worse(path: Path, before: str, after: str) -> bool:
+    old, new = (read(path, text, _BY_SUFFIX.get(path.suffix, "make")) for text in (before, after))
+    if isinstance(old, NotUnderstood):
+        return False
+    return isinstance(new, NotUnderstood) or _opaque_recipes(new) > _opaque_recipes(old)
+
+
+def _opaque_recipes(file: BuildFile) -> int:
+    return len([statement for statement in file.statements if statement.kind == "opaque" and statement.rule])

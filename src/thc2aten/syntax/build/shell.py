@@ -13,6 +13,7 @@ from thc2aten.syntax.build.model import (
     BuildFile,
     Command,
     Loader,
+    NotUnderstood,
     Reference,
     Statement,
     Variables,
@@ -24,11 +25,37 @@ from thc2aten.syntax.build.model import (
 _EXPANSIONS = ("simple_expansion", "expansion", "command_substitution", "arithmetic_expansion")
 _BRANCHES = ("elif_clause", "else_clause")
 _VARIABLE = re.compile(r"\$\{?(\w+)(?:\[[@*]\])?(?:\}?|:?[-=](?P<default>.*)\})", re.DOTALL)
+_DANGLING_BACKSLASH = re.compile(r"(?<!\\)\\(?=\n[ \t]*(?:\n|\Z)|\Z)")  # it continues into nothing
+_COMMENT_IN_BACKTICKS = re.compile(r"`[ \t]*#[^`\n]*`")
+_OPERANDS = re.compile(  # of a test, and all of an arithmetic expansion
+    r"(?:(?<=(?<![^\s;&|(!])\[ )|(?<=(?<![^\s;&|(!])\[\[ ))(?:\\\n|[^\n]){1,500}?(?= \]\]?(?![^\s;&|)]))"
+    r"|\$\(\((?:[^()\n]|\([^()\n]*\))*\)\)"
+)
+_ADJACENT_KEYWORDS = re.compile(  # the shell needs no semicolon between them
+    r"((?<![^\s;])(?:fi|done|esac|\}))[ \t]"
+    r"(?=(?:[ \t]|\\\n)*(?:fi|done|esac|else|elif|then|do|\})(?![^\s;)]))"
+)
+_STARTS_WITH_A_TEST = re.compile(r"(?:! +)?(?:\[\[?|test) ")
 
 
 def read(file: BuildFile) -> None:
-    masked = re.sub(r"\\\r\n|\r", lambda found: " " * len(found[0]), file.text)
-    file.statements += Reader(file).statements(grammar.parse("bash", masked), ())
+    with_plain_ends = file.text.replace("\\\r\n", " \\\n").replace("\r", " ")
+    file.statements += Reader(file).statements(parse(with_plain_ends), ())
+
+
+def parse(script: str) -> Node:
+    script = _DANGLING_BACKSLASH.sub(" ", script)
+    try:
+        return grammar.parse("bash", script)
+    except NotUnderstood:
+        return grammar.parse("bash", _respelled(script))
+
+
+def _respelled(script: str) -> str:
+    """At the same length, without the valid forms that the grammar lacks. None of them holds a flag."""
+    script = _COMMENT_IN_BACKTICKS.sub(grammar.blank, script)
+    script = _OPERANDS.sub(lambda found: "x" * len(found[0]), script)
+    return _ADJACENT_KEYWORDS.sub(r"\1;", script)
 
 
 class Reader:
@@ -54,27 +81,51 @@ class Reader:
                 loop.words = self._words(loop, node.children_by_field_name("value"))
                 yield loop
             for child in node.named_children:
-                yield from self.statements(child, blocks if child.type in _BRANCHES else inner)
+                if child.type in _BRANCHES:
+                    inner = (*blocks, inner[-1].next_branch(self._span(child)[0], self._test(child)))
+                yield from self.statements(child, inner + self._short_circuit(child))
+
+    def _written(self, node: Node) -> str:
+        return self.file.text[slice(*self._span(node))]
 
     def _span(self, node: Node) -> tuple[int, int]:
         return self.offset + node.start_byte, self.offset + node.end_byte
 
+    def _test(self, node: Node) -> str:
+        """What stands between `if` or `elif` and `then`. An `else` has none."""
+        for child in node.children:
+            if child.type == "then":
+                return self.file.text[self._span(node.children[0])[1] : self._span(child)[0]].strip()
+        return ""
+
+    def _short_circuit(self, node: Node) -> tuple[Block, ...]:
+        """The block of what follows a test and `&&` or `||`."""
+        whole = node.parent
+        if not whole or whole.type != "list" or node != whole.children[-1]:
+            return ()
+        first, operator = whole.children[:2]
+        test = self._written(first)
+        if not _STARTS_WITH_A_TEST.match(test):
+            return ()
+        is_passed = operator.type == "&&"
+        return (Block(*self._span(whole), test if is_passed else f"not {test}", tests=((test, is_passed),)),)
+
     def _block(self, node: Node) -> tuple[Block, ...]:
-        whole = node.parent if node.type in _BRANCHES and node.parent else node
-        start, end = self._span(whole)
-        tests = whole.children_by_field_name("condition")
-        test = self.file.text[self._span(tests[0])[0] : self._span(tests[-1])[1]] if tests else ""
+        start, end = self._span(node)
         if node.type == "if_statement":
-            is_plain = tests[0].type == "test_command" and all(c.type not in _BRANCHES for c in node.children)
-            return (Block(start, end, test, is_removable=is_plain),)
-        if node.type in _BRANCHES:
-            return (Block(start, end, f"not {test} {node.start_byte}"),)
-        if node.type == "case_item":
-            return (Block(start, end, "case"),)
+            tests = [test.type for test in node.children_by_field_name("condition") if test.is_named]
+            has_no_effect = tests == ["test_command"] and not re.search(r"\$\(|`", self._test(node))
+            is_plain = has_no_effect and all(child.type not in _BRANCHES for child in node.children)
+            return (Block.first_branch(start, end, self._test(node), is_plain),)
+        if node.type == "case_item" and node.parent:
+            subject = "".join(map(self._written, node.parent.children_by_field_name("value")))
+            patterns = "|".join(map(self._written, node.children_by_field_name("value")))
+            return (Block(start, end, "case", tests=((f"{subject} == {patterns}", True),)),)
         if node.type in ("for_statement", "subshell"):
             return (Block(start, end, "", node.type == "for_statement", node.type == "subshell"),)
-        is_block = node.type in ("while_statement", "c_style_for_statement", "compound_statement")
-        return (Block(start, end),) * is_block
+        if node.type in ("while_statement", "c_style_for_statement", "compound_statement"):
+            return (Block(start, end),)
+        return ()
 
     def _statement(self, node: Node, blocks: tuple[Block, ...]) -> Statement:
         parent = node.parent
@@ -88,6 +139,7 @@ class Reader:
         statement = self._statement(node, blocks)
         statement.kind, statement.variable = "assignment", text_of(node.child_by_field_name("name"))
         statement.appends = any(child.type == "+=" for child in node.children)
+        statement.operator = "+=" if statement.appends else "="
         statement.is_exported = text_of(node.prev_sibling) == "export" or (
             node.parent is not None and node.parent.type == "command"
         )
@@ -138,6 +190,10 @@ class Shell:
                 self.variables.assign(statement)
                 continue
             history = self._folders(tuple(block for block in statement.blocks if block.is_subshell))
+            if statement.kind == "opaque":
+                head = Word(statement, statement.start, statement.start, "")
+                yield Command(statement, head, "", [], history[-1][0])
+                continue
             words = self.variables.expand(statement.words)
             commands = [c for folder in history[-1] for c in Command.of(statement, words, folder)]
             yield from commands
