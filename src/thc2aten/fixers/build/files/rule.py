@@ -17,4 +17,4 @@ def library_flags(project: Project, selected: Sequence[Path], settings: Settings
     if any(map(may_build, files)) or any(links):
         from thc2aten.fixers.build.files.sites import sites
 
-        yield from sites(project)
+        yield from sites(project, settings.cuda)

@@ -8,6 +8,7 @@ from thc2aten.core.model import Site
 from thc2aten.fixers.build.files import architectures, commands, standard
 from thc2aten.project import Project
 from thc2aten.project.jobs import Job, compiled, jobs, linked_names
+from thc2aten.project.toolkit import Toolkit
 
 _CHECKS = [
     ("library-flags", architectures.nvcc_flags),
@@ -23,7 +24,7 @@ _CHECKS = [
 _MAY_BE_DEAD = re.compile(r"(?:sm|compute)_(?:[2-6]\d|7[02])\b|(?:\+\+|STANDARD +)1[147]\b|ABI=0|nvToolsExt")
 
 
-def sites(project: Project) -> Iterator[Site]:
+def sites(project: Project, cuda: Toolkit) -> Iterator[Site]:
     found: dict[tuple[str, Path | None, int], Site] = {}
     for job in jobs(project):
         checked = [s._replace(rule=rule) for rule, check in _CHECKS * job.is_torch for s in check(job)]
