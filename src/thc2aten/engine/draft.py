@@ -10,6 +10,7 @@ from thc2aten.engine.settings import Settings
 from thc2aten.project import Project, Source, Text
 from thc2aten.project.discovery import OUTSIDE
 from thc2aten.project.reading import Unreadable
+from thc2aten.syntax.python import validity
 
 _MAX_PASSES = 12
 _BREAKS = "the fix would break the syntax here"
@@ -124,7 +125,7 @@ class Draft:
             change, before = self._file(path), self._text(path)
             revision = change.revision.edited(taken.edits)
             after = self._base.as_text(path, revision.text)
-            if before and after.parses_worse_than(before):
+            if before and _is_harmed(before, after):
                 return None
             changes.append((change._replace(revision=revision), after))
         return changes
@@ -192,3 +193,9 @@ class Draft:
         return [
             c for path, c in self.files.items() if path in moved or c.revision.text != c.revision.original
         ]
+
+
+def _is_harmed(before: Text, after: Text) -> bool:
+    if after.parses_worse_than(before):
+        return True
+    return after.language == "python" and validity.is_harmed(before.module, after.module)

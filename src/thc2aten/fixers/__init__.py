@@ -45,6 +45,7 @@ from thc2aten.fixers.python import (
     apex_amp,
     cython_source,
     handed_over,
+    implicit_relative_import,
     integer_division,
     kept_dimension,
     load_then_import,

@@ -4,8 +4,12 @@ import ast
 import warnings
 from functools import partial
 
+from tree_sitter import Node
+
 from thc2aten.syntax.layout import line_end
 from thc2aten.syntax.python.tree import Module
+
+_OLDEST = (3, 8)  # that edited code must run on
 
 
 def fault(module: Module) -> tuple[int, str] | None:
@@ -14,15 +18,21 @@ def fault(module: Module) -> tuple[int, str] | None:
 
 
 def _fault(module: Module) -> tuple[int, str] | None:
-    content = module.text.encode("latin-1")
+    error = _error(module)
+    if not error:
+        return None
+    row = (getattr(error, "lineno", None) or 1) - 1
+    start = sum(map(len, module.text.encode("latin-1").splitlines(keepends=True)[:row]))
+    return None if _is_newer(module, start) else (start, getattr(error, "msg", str(error)))
+
+
+def _error(module: Module, version: tuple[int, int] | None = None) -> SyntaxError | ValueError | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            ast.parse(content)
+            ast.parse(module.text.encode("latin-1"), feature_version=version)
     except (SyntaxError, ValueError) as error:
-        row = (getattr(error, "lineno", None) or 1) - 1
-        start = sum(map(len, content.splitlines(keepends=True)[:row]))
-        return None if _is_newer(module, start) else (start, getattr(error, "msg", str(error)))
+        return error
     return None
 
 
@@ -33,3 +43,29 @@ def _is_newer(module: Module, start: int) -> bool:
     return not module.root.has_error and any(
         node.start_byte < end and start < node.end_byte for node in nodes
     )
+
+
+def is_harmed(before: Module, after: Module) -> bool:
+    """Whether an edit brings in what the oldest Python refuses, whichever Python runs us."""
+    if added := _new_style_fields(after):
+        if added > _new_style_fields(before):
+            return True
+    for version in (_OLDEST, None):
+        if not _error(after, version):
+            return False
+        if not _error(before, version):
+            return True
+    return False
+
+
+def _new_style_fields(module: Module) -> int:
+    """How many fields of f-strings need Python 3.12, whose parser has no way to act as an older one here."""
+    return sum(1 for field in module.nodes("interpolation") if _is_new_style(module, field))
+
+
+def _is_new_style(module: Module, field: Node) -> bool:
+    quote = module[field.parent.children[-1]] if field.parent else ""
+    expression = module.field(field, "expression")
+    if quote in module[field] or "\\" in expression or "#" in expression:
+        return True
+    return len(quote) == 1 and "\n" in expression

@@ -1,0 +1,98 @@
+"""`import sibling` inside a package, which only Python 2 resolved."""
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from thc2aten.core.model import Edit, Site
+from thc2aten.engine import Settings, on_file
+from thc2aten.fixers.python.python2 import conversion
+from thc2aten.fixers.python.python2.difference import has_future
+from thc2aten.fixers.python.severity import throwing
+from thc2aten.project import Source
+from thc2aten.project.siblings import Package
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, ancestors
+
+
+@on_file("import", language="python")
+def implicit_relative_import(source: Source, settings: Settings) -> Iterator[Site]:
+    package = Package.of(source)
+    if not package or not package.has_any_imported_by(source) or has_future(source.module, "absolute_import"):
+        return
+    sites = [site for s in source.module.nodes(*edits.IMPORTS) for site in _sites(source, package, s)]
+    if not sites or source.path.stem not in package.members:
+        return
+    if source.path.stem in package.loose:
+        notice = "the file can then no longer be run as a script or imported by its bare name"
+        sites = [site._replace(safe=False, notice=notice, severity="warning") for site in sites]
+    elif not all(site.has_fix and site.safe for site in sites):
+        sites = [site._replace(safe=False) for site in sites]
+    yield from throwing(source, settings, conversion.whole(source, settings, sites))
+
+
+def _sites(source: Source, package: Package, statement: Node) -> Iterator[Site]:
+    module = source.module
+    around = {outer.type for outer in ancestors(statement)}
+    if "try_statement" in around:
+        return
+    imported = list(edits.imported(module, statement))
+    if origin := statement.child_by_field_name("module_name"):
+        wanted = [path.split(".")[1] for _, path, _ in imported]
+        found = [(origin, module[origin])] if _is_sibling(package, module[origin], wanted) else []
+        fix = [Edit(origin.start_byte, origin.start_byte, ".")]
+    else:
+        siblings = [
+            (node, path, bound)
+            for node, path, bound in imported
+            if _is_sibling(package, path, _members_used(module, statement, path, bound))
+        ]
+        found = [(node, path) for node, path, _ in siblings]
+        lines = [_relative(package, path, bound) for _, path, bound in siblings]
+        gone = [node for node, _ in found]
+        fix = edits.rewrite_import(module, statement, gone, lines) if lines and all(lines) else []
+    if not found:
+        return
+    listed = " and ".join(path for _, path in found)
+    site = Site(found[0][0].start_byte, fix, f"only Python 2 looked for {listed} in this package")
+    if "if_statement" not in around:
+        yield site
+    elif not any(path.startswith(f".{found[0][1]}") for _, path, _ in module.imports()):
+        yield site._replace(safe=False, severity="warning")
+
+
+def _members_used(module: Module, statement: Node, path: str, bound: str) -> list[str]:
+    if "." in path:
+        return [path.split(".")[1]]
+    members = filter(None, map(edits.attribute_of, names.uses(module, statement, bound)))
+    return [module.field(member, "attribute") for member in members]
+
+
+def _is_sibling(package: Package, path: str, members: list[str]) -> bool:
+    """An installed library may have the same name, so the sibling must have all that is taken from it."""
+    name = path.partition(".")[0]
+    if not package.is_only_here(name):
+        return False
+    sibling = package.module(name)
+    if not sibling:
+        return True
+    module = sibling.module
+    if any(bound == "*" for bound, _, _ in module.imports()):
+        return not members or any(module.root in names.binders(module, member) for member in members)
+    inner = Package(package.project, sibling.path.parent).names if sibling.path.stem == "__init__" else set()
+    return all(member in inner or module.root in names.binders(module, member) for member in members)
+
+
+def _relative(package: Package, path: str, bound: str) -> str:
+    """The statement that binds the same module. Empty if no one statement does."""
+    parent, _, name = path.rpartition(".")
+    if parent and bound == path.partition(".")[0]:
+        return ""
+    # `from . import name` prefers whatever the package itself calls by that name.
+    owner = package.module(parent.replace(".", "/"))
+    if owner:
+        imports = [target for each, target, _ in owner.module.imports() if each == name]
+        is_bound = names.binders(owner.module, name).get(owner.module.root, [])
+        if len(is_bound) > sum(1 for target in imports if target in (name, f".{name}")):
+            return ""
+    return f"from .{parent} import {name}" + ("" if bound == name else f" as {bound}")

@@ -1,0 +1,83 @@
+"""A Python 2 file is converted whole or not at all, so that a loud failure never becomes a quiet one."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from thc2aten.core.changes import Revision
+from thc2aten.core.model import Edit, Site
+from thc2aten.engine import Settings
+from thc2aten.engine.settings import applies
+from thc2aten.fixers.python.python2 import division, meanings, sequences, statements
+from thc2aten.fixers.python.python2.difference import Difference
+from thc2aten.project import Source
+from thc2aten.syntax.python import validity
+
+RULE = "python2-meaning"
+
+
+class Conversion(NamedTuple):
+    exact: list[Difference]
+    doubts: list[Difference]
+
+    @property
+    def edits(self) -> list[Edit]:
+        """Of two insertions in one place, the outer call opens first and closes last."""
+        found = sorted(self.exact, key=lambda each: -max(edit.end for edit in each.edits))
+        joined: dict[tuple[int, int], str] = {}
+        for edit in (edit for difference in found for edit in difference.edits):
+            joined[edit.start, edit.end] = joined.get((edit.start, edit.end), "") + edit.text
+        return [Edit(start, end, text) for (start, end), text in sorted(joined.items())]
+
+    @property
+    def is_whole(self) -> bool:
+        return not any(doubt.is_quiet for doubt in self.doubts)
+
+    def reports(self, revision: Revision | None = None) -> Iterator[Site]:
+        """With a `revision`, they are placed in the text that it started from."""
+        for doubt in self.doubts:
+            offset = revision.original_offset(doubt.offset) if revision else doubt.offset
+            yield Site(offset, message=doubt.message, rule=RULE)
+
+
+def convert(source: Source, settings: Settings, is_python_2: bool) -> Conversion:
+    """Unless a file `is_python_2` for certain, it may also be working Python 3 with a line that never ran."""
+    conversion = Conversion([], [])
+    module = source.module
+    found = [*division.differences(source), *sequences.differences(source), *meanings.differences(module)]
+    for statement, fix in statements.disguised_prints(module):
+        found.append(Difference(statement.start_byte, "this was a print statement", fix, is_quiet=False))
+    for difference in found:
+        if difference.changes_python_3 and not is_python_2:
+            difference = difference._replace(edits=())
+        if not applies(RULE, source, difference.offset, settings._replace(active=frozenset({RULE}))):
+            continue
+        if difference.edits:
+            conversion.exact.append(difference)
+        else:
+            conversion.doubts.append(difference)
+    return conversion
+
+
+def whole(source: Source, settings: Settings, sites: Iterable[Site]) -> Iterator[Site]:
+    """Fixes for what only Python 2 could run are safe once the rest of the file means what it did."""
+    sites = list(sites)
+    if not any(site.has_fix for site in sites) or validity.fault(source.module):
+        yield from sites
+        return
+    conversion = convert(source, settings, is_python_2=False)
+    yield from conversion.reports()
+    if not conversion.is_whole:
+        sites = [held_back(site, conversion) if site.has_fix else site for site in sites]
+    if conversion.exact and RULE in settings.active and any(map(settings.allows, sites)):
+        # The sites come round again in the next pass. If they went first, nothing would show Python 2.
+        first = conversion.exact[0]
+        yield Site(first.offset, conversion.edits, first.message, safe=conversion.is_whole, rule=RULE)
+        sites = [site.without_fix(site.message) for site in sites]
+    yield from sites
+
+
+def held_back(site: Site, conversion: Conversion) -> Site:
+    count = sum(1 for doubt in conversion.doubts if doubt.is_quiet)
+    places = "1 place" if count == 1 else f"{count} places"
+    notice = f"Python 3 may give other results in {places} of this file, which {RULE} reports"
+    return site._replace(safe=False, notice=notice)

@@ -1,0 +1,97 @@
+"""The built-in functions, special names and scopes whose old meaning has no short spelling."""
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from thc2aten.fixers.python.python2.difference import Difference, builtin_calls, receiving_call
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, ancestors
+
+_FUNCTIONS = {
+    "round": "Python 2's round() gave a float, and rounded a half away from zero",
+    "input": "Python 2's input() evaluated what was typed",
+}
+_SPECIAL_NAMES = {
+    "__nonzero__": "__bool__",
+    "__cmp__": "__eq__",
+    "__div__": "__truediv__",
+    "__rdiv__": "__rtruediv__",
+    "__idiv__": "__itruediv__",
+    "__getslice__": "",
+    "__setslice__": "",
+    "__metaclass__": "",
+}
+
+
+def differences(module: Module) -> Iterator[Difference]:
+    for name, message in _FUNCTIONS.items():
+        for reference in edits.references(module, name):
+            is_meant = edits.call_of(reference) or (name == "round" and receiving_call(reference))
+            if is_meant and not names.bindings(module, reference):
+                yield Difference(reference.start_byte, message)
+    for old, new in _SPECIAL_NAMES.items():
+        for scope, binders in names.binders(module, old).items():
+            if scope not in names.binders(module, new):
+                yield Difference(binders[0].start_byte, f"Python 3 ignores {old}")
+    yield from _leaked_variables(module)
+    yield from _bytes(module)
+
+
+def _leaked_variables(module: Module) -> Iterator[Difference]:
+    for comprehension in module.nodes("list_comprehension"):
+        for clause in comprehension.named_children:
+            target = clause.child_by_field_name("left") if clause.type == "for_in_clause" else None
+            if not target:
+                continue
+            for name in module.nodes("identifier", within=target):
+                if _is_read_afterwards(module, comprehension, module[name]):
+                    message = f"in Python 2, {module[name]} kept its last value after the comprehension"
+                    yield Difference(name.start_byte, message)
+
+
+def _is_read_afterwards(module: Module, comprehension: Node, name: str) -> bool:
+    scope = names.scope_of(comprehension)
+    for use in edits.references(module, name, scope):
+        if use.start_byte < comprehension.end_byte or names.scope_of(use) != scope:
+            continue
+        statement = edits.statement_of(use)
+        target = statement.children[0] if statement.type == "expression_statement" else statement
+        bound = target.child_by_field_name("left") if target.type in ("assignment", "for_statement") else None
+        if bound and (bound == use or bound in ancestors(use)):
+            continue
+        if all(binder.start_byte < comprehension.start_byte for binder in names.bindings(module, use)):
+            return not _assigns(module, comprehension, name)
+    return False
+
+
+def _assigns(module: Module, node: Node, name: str) -> bool:
+    """Whether a node is in the value that the name is given anew."""
+    return any(n.type == "assignment" and module.field(n, "left") == name for n in ancestors(node))
+
+
+def _bytes(module: Module) -> Iterator[Difference]:
+    message = "Python 2 read text here, and Python 3 reads bytes, which equal no text"
+    for call in names.calls(module, "check_output"):
+        if not module.arguments(call)[1].keys() & {"universal_newlines", "text", "encoding"}:
+            if module.field(call.parent or call, "attribute") != "decode":
+                yield Difference(call.start_byte, message)
+    for call in builtin_calls(module, "open"):
+        positional, keywords = module.arguments(call)
+        modes = [module.string_value(mode) or "" for mode in (*positional[1:2], *keywords.values())]
+        if any("r" in mode and "b" in mode for mode in modes) and _is_read_here(module, call):
+            yield Difference(call.start_byte, message)
+
+
+def _is_read_here(module: Module, opened: Node) -> bool:
+    """Whether the code reads a file itself, rather than hand it to pickle or NumPy."""
+    holder, uses = opened.parent, [opened]
+    if holder and holder.type == "as_pattern":
+        uses = names.uses(module, holder.children[-1], module[holder.children[-1]])
+    elif holder and holder.type == "assignment":
+        uses = names.uses(module, holder, module.field(holder, "left"))
+    for use in uses:
+        is_closed = use.parent and module.field(use.parent, "attribute") in ("close", "seek")
+        if not is_closed and not receiving_call(use):
+            return True
+    return False

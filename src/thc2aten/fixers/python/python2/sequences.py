@@ -1,0 +1,205 @@
+"""The lists that became iterators or views, and the methods that dictionaries lost."""
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from thc2aten.core.model import Edit
+from thc2aten.fixers.python.python2.difference import (
+    Difference,
+    builtin_calls,
+    enclosed,
+    method_calls,
+    receiving_call,
+)
+from thc2aten.project import Source
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, items
+
+_READ_ALL = {
+    *(f"builtins.{name}" for name in ("list", "tuple", "set", "frozenset", "dict", "sorted", "sum")),
+    *("builtins.min", "builtins.max", "collections.OrderedDict"),
+}
+_PASS_ON = {f"builtins.{name}" for name in ("enumerate", "zip", "map", "filter")}
+_WANT_AN_ITERATOR = {"builtins.iter", "builtins.next"}
+_DICTIONARIES = {"builtins.dict", "collections.OrderedDict", "collections.defaultdict"}
+_LOOPS = ("for_statement", "for_in_clause")
+
+
+def differences(source: Source) -> Iterator[Difference]:
+    module = source.module
+    for name in ("map", "filter", "zip", "range"):
+        for call in builtin_calls(module, name):
+            yield from _builtin(module, call, name)
+    for name in ("keys", "values", "items"):
+        for call, receiver in method_calls(module, name):
+            if not items(call.children[-1]) and not _is_read_at_once(module, call, receiver):
+                yield _view(module, call, receiver, name)
+        yield from _iterator_methods(source, name)
+    yield from _has_key(source)
+    for call, _ in method_calls(module, "next"):
+        if not items(call.children[-1]) and not source.project.containing("def next("):
+            yield Difference(call.start_byte, "iterators have no .next(): call next()", is_quiet=False)
+
+
+def _builtin(module: Module, call: Node, name: str) -> Iterator[Difference]:
+    arguments = module.arguments(call)[0]
+    if name == "map" and (len(arguments) != 2 or arguments[0].type == "none"):
+        yield Difference(call.start_byte, "Python 2's map padded the shorter sequences with None")
+        return
+    if name == "range" and _is_only_iterated(module, call):
+        return
+    if _is_read_at_once(module, call, call.children[-1]):
+        return
+    if name == "filter" and not (arguments and _is_list(module, arguments[-1])):
+        yield Difference(
+            call.start_byte, "Python 2's filter gave a list, a tuple or a string, as it was given"
+        )
+    else:
+        yield _as_list(module, call, name)
+
+
+def _view(module: Module, call: Node, receiver: Node, name: str) -> Difference:
+    # A sparse tensor has values() too.
+    if name == "values" and not _is_dictionary(module, receiver):
+        return Difference(call.start_byte, "if this is a dictionary, Python 2's values() gave a list")
+    return _as_list(module, call, name)
+
+
+def _as_list(module: Module, call: Node, name: str) -> Difference:
+    message = f"Python 2's {name}() gave a list"
+    if names.bindings(module, call, "list"):
+        return Difference(call.start_byte, message)
+    is_lazy = name in ("map", "filter", "zip") and not _is_indexed(call)
+    may_be_stepped = is_lazy and any(edits.references(module, "next"))
+    return Difference(call.start_byte, message, enclosed(call, "list"), changes_python_3=may_be_stepped)
+
+
+def _is_indexed(node: Node) -> bool:
+    parent = edits.wrapped(node).parent
+    return parent is not None and parent.type == "subscript"
+
+
+def _is_only_iterated(module: Module, node: Node) -> bool:
+    parent, call = edits.wrapped(node).parent, receiving_call(node)
+    if call:
+        return names.callee(module, call) in (*_PASS_ON, "builtins.reversed", "builtins.len")
+    return parent is not None and parent.type in _LOOPS
+
+
+def _is_read_at_once(module: Module, node: Node, origin: Node) -> bool:
+    """Whether a sequence is read to its end before anything can change the `origin` that it is made from."""
+    node = edits.wrapped(node)
+    parent = node.parent
+    if not parent:
+        return False
+    if parent.type == "list_splat":
+        return True
+    if parent.type == "assignment":
+        return parent.children[0].type in ("pattern_list", "tuple_pattern", "list_pattern")
+    if parent.type == "for_statement":
+        return not _calls_for_each(module, node) and not _may_change(module, origin, parent.children[-1])
+    if parent.type == "for_in_clause":
+        return not _calls_for_each(module, node)
+    is_view = node.type == "call" and node.children[0].type == "attribute"
+    if parent.type == "comparison_operator":
+        return is_view and module.field(parent, "operators") in ("in", "not in") and items(parent)[-1] == node
+    call = receiving_call(node)
+    if not call:
+        return False
+    callee = names.callee(module, call)
+    if callee in ("builtins.zip", "builtins.enumerate"):
+        return not _calls_for_each(module, node) and _is_read_at_once(module, call, origin)
+    if callee in _READ_ALL or callee in _PASS_ON or callee in _WANT_AN_ITERATOR:
+        return True
+    if callee == "builtins.len":
+        return is_view
+    method = call.children[0]
+    return module.field(method, "attribute") == "join" and method.children[0].type == "string"
+
+
+def _calls_for_each(module: Module, node: Node) -> bool:
+    return module.field(node, "function") in ("map", "filter")
+
+
+def _may_change(module: Module, origin: Node, body: Node) -> bool:
+    """Whether a loop does more with what it runs over than read an item."""
+    parts = items(origin) if origin.type == "argument_list" else [origin]
+    for part in parts:
+        if part.type not in ("identifier", "attribute"):
+            continue
+        for name in module.identifiers(module[part].rpartition(".")[2], body):
+            mention = name.parent if part.type == "attribute" else name
+            if mention and module[mention] == module[part] and not _reads_an_item(mention):
+                return True
+    return False
+
+
+def _reads_an_item(node: Node) -> bool:
+    item = node.parent
+    if not item or item.type != "subscript" or not item.parent:
+        return False
+    is_target = item.parent.child_by_field_name("left") == item and "assignment" in item.parent.type
+    return not is_target and item.parent.type not in ("delete_statement", "pattern_list")
+
+
+def _sole_values(module: Module, node: Node) -> list[Node | None]:
+    if node.type != "identifier":
+        return [node]
+    return [names.assigned(module, binder, module[node]) for binder in names.bindings(module, node)] or [None]
+
+
+def _is_made_by(module: Module, node: Node, displays: tuple[str, ...], functions: set[str]) -> bool:
+    for value in _sole_values(module, node):
+        if not value:
+            return False
+        if value.type not in displays and not (
+            value.type == "call" and names.callee(module, value) in functions
+        ):
+            return False
+    return True
+
+
+def _is_list(module: Module, node: Node) -> bool:
+    functions = {
+        "os.listdir",
+        "glob.glob",
+        *(f"builtins.{n}" for n in ("list", "sorted", "range", "zip", "map")),
+    }
+    return _is_made_by(module, node, ("list", "list_comprehension"), functions)
+
+
+def _is_dictionary(module: Module, node: Node) -> bool:
+    return _is_made_by(module, node, ("dictionary", "dictionary_comprehension"), _DICTIONARIES)
+
+
+def _iterator_methods(source: Source, name: str) -> Iterator[Difference]:
+    module, old = source.module, f"iter{name}"
+    for call, receiver in method_calls(module, old):
+        # With an argument it is the function in `six`.
+        if items(call.children[-1]):
+            continue
+        fix = [edits.replace(call.children[0].children[-1], name)]
+        if not _is_only_iterated(module, call) and not _is_read_at_once(module, call, receiver):
+            fix += enclosed(call, "iter")
+        outer = receiving_call(call)
+        if outer and names.callee(module, outer) == "builtins.next":
+            fix += enclosed(call, "iter")
+        if source.project.containing(f"def {old}(") or names.bindings(module, call, "iter"):
+            fix = []
+        yield Difference(call.start_byte, f"dictionaries have no {old}(): call {name}()", fix, is_quiet=False)
+
+
+def _has_key(source: Source) -> Iterator[Difference]:
+    module = source.module
+    for call, receiver in method_calls(module, "has_key"):
+        keys, fix = items(call.children[-1]), []
+        is_plain = len(keys) == 1 and keys[0].type in ("identifier", "string", "integer", "attribute")
+        if is_plain and not source.project.containing("def has_key(") and call.parent:
+            is_test = call.parent.type in ("if_statement", "elif_clause", "not_operator", "boolean_operator")
+            opener, closer = ("", "") if is_test else ("(", ")")
+            fix = [
+                Edit(call.start_byte, call.start_byte, f"{opener}{module[keys[0]]} in "),
+                Edit(receiver.end_byte, call.end_byte, closer),
+            ]
+        yield Difference(call.start_byte, "dictionaries have no has_key(): use `in`", fix, is_quiet=False)

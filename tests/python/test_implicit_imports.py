@@ -1,0 +1,77 @@
+"""An import of a sibling is made relative only where nothing else can be meant."""
+
+import subprocess
+import sys
+
+import pytest
+from trees import migrate, read, write
+
+PROJECT = {
+    "demo.py": "import pkg.wrap\n",
+    "pkg/__init__.py": "",
+    "pkg/util.py": "def twice(x):\n    return 2 * x\n",
+    "pkg/sub/__init__.py": "",
+    "pkg/sub/deep.py": "ONE = 1\n",
+}
+SETUP = "from torch.utils.cpp_extension import CppExtension\nCppExtension({!r}, ['a.cpp'])\n"
+IMPORT = "from util import twice\n"
+
+
+def outcome(tmp_path, text, others=None):
+    result = migrate(write(tmp_path, {**PROJECT, "pkg/wrap.py": text, **(others or {})}))
+    left = [f.line for f in result.findings if f.rule == "implicit-relative-import" and not f.fixed]
+    return read(tmp_path)["pkg/wrap.py"].decode(), left
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (IMPORT, "from .util import twice\n"),
+        ("from util import *\n", "from .util import *\n"),
+        ("import os, util as u\nu.twice(1)\n", "import os\nfrom . import util as u\nu.twice(1)\n"),
+        ("from sub.deep import ONE\n", "from .sub.deep import ONE\n"),
+        ("import sub.deep as deep\r\n", "from .sub import deep\r\n"),
+    ],
+)
+def test_the_import_then_works(old, new, tmp_path):
+    assert outcome(tmp_path, old) == (new, [])
+    subprocess.run([sys.executable, "demo.py"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(("name", "new"), [("pkg.op", "from . import op\n"), ("op", "import op\n")])
+def test_an_extension_is_where_its_name_puts_it(name, new, tmp_path):
+    assert outcome(tmp_path, "import op\n", {"setup.py": SETUP.format(name)}) == (new, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "others"),
+    [
+        (IMPORT, {"util.py": "twice = 2\n"}),
+        (IMPORT, {"demo.py": ""}),
+        (IMPORT, {"demo.py": "import pkg.wrap\nimport util\n"}),
+        (IMPORT, {"demo.py": "import sys\nsys.path.append('pkg')\nimport pkg.wrap\n"}),
+        (IMPORT, {"pkg/util.py": "import util\ntwice = util.twice\n"}),
+        ("import sys\nsys.path.append(HERE)\n" + IMPORT, {}),
+        ("from __future__ import absolute_import\n" + IMPORT, {}),
+        ("from util import of_a_library\n", {}),
+        ("import json\n", {"pkg/json.py": ""}),
+        ("try:\n    import util\nexcept ImportError:\n    from . import util\n", {}),
+        ("if __package__:\n    from . import util\nelse:\n    import util\n", {}),
+    ],
+)
+def test_an_import_that_may_work_is_left(text, others, tmp_path):
+    assert outcome(tmp_path, text, others) == (text, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "others"),
+    [
+        (IMPORT + "if __name__ == '__main__':\n    twice(1)\n", {}),
+        (IMPORT, {"pkg/train.py": "import wrap\nwrap.twice(1)\n"}),
+        (IMPORT + "def half(n):\n    return n / 2\n", {}),
+        ("import sub.deep\n", {}),
+        ("import util\n", {"pkg/__init__.py": "from .util import twice as util\n"}),
+    ],
+)
+def test_one_that_cannot_be_mended_for_every_user_is_reported(text, others, tmp_path):
+    assert outcome(tmp_path, text, others) == (text, [1])

@@ -1,0 +1,186 @@
+"""A Python 2 file is converted whole or not at all."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from trees import migrate, plan, read, write
+
+from thc2aten.syntax.python import validity
+from thc2aten.syntax.python.tree import Module
+
+HEAD = "import math\nimport six\n\n\ndef f(a, b):\n    print 'f'\n"
+EXACT = {
+    "return len(a) / 2": "return len(a) // 2",
+    "n = len(a); n /= 2": "n = len(a); n //= 2",
+    "return [i / 2 for i in range(a)]": "return [i // 2 for i in range(a)]",
+    "return a[b / 2 + 1 :]": "return a[b // 2 + 1 :]",
+    "return a.size(1) / 2, a.shape[0] / 2": "return a.size(1) // 2, a.shape[0] // 2",
+    "return map(int, a)": "return list(map(int, a))",
+    "map(b.append, a)": "list(map(b.append, a))",
+    "return zip(a, b)[0]": "return list(zip(a, b))[0]",
+    "return range(3) == a": "return list(range(3)) == a",
+    "return filter(None, [a, b])": "return list(filter(None, [a, b]))",
+    "return zip(a, b.keys())": "return list(zip(a, list(b.keys())))",
+    "for k in a.keys(): del a[k]": "for k in list(a.keys()): del a[k]",
+    "for x, y in zip(a, b): a.append(y)": "for x, y in list(zip(a, b)): a.append(y)",
+    "return {1: 2}.values()": "return list({1: 2}.values())",
+    "for k, v in a.iteritems(): pass": "for k, v in a.items(): pass",
+    "return next(a.itervalues())": "return next(iter(a.values()))",
+    "return a.has_key(b) == b": "return (b in a) == b",
+    "if not a.has_key('k'): pass": "if not 'k' in a: pass",
+    "print ('%d') % a": "print(('%d') % a)",
+    "print('{}').format(a)": "print(('{}').format(a))",
+    "print ('a'), b,": "print(('a'), b, end=\" \")",
+    "print a.keys()": "print(list(a.keys()))",
+}
+SAME = [
+    "return a / 2.0, float(a) / b, a / math.sqrt(b), a.float() / b",
+    "total = 0.0; total += a; return total / b",
+    "return sum(map(int, a)), dict(zip(a, b)), sorted(a.keys()), b in a.keys(), len(a.items())",
+    "x, y = map(int, a)",
+    "for k in a.keys(): b += a[k]",
+    "for i, (x, y) in enumerate(zip(a, b)): pass",
+    "return six.iteritems(a)",
+    "round = b; return round(a)",
+    "return [x for x in a], [x for x in b]",
+    "return b.load(open(a, 'rb'))",
+    "print('a')",
+]
+DOUBTS = [
+    "return 0.1 ** (a / 30)",
+    "a /= b",
+    "return int(a / 2)",
+    "n = 1; n += a; return n / 2",
+    "return 2 ** -a / 2",
+    "return b[a / 2]",
+    "return round(a)",
+    "return input()",
+    "return map(None, a, b)",
+    "return filter(str.isdigit, a)",
+    "return a.values()",
+    "[a for a in b]; return a",
+    "return open(a, 'rb').read(2) == 'P6'",
+    "__metaclass__ = a",
+]
+
+
+def converted(tmp_path, text, others=None, **options):
+    result = migrate(write(tmp_path, {"m.py": text, **(others or {})}), **options)
+    assert plan(tmp_path, **options).patch == b""
+    left = [(finding.rule, finding.line) for finding in result.findings if not finding.fixed]
+    return read(tmp_path)["m.py"].decode(), left
+
+
+@pytest.mark.parametrize(("old", "new"), [*EXACT.items(), *((line, line) for line in SAME)])
+def test_what_is_exact_is_converted(old, new, tmp_path):
+    after = HEAD.replace("print 'f'", "print('f')") + f"    {new}\n"
+    assert converted(tmp_path, f"{HEAD}    {old}\n") == (after, [])
+
+
+@pytest.mark.parametrize("line", DOUBTS)
+def test_a_line_that_may_change_quietly_keeps_the_failure_loud(line, tmp_path):
+    text = f"{HEAD}    {line}\n"
+    assert converted(tmp_path, text) == (text, [("python-syntax", 6), ("python2-meaning", 7)])
+
+
+def test_an_unsafe_conversion_still_names_the_lines(tmp_path):
+    text, left = converted(tmp_path, HEAD + "    return a / b\n", unsafe_fixes=True)
+    assert "print('f')" in text and left == [("python2-meaning", 7)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "from __future__ import division\nprint a / b\n",
+        "print a / b  # thc2aten: ignore[python2-meaning]\n",
+    ],
+)
+def test_a_division_can_be_vouched_for(text, tmp_path):
+    assert converted(tmp_path, text) == (text.replace("print a / b", "print(a / b)"), [])
+
+
+def test_a_member_of_the_projects_own_proves_nothing(tmp_path):
+    text = "print box.size(0) / 2\n"
+    own = {"box.py": "class Box:\n    def size(self, axis):\n        return 1.5\n"}
+    assert converted(tmp_path, text, own)[0] == text
+
+
+@pytest.mark.parametrize("division", ["n / 2", "len(n) / 2"])
+def test_xrange_stays_beside_a_division_that_python_3_may_be_running(division, tmp_path):
+    text = f"def half(n):\n    return {division}\n\n\ndef steps(n):\n    return sum(xrange(n))\n"
+    assert converted(tmp_path, text) == (text, [("python2-meaning", 2), ("removed-import", 6)])
+
+
+PROGRAM = """
+def run(rows):
+    names = {"a": 1}
+    print "rows"
+    middle = (0 - len(rows)) / 2
+    numbers = map(abs, rows)
+    pairs = zip(rows, numbers)
+    for key in names.keys():
+        names[key + "x"] = 2
+    print ("%d") % middle
+    return [sum(numbers), sum(numbers), len(pairs), rows[middle / 2:], range(2) == [0, 1], len(names)]
+
+print run([3, -1, 4, -1, 5])
+"""
+ANSWER = "rows\n-3\n[14, 14, 5, [-1, 5], True, 2]\n"
+
+
+def test_a_converted_program_gives_python_2s_answer(tmp_path):
+    converted(tmp_path, PROGRAM)
+    assert subprocess.check_output([sys.executable, tmp_path / "m.py"], text=True) == ANSWER
+
+
+def test_that_is_python_2s_answer():
+    python = shutil.which("python2.7")
+    if not python or subprocess.run([python, "-V"], capture_output=True).returncode:
+        pytest.skip("needs Python 2.7")
+    assert subprocess.check_output([python, "-c", PROGRAM], text=True) == ANSWER
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("x.cuda(async=args.async)", "x.cuda(non_blocking=args.async)"),
+        ("x.cuda(async=True); pool.run(async=True)", "x.cuda(non_blocking=True); pool.run(async=True)"),
+        ("async = 1; x.to(d, async=async)", "async = 1; x.to(d, non_blocking=async)"),
+        ("def save(async=False): return async", None),
+        (
+            "def f(async, non_blocking): x.cuda(async=async)",
+            "def f(async, non_blocking): x.cuda(non_blocking=async)",
+        ),
+        ("cuda(x, async=True)", None),
+        ("x.to(async=1)\ndef to(self, **options): return options['async']", None),
+    ],
+)
+def test_an_async_that_is_not_torchs_is_reported(old, new, tmp_path):
+    text, left = converted(tmp_path, old + "\n")
+    assert (text, left) == ((new or old) + "\n", [("python-syntax", 1)])
+
+
+def test_a_parameter_that_is_forwarded_is_renamed_with_its_callers(tmp_path):
+    text = "def up(x, async=False):\n    return x.cuda(async=async)\n\n\nup(1, async=True)\n"
+    assert converted(tmp_path, text) == (text.replace("async", "non_blocking"), [])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_harmed"),
+    [
+        ('f"{x}"', "f\"{x.to('cpu')}\"", False),
+        ('f"{x}"', 'f"""{x.to("cpu")}"""', False),
+        ('f"{x}"', 'f"{x.to("cpu")}"', True),
+        ("f\"{f'{x}'}\"", 'f"{f\'{x.to("cpu")}\'}"', True),
+        ('f"{x}"', "f\"{x.split('\\n')}\"", True),
+        ('f"{x["a"]}"; y', 'f"{x["a"]}"; z', False),
+        ("x = 1", "match x:\n    case 1: pass", True),
+        ("if x:\n    y\n    z", "if x:\n    y\n      z", True),
+        ("f(a=1)", "f(a=1, 2)", True),
+        ("print x", "print y", False),
+    ],
+)
+def test_an_edit_must_parse_on_the_oldest_python(before, after, is_harmed):
+    assert validity.is_harmed(Module(before + "\n"), Module(after + "\n")) is is_harmed
