@@ -1,8 +1,8 @@
-"""The resolver and the guard test, one construct a case. `HERE` marks the expression that is asked about."""
+"""The resolver, one construct a case. `HERE` marks the expression that is asked about."""
 
 import pytest
 
-from thc2aten.syntax.python import guards, names
+from thc2aten.syntax.python import names
 from thc2aten.syntax.python.tree import Module, items
 
 
@@ -39,31 +39,3 @@ def marked(text):
 )
 def test_what_a_name_stands_for(text, expected):
     assert names.resolve(*marked(text)) == expected
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("if torch.__version__ < '1.2':\n    HERE(x)", True),
-        ("if torch.__version__ >= '1.2':\n    HERE(x)", False),
-        ("if torch.__version__ >= '1.2':\n    pass\nelif c:\n    HERE(x)", True),
-        ("if c:\n    pass\nelif sys.version_info > (3,):\n    pass\nelse:\n    HERE(x)", True),
-        ("new = parse(torch.__version__) >= parse('1.2')\ndef f():\n    return y if new else HERE(x)", True),
-        ("new = parse(torch.__version__) >= parse('1.2')\ndef f():\n    return HERE(x) if new else y", False),
-        ("major, minor = torch.__version__.split('.')\nif int(minor) > 2:\n    HERE(x)", True),
-        ("def f():\n    if TORCH_VERSION >= (1, 8):\n        return y\n    return HERE(x)", True),
-        ("if TORCH_VERSION < (1, 0):\n    raise Error\nHERE(x)", False),
-        ("if not six.PY2 and c:\n    HERE(x)", False),
-        ("import torch\nhasattr(torch, 'solve') and HERE(x)", True),
-        ("def f(self):\n    if hasattr(self, 'a') or self.version < 2:\n        HERE(x)", False),
-        ("try:\n    HERE(x)\nexcept AttributeError:\n    y()", True),
-        ("try:\n    HERE(x)\nexcept AttributeError:\n    raise Error", False),
-        ("try:\n    HERE(x)\nexcept ImportError:\n    y()", False),
-        ("try:\n    y = HERE(x)\nexcept:\n    y = 1", False),
-        ("try:\n    def f():\n        HERE(x)\nexcept AttributeError:\n    pass", False),
-        ("try:\n    y()\nexcept (KeyError, AttributeError) as error:\n    HERE(x)", True),
-        ("try:\n    y()\nexcept KeyError:\n    HERE(x)", False),
-    ],
-)
-def test_what_is_guarded(text, expected):
-    assert guards.is_guarded(*marked(text)) is expected

@@ -7,7 +7,7 @@ from thc2aten.engine import Settings
 from thc2aten.project import Source
 from thc2aten.project.operator_path import is_on_path
 from thc2aten.project.written_for import is_older
-from thc2aten.syntax.python import validity
+from thc2aten.syntax.python import edits, guards, validity
 
 
 def throwing(source: Source, settings: Settings, sites: Iterable[Site]) -> Iterator[Site]:
@@ -26,8 +26,21 @@ def changed_in(release: tuple[int, int], source: Source, sites: Iterable[Site]) 
 
 
 def editable(source: Source, sites: Iterable[Site]) -> Iterator[Site]:
-    """A file that Python cannot parse gets no edit until `python-syntax` has mended it."""
+    """A file that Python cannot parse gets no edit, and code that may not run today no default one."""
     for site in sites:
         if site.has_fix and validity.fault(source.module):
             site = site.without_fix(f"{site.message}; it is left because Python cannot parse the file")
+        if _is_doubtful(source, site.offset):
+            message = site.message and f"{site.message}, unless a test of versions keeps today's from here"
+            site = site._replace(message=message, safe=False, severity="warning")
         yield site
+
+
+def _is_doubtful(source: Source, offset: int) -> bool:
+    node = source.module.root.named_descendant_for_byte_range(offset, offset + 1)
+    # A site starts where the expression at fault does, and that is the longest chain to start there.
+    while node and node.parent and node.parent.type == "attribute" and node.parent.start_byte == offset:
+        node = node.parent
+    if node and (call := edits.call_of(node)):
+        node = call
+    return node is not None and guards.guard(source.module, node) is guards.Guard.DOUBTFUL

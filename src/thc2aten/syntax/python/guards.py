@@ -1,42 +1,82 @@
-"""Code that already expects a name to be missing: behind a version test, or with a fallback."""
+"""Whether the newest releases get to a piece of code: past version tests, and with no fallback."""
 
-import re
 from collections.abc import Callable, Iterator
+from enum import IntEnum
 from itertools import pairwise, takewhile
 
 from tree_sitter import Node
 
-from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python import edits, names, today
 from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.version_tests import Answer, answer
 
-_BOTH = frozenset({True, False})
-_VERSION = re.compile(
-    r"__version__|version_info|(?:sys|torch)\.version|\w*py[23]\d*"
-    r"|\w*(?:torch|numpy|python|vision)\w*(?:ver|major|minor|\d)\w*",
-    re.IGNORECASE,
-)
-_PARTIAL = re.compile(r"(?i)minor|\[:?[123]\]")  # a part of a version does not grow with each release
 _CHOOSERS = ("if_statement", "elif_clause", "conditional_expression", "boolean_operator")
-_CONSTANTS = {"True": True, "False": False, "PY3": True, "PY2": False, "TYPE_CHECKING": False}
-_ON_NEWEST = {">": True, ">=": True, "<": False, "<=": False}
-_CATCHES = {
-    "import": {"ImportError", "ModuleNotFoundError"},
-    "use": {"AttributeError", "NameError", "TypeError"},
-    "any": {"", "Exception", "BaseException"},
-}
+_IMPORT_ERRORS = frozenset({"ImportError", "ModuleNotFoundError"})
+_NAME_ERRORS = frozenset({"AttributeError", "NameError"})
+_ANY_ERROR = frozenset({"", "Exception", "BaseException"})
+
+
+class Guard(IntEnum):
+    NONE = 0
+    DOUBTFUL = 1  # a test of versions stands in the way, and could not be evaluated
+    SURE = 2
 
 
 def is_guarded(module: Module, node: Node, fails: Callable[[Node], bool] = lambda _: False) -> bool:
-    """Whether the newest releases may never get here, or have another way. `fails` judges a fallback."""
-    runs_at_once = True
+    """Whether the newest releases surely never get here, or have another way. `fails` judges a fallback."""
+    return _around(module, node, fails) is Guard.SURE
+
+
+def guard(module: Module, node: Node) -> Guard:
+    """The same in degrees. A function that this module calls only behind guards may have other callers."""
+    found = _around(module, node)
+    functions = (outer for outer in ancestors(node) if outer.type == "function_definition")
+    if not found and any(_is_called_behind_guards(module, function) for function in functions):
+        return Guard.DOUBTFUL
+    return found
+
+
+def _is_called_behind_guards(module: Module, function: Node) -> bool:
+    def look() -> bool:
+        uses = names.uses(module, function, module.field(function, "name"))
+        tests = (_by_tests(module, use) for use in uses if function not in ancestors(use))
+        return bool(min(tests, default=Guard.NONE))
+
+    return module.remember(("called behind guards", function), look)
+
+
+def _around(module: Module, node: Node, fails: Callable[[Node], bool] = lambda _: False) -> Guard:
+    found, runs_at_once = _by_tests(module, node), True
     for inner, outer in pairwise([node, *ancestors(node)]):
-        if any(_may_skip(module, test, taken) for test, taken in conditions(module, inner, outer)):
-            return True
         runs_at_once = runs_at_once and outer.type not in ("function_definition", "lambda")
-        is_covered = runs_at_once or inner.type == "except_clause"
-        if outer.type == "try_statement" and is_covered and _has_fallback(module, node, inner, fails):
-            return True
-    return False
+        if outer.type == "try_statement" and inner.type == "except_clause":
+            found = max(found, _as_fallback(module, node, inner))
+        elif outer.type == "try_statement" and inner.type == "block" and runs_at_once:
+            found = max(found, _by_handlers(module, node, outer, fails))
+    return found
+
+
+def _by_tests(module: Module, node: Node) -> Guard:
+    found = Guard.NONE
+    for inner, outer in pairwise([node, *ancestors(node)]):
+        for test, taken in conditions(module, inner, outer):
+            leads_here = answer(module, test) if taken else answer(module, test).negated
+            if leads_here is Answer.NO:
+                return Guard.SURE
+            if leads_here is Answer.UNREAD:
+                if taken and _asks_for(module, test, node):
+                    return Guard.SURE
+                found = Guard.DOUBTFUL
+    return found
+
+
+def _asks_for(module: Module, test: Node, node: Node) -> bool:
+    """Whether the test is `hasattr(owner, "name")`, and the node is or calls that very `owner.name`."""
+    arguments = items(test.children[-1]) if module.field(test, "function") == "hasattr" else []
+    if len(arguments) != 2:
+        return False
+    used = node.children[0] if node.type == "call" else node
+    return module[used] == f"{module[arguments[0]]}.{module.string_value(arguments[1])}"
 
 
 def conditions(module: Module, inner: Node, outer: Node) -> Iterator[tuple[Node, bool]]:
@@ -62,68 +102,58 @@ def _early_exits(block: Node) -> Iterator[Node]:
             yield statement
 
 
-def _may_skip(module: Module, test: Node, taken: bool) -> bool:
-    answers = _answers(module, test)
-    return answers is not None and (not taken) in answers
-
-
-def _answers(module: Module, test: Node, depth: int = 0) -> frozenset[bool] | None:
-    """What a version test may give on the newest releases. None for any other test."""
-    parts = items(test)
-    last_name = module.field(test, "attribute") or module[test]
-    if last_name in _CONSTANTS:
-        return frozenset({_CONSTANTS[last_name]})
-    if test.type in ("parenthesized_expression", "not_operator") and parts:
-        inner = _answers(module, parts[0], depth)
-        return inner and frozenset(answer != (test.type == "not_operator") for answer in inner)
-    if test.type == "boolean_operator":
-        left, right = _answers(module, parts[0], depth), _answers(module, parts[-1], depth)
-        combine = all if module.field(test, "operator") == "and" else any
-        return frozenset(combine((a, b)) for a in left for b in right) if left and right else left or right
-    if test.type == "identifier" and depth < 3 and len(given := names.values(module, test)) == 1:
-        if given[0].type not in ("true", "false") and (answers := _answers(module, given[0], depth + 1)):
-            return answers
-    if not _mentions_version(module, test):
-        return None
-    operator = module.field(test, "operators")
-    if operator in _ON_NEWEST and len(parts) == 2 and _mentions_version(module, parts[0]):
-        is_literal = not _mentions_version(module, parts[1])
-        if is_literal and not _PARTIAL.search(module[parts[0]]):
-            return frozenset({_ON_NEWEST[operator]})
-    return _BOTH
-
-
-def _mentions_version(module: Module, test: Node, depth: int = 0) -> bool:
-    for node in module.nodes("identifier", "attribute", within=test):
-        call = edits.call_of(node)
-        if module[node] == "hasattr" and call and (asked := module.arguments(call)[0]):
-            return bool(names.resolve(module, asked[0]))
-        if _VERSION.fullmatch(module[node]):
-            return True
-        binders = names.bindings(module, node) if node.type == "identifier" and depth < 2 else []
-        given = (b.children[-1] for b in binders if b.type == "assignment")
-        if any(_mentions_version(module, value, depth + 1) for value in given):
-            return True
-    return False
-
-
-def _has_fallback(module: Module, node: Node, part: Node, fails: Callable[[Node], bool]) -> bool:
-    """`part` is the body or the handler of a `try` that holds `node`."""
-    statement = edits.statement_of(node)
-    kind = "import" if statement.type in edits.IMPORTS else "use"
-    if part.type == "except_clause":
-        return kind == "import" or not _caught(module, part).isdisjoint(_CATCHES["use"])
-    handlers = [child for child in items(part.parent) if child.type == "except_clause"]
-    for handler in handlers if part.type == "block" else ():
+def _by_handlers(module: Module, node: Node, attempt: Node, fails: Callable[[Node], bool]) -> Guard:
+    """For a node in the body of a `try`."""
+    statement, raised = edits.statement_of(node), _raised(module, node)
+    for handler in (child for child in items(attempt) if child.type == "except_clause"):
         caught = _caught(module, handler)
-        is_named = not caught.isdisjoint(_CATCHES[kind])
         # To catch everything is to swallow the error, unless the name is then fetched from elsewhere.
-        only_names = kind == "import" or not any(module.nodes("call", within=statement))
+        only_names = statement.type in edits.IMPORTS or not any(module.nodes("call", within=statement))
         replaces = only_names and any(module.nodes("assignment", *edits.IMPORTS, within=handler))
-        if is_named or (replaces and not caught.isdisjoint(_CATCHES["any"])):
+        if caught & raised or (replaces and caught & _ANY_ERROR):
             gives_up = any(s.type == "raise_statement" for s in items(handler.children[-1]))
-            return not gives_up and not fails(handler)
-    return False
+            if gives_up or fails(handler):
+                return Guard.NONE
+            # A TypeError may be awaited from a changed signature, or from the data.
+            return Guard.DOUBTFUL if caught & raised == {"TypeError"} else Guard.SURE
+    return Guard.NONE
+
+
+def _raised(module: Module, node: Node) -> frozenset[str]:
+    """The errors by which a removal or a changed signature can show itself at this node."""
+    if edits.statement_of(node).type in edits.IMPORTS:
+        return _IMPORT_ERRORS
+    if node.type == "identifier":
+        return frozenset({"NameError"})
+    if node.type == "attribute":
+        return frozenset({"AttributeError"})
+    if node.type != "call":
+        return frozenset()
+    callee = names.callee(module, node)
+    if not callee:
+        return frozenset({"AttributeError", "TypeError"})
+    return frozenset({"TypeError"}) if today.has(callee) else _raised(module, node.children[0])
+
+
+def _as_fallback(module: Module, node: Node, handler: Node) -> Guard:
+    """For a node in a handler, which stands in for a name that the `try` may not find."""
+    if edits.statement_of(node).type in edits.IMPORTS:
+        return Guard.SURE
+    caught, body = _caught(module, handler), items(handler.parent)[0]
+    library = _library(module, node)
+    if not library or not any(
+        _library(module, name) == library for name in module.nodes("identifier", within=body)
+    ):
+        return Guard.NONE
+    if caught & _NAME_ERRORS:
+        return Guard.SURE
+    return Guard.DOUBTFUL if caught & {"TypeError", *_IMPORT_ERRORS} else Guard.NONE
+
+
+def _library(module: Module, node: Node) -> str:
+    """The top-level module that an expression starts from."""
+    first = next(module.nodes("identifier", within=node), None)
+    return names.meaning(module, module[first], first).partition(".")[0] if first else ""
 
 
 def _caught(module: Module, handler: Node) -> set[str]:

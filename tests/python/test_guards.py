@@ -1,0 +1,184 @@
+"""Whether today's releases get to a piece of code. `HERE` marks the expression that is asked about."""
+
+import pytest
+from trees import migrate, plan, read, write
+
+from thc2aten.syntax.python import guards
+from thc2aten.syntax.python.guards import Guard
+from thc2aten.syntax.python.tree import Module, items
+
+IMPORTS = """\
+import collections, six, sys, torch
+import numpy as np
+from distutils.version import LooseVersion
+from packaging.version import parse
+from compat import IS_OLD_TORCH, TORCH_VERSION, digits
+"""
+SETUP = "from torch.utils.cpp_extension import CppExtension\nCppExtension('op', ['op.cpp'])\n"
+REACHED, DOUBTFUL, GUARDED = Guard.NONE, Guard.DOUBTFUL, Guard.SURE
+
+
+def guard(text):
+    module = Module(IMPORTS + text)
+    call = next(call for call in module.nodes("call") if module.field(call, "function") == "HERE")
+    node = items(call.children[-1])[0]
+    assert guards.is_guarded(module, node) is (guards.guard(module, node) is GUARDED)
+    return guards.guard(module, node)
+
+
+@pytest.mark.parametrize(
+    ("test", "today"),
+    [
+        ("torch.__version__ < '1.2'", False),
+        ("torch.__version__ > '2.9'", True),
+        ("str(torch.__version__) > '2.9'", False),
+        ("torch.__version__ >= (1, 8)", True),
+        ("'1.2' <= torch.__version__ < '1.9'", False),
+        ("torch.__version__ == '0.3.1'", False),
+        ("torch.__version__ != 'parrots'", True),
+        ("'0.4' not in torch.__version__", True),
+        ("torch.__version__.startswith(('0.', '1.'))", False),
+        ("torch.__version__[0] == '0'", False),
+        ("float(torch.__version__[:3]) < 1.5", False),
+        ("int(torch.__version__.split('.')[1]) > 2", True),
+        ("tuple(map(int, torch.__version__.split('.')[:2])) < (1, 8)", False),
+        ("[int(part) for part in np.__version__.split('.')[:2]] >= [1, 20]", True),
+        ("any(torch.__version__.startswith(v) for v in ['1.7.', '1.8.'])", False),
+        ("parse(torch.__version__) >= parse('1.2')", True),
+        ("parse(torch.__version__).major < 2", False),
+        ("LooseVersion(torch.__version__) < '1.10'", False),
+        ("sys.version_info > (3,)", True),
+        ("sys.version_info.major == 2", False),
+        ("sys.version[0] == '2'", False),
+        ("six.PY2", False),
+        ("hasattr(torch, 'rfft')", False),
+        ("hasattr(torch, 'linalg')", True),
+        ("hasattr(torch, 'symeig')", True),
+    ],
+)
+def test_a_version_test_is_evaluated(test, today):
+    branches = [guard(f"if {test}:\n    HERE(x)"), guard(f"if {test}:\n    pass\nelse:\n    HERE(x)")]
+    assert branches == ([REACHED, GUARDED] if today else [GUARDED, REACHED])
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"),
+    [
+        ("torch.version.cuda is not None", REACHED),
+        ("use_pytorch3d", REACHED),
+        ("hasattr(self, 'a') or self.version < 2", REACHED),
+        ("not six.PY2 and c", REACHED),
+        ("six.PY2 or c", REACHED),
+        ("six.PY2 and c", GUARDED),
+        ("six.PY2 and IS_OLD_TORCH", GUARDED),
+        ("six.PY3 or IS_OLD_TORCH", REACHED),
+        ("IS_OLD_TORCH and c", DOUBTFUL),
+        ("TORCH_VERSION < (1, 8)", DOUBTFUL),
+        ("digits(torch.__version__) < 180", DOUBTFUL),
+        ("cv2.__version__ < '4'", DOUBTFUL),
+        ("hasattr(np, 'float64')", DOUBTFUL),
+    ],
+)
+def test_other_tests(test, expected):
+    assert guard(f"if {test}:\n    HERE(x)") is expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("if torch.__version__ >= '1.2':\n    pass\nelif c:\n    HERE(x)", GUARDED),
+        ("if c:\n    pass\nelif sys.version_info > (3,):\n    pass\nelse:\n    HERE(x)", GUARDED),
+        (
+            "new = parse(torch.__version__) >= parse('1.2')\ndef f():\n    return y if new else HERE(x)",
+            GUARDED,
+        ),
+        (
+            "new = parse(torch.__version__) >= parse('1.2')\ndef f():\n    return HERE(x) if new else y",
+            REACHED,
+        ),
+        ("major, minor = torch.__version__.split('.')[:2]\nif int(major) < 1:\n    HERE(x)", GUARDED),
+        ("def since(v):\n    return torch.__version__ >= v\nif not since('1.8'):\n    HERE(x)", GUARDED),
+        ("def f():\n    if torch.__version__ >= '1.8':\n        return y\n    return HERE(x)", GUARDED),
+        ("if TORCH_VERSION < (1, 0):\n    raise Error\nHERE(x)", REACHED),
+        ("v = int(torch.__version__[0])\nv -= 2\nif v < 1:\n    HERE(x)", DOUBTFUL),
+        ("old = False\nif six.PY2:\n    old = True\nif old:\n    HERE(x)", DOUBTFUL),
+        ("debug = False\nif debug:\n    HERE(x)", REACHED),
+        ("def f():\n    return f() or torch.__version__\nif f():\n    HERE(x)", DOUBTFUL),
+        ("hasattr(collections, 'Mapping') and HERE(collections.Mapping)", GUARDED),
+        ("hasattr(collections, 'abc') and HERE(collections.Mapping)", DOUBTFUL),
+        ("def old():\n    HERE(x)\nif six.PY2:\n    old()", DOUBTFUL),
+        ("def old():\n    HERE(x)\nif six.PY2:\n    old()\nold()", REACHED),
+    ],
+)
+def test_a_test_is_followed(text, expected):
+    assert guard(text) is expected
+
+
+@pytest.mark.parametrize(
+    ("use", "caught", "expected"),
+    [
+        ("np.float", "AttributeError", GUARDED),
+        ("np.float", "(TypeError, ValueError)", REACHED),
+        ("np.float", "NameError", REACHED),
+        ("np.float", "ImportError", REACHED),
+        ("np.float", "Exception", REACHED),
+        ("xrange", "NameError", GUARDED),
+        ("xrange", "AttributeError", REACHED),
+        ("torch.rfft(x, 1)", "AttributeError", GUARDED),
+        ("torch.rfft(x, 1)", "TypeError", REACHED),
+        ("torch.symeig(x)", "AttributeError", REACHED),
+        ("torch.linspace(0, 1)", "TypeError", DOUBTFUL),
+        ("a / b", "TypeError", REACHED),
+    ],
+)
+def test_a_handler_must_catch_what_is_raised(use, caught, expected):
+    assert guard(f"try:\n    HERE({use})\nexcept {caught}:\n    y()") is expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("try:\n    HERE(np.int)\nexcept AttributeError:\n    raise Error", REACHED),
+        ("try:\n    def f():\n        HERE(np.int)\nexcept AttributeError:\n    pass", REACHED),
+        ("try:\n    np.int_\nexcept (KeyError, AttributeError) as error:\n    HERE(np.int)", GUARDED),
+        ("try:\n    x.item()\nexcept AttributeError:\n    HERE(np.int)", REACHED),
+        ("try:\n    int(x)\nexcept TypeError:\n    HERE(np.int)", REACHED),
+        ("try:\n    np.int_\nexcept KeyError:\n    HERE(np.int)", REACHED),
+    ],
+)
+def test_a_fallback(text, expected):
+    assert guard(text) is expected
+
+
+def test_what_only_looks_like_a_guard_is_fixed(tmp_path):
+    text = """\
+import numpy as np
+import torch
+
+def number(text):
+    try:
+        return np.float(text)
+    except (TypeError, ValueError):
+        return None
+
+def counts(n, use_pytorch3d=False):
+    if use_pytorch3d or torch.__version__.startswith("0."):
+        return None
+    if torch.version.cuda is not None:
+        return np.float(n)
+"""
+    migrate(write(tmp_path, {"util.py": text}))
+    assert read(tmp_path)["util.py"].decode() == text.replace("np.float", "float")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "if IS_OLD_TORCH:\n    y = np.float(1)\n",
+        "def old(x):\n    return torch._C._jit_get_operation(x)(1)\ny = old(x) if six.PY2 else 0\n",
+    ],
+)
+def test_a_doubtful_guard_makes_a_warning_and_no_edit(code, tmp_path):
+    text = "import op, six, torch\nimport numpy as np\nfrom compat import IS_OLD_TORCH\n" + code
+    result = plan(write(tmp_path, {"setup.py": SETUP, "wrap.py": text}))
+    assert ([finding.severity for finding in result.findings], result.patch) == (["warning"], b"")
