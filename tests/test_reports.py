@@ -39,7 +39,7 @@ def test_the_description_of_a_pull_request(thc2aten, tmp_path):
     assert found["New files"] == "- `MANIFEST.in`\n- `thc2aten_cuda.h`"
     assert "`a.cpp` line 4: THCudaTensor_sort went" in found["What is left"]
     assert found["Verification"].startswith("Nothing was built or run.")
-    assert "pip install --no-build-isolation" in found["How to build"]
+    assert "python setup.py develop" in found["How to build"]
 
 
 def test_an_unwritten_port_is_described_with_its_new_build(thc2aten, tmp_path):

@@ -255,22 +255,23 @@ def test_endless_nesting_is_named(tmp_path):
 
 
 INSTALL = "python -m pip install --no-build-isolation"
+DEVELOP = "PIP_NO_BUILD_ISOLATION=0 PIP_CONFIG_SETTINGS=editable_mode=compat python setup.py develop"
 
 
 @pytest.mark.parametrize(
     ("files", "command"),
     [
-        ({}, f"(cd ext && {INSTALL} --use-pep517 -e .)"),
+        ({}, f"(cd ext && {DEVELOP})"),
         ({"README.md": "Run `python setup.py install`."}, f"(cd ext && {INSTALL} .)"),
         ({"README.md": "Just `pip install .`"}, f"(cd ext && {INSTALL} .)"),
         (
             {"README.md": "python setup.py build_ext --inplace"},
             "(cd ext && python setup.py build_ext --inplace)",
         ),
-        ({"Makefile": LIBRARY}, f"make && (cd ext && {INSTALL} --use-pep517 -e .)"),
+        ({"Makefile": LIBRARY}, f"make && (cd ext && {DEVELOP})"),
         (
             {"CMakeLists.txt": "add_library(k k.cu)"},
-            f"cmake -S . -B build && cmake --build build && (cd ext && {INSTALL} --use-pep517 -e .)",
+            f"cmake -S . -B build && cmake --build build && (cd ext && {DEVELOP})",
         ),
         (
             {"build.sh": "cd ext\nmake\n", "ext/Makefile": "all:\n\tpython setup.py install\n"},
@@ -278,7 +279,7 @@ INSTALL = "python -m pip install --no-build-isolation"
         ),
         (
             {"install.sh": "conda install pytorch=1.0\ncd ext\npython setup.py install"},
-            f"(cd ext && {INSTALL} --use-pep517 -e .)",
+            f"(cd ext && {DEVELOP})",
         ),
     ],
 )
@@ -324,15 +325,6 @@ def test_a_script_neither_walks_nor_prints_the_architectures_that_went(before, a
 def test_a_foreach_over_architectures_goes(tmp_path):
     makefile = f"A = 35 52\nF = -g $(foreach a,$(A),{EACH}){LIBRARY}\t@echo Built for $(A)\n"
     assert mended(tmp_path, {"Makefile": makefile})["Makefile"] == "F = -g -arch=native" + LIBRARY
-
-
-@pytest.mark.parametrize(("other", "is_joined"), [("3.4", True), ("3.9", False)])
-def test_a_choice_between_two_old_cmakes_becomes_one_line(other, is_joined, tmp_path):
-    line = "cmake_minimum_required(VERSION {})\n"
-    choice = f"if(APPLE)\n  {line.format(other)}else()\n  {line}endif()\n"
-    library = "cuda_add_library(k k.cu)\n"
-    after = mended(tmp_path, {"CMakeLists.txt": choice.format("2.8") + library})["CMakeLists.txt"]
-    assert after == (line if is_joined else choice).format("3.5") + library
 
 
 @pytest.mark.parametrize(("named", "is_taken"), [("binding", True), ("binding/Makefile", False)])

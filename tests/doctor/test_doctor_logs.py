@@ -46,7 +46,7 @@ def test_the_real_errors_of_a_fixture(rule):
         ("nvcc-too-old-sm120", None, "CUDA 12.8 or later"),
         ("numpy2-c-api", "numpy-c-api", "NumPy 2"),
         ("nvtx", "dropped-library", "thc2aten migrate"),
-        ("setup-develop", None, "pip install --no-build-isolation --use-pep517 -e ."),
+        ("setup-develop", None, "--use-pep517 --config-settings editable_mode=compat -e ."),
         ("thrust-include-behind-unknown-header", "missing-include", "thc2aten migrate"),
     ],
 )

@@ -104,7 +104,7 @@ def test_migrated_scripts_run_and_the_table_is_todays(torch_python, tmp_path):
     )
     folder = copy(FIXTURES / "packaging-api/after", tmp_path / "tree")
     printed = subprocess.check_output([torch_python, "-c", code, *REQUIRED], cwd=folder, text=True)
-    assert printed.split() == [*map(str, REQUIRED.values()), "True", "None", "m", "demo"]
+    assert printed.split() == [*map(str, REQUIRED.values()), "True", "False", "m", "demo"]
 
 
 @pytest.mark.build

@@ -11,6 +11,7 @@ from thc2aten.project.project import Project, Source
 
 _TORCH_BUILDERS = {"CUDAExtension", "CppExtension", "load", "load_inline"}
 _PLAIN_BUILDER = re.compile(r"(?:setuptools|distutils|Cython)\.(?:.*\.)?Extension")
+_SETUPS = {"setuptools.setup", "distutils.core.setup", "numpy.distutils.core.setup", "skbuild.setup"}
 _RUNNER = re.compile(r"system|[pP]open|run|spawn|(?:check_)?call|check_output|get(?:status)?output")
 _FLAG_KEYWORDS = {"extra_compile_args", "extra_cflags", "extra_cuda_cflags", "define_macros"}
 
@@ -155,6 +156,8 @@ def setup_arguments(script: Source, *keywords: str) -> Iterator[Value]:
         return
     module = script.module
     for call in module.nodes("call"):
-        if module.field(call, "function").rpartition(".")[2] == "setup":
+        if module.field(call, "function").rpartition(".")[2] != "setup":
+            continue
+        if not _SETUPS.isdisjoint(_imported_as(Value(script, call.children[0]))):
             named = module.arguments(call)[1]
             yield from (Value(script, named[keyword]) for keyword in keywords if keyword in named)

@@ -9,8 +9,10 @@ from thc2aten.project.jobs import Job, jobs, python_script
 from thc2aten.project.project import Project, Source
 
 INSTALL = "python -m pip install --no-build-isolation"
-# Otherwise a pip before 25.3 runs `setup.py develop`, which starts another pip that does isolate the build.
-EDITABLE = "--use-pep517 -e ."
+# `setup.py develop` and `pip install -e` call one another, and only the environment reaches the inner one.
+# It keeps torch in sight (pip reads this 0 as "no isolation") and the project's folder on `sys.path`.
+# Tools from before either change ignore it, while they would refuse the flags.
+AS_DEVELOP_WAS = "PIP_NO_BUILD_ISOLATION=0 PIP_CONFIG_SETTINGS=editable_mode=compat"
 
 _BUILD_NAME = re.compile(r"(?i)make|build|compile|install|setup|init")
 _RUNS_SCRIPT = r"run_path\(.*?(\w+\.py)"
@@ -115,9 +117,8 @@ def _python_step(script: Source) -> Step:
     """The nearest README that names a way to build tells which the project expects."""
     project, name = script.project, script.path.name
     folders = [folder for folder in script.path.parents if folder.is_relative_to(project.root)]
-    documents = project.sources(
-        p for folder in folders for p in sorted(folder.glob("[RI][EN][AS][DT][MA][EL]*"))
-    )
+    beside = (path for folder in folders for path in sorted(folder.glob("*")))
+    documents = project.sources(path for path in beside if path.name.startswith(("README", "INSTALL")))
     ways = re.compile(
         rf"{re.escape(name)} (?:build )?(?:develop|install|build_ext)|pip3? install(?:[^\n]* -e)? \."
     )
@@ -129,7 +130,8 @@ def _python_step(script: Source) -> Step:
         command = f"{run} build_ext --inplace"
     elif name != "setup.py" or len(re.findall(r"(?m)^setup\(", script.text)) > 1:  # pip can run neither
         command = f"{run} install"
+    elif asked and all(way.endswith(("install", "install .")) for way in asked):
+        command = f"{INSTALL} ."
     else:
-        is_copied = asked and all(way.endswith(("install", "install .")) for way in asked)
-        command = f"{INSTALL} {'.' if is_copied else EDITABLE}"
+        command = f"{AS_DEVELOP_WAS} {run} develop"
     return Step(script.path, script.path.parent, command)

@@ -117,9 +117,8 @@ def advise(message: Message, log: str = "") -> Advice:
     if found := link(message.text, log) or (header and link_header(header)):
         return _for_rule(found)
     if "No module named 'torch'" in message.text:
-        editable = (
-            " --use-pep517 -e" if re.search(r"running develop|build editable|build_editable", log) else ""
-        )
+        is_editable = re.search(r"running develop|build editable|build_editable", log)
+        editable = " --use-pep517 --config-settings editable_mode=compat -e" if is_editable else ""
         command = f"pip install --no-build-isolation{editable} ."
         text = f"Install torch. If it is installed, pip hid it in an isolated build: use `{command}`"
         return Advice(

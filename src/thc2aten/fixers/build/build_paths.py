@@ -1,5 +1,6 @@
 """Include folders in build scripts. Relative ones stop working because ninja compiles elsewhere."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -10,12 +11,15 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build import flags, guards, script_words
+from thc2aten.fixers.build.imports import import_of_os
 from thc2aten.project import Project, Source, flow
 from thc2aten.project.builds import Build, builds, scripts
+from thc2aten.project.destinations import destinations
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python.edits import line_break, operand, references, replace
 from thc2aten.syntax.python.tree import ancestors, items, previous_item
 
+_COMPILER_OPTIONS = {"include_dirs", "extra_compile_args"}
 _STAYS_A_FLAG = 'Under a folder with "arch" in its name, this flag keeps torch from choosing architectures'
 
 
@@ -49,6 +53,7 @@ def _relative_flags(script: Source, declared: list[Build]) -> Iterator[Site]:
         flag: builds_
         for flag, builds_ in users.items()
         if _folder(flag) in wanted and flag not in shared and all(_can_move(flag, b) for b in builds_)
+        if _destinations(flag) <= _COMPILER_OPTIONS and not _may_be_from_build_folder(script, flag)
     }
     moved = _moved(script, moving)
     if moved:
@@ -61,11 +66,40 @@ def _relative_flags(script: Source, declared: list[Build]) -> Iterator[Site]:
 
 
 def _site(script: Source, value: Value, edits: list[Edit]) -> Site:
+    site = Site(value.node.start_byte, path=value.source.path)
+    reached = _destinations(value)
+    if reached.isdisjoint(_COMPILER_OPTIONS):  # the code on the way may well make it absolute
+        return site._replace(severity="warning")
     if value.source is not script or script.has_word("chdir"):
-        return Site(value.node.start_byte, path=value.source.path)
+        return site
     first = min(edit.start for edit in edits)
     ahead = script.module.root.descendant_for_byte_range(first, first) or value.node
-    return Site(value.node.start_byte, [*script.module.add_import("os", ahead), *edits], path=script.path)
+    imports = import_of_os(script.module, ahead)
+    if imports is None:
+        return site
+    site = site._replace(edits=[*imports, *edits])
+    if _may_be_from_build_folder(script, value):
+        return site._replace(safe=False, severity="warning")
+    # Other readers may need it relative, as setuptools does its sources.
+    return site._replace(safe=reached <= _COMPILER_OPTIONS)
+
+
+def _destinations(value: Value) -> set[str]:
+    return destinations(value.source.module, value.node)
+
+
+def _may_be_from_build_folder(script: Source, value: Value) -> bool:
+    """A path that leads up, and to nothing from the script's folder, may be written for where ninja runs."""
+    for text in flow.strings(value):
+        folder = text.removeprefix("-I").partition(flow.UNKNOWN)[0]
+        if folder.startswith("../..") and not _is_project_folder(script, folder):
+            return True
+    return False
+
+
+def _is_project_folder(script: Source, folder: str) -> bool:
+    path = Path(os.path.normpath(script.path.parent / folder))
+    return path.is_relative_to(script.project.root) and os.path.isdir(path)
 
 
 def _absolute(folder: str) -> str:
@@ -105,7 +139,7 @@ def _folder(flag: Value) -> str:
         return module[items(rest.node)[0]] if rest.node.type == "tuple" else rest.text
     if node.type == "call" and module.field(node, "function")[1:] in ("-I{}'.format", '-I{}".format'):
         return module[module.arguments(node)[0][0]]
-    if re.match(r"""\w{0,2}["']-I""", flag.text):
+    if node.type != "conditional_expression" and re.match(r"""\w{0,2}["']-I""", flag.text):
         return flag.text.replace("-I", "", 1)
     return f"{flag.text if node.type == 'identifier' else f'({flag.text})'}[2:]"
 

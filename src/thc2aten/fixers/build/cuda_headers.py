@@ -7,10 +7,11 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine.registry import on_project
 from thc2aten.engine.settings import Settings
+from thc2aten.fixers.build.imports import import_of_os
 from thc2aten.project import flow
 from thc2aten.project.builds import Build, builds, scripts
 from thc2aten.project.project import Project, Source
-from thc2aten.syntax.python import edits
+from thc2aten.syntax.python import edits, names
 
 _NEEDS_TOOLKIT = re.compile(r"(?:ATen/cuda|c10/cuda|THC)/.*|(?:THC|cuda|cuda_runtime(?:_api)?|cublas_v2)\.h")
 _FINDS_TOOLKIT = re.compile(r"(?i)CUDAExtension|include_paths|CPATH|cuda.*include|include.*cuda")
@@ -29,20 +30,22 @@ def _includes_cuda(script: Source, build: Build) -> bool:
     """Always, or behind a macro that the script defines. nvcc finds the headers by itself."""
     positional, keywords = script.module.arguments(build.call.node)
     listed = filter(None, [keywords.get("sources"), *positional[1:2]])
-    names = (
+    files = (
         text
         for node in listed
         for value in flow.elements(build.call.at(node))
         for text in flow.strings(value)
     )
     paths = (
-        script.path.parent / name for name in names if not name.endswith(".cu") and flow.UNKNOWN not in name
+        script.path.parent / name for name in files if not name.endswith(".cu") and flow.UNKNOWN not in name
     )
     for source in script.project.sources(filter(script.project.holds, paths)):
         for include in (
             include for include in source.code.includes if _NEEDS_TOOLKIT.fullmatch(include.header)
         ):
             tests = " ".join(source.code.conditions_at(include.start))
+            if "__has_include" in tests:  # the source does without, and would not link with
+                continue
             if all(macro in script.text for macro in re.findall(r"\b_*[A-Z]\w+", tests)):
                 return True
     return False
@@ -50,10 +53,16 @@ def _includes_cuda(script: Source, build: Build) -> bool:
 
 def _with_toolkit(script: Source, build: Build) -> list[Edit]:
     module, call = script.module, build.call.node
-    imports = (name for s in module.nodes("import_from_statement") for name in edits.imported(module, s))
-    builder = next((node for node, path, _ in imports if path.endswith(".CppExtension")), None)
+    reaching = names.bindings(module, call.children[0]) if call.children[0].type == "identifier" else []
+    if len(reaching) != 1 or reaching[0].type != "import_from_statement":
+        return []
+    imported = edits.imported(module, reaching[0])
+    builder = next((node for node, path, _ in imported if path.endswith(".CppExtension")), None)
     positional, keywords = module.arguments(call)
     if not builder or len(positional) > 2 or any(node.type.endswith("splat") for node in positional):
+        return []
+    imports = import_of_os(module, call)
+    if imports is None or names.binders(module, "CUDA_HOME"):
         return []
     quote = next((character for character in module[call] if character in "\"'"), '"')
     folders = f"[os.path.join(CUDA_HOME, {quote}include{quote})] if CUDA_HOME else []"
@@ -62,4 +71,4 @@ def _with_toolkit(script: Source, build: Build) -> list[Edit]:
     else:
         end = max(node.end_byte for node in (*positional, *keywords.values()))
         addition = Edit(end, end, f", include_dirs={folders}")
-    return [*module.add_import("os", call), Edit(builder.end_byte, builder.end_byte, ", CUDA_HOME"), addition]
+    return [*imports, Edit(builder.end_byte, builder.end_byte, ", CUDA_HOME"), addition]

@@ -11,7 +11,7 @@ from thc2aten.project import Source, flow
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.guards import is_guarded
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python.tree import Module, items
 
 _HELPERS = "torch.utils.cpp_extension"
 # How many arguments each private function requires today.
@@ -25,17 +25,18 @@ REQUIRED = {
 }
 # The parameters of load() and _jit_compile() from the fifth on, before those for SYCL came among them.
 _UNMOVED = 4
-_MOVED = {
-    "extra_ldflags": r"ld|link|-[lL]",
-    "extra_include_paths": r"inc",
-    "build_directory": r"build",
-    "verbose": r"verbose",
-    "with_cuda": r"with_cuda",
-    "is_python_module": r"python_module",
-    "is_standalone": r"standalone",
-    "keep_intermediates": r"keep",
-}
+_MOVED = (
+    "extra_ldflags",
+    "extra_include_paths",
+    "build_directory",
+    "verbose",
+    "with_cuda",
+    "is_python_module",
+    "is_standalone",
+    "keep_intermediates",
+)
 _TRUTH_VALUES = ("true", "false", "comparison_operator", "not_operator")
+_TRUTH_FUNCTIONS = ("builtins.bool", "torch.cuda.is_available")
 
 
 def _calls(source: Source, *functions: str) -> Iterator[tuple[Node, str]]:
@@ -59,12 +60,14 @@ def build_cuda_paths(source: Source, settings: Settings) -> Iterator[Site]:
     for call, _ in _calls(source, "include_paths", "library_paths"):
         positional, keywords = module.arguments(call)
         switch = keywords.get("cuda") or next(iter(positional), None)
-        if not switch or (positional and switch.type in ("false", "none")):
+        if not switch or len(positional) + len(keywords) > 1:  # a second parameter came with the new first
+            continue
+        if positional and switch.type in ("false", "none"):
             continue
         argument = switch if positional else switch.parent or switch
         chosen = f'"cuda" if {edits.operand(module, switch)} else ""'
         fix = [edits.replace(argument, {"true": '"cuda"', "false": ""}.get(switch.type, chosen))]
-        if not positional or _is_truth_value(Value(source, switch)):
+        if not positional or _is_truth_value(module, switch):
             yield Site(argument.start_byte, fix)
         elif flow.strings(Value(source, switch)) == [flow.UNKNOWN] and not re.search(
             "device|type", module[switch]
@@ -73,12 +76,17 @@ def build_cuda_paths(source: Source, settings: Settings) -> Iterator[Site]:
             yield Site(argument.start_byte, fix, message, safe=False, severity="warning")
 
 
-def _is_truth_value(value: Value, depth: int = 0) -> bool:
-    if value.node.type in ("identifier", "boolean_operator", "parenthesized_expression") and depth < 4:
-        parts = flow.parts(value)
-        return bool(parts) and all(_is_truth_value(part, depth + 1) for part in parts)
-    called = value.source.module.field(value.node, "function")
-    return value.node.type in _TRUTH_VALUES or called.endswith(("is_available", "bool"))
+def _is_truth_value(module: Module, node: Node, depth: int = 0) -> bool:
+    if depth > 4:
+        return False
+    if node.type in ("boolean_operator", "parenthesized_expression"):
+        return all(_is_truth_value(module, part, depth + 1) for part in items(node))
+    if node.type == "identifier":
+        given = [names.assigned(module, binder, module[node]) for binder in names.bindings(module, node)]
+        return bool(given) and all(value and _is_truth_value(module, value, depth + 1) for value in given)
+    if node.type == "call":
+        return names.callee(module, node) in _TRUTH_FUNCTIONS
+    return node.type in _TRUTH_VALUES
 
 
 @on_file("cpp_extension", language="python")
@@ -88,21 +96,35 @@ def build_helper_call(source: Source, settings: Settings) -> Iterator[Site]:
         positional, keywords = module.arguments(call)
         moved = dict(zip(_MOVED, positional[_UNMOVED:], strict=False))
         named = [Edit(node.start_byte, node.start_byte, f"{name}=") for name, node in moved.items()]
-        knows_sycl = "sycl" in module[call].lower()
+        # Under the old order, a keyword for one of these would have been given twice.
+        knows_sycl = "sycl" in module[call].lower() or not keywords.keys().isdisjoint(moved)
         if function == "load" and moved and not knows_sycl:
             if any(node.type != "none" for node in moved.values()):
-                yield _load_by_position(module, moved, named)
+                yield _load_by_position(source, moved, named)
         elif len(positional) + len(keywords.keys() - {"keep_intermediates"}) < REQUIRED.get(function, 0):
             message = f"{function}() is private, and now requires {REQUIRED[function]} arguments"
             public = function == "_jit_compile" and not knows_sycl and _as_load(module, call)
             yield Site(call.start_byte, [*public, *named] if public else (), message)
 
 
-def _load_by_position(module: Module, moved: dict[str, Node], named: list[Edit]) -> Site:
+def _load_by_position(source: Source, moved: dict[str, Node], named: list[Edit]) -> Site:
     """New code may pass them by position too, so the old order has to show in an argument."""
-    is_old = any(re.search(_MOVED[name], module[node], re.IGNORECASE) for name, node in moved.items())
+    is_old = any(_fits_only_old_place(name, Value(source, node)) for name, node in moved.items())
     message = "load() has a new fifth parameter, which shifts these arguments"
     return Site(named[0].start, named, message, is_old, None if is_old else "warning")
+
+
+def _fits_only_old_place(name: str, value: Value) -> bool:
+    module = value.source.module
+    if name == "extra_ldflags":  # where SYCL's compiler flags now go
+        flags = (text for element in flow.elements(value) for text in flow.strings(element))
+        return any(flag.startswith(("-l", "-L", "-Wl,")) for flag in flags)
+    if name == "build_directory":  # where a list now goes
+        given = names.values(module, value.node)
+        return bool(given) and all(node.type == "string" for node in given)
+    if name == "verbose":  # where a folder now goes
+        return _is_truth_value(module, value.node)
+    return False
 
 
 def _as_load(module: Module, call: Node) -> list[Edit] | None:

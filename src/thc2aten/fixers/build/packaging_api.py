@@ -1,7 +1,7 @@
 """The uses of pkg_resources and numpy.distutils that a row of the removed names cannot express."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from tree_sitter import Node
@@ -12,13 +12,21 @@ from thc2aten.fixers.python import removed
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source, flow
 from thc2aten.project.flow import Value
+from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
-_NEEDS_PACKAGING = "the code now needs the `packaging` package"
-_ASKS_THE_LINKER = "The script now asks the linker for its libraries by name, not NumPy"
-# What the distributions of importlib.metadata lack, or mean otherwise.
-_OLD_MEMBERS = re.compile(r"\.(?:location|key|egg_\w+|p\w+_(?:name|version)|requires|extras|\w+_metadata)\b")
+_NEEDS_PACKAGING = "Without pkg_resources, the code needs the `packaging` package"
+_ASKS_THE_LINKER = "Without numpy.distutils, the script asks the linker for its libraries by name"
+_BARE_NAME = re.compile(r"[\w.-]+")
+_TESTS = ("expression_statement", "if_statement", "elif_clause", "not_operator")
+_LINKER_INFO = (
+    "from ctypes.util import find_library",
+    "",
+    "def get_info(name):",
+    '\treturn {"libraries": [name]} if find_library(name) else {}',
+    "",
+)
 
 
 @on_file("pkg_resources", "system_info", language="python")
@@ -28,18 +36,47 @@ def packaging_api(source: Source, settings: Settings) -> Iterator[Site]:
     return throwing(source, settings, (site for node, site in found if not removed.is_expected(module, node)))
 
 
+def _with_fallback(module: Module, first: str, otherwise: Sequence[str]) -> list[str]:
+    """The lines of a `try` that imports. An older environment may have only the old package."""
+    block = next(module.nodes("block"), None)
+    step = "\t" if block and "\t" in layout.indentation(module.text, block.start_byte) else "    "
+    handler = [line and step + line.replace("\t", step) for line in otherwise]
+    return ["try:", step + first, "except ImportError:", *handler]
+
+
+def _is_alone(module: Module, statement: Node) -> bool:
+    """Whether it has its lines to itself, so that a compound statement can stand there."""
+    rest = module.text[statement.end_byte : layout.line_end(module.text, statement.end_byte).start]
+    return edits.line_break(module, statement) != "; " and rest.strip()[:1] in ("", "#")
+
+
+def _below(module: Module, statement: Node, lines: Sequence[str]) -> Edit:
+    end = layout.line_end(module.text, statement.end_byte).start
+    newline, line_break = layout.newline(module.text, end), edits.line_break(module, statement)
+    return Edit(end, end, "".join(line_break + line if line else newline for line in lines))
+
+
 def _version_imports(module: Module) -> Iterator[tuple[Node, Site]]:
     for statement in module.nodes("import_from_statement"):
         for node, path, bound in edits.imported(module, statement):
-            if not (line := _from_packaging(module, statement, path, bound)):
+            line = _from_packaging(module, statement, path, bound)
+            if not line or not _is_alone(module, statement):
                 continue
-            if setuptools := _setuptools_after(module, statement):  # which brings its own copy of packaging
-                end = setuptools.end_byte
-                fix = edits.rewrite_import(module, statement, [node], [])
-                fix.append(Edit(end, end, edits.line_break(module, setuptools) + line))
-            else:
-                fix = edits.rewrite_import(module, statement, [node], [line])
+            lines = _with_fallback(module, line, [f"from pkg_resources import {module[node]}"])
+            fix = _in_place_of(module, statement, node, lines, _setuptools_after(module, statement))
             yield node, Site(node.start_byte, fix, f"{path} is gone", notice=_NEEDS_PACKAGING)
+
+
+def _in_place_of(
+    module: Module, statement: Node, name: Node, lines: Sequence[str], later: Node | None = None
+) -> list[Edit]:
+    """Takes a name out of its import, and puts the lines there or below a `later` statement."""
+    if later or len(statement.children_by_field_name("name")) > 1:
+        return [
+            *edits.rewrite_import(module, statement, [name], []),
+            _below(module, later or statement, lines),
+        ]
+    return [edits.replace(statement, lines[0]), _below(module, statement, lines[1:])]
 
 
 def _from_packaging(module: Module, statement: Node, path: str, bound: str) -> str:
@@ -52,35 +89,49 @@ def _from_packaging(module: Module, statement: Node, path: str, bound: str) -> s
 
 
 def _setuptools_after(module: Module, statement: Node) -> Node | None:
-    """The first import of setuptools, if it is in the run of imports that follows."""
+    """The first import of setuptools, which brings `packaging`, if only imports lead up to it."""
     later = (other for other in items(module.root) if other.start_byte > statement.start_byte)
     run = list(takewhile(lambda other: other.type in edits.IMPORTS, later))
     first = next((s for _, path, s in module.imports() if path.partition(".")[0] == "setuptools"), None)
-    return first if first in run and statement.parent == module.root else None
+    if first and first in run and statement.parent == module.root and _is_alone(module, first):
+        return first
+    return None
 
 
 def _calls(source: Source, function: str) -> list[tuple[Node, Value]]:
     """Each with its one argument."""
     module = source.module
-    found = (
-        c for c in names.calls(module, function.rpartition(".")[2]) if names.callee(module, c) == function
-    )
-    given = ((call, items(call.child_by_field_name("arguments"))) for call in found)
-    return [(call, Value(source, arguments[0])) for call, arguments in given if len(arguments) == 1]
+    found = []
+    for call in names.calls(module, function.rpartition(".")[2]):
+        positional, keywords = module.arguments(call)
+        is_plain = len(positional) == 1 and not keywords and not positional[0].type.endswith("splat")
+        if is_plain and names.callee(module, call) == function:
+            found.append((call, Value(source, positional[0])))
+    return found
+
+
+def _import_behind(module: Module, call: Node) -> Node | None:
+    """The one statement, on lines of its own, that binds the first name of what is called."""
+    head = call
+    while head.children:
+        head = head.children[0]
+    reaching = names.bindings(module, head)
+    if len(reaching) == 1 and reaching[0].type in edits.IMPORTS and _is_alone(module, reaching[0]):
+        return reaching[0]
+    return None
 
 
 def _version_calls(source: Source) -> Iterator[tuple[Node, Site]]:
+    module = source.module
     for call, _ in _calls(source, "pkg_resources.parse_version"):
-        callee = call.children[0]
-        if callee.type == "attribute" and (
-            spelled := names.spell(source.module, "packaging.version:parse", call)
-        ):
-            yield (
-                call,
-                Site(
-                    call.start_byte, [edits.replace(callee, spelled[0]), *spelled[1]], notice=_NEEDS_PACKAGING
-                ),
-            )
+        callee, statement = call.children[0], _import_behind(module, call)
+        if callee.type != "attribute" or not statement or names.binders(module, "parse_version"):
+            continue
+        new = "from packaging.version import parse as parse_version"
+        lines = _with_fallback(module, new, ["from pkg_resources import parse_version"])
+        place = _setuptools_after(module, statement) or statement
+        fix = [_below(module, place, lines), edits.replace(callee, "parse_version")]
+        yield call, Site(call.start_byte, fix, notice=_NEEDS_PACKAGING)
 
 
 def _distributions(source: Source) -> Iterator[tuple[Node, Site]]:
@@ -88,28 +139,77 @@ def _distributions(source: Source) -> Iterator[tuple[Node, Site]]:
     module = source.module
     for call, name in _calls(source, "pkg_resources.get_distribution"):
         spelled = names.spell(module, "importlib.metadata:distribution", call)
-        is_bare_name = not any(re.search(r"[<>=\[]", text) for text in flow.strings(name))
-        if spelled and is_bare_name and not edits.attribute_of(call):
+        is_requirement = any(re.search(r"[<>=\[]", text) for text in flow.strings(name))
+        if spelled and not is_requirement and not edits.attribute_of(call):
             fix = [edits.replace(call.children[0], spelled[0]), *spelled[1]]
-            yield call, Site(call.start_byte, fix, safe=not _OLD_MEMBERS.search(source.text))
+            is_safe = _is_bare_name(name) and _is_only_asked(source, call)
+            yield call, Site(call.start_byte, fix, safe=is_safe)
+
+
+def _is_bare_name(name: Value) -> bool:
+    """importlib.metadata takes a requirement such as `numpy>=1.20` for the name of an absent package."""
+    module = name.source.module
+    if all(_BARE_NAME.fullmatch(text) for text in flow.strings(name)):
+        return True
+    given = names.values(module, name.node)
+    return bool(given) and all(_cuts_off_a_bound(module, value) for value in given)
+
+
+def _cuts_off_a_bound(module: Module, value: Node) -> bool:
+    """`re.split("[!<>=]", requirement)[0]`"""
+    call = value.children[0] if module.field(value, "subscript") == "0" else None
+    if not call or call.type != "call" or names.callee(module, call) != "re.split":
+        return False
+    return any(set("<>=") <= set(module.string_value(each) or "") for each in module.arguments(call)[0][:1])
+
+
+def _is_only_asked(source: Source, value: Node, depth: int = 0) -> bool:
+    """Whether all that is done with a distribution is to test it or to take its version."""
+    module = source.module
+    for use in names.consumers(module, value):
+        if use.type == "return_statement" and source.path.name == "setup.py" and depth < 2:
+            calls = names.calls(module, module.field(names.scope_of(use), "name"))
+            if not all(_is_only_asked(source, call, depth + 1) for call in calls):
+                return False
+        elif not _only_asks(module, use):
+            return False
+    return True
+
+
+def _only_asks(module: Module, use: Node) -> bool:
+    if use.type == "attribute":
+        return module.field(use, "attribute") == "version"
+    if use.type == "comparison_operator":
+        return items(use)[-1].type == "none"
+    if use.type == "conditional_expression":  # as its test, between two plain texts
+        return all(arm.type == "string" for arm in items(use)[::2])
+    return use.type in _TESTS
 
 
 def _libraries(source: Source) -> Iterator[tuple[Node, Site]]:
-    """A script that takes only the `libraries` of get_info() needs them where the linker looks anyway."""
+    """A script that takes only the `libraries` of get_info() can ask the linker instead."""
     module = source.module
     calls = _calls(source, "numpy.distutils.system_info.get_info")
-    fix: list[Edit] = []
-    for call, name in calls:
-        use, spelled = call.parent, names.spell(module, "ctypes.util:find_library", call)
-        key = next((text for part in items(use) if (text := module.string_value(part))), None)
-        # Sections such as blas_opt are not the names of libraries.
-        if not use or not spelled or key != "libraries" or not all(map(str.isalnum, flow.strings(name))):
-            return
-        if use.type == "subscript":
-            fix.append(edits.replace(use, f"[{name.text}]"))
-        elif module.field(use, "operators") == "in":
-            fix += [edits.replace(use, f"{spelled[0]}({name.text})"), *spelled[1]]
-        else:
-            return
-    for call, _ in calls[:1]:
-        yield call, Site(call.start_byte, fix, "numpy.distutils is gone", notice=_ASKS_THE_LINKER)
+    statements = {_import_behind(module, call) for call, _ in calls}
+    statement = statements.pop() if len(statements) == 1 else None
+    if not statement or not all(_takes_libraries(module, call, name) for call, name in calls):
+        return
+    [(node, _, bound), *others] = edits.imported(module, statement)
+    taken = [binder for binders in names.binders(module, "get_info").values() for binder in binders]
+    if others or len(names.uses(module, statement, bound)) != len(calls):
+        return
+    if taken not in ([], [statement]) or source.has_word("find_library"):
+        return
+    lines = _with_fallback(module, "from numpy.distutils.system_info import get_info", _LINKER_INFO)
+    fix = _in_place_of(module, statement, node, lines)
+    fix += (edits.replace(c.children[0], "get_info") for c, _ in calls if module[c.children[0]] != "get_info")
+    yield statement, Site(node.start_byte, fix, "numpy.distutils is gone", notice=_ASKS_THE_LINKER)
+
+
+def _takes_libraries(module: Module, call: Node, section: Value) -> bool:
+    use = call.parent
+    if not use or not (use.type == "subscript" or module.field(use, "operators") == "in"):
+        return False
+    # Sections such as blas_opt are not the names of libraries.
+    is_library = all(map(str.isalnum, flow.strings(section)))
+    return is_library and any(module.string_value(part) == "libraries" for part in items(use))

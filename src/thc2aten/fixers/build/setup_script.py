@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from tree_sitter import Node
 
@@ -11,10 +12,13 @@ from thc2aten.fixers.build import guards, script_words
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project import Source, flow
 from thc2aten.project.builds import builds, setup_arguments
+from thc2aten.project.destinations import destinations
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _NUMBERS = re.compile(r"[vV]?(\d+(?:\.\d+)*)?(.*)", re.DOTALL)
+_LINKER_OPTIONS = {"libraries", "extra_link_args", "extra_ldflags"}
+_WRITTEN_OUT = re.compile(r"[\w.+ -]+", re.ASCII)
 
 
 @on_file("setuptools", "distutils", language="python")
@@ -22,11 +26,14 @@ def setup_version(source: Source, settings: Settings) -> Iterator[Site]:
     for given in setup_arguments(source, "version"):
         literal = flow.literal(given)
         text = literal.source.module.string_value(literal.node) if literal else None
-        if literal and text is not None and (mended := _as_pep_440(text)) != text:
-            # Elsewhere the text may be shown or compared.
-            is_only_use = literal == given or len(list(edits.references(source.module, given.text))) == 2
-            fix = [edits.with_content(literal.node, mended)] if literal.source is source else []
-            yield Site(given.node.start_byte, fix, f"setuptools refuses the version {text!r}", is_only_use)
+        if not literal or not text or (mended := _as_pep_440(text)) == text:
+            continue
+        fix = [edits.with_content(literal.node, mended)] if literal.source is source else []
+        site = Site(given.node.start_byte, fix, f"setuptools refuses the version {text!r}")
+        if not _WRITTEN_OUT.fullmatch(text) or "VERSION" in text:  # a release script may fill it in
+            yield site._replace(safe=False, severity="warning")
+        else:  # elsewhere the text may be shown or compared
+            yield site._replace(safe=destinations(literal.source.module, literal.node) == {"version"})
 
 
 def _as_pep_440(text: str) -> str:
@@ -64,12 +71,16 @@ def setup_exec_locals(source: Source, settings: Settings) -> Iterator[Site]:
             *(Edit(end, end, ", globals(), namespace") for end in ends),
             *(edits.replace(read, "namespace") for read in reads),
         ]
-        yield Site(reads[0].start_byte, fix, safe=not any(_reads_variable(module, read) for read in reads))
+        # Code that is written here, and not read from a file, may use variables that the snapshot lacks.
+        is_from_a_file = all(module.arguments(run)[0][0].type in ("call", "identifier") for run in runs)
+        is_safe = is_from_a_file and not any(_reads_variable(module, read) for read in reads)
+        yield Site(reads[0].start_byte, fix, safe=is_safe)
 
 
 def _calls(module: Module, function: Node, builtin: str) -> list[Node]:
     found = filter(None, map(edits.call_of, module.identifiers(builtin, function)))
-    return [call for call in found if names.scope_of(call) == function]
+    own = (call for call in found if names.scope_of(call) == function)
+    return [call for call in own if names.callee(module, call) == f"builtins.{builtin}"]
 
 
 def _reads_later(call: Node, run: Node) -> bool:
@@ -91,20 +102,22 @@ def dropped_library(source: Source, settings: Settings) -> Iterator[Site]:
     if not re.search(f"""["'l](?:{"|".join(DROPPED_LIBRARIES)})["' ]""", source.text):
         return
     declared = [build for build in builds(source) if build.is_torch]
-    linked = (
-        v for build in declared for v in build.argument("libraries", "extra_link_args", "extra_ldflags")
-    )
-    words = [word for word in script_words.of_elements(linked) if word.value.source is source]
+    named = [value for build in declared for value in build.argument("libraries")]
+    flags = [value for build in declared for value in build.argument("extra_link_args", "extra_ldflags")]
+    words = [word for word in script_words.of_elements([*named, *flags]) if word.value.source is source]
     changes = {}
     for word in words:
         name = word.text.removeprefix("-l")
-        if (successor := DROPPED_LIBRARIES.get(name)) is not None and not guards.may_be_for_others(
-            word.value
-        ):
-            changes[word] = successor and word.text.replace(name, successor)
+        if guards.may_be_for_others(word.value):
+            continue
+        if name in DROPPED_LIBRARIES and (word.value in named or name != word.text):
+            successor = DROPPED_LIBRARIES[name]
+            changes[word] = word.text.replace(name, successor) if successor else ""
     if changes:
+        first = next(iter(changes))
         fix = script_words.edits(source.module, words, changes) or ()
-        first, is_safe = next(iter(changes)), not any(script_words.is_counted_on(w.value) for w in changes)
-        yield Site(
-            first.value.node.start_byte, fix, f"the library {first.text.removeprefix('-l')} is gone", is_safe
-        )
+        is_safe = all(destinations(source.module, word.value.node) <= _LINKER_OPTIONS for word in changes)
+        if any(option.text == "-Xlinker" and word in changes for option, word in pairwise(words)):
+            fix = ()
+        message = f"the library {first.text.removeprefix('-l')} is gone"
+        yield Site(first.value.node.start_byte, fix, message, is_safe)

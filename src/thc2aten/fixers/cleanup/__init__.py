@@ -2,13 +2,13 @@
 
 from thc2aten.core.changes import Revision
 from thc2aten.core.model import Site
-from thc2aten.fixers.cleanup import alignment, orphans, wrapping
+from thc2aten.fixers.cleanup import alignment, branches, orphans, wrapping
 from thc2aten.project import Source
 
 _STEPS = {
     "c++": [alignment.realigned, wrapping.rewrapped, wrapping.opened, alignment.backslashes],
     "python": [
-        orphans.dead_branches,
+        branches.dead_branches,
         orphans.empty_lists,
         orphans.empty_flags,
         orphans.unused_imports,

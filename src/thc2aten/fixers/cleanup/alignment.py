@@ -28,7 +28,13 @@ def realigned(source: Source, revision: Revision) -> Iterator[list[Edit]]:
                 shifts |= dict.fromkeys(
                     _lines_under(source, opener, old, new), new - old + shifts.get(line, 0)
                 )
-    yield [Edit(line, line + max(-by, 0), " " * by) for line, by in sorted(shifts.items()) if by]
+    yield [_shifted(text, line, by) for line, by in sorted(shifts.items()) if by]
+
+
+def _shifted(text: str, line: int, by: int) -> Edit:
+    if by > 0:
+        return Edit(line, line, " " * by)
+    return Edit(line, line + min(-by, len(layout.indentation(text, line))), "")
 
 
 def columns(revision: Revision, opener: int) -> tuple[int, int]:

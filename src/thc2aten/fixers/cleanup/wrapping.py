@@ -29,12 +29,14 @@ def opened(source: Source, revision: Revision) -> Iterator[list[Edit]]:
     breaks: dict[int, Edit] = {}  # one for each line
     for start, end in revision.written:
         first, last = layout.line_start(text, start), layout.line_end(text, start).start
-        if last - first <= _LONGEST or (opener := text.find("(", start, min(end + 1, last))) < 0:
+        if last - first <= _LONGEST:
+            continue
+        mask = source.code.mask
+        if (opener := mask.find("(", start, min(end + 1, last))) < 0:
             continue
         indentation = layout.indentation(text, start)
         indentation += "\t" if indentation.endswith("\t") else "    "
         fits = max(opener - first, len(indentation) + last - opener) <= _TOLERATED
-        mask = source.code.mask
         ends_line = mask[closer(mask, opener) : last].strip().lstrip(")") == ";"
         if fits and ends_line and text[opener + 1] not in " )" and not source.code.macro_at(start):
             if last - first > max(map(len, revision.original.splitlines())):
@@ -53,7 +55,9 @@ def _opener(mask: str, position: int) -> int:
 
 def _breaks(source: Source, start: int, end: int, indentation: str) -> Iterator[Edit]:
     text = source.text
-    continuation = " \\" * bool(source.code.macro_at(start)) + layout.newline(text, start) + indentation
+    continuation = layout.newline(text, start) + indentation
+    if source.code.macro_at(start):
+        continuation = " \\" + continuation
     commas = list(_outer_commas(source.code.mask, start, end))
     margin = 0  # where the present line would start, were it not for the breaks so far
     for comma, following in zip(commas, [*commas[1:], end], strict=False):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.project import Project, Source, flow
+from thc2aten.project.destinations import destinations
 from thc2aten.project.discovery import repository_root
 from thc2aten.syntax import layout
 
@@ -51,8 +52,9 @@ def _manifest(project: Project, top: Path, header: Path) -> Iterator[Site]:
         text = manifest.text
         if not any(_takes(name, *words) for words in map(str.split, text.splitlines()) if words):
             ending = layout.newline(text)
-            line = ending * (text[-1:] not in "\r\n") + line + ending
-            yield Site(0, [Edit(len(text), len(text), line)], path=path)
+            if text[-1:] not in "\r\n":
+                line = ending + line
+            yield Site(0, [Edit(len(text), len(text), line + ending)], path=path)
     elif not os.path.lexists(path) and _needed_no_manifest(project, top):
         yield Site(0, path=path, creates=[(path, line + "\n")])
 
@@ -98,7 +100,8 @@ def _package_data(project: Project, top: Path, user: Path, header: Path) -> Iter
         for end, pattern in [each for each in patterns.items() if takes(user, each[1])][:1]:
             is_alone = file.text[layout.line_start(file.text, end) : end].strip() == pattern
             below = layout.newline(file.text, end) + layout.indentation(file.text, end)
-            separator = "," * (pattern[-1] in "\"'") + below if is_alone else ", "
+            comma = "," if pattern[-1] in "\"'" else ""
+            separator = comma + below if is_alone else ", "
             added = re.sub(r"""[^/"']+(?=["']?$)""", header.name, pattern)
             yield Site(0, [Edit(end, end, separator + added)], path=file.path)
 
@@ -107,16 +110,20 @@ def _data_patterns(file: Source) -> Iterator[tuple[int, str]]:
     """Each with its quotes, by where it ends."""
     if file.language != "python":
         for section in _DATA_SECTION.finditer(file.text):
-            yield from ((m.end(), m[0]) for m in _DATA_PATTERN.finditer(file.text, *section.span()))
+            for found in _DATA_PATTERN.finditer(file.text, *section.span()):
+                if "#" not in file.text[layout.line_start(file.text, found.start()) : found.start()]:
+                    yield found.end(), found[0]
     elif "package_data" in file.text:
         for call in file.module.nodes("call"):
             if data := file.module.arguments(call)[1].get("package_data"):
                 for value in flow.elements(flow.Value(file, data)):
-                    holder = value.node.parent
-                    if (
-                        value.source is file
-                        and value.node.type == "string"
-                        and holder
-                        and holder.type == "list"
-                    ):
+                    if value.source is file and _is_only_a_pattern(value):
                         yield value.node.end_byte, value.text
+
+
+def _is_only_a_pattern(value: flow.Value) -> bool:
+    """A list that also gives an extension its sources cannot take a header."""
+    holder = value.node.parent
+    if value.node.type != "string" or not holder or holder.type != "list":
+        return False
+    return destinations(value.source.module, value.node) == {"package_data"}

@@ -5,7 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from thc2aten.core.model import Site
-from thc2aten.fixers.build.files import architectures, commands, standard
+from thc2aten.fixers.build.files import architectures, standard
+from thc2aten.fixers.build.files.cmake_versions import cmake_versions
+from thc2aten.fixers.build.files.installs import isolated_installs
+from thc2aten.fixers.build.files.libraries import dropped_libraries
+from thc2aten.fixers.build.files.product_paths import product_paths
+from thc2aten.fixers.build.files.toolkit_paths import toolkit_paths
 from thc2aten.project import Project
 from thc2aten.project.jobs import Job, compiled, jobs, linked_names
 from thc2aten.project.toolkit import Toolkit
@@ -15,11 +20,11 @@ _CHECKS = [
     ("library-flags", architectures.lists),
     ("library-flags", standard.standards),
     ("library-flags", standard.abi),
-    ("cmake-minimum", commands.cmake_versions),
-    ("dropped-library", commands.dropped_libraries),
-    ("stale-path", commands.toolkit_paths),
-    ("stale-path", commands.setuptools_paths),
-    ("build-isolation", commands.isolated_installs),
+    ("cmake-minimum", cmake_versions),
+    ("dropped-library", dropped_libraries),
+    ("stale-path", toolkit_paths),
+    ("stale-path", product_paths),
+    ("build-isolation", isolated_installs),
 ]
 _MAY_BE_DEAD = re.compile(r"(?:sm|compute)_(?:[2-6]\d|7[02])\b|(?:\+\+|STANDARD +)1[147]\b|ABI=0|nvToolsExt")
 

@@ -1,0 +1,49 @@
+"""The versions and policies that CMake 4 refuses."""
+
+import re
+from collections.abc import Iterator
+
+from thc2aten.core.model import Site
+from thc2aten.fixers.build.files.common import site_at
+from thc2aten.project.jobs import Job
+from thc2aten.syntax.build import edits
+from thc2aten.syntax.build.model import BuildFile, Statement
+
+_OLDEST = (3, 5)
+_LAST_REMOVED_POLICY = "CMP0065"
+# Only CMake 4 reads it. A higher minimum would also change the policies of CMake 3, where the project works.
+_FLOOR = "CMAKE_POLICY_VERSION_MINIMUM"
+
+
+def cmake_versions(job: Job) -> Iterator[Site]:
+    first: dict[BuildFile, Statement] = {}
+    for command in job.commands:
+        if command.program not in ("cmake_minimum_required", "cmake_policy"):
+            continue
+        file = command.statement.file
+        version = command.value_of("VERSION")
+        if version and _is_refused(version.text) and not _has_floor(job, file):
+            line = edits.insert_above(first.setdefault(file, command.statement), f"set({_FLOOR} 3.5)")
+            message = f"CMake 4 refuses a project that is written for CMake {version.text}"
+            yield site_at(command.statement, message, [line])
+        policy = command.value_of("SET")
+        if policy and policy.text <= _LAST_REMOVED_POLICY and command.texts[-1] == "OLD":
+            if policy.text.startswith("CMP"):
+                fix = edits.rewrite(job.files.values(), {}, [command.statement])
+                message = f"CMake 4 has dropped the old behaviour of {policy.text}"
+                yield site_at(policy, message, fix)._replace(safe=False)
+
+
+def _is_refused(version: str) -> bool:
+    newest = version.rpartition("...")[2]
+    if not re.fullmatch(r"\d+(?:\.\d+)+", newest):
+        return False
+    return tuple(map(int, newest.split("."))) < _OLDEST
+
+
+def _has_floor(job: Job, file: BuildFile) -> bool:
+    """Whether the file sets it, or one above it, or the script that calls CMake."""
+    for other in job.files.values():
+        if _FLOOR in other.text and (other.language != "cmake" or other.path.parent in file.path.parents):
+            return True
+    return False

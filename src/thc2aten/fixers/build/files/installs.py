@@ -1,0 +1,120 @@
+"""Commands that install an extension. pip hides torch from the build, and `setup.py develop` calls pip."""
+
+import re
+from collections.abc import Iterator
+
+from thc2aten.core.errors import Thc2atenError
+from thc2aten.core.model import Edit, Site
+from thc2aten.core.toml_files import read_toml
+from thc2aten.fixers.build.files.common import assignments, site_at
+from thc2aten.project import Source
+from thc2aten.project.jobs import Job, python_script
+from thc2aten.project.routes import AS_DEVELOP_WAS
+from thc2aten.syntax.build import edits
+from thc2aten.syntax.build.model import Command
+
+_PIP = re.compile(r"pip[\d.]*")
+_TORCH_REQUIREMENT = re.compile(r"(?i)torch(?:vision|audio)?(?![\w.-])")
+_NO_ISOLATION = re.compile(r"(?:PIP|UV)_NO_BUILD_ISOLATION")
+_EDITABLE = {"-e", "--editable"}
+_PIP_OPTIONS = {
+    *_EDITABLE,
+    *("-v", "-vv", "-vvv", "--verbose", "-q", "--quiet", "-U", "--upgrade", "--user"),
+    *("--no-deps", "--force-reinstall", "--no-cache-dir", "--use-pep517"),
+}
+# pip runs the script afresh, so any other argument would be lost.
+_DEVELOP_ARGUMENTS = {
+    *("develop", "build", "build_ext", "clean", "install", "--all", "--inplace", "-i", "--force", "-f"),
+    *("--user", "--no-deps", "-N", "-v", "-q"),
+}
+
+
+def isolated_installs(job: Job) -> Iterator[Site]:
+    if any(s.text.startswith("export") and _NO_ISOLATION.fullmatch(s.variable) for s in assignments(job)):
+        return
+    for command in job.commands:
+        path = python_script(command)
+        script = job.project.source(path) if path and path in job.scripts else None
+        if not script or "--no-build-isolation" in command.texts or _provides_torch(script):
+            continue
+        if _NO_ISOLATION.search(command.statement.text):
+            continue
+        is_python = command.program.startswith("python")
+        if _PIP.fullmatch(command.program) or (is_python and command.texts[:2] == ["-m", "pip"]):
+            yield _pip_install(command, script)
+        elif command.program == "uv":
+            site = site_at(command.statement, "uv hides the installed torch from this build", _flag(command))
+            yield site._replace(safe=False, severity="warning")  # its own settings may say otherwise
+        elif is_python and "develop" in command.texts:
+            yield _develop(command)
+
+
+def _provides_torch(script: Source) -> bool:
+    """Whether `pyproject.toml` asks for torch to build with, or for a backend other than setuptools."""
+    path = script.path.with_name("pyproject.toml")
+    if not script.project.holds(path):
+        return False
+    try:
+        system = read_toml(path).get("build-system")
+    except Thc2atenError:
+        return False
+    if not isinstance(system, dict):
+        return False
+    if not str(system.get("build-backend", "setuptools")).startswith("setuptools"):
+        return True
+    requires = system.get("requires")
+    return isinstance(requires, list) and any(_TORCH_REQUIREMENT.match(str(each)) for each in requires)
+
+
+def _pip_install(command: Command, script: Source) -> Site:
+    given = command.texts[command.texts.index("install") + 1 :]
+    fix = _flag(command) if _EDITABLE.isdisjoint(given) else _environment(command)
+    site = site_at(command.statement, "pip hides the installed torch from this build", fix)
+    if not _always_imports_torch(script):  # it may be meant to install without its extension
+        return site._replace(safe=False, severity="warning")
+    # Another package on the line may need the isolation.
+    return site._replace(safe=len([text for text in given if text not in _PIP_OPTIONS]) == 1)
+
+
+def _always_imports_torch(script: Source) -> bool:
+    module = script.module
+    top = (path for _, path, statement in module.imports() if statement.parent == module.root)
+    return any(path.partition(".")[0] == "torch" for path in top)
+
+
+def _develop(command: Command) -> Site:
+    script, *arguments = command.texts
+    is_plain = script in ("setup.py", "./setup.py") and _DEVELOP_ARGUMENTS.issuperset(arguments)
+    message = "`setup.py develop` now calls pip, which hides the installed torch from the build"
+    return site_at(command.statement, message, _environment(command) if is_plain else ())
+
+
+def _flag(command: Command) -> list[Edit]:
+    install = command.arguments[command.texts.index("install")]
+    if install.statement is not command.statement:  # other commands may share the variable
+        return []
+    return [edits.edit(install, "install --no-build-isolation")]
+
+
+def _environment(command: Command) -> list[Edit]:
+    """The variables go ahead of the program, or nowhere if its place is not plain."""
+    statement, head = command.statement, command.head
+    file = statement.file
+    if file.language == "cmake" or head.parts or head.text.startswith("@"):
+        return []
+    if head.statement is statement:
+        written = head
+    elif len(head.statement.words) == 1:  # a variable that holds the program and no more
+        written = statement.words[0]
+        if written.variable != head.statement.variable:
+            return []
+    else:
+        return []
+    start = written.start
+    if file.text[start - 1 : start] in ("'", '"'):
+        start -= 1
+    if written.start == statement.words[0].start:
+        return [Edit(start, start, f"{AS_DEVELOP_WAS} ", file.path)]
+    if statement.words[0].references:  # such as $(Q), which may hold Make's `@`
+        return []
+    return [Edit(start, start, f"env {AS_DEVELOP_WAS} ", file.path)]  # after `sudo` or the like

@@ -1,0 +1,68 @@
+"""Libraries that CUDA or torch has dropped, where a build file links them."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from thc2aten.core.model import Site
+from thc2aten.fixers.build.files.common import compilers, site_at
+from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
+from thc2aten.project.jobs import Job, commands, jobs, outputs
+from thc2aten.syntax.build import edits
+from thc2aten.syntax.build.model import Word
+
+_LIBRARY = re.compile(r"-l(?:CUDA::|\0\{CUDA_)?(\w+?)(?:_LIBRARY\})?|.*/lib(\w+)\.so[\d.]*")
+_TAKES_THE_NEXT = ("-Xlinker", "-loptimized", "-ldebug", "-lgeneral")  # the last three are CMake's keywords
+
+
+def dropped_libraries(job: Job) -> Iterator[Site]:
+    for command in compilers(job):
+        for previous, word in pairwise([command.head, *command.arguments]):
+            linked = _LIBRARY.fullmatch(word.text)
+            name = (linked[1] or linked[2]) if linked else ""
+            if name not in DROPPED_LIBRARIES or _is_own(job, name):
+                continue
+            written = word.find(rf"{name}(?=(?:_LIBRARY\}}|\.so[\d.]*)?>?$)")
+            if not written or any(name in test for test in written.statement.conditions):
+                continue
+            if successor := DROPPED_LIBRARIES[name]:
+                fix = [edits.edit(written, successor)]
+            elif previous.text in _TAKES_THE_NEXT or not _leaves_whole(word, written):
+                fix = []
+            else:
+                fix = edits.rewrite(job.files.values(), {_whole(written): ""})
+            site = site_at(written, f"the library {name} is gone", fix)
+            yield site._replace(safe=_only_links(job, written) and not _serves_another_build(job, word))
+
+
+def _is_own(job: Job, name: str) -> bool:
+    made = (path for command in commands(job.project) for path in outputs(command))
+    return any(path.stem == f"lib{name}" for path in made)
+
+
+def _whole(written: Word) -> Word:
+    return next(word for word in written.statement.words if word.start <= written.start < word.end)
+
+
+def _leaves_whole(word: Word, written: Word) -> bool:
+    """An empty variable would leave the `-l` of `-l$(NAME)`. A loop over one name fewer leaves nothing."""
+    if word.statement is written.statement and word.start <= written.start < word.end:
+        return True
+    assigned = {
+        statement.variable for statement in word.statement.file.statements if statement.kind != "loop"
+    }
+    original = (w for w in word.statement.words if (w.start, w.end) == (word.start, word.end))
+    return not any(reference.name in assigned for w in original for reference in w.references)
+
+
+def _only_links(job: Job, written: Word) -> bool:
+    """A bare name in a variable that has several readers may also name a folder or a package."""
+    variable = written.statement.variable
+    if not variable or _whole(written).written != written.written:
+        return True
+    return len(edits.uses(job.files.values(), variable)) == 1
+
+
+def _serves_another_build(job: Job, word: Word) -> bool:
+    others = (other for other in jobs(job.project) if not other.is_torch)
+    return any(w.place == word.place for other in others for c in compilers(other) for w in c.arguments)

@@ -1,0 +1,177 @@
+"""Installs, toolkit paths, products, libraries and CMake versions in shell scripts, Makefiles and CMake."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from trees import migrate, plan, write
+
+SETUP = """\
+from setuptools import setup
+from torch.utils.cpp_extension import CUDAExtension
+setup(ext_modules=[CUDAExtension('op', ['op.cpp'], libraries=['k'])])
+"""
+SOURCES = {"setup.py": SETUP, "k.cu": "", "op.cpp": ""}
+ENV = "PIP_NO_BUILD_ISOLATION=0 PIP_CONFIG_SETTINGS=editable_mode=compat"
+BUILD = "python setup.py install\n"
+OLD, NEW = "/usr/local/cuda-10.1", "/usr/local/cuda"
+LIBRARY = "libk.so: k.cu\n\t$(NVCC) k.cu -o libk.so $(LIBS)\n"
+PRODUCT = "build/lib.linux-x86_64-3.6"
+FLOOR = "set(CMAKE_POLICY_VERSION_MINIMUM 3.5)\n"
+ERROR, UNSAFE, WARNING = ("error", None), ("error", "unsafe"), ("warning", "unsafe")
+
+
+def left_in(folder, files):
+    """What is reported of a tree that gets no edit."""
+    result = plan(write(folder, {**SOURCES, **files}))
+    assert result.patch == b""
+    return [(finding.severity, finding.fix) for finding in result.findings]
+
+
+def marked(text, old, new):
+    return text.replace("<>", old), text.replace("<>", new)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("make.sh", *marked("<>python setup.py build develop --user\n", "", f"{ENV} ")),
+        ("make.sh", *marked('P=python3\nA=1 <>"$P" setup.py develop > log\n', "", f"{ENV} ")),
+        ("make.sh", *marked("sudo <>python setup.py develop\n", "", f"env {ENV} ")),
+        ("make.sh", *marked("cd . && <>pip3 install -v -e '.[dev]'\n", "", f"{ENV} ")),
+        ("make.sh", *marked("python -m pip install <>.\n", "", "--no-build-isolation ")),
+        ("Makefile", *marked("all:\n\t@<>python setup.py develop\n", "", f"{ENV} ")),
+        ("Makefile", *marked("PIP ?= pip\nall:\n\t<>$(PIP) install -e .\n", "", f"{ENV} ")),
+        ("make.sh", *marked(f"export CUDA_HOME=${{CUDA_HOME:-<>}}\necho $CUDA_HOME\n{BUILD}", OLD, NEW)),
+        ("make.sh", *marked('C="<>"\nN=$C/bin/nvcc\n$N k.cu -I<>/include -o libk.so\n', OLD, NEW)),
+        ("Makefile", *marked(f"NVCC = <>/bin/nvcc\nLIBS = -L<>/lib64\n{LIBRARY}", OLD, NEW)),
+        ("CMakeLists.txt", *marked("include_directories(<>/include)\nadd_library(k k.cu)\n", OLD, NEW)),
+        ("make.sh", *marked(f"rm -rf {PRODUCT}\n{BUILD}cp <>/op.so .\n", PRODUCT, "build/lib.*")),
+        ("Makefile", *marked(f"LIBS = /opt/caffe2/lib/lib<>.so\n{LIBRARY}", "caffe2", "torch_cpu")),
+        ("CMakeLists.txt", *marked("<>cmake_policy(VERSION 2.6)\nadd_library(k k.cu)\n", "", FLOOR)),
+        (
+            "CMakeLists.txt",
+            *marked(
+                "<>if(APPLE)\n  cmake_minimum_required(VERSION 3.4)\nelse()\n"
+                "  cmake_minimum_required(VERSION 2.8)\nendif()\nadd_library(k k.cu)\n",
+                "",
+                FLOOR,
+            ),
+        ),
+    ],
+)
+def test_what_is_mended(name, before, after, newline, tmp_path):
+    migrate(write(tmp_path, {**SOURCES, name: before.replace("\n", newline)}))
+    assert (tmp_path / name).read_bytes().decode() == after.replace("\n", newline)
+    assert plan(tmp_path).findings == []
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("uv pip install -e .\n", [WARNING]),
+        ("echo pip install .\n", []),
+        ("export PIP_NO_BUILD_ISOLATION=0\npip install .\n", []),
+        ("pip install . other\n", [UNSAFE]),
+        ("python setup.py develop --cuda_ext\n", [ERROR]),
+        ('RUN="python setup.py develop"\n$RUN\n', [ERROR]),
+        (f"sudo rm -rf {OLD}\nsudo ln -sfn /usr/local/cuda-11.3 {NEW}\n{BUILD}", []),
+        (f"mv {OLD} /tmp\necho {OLD} > used\nsh cuda.run --toolkitpath={OLD}\n{BUILD}", []),
+        (f'STALE={OLD}\nrm -rf "$STALE"\n{BUILD}', []),
+        (f'export CUDA_HOME="$PREFIX"/cuda-10.1\n{BUILD}', []),
+        (f"for each in {OLD} {NEW}; do\n  ls $each\ndone\n{BUILD}", []),
+        (f"export CUDA_HOME={OLD}\n{BUILD}rm -rf $CUDA_HOME\n", [UNSAFE]),
+        (f"export CUDA_HOME={OLD}\nX=$(rm -r $CUDA_HOME)\n{BUILD}", [UNSAFE]),
+        (f"sh cuda.run --toolkitpath={OLD}\nexport CUDA_HOME={OLD}\n{BUILD}", [UNSAFE]),
+        (f"[ -d {OLD} ] || exit\nexport CUDA_HOME={OLD}\n{BUILD}", [UNSAFE]),
+        (f'export CUDA_HOME={OLD}\n[ -d "$CUDA_HOME" ] || exit\n{BUILD}', [UNSAFE]),
+        (f"CUDA_HOME={OLD} {BUILD}CUDA_HOME=/usr/local/cuda-10.2 {BUILD}", [UNSAFE, UNSAFE]),
+        (f"export CPATH=/opt/cudnn/cuda-10.1/include\n{BUILD}", [UNSAFE]),
+        (f'if [ "$1" = old ]; then\n  export CUDA_HOME={OLD}\nfi\n{BUILD}', [WARNING]),
+        (f"rm -rf {PRODUCT}\n{BUILD}", []),
+        (f"python setup.py build --build-lib {PRODUCT}\ncp {PRODUCT}/op.so .\n", []),
+        (f"{BUILD}cp /opt/x.cpython-36m-x86_64-linux-gnu.so .\n", []),
+        (f"{BUILD}cp -t {PRODUCT} a.so\n", [ERROR]),
+        (f"D={PRODUCT}\nrm -r $D\n{BUILD}cp $D/op.so .\n", [ERROR]),
+        (f"{BUILD}cp {PRODUCT}/op.so op.cpython-36m-x86_64-linux-gnu.so\n", [ERROR, ERROR]),
+        ("nvcc k.cu -o libk.so -Xlinker -lnvToolsExt\n", [ERROR]),
+        ("N=nvToolsExt\nnvcc k.cu -o libk.so -l$N\n", [ERROR]),
+        ("N=caffe2\nnvcc k.cu -o libk.so -I/opt/$N -l$N\n", [UNSAFE]),
+    ],
+)
+def test_a_script_that_stays(script, expected, tmp_path):
+    assert left_in(tmp_path, {"make.sh": script}) == expected
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"pyproject.toml": '[build-system]\nrequires = ["setuptools_scm[toml]", "torch>=2"]\n'}, []),
+        ({"pyproject.toml": "build-system = {requires = ['torch']}\n"}, []),
+        ({"pyproject.toml": '[build-system]\nbuild-backend = "scikit_build_core.build"\n'}, []),
+        (
+            {"setup.py": "try:\n    from torch.utils import cpp_extension\nexcept ImportError:\n    pass\n"},
+            [WARNING],
+        ),
+    ],
+)
+def test_an_install_that_may_work_isolated(files, expected, tmp_path):
+    assert left_in(tmp_path, {"make.sh": "pip install -e .\n", **files}) == expected
+
+
+def test_a_requirement_of_another_table_is_not_one_of_the_build(tmp_path):
+    declared = '[build-system]\nrequires = ["torchmetrics"]\n[tool.tox]\nrequires = ["torch"]\n'
+    migrate(write(tmp_path, {**SOURCES, "make.sh": "pip install .\n", "pyproject.toml": declared}))
+    assert (tmp_path / "make.sh").read_text() == "pip install --no-build-isolation .\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"Makefile": "Q = @\nall:\n\t$(Q)python setup.py develop\n"}, [ERROR]),
+        (
+            {"Makefile": f"CUDA = {OLD}\nNVCC = $(CUDA)/bin/nvcc\n{LIBRARY}purge:\n\trm -r $(CUDA)\n"},
+            [UNSAFE],
+        ),
+        ({"Makefile": f"LIBS = -lnvToolsExt\n{LIBRARY}tool:\n\tg++ tool.cpp $(LIBS)\n"}, [UNSAFE]),
+        ({"make.sh": f"{BUILD}cd {PRODUCT}\n", f"{PRODUCT}/op.so": ""}, [UNSAFE]),
+        (
+            {
+                "CMakeLists.txt": f"{FLOOR}add_subdirectory(a)\nadd_library(k k.cu)\n",
+                "a/CMakeLists.txt": "cmake_minimum_required(VERSION 2.8)\n",
+            },
+            [],
+        ),
+    ],
+)
+def test_another_build_file_that_stays(files, expected, tmp_path):
+    assert left_in(tmp_path, files) == expected
+
+
+@pytest.mark.build
+def test_develop_sees_torch_and_puts_the_folder_on_the_path(tmp_path):
+    """With the pip of a new virtual environment, and the setuptools of the tests."""
+    setuptools = pytest.importorskip("setuptools")
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
+    python = tmp_path / "env/bin/python"
+    [packages] = (tmp_path / "env").glob("lib/*/site-packages")
+    write(packages, {"torch/utils/cpp_extension.py": ""})
+    script = (
+        "from setuptools import setup\nfrom torch.utils import cpp_extension\nsetup(name='op', packages=[])\n"
+    )
+    files = {"setup.py": script, "wrapper.py": "", "make.sh": "python setup.py build develop\n"}
+    project = write(tmp_path / "project", files)
+    migrate(project)
+    borrowed = tmp_path / "borrowed"
+    borrowed.mkdir()
+    installed = os.path.dirname(setuptools.__path__[0])
+    for name in os.listdir(installed):
+        if name.startswith(("setuptools", "_distutils_hack", "pkg_resources")):
+            (borrowed / name).symlink_to(os.path.join(installed, name))
+    path = f"{python.parent}{os.pathsep}{os.environ['PATH']}"
+    environment = {"PATH": path, "PYTHONPATH": str(borrowed), "PIP_NO_INDEX": "1"}
+    done = subprocess.run(["sh", "make.sh"], cwd=project, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    subprocess.run([python, "-c", "import wrapper"], cwd=tmp_path, check=True)

@@ -1,0 +1,179 @@
+"""A setup script is edited only where the result is known, and clean-up removes only what does nothing."""
+
+import runpy
+import sys
+
+import pytest
+from trees import migrate, plan, write
+
+HEAD = "from setuptools import setup\nfrom torch.utils.cpp_extension import *\n"
+IMPORTS = HEAD.replace("*", "CppExtension, CUDAExtension, include_paths, load")
+EXTENSION = "CppExtension('m', ['m.cpp'], {})\n"
+FLAGS = EXTENSION.format("extra_compile_args=flags")
+FOLDERS = EXTENSION.format("include_dirs=folders")
+ERROR, UNSAFE = ("error", None), ("error", "unsafe")
+WARNING, DOUBT = ("warning", "unsafe"), ("warning", None)
+
+
+def migrated(folder, body, **others):
+    migrate(write(folder, {"setup.py": IMPORTS + body, **{f"{name}.py": t for name, t in others.items()}}))
+    assert plan(folder).patch == b""
+    text = (folder / "setup.py").read_text()
+    compile(text, "setup.py", "exec")
+    return text
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (f"folders = ['csrc']\nfiles = [f for d in folders for f in find(d)]\n{FOLDERS}", [UNSAFE]),
+        (f"folders = under_root(['csrc'])\n{FOLDERS}", [DOUBT]),
+        (f"folders = 'csrc'.split()\n{FOLDERS}", [DOUBT]),
+        (f"folders = ['../../include']\n{FOLDERS}", [WARNING]),
+        (f"os = 'linux'\nfolders = ['csrc']\n{FOLDERS}", [ERROR]),
+        ("names = ['caffe2']\nprobe(names)\n" + EXTENSION.format("libraries=names"), [UNSAFE]),
+        (EXTENSION.format("extra_link_args=['-L', 'caffe2']"), []),
+        (EXTENSION.format("extra_link_args=['-Xlinker', '-lnvToolsExt']"), [ERROR]),
+        ("def f(kind=True):\n    return include_paths(kind)\n", [WARNING]),
+        ("include_paths(backend.is_available())\n", [WARNING]),
+        ("load('m', [], [], [], old_flags)\n", [WARNING]),
+        ("load('m', [], [], [], more, extra_ldflags=['-lm'])\n", []),
+        ("tracker.setup(version='first run')\n", []),
+        ("setup(version='')\n", []),
+        ("setup(version='@VERSION@')\n", [WARNING]),
+        ("A = 'dev'\nB = A\nprint(A + '!')\nopen(A)\nsetup(version=B)\n", [UNSAFE]),
+        (
+            "def f():\n    for x in y:\n        exec('v = x')\n    return locals()['v']\nsetup(name=f())\n",
+            [UNSAFE],
+        ),
+    ],
+)
+def test_a_script_that_stays(body, expected, tmp_path):
+    result = plan(write(tmp_path, {"setup.py": IMPORTS + body}))
+    assert (result.patch, [(finding.severity, finding.fix) for finding in result.findings]) == (b"", expected)
+
+
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        (f"folders = []\nfolders.append('a')\nprint(folders)\n{FOLDERS}", "append(os.path.abspath('a'))"),
+        (f"def make(name, folders=[]):\n    return {FOLDERS}make('m', ['a'])\n", "[os.path.abspath('a')]"),
+        (f"def listed():\n    return ['a']\nfolders = listed()\n{FOLDERS}", "[os.path.abspath('a')]"),
+        (f"flags = ['-Ia' if x else '-Ib']\n{FLAGS}", "os.path.abspath(('-Ia' if x else '-Ib')[2:])"),
+        ("load('m', [], [], [], [], [], 'out')\n", "build_directory='out'"),
+    ],
+)
+def test_a_script_that_is_mended(body, line, tmp_path):
+    assert line in migrated(tmp_path, body)
+
+
+@pytest.mark.parametrize(
+    ("body", "is_mended"),
+    [
+        ("get_distribution('pillow')\n", True),
+        ("def f(n):\n    return get_distribution(n)\nx = 'a' if f('pillow') is not None else 'b'\n", True),
+        ("import re\ndef f(r):\n    n = re.split(r'[!<>=]', r)[0]\n    get_distribution(n)\n", True),
+        ("for line in open('needs.txt'):\n    get_distribution(line)\n", False),
+        ("found = get_distribution('pillow')\nprint(found)\n", False),
+        ("def f():\n    return get_distribution('pillow')\nf().project_name\n", False),
+    ],
+)
+def test_a_distribution_that_is_only_asked_for(body, is_mended, tmp_path):
+    text = migrated(tmp_path, "from pkg_resources import get_distribution\n" + body)
+    assert ("importlib.metadata.distribution" in text) == is_mended
+
+
+def test_versions_are_parsed_where_only_pkg_resources_is_installed(tmp_path, monkeypatch):
+    module = "import torch\nfrom pkg_resources import parse_version as parse\n"
+    migrate(write(tmp_path, {"versions.py": module}))
+    text = (tmp_path / "versions.py").read_text()
+    assert "packaging.version" in text
+    write(tmp_path, {"versions.py": text.replace("import torch\n", "")})
+    old = type(sys)("pkg_resources")
+    old.parse_version = str.split
+    monkeypatch.setitem(sys.modules, "pkg_resources", old)
+    monkeypatch.setitem(sys.modules, "packaging.version", None)
+    assert runpy.run_path(tmp_path / "versions.py")["parse"] is str.split
+
+
+def test_a_source_that_does_without_cudas_headers_gets_none(tmp_path):
+    source = "#if __has_include(<cuda_runtime.h>)\n#include <cuda_runtime.h>\n#endif\n"
+    script = HEAD.replace("*", "CppExtension") + EXTENSION.format("")
+    assert plan(write(tmp_path, {"setup.py": script, "m.cpp": source})).findings == []
+
+
+def test_a_helper_header_joins_no_list_of_sources(tmp_path):
+    body = "files = ['k.cu']\nsetup(ext_modules=[CUDAExtension('m', files)], package_data={'': files})\n"
+    call = "THCudaBlas_Sgemm(state, 'n', 'n', 1, 1, 1, 1, a, 1, a, 1, 0, a, 1);"
+    kernel = f"#include <THC/THC.h>\nvoid f(float* a) {{ {call} }}\n"
+    write(tmp_path, {"k.cu": kernel})
+    assert migrated(tmp_path, body) == IMPORTS + body
+    assert any(tmp_path.glob("thc2aten_*.h"))
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "if subprocess.call(['make', '-C', 'third_party']) == 0:",
+        "if os.system('make') == 0:",
+        "if tools.prepare():",
+        "if options.prepared:",
+        "if f'{prepare()}':",
+        "if run('make').lower():",
+        "for line in process.stdout:",
+        "for step in steps:",
+    ],
+)
+def test_a_head_that_may_act_stays(head, tmp_path):
+    before = f"import os, subprocess\nsteps = (run(s) for s in 'ab')\nflags = ['-O3']\n{head}\n"
+    text = migrated(tmp_path, f"{before}    flags.append('-std=c++14')\n{FLAGS}")
+    assert f"{before}    pass\n" in text
+
+
+@pytest.mark.parametrize(
+    "head",
+    ["if sys.platform.startswith('linux'):", "if os.getenv('A', '0') == '1':", "if sys.version_info[0] > 2:"],
+)
+def test_a_head_that_only_asks_goes(head, tmp_path):
+    text = migrated(
+        tmp_path, f"import os, sys\nflags = ['-O3']\n{head}\n    flags.append('-std=c++14')\n{FLAGS}"
+    )
+    assert text.endswith(f"flags = ['-O3']\n{FLAGS}")
+
+
+@pytest.mark.parametrize(
+    ("more", "others"),
+    [
+        ("", {"jit": "from setup import standard\n"}),
+        ("", {"jit": "import setup\n"}),
+        ("", {"jit": "from runpy import run_path\nrun_path('setup.py')['standard']\n"}),
+        ("print(globals()['standard'])\n", {}),
+    ],
+)
+def test_an_emptied_list_that_is_read_by_name_stays(more, others, tmp_path):
+    body = f"standard = ['-std=c++14']\nflags = ['-O3'] + standard\n{FLAGS}{more}"
+    assert "standard = []\n" in migrated(tmp_path, body, **others)
+
+
+def test_emptied_flags_that_another_file_reads_stay(tmp_path):
+    body = EXTENSION.format("extra_compile_args={'cxx': ['-std=c++14']}")
+    reader = "def tune(extension):\n    return extension.extra_compile_args['cxx']\n"
+    assert "extra_compile_args={'cxx': []}" in migrated(tmp_path, body, tuning=reader)
+
+
+def test_a_block_that_loses_every_statement_keeps_a_pass(tmp_path):
+    body = "old = ['-std=c++14']\nflags, more = ['-O3'], []\n"
+    body += f"if ask():\n    flags += old\n    more += old\n{FLAGS}"
+    assert "if ask():\n    pass\n" in migrated(tmp_path, body)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("    if torch._six.PY2:\n        yield 1\n", "    if False:\n        yield 1\n"),
+        ("    if torch._six.PY2:\n        a()\n    if torch._six.PY2:\n        b()\n", "    pass\n"),
+    ],
+)
+def test_dead_arms_in_a_function(before, after, tmp_path):
+    migrate(write(tmp_path, {"m.py": f"import torch\ndef f():\n{before}"}))
+    assert (tmp_path / "m.py").read_text() == f"import torch\ndef f():\n{after}"
