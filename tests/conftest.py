@@ -34,6 +34,15 @@ def cmake():
 
 
 @pytest.fixture(scope="session")
+def network_namespaces():
+    if (
+        not shutil.which("unshare")
+        or subprocess.run(["unshare", "--map-root-user", "--net", "true"]).returncode
+    ):
+        missing("needs Linux's unshare, and leave to use it")
+
+
+@pytest.fixture(scope="session")
 def gpu(torch_python):
     probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
     if subprocess.run([torch_python, "-c", probe]).returncode:
