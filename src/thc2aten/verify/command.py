@@ -42,6 +42,11 @@ def run_command(
         notes.append(
             f"The {left_out} largest data files were not copied. Name those by their absolute paths."
         )
+    for link, share in scratch.linked_out.items():
+        note = f"{link.relative_to(scratch.root)} is a link out of the project, so the command got a copy."
+        if share.is_used_up:
+            note += " That holds only a part of it: name a large folder by its absolute path."
+        notes.append(note)
     return Run(command, status, tuple(notes))
 
 

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 
@@ -27,7 +28,20 @@ _CODE_NAME = re.compile(
     r"[^.]*|CMakeLists\.txt|.*\.(py[xi]?|pxd|[ch](c|h|pp|xx)?|cuh?|in[cl]?|[it]pp|cmake|mk|sh)"
 )
 _MOST_DATA = 256 << 20
+_MOST_LINKED_FILES = 20_000
 _BLOCK = 4096
+
+
+@dataclass
+class Share:
+    """How much has been taken of a linked folder, which may be a whole data set or disk."""
+
+    files: int = 0
+    size: int = 0
+
+    @property
+    def is_used_up(self) -> bool:
+        return self.files > _MOST_LINKED_FILES or self.size > _MOST_DATA
 
 
 class Scratch:
@@ -47,6 +61,10 @@ class Scratch:
         self.probes = self.folder / "probes"
         self._data: list[Path] = []
         """The files that were left out of the copy, since no build reads them."""
+        self._copies: dict[Path, Path] = {}
+        """For each real folder that has a copy, where that is."""
+        self.linked_out: dict[Path, Share] = {}
+        """The links to folders outside the project."""
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -73,7 +91,7 @@ class Scratch:
             shutil.rmtree(self.tree.parent)
         self.tree.mkdir(parents=True)
         self._share_history()
-        self._data = []
+        self._data, self._copies, self.linked_out = [], {self.root: self.tree}, {}
         files = set(self._copy_folder(self.root))
         for path, content in overlay.items():
             # A patch to a link is a patch to its target, unless the copy has no such link.
@@ -136,9 +154,12 @@ class Scratch:
         copy = self.copy_of(path)
         if path.is_symlink():
             target = Path(os.path.realpath(path))
-            if target.is_relative_to(self.root) or not os.path.isfile(target):
-                copy.symlink_to(self.copy_of(target))
+            if copied := self._copy_of_real(target):
+                copy.symlink_to(copied)
                 return True
+            if os.path.isdir(target):
+                self._copy_linked_folder(path, target)
+                return False
         if not path.is_file():
             return False
         if _is_data(path, is_ignored):
@@ -146,6 +167,37 @@ class Scratch:
             return False
         self._copy(path)
         return True
+
+    def _copy_of_real(self, path: Path) -> Path | None:
+        for folder in (path, *path.parents):
+            if folder in self._copies:
+                return self._copies[folder] / path.relative_to(folder)
+        return None
+
+    def _copy_linked_folder(self, link: Path, target: Path) -> None:
+        """No link may leave the copy: a step or a command would write through it, into the user's files."""
+        self._copies[target] = self.copy_of(link)
+        outermost = next((parent for parent in link.parents if parent in self.linked_out), link)
+        share = self.linked_out.setdefault(outermost, Share())
+        for parent, folders, names in os.walk(link):
+            here = Path(parent)
+            self.copy_of(here).mkdir()
+            for name in list(folders):
+                real = Path(os.path.realpath(here / name))
+                if (here / name).is_symlink():
+                    names.append(name)
+                elif real in self._copies:
+                    self.copy_of(here / name).symlink_to(self._copies[real])
+                elif self._is_wanted(real):
+                    continue
+                folders.remove(name)
+            for name in sorted(names):
+                share.files += 1
+                if share.is_used_up:
+                    return
+                with contextlib.suppress(PermissionError, FileNotFoundError):
+                    if self._copy_file(here / name, is_ignored=True):
+                        share.size += self.copy_of(here / name).lstat().st_size
 
     def _copy(self, path: Path) -> None:
         copy = Path(shutil.copy2(path, self.copy_of(path)))
