@@ -50,6 +50,13 @@ def test_an_unwritten_port_is_described_with_its_new_build(thc2aten, tmp_path):
     assert "What is left" not in found
 
 
+def test_source_text_stays_inside_its_cell(thc2aten, tmp_path):
+    write(tmp_path, {"a.cpp": '#include "THC/THC`a|<b>x</b>`|.h"\n' + LEGACY})
+    table = sections(thc2aten("migrate", ".", "--format", "markdown").stdout)["What was broken"]
+    assert "<b>" in table
+    assert {row.replace(r"\|", "").count("|") for row in table.splitlines()} == {4}
+
+
 def test_names_and_logs_cannot_break_out_of_the_markup(tmp_path):
     result = plan(write(tmp_path, {"a`<b>\n# c.cpp": "void f() { THCudaTensor_sort(); }\n"}))
     facts = result.findings, result.skipped, result.changes, result.rules, result.base

@@ -113,12 +113,21 @@ def _first_few(messages: Sequence[str]) -> str:
 
 
 def _prose(text: str) -> str:
-    return _MARKUP.sub(lambda match: match[1] or "\\" + match[0], inert(text.replace("\n", " ")))
+    return _MARKUP.sub(lambda match: match[1] or "\\" + match[0], _one_line(text))
+
+
+def _one_line(text: str) -> str:
+    return inert(text.replace("\n", " "))
 
 
 def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
     for row in (head, ["---"] * len(head), *rows) if rows else ():
-        yield f"| {' | '.join(map(_prose, row))} |"
+        yield f"| {' | '.join(map(_cell, row))} |"
+
+
+def _cell(text: str) -> str:
+    """A bar ends a cell even inside a code span."""
+    return _MARKUP.sub(lambda match: (match[1] or "").replace("|", r"\|") or "\\" + match[0], _one_line(text))
 
 
 def _block(lines: Sequence[str], language: str) -> list[str]:
