@@ -3,15 +3,15 @@
 import gc
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from thc2aten.core.errors import Thc2atenError
-from thc2aten.migration.run import Migration, Request, build_commands, run
+from thc2aten.migration.run import Migration, Request, build_commands, project_roots, run
 from thc2aten.migration.workers import Progress
-from thc2aten.output import report
+from thc2aten.output import journal, report
 from thc2aten.output.text import as_argument, command_line, inert
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ def run_migration(request: Request, mode: Mode) -> int:
         from thc2aten.commands.second_opinion import clang_opinion
 
         request = request._replace(second_opinion=clang_opinion(mode.python))
+    roots = project_roots(request)
+    request = _following(request, _finish_killed_runs(roots, mode))
     gc.disable()  # a run keeps all that it reads, so looking for garbage is pure cost
     with _progress() as progress:
         result = run(request._replace(progress=progress))
@@ -58,7 +60,8 @@ def run_migration(request: Request, mode: Mode) -> int:
     elif mode.writes and result.changes:
         from thc2aten.output.writer import write_changes
 
-        write_changes(result.changes)
+        write_changes(result.changes, roots)
+        request = _following(request, {old: new for old, new, _ in result.changes if old and old != new})
     stream = sys.stderr if mode.diff and not mode.output else sys.stdout
     if mode.format == "text":
         listed = [finding for finding in result.findings if mode.check or not finding.fixed]
@@ -74,6 +77,27 @@ def run_migration(request: Request, mode: Mode) -> int:
         or (mode.check and bool(result.changes))
         or not all(verdict.passed for verdict in verdicts)
     )
+
+
+def _finish_killed_runs(roots: Sequence[Path], mode: Mode) -> dict[Path, Path]:
+    moved: dict[Path, Path] = {}
+    for root in roots:
+        if (root / journal.NAME).exists():
+            if not mode.writes:
+                raise Thc2atenError(
+                    f"{root / journal.NAME}: a run was killed as it wrote. Run migrate in place to finish it"
+                )
+            moved |= journal.finish(root)
+    return moved
+
+
+def _following(request: Request, moved: Mapping[Path, Path]) -> Request:
+    """The request with the new name of each named file that a port has renamed."""
+    paths = []
+    for path in request.paths:
+        new = moved.get(Path(os.path.realpath(path))) if moved else None
+        paths.append(os.path.relpath(new) if new else path)
+    return request._replace(paths=paths)
 
 
 def _print(lines: Iterable[str], stream: TextIO) -> None:

@@ -90,6 +90,13 @@ def run(request: Request) -> Migration:
     return Migration(total.findings, total.skipped, base, total.changes, read, ages, rules)
 
 
+def project_roots(request: Request) -> list[Path]:
+    """The projects that hold the paths. A path need not exist, since a port may have renamed it."""
+    paths = [Path(path) for path in request.paths or ["."]]
+    existing = [path if os.path.lexists(path) else path.parent for path in paths]
+    return list(_by_project([_resolved(path) for path in existing if os.path.lexists(path)]))
+
+
 def build_commands(request: Request, start: Path, unwritten: Sequence[Change] = ()) -> list[str]:
     """What builds the folders that were named, in a shell that stands at `start`."""
     from thc2aten.output.route import route_line

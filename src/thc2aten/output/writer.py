@@ -10,10 +10,14 @@ from pathlib import Path
 
 from thc2aten.core.changes import Change
 from thc2aten.core.errors import Thc2atenError
+from thc2aten.output import journal
 
 
-def write_changes(changes: Sequence[Change]) -> None:
-    """Stage everything beside its target, check that nothing moved meanwhile, then rename."""
+def write_changes(changes: Sequence[Change], roots: Sequence[Path] = ()) -> None:
+    """Stage everything beside its target, check that nothing moved meanwhile, then rename.
+
+    While that lasts, each of the projects at `roots` holds a journal of its renames.
+    """
     staged: dict[Path, Path] = {}
     try:
         for old, new, revision in changes:
@@ -28,7 +32,7 @@ def write_changes(changes: Sequence[Change]) -> None:
                     raise OSError(0, "it changed while thc2aten was running")
                 if new != old and os.path.lexists(new):
                     raise OSError(0, f"{new.name} already exists")
-        with _signals_held():
+        with _signals_held(), _journals(roots, changes, staged):
             _rename_all(changes, staged)
     finally:
         for temporary in staged.values():
@@ -43,6 +47,22 @@ def _writing(path: Path) -> Iterator[None]:
     except (OSError, KeyboardInterrupt) as error:
         cause = error.strerror if isinstance(error, OSError) else "interrupted"
         raise Thc2atenError(f"{path}: cannot be written: {cause}. No file was changed") from error
+
+
+@contextmanager
+def _journals(
+    roots: Sequence[Path], changes: Sequence[Change], staged: Mapping[Path, Path]
+) -> Iterator[None]:
+    with ExitStack() as written:
+        for root in roots:
+            own = [change for change in changes if change.new_path.is_relative_to(root)]
+            is_one_rename = len(own) == 1 and own[0].old_path in (None, own[0].new_path)
+            if own and not is_one_rename:
+                path = root / journal.NAME
+                with _writing(path):
+                    _stage(path, journal.journal_of(root, own, staged), like=None).rename(path)
+                written.callback(path.unlink, missing_ok=True)
+        yield
 
 
 def _rename_all(changes: Sequence[Change], staged: Mapping[Path, Path]) -> None:
@@ -95,7 +115,7 @@ def write_file(path: Path, data: bytes) -> None:
 
 
 def _stage(target: Path, data: bytes, like: Path | None) -> Path:
-    temporary = target.with_name(f".thc2aten-{secrets.token_hex(6)}.tmp")
+    temporary = target.with_name(f"{journal.STAGED_PREFIX}{secrets.token_hex(6)}.tmp")
     try:
         with open(temporary, "xb") as file:
             file.write(data)
