@@ -18,7 +18,9 @@ _CONDITIONAL = re.compile(r"( *(?:else +)?)ifn?(?:eq|def)(?=[ (\"'])(?! *[+?!:]*
 _BRANCH_OR_END = re.compile(r" *(?:else|endif)(?= |$)(?! *[+?!:]*=)")
 _DEFINE = re.compile(r" *(?:(?:export|override|private) +)*define +(?![+?!:]*=)\S")
 _ENDEF = re.compile(r" *endef(?![^\s#])")
-_ASSIGNMENT = re.compile(r"(?:(?P<targets>[^=;:]+)::?(?![:=]))?[^=;:]+:*=")
+_ASSIGNMENT = re.compile(
+    r"(?:(?P<targets>[^=;:]+)::?(?![:=]))? *(?:(?:export|override|private) +)*[^=;: ]+(?: +[+?!]?)?:*="
+)
 _INCLUDE = re.compile(r" *[-s]?include +")
 _OTHER_DIRECTIVE = re.compile(r" *(?:(?:un)?export|(?:override +)?undefine|vpath|-?load|[-s]?include)(?: |$)")
 _RULE = re.compile(r"(?P<targets>[^:;]*)(?P<colon>::?)(?:(?P<pattern>[^:;]*%[^:;]*):)?(?P<needs>[^;]*)")
@@ -108,7 +110,7 @@ class Outline:
         is_indented = self.joined[start - 1 : start] == "\t"  # the recipe of a rule that a function gives
         if code.startswith("_") or is_indented or _OTHER_DIRECTIVE.match(code):
             return self._as_opaque(start)
-        return code
+        raise NotUnderstood(start, "this line is no rule, assignment or directive")
 
     def _as_opaque(self, start: int) -> str:
         self.opaque.add(start)

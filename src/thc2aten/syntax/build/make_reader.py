@@ -7,7 +7,16 @@ from tree_sitter import Node
 
 from thc2aten.syntax.build import grammar, make_outline, shell
 from thc2aten.syntax.build.grammar import text_of
-from thc2aten.syntax.build.model import Block, BuildFile, NotUnderstood, Reference, Statement, Word, split
+from thc2aten.syntax.build.model import (
+    Block,
+    BuildFile,
+    NotUnderstood,
+    Reference,
+    Statement,
+    Word,
+    opaque,
+    split,
+)
 
 _KEEP_THEIR_ARGUMENT = ("wildcard", "strip", "sort", "abspath", "realpath")
 _BRANCHES = ("elsif_directive", "else_directive")
@@ -31,7 +40,7 @@ class _Reader:
             if start in self.outline.recipes:
                 yield from self._recipe(start, blocks)
             elif start in self.outline.opaque:
-                yield self._opaque(start, self.outline.ends[start], blocks)
+                yield opaque(self.file, start, self.outline.ends[start], blocks)
             else:
                 yield self._assignment(node, blocks)
         elif node.type == "include_directive":
@@ -61,12 +70,6 @@ class _Reader:
 
     def _code_at(self, start: int) -> str:
         return self.joined[start : self.outline.ends[start]]
-
-    def _opaque(self, start: int, end: int, blocks: tuple[Block, ...]) -> Statement:
-        statement = Statement(self.file, start, end, blocks, "opaque")
-        for code in re.finditer(r"(?m)^(?:[^#\n]|(?<=\S)#)+", self.joined[start:end]):
-            statement.words += split(statement, start + code.start(), start + code.end(), ())
-        return statement
 
     def _assignment(self, node: Node, blocks: tuple[Block, ...]) -> Statement:
         start = node.start_byte
@@ -106,7 +109,7 @@ class _Reader:
                 shell.Reader(self.file, start, references).statements(shell.parse(script), inner)
             )
         except NotUnderstood:  # it is for another shell, or a variable holds a part of its syntax
-            statements = [self._opaque(start, end, inner)]
+            statements = [opaque(self.file, start, end, inner)]
         for statement in statements:
             statement.rule = self.rule
             yield statement

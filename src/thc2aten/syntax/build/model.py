@@ -63,7 +63,7 @@ class Statement:
     """A command, an assignment or a Make rule, as it is written.
 
     An opaque one is not followed, and only its bare words are known: a `define`, a line that calls one of
-    Make's functions, or a recipe that the shell's grammar cannot read.
+    Make's functions, a recipe that the shell's grammar cannot read, or a here-document that is run or saved.
     """
 
     file: BuildFile
@@ -77,6 +77,7 @@ class Statement:
     appends: bool = False  # the variable may keep the words that it had
     is_lazy: bool = False  # Make expands the value where it is used
     is_exported: bool = False
+    shares_its_command: bool = False  # as the assignments of `A=1 make` and of `export A=1 B=2` do
     prerequisites: list[Word] = field(default_factory=list)
     rule: Statement | None = None  # whose recipe holds it
 
@@ -145,6 +146,13 @@ def split(statement: Statement, start: int, end: int, references: Iterable[Refer
             own = tuple(reference for reference in inside if first <= reference.start < last)
             words.append(Word(statement, first, last, _unquoted(text[first:last]), own))
     return words
+
+
+def opaque(file: BuildFile, start: int, end: int, blocks: tuple[Block, ...]) -> Statement:
+    statement = Statement(file, start, end, blocks, "opaque")
+    for code in re.finditer(r"(?m)^(?:[^#\n]|(?<=\S)#)+", file.text[start:end]):
+        statement.words += split(statement, start + code.start(), start + code.end(), ())
+    return statement
 
 
 def _outer_quotes(token: str) -> tuple[bool, bool]:

@@ -18,6 +18,7 @@ from thc2aten.syntax.build.model import (
     Statement,
     Variables,
     Word,
+    opaque,
     resolve,
     split,
 )
@@ -27,14 +28,20 @@ _BRANCHES = ("elif_clause", "else_clause")
 _VARIABLE = re.compile(r"\$\{?(\w+)(?:\[[@*]\])?(?:\}?|:?[-=](?P<default>.*)\})", re.DOTALL)
 _DANGLING_BACKSLASH = re.compile(r"(?<!\\)\\(?=\n[ \t]*(?:\n|\Z)|\Z)")  # it continues into nothing
 _COMMENT_IN_BACKTICKS = re.compile(r"`[ \t]*#[^`\n]*`")
+_HEREDOC = re.compile(
+    r"""(?m)(?<!<)(?P<opening><<-?[ \t]*[\\'"]?(?P<name>[A-Za-z_]\w*)['"]?)(?P<rest>.*\n)"""
+    r"(?P<body>(?:.*\n)*?\t*(?P=name) ?$)"
+)
+_LOOP_OVER_ARGUMENTS = re.compile(r"(\bfor +\w+) (?= *do\s)")
 _OPERANDS = re.compile(  # of a test, and all of an arithmetic expansion
     r"(?:(?<=(?<![^\s;&|(!])\[ )|(?<=(?<![^\s;&|(!])\[\[ ))(?:\\\n|[^\n]){1,500}?(?= \]\]?(?![^\s;&|)]))"
     r"|\$\(\((?:[^()\n]|\([^()\n]*\))*\)\)"
 )
 _ADJACENT_KEYWORDS = re.compile(  # the shell needs no semicolon between them
-    r"((?<![^\s;])(?:fi|done|esac|\}))[ \t]"
+    r"((?<![^\s;])(?:fi|done|esac|\})|\))[ \t]"
     r"(?=(?:[ \t]|\\\n)*(?:fi|done|esac|else|elif|then|do|\})(?![^\s;)]))"
 )
+_RUNS_OR_SAVES = re.compile(r"(?:sh|bash|tee)\b|cat\b.*(?:\|\s*(?:sh|bash|tee)\b|>(?!&))")
 _STARTS_WITH_A_TEST = re.compile(r"(?:! +)?(?:\[\[?|test) ")
 
 
@@ -52,8 +59,12 @@ def parse(script: str) -> Node:
 
 
 def _respelled(script: str) -> str:
-    """At the same length, without the valid forms that the grammar lacks. None of them holds a flag."""
+    """At the same length, without the valid forms that the grammar lacks."""
     script = _COMMENT_IN_BACKTICKS.sub(grammar.blank, script)
+    script = _HEREDOC.sub(
+        lambda found: "<".ljust(len(found["opening"]), "x") + found["rest"] + " " * len(found["body"]), script
+    )
+    script = _LOOP_OVER_ARGUMENTS.sub(r"\1;", script)
     script = _OPERANDS.sub(lambda found: "x" * len(found[0]), script)
     return _ADJACENT_KEYWORDS.sub(r"\1;", script)
 
@@ -73,6 +84,12 @@ class Reader:
             written = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
             statement.words = self._words(statement, written)
             yield statement
+        elif _only_names_variables(node):
+            statement = self._statement(node, blocks)
+            statement.words = self._words(statement, node.children)
+            yield statement
+        elif node.type == "heredoc_body" and _is_run_or_saved(node):
+            yield opaque(self.file, *self._span(node), blocks)
         else:
             inner = blocks + self._block(node)
             if node.type == "for_statement":
@@ -123,26 +140,31 @@ class Reader:
             return (Block(start, end, "case", tests=((f"{subject} == {patterns}", True),)),)
         if node.type in ("for_statement", "subshell"):
             return (Block(start, end, "", node.type == "for_statement", node.type == "subshell"),)
-        if node.type in ("while_statement", "c_style_for_statement", "compound_statement"):
+        if node.type in (
+            "while_statement",
+            "c_style_for_statement",
+            "compound_statement",
+            "function_definition",
+        ):
             return (Block(start, end),)
         return ()
 
     def _statement(self, node: Node, blocks: tuple[Block, ...]) -> Statement:
         parent = node.parent
-        is_wrapped = parent and parent.type in ("redirected_statement", "declaration_command")
-        is_alone = parent and sum(child.type == node.type for child in parent.children) == 1
-        return Statement(
-            self.file, *self._span(parent if parent and is_wrapped and is_alone else node), blocks
-        )
+        if parent and parent.type in ("redirected_statement", "declaration_command"):
+            if len([c for c in parent.children if c.type in (node.type, "variable_name")]) == 1:
+                return Statement(self.file, *self._span(parent), blocks)
+        statement = Statement(self.file, *self._span(node), blocks)
+        statement.shares_its_command = bool(parent and parent.type in ("command", "declaration_command"))
+        return statement
 
     def _assignment(self, node: Node, blocks: tuple[Block, ...]) -> Statement:
         statement = self._statement(node, blocks)
         statement.kind, statement.variable = "assignment", text_of(node.child_by_field_name("name"))
         statement.appends = any(child.type == "+=" for child in node.children)
         statement.operator = "+=" if statement.appends else "="
-        statement.is_exported = text_of(node.prev_sibling) == "export" or (
-            node.parent is not None and node.parent.type == "command"
-        )
+        if parent := node.parent:
+            statement.is_exported = parent.type == "command" or _exports(parent)
         values = node.children_by_field_name("value")
         if values and values[0].type == "array":
             values = [element for element in values[0].named_children if element.type != "comment"]
@@ -168,6 +190,23 @@ class Reader:
         nested = (found for child in node.children for found in grammar.outermost(child, *_EXPANSIONS))
         inner = [self._reference(statement, found) for found in nested]
         return Reference(start, end, variable[1], tuple(split(statement, *variable.span("default"), inner)))
+
+
+def _exports(node: Node) -> bool:
+    return node.type == "declaration_command" and bool(re.match(r"export|\w+ +-\w*x", text_of(node)))
+
+
+def _only_names_variables(node: Node) -> bool:
+    """`unset A` and `export A`, which the grammar does not count among the commands."""
+    if node.type not in ("unset_command", "declaration_command"):
+        return False
+    return all(child.type != "variable_assignment" for child in node.children)
+
+
+def _is_run_or_saved(body: Node) -> bool:
+    """Other here-documents are messages, or comments."""
+    statement = body.parent.parent if body.parent else None
+    return bool(_RUNS_OR_SAVES.match(text_of(statement)))
 
 
 def commands(
