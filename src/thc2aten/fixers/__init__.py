@@ -44,6 +44,7 @@ from thc2aten.fixers.python import (
     align_corners,
     apex_amp,
     cython_source,
+    filled_dtype,
     handed_over,
     implicit_relative_import,
     integer_division,

@@ -7,16 +7,25 @@ from typing import NamedTuple
 
 from thc2aten.project.project import Source
 from thc2aten.project.written_for import extension_of
-from thc2aten.syntax.cpp import Declaration, Node, declarations_of, declared_by, nodes, scopes
+from thc2aten.syntax.cpp import Call, Declaration, Node, declarations_of, declared_by, nodes, scopes, words_of
 
 _EXPORT = re.compile(r'\.(?:def|impl)\s*\(\s*"(\w+)"')
 _RAW = ("data", "data_ptr", "const_data_ptr", "mutable_data_ptr")
 _VIEWS = ("select", "narrow", "slice", "view", "squeeze", "unsqueeze", "transpose", "detach")
+# These answer alike for any dtype.
+_QUESTIONS = (
+    *("size", "sizes", "stride", "strides", "dim", "ndimension", "numel", "defined"),
+    *("is_contiguous", "is_cuda", "is_cpu", "device", "get_device"),
+)
+_CHECKS = {"TORCH_CHECK", "AT_CHECK", "AT_ASSERT", "AT_ASSERTM", "TORCH_INTERNAL_ASSERT"}
+_ABOUT_DTYPE = {"dtype", "scalar_type", "scalarType", "options", "to", "toType", "view"}
 
 
 class Handling(NamedTuple):
     members: frozenset[str]  # those called on it, through any helpers and macros
     elements: frozenset[str]  # the types that its memory, or that of a contiguous copy, is read as
+    is_only_read: bool  # every use of it was followed, and none depends on its dtype but those reads
+    must_be_contiguous: bool  # a check throws if it is not
 
     @property
     def is_raw(self) -> bool:
@@ -54,22 +63,59 @@ def _handling(caller: Source, function: str, index: int) -> Handling:
     elements: set[str] = set()
     pending = [(source, use) for source, found in _exported(caller, function) for use in _uses(found, index)]
     seen = set(pending)
+    is_only_read = len(_binders(caller, function)) == 1
+    is_required = any(_requires_contiguous(source, use) for source, use in pending)
     for source, use in pending:
         onward: list[tuple[Source, Node]] = []
         if member := nodes.member_call_on(use):
             members.add(member.name)
             elements.update(node.spelling for node in member.template_arguments if member.name in _RAW)
-            if member.name in (*_VIEWS, "contiguous"):
+            is_view = member.name in (*_VIEWS, "contiguous") and not _may_change_dtype(member)
+            if is_view:
                 onward += ((source, node) for node in scopes.later_mentions(member.node))
+            is_followed = is_view or member.name in (*_RAW, *_QUESTIONS) or _asks_for_device(member)
         elif use.role == "argument" and (element := use.inside("subscript_expression")):
             onward += ((source, node) for node in scopes.later_mentions(element))
+            is_followed = True
         elif call := nodes.argument_of(use)[0]:
-            members |= source.expansion([call.name]) & {"is_contiguous", "contiguous"}
+            words = source.expansion([call.name])
+            members |= words & {"is_contiguous", "contiguous"}
             for other, parameters in _defined(source, call.name):
                 onward += ((other, node) for node in _uses(parameters, nodes.argument_of(use)[1]))
+            is_check = not words.isdisjoint(_QUESTIONS) and words.isdisjoint(_ABOUT_DTYPE)
+            is_followed = bool(onward) or (is_check and call.name not in words)
+        else:
+            is_followed = nodes.assigned_value(use) is not None
+        is_only_read = is_only_read and is_followed
         pending += (pair for pair in onward if pair not in seen)
         seen.update(onward)
-    return Handling(frozenset(members), frozenset(elements))
+    return Handling(frozenset(members), frozenset(elements), is_only_read, is_required)
+
+
+def _requires_contiguous(source: Source, use: Node) -> bool:
+    """`TORCH_CHECK(x.is_contiguous())`, or a macro of the project's that comes to such a check."""
+    member = nodes.member_call_on(use)
+    if member and (member.name != "is_contiguous" or member.arguments):
+        return False
+    call = nodes.argument_of(member.node if member else use)[0]
+    words = source.expansion([call.name]) if call else set()
+    is_asked = bool(member) or ("is_contiguous" in words and "MemoryFormat" not in words)
+    return is_asked and not words.isdisjoint(_CHECKS)
+
+
+def _may_change_dtype(member: Call) -> bool:
+    """`view` takes a dtype as well as a shape."""
+    if member.name != "view" or len(member.arguments) != 1:
+        return False
+    target = member.arguments[0]
+    is_shape = target.kind in ("initializer_list", "number_literal", "unary_expression")
+    return not is_shape and "sizes" not in words_of(target.text)
+
+
+def _asks_for_device(member: Call) -> bool:
+    """`type().is_cuda()`."""
+    question = nodes.member_call_on(member.node)
+    return member.name == "type" and question is not None and question.name == "is_cuda"
 
 
 def _uses(parameters: list[Declaration], index: int) -> list[Node]:
@@ -88,13 +134,17 @@ def _defined(user: Source, name: str) -> list[tuple[Source, list[Declaration]]]:
     return []
 
 
+def _binders(caller: Source, function: str) -> list[Source]:
+    return [source for source in caller.project.mentioning(function) if f'"{function}"' in source.text]
+
+
 def _exported(caller: Source, function: str) -> Iterator[tuple[Source, list[Declaration]]]:
     """Several extensions may export a `forward`. The nearest to the caller is taken."""
 
     def nearness(source: Source) -> int:
         return len(os.path.commonpath([source.path, caller.path]))
 
-    binders = [source for source in caller.project.mentioning(function) if f'"{function}"' in source.text]
+    binders = _binders(caller, function)
     nearest = max(map(nearness, binders), default=0)
     for source in (source for source in binders if nearness(source) == nearest):
         for call in (*nodes.calls(source.code, "def"), *nodes.calls(source.code, "impl")):

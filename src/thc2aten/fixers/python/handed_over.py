@@ -1,35 +1,45 @@
 """Tensors that Python hands to a kernel, with other strides or another dtype than it takes for granted."""
 
 from collections.abc import Iterator
-from functools import partial
+from itertools import takewhile
 
 from tree_sitter import Node
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import tensors
+from thc2aten.fixers.python import masks, tensors, variables
 from thc2aten.fixers.python.severity import changed_in, editable, throwing
 from thc2aten.project import Source
 from thc2aten.project.kernel_arguments import Handling, exports_named_in, handling
 from thc2aten.project.operator_path import calls_extension
+from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _LIKE = ("zeros_like", "empty_like", "ones_like", "full_like", "clone")
 _KEEP_STRIDES = ("zero_", "fill_", "cuda", "to", "float", "detach", "requires_grad_", "Variable")
+_CASTS = ("float", "double", "half", "long", "int", "to", "type", "type_as")
+_PERMUTING = ("t", "transpose", "permute")
 _FRESH = ("contiguous", "zeros", "ones", "empty", "full", "new", "new_zeros", "new_empty", "cat", "resize_")
+_BYTES = {"uint8_t", "std::uint8_t", "unsigned char"}
+_MAX_DEPTH = 3
+_KEPT_STRIDES = (1, 5)
 
 
-def _arguments(source: Source) -> Iterator[Node]:
+def _arguments(source: Source) -> list[Node]:
     """All that is given to an extension by position."""
     exports = exports_named_in(source)
-    for call in filter(
-        partial(calls_extension, source), names.calls(source.module, *exports) if exports else ()
-    ):
-        for argument in source.module.arguments(call)[0]:
-            if argument.type.endswith("splat"):
-                break
-            yield argument
+    if not exports:
+        return []
+    return source.module.remember(
+        ("handed over", source.path, *exports), lambda: list(_given_to(source, exports))
+    )
+
+
+def _given_to(source: Source, exports: list[str]) -> Iterator[Node]:
+    for call in names.calls(source.module, *exports):
+        if calls_extension(source, call):
+            yield from takewhile(lambda n: not n.type.endswith("splat"), source.module.arguments(call)[0])
 
 
 def _handling(source: Source, argument: Node) -> Handling:
@@ -39,16 +49,29 @@ def _handling(source: Source, argument: Node) -> Handling:
     return handling(source, function, items(argument.parent).index(argument))
 
 
-@on_file(*_LIKE, language="python")
+@on_file(*_LIKE, *_PERMUTING, language="python")
 def python_buffer(source: Source, settings: Settings) -> Iterator[Site]:
-    made = {call: argument for argument in _arguments(source) for call in _buffers(source.module, argument)}
-    sites = (_restored(source, call, argument) for call, argument in made.items())
-    return changed_in((1, 5), source, filter(None, sites))
+    arguments = _arguments(source)
+    made = {call: argument for argument in arguments for call in _buffers(source.module, argument)}
+    for call, argument in made.items():
+        if not (site := _restored(source, call, argument)):
+            continue
+        # Where any other layout throws, the fix is right whatever the age of the code.
+        is_refused = _handling(source, argument).must_be_contiguous and not _may_match_another(
+            source, argument
+        )
+        if is_refused and is_older(source, _KEPT_STRIDES) is None:
+            yield from throwing(source, settings, [site])
+        else:
+            yield from changed_in(_KEPT_STRIDES, source, [site])
+    yield from changed_in(_KEPT_STRIDES, source, filter(None, (_cast(source, each) for each in arguments)))
 
 
 def _buffers(module: Module, node: Node, depth: int = 0) -> Iterator[Node]:
     """The calls that give an expression the strides of some model."""
-    for value in names.values(module, node) if depth < 4 else ():
+    if depth > _MAX_DEPTH:
+        return
+    for value in names.values(module, node):
         found = tensors.operation(module, value)
         if found and found.name in _LIKE and tensors.lacks(module, value, 2, "memory_format"):
             yield value
@@ -65,10 +88,42 @@ def _restored(source: Source, call: Node, argument: Node) -> Site | None:
     if not (kernel.is_raw or kernel.is_checked or (kernel.is_copied and found.name != "clone")):
         return None
     spelled = names.spell(module, "torch:contiguous_format", call)
-    fix = [edits.add_argument(call, f"memory_format={spelled[0]}"), *spelled[1]] if spelled else []
-    return Site(
-        call.start_byte, fix, f"{found.name} keeps its model's strides, and the kernel needs it contiguous"
-    )
+    if spelled and tensors.is_library_call(source, found) and (found.is_torch or found.name == "clone"):
+        fix = [edits.add_argument(call, f"memory_format={spelled[0]}"), *spelled[1]]
+    else:
+        fix = edits.add_method(call, "contiguous()")  # the kernel's signature proves the result a tensor
+    message = f"{found.name} keeps its model's strides, and the kernel needs it contiguous"
+    is_safe = kernel.must_be_contiguous or not _may_match_another(source, argument)
+    return Site(call.start_byte, fix, message, is_safe)
+
+
+def _may_match_another(source: Source, buffer: Node) -> bool:
+    """Whether the kernel reads the raw memory of another tensor, which may be laid out like the buffer."""
+    module = source.module
+    for other in _arguments(source):
+        if other.parent == buffer.parent and other != buffer and _handling(source, other).is_raw:
+            made = [tensors.operation(module, value) for value in variables.sure_values(module, other)]
+            if not made or not all(found and found.name in _FRESH for found in made):
+                return True
+    return False
+
+
+def _cast(source: Source, argument: Node) -> Site | None:
+    """The fix is unsafe because a cast to the dtype that a tensor already has never copied it."""
+    module = source.module
+    for value in names.values(module, argument):
+        found = tensors.operation(module, value)
+        if not found or found.name not in _CASTS or not found.subject or "memory_format" in found.keywords:
+            continue
+        before = (tensors.operation(module, each) for each in names.values(module, found.subject))
+        if any(each and each.name in _PERMUTING for each in before):
+            kernel = _handling(source, argument)
+            if kernel.is_raw or kernel.is_checked:
+                message = (
+                    f"{found.name} keeps a transposed tensor's strides, and the kernel needs it contiguous"
+                )
+                return Site(value.start_byte, edits.add_method(value, "contiguous()"), message, safe=False)
+    return None
 
 
 def _needs_no_format(source: Source, model: Node) -> bool:
@@ -77,6 +132,9 @@ def _needs_no_format(source: Source, model: Node) -> bool:
     # By name in the whole class, so that `backward` gains from what `forward` did.
     owner = next((o for o in ancestors(model) if o.type == "class_definition"), names.scope_of(model))
     mentions = [model, *edits.references(module, module[model], owner)]
+    # After `x = x.clone()`, the name means the copy.
+    rebinding = [outer for outer in ancestors(model) if outer.type == "assignment"]
+    mentions = [node for node in mentions if not rebinding or names.bindings(module, node) != rebinding]
     made = (tensors.operation(module, value) for node in mentions for value in names.values(module, node))
     if any(found and found.name in _FRESH for found in made) or any(_is_checked(module, n) for n in mentions):
         return True
@@ -115,21 +173,23 @@ def _gradients(source: Source) -> Iterator[Site]:
 @on_file("torch", language="python")
 def mask_argument(source: Source, settings: Settings) -> Iterator[Site]:
     if "mask" in source.text or "~" in source.text or source.has_word("Function"):
-        yield from throwing(
-            source, settings, filter(None, (_as_bytes(source, a) for a in _arguments(source)))
-        )
+        sites = (_as_bytes(source, argument) for argument in _arguments(source))
+        yield from throwing(source, settings, filter(None, sites))
 
 
 def _as_bytes(source: Source, argument: Node) -> Site | None:
+    """The kernel's signature proves that the argument is a tensor."""
     module = source.module
-    if tensors.dtype(module, argument) != "bool":
+    is_proven = masks.is_bool_if_tensor(module, argument)
+    if not is_proven and tensors.suspected(module, argument) != "bool":
         return None
-    elements = _handling(source, argument).elements
-    if not elements or not elements <= {"uint8_t", "std::uint8_t", "unsigned char"}:
+    kernel = _handling(source, argument)
+    if not kernel.elements or not kernel.elements <= _BYTES:
         return None
     # A view, so that what the kernel writes reaches the mask.
     spelled = names.spell(module, "torch:uint8", argument)
-    return Site(
-        argument.start_byte,
-        [*edits.add_method(argument, f"view({spelled[0]})"), *spelled[1]] if spelled else [],
-    )
+    fix = [*edits.add_method(argument, f"view({spelled[0]})"), *spelled[1]] if spelled else []
+    if not kernel.is_only_read:
+        message = "the kernel reads this bool mask as bytes, unless it tells the two apart first"
+        return Site(argument.start_byte, fix, message, False, "warning")
+    return Site(argument.start_byte, fix, safe=is_proven)

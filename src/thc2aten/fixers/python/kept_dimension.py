@@ -1,6 +1,7 @@
 """Reductions kept their dimension before torch 0.2.
 
-Few things date code that early, so the file itself has to show that it counts on this.
+Nothing dates code that early, so a fix is safe only where the user has given that age. Otherwise a
+file is reported if it seems to count on this.
 """
 
 from collections.abc import Iterator
@@ -31,19 +32,28 @@ def kept_dimension(source: Source, settings: Settings) -> Iterator[Site]:
     reduced = {call: dim for call, dim in dimensions.items() if dim}
     is_counted_on = any(_counts_on_it(module, call, dim) for call, dim in reduced.items())
     if reduced and (is_counted_on or is_older(source, _KEPT_UNTIL)):
-        sites = (Site(call.start_byte, [edits.add_argument(call, "keepdim=True")]) for call in reduced)
-        yield from changed_in(_KEPT_UNTIL, source, sites)
+        yield from changed_in(_KEPT_UNTIL, source, (_kept(module, call) for call in reduced))
+
+
+def _kept(module: Module, call: Node) -> Site:
+    found = tensors.operation(module, call)
+    is_proven = bool(found and (found.is_torch or (found.subject and tensors.dtype(module, found.subject))))
+    return Site(call.start_byte, [edits.add_argument(call, "keepdim=True")], safe=is_proven)
 
 
 def _dimension(module: Module, call: Node) -> str | None:
     """The literal dimension that a tensor is reduced along."""
     found = tensors.operation(module, call)
-    if not found or not found.subject or found.name not in _REDUCTIONS:
+    if not found or not found.subject or found.name not in _REDUCTIONS or found.is_unpacked:
         return None
     position = _REDUCTIONS[found.name]
+    if len(found.arguments) > position + 1:
+        return None
     dim = found.keywords.get("dim") or (found.arguments[-1] if len(found.arguments) == position + 1 else None)
     is_literal = module[dim].lstrip("-").isdigit()
-    return module[dim] if is_literal and (found.is_torch or tensors.dtype(module, found.subject)) else None
+    return (
+        module[dim] if is_literal and (found.is_torch or tensors.suspected(module, found.subject)) else None
+    )
 
 
 def _counts_on_it(module: Module, call: Node, dim: str) -> bool:

@@ -6,63 +6,148 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import tensors
+from thc2aten.fixers.python import autograd, tensors, variables
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
+from thc2aten.project.operator_path import calls_extension
 from thc2aten.syntax.python import edits, guards, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, ancestors, items
+
+# These give their own tensor back, and keep none of their arguments.
+_IN_PLACE = (
+    *("add_", "sub_", "mul_", "div_", "addcmul_", "addcdiv_", "lerp_", "clamp_"),
+    *("copy_", "fill_", "zero_", "resize_", "resize_as_", "contiguous"),
+)
+# These give another object. A view of a marked tensor does not count as that tensor.
+_OTHER_OBJECT = (
+    *("data", "shape", "dtype", "device", "is_cuda", "size", "dim", "numel", "is_contiguous"),
+    *("clone", "detach", "view", "view_as", "unsqueeze", "sum", "mean", "sqrt", "new", "new_zeros"),
+)
+_ARITHMETIC = ("binary_operator", "comparison_operator")
 
 
 @on_file("mark_dirty", language="python")
 def mark_dirty(source: Source, settings: Settings) -> Iterator[Site]:
-    sites = (_not_returned(source.module, call) for call in names.calls(source.module, "mark_dirty"))
+    calls = list(names.calls(source.module, "mark_dirty"))
+    sites = (_not_returned(source, call, calls) for call in calls)
     return throwing(source, settings, filter(None, sites))
 
 
-def _not_returned(module: Module, call: Node) -> Site | None:
+def _not_returned(source: Source, call: Node, marks: list[Node]) -> Site | None:
+    module = source.module
     function, marked = names.scope_of(call), module.arguments(call)[0]
     if module.field(function, "name") != "forward" or any(node.type != "identifier" for node in marked):
         return None
-    returns = [r for r in module.nodes("return_statement", within=function) if names.scope_of(r) == function]
-
-    def missing(through_calls: bool) -> list[Node]:
-        returned = {name for r in returns for name in _aliases(module, r, through_calls, set())}
-        return [node for node in marked if returned.isdisjoint(_aliases(module, node, False, set()))]
-
-    # An extension may return any tensor that it is given, but one variable is unlikely to hold several.
-    certain, likely = missing(through_calls=True), missing(through_calls=False)
-    is_single = all(r.children[-1].type == "identifier" for r in returns)
-    extra = likely if is_single and len(likely) > len(certain) + 1 else certain
-    if not extra or guards.is_guarded(module, call):
+    if call.children[0].type != "attribute" or guards.is_guarded(module, call):
         return None
+    extra = [node for node in marked if _is_kept_back(source, node) or _are_others_returned(module, node)]
+    if not extra:
+        if len({module[node] for node in marked}) > _most_results(module, function, len(marked)):
+            return Site(call.start_byte, message="more tensors are marked dirty than are returned")
+        return None
+    message = f"a tensor that is marked dirty must be returned: {', '.join(module[node] for node in extra)}"
+    statement = edits.statement_of(call)
+    if call.parent != statement or statement.type != "expression_statement":
+        return Site(call.start_byte, message=message)
     if extra == marked:
-        fix = module.remove_statements([edits.statement_of(call)])
+        fix = module.remove_statements([statement])
     else:
         fix = module.remove_items(call.children[-1], extra)
-    message = f"a tensor that is marked dirty must be returned: {', '.join(module[node] for node in extra)}"
-    return Site(call.start_byte, fix, message, safe=extra == certain)
+    # The last mark replaces any before it.
+    others = (other for other in marks if other != call and names.scope_of(other) == function)
+    is_alone = all(_exclude_each_other(call, other) for other in others)
+    is_safe = is_alone and autograd.is_context(module, call.children[0].children[0], "forward")
+    return Site(call.start_byte, fix, message, is_safe)
 
 
-def _aliases(module: Module, node: Node, through_calls: bool, seen: set[Node]) -> Iterator[str]:
-    """The variables that an expression may be the very same tensor as."""
-    if node in seen:
-        return
-    seen.add(node)
-    parts = items(node)
-    if node.type == "identifier":
-        yield module[node]
-        parts = [b.children[-1] for b in names.bindings(module, node) if b.type == "assignment"]
-    elif node.type == "call":
-        positional, keywords = module.arguments(node)
+def _is_parameter(module: Module, name: Node) -> bool:
+    binders = variables.sure_binders(module, name)
+    return bool(binders) and all(map(_declares_parameter, binders))
+
+
+def _declares_parameter(binder: Node) -> bool:
+    return binder.type.endswith(("parameters", "parameter"))
+
+
+def _is_kept_back(source: Source, marked: Node) -> bool:
+    """Whether no use of a parameter, in a run that marks it, can carry it to a result."""
+    module = source.module
+    if not _is_parameter(module, marked):
+        return False
+    uses = names.uses(module, names.bindings(module, marked)[0], module[marked])
+    return all(_exclude_each_other(use, marked) or _ends_here(source, use) for use in uses)
+
+
+def _ends_here(source: Source, node: Node) -> bool:
+    """Whether the expression around a tensor is known neither to keep that very object nor to give it."""
+    module, node = source.module, edits.wrapped(node)
+    outer = node.parent
+    if not outer or outer.type == "expression_statement" or outer.type in _ARITHMETIC:
+        return True
+    if outer.type in ("subscript", "augmented_assignment"):
+        return outer.children[0] == node
+    if outer.type == "attribute":
+        name, call = module.field(outer, "attribute"), edits.call_of(outer)
+        return name in _OTHER_OBJECT or (name in _IN_PLACE and call is not None and _ends_here(source, call))
+    if outer.type == "argument_list" and (call := outer.parent):
+        if module.field(call.children[0], "attribute") in ("mark_dirty", "save_for_backward"):
+            return True
+        found = tensors.operation(module, call)
+        if found and found.name in _IN_PLACE and not calls_extension(source, call):
+            return found.subject != node and tensors.is_library_call(source, found)
+        is_dropped = call.parent is not None and call.parent.type == "expression_statement"
+        return is_dropped and calls_extension(source, call)
+    return False
+
+
+def _are_others_returned(module: Module, marked: Node) -> bool:
+    """Whether the marked tensor is a parameter, and every result is another parameter."""
+    if not _is_parameter(module, marked):
+        return False
+
+    def stands_for(node: Node) -> list[Node] | None:
+        if node.type in ("expression_list", "tuple", "parenthesized_expression"):
+            return items(node)
         found = tensors.operation(module, node)
-        if found and (found.is_torch or found.name.endswith("_") or tensors.dtype(module, node)):
-            parts = [part for part in (found.subject, keywords.get("out")) if part]
-        else:
-            parts = [node.children[0]]
-            yield from (module[a] for a in (*positional, *keywords.values()) if through_calls)
-    elif node.type == "attribute":
-        parts = [parts[0], *names.values(module, node)]
-    elif node.type == "binary_operator" and tensors.dtype(module, node):
-        return
-    for part in parts:
-        yield from _aliases(module, part, through_calls, seen)
+        if found and found.subject and found.name in _IN_PLACE:
+            return [found.subject]
+        if node.type != "identifier" or module[node] == module[marked] or variables.is_stepped(module, node):
+            return None
+        binders = variables.sure_binders(module, node)
+        values = [variables.assigned(module, b, module[node]) for b in binders if not _declares_parameter(b)]
+        return list(filter(None, values)) if binders and all(values) else None
+
+    results = variables.results(module, names.scope_of(marked))
+    return all(variables.all_lead_on(result, stands_for) for result in results)
+
+
+def _most_results(module: Module, forward: Node, default: int) -> int:
+    """`backward` takes one gradient for each result."""
+    for backward in names.binders(module, "backward").get(names.scope_of(forward), []):
+        if autograd.is_method(module, backward, "backward"):
+            gradients = autograd.parameters(module, backward)[1:]
+            if all(gradient.type == "identifier" for gradient in gradients):
+                return len(gradients)
+    return default
+
+
+def _exclude_each_other(one: Node, other: Node) -> bool:
+    """Whether two nodes stand in different branches of an `if` that runs once."""
+    around = {one, *ancestors(one)}
+    branch = other
+    while branch.parent and branch.parent not in around:
+        branch = branch.parent
+    choice = branch.parent
+    if not choice or choice.type != "if_statement":
+        return False
+    if any(outer.type in ("for_statement", "while_statement") for outer in ancestors(choice)):
+        return False
+    return not any(_is_in_test(node, choice) for node in (one, other))
+
+
+def _is_in_test(node: Node, choice: Node) -> bool:
+    for part in (choice, *items(choice)):
+        test = part.child_by_field_name("condition")
+        if test and test.start_byte <= node.start_byte < test.end_byte:
+            return True
+    return False

@@ -2,22 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import tensors
+from thc2aten.fixers.python import masks, tensors
 from thc2aten.fixers.python.severity import changed_in, throwing
 from thc2aten.project import Source
 from thc2aten.project.operator_path import is_on_path
 from thc2aten.project.written_for import is_older
+from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, items
 
 BOOL_MASKS = (1, 2)
-_MASKED = ("masked_select", "masked_fill", "masked_fill_", "masked_scatter", "masked_scatter_")
 # These wake the search for arithmetic: `1 -`, and a sign beside a mask or a comparison.
 _SIGNS = [
     re.compile(sign)
@@ -29,107 +28,208 @@ _SIGNS = [
         r"~\w",
     )
 ]
+# For a value that only looks like a bool tensor. It leaves anything else as it is.
+_HELPER = "_as_bytes"
+_HELPER_LINES = (
+    f"def {_HELPER}(mask):",
+    "    is_bool = isinstance(mask, torch.Tensor) and mask.dtype == torch.bool",
+    "    return mask.byte() if is_bool else mask",
+)
+_NOT_SUBTRACTED = "a comparison now gives bool, which cannot be subtracted"
 
 
 @on_file("torch", language="python")
 def python_mask(source: Source, settings: Settings) -> Iterator[Site]:
-    if not source.words.isdisjoint(_MASKED):
-        yield from throwing(source, settings, _masked(source))
+    if not source.words.isdisjoint(masks.MASKED):
+        masked = [(call, _masked(source, call)) for call in names.calls(source.module, *masks.MASKED)]
+        yield from throwing(source, settings, _unguarded(source.module, masked))
     if any(sign.search(source.text) for sign in _SIGNS):
         module = source.module
-        operations = module.with_tokens("-", "-=", "*=", "&=", "|=", "+", "~")
-        refused, changed = (filter(None, map(partial(f, module), operations)) for f in (_refused, _changed))
-        yield from throwing(source, settings, refused)
-        yield from changed_in(BOOL_MASKS, source, changed)
+        refused = [(node, _subtracted(source, node)) for node in module.with_tokens("-", "-=")]
+        changed = []
+        if is_on_path(source):
+            refused += [(node, _mixed(module, node)) for node in module.with_tokens("*=", "&=", "|=")]
+            changed += [(node, _inverted(source, node)) for node in module.with_tokens("~")]
+            changed += [(node, _added(source, node)) for node in module.with_tokens("+")]
+        yield from throwing(source, settings, _unguarded(module, refused))
+        yield from changed_in(BOOL_MASKS, source, _unguarded(module, changed))
 
 
-def _masked(source: Source) -> Iterator[Site]:
-    """The mask is converted where it is used, so that whatever else takes it still gets bytes."""
+def _unguarded(module: Module, found: list[tuple[Node, Site | None]]) -> Iterator[Site]:
+    return (site for node, site in found if site and not guards.is_guarded(module, node))
+
+
+def _masked(source: Source, call: Node) -> Site | None:
+    """`bool()` is right for any mask. It goes where the mask is used, so that others still get bytes."""
     module = source.module
-    for call in names.calls(module, *_MASKED):
-        found = tensors.operation(module, call)
-        mask = found and (found.keywords.get("mask") or next(iter(found.arguments), None))
-        if not found or not mask or mask.type.endswith("splat") or guards.is_guarded(module, call):
-            continue
-        dtype = tensors.dtype(module, mask, leaning="byte")
-        is_unknown = dtype in (None, "any")
-        message = f"{found.name} no longer takes a byte mask"
-        if is_unknown and (other := _complemented(module, mask)):  # this throws whichever dtype it has
-            fix = [Edit(mask.start_byte, other.start_byte, "~"), *edits.add_method(other, "bool()")]
-            yield Site(mask.start_byte, fix, message)
-        elif dtype == "byte" or (is_unknown and is_older(source, BOOL_MASKS) and is_on_path(source)):
-            # `~` of a byte is never 0, so the conversion has to come first.
-            negated = (edits.unwrapped(value) for value in names.values(module, mask))
-            inner = [items(node)[0] for node in negated if module.field(node, "operator") == "~"]
-            fix = [edit for node in inner or [mask] for edit in edits.add_method(node, "bool()")]
-            yield Site(mask.start_byte, fix, message)
-
-
-def _complemented(module: Module, node: Node) -> Node | None:
-    """The `x` of `1 - x`."""
-    is_difference = node.type == "binary_operator" and module.field(node, "operator") == "-"
-    return items(node)[-1] if is_difference and module[items(node)[0]] in tensors.ONE else None
-
-
-def _refused(module: Module, node: Node) -> Site | None:
-    operator, operands = module.field(node, "operator"), items(node)
-    if operator not in ("-", "-=", "*=", "&=", "|="):
+    found = tensors.operation(module, call)
+    mask = masks.mask_of(found) if found else None
+    if not found or not mask or masks.is_bool_if_tensor(module, mask):
         return None
-    masks = [operand for operand in operands if tensors.dtype(module, operand) == "bool"]
-    if not masks or guards.is_guarded(module, node):
+    origins = masks.origins(module, mask)
+    has_bytes = any(_is_bytes(module, origin) for origin in origins)
+    if not has_bytes:
+        is_bool = all(_looks_bool(module, origin) for origin in origins)
+        if is_bool or not (is_older(source, BOOL_MASKS) and is_on_path(source)):
+            return None
+    message = f"{found.name} no longer takes a byte mask"
+    if not tensors.is_library_call(source, found):
+        return Site(mask.start_byte, edits.add_method(mask, "bool()"), message, False, "warning")
+    negations = [origin for origin in origins if _negated(module, origin) and not _looks_bool(module, origin)]
+    for negation in negations:
+        if masks.is_only_a_mask(source, negation):
+            return Site(mask.start_byte, _as_inversion(module, negation), message)
+    if any(masks.inverted(module, negation) for negation in negations):
+        message += "; convert it before ~, which flips all eight bits"
+        return Site(mask.start_byte, message=message, severity=None if has_bytes else "warning")
+    return Site(mask.start_byte, edits.add_method(mask, "bool()"), message)
+
+
+def _negated(module: Module, node: Node) -> Node | None:
+    return masks.inverted(module, node) or masks.complemented(module, node)
+
+
+def _is_bytes(module: Module, origin: Node) -> bool:
+    """Whether an origin of a mask looks like bytes. `1 - x` is no bool, whatever `x` is."""
+    if operand := masks.inverted(module, origin):
+        return any(tensors.suspected(module, each) == "byte" for each in masks.origins(module, operand))
+    return bool(masks.complemented(module, origin)) or tensors.suspected(module, origin) == "byte"
+
+
+def _looks_bool(module: Module, origin: Node) -> bool:
+    return masks.is_bool_if_tensor(module, origin) or tensors.suspected(module, origin) == "bool"
+
+
+def _as_inversion(module: Module, negation: Node) -> list[Edit]:
+    """`~x.bool()` for `1 - x` or `~x`, where the result is only a mask."""
+    operand = items(negation)[-1]
+    sign = Edit(negation.start_byte, operand.start_byte, "~")
+    if not masks.is_bool_if_tensor(module, operand):
+        return [sign, *edits.add_method(operand, "bool()")]
+    if operand.type == "binary_operator":
+        return [sign._replace(text="~("), Edit(operand.end_byte, operand.end_byte, ")")]
+    return [sign]
+
+
+def _subtracted(source: Source, node: Node) -> Site | None:
+    """Bytes give what the old torch gave, whoever reads the result."""
+    module, operands = source.module, items(node)
+    bools = [operand for operand in operands if tensors.suspected(module, operand) == "bool"]
+    if not bools or node.type not in ("binary_operator", "unary_operator", "augmented_assignment"):
         return None
-    if operator in ("*=", "&=", "|="):
-        is_mixed = masks == operands[:1] and tensors.dtype(module, operands[1]) == "byte"
-        fix = edits.add_method(operands[1], "bool()")
-        return Site(node.start_byte, fix, "a bool tensor cannot take bytes in place") if is_mixed else None
-    message = "a comparison now gives bool, which cannot be subtracted"
-    if operator == "-=" and operands[0] in masks:
-        return Site(node.start_byte, message=message)
-    if _complemented(module, node) and not _needs_numbers(module, node):
-        return Site(node.start_byte, _negated(node, masks[0]), message)
+    if node.type == "augmented_assignment" and operands[0] in bools:
+        return Site(node.start_byte, message=_NOT_SUBTRACTED)
+    if masks.complemented(module, node) and masks.is_only_a_mask(source, node):
+        return Site(node.start_byte, _as_inversion(module, node), _NOT_SUBTRACTED)
+    # The old torch cast a fraction to a byte, and today's makes the mask a float.
+    has_fraction = any(operand.type == "float" for operand in operands) and not masks.complemented(
+        module, node
+    )
+    is_safe = not has_fraction and not masks.may_be_inverted(source, node)
+    converted = [edit for operand in bools for edit in edits.add_method(operand, "byte()")]
+    if all(_is_proven_bool(source, operand) for operand in bools):
+        return Site(node.start_byte, converted, _NOT_SUBTRACTED, is_safe)
+    if is_safe and (fix := _through_helper(module, bools)):
+        return Site(node.start_byte, fix, _NOT_SUBTRACTED)
+    return Site(node.start_byte, converted, _NOT_SUBTRACTED, False, "warning")
+
+
+def _is_proven_bool(source: Source, node: Node) -> bool:
+    """Dtypes are followed only on the operator's path, but a comparison needs no following."""
+    is_comparison = masks.is_comparison(source.module, edits.unwrapped(node))
+    return tensors.dtype(source.module, node) == "bool" and (is_comparison or is_on_path(source))
+
+
+def _through_helper(module: Module, operands: list[Node]) -> list[Edit]:
+    """Empty if the helper has no place in this file."""
+    definition = _helper_definition(module, operands[0])
+    if definition is None:
+        return []
+    fix = definition
+    for operand in operands:
+        start, end = operand.byte_range
+        inner = edits.unwrapped(operand)
+        if inner != operand and inner.type != "yield":
+            fix.append(Edit(start, start, _HELPER))
+        else:
+            fix += [Edit(start, start, f"{_HELPER}("), Edit(end, end, ")")]
+    return fix
+
+
+def _helper_definition(module: Module, use: Node) -> list[Edit] | None:
+    """The edit that puts the helper under the imports at the top, unless it is there. None if it cannot."""
+    text = module.text
+    if any(module.identifiers(_HELPER)):
+        is_ours = all(line.strip() in text for line in _HELPER_LINES)
+        return [] if is_ours else None
+    statements = items(module.root)
+    imports = [
+        s for bound, path, s in module.imports() if bound == path == "torch" and s.parent == module.root
+    ]
+    if not imports or names.meaning(module, "torch", statements[-1]) != "torch":
+        return None
+    following = statements[statements.index(imports[0]) :]
+    first = next((index for index, s in enumerate(following) if s.type not in edits.IMPORTS), 0)
+    last_import, first_other = following[first - 1], following[first]
+    if not first or use.start_byte < first_other.start_byte:
+        return None
+    if last_import.end_point.row == first_other.start_point.row:
+        return None
+    position, newline = (
+        text.find("\n", last_import.end_byte) + 1,
+        layout.newline(text, last_import.start_byte),
+    )
+    if not position:
+        return None
+    lines = ["", "", *_HELPER_LINES]
+    return [Edit(position, position, "".join(line + newline for line in lines))]
+
+
+def _mixed(module: Module, node: Node) -> Site | None:
+    operands = items(node)
+    if [tensors.suspected(module, operand) for operand in operands] != ["bool", "byte"]:
+        return None
+    is_proven = [tensors.dtype(module, operand) for operand in operands] == ["bool", "byte"]
+    has_inversion = any(masks.inverted(module, origin) for origin in masks.origins(module, operands[1]))
+    fix = edits.add_method(operands[1], "bool()")
     return Site(
-        node.start_byte, [edit for mask in masks for edit in edits.add_method(mask, "byte()")], message
+        node.start_byte, fix, "a bool tensor cannot take bytes in place", is_proven and not has_inversion
     )
 
 
-def _negated(difference: Node, mask: Node) -> list[Edit]:
-    if mask.type == "binary_operator":
-        return [Edit(difference.start_byte, mask.start_byte, "~("), Edit(mask.end_byte, mask.end_byte, ")")]
-    return [Edit(difference.start_byte, mask.start_byte, "~")]
-
-
-def _needs_numbers(module: Module, node: Node) -> bool:
-    """Whether it is added, which for bools is a union, or goes to what takes no bools."""
-    return any(
-        module.field(outer, "operator") in ("+", "+=", "-", "@")
-        or module.field(outer, "attribute") in ("argmax", "argmin", "topk", "mm", "bmm", "matmul")
-        for outer in names.consumers(module, node)
-    )
-
-
-def _changed(module: Module, node: Node) -> Site | None:
-    operator, operands = module.field(node, "operator"), items(node)
-    if operator == "~" and tensors.dtype(module, operands[0]) == "byte":
-        fix, message = edits.add_method(operands[0], "bool()"), "~ of a byte mask now flips all eight bits"
-    elif (
-        operator == "+"
-        and _is_counted(module, node)
-        and all(tensors.dtype(module, o) == "bool" for o in operands)
-    ):
-        fix, message = (
-            edits.add_method(operands[0], "byte()"),
-            "the sum of two masks is now never more than 1",
-        )
-    else:
+def _inverted(source: Source, node: Node) -> Site | None:
+    """`~x` was `1 - x` for bytes."""
+    module, operand = source.module, items(node)[0]
+    if tensors.suspected(module, operand) != "byte":
         return None
-    return None if guards.is_guarded(module, node) else Site(node.start_byte, fix, message)
+    if masks.is_only_a_mask(source, node):
+        fix = _as_inversion(module, node)
+    else:
+        fix = [Edit(node.start_byte, operand.start_byte, "1 - ")]
+        if node.parent and node.parent.type in ("binary_operator", "unary_operator", "await"):
+            fix = [fix[0]._replace(text="(1 - "), Edit(node.end_byte, node.end_byte, ")")]
+    is_proven = tensors.dtype(module, operand) == "byte"
+    return Site(node.start_byte, fix, "~ of a byte mask now flips all eight bits", is_proven)
 
 
-def _is_counted(module: Module, node: Node) -> bool:
+def _added(source: Source, node: Node) -> Site | None:
+    module, operands = source.module, items(node)
+    if len(operands) != 2 or any(tensors.suspected(module, operand) != "bool" for operand in operands):
+        return None
+    total = node
+    while (outer := edits.wrapped(total).parent) and module.field(outer, "operator") == "+":
+        total = outer
+    if not _is_counted(module, total):
+        return None
+    is_proven = all(tensors.dtype(module, operand) == "bool" for operand in operands)
+    is_safe = is_proven and not masks.may_be_inverted(source, total)
+    fix = edits.add_method(operands[0], "byte()")
+    return Site(node.start_byte, fix, "the sum of two masks is now never more than 1", is_safe)
+
+
+def _is_counted(module: Module, total: Node) -> bool:
     """Whether a sum of masks is used as a number, and not just as their union."""
-    while (outer := edits.wrapped(node).parent) and module.field(outer, "operator") == "+":
-        node = outer
-    for outer in names.consumers(module, node):
+    for outer in names.consumers(module, total):
         if outer.type == "comparison_operator" and module[items(outer)[-1]] != "0":
             return True
         if module.field(outer, "attribute") in ("sum", "float", "long", "int", "eq", "gt", "ge"):

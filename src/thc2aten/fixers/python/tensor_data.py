@@ -6,14 +6,15 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import tensors
+from thc2aten.fixers.python import tensors, variables
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, guards, names
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python.tree import Module, items
 
 _TOTALS = ("sum", "mean", "norm", "max", "min", "prod", "std", "var")
+_RESHAPING = ("unsqueeze_", "resize_", "resize_as_", "set_", "as_strided_")
 
 
 @on_file("data", language="python")
@@ -37,24 +38,68 @@ def _resized(module: Module, data: Node) -> Site | None:
 
 def _indexed(source: Source, data: Node) -> Site | None:
     module, tensor, element = source.module, data.children[0], data.parent or data
-    if module[element] != f"{module[data]}[0]" or edits.attribute_of(element):
-        return None
-    if edits.statement_of(element).children[0].child_by_field_name("left") == element:
-        return None
-    is_scalar = _is_scalar(module, tensor)
-    # Only a name says that the result of an unseen criterion is a scalar, so that fix is not safe.
-    if not is_scalar and ("loss" not in module[tensor].lower() or is_older(source, (1, 0)) is False):
+    if module[element] != f"{module[data]}[0]" or edits.attribute_of(element) or _is_target(element):
         return None
     fix = [Edit(tensor.end_byte, element.end_byte, ".item()")]
-    return Site(data.start_byte, fix, "a scalar can no longer be indexed", is_scalar)
+    if _is_scalar(module, tensor):
+        return Site(data.start_byte, fix, "a scalar can no longer be indexed")
+    if _looks_scalar(source, tensor):
+        return Site(
+            data.start_byte, fix, "if this is a scalar, it can no longer be indexed", False, "warning"
+        )
+    return None
 
 
-def _is_scalar(module: Module, node: Node) -> bool:
-    """Whether it is a reduction of a whole tensor, or something that `backward()` takes with no gradient."""
-    for binder in names.bindings(module, node) if node.type == "identifier" else ():
+def _is_target(node: Node) -> bool:
+    outer = node.parent
+    if not outer or outer.type.endswith(("pattern_list", "_pattern", "delete_statement")):
+        return True
+    return outer.type.endswith("assignment") and outer.children[0] == node
+
+
+def _is_scalar(module: Module, tensor: Node) -> bool:
+    """Whether it is proven to be a tensor of no dimensions."""
+
+    def must_be_scalars(node: Node) -> list[Node] | None:
+        node = edits.unwrapped(node)
+        if not tensors.dtype(module, node):
+            return None
+        if node.type == "identifier":
+            return None if _is_reshaped(module, node) else variables.sure_values(module, node) or None
+        if node.type in ("binary_operator", "unary_operator"):
+            # An operand of a proven tensor is a tensor or a number.
+            return [operand for operand in items(node) if tensors.dtype(module, operand)]
+        found = tensors.operation(module, node)
+        if found and found.is_torch and found.name in tensors.LOSSES:
+            return [] if len(found.arguments) == 1 and not found.keywords and not found.is_unpacked else None
+        return [] if _is_total(module, node) else None
+
+    return variables.all_lead_on(tensor, must_be_scalars)
+
+
+def _is_reshaped(module: Module, variable: Node) -> bool:
+    for binder in names.bindings(module, variable):
+        for member in filter(None, map(edits.attribute_of, names.uses(module, binder, module[variable]))):
+            name = module.field(member, "attribute")
+            if name in _RESHAPING or (name == "data" and _is_target(member)):
+                return True
+    return False
+
+
+def _is_total(module: Module, node: Node) -> bool:
+    found = tensors.operation(module, edits.unwrapped(node))
+    return found is not None and found.name in _TOTALS and not found.has_arguments
+
+
+def _looks_scalar(source: Source, node: Node) -> bool:
+    """By its name, by a total, or by `backward()`, which a tensor of one element takes as well."""
+    module = source.module
+    if "loss" in module[node].lower() and is_older(source, (1, 0)) is not False:
+        return True
+    if any(_is_total(module, value) for value in names.values(module, node)):
+        return True
+    for binder in names.bindings(module, node):
         members = filter(None, map(edits.attribute_of, names.uses(module, binder, module[node])))
-        calls = [edits.call_of(m) for m in members if module.field(m, "attribute") == "backward"]
-        if any(call and tensors.lacks(module, call, 0, "gradient") for call in calls):
+        if any(module.field(member, "attribute") == "backward" for member in members):
             return True
-    found = [tensors.operation(module, edits.unwrapped(value)) for value in names.values(module, node)]
-    return bool(found) and all(f and f.name in _TOTALS and not f.arguments and not f.keywords for f in found)
+    return False

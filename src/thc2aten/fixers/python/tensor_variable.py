@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
+from tree_sitter import Node
+
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
+from thc2aten.fixers.python import variables
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
+_UNPACK = "torch.nn.utils.rnn.pad_packed_sequence"
 _CASTS = {"torch.IntTensor": "int", "torch.FloatTensor": "float"}
 
 
@@ -26,26 +30,47 @@ def _endless_unwrapping(module: Module) -> Iterator[Site]:
         branch, arguments = test.parent, module.arguments(test)[0]
         if not branch or branch.type != "if_statement" or len(arguments) != 2:
             continue
-        tensor, function = module[arguments[0]], module.field(names.scope_of(branch), "name")
-        recurs = any(
-            module.field(call, "function") == function
-            and f"{tensor}.data" in map(module.__getitem__, module.arguments(call)[0])
+        if names.resolve(module, arguments[1]) != "torch.autograd.Variable":
+            continue
+        tensor, function = module[arguments[0]], names.scope_of(branch)
+        calls = [
+            call
             for call in module.nodes("call", within=branch.child_by_field_name("consequence"))
-        )
-        if recurs and names.resolve(module, arguments[1]) == "torch.autograd.Variable":
-            fix = Edit(test.end_byte, test.end_byte, f" and {tensor}.requires_grad")
-            yield Site(test.start_byte, [fix], "every tensor is a Variable now, so this recursion never ends")
+            if names.bindings(module, call.children[0]) == [function]
+            and any(module[argument] == f"{tensor}.data" for argument in module.arguments(call)[0])
+        ]
+        fix = [Edit(test.end_byte, test.end_byte, f" and {tensor}.requires_grad")]
+        if calls and _is_unavoidable(module, calls[0], branch, tensor):
+            yield Site(test.start_byte, fix, "every tensor is a Variable now, so this recursion never ends")
+        elif calls:
+            message = "every tensor is a Variable now, so this recursion may never end"
+            yield Site(test.start_byte, fix, message, False, "warning")
+
+
+def _is_unavoidable(module: Module, call: Node, branch: Node, tensor: str) -> bool:
+    """Whether the function begins with the branch, and the branch with a call that leads back to it."""
+    function = names.scope_of(branch)
+    body = [s for s in items(function.children[-1]) if s.children[0].type != "string"]
+    if variables.decorators(function) or body[0] != branch:
+        return False
+    if call.parent != items(branch.child_by_field_name("consequence"))[0]:
+        return False
+    parameters = items(function.child_by_field_name("parameters"))
+    pairs = zip(parameters, module.arguments(call)[0], strict=False)
+    return any((module[name], module[given]) == (tensor, f"{tensor}.data") for name, given in pairs)
 
 
 def _converted_lengths(module: Module) -> Iterator[Site]:
     for call in names.calls(module, "pad_packed_sequence"):
         binder = call.parent
-        targets = items(binder.children[0]) if binder and binder.type == "assignment" else []
-        if not binder or len(targets) != 2 or binder.children[0].type == "attribute":
+        if not binder or binder.type != "assignment" or names.callee(module, call) != _UNPACK:
             continue
-        for use in names.uses(module, binder, module[targets[1]]):
+        lengths = module[items(binder.children[0])[-1]] if items(binder.children[0]) else ""
+        if variables.unpacked_from(module, binder, lengths) != (call, 1):
+            continue
+        for use in names.uses(module, binder, lengths):
             outer = use.parent.parent if use.parent and len(items(use.parent)) == 1 else None
             cast = _CASTS.get(names.callee(module, outer)) if outer else None
-            if outer and cast and names.bindings(module, use) == [binder]:
-                fix = edits.replace(outer, f"{module[use]}.{cast}()")
+            if outer and cast and variables.sure_binders(module, use) == [binder]:
+                fix = edits.replace(outer, f"{lengths}.{cast}()")
                 yield Site(outer.start_byte, [fix], "these lengths are a tensor now, and no longer a list")

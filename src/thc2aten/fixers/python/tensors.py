@@ -1,14 +1,19 @@
-"""What a Python expression is known to be as a tensor. Nothing here guesses from a variable's name."""
+"""What a Python expression is proven to be: a tensor, of some dtype, or an integer.
 
-from collections.abc import Iterator
+Proof starts at one of torch's own functions, an annotation, or what autograd hands to a Function's
+`backward`, and goes on through local variables and the methods of a proven tensor.
+"""
+
 from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
+from thc2aten.fixers.python import autograd, variables
+from thc2aten.project import Source
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
-# "any" is a tensor of unknown dtype. None is what may be no tensor at all.
+# The dtype on today's torch. "any" is a tensor of unknown dtype. None is what may be no tensor at all.
 Dtype = Literal["bool", "byte", "int", "float", "any"] | None
 
 
@@ -20,43 +25,46 @@ def _each(dtype: Dtype, *lines: str) -> dict[str, Dtype]:
     return dict.fromkeys(_words(*lines), dtype)
 
 
+_NAMESPACES = ("torch", "torch.cuda", "torch.autograd", "torch.nn", "torch.nn.functional")
 _DTYPES = {
     **_each("bool", "bool BoolTensor"),
     **_each("byte", "byte uint8 ByteTensor"),
     **_each("int", "long int short char int8 int16 int32 int64 LongTensor IntTensor ShortTensor CharTensor"),
     **_each("float", "float double half float16 float32 float64 FloatTensor DoubleTensor HalfTensor"),
 }
-_RESULTS = {
-    **_each("bool", "eq ne lt le gt ge isnan isinf isfinite logical_not logical_and logical_or"),
-    **_each("int", "argmax argmin argsort nonzero"),
-    **_each("float", "mean norm std var sqrt exp log sin cos sigmoid tanh softmax"),
-    **_each("any", "type_as where mm bmm matmul"),
-}
-# These take no tensor as their first argument.
-_MAKERS = {
-    **_each("float", "rand randn linspace zeros ones"),
-    **_each("any", "tensor as_tensor from_numpy Tensor arange empty full cat stack"),
-    **_each("int", "randperm"),
-}
-_KEEP = _words(
-    "view view_as reshape expand expand_as repeat unsqueeze unsqueeze_ squeeze squeeze_ permute transpose t",
-    "flatten narrow select gather index_select masked_select masked_fill masked_fill_ scatter_ scatter_add_",
-    "flip triu tril contiguous clone detach cuda cpu to type fill_ zero_ resize_ resize_as_ copy_ clamp abs",
-    "any all div mul new new_zeros new_ones new_full new_empty new_tensor Variable",
-    "zeros_like ones_like empty_like full_like",
+LOSSES = _words(
+    "cross_entropy nll_loss mse_loss l1_loss smooth_l1_loss kl_div",
+    "binary_cross_entropy binary_cross_entropy_with_logits",
 )
-_WITH_INDICES = _words("max min topk sort kthvalue median mode")
-# NumPy's arrays and Python's own types have none of these.
-_ONLY_TENSORS = _words(
+COMPARING = _words("eq ne lt le gt ge bool")
+_RESULTS = {
+    **_each("bool", *COMPARING, "isnan isinf isfinite logical_not logical_and logical_or"),
+    **_each("int", "argmax argmin argsort randperm"),
+    **_each("float", "mean norm std var sqrt exp log sin cos sigmoid tanh softmax"),
+    **_each("float", "rand randn linspace zeros ones eye", *LOSSES),
+    **_each("any", "type_as mm bmm matmul inverse clamp pow add sub cat stack"),
+    **_each("any", "tensor as_tensor from_numpy Tensor arange empty full"),
+}
+# The result has its subject's elements, or some of them.
+REARRANGING = _words(
+    "view view_as reshape expand expand_as repeat unsqueeze squeeze permute transpose t",
+    "flatten narrow select gather index_select flip contiguous clone detach cuda cpu to Variable",
+)
+_KEEP = REARRANGING | _words(
+    "unsqueeze_ squeeze_ masked_select masked_fill masked_fill_ scatter_ scatter_add_ triu tril diag abs",
+    "fill_ zero_ resize_ resize_as_ copy_ uniform_ normal_ random_ requires_grad_ Parameter",
+    "new new_zeros new_ones new_full new_empty new_tensor zeros_like ones_like empty_like full_like",
+)
+_ALWAYS_WITH_INDICES = _words("topk sort kthvalue mode")
+_WITH_INDICES = _ALWAYS_WITH_INDICES | _words("max min median")
+# NumPy's arrays and Python's own types have none of these, but any class may.
+_TYPICAL = _words(
     "bool byte long int short char float double half cuda cpu unsqueeze contiguous expand_as view_as type_as",
-    "dim numel detach permute clamp clone numpy new_zeros new_ones new_full topk eq ne lt le gt ge",
+    "dim numel size detach permute clamp clone numpy new_zeros new_ones new_full topk eq ne lt le gt ge",
     "masked_fill masked_fill_ masked_select",
 )
-_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
-_SIZES = ("shape", "size", "numel", "dim")
-_PLAIN_DECORATORS = ("@staticmethod", "@torch.no_grad()")
+_ORDERINGS = ("<", "<=", ">", ">=")
 _MAX_DEPTH = 40
-ONE = ("1", "1.", "1.0")
 
 
 class Operation(NamedTuple):
@@ -68,15 +76,29 @@ class Operation(NamedTuple):
     keywords: dict[str, Node]
     is_torch: bool  # a function of torch's, as against a method of what may be anything
 
+    @property
+    def is_unpacked(self) -> bool:
+        return any(node and node.type.endswith("splat") for node in (self.subject, *self.arguments))
+
+    @property
+    def has_arguments(self) -> bool:
+        return bool(self.arguments or self.keywords) or self.is_unpacked
+
+    @property
+    def targets(self) -> list[Node]:
+        """The arguments of `to`, `type` or `view` that may name a dtype."""
+        return [*self.arguments, *(self.keywords[key] for key in ("dtype", "other") if key in self.keywords)]
+
 
 def operation(module: Module, call: Node) -> Operation | None:
     if call.type != "call":
         return None
     callee, (positional, keywords) = call.children[0], module.arguments(call)
     dotted = names.resolve(module, callee)
-    if dotted.startswith("torch."):
+    namespace, _, name = dotted.rpartition(".")
+    if namespace in _NAMESPACES:
         subject = positional[0] if positional else keywords.get("input")
-        return Operation(dotted.rpartition(".")[2], subject, positional[1:], keywords, True)
+        return Operation(name, subject, positional[1:], keywords, True)
     if callee.type == "attribute" and not dotted:
         return Operation(module.field(callee, "attribute"), callee.children[0], positional, keywords, False)
     return None
@@ -89,178 +111,311 @@ def lacks(module: Module, call: Node, position: int, keyword: str) -> bool:
     return not is_unpacked and len(positional) <= position and keyword not in keywords
 
 
-def dtype(module: Module, node: Node, leaning: Dtype = None) -> Dtype:
-    """Where a variable has several values, they must agree, unless one of them is what `leaning` asks for."""
-    return module.remember(("dtypes", leaning), lambda: _Inference(module, leaning)).of(node)
+def dtype(module: Module, node: Node) -> Dtype:
+    """What is proven."""
+    return _proof(module).of(node)
 
 
-class _Inference:
-    def __init__(self, module: Module, leaning: Dtype) -> None:
-        self.module, self.leaning = module, leaning
-        self._known: dict[Node, Dtype] = {}
+def is_library_call(source: Source, found: Operation) -> bool:
+    """Whether a call is proven to be torch's, or at least cannot be one of the project's own methods."""
+    if found.is_torch or (found.subject and dtype(source.module, found.subject)):
+        return True
+    others = (other for other in source.project.containing(f"def {found.name}") if other.has_word(found.name))
+    return not any(names.binders(other.module, found.name) for other in others)
+
+
+def is_integer(module: Module, node: Node) -> bool:
+    """Whether an expression is proven to be a Python integer."""
+    return _proof(module).is_integer(node)
+
+
+def keeps_dtype(module: Module, found: Operation) -> bool:
+    """Whether `to` is proven to be given a device, or `view` a shape. Both take a dtype as well."""
+    return _proof(module).keeps_dtype(found)
+
+
+def suspected(module: Module, node: Node) -> Dtype:
+    """What an expression looks like. It is a reason to report, and never makes a fix safe."""
+    return module.remember("suspected dtypes", lambda: _Suspicion(module)).of(node)
+
+
+def _proof(module: Module) -> "_Proof":
+    return module.remember("proven dtypes", lambda: _Proof(module))
+
+
+def _agreed(dtypes: list[Dtype]) -> Dtype:
+    if not dtypes or None in dtypes:
+        return None
+    return dtypes[0] if len(set(dtypes)) == 1 else "any"
+
+
+class _Proof:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._dtypes: dict[Node, Dtype] = {}
+        self._integers: dict[Node, bool] = {}
         self._depth = 0
 
     def of(self, node: Node | None) -> Dtype:
         if not node or self._depth > _MAX_DEPTH:
             return None
-        if node not in self._known:
-            self._known[node] = None  # what depends on itself is unknown
+        if node not in self._dtypes:
+            self._dtypes[node] = None  # what depends on itself is unknown
             self._depth += 1
-            self._known[node] = self._expression(edits.unwrapped(node))
+            self._dtypes[node] = self._expression(edits.unwrapped(node))
             self._depth -= 1
-        return self._known[node]
+        return self._dtypes[node]
+
+    def is_integer(self, node: Node) -> bool:
+        if self._depth > _MAX_DEPTH:
+            return False
+        if node not in self._integers:
+            self._integers[node] = False
+            self._depth += 1
+            self._integers[node] = self._integer(edits.unwrapped(node))
+            self._depth -= 1
+        return self._integers[node]
 
     def _expression(self, node: Node) -> Dtype:
         module, parts = self.module, items(node)
         match node.type:
             case "identifier":
-                return self._agreed([self._bound(b, module[node]) for b in names.bindings(module, node)])
+                return self._variable(node)
             case "attribute" if module.field(node, "attribute") in ("data", "T"):
                 return self.of(parts[0])
-            case "attribute":
-                given = [*names.values(module, node), *_registered(module, node)]
-                return self._agreed([self.of(value) for value in given if value != node])
-            case "subscript":
-                return self._item(parts[0], module[parts[-1]]) or self.of(parts[0])
+            case "subscript" if len(parts) == 2 and parts[1].type == "integer":
+                return self._item(parts[0], module[parts[1]]) or self.of(parts[0])
+            case "subscript" | "unary_operator":
+                return self.of(parts[0])
             case "call":
                 return self._result(node)
-            case "comparison_operator" if module.field(node, "operators") in _COMPARISONS:
-                is_plain = any(part.type in ("none", "string") for part in parts)
-                return "bool" if not is_plain and any(map(self.of, parts)) else None
-            case "unary_operator":
-                return self.of(parts[0])
+            case "comparison_operator" if len(parts) == 2:
+                return self._compared(module.field(node, "operators"), *parts)
             case "binary_operator":
-                return self._promoted(parts[0], parts[-1])
+                return self._promoted(module.field(node, "operator"), parts[0], parts[-1])
             case "conditional_expression":
-                return self._agreed([self.of(arm) for arm in parts[::2]])
+                return _agreed([self.of(arm) for arm in parts[::2]])
         return None
 
-    def _agreed(self, dtypes: list[Dtype]) -> Dtype:
-        if self.leaning in dtypes and self.leaning:
-            return self.leaning
-        return None if None in dtypes or not dtypes else dtypes[0] if len(set(dtypes)) == 1 else "any"
+    def _variable(self, use: Node) -> Dtype:
+        module, name = self.module, self.module[use]
+        found = _agreed([self._bound(binder, name) for binder in variables.sure_binders(module, use)])
+        if not found:
+            return None
+        is_replaced: bool = module.remember(("data replaced", name), lambda: _is_data_replaced(module, name))
+        return "any" if is_replaced else found
 
     def _bound(self, binder: Node, name: str) -> Dtype:
         module = self.module
-        found = self.of(names.assigned(module, binder, name))
-        targets = [module[target] for target in items(binder.children[0])]
-        if not found and binder.type == "assignment" and name in targets:
-            is_saved = module[binder.children[-1]].endswith((".saved_tensors", ".saved_variables"))
-            found = "any" if is_saved else self._item(binder.children[-1], str(targets.index(name)))
-        return found or ("any" if any(map(self._shows_tensor, names.uses(module, binder, name))) else None)
+        if value := variables.assigned(module, binder, name):
+            return self.of(value)
+        if unpacked := variables.unpacked_from(module, binder, name):
+            return self._item(unpacked[0], str(unpacked[1]))
+        if binder.type == "typed_parameter" and module[binder.children[0]] == name:
+            annotation = items(binder.children[-1])[0]
+            return "any" if names.resolve(module, annotation) == "torch.Tensor" else None
+        function = names.scope_of(binder)
+        if binder.type == "parameters" and autograd.is_method(module, function, "backward"):
+            gradients = autograd.parameters(module, function)[1:]
+            return "any" if any(module[gradient] == name for gradient in gradients) else None
+        return None
 
-    def _shows_tensor(self, use: Node) -> bool:
-        """Whether only a tensor can be used like this."""
-        call = use.parent and use.parent.parent
-        found = operation(self.module, call) if call else None
-        if not found or found.subject != use:
-            return False
-        if found.is_torch:
-            return found.name in (*_KEEP, *_RESULTS, *_WITH_INDICES, "sum")
-        return found.name in _ONLY_TENSORS or found.name == "size"
-
-    def _item(self, pair: Node, index: str) -> Dtype:
-        """An item of the values and indices that `max` and its kin give."""
-        found = operation(self.module, pair)
+    def _item(self, whole: Node, index: str) -> Dtype:
+        """An item of the saved tensors, or of the values and indices that `max` and its kin give."""
+        module = self.module
+        if module.field(whole, "attribute") in ("saved_tensors", "saved_variables"):
+            return "any" if autograd.is_context(module, whole.children[0], "backward") else None
+        found = operation(module, whole)
         if not found or found.name not in _WITH_INDICES or not (subject := self._subject(found)):
             return None
-        is_pair = found.arguments or found.keywords or found.name == "sort"
-        return ("int" if index == "1" else subject) if is_pair else None
+        has_dimension = "dim" in found.keywords or any(map(self.is_integer, found.arguments[:1]))
+        if not has_dimension and found.name not in _ALWAYS_WITH_INDICES:
+            return None
+        return "int" if index == "1" else subject
 
     def _subject(self, found: Operation) -> Dtype:
-        is_tensor = found.is_torch or found.name in _ONLY_TENSORS
-        return self.of(found.subject) or ("any" if is_tensor and "pandas" not in self.module.text else None)
+        return self.of(found.subject) or ("any" if found.is_torch else None)
 
     def _result(self, call: Node) -> Dtype:
-        if returned := _returned(self.module, call.children[0]):
-            return self._agreed([self.of(value) for value in returned])
-        if not (found := operation(self.module, call)):
+        found = operation(self.module, call)
+        subject = self._subject(found) if found else None
+        if not found or not subject:
             return None
+        if found.name in _DTYPES:
+            return _DTYPES[found.name]
+        if found.name in ("to", "type", "view") and found.has_arguments:
+            return self._converted(found, subject)
+        result = self._plain_result(found, subject)
+        if result and "dtype" in found.keywords:
+            return self._named(found.keywords["dtype"]) or "any"
+        has_more_keywords = any(node.type == "dictionary_splat" for node in self.module.arguments(call)[0])
+        return "any" if result and (has_more_keywords or "out" in found.keywords) else result
+
+    def _plain_result(self, found: Operation, subject: Dtype) -> Dtype:
         name = found.name
-        named = found.keywords.get("dtype")
-        if not named and name in ("to", "type", "view") and found.arguments:
-            named = found.arguments[-1]
-        dotted = names.resolve(self.module, named)
-        if dotted.startswith("torch.") and (dtype := _DTYPES.get(dotted.rpartition(".")[2])):
-            return dtype
-        if not (subject := self._subject(found)):
-            return None
-        if name in _DTYPES and (found.is_torch or not found.arguments):
-            return _DTYPES[name]
-        is_converted = name == "type" or (name == "to" and not self._is_device(named))
-        if is_converted or found.keywords.keys() & {"dtype", "out"}:
-            return "any"
         if name in ("sum", "cumsum", "prod"):
             return "int" if subject in ("bool", "byte") else subject
-        if name in ("max", "min") and not found.arguments and not found.keywords:
+        if name in ("max", "min") and not found.has_arguments:
             return subject
+        if name == "nonzero" and not found.has_arguments:
+            return "int"
+        if name == "where" and len(found.arguments) == 2:
+            return "any"
+        if name in ("any", "all"):
+            return subject if subject in ("byte", "any") else "bool"
         if name in ("div", "mul") and found.subject and found.arguments:
-            return self._promoted(found.subject, found.arguments[0])
-        return subject if name in _KEEP else _RESULTS.get(name) or _MAKERS.get(name)
+            is_rounded = self.module.string_value(found.keywords.get("rounding_mode", found.subject))
+            operator = "*" if name == "mul" or is_rounded else "/"
+            return self._promoted(operator, found.subject, found.arguments[0]) or "any"
+        if name in ("arange", "tensor") and found.subject:
+            if all(map(self._are_integers, (found.subject, *found.arguments))):
+                return "any" if found.keywords.keys() & {"end", "step"} else "int"
+        return subject if name in _KEEP else _RESULTS.get(name)
 
-    def _is_device(self, argument: Node | None) -> bool:
-        return not argument or argument.type == "string" or self.module[argument].endswith("device")
+    def _converted(self, found: Operation, subject: Dtype) -> Dtype:
+        targets = found.targets
+        for target in targets:
+            if named := self._named(target):
+                return named
+        if self.keeps_dtype(found):
+            return subject
+        return "any" if targets or found.name != "type" else None
 
-    def _promoted(self, left: Node, right: Node) -> Dtype:
+    def keeps_dtype(self, found: Operation) -> bool:
+        targets = found.targets
+        if found.name == "view":
+            return len(targets) > 1 or all(map(self._is_shape, targets))
+        return found.name == "to" and all(map(self._is_device, targets))
+
+    def _named(self, node: Node) -> Dtype:
+        namespace, _, name = names.resolve(self.module, node).rpartition(".")
+        return _DTYPES.get(name) if namespace in _NAMESPACES else None
+
+    def _is_device(self, node: Node) -> bool:
+        if node.type == "call":
+            return names.callee(self.module, node) == "torch.device"
+        return node.type == "string" or self.module.field(node, "attribute") == "device"
+
+    def _is_shape(self, node: Node) -> bool:
+        member = node.children[0] if node.type == "call" else node
+        is_size = self.module.field(member, "attribute") in ("shape", "size")
+        return is_size or node.type in ("tuple", "list", "list_splat") or self.is_integer(node)
+
+    def _compared(self, operator: str, left: Node, right: Node) -> Dtype:
+        if operator in _ORDERINGS:
+            return "bool" if self.of(left) or self.of(right) else None
+        # A tensor that is compared with None, or with a string, gives a plain False.
+        return "bool" if operator in ("==", "!=") and self._promoted("*", left, right) else None
+
+    def _promoted(self, operator: str, left: Node, right: Node) -> Dtype:
         dtypes = {self.of(left), self.of(right)}
-        others = [side for side in (left, right) if not self.of(side)]
+        others = [edits.unwrapped(side) for side in (left, right) if not self.of(side)]
         if len(others) == 2:
             return None
-        if self.module[left] in ONE and "bool" in dtypes and self.module[left.next_sibling] == "-":
-            return "bool"  # as `python-mask` writes it
-        if "float" in dtypes or any(edits.unwrapped(side).type == "float" for side in others):
+        if others and not self.is_integer(others[0]):
+            return "float" if self._is_float(others[0]) else self._with_unknown()
+        if "float" in dtypes or operator == "/":
             return "float"
-        if "any" in dtypes or not all(is_integer(self.module, side) for side in others):
+        if "any" in dtypes or (operator == "-" and "bool" in dtypes):
             return "any"
         if "int" in dtypes or (others and "bool" in dtypes):
             return "int"
         return "byte" if "byte" in dtypes else "bool"
 
+    def _with_unknown(self) -> Dtype:
+        """Arithmetic with an object of another class gives whatever that class likes."""
+        return None
 
-def _returned(module: Module, callee: Node) -> list[Node | None]:
-    """What a function of this module, or a method called through `self`, may return."""
-    name = module.field(callee, "attribute") if module.field(callee, "object") == "self" else module[callee]
-    if f"def {name}(" not in module.text:
-        return []
-    definitions = [binder for scope in names.binders(module, name).values() for binder in scope]
-    if len(definitions) != 1 or (function := definitions[0]).children[0].type != "def":
-        return []
-    is_method = names.scope_of(function).type == "class_definition"
-    decorators = (
-        items(function.parent)[:-1] if module.field(function.parent or function, "definition") else []
-    )
-    if is_method != (callee.type == "attribute") or any(
-        module[d] not in _PLAIN_DECORATORS for d in decorators
-    ):
-        return []
-    exits = (s for s in module.nodes("return_statement", within=function) if names.scope_of(s) == function)
-    return [next(iter(items(statement)), None) for statement in exits]
+    def _is_float(self, node: Node) -> bool:
+        if node.type == "unary_operator":
+            return self._is_float(items(node)[0])
+        if node.type == "call":
+            return names.callee(self.module, node) == "builtins.float"
+        return node.type == "float"
+
+    def _integer(self, node: Node) -> bool:
+        module, parts = self.module, items(node)
+        match node.type:
+            case "integer":
+                return not module[node].endswith(("j", "J"))
+            case "identifier":
+                binders = variables.sure_binders(module, node)
+                is_bound = bool(binders) and all(self._binds_integer(b, module[node]) for b in binders)
+                return is_bound and not variables.is_stepped(module, node)
+            case "binary_operator" | "unary_operator":
+                return module.field(node, "operator") not in ("/", "**") and all(map(self.is_integer, parts))
+            case "subscript":
+                return self._is_size(parts[0]) and self.is_integer(parts[-1])
+            case "call" if found := operation(module, node):
+                is_count = found.name in ("numel", "dim") or (found.name == "size" and found.has_arguments)
+                return is_count and bool(self._subject(found))
+            case "call":
+                return names.callee(module, node) in ("builtins.len", "builtins.int")
+        return False
+
+    def _binds_integer(self, binder: Node, name: str) -> bool:
+        if value := variables.assigned(self.module, binder, name):
+            return self.is_integer(value)
+        unpacked = variables.unpacked_from(self.module, binder, name)
+        return unpacked is not None and self._is_size(unpacked[0])
+
+    def _are_integers(self, node: Node) -> bool:
+        if node.type in ("list", "tuple"):
+            return bool(items(node)) and all(map(self._are_integers, items(node)))
+        return self.is_integer(node)
+
+    def _is_size(self, node: Node) -> bool:
+        """Whether it is the shape of a tensor, or a slice of that."""
+        if node.type == "subscript" and items(node)[-1].type == "slice":
+            return self._is_size(node.children[0])
+        if found := operation(self.module, node):
+            return found.name == "size" and not found.has_arguments and bool(self._subject(found))
+        return self.module.field(node, "attribute") == "shape" and bool(self.of(node.children[0]))
 
 
-def _registered(module: Module, member: Node) -> Iterator[Node]:
-    """What `register_buffer` gave to `self.name`."""
-    for call in names.calls(module, "register_buffer") if module.field(member, "object") == "self" else ():
-        arguments = module.arguments(call)[0]
-        if len(arguments) > 1 and module.string_value(arguments[0]) == module.field(member, "attribute"):
-            yield arguments[1]
+class _Suspicion(_Proof):
+    """Takes for a tensor what has a tensor's methods, and believes the values that this file gives."""
 
+    def _expression(self, node: Node) -> Dtype:
+        if found := super()._expression(node):
+            return found
+        if node.type == "identifier":
+            return _agreed([self._bound(b, self.module[node]) for b in names.bindings(self.module, node)])
+        return _agreed([self.of(value) for value in variables.possible_values(self.module, node)])
 
-def is_integer(module: Module, node: Node, depth: int = 0) -> bool:
-    """Whether an expression is surely a Python integer: a literal, a size, or arithmetic on those."""
-    node = edits.unwrapped(node)
-    if node.type == "identifier":
-        binders, uses = names.bindings(module, node), edits.references(module, module[node])
-        if depth > 3 or any(use.parent and use.parent.type == "augmented_assignment" for use in uses):
+    def _bound(self, binder: Node, name: str) -> Dtype:
+        if found := super()._bound(binder, name):
+            return found
+        return "any" if any(map(self._is_treated_as_tensor, names.uses(self.module, binder, name))) else None
+
+    def _is_treated_as_tensor(self, use: Node) -> bool:
+        call = use.parent and use.parent.parent
+        found = operation(self.module, call) if call else None
+        if not found or found.subject != use:
             return False
-        given = [binder.children[-1] if binder.type == "assignment" else None for binder in binders]
-        return bool(given) and all(value and is_integer(module, value, depth + 1) for value in given)
-    if node.type in ("binary_operator", "unary_operator", "expression_list"):
-        return module.field(node, "operator") != "/" and all(
-            is_integer(module, n, depth) for n in items(node)
-        )
-    if node.type in ("subscript", "call"):
-        owner = node.children[0]
-        return module[owner] in ("len", "int") or (
-            owner.type != "identifier" and is_integer(module, owner, depth)
-        )
-    return node.type == "integer" or module.field(node, "attribute") in _SIZES
+        return found.name in (*_KEEP, *_WITH_INDICES, "sum") if found.is_torch else found.name in _TYPICAL
+
+    def _subject(self, found: Operation) -> Dtype:
+        is_typical = found.name in _TYPICAL and "pandas" not in self.module.text
+        return super()._subject(found) or ("any" if is_typical else None)
+
+    def _is_device(self, node: Node) -> bool:
+        return super()._is_device(node) or self.module[node].endswith("device")
+
+    def _compared(self, operator: str, left: Node, right: Node) -> Dtype:
+        if operator not in (*_ORDERINGS, "==", "!=") or {left.type, right.type} & {"none", "string"}:
+            return None
+        return "bool" if self.of(left) or self.of(right) else None
+
+    def _with_unknown(self) -> Dtype:
+        return "any"
+
+
+def _is_data_replaced(module: Module, name: str) -> bool:
+    """`x.data = other` gives a tensor another dtype."""
+    for member in filter(None, map(edits.attribute_of, edits.references(module, name))):
+        outer = member.parent
+        if outer and outer.type == "assignment" and outer.children[0] == member:
+            if module.field(member, "attribute") == "data":
+                return True
+    return False

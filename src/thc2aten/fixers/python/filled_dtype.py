@@ -1,0 +1,47 @@
+"""`torch.full` gave floats for any value before torch 1.6. It now takes its dtype from the value."""
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from thc2aten.core.model import Site
+from thc2aten.engine import Settings, on_file
+from thc2aten.fixers.python import tensors
+from thc2aten.fixers.python.severity import changed_in
+from thc2aten.project import Source
+from thc2aten.project.operator_path import is_on_path
+from thc2aten.project.written_for import is_older
+from thc2aten.syntax.python import edits, guards, names
+from thc2aten.syntax.python.tree import Module
+
+_FLOAT_UNTIL = (1, 6)
+_CASTS = ("float", "double", "half", "long", "int", "byte", "bool", "type", "type_as")
+
+
+@on_file("full", language="python")
+def filled_dtype(source: Source, settings: Settings) -> Iterator[Site]:
+    # Newer code means integers by this very often, so an unknown age is no reason to report it.
+    if source.has_word("torch") and is_older(source, _FLOAT_UNTIL) and is_on_path(source):
+        yield from changed_in(_FLOAT_UNTIL, source, _filled_with_integers(source.module))
+
+
+def _filled_with_integers(module: Module) -> Iterator[Site]:
+    for call in names.calls(module, "full"):
+        positional, keywords = module.arguments(call)
+        if names.callee(module, call) != "torch.full" or "out" in keywords:
+            continue
+        value = positional[1] if len(positional) == 2 else keywords.get("fill_value")
+        if not value or not tensors.lacks(module, call, 2, "dtype") or not tensors.is_integer(module, value):
+            continue
+        if _is_cast(module, call) or guards.is_guarded(module, call):
+            continue
+        if module[value].lstrip("-").isdigit():
+            fix = edits.replace(value, f"{module[value]}.0")
+        else:
+            fix = edits.replace(value, f"float({module[value]})")
+        yield Site(call.start_byte, [fix], safe=False)
+
+
+def _is_cast(module: Module, call: Node) -> bool:
+    member = edits.attribute_of(call)
+    return member is not None and module.field(member, "attribute") in _CASTS

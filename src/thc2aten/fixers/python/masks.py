@@ -1,0 +1,179 @@
+"""Where a mask comes from, and where it goes."""
+
+from collections.abc import Iterable
+
+from tree_sitter import Node
+
+from thc2aten.fixers.python import tensors, variables
+from thc2aten.project import Source
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, items
+
+MASKED = ("masked_select", "masked_fill", "masked_fill_", "masked_scatter", "masked_scatter_")
+_ONE = ("1", "1.", "1.0")
+_BITWISE = ("&", "|", "^")
+_LOGICAL = (*_BITWISE, "*")
+
+
+def mask_of(found: tensors.Operation) -> Node | None:
+    """The argument that `masked_fill`, its kin or `torch.where` take as a mask."""
+    if found.is_unpacked:
+        return None
+    if found.name in MASKED:
+        return found.keywords.get("mask") or next(iter(found.arguments), None)
+    return found.subject if found.is_torch and found.name == "where" else None
+
+
+def complemented(module: Module, node: Node) -> Node | None:
+    """The `x` of `1 - x`."""
+    is_difference = node.type == "binary_operator" and module.field(node, "operator") == "-"
+    return items(node)[-1] if is_difference and module[items(node)[0]] in _ONE else None
+
+
+def inverted(module: Module, node: Node) -> Node | None:
+    """The `x` of `~x`."""
+    is_inversion = node.type == "unary_operator" and module.field(node, "operator") == "~"
+    return items(node)[0] if is_inversion else None
+
+
+def is_comparison(module: Module, node: Node) -> bool:
+    found = tensors.operation(module, node)
+    return node.type == "comparison_operator" or (found is not None and found.name in tensors.COMPARING)
+
+
+def origins(module: Module, *masks: Node) -> list[Node]:
+    """The expressions that masks may be made of, behind variables, views and logical operators."""
+    return [node for node in _lineage(module, masks) if _is_origin(module, node)]
+
+
+def _is_origin(module: Module, node: Node) -> bool:
+    parts = _parts(module, node)
+    return not parts or (node.type == "identifier" and len(parts) < len(names.bindings(module, node)))
+
+
+def _lineage(module: Module, masks: Iterable[Node]) -> list[Node]:
+    pending = list(dict.fromkeys(map(edits.unwrapped, masks)))
+    seen = set(pending)
+    for node in pending:
+        for part in map(edits.unwrapped, _parts(module, node)):
+            if part not in seen:
+                seen.add(part)
+                pending.append(part)
+    return pending
+
+
+def _parts(module: Module, node: Node) -> list[Node]:
+    if node.type == "binary_operator" and module.field(node, "operator") in _LOGICAL:
+        return items(node)
+    found = tensors.operation(module, node)
+    if found and found.subject and found.name in ("to", "view"):
+        is_named = any(names.resolve(module, n).startswith("torch.") for n in found.targets)
+        return [] if is_named else [found.subject]
+    viewed = _viewed(module, node)
+    return [viewed] if viewed else variables.possible_values(module, node)
+
+
+def _viewed(module: Module, node: Node) -> Node | None:
+    """The tensor whose elements an expression only picks or arranges."""
+    if node.type == "subscript" or module.field(node, "attribute") in ("data", "T"):
+        return node.children[0]
+    found = tensors.operation(module, node)
+    if not found or found.name not in tensors.REARRANGING:
+        return None
+    if found.name in ("to", "view") and not tensors.keeps_dtype(module, found):
+        return None
+    return found.subject
+
+
+def is_bool_if_tensor(module: Module, node: Node) -> bool:
+    """Whether an expression that is known to give a tensor gives bools, as any comparison does."""
+
+    def must_be_bool(value: Node) -> list[Node] | None:
+        value = edits.unwrapped(value)
+        if is_comparison(module, value) or tensors.dtype(module, value) == "bool":
+            return []
+        if value.type == "identifier":
+            return variables.sure_values(module, value) or None
+        if module.field(value, "operator") in ("~", *_LOGICAL):
+            return items(value)
+        viewed = _viewed(module, value)
+        return [viewed] if viewed else None
+
+    return variables.all_lead_on(node, must_be_bool)
+
+
+def is_only_a_mask(source: Source, negation: Node) -> bool:
+    """Whether `1 - x` or `~x` goes nowhere but to operators that take bools as they took bytes."""
+    module = source.module
+    is_tensor = bool(tensors.dtype(module, items(negation)[-1]))
+
+    def goes_to(value: Node) -> list[Node] | None:
+        value = edits.wrapped(value)
+        outer = value.parent
+        if not outer:
+            return None
+        if outer.type == "assignment" and outer.children[0].type == "identifier":
+            return _local_uses(module, outer) or None
+        if outer.type == "binary_operator":
+            return [outer] if module.field(outer, "operator") in _BITWISE else None
+        if outer.type == "subscript" and outer.children[0] != value:
+            # An index may be a plain number, and an array takes bytes for positions.
+            return [] if is_tensor and tensors.dtype(module, outer.children[0]) else None
+        user = _call_around(outer)
+        found = tensors.operation(module, user)
+        if found and mask_of(found) == value:
+            return [] if tensors.is_library_call(source, found) else None
+        return [user] if _viewed(module, user) == value else None
+
+    return variables.all_lead_on(negation, goes_to)
+
+
+def _call_around(node: Node) -> Node:
+    """The call that a keyword, a list of arguments or a method belongs to. Anything else is given back."""
+    if node.type == "keyword_argument" and node.parent:
+        node = node.parent
+    if node.type == "argument_list" and node.parent:
+        return node.parent
+    return edits.call_of(node) or node
+
+
+def _local_uses(module: Module, assignment: Node) -> list[Node]:
+    """Every use of the value, or none if code out of sight can read it."""
+    name = module[assignment.children[0]]
+    is_chained = assignment.parent is not None and assignment.parent.type == "assignment"
+    if is_chained or names.scope_of(assignment).type != "function_definition":
+        return []
+    uses = names.uses(module, assignment, name)
+    return uses if all(variables.sure_binders(module, use) for use in uses) else []
+
+
+def may_be_inverted(source: Source, node: Node) -> bool:
+    """Whether `~` may be applied to a value, here or by a caller. Of a byte, that is never 0."""
+    module = source.module
+    if node in _inverted_values(module):
+        return True
+    function = names.scope_of(node)
+    if function.type != "function_definition":
+        return False
+    name = module.field(function, "name")
+    for other in source.project.containing("~"):
+        if other.has_word(name) and name in _inverted_calls(other.module):
+            return node in _lineage(module, variables.results(module, function))
+    return False
+
+
+def _inverted_values(module: Module) -> set[Node]:
+    def find() -> set[Node]:
+        return set(_lineage(module, (items(node)[0] for node in module.with_tokens("~"))))
+
+    return module.remember("inverted values", find)
+
+
+def _inverted_calls(module: Module) -> set[str]:
+    """The last names of the functions whose results are inverted."""
+
+    def find() -> set[str]:
+        callees = (node.children[0] for node in _inverted_values(module) if node.type == "call")
+        return {(names.resolve(module, callee) or module[callee]).rpartition(".")[2] for callee in callees}
+
+    return module.remember("inverted calls", find)

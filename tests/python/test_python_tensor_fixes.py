@@ -1,0 +1,271 @@
+"""The default fixes of the rules about tensors: what each rests on, and what it leaves to a person."""
+
+import subprocess
+import textwrap
+
+import pytest
+from trees import migrate, plan, write
+
+SETUP = "from torch.utils.cpp_extension import CppExtension\nCppExtension('ext', ['ext.cpp'])\n"
+HEAD = "import ext\nimport torch\nimport torch.nn.functional as F\nfrom torch.autograd import Variable\n\n\n"
+RAW = "void run(at::Tensor x) { x.data_ptr<float>()[0] = 1; }"
+CHECKED = 'void run(at::Tensor x) { TORCH_CHECK(x.is_contiguous(), "x"); x.data_ptr<float>()[0] = 1; }'
+
+
+def project(folder, code, kernel=RAW, **others):
+    native = f'#include <torch/extension.h>\n{kernel}\nPYBIND11_MODULE(ext, m) {{ m.def("run", &run); }}\n'
+    files = {f"{name}.py": text for name, text in others.items()}
+    return write(folder, {"setup.py": SETUP, "ext.cpp": native, "ops.py": HEAD + code, **files})
+
+
+def function(body):
+    return "def f(x, y, t: torch.Tensor):\n" + textwrap.indent(body, "    ") + "\n"
+
+
+def outcome(tree, from_torch="1.0"):
+    """The code after a default run, and the severity of what is left."""
+    findings = migrate(tree, from_torch=from_torch).findings
+    assert plan(tree, from_torch=from_torch).patch == b""
+    left = [finding.severity for finding in findings if not finding.fixed and finding.path.suffix == ".py"]
+    return (tree / "ops.py").read_text().removeprefix(HEAD), left
+
+
+FIXED = {
+    "a complement keeps its bytes": ("return 1 - (t > 0)", "return 1 - (t > 0).byte()"),
+    "a complement that only indexes": ("m = 1 - (t > 0)\nreturn t[m]", "m = ~(t > 0)\nreturn t[m]"),
+    "an array may take it for positions": ("return x[1 - (t > 0)]", "return x[1 - (t > 0).byte()]"),
+    "a complement with another reader": (
+        "m = 1 - (t > 0)\nreturn x.masked_fill(m, 0), m",
+        "m = 1 - (t > 0).byte()\nreturn x.masked_fill(m.bool(), 0), m",
+    ),
+    "a condition": ("return torch.where(1 - x.eq(0), x, y)", "return torch.where(~x.eq(0), x, y)"),
+    "a mask of unknown dtype": ("return x.masked_select(mask=y)", "return x.masked_select(mask=y.bool())"),
+    "an inversion in a variable": (
+        "m = ~y\nreturn x.masked_fill(m[None], 0)",
+        "m = ~y.bool()\nreturn x.masked_fill(m[None], 0)",
+    ),
+    "a mask that may be given": (
+        "if y is None:\n    y = x > 0\nreturn x.masked_select(y)",
+        "if y is None:\n    y = x > 0\nreturn x.masked_select(y.bool())",
+    ),
+    "inverted bytes stay bytes": ("return 2 * ~t.byte()", "return 2 * (1 - t.byte())"),
+    "a total": ("return (2 * torch.sum(x)).data[0]", "return (2 * torch.sum(x)).item()"),
+    "a loss": ("loss = F.mse_loss(x, y)\nreturn loss.data[0]", "loss = F.mse_loss(x, y)\nreturn loss.item()"),
+    "a division": (
+        "return t.argmax() / t.size(1)",
+        'return t.argmax().div(t.size(1), rounding_mode="trunc")',
+    ),
+    "a division in an f-string": (
+        'return f"{t.int() / 2} {torch.div(t.long(), 2)}"',
+        "return f\"{t.int().div(2, rounding_mode='trunc')} {torch.div(t.long(), 2, rounding_mode='trunc')}\"",
+    ),
+    "a copy under its model's name": (
+        "x = x.clone()\next.run(x)",
+        "x = x.clone(memory_format=torch.contiguous_format)\next.run(x)",
+    ),
+}
+REPORTED = {
+    "a complement that is inverted": ("m = 1 - (t > 0)\nreturn m, t[~m]", "error"),
+    "a fraction": ("return (t > 0) - 0.5", "error"),
+    "an inversion with another reader": ("m = ~y\nreturn x.masked_fill(m, 0), m", "warning"),
+    "bytes by a method's name": ("return ~x.byte()", "warning"),
+    "integers by a method's name": ("return x.long() / 2", "warning"),
+    "an unknown divisor": ("return t.long() / y", "warning"),
+    "a division of a copy": ("i = t.long()\ni[y] /= 2", "error"),
+    "floor division": ("return torch.LongTensor([-7]) // 2", "warning"),
+    "an integer fill": ("return torch.full((2, 2), 3)", "warning"),
+    "a cast of a transposed tensor": ("ext.run(x.t().float())", "warning"),
+    "backward takes shape (1,) too": ("x.backward()\nreturn x.data[0]", "warning"),
+    "any object may have a mean": ("return x.mean().data[0]", "warning"),
+}
+UNTOUCHED = {
+    "a comparison as a mask": "return x.masked_fill((y == 0).unsqueeze(1) & ~(x > 0), 0)",
+    "plain numbers": "return 1 - (x > 0), 1 - (len(x) > y)",
+    "a total with a dimension": "return t.sum(0).data[0], (t.sum() + torch.zeros(1)).data[0]",
+    "a total that gains a dimension": "a = t.sum()\na.unsqueeze_(0)\nreturn a.data[0] if y else None",
+    "a store": "a = t.sum()\na.data[0], y = 1, 2",
+    "a fill with a dtype": "return torch.full((2,), 3, dtype=torch.long), torch.full((2,), 3).long()",
+    "a cast that may be no copy": "ext.run(x.float())",
+    "a copy of a contiguous model": "x = x.contiguous()\nx = x.clone()\next.run(x)",
+    "the maximum of two": "return torch.max(t, y)[1] / 2",
+}
+
+
+@pytest.mark.parametrize("name", FIXED)
+def test_fixed(name, tmp_path):
+    before, after = map(function, FIXED[name])
+    assert outcome(project(tmp_path, before)) == (after, [])
+
+
+@pytest.mark.parametrize("name", REPORTED)
+def test_reported_and_left(name, tmp_path):
+    body, severity = REPORTED[name]
+    assert outcome(project(tmp_path, function(body))) == (function(body), [severity])
+
+
+@pytest.mark.parametrize("name", UNTOUCHED)
+def test_untouched(name, tmp_path):
+    assert outcome(project(tmp_path, function(UNTOUCHED[name])))[0] == function(UNTOUCHED[name])
+
+
+def test_dtypes_are_not_followed_off_the_path(tmp_path):
+    code = "import torch\n" + function("return t.long() / 2, ~t.byte()")
+    assert outcome(project(tmp_path, "", train=code)) == ("", [])
+
+
+def test_a_complement_that_a_caller_inverts_is_left(tmp_path):
+    code, caller = function("return 1 - (t > 0)"), "from ops import f as g\nkeep = ~g(1, 2, 3)\n"
+    assert outcome(project(tmp_path, code, train=caller)) == (code, ["error"])
+
+
+def test_a_method_of_the_project_is_not_taken_for_torchs(tmp_path):
+    own = "class Grid:\n    def masked_fill(self, cells, value): ...\n    def clone(self): ...\n"
+    code = function("ext.run(x.clone())\nreturn x.masked_fill(y, 0)")
+    after = code.replace("clone()", "clone().contiguous()")
+    assert outcome(project(tmp_path, code, grid=own)) == (after, ["warning"])
+
+
+@pytest.mark.parametrize(("kernel", "left"), [(CHECKED, []), (RAW, ["warning"])])
+def test_a_buffer_that_the_kernel_refuses_is_mended_at_any_age(kernel, left, tmp_path):
+    code, found = outcome(project(tmp_path, function("ext.run(x.clone())"), kernel), from_torch=None)
+    assert ("memory_format" in code, found) == (not left, left)
+
+
+def test_a_buffer_may_have_to_match_another_argument(tmp_path):
+    kernel = "void run(at::Tensor a, at::Tensor b) { b.data_ptr<float>()[0] = a.data_ptr<float>()[0]; }"
+    code = function("ext.run(x.detach(), torch.zeros_like(x))")
+    assert outcome(project(tmp_path, code, kernel)) == (code, ["warning"])
+
+
+READ = "m.data_ptr<uint8_t>()[0]"
+MASK_KERNELS = {
+    f"return {READ};": True,
+    f"ON_GPU(m); m = m.contiguous(); return m.numel() + {READ};": True,
+    "return m.view({-1}).data_ptr<uint8_t>()[0];": True,
+    "return m.view(torch::kUInt8).data_ptr<uint8_t>()[0];": False,
+    f"if (m.scalar_type() == torch::kBool) return 0; return {READ};": False,
+    f"m = m.to(torch::kUInt8); return {READ};": False,
+    f"IS_BOOL(m); return {READ};": False,
+    f"return elsewhere(m) ? 0 : {READ};": False,
+}
+
+
+@pytest.mark.parametrize("body", MASK_KERNELS)
+def test_a_mask_becomes_bytes_only_for_a_kernel_that_takes_nothing_else(body, tmp_path):
+    kernel = (
+        '#define ON_GPU(x) TORCH_CHECK(x.is_cuda(), "")\n'
+        '#define IS_BOOL(x) TORCH_CHECK(x.is_cuda() && x.dtype() == torch::kBool, "")\n'
+        f"int run(at::Tensor m) {{ {body} }}"
+    )
+    code, _ = outcome(project(tmp_path, function("mask = x > 0\nreturn ext.run(mask)"), kernel))
+    assert ("mask.view(torch.uint8)" in code) is MASK_KERNELS[body]
+
+
+def forward(body, base="torch.autograd.Function"):
+    head = f"class A({base}):\n    @staticmethod\n    def forward(ctx, x, mean, on):\n"
+    tail = "\n\n    @staticmethod\n    def backward(ctx, grad):\n        return grad\n"
+    return head + textwrap.indent(body, " " * 8) + tail
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "mean.mul_(0.9).add_(x.mean())\nctx.mark_dirty(x, mean)\nreturn ext.run(x)",
+        "ext.run(x, mean)\nctx.mark_dirty(x, mean)\nreturn ext.run(x)",
+        "x = x.contiguous()\nupdate(ctx, mean)\nctx.mark_dirty(x, mean)\nreturn x",
+        "if on:\n    m = x.sum()\n    ctx.mark_dirty(x, mean)\nelse:\n    m = mean\nreturn ext.run(x, m)",
+    ],
+)
+def test_a_mark_goes_if_the_tensor_cannot_be_returned(body, tmp_path):
+    after = body.replace("mark_dirty(x, mean)", "mark_dirty(x)")
+    assert outcome(project(tmp_path, forward(body))) == (forward(after), [])
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "return ext.run(x)",
+        "return torch.ops.mine.add(mean, x)",
+        "return ext.run(x.contiguous())",
+        "return torch.add(mean, 1, out=x)",
+        "return x.mul_(2)",
+        "return x.float()",
+        "outs = [x]\nreturn tuple(outs)",
+        "outs = []\nouts.append(x)\nreturn outs[0]",
+        "ctx.result = x\nreturn finish(ctx)",
+        "mean = x\nreturn mean",
+        "mean += (x,)\nreturn mean",
+        "return (lambda: x)()",
+        "return mean if on else x",
+    ],
+)
+def test_a_mark_stays_if_the_tensor_may_be_returned(rest, tmp_path):
+    code = forward(f"ctx.mark_dirty(x)\n{rest}")
+    assert outcome(project(tmp_path, code)) == (code, [])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        forward("ctx.mark_dirty(x, mean)\nreturn ext.run(x, mean)"),
+        forward("ctx.mark_dirty(x, mean)\nreturn x", base="Layer"),
+    ],
+)
+def test_a_mark_that_throws_is_reported_without_proof(code, tmp_path):
+    assert outcome(project(tmp_path, code)) == (code, ["error"])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if isinstance(x, Variable):\n    return f(x.data, y, t) if x.grad_fn else x.numpy()",
+        "if not y:\n    return x\nif isinstance(x, Variable):\n    return f(x.data, y - 1, t)",
+    ],
+)
+def test_a_recursion_that_may_end_is_left(body, tmp_path):
+    assert outcome(project(tmp_path, function(body))) == (function(body), ["warning"])
+
+
+@pytest.mark.parametrize(("call", "left"), [("torch.sum(x, 1)", []), ("x.cuda().sum(1)", ["warning"])])
+def test_a_dimension_is_kept_only_for_a_proven_tensor(call, left, tmp_path):
+    code, found = outcome(project(tmp_path, function(f"return {call}.expand_as(x)")), from_torch="0.1")
+    assert ("keepdim" in code, found) == (not left, left)
+
+
+LOOK_ALIKES = """import torch
+
+
+class Reading:
+    def float(self):
+        return 0.75
+
+
+def background(scores):
+    return 1 - (scores.float() > 0.5)
+
+
+def history(weight):
+    loss = torch.zeros(1) + weight.sum()
+    loss.backward()
+    return torch.stack([loss.data[0]])
+
+
+votes = background(torch.tensor([0, 0, 1])) + background(torch.tensor([0, 1, 1]))
+print(votes.tolist(), votes.argmax().item(), background(Reading()))
+print(history(torch.ones(2, requires_grad=True)).tolist())
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_the_helper_is_written_once_with_the_files_line_ends(newline, tmp_path):
+    code = LOOK_ALIKES + "print(1 - votes.eq(0))\n"
+    migrate(write(tmp_path, {"masks.py": code.replace("\n", newline)}))
+    text = (tmp_path / "masks.py").read_bytes().decode()
+    assert (text.count("def _as_bytes"), text.count("1 - _as_bytes(")) == (1, 2)
+    assert text.count("\n") == text.count(newline)
+
+
+def test_what_only_looks_like_a_tensor_still_works(torch_python, tmp_path):
+    migrate(write(tmp_path, {"masks.py": LOOK_ALIKES}))
+    done = subprocess.run([torch_python, "masks.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "[2, 1, 0] 0 0\n[2.0]\n", done.stderr
