@@ -52,3 +52,32 @@ def test_fixes_that_do_not_fit_the_string_are_left_to_a_person(string, tmp_path)
 def test_a_string_that_nothing_compiles_stays(tmp_path):
     files = {"ops.py": LOADER % "CODE", "kernels.py": f"CODE = '{NEW}'\nHISTORY = '{OLD}'\n"}
     assert plan(write(tmp_path, files)).findings == []
+
+
+@pytest.mark.parametrize("given", ["self.SOURCE", "Base.SOURCE", "[type(self).SOURCE]"])
+def test_a_class_attribute_is_followed(given, tmp_path):
+    text = f"""from torch.utils.cpp_extension import load_inline
+class Other:
+    SOURCE = "void g() {{ AT_CHECK(true); }}"
+class Base:
+    SOURCE = "{OLD}"
+class Same(Base):
+    def __init__(self):
+        self.ops = load_inline("ops", cpp_sources={given})
+"""
+    migrate(write(tmp_path, {"ops.py": text}))
+    assert read(tmp_path)["ops.py"].decode() == text.replace(OLD, NEW)
+
+
+def test_an_escaped_line_end_ends_a_comment(tmp_path):
+    text = 'CODE = "// the first\\n%s\\nconst char *s = \\"AT_CHECK(1);\\";"\n'
+    migrate(write(tmp_path, {"ops.py": LOADER % "CODE", "kernels.py": text % OLD}))
+    assert read(tmp_path)["kernels.py"].decode() == text % NEW
+
+
+def test_a_name_that_another_string_defines_is_not_rewritten(tmp_path):
+    kernels = """\
+OWN = "#define AT_CHECK(c) if (!(c)) return 0"
+CODE = [OWN, "int f(at::Tensor x) { AT_CHECK(x.dim()); return 1; }"]
+"""
+    assert plan(write(tmp_path, {"ops.py": LOADER % "CODE", "kernels.py": kernels})).patch == b""

@@ -44,9 +44,9 @@ def test_what_stays_is_an_error_only_on_the_path(tmp_path):
 @pytest.mark.parametrize(
     ("torch", "on_path", "elsewhere"),
     [
-        ("1.2", ("error", "safe"), ("warning", "unsafe")),
+        ("1.3", ("error", "safe"), ("warning", "unsafe")),
         (None, ("warning", "unsafe"), ("warning", "unsafe")),
-        ("1.3", None, None),
+        ("1.4", None, None),
     ],
 )
 def test_an_old_default_is_restored_only_on_the_path_of_old_code(torch, on_path, elsewhere, tmp_path):
@@ -123,7 +123,7 @@ assert torch.equal(algebra.sample_backward(torch.ones(1, 1, 2, 2), image.detach(
 
 def test_a_wrapper_beside_a_loader_is_as_old_as_the_sources_elsewhere(tmp_path):
     files = {
-        "setup.py": SETUP,
+        "setup.py": SETUP.replace("op.cu", "csrc/op.cpp"),
         "csrc/op.cpp": "#include <ATen/ATen.h>\nfloat f(at::Tensor x) { return x.toCFloat(); }\n",
         "layers/jit.py": "from torch.utils.cpp_extension import load\n",
         "layers/warp.py": "import pkg.ops._C\n" + WARP,
@@ -152,3 +152,18 @@ def test_a_division_is_rounded_only_where_it_surely_was(torch, quotient, fix, tm
 def test_a_module_named_like_its_package_does_not_hide_the_package(tmp_path):
     files = {"setup.py": SETUP, "pkg/__init__.py": "", "pkg/pkg.py": GONE + "import pkg.ops._C as _C\n"}
     assert found(tmp_path, files) == {"pkg/pkg.py": ("error", None)}
+
+
+@pytest.mark.parametrize("mock", ["docs/fake/op.py", "docs/fake/op/__init__.py"])
+def test_a_mock_in_a_far_folder_does_not_hide_the_extension(mock, tmp_path):
+    files = {"setup.py": SETUP.replace("pkg.ops._C", "op"), "smooth.py": GONE + "import op\n", mock: ""}
+    assert found(tmp_path, files) == {"smooth.py": ("error", None)}
+
+
+def test_a_module_beside_the_importer_does_hide_it(tmp_path):
+    files = {
+        "setup.py": SETUP.replace("pkg.ops._C", "op"),
+        "a/smooth.py": GONE + "import op\n",
+        "a/op.py": "",
+    }
+    assert found(tmp_path, files) == {"a/smooth.py": ("warning", None)}

@@ -1,8 +1,9 @@
 """C++ and CUDA that `load_inline` takes from a Python string are migrated as a file of their own."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -12,7 +13,10 @@ from thc2aten.migration.result import FileResult
 from thc2aten.project import Project, Source, flow
 from thc2aten.project.operator_path import loads
 from thc2aten.project.reading import Unreadable
+from thc2aten.syntax.cpp import Code, words_of
+from thc2aten.syntax.cpp.declarations import defines
 from thc2aten.syntax.python import names
+from thc2aten.syntax.python.tree import Module, ancestors, items
 
 # By argument: its position, the file that torch makes of it, and what torch writes ahead of it.
 _ARGUMENTS = {
@@ -21,6 +25,13 @@ _ARGUMENTS = {
 }
 _NATIVE = re.compile(r"#include|at::|torch::|__global__")
 _SPECIAL = "\\{}%"  # to Python, or to whatever fills the string in
+_ESCAPE = re.compile(r"\\.")
+_ESCAPED = {r"\n": " \n", r"\t": " \t", r"\"": ' "', r"\'": " '", r"\\": " \\"}
+
+
+class _Argument(NamedTuple):
+    name: str
+    strings: list[flow.Value]
 
 
 def migrate_strings(draft: Draft, path: Path, migrate: Callable[[Project, Path], FileResult]) -> None:
@@ -33,10 +44,10 @@ def migrate_strings(draft: Draft, path: Path, migrate: Callable[[Project, Path],
         return
     for string in reversed(list(source.module.nodes("string"))):
         if argument := arguments.get((path, source.module[string])):
-            _, suffix, preamble = _ARGUMENTS[argument]
-            start, end = string.children[0].end_byte, string.children[-1].start_byte
+            _, suffix, preamble = _ARGUMENTS[argument.name]
+            start = string.children[0].end_byte
             native = path.with_name(f"{path.name}{suffix}")
-            text = project.as_text(native, preamble + source.text[start:end])
+            text = project.as_text(native, preamble + _as_compiled(source, string))
             result = migrate(project.changed({native: text}), native)
             if result.failure:
                 raise Unreadable(result.failure)
@@ -45,33 +56,90 @@ def migrate_strings(draft: Draft, path: Path, migrate: Callable[[Project, Path],
                 Edit(max(e.start + shift, start), max(e.end + shift, start), e.text) for e in result.edits
             ]
             notes = [note._replace(offset=max(note.offset + shift, start)) for note in result.notes]
-            if result.helpers or not _fits(source, string, edits):
+            if (
+                result.helpers
+                or not _fits(source, string, edits)
+                or _touches_shared_name(source, argument, edits)
+            ):
                 reason = "the fixes do not fit this Python string: move the code to a file for load()"
                 edits = []
                 notes = [n._replace(fix=None, fixed=False, message=f"{n.message} ({reason})") for n in notes]
             draft.adopt(path, edits, notes)
 
 
-def _inline_sources(project: Project) -> dict[tuple[Path, str], str]:
+def _as_compiled(source: Source, string: Node) -> str:
+    """The content, with each common escape turned into its character behind a space."""
+    text = source.text[string.children[0].end_byte : string.children[-1].start_byte]
+    if "r" in source.module[string.children[0]].lower():
+        return text
+    return _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[0], escape[0]), text)
+
+
+def _inline_sources(project: Project) -> dict[tuple[Path, str], _Argument]:
     """The argument that each string goes into. A string is known by its text, which edits nearby leave."""
-    found: dict[tuple[Path, str], str] = {}
+    found: dict[tuple[Path, str], _Argument] = {}
     for script in project.containing("load_inline"):
         for call in loads(script.module):
+            if not names.callee(script.module, call).endswith("inline"):
+                continue
             positional, keywords = script.module.arguments(call)
-            is_inline = names.callee(script.module, call).endswith("inline")
-            for name, (position, *_) in _ARGUMENTS.items() if is_inline else ():
+            for name, (position, *_) in _ARGUMENTS.items():
                 for node in filter(None, [keywords.get(name), *positional[position : position + 1]]):
-                    parts = flow.leaves(flow.Value(script, node))
-                    found |= {(part.source.path, part.text): name for part in parts if ";" in part.text}
+                    argument = _Argument(name, list(_strings(flow.Value(script, node), set())))
+                    found |= {(s.source.path, s.text): argument for s in argument.strings if ";" in s.text}
     return found
 
 
+def _strings(value: flow.Value, seen: set[flow.Key]) -> Iterator[flow.Value]:
+    """Those that an argument is made of, also by way of the attributes of a class."""
+    for leaf in flow.leaves(value, seen):
+        module = leaf.source.module
+        if leaf.node.type == "string":
+            yield leaf
+        elif leaf.node.type == "attribute":
+            name = module.field(leaf.node, "attribute")
+            for scope, binders in names.binders(module, name).items():
+                if scope.type == "class_definition" and _may_be_of(leaf, scope):
+                    for given in filter(None, (names.assigned(module, binder, name) for binder in binders)):
+                        yield from _strings(leaf.at(given), seen)
+
+
+def _may_be_of(attribute: flow.Value, definition: Node) -> bool:
+    """Through `self` it may be that of this class, of one that it derives from, or of one derived from it."""
+    module = attribute.source.module
+    owner, name = module.field(attribute.node, "object"), module.field(definition, "name")
+    if owner not in ("self", "cls", "type(self)", "self.__class__"):
+        return owner == name
+    for around in (outer for outer in ancestors(attribute.node) if outer.type == "class_definition"):
+        is_base = name in _bases(module, around)
+        return around == definition or is_base or module.field(around, "name") in _bases(module, definition)
+    return False
+
+
+def _bases(module: Module, definition: Node) -> list[str]:
+    return [module[base] for base in items(definition.child_by_field_name("superclasses"))]
+
+
+def _touches_shared_name(source: Source, argument: _Argument, edits: Sequence[Edit]) -> bool:
+    """Whether the edits take away a name that one of several strings defines, since each is read alone."""
+    if len(argument.strings) < 2:
+        return False
+    taken = {word for e in edits for word in words_of(source.text[e.start : e.end]) - words_of(e.text)}
+    for string in argument.strings:
+        code = Code(_as_compiled(string.source, string.node))
+        if any(defines(code, word) for word in taken & words_of(string.text)):
+            return True
+    return False
+
+
 def _fits(source: Source, string: Node, edits: Sequence[Edit]) -> bool:
-    """Whether Python will hand on what the edits write, and they take nothing that it fills in."""
+    """Whether Python will hand on what the edits write, and they take or reorder nothing that it fills in."""
     quotes = source.module[string.children[-1]]
-    special = [*_SPECIAL, quotes, *["\n"] * (len(quotes) == 1)]
-    return all(
-        edit.text.count(sign) == source.text.count(sign, edit.start, edit.end)
-        for edit in edits
-        for sign in special
-    )
+    special = [*_SPECIAL, quotes, "\n"] if len(quotes) == 1 else [*_SPECIAL, quotes]
+    for edit in edits:
+        old = source.text[edit.start : edit.end]
+        if any(edit.text.count(sign) != old.count(sign) for sign in special):
+            return False
+        if old.count("%") > 1 or old.count("{}") > 1:
+            return False
+    return True

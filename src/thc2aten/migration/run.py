@@ -85,6 +85,7 @@ def run(request: Request) -> Migration:
         read += len(files)
         rules |= {f.rule: settings_of(f.path).catalog.rules[f.rule] for f in outcome.findings}
         reported = dict.fromkeys(finding.path for finding in outcome.findings)
+        total.skipped.extend(written_for.passed_over(project, reported))
         ages += written_for.inferred(project, filter(project.holds, reported))
     base = here if all(path.is_relative_to(here) for path in paths) else _common_folder(paths)
     return Migration(total.findings, total.skipped, base, total.changes, read, ages, rules)

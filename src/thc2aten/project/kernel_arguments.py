@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from thc2aten.project.extensions import extension_of
 from thc2aten.project.project import Source
-from thc2aten.project.written_for import extension_of
 from thc2aten.syntax.cpp import Call, Declaration, Node, declarations_of, declared_by, nodes, scopes, words_of
 
 _EXPORT = re.compile(r'\.(?:def|impl)\s*\(\s*"(\w+)"')

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -43,7 +44,7 @@ def calls_extension(source: Source, call: Node) -> bool:
 
 
 def _path(project: Project) -> set[Path]:
-    words = _extension_names(project)
+    words = set(_extension_names(project))
     imported = {s: words_of(" ".join(_IMPORT.findall(s.text))) for s in project.containing("import")}
     users = [s for s in imported if (imported[s] & words or _may_build(s, words)) and _is_user(s)]
     stems = {user.path.parent.name if user.path.stem == "__init__" else user.path.stem for user in users}
@@ -85,23 +86,23 @@ def _reaches_one(source: Source, stems: set[str]) -> bool:
 
 
 def _is_user(source: Source) -> bool:
-    if any(_is_binary(source, path) for path in imported_at_all(source.content.imports_only)):
+    if any(builders_of(source, path) for path in imported_at_all(source.content.imports_only)):
         return True
     is_loader = source.has_word("cpp_extension") and bool(loads(source.module))
     return is_loader or is_build_script(source) or source.has_word("load_library")
 
 
 def imported_at_all(module: Module) -> Iterator[str]:
-    return (path for s in module.nodes(*edits.IMPORTS) for path in _imported(module, s))
+    return (path for s in module.nodes(*edits.IMPORTS) for path in imported_by(module, s))
 
 
 def imported_at_once(module: Module) -> Iterator[tuple[Node, str]]:
     """What is imported outside any function, with the statement."""
     statements = (s for s in module.nodes(*edits.IMPORTS) if names.scope_of(s) == module.root)
-    return ((statement, path) for statement in statements for path in _imported(module, statement))
+    return ((statement, path) for statement in statements for path in imported_by(module, statement))
 
 
-def _imported(module: Module, statement: Node) -> list[str]:
+def imported_by(module: Module, statement: Node) -> list[str]:
     named = [path for _, path, _ in edits.imported(module, statement)]
     return named or [module.field(statement, "module_name")]
 
@@ -112,7 +113,12 @@ def _run_with(source: Source) -> Iterator[Source]:
         if source.project.holds(folder / "__init__.py"):
             yield from source.project.sources([folder / "__init__.py"])
     for _, path in imported_at_once(source.content.imports_only):
-        yield from filter(None, (flow.find_module(source, prefix) for prefix, _ in _prefixes(path)))
+        yield from modules_along(source, path)
+
+
+def modules_along(importer: Source, dotted: str) -> Iterator[Source]:
+    """The project's modules that an import of this path runs."""
+    return filter(None, (flow.find_module(importer, prefix) for prefix, _ in _prefixes(dotted)))
 
 
 def _prefixes(dotted: str) -> Iterator[tuple[str, str]]:
@@ -123,18 +129,28 @@ def _prefixes(dotted: str) -> Iterator[tuple[str, str]]:
             yield prefix, part[0]
 
 
-def _extension_names(project: Project) -> set[str]:
-    """The last part of the name of each module that the project builds."""
+class _Built(NamedTuple):
+    name: str  # in full
+    declarer: Path  # the build script, or the source that binds it
 
-    def find() -> Iterator[str]:
+
+def _extension_names(project: Project) -> dict[str, list[_Built]]:
+    """The modules that the project builds, by the last part of their names."""
+
+    def find() -> dict[str, list[_Built]]:
+        found: dict[str, list[_Built]] = {}
         for script in filter(is_build_script, project.containing("xtension")):
-            for *packages, last in (name.split(".") for name in _declared(script)):
-                yield last
-                yield from (stub for stub in packages[-1:] if last == f"_{stub}")  # of a ported ffi extension
+            for name in _declared(script):
+                *packages, last = name.split(".")
+                found.setdefault(last, []).append(_Built(name, script.path))
+                if packages and last == f"_{packages[-1]}":  # the stub of a ported ffi extension
+                    found.setdefault(packages[-1], []).append(_Built(name, script.path))
         for native in project.mentioning("PYBIND11_MODULE"):
-            yield from _MODULE_NAME.findall(native.text) if native.uses_torch else ()
+            for name in _MODULE_NAME.findall(native.text) if native.uses_torch else ():
+                found.setdefault(name, []).append(_Built(name, native.path))
+        return {last: built for last, built in found.items() if last.isidentifier()}
 
-    return project.remember("extension names", lambda: set(filter(str.isidentifier, find())))
+    return project.remember("extension names", find)
 
 
 def _declared(script: Source) -> Iterator[str]:
@@ -148,19 +164,34 @@ def _declared(script: Source) -> Iterator[str]:
                 yield from flow.strings(flow.Value(script, name))
 
 
-def _is_binary(source: Source, dotted: str) -> bool:
-    """Whether an imported path leads through an extension module, or through the stub of an ffi one."""
-    built = _extension_names(source.project)
+def builders_of(source: Source, dotted: str) -> list[Path]:
+    """What declares the extension module, or the stub of an ffi one, that an imported path leads through."""
+    by_name = _extension_names(source.project)
+
+    def among(parts: list[str]) -> list[_Built]:
+        return [built for part in parts for name in (part, f"_{part}") for built in by_name.get(name, ())]
+
     parts = dotted.lstrip(".").split(".")
-    if parts[0] == "torch" or built.isdisjoint([*parts, *(f"_{part}" for part in parts)]):
-        return False
+    candidates = among(parts)
+    if parts[0] == "torch" or not candidates:
+        return []
     found = ((prefix, flow.find_module(source, prefix)) for prefix, _ in reversed(list(_prefixes(dotted))))
     prefix, owner = next((pair for pair in found if pair[1]), ("", None))
+    if owner and not _is_within_reach(source, owner, prefix):
+        # A namesake in a far folder, such as a mock for the documentation, does not hide the extension.
+        if exact := [built.declarer for built in candidates if built.name == prefix]:
+            return exact
     if owner and owner.path.stem != "__init__":
-        return False
-    if owner and f"from ._{owner.path.parent.name} import" in owner.text:
-        return True
-    return any(part in built or f"_{part}" in built for part in dotted.removeprefix(prefix).split("."))
+        return []
+    if not (owner and f"from ._{owner.path.parent.name} import" in owner.text):
+        candidates = among(dotted.removeprefix(prefix).split("."))
+    return [built.declarer for built in candidates]
+
+
+def _is_within_reach(importer: Source, module: Source, dotted: str) -> bool:
+    """Whether the module has this name as seen from a folder above the importer."""
+    depth = dotted.count(".") + (module.path.stem == "__init__")
+    return dotted.startswith(".") or module.path.parents[depth] in importer.path.parents
 
 
 def _holds(source: Source, node: Node, step: int = 0, calling: bool = False) -> bool:
@@ -187,7 +218,7 @@ def _holds(source: Source, node: Node, step: int = 0, calling: bool = False) -> 
 
 
 def _imports_one(source: Source, dotted: str, step: int, calling: bool) -> bool:
-    if _OWN_OPERATOR.match(dotted) or _is_binary(source, dotted):
+    if _OWN_OPERATOR.match(dotted) or builders_of(source, dotted):
         return not calling
     for owner, member in _prefixes(dotted):
         if member and (other := flow.find_module(source, owner)) and other.has_word(member):

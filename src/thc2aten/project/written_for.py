@@ -1,29 +1,19 @@
 """Which torch the code was written for, judged on the project as it was read.
 
-An extension is the folder of a build script, less any extensions inside it. Its files, Python too, are
-dated together. A file outside every extension is as old as the newest of them.
+The files of an extension, Python too, are dated together by what would stop a newer torch from building or
+running it. A file outside every extension is dated by those of the project's own that it cannot do without.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
-from thc2aten.project import dating
+from thc2aten.core.model import Skip
+from thc2aten.project import compiled, native_marks, needs, newer_names, operator_path, pins, python_marks
 from thc2aten.project.dating import EARLIEST, NEVER, Mark, Release
+from thc2aten.project.extensions import extension_of, may_be_vendored, members, scripts
 from thc2aten.project.project import Project, Source
-
-_BUILDERS = ("CUDAExtension", "CppExtension", "BuildExtension", "create_extension", "load", "load_inline")
-
-
-class Age(NamedTuple):
-    upper: Mark | None  # the mark that the earliest release refuses
-    lower: Mark | None  # the mark that needs the latest release
-    doubted: Release = NEVER  # the earliest bound that `lower` contradicts
-
-    def is_older(self, release: Release) -> bool | None:
-        if self.upper and self.upper.before <= release:
-            return True
-        return False if self.lower and self.lower.since >= release and release < self.doubted else None
+from thc2aten.project.text import TRANSLATION_UNITS
 
 
 def is_older(source: Source, release: Release) -> bool | None:
@@ -31,7 +21,13 @@ def is_older(source: Source, release: Release) -> bool | None:
     project = source.project.original
     if project.from_torch:
         return project.from_torch < release
-    return age(project, extension_of(project, source.path)).is_older(release)
+    extension = extension_of(project, source.path)
+    if upper := _upper_bound(project, source.path):
+        if _is_contradicted(project, extension, upper):
+            return None
+        if upper.before <= release:
+            return True
+    return False if _needs(project, extension, release) else None
 
 
 def inferred(project: Project, paths: Iterable[Path]) -> list[tuple[Path, Mark]]:
@@ -47,65 +43,180 @@ def dated_with(project: Project, paths: Iterable[Path]) -> list[Path]:
     return sorted(path for extension in extensions for path in members(project, extension))
 
 
+def passed_over(project: Project, paths: Iterable[Path]) -> list[Skip]:
+    """The requirements that might have dated these files, and could not be read."""
+    folders = set() if project.from_torch else {extension_of(project, path) or project.root for path in paths}
+    unread = {path for folder in folders for path in pins.unread(project, folder)}
+    return [Skip(path, project.unreadable[path]) for path in sorted(unread) if path.suffix != ".py"]
+
+
 def _dated_by(project: Project, paths: Iterable[Path]) -> dict[Path | None, Mark]:
-    extensions: list[Path | None] = []
+    found: dict[Path | None, Mark | None] = {}
     for source in () if project.from_torch else project.sources(paths):
-        folder = extension_of(project, source.path)
-        if folder not in extensions and (dating.marks(source) or dating.is_outdated(source)):
-            extensions.append(folder)
-    return {folder: mark for folder in extensions if (mark := age(project, folder).upper)}
+        extension = extension_of(project, source.path)
+        if extension not in found and (_own_bound(source) or _is_outdated(source)):
+            found[extension] = _shared_bound(project, extension)
+    return {e: mark for e, mark in found.items() if mark and not _is_contradicted(project, e, mark)}
 
 
-def extension_of(project: Project, path: Path) -> Path | None:
-    folders = _extensions(project)
-    return next((folder for folder in path.parents if folder in folders), None)
+def _upper_bound(project: Project, path: Path) -> Mark | None:
+    """The mark that the earliest release refuses, of the file itself or of its extension."""
+    extension, source = extension_of(project, path), project.source(path)
+    own = _own_bound(source) if source else None
+    if extension and path.suffix == ".py" and not _stands_or_falls_with(project, path, extension):
+        return own
+    return _earliest([own, _shared_bound(project, extension)])
 
 
-def _extensions(project: Project) -> set[Path]:
-    def find() -> set[Path]:
-        scripts = [*project.containing("cpp_extension"), *project.containing("create_extension")]
-        folders = {script.path.parent for script in scripts if any(map(script.has_word, _BUILDERS))}
-        # A loader that has no sources of its own is part of the extension around it.
-        with_sources = {folder for path in project.files("c++") for folder in path.parents}
-        return {f for f in folders if f in with_sources or folders.isdisjoint(f.parents)}
-
-    return project.remember("extension folders", find)
+def _stands_or_falls_with(project: Project, module: Path, extension: Path) -> bool:
+    """Not if it has gone over to another extension, and left this one's files lying around it."""
+    binaries = (need for need in needs.by_module(project).get(module, ()) if need.is_binary)
+    used = {extension_of(project, need.provider) for need in binaries}
+    return not _is_optional(project, extension) and (extension in used or not used)
 
 
-def members(project: Project, extension: Path | None) -> list[Path]:
-    """The files of an extension, or with None those of no extension."""
+def _own_bound(source: Source) -> Mark | None:
+    def find() -> Mark | None:
+        if source.language == "c++":
+            return _earliest(native_marks.refusals(source))
+        if source.language == "python":
+            return _earliest(
+                [*python_marks.failing_imports(source), *python_marks.instance_operators(source)]
+            )
+        return None
 
-    def group() -> dict[Path | None, list[Path]]:
-        groups: dict[Path | None, list[Path]] = {}
-        for path in (*project.files("c++"), *project.files("python")):
-            groups.setdefault(extension_of(project, path), []).append(path)
-        return groups
-
-    return project.remember("extension members", group).get(extension, [])
-
-
-def age(project: Project, extension: Path | None) -> Age:
-    return project.remember(("age", extension), lambda: _age(project, extension))
+    return source.project.remember(("own bound", source.path), find)
 
 
-def _age(project: Project, extension: Path | None) -> Age:
-    sources = list(project.sources(members(project, extension)))
-    found = [mark for source in sources for mark in dating.marks(source)]
-    if not extension:
-        uppers = [age(project, folder).upper for folder in sorted(_extensions(project))]
-        found += _latest(filter(None, uppers)) if all(uppers) else ()
-    old = [mark for mark in found if mark.since == EARLIEST or mark.before < NEVER]
-    new = [mark for mark in found if mark.since > EARLIEST]
-    if pins := dating.pins(project, extension or project.root):
-        new.append(min(pins, key=lambda pin: pin.since))
+def _shared_bound(project: Project, extension: Path | None) -> Mark | None:
+    def find() -> Mark | None:
+        sources = list(project.sources(members(project, extension)))
+        found = [_build_bound(project, extension), *_operator_bounds(sources)]
+        if not extension:
+            found.append(_bound_from_extensions(project))
+        pin = _pin_bound(project, extension or project.root)
         # A pin outlives the migration, and must not date what is written afterwards.
-        if old or any(map(dating.is_outdated, sources)):
-            old += _latest(pin for pin in pins if pin.before < NEVER)
-    lower = max(new, key=lambda mark: mark.since, default=None)
-    since = lower.since if lower else EARLIEST
-    upper = min((m for m in old if since < m.before < NEVER), key=lambda mark: mark.before, default=None)
-    return Age(upper, lower, min((mark.before for mark in old if mark.before <= since), default=NEVER))
+        if pin and (any(found) or any(map(_is_outdated, sources))):
+            found.append(pin)
+        return _earliest(found)
+
+    return project.remember(("shared bound", extension), find)
 
 
-def _latest(marks: Iterable[Mark]) -> list[Mark]:
-    return sorted(marks, key=lambda mark: mark.before)[-1:]
+def _build_bound(project: Project, extension: Path | None) -> Mark | None:
+    """What stops every way of building it."""
+    ways = []
+    for script in scripts(project)[extension] if extension else ():
+        if failure := _earliest(python_marks.failing_imports(script)):
+            ways.append(failure)
+        elif units := compiled.by_script(script):
+            if not (refusal := _refusal(project, units)):
+                return None
+            ways.append(refusal)
+        elif script.has_word("setup") or operator_path.loads(script.module):
+            return _bound_of_unlisted(project, extension)
+    return _latest(ways) if ways else _bound_of_unlisted(project, extension)
+
+
+def _bound_of_unlisted(project: Project, extension: Path | None) -> Mark | None:
+    """Where no script is seen to list the sources, a build file may. Otherwise any one might be all."""
+    units = [path for path in members(project, extension) if path.suffix in TRANSLATION_UNITS]
+    if not extension:
+        units = [] if scripts(project) else [p for p in units if not may_be_vendored(project, p.parent)]
+    if built := units and sorted(set(units).intersection(compiled.by_build_files(project))):
+        return _refusal(project, built)
+    return _latest(_refusal(project, [unit.path]) for unit in project.sources(units) if unit.uses_torch)
+
+
+def _refusal(project: Project, units: Iterable[Path]) -> Mark | None:
+    files = {file.path: file for unit in project.sources(units) for file in native_marks.included(unit)}
+    return _earliest(mark for file in files.values() for mark in native_marks.refusals(file, among=files))
+
+
+def _operator_bounds(sources: Iterable[Source]) -> Iterator[Mark]:
+    for source in sources:
+        mark = _earliest(python_marks.instance_operators(source)) if source.language == "python" else None
+        if mark and needs.is_imported(source):
+            yield mark
+
+
+def _bound_from_extensions(project: Project) -> Mark | None:
+    """For the files outside them: the newest of the project's own extensions that those files need."""
+    wanted = (need for path in members(project, None) for need in needs.by_module(project).get(path, ()))
+    needed = {extension_of(project, need.provider) for need in wanted if not need.is_optional}
+    own = [
+        f
+        for f in sorted(filter(None, needed))
+        if not may_be_vendored(project, f) and not _is_optional(project, f)
+    ]
+    bounds = {folder: _shared_bound(project, folder) for folder in own}
+    if any(mark and _is_contradicted(project, folder, mark) for folder, mark in bounds.items()):
+        return None
+    return _latest(bounds.values())
+
+
+def _is_optional(project: Project, extension: Path) -> bool:
+    """Whether Python gets along without it, so that its sources may have been left behind."""
+
+    def find() -> dict[Path | None, bool]:
+        optional: dict[Path | None, bool] = {}
+        for need in chain.from_iterable(needs.by_module(project).values()):
+            if need.is_binary:
+                folder = extension_of(project, need.provider)
+                optional[folder] = optional.get(folder, True) and need.is_optional
+        return optional
+
+    return project.remember("optional extensions", find).get(extension, False)
+
+
+def _pin_bound(project: Project, folder: Path) -> Mark | None:
+    latest = _latest(pins.pins(project, folder))
+    return latest if latest and latest.before < NEVER and not pins.unread(project, folder) else None
+
+
+def _is_outdated(source: Source) -> bool:
+    return source.language == "c++" and native_marks.is_outdated(source)
+
+
+def _is_contradicted(project: Project, extension: Path | None, upper: Mark) -> bool:
+    def look() -> bool:
+        natives = (s for s in project.sources(members(project, extension)) if s.language == "c++")
+        if any(mark.since >= upper.before for source in natives for mark in native_marks.stand_ins(source)):
+            return True
+        return any(_lower_bounds(project, extension, upper.before))
+
+    return project.remember(("contradicted", extension, upper.before), look)
+
+
+def _needs(project: Project, extension: Path | None, release: Release) -> bool:
+    """Whether the authors used something of this release or a later one."""
+
+    def look() -> bool:
+        return not all(map(newer_names.may_be_ours, _lower_bounds(project, extension, release)))
+
+    return project.remember(("needs", extension, release), look)
+
+
+def _lower_bounds(project: Project, extension: Path | None, since: Release) -> Iterator[Mark]:
+    pin = min(pins.pins(project, extension or project.root), key=lambda pin: pin.since, default=None)
+    if pin and pin.since >= since > EARLIEST:
+        yield pin
+    for source in project.sources(members(project, extension)):
+        if source.language == "c++":
+            yield from (mark for mark in native_marks.requirements(source) if mark.since >= since)
+        else:
+            yield from newer_names.marks(source, since)
+
+
+def _earliest(marks: Iterable[Mark | None]) -> Mark | None:
+    return min(filter(None, marks), key=lambda mark: mark.before, default=None)
+
+
+def _latest(marks: Iterable[Mark | None]) -> Mark | None:
+    """What holds whichever of them applies: nothing, if one sets no bound."""
+    found = []
+    for mark in marks:
+        if not mark:
+            return None
+        found.append(mark)
+    return max(found, key=lambda mark: mark.before, default=None)

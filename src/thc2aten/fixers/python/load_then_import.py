@@ -1,5 +1,6 @@
 """`load()` used to leave its module in `sys.modules`, where a later import by name found it."""
 
+import sys
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -7,10 +8,10 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.severity import throwing
-from thc2aten.project import Source, flow
+from thc2aten.project import Project, Source, flow
 from thc2aten.project.operator_path import imported_at_all, loads
-from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python import edits, guards, names
+from thc2aten.syntax.python.tree import Module, items
 
 
 @on_file("cpp_extension", language="python")
@@ -25,17 +26,51 @@ def _site(source: Source, call: Node) -> Site | None:
     positional, keywords = module.arguments(call)
     name = keywords.get("name") or next(iter(positional), None)
     is_module = module[keywords.get("is_python_module")] != "False" and "is_standalone" not in keywords
-    if not name or not is_module or "sys.modules[" in module[statement]:
+    if not name or not is_module or guards.is_guarded(module, call) or _is_registered(module, name):
         return None
     is_dropped = call.parent == statement and statement.type == "expression_statement"
     if not (_is_imported_after(module, call, name) or (is_dropped and _is_imported_elsewhere(source, name))):
         return None
-    can_be_assigned = is_dropped or (call.parent and call.parent.type == "assignment")
+    if not _other_modules(source.project).isdisjoint(flow.strings(flow.Value(source, name))):
+        return None
+    fix = []
     spelled = names.spell(module, "sys:modules", call)
-    if not can_be_assigned or not spelled or any(module.nodes("call", within=name)):
-        return Site(call.start_byte)
-    target = Edit(call.start_byte, call.start_byte, f"{spelled[0]}[{module[name]}] = ")
-    return Site(call.start_byte, [target, *spelled[1]])
+    if spelled and name.type in ("string", "identifier", "attribute") and (is_dropped or _is_assigned(call)):
+        fix = [Edit(call.start_byte, call.start_byte, f"{spelled[0]}[{module[name]}] = "), *spelled[1]]
+    if is_dropped:
+        return Site(call.start_byte, fix)
+    # Code that keeps the result has no need of the import, which may be of an installed namesake.
+    message = "the import of this name fails, unless a module of that name is installed"
+    return Site(call.start_byte, fix, message, safe=False, severity="warning")
+
+
+def _is_assigned(call: Node) -> bool:
+    outer = call.parent
+    return outer is not None and outer.type == "assignment" and not outer.child_by_field_name("type")
+
+
+def _is_registered(module: Module, name: Node) -> bool:
+    """Whether the code itself puts something into `sys.modules` under this name."""
+    for assignment in module.nodes("assignment"):
+        target = items(assignment)[0]
+        if target.type == "subscript" and names.resolve(module, target.children[0]) == "sys.modules":
+            if _may_be_same(module, items(target)[1], name):
+                return True
+    return False
+
+
+def _other_modules(project: Project) -> set[str]:
+    """The names under which an import may find something else, which the fix would hide."""
+
+    def find() -> set[str]:
+        paths = (path.relative_to(project.root).with_suffix("") for path in project.files("python"))
+        return {*sys.stdlib_module_names, *(part for path in paths for part in path.parts)}
+
+    return project.remember("importable names", find)
+
+
+def _may_be_same(module: Module, one: Node, other: Node) -> bool:
+    return module[one] == module[other] or bool(_literals(module, one) & _literals(module, other))
 
 
 def _literals(module: Module, name: Node) -> set[str | None]:
@@ -45,9 +80,8 @@ def _literals(module: Module, name: Node) -> set[str | None]:
 def _is_imported_after(module: Module, call: Node, name: Node) -> bool:
     for other in names.calls(module, "import_module", "__import__"):
         asked = module.arguments(other)[0][:1]
-        if asked and _may_follow(call, other):
-            if module[asked[0]] == module[name] or _literals(module, asked[0]) & _literals(module, name):
-                return True
+        if asked and _may_follow(call, other) and _may_be_same(module, asked[0], name):
+            return True
     later = (path for _, path, statement in module.imports() if _may_follow(call, statement))
     return any(path.partition(".")[0] in _literals(module, name) for path in later)
 

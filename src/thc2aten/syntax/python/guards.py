@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from thc2aten.syntax.python import edits, names, today
 from thc2aten.syntax.python.tree import Module, ancestors, items
-from thc2aten.syntax.python.version_tests import Answer, answer
+from thc2aten.syntax.python.version_tests import Answer, answer, is_about_versions
 
 _CHOOSERS = ("if_statement", "elif_clause", "conditional_expression", "boolean_operator")
 _IMPORT_ERRORS = frozenset({"ImportError", "ModuleNotFoundError"})
@@ -34,6 +34,13 @@ def guard(module: Module, node: Node) -> Guard:
     if not found and any(_is_called_behind_guards(module, function) for function in functions):
         return Guard.DOUBTFUL
     return found
+
+
+def depends_on_version(module: Module, node: Node) -> bool:
+    """Whether some release may not get here, be it only an old one."""
+    chain = pairwise([node, *ancestors(node)])
+    tests = (test for inner, outer in chain for test, _ in conditions(module, inner, outer))
+    return any(is_about_versions(module, test) for test in tests)
 
 
 def _is_called_behind_guards(module: Module, function: Node) -> bool:

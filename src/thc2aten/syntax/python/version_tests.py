@@ -44,7 +44,7 @@ def _answer(module: Module, test: Node, depth: int) -> Answer:
         if module.field(test, "operator") == "and":
             return _conjunction(sides)
         return _conjunction([side.negated for side in sides]).negated
-    if test.type not in ("true", "false") and not _is_about_versions(module, test, depth):
+    if test.type not in ("true", "false") and not is_about_versions(module, test, depth):
         return Answer.EITHER
     try:
         return Answer.YES if constants.value_of(module, test) else Answer.NO
@@ -58,7 +58,7 @@ def _conjunction(sides: list[Answer]) -> Answer:
     )
 
 
-def _is_about_versions(module: Module, expression: Node, depth: int) -> bool:
+def is_about_versions(module: Module, expression: Node, depth: int = 0) -> bool:
     def look() -> bool:
         mentions = module.nodes("identifier", within=expression)
         return any(_stands_for_version(module, name, depth) for name in mentions)
@@ -72,7 +72,7 @@ def _stands_for_version(module: Module, name: Node, depth: int) -> bool:
         return True
     if not outer or outer.child_by_field_name("attribute") == name:
         given = names.values(module, outer) if outer else []
-        return any(value != outer and _is_about_versions(module, value, depth + 1) for value in given)
+        return any(value != outer and is_about_versions(module, value, depth + 1) for value in given)
     if module[name] == "hasattr" and outer.type == "call":
         owner = names.resolve(module, next(iter(items(outer.children[-1])), None))
         return bool(owner) and not owner.startswith("builtins.")
@@ -85,7 +85,7 @@ def _stands_for_version(module: Module, name: Node, depth: int) -> bool:
             sources = [value for r in module.nodes("return_statement", within=binder) for value in items(r)]
         else:
             continue
-        if any(_is_about_versions(module, source, depth + 1) for source in sources):
+        if any(is_about_versions(module, source, depth + 1) for source in sources):
             return True
     return False
 

@@ -1,0 +1,57 @@
+"""What the modules of the operator's path import or load, and whether they can do without it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from thc2aten.project import operator_path
+from thc2aten.project.project import Project, Source
+from thc2aten.syntax.python import edits, guards
+from thc2aten.syntax.python.tree import Module, ancestors, items
+
+
+class Need(NamedTuple):
+    provider: Path  # a module of the project, or what declares an extension module
+    is_binary: bool
+    is_optional: bool
+
+
+def by_module(project: Project) -> dict[Path, list[Need]]:
+    def find() -> dict[Path, list[Need]]:
+        sources = project.sources(sorted(operator_path.modules(project)))
+        return {source.path: list(_needs(source)) for source in sources}
+
+    return project.remember("needs", find)
+
+
+def is_imported(source: Source) -> bool:
+    """Whether another module of the project imports it."""
+    name = source.path.parent.name if source.path.stem == "__init__" else source.path.stem
+    for other in source.project.containing(name):
+        for dotted in operator_path.imported_at_all(other.content.imports_only):
+            if other is not source and source in operator_path.modules_along(other, dotted):
+                return True
+    return False
+
+
+def _needs(source: Source) -> Iterator[Need]:
+    module = source.module
+    for statement in module.nodes(*edits.IMPORTS):
+        is_optional = _is_optional(module, statement)
+        for dotted in operator_path.imported_by(module, statement):
+            yield from (Need(path, True, is_optional) for path in operator_path.builders_of(source, dotted))
+            yield from (Need(s.path, False, is_optional) for s in operator_path.modules_along(source, dotted))
+    for call in operator_path.loads(module):
+        yield Need(source.path, True, _is_optional(module, call))
+
+
+def _is_optional(module: Module, node: Node) -> bool:
+    """Whether its failure is caught and not passed on, or it is only for some releases."""
+    for block in ancestors(node):
+        if block.type == "block" and block.parent and block.parent.type == "try_statement":
+            handlers = [part for part in items(block.parent) if part.type == "except_clause"]
+            if any(not any(module.nodes("raise_statement", within=handler)) for handler in handlers):
+                return True
+    return guards.depends_on_version(module, node)

@@ -1,0 +1,59 @@
+"""The releases of torch that a project's requirements ask for."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from thc2aten.project import builds, flow
+from thc2aten.project.dating import EARLIEST, NEVER, Mark
+from thc2aten.project.project import Project, Source
+
+_FILES = "setup.py setup.cfg pyproject.toml *requirements*.txt requirements/*.txt *env*.y*ml"
+_PIN = re.compile(
+    r"^[^#\r\n]*?(?<![\w.-])"
+    r"(?P<text>(?:py)?torch *(?P<sign>==?|~=|>=?) *(?P<major>\d+)\.(?P<minor>\d+)[\w.]*)"
+    r"(?P<marker>[^#\r\n]*;)?",
+    re.MULTILINE,
+)
+_ANY_RELEASE = re.compile(r"^[- \t]*((?:py)?torch)[ \t]*(?:#.*)?\r?$", re.MULTILINE)
+
+
+def pins(project: Project, folder: Path) -> list[Mark]:
+    """What the nearest folder at or above this one requires of torch."""
+    for files in _files_upward(project, folder):
+        if found := [mark for source in project.sources(files) for mark in _pins_in(source)]:
+            return found
+    return []
+
+
+def unread(project: Project, folder: Path) -> list[Path]:
+    """The files at or above a folder that may hold a pin, and cannot be read."""
+    files = (path for files in _files_upward(project, folder) for path in files)
+    return [project.finder.real(path) for path in files if not project.source(path)]
+
+
+def _files_upward(project: Project, folder: Path) -> Iterator[list[Path]]:
+    for place in (folder, *folder.parents):
+        if place.is_relative_to(project.root):
+            found = {path for pattern in _FILES.split() for path in place.glob(pattern)}
+            yield sorted(filter(project.holds, found))
+
+
+def _pins_in(source: Source) -> Iterator[Mark]:
+    if source.language != "python":
+        yield from _pins_between(source, 0, len(source.text))
+        for match in _ANY_RELEASE.finditer(source.text):
+            yield Mark(EARLIEST, NEVER, match[1], source, match.start(1))
+        return
+    for argument in builds.setup_arguments(source, "install_requires"):
+        for leaf in flow.leaves(argument):
+            if leaf.node.type == "string":
+                yield from _pins_between(leaf.source, *leaf.node.byte_range)
+
+
+def _pins_between(source: Source, start: int, end: int) -> Iterator[Mark]:
+    for match in _PIN.finditer(source.text[start:end]):
+        major, minor = int(match["major"]), int(match["minor"])
+        is_exact = match["sign"] in ("=", "==") and not match["marker"]
+        before = (major, minor + 1) if is_exact else NEVER
+        yield Mark((major, minor), before, match["text"], source, start + match.start("text"))
