@@ -143,6 +143,8 @@ def test_a_handler_must_catch_what_is_raised(use, caught, expected):
         ("try:\n    np.int_\nexcept (KeyError, AttributeError) as error:\n    HERE(np.int)", GUARDED),
         ("try:\n    x.item()\nexcept AttributeError:\n    HERE(np.int)", REACHED),
         ("try:\n    int(x)\nexcept TypeError:\n    HERE(np.int)", REACHED),
+        ("try:\n    HERE(torch.stft(x))\nexcept TypeError:\n    torch.stft(x, a=1)", GUARDED),
+        ("try:\n    torch.stft(x, a=1)\nexcept TypeError:\n    HERE(torch.stft(x))", GUARDED),
         ("try:\n    np.int_\nexcept KeyError:\n    HERE(np.int)", REACHED),
     ],
 )

@@ -68,12 +68,15 @@ def on_call(*callees: str, also: Sequence[str] = ()) -> Callable[[CallFinder], C
 
 
 def on_project(
-    language: str | None = None, also: Sequence[str] = ()
+    language: str | None = None, also: Sequence[str] = (), words: Sequence[str] = ()
 ) -> Callable[[ProjectFinder], ProjectFinder]:
-    """For fixes across files. Gets the named files of a language. With none it gets all, and goes first."""
+    """For fixes across files. Gets the named files of a language. With none it gets all, and goes first.
+
+    `words` lead `explain` to the rule.
+    """
 
     def register(find: ProjectFinder) -> ProjectFinder:
-        PROJECT_FIXERS.append((Fixer(_rules(find, also), language), find))
+        PROJECT_FIXERS.append((Fixer(_rules(find, also), language, words), find))
         PROJECT_FIXERS.sort(key=lambda entry: (entry[0].language or "", entry[0].rules))
         return find
 

@@ -45,7 +45,7 @@ class _Use(NamedTuple):
         return Site(self.node.start_byte, fix, message, is_safe, severity, path=self.source.path)
 
 
-@on_project("python")
+@on_project("python", words=list(_POSITIONS))
 def align_corners(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     if not any(name in source.text for source in project.sources(selected) for name in _POSITIONS):
         return

@@ -114,6 +114,8 @@ def _by_handlers(module: Module, node: Node, attempt: Node, fails: Callable[[Nod
     statement, raised = edits.statement_of(node), _raised(module, node)
     for handler in (child for child in items(attempt) if child.type == "except_clause"):
         caught = _caught(module, handler)
+        if "TypeError" in caught and _is_repeated(module, node, handler):
+            return Guard.SURE
         # To catch everything is to swallow the error, unless the name is then fetched from elsewhere.
         only_names = statement.type in edits.IMPORTS or not any(module.nodes("call", within=statement))
         replaces = only_names and any(module.nodes("assignment", *edits.IMPORTS, within=handler))
@@ -147,6 +149,8 @@ def _as_fallback(module: Module, node: Node, handler: Node) -> Guard:
     if edits.statement_of(node).type in edits.IMPORTS:
         return Guard.SURE
     caught, body = _caught(module, handler), items(handler.parent)[0]
+    if "TypeError" in caught and _is_repeated(module, node, body):
+        return Guard.SURE
     library = _library(module, node)
     if not library or not any(
         _library(module, name) == library for name in module.nodes("identifier", within=body)
@@ -155,6 +159,20 @@ def _as_fallback(module: Module, node: Node, handler: Node) -> Guard:
     if caught & _NAME_ERRORS:
         return Guard.SURE
     return Guard.DOUBTFUL if caught & {"TypeError", *_IMPORT_ERRORS} else Guard.NONE
+
+
+def _is_repeated(module: Module, node: Node, other_part: Node) -> bool:
+    """Whether the other part of a `try` calls the same function with other parameters."""
+
+    def shape(call: Node) -> tuple[int, set[str]]:
+        positional, keywords = module.arguments(call)
+        return len(positional), set(keywords)
+
+    callee = module.field(node, "function")
+    calls = (
+        call for call in module.nodes("call", within=other_part) if module.field(call, "function") == callee
+    )
+    return any(shape(call) != shape(node) for call in calls)
 
 
 def _library(module: Module, node: Node) -> str:
