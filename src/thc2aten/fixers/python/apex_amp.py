@@ -4,15 +4,18 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from thc2aten.core.model import Site
+from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
+from thc2aten.fixers.python import call_rows, import_purpose
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source, flow
 from thc2aten.project.operator_path import imported_at_once, is_on_path
-from thc2aten.syntax.python import edits, guards, names
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python import edits, guards, names, snippets
+from thc2aten.syntax.python.tree import Module, items
 
 _CASTS = {"apex.amp.float_function": "float32", "apex.amp.half_function": "float16"}
+# torch's own custom_fwd takes its first argument for a ctx, and has no one spelling for every release.
+_DECORATOR = "_autocast_to"
 _NOTICE = "operators now cast their inputs under torch.autocast, and no longer under apex.amp"
 
 
@@ -22,13 +25,13 @@ def apex_amp(source: Source, settings: Settings) -> Iterator[Site]:
         return
     if not is_on_path(source) or flow.find_module(source, "apex"):
         return
-    first = next(iter(_uses(source.module)))
+    first = min(_uses(source.module), key=lambda node: node.start_byte)
     others = (s for s in source.project.containing("apex") if s.path != source.path and is_on_path(s))
     if user := next((s for s in (source, *others) if _needs_apex(s.module)), None):
         message = f"this needs NVIDIA's apex, built from its source, since {user.path.name} uses more of it"
         yield Site(first.start_byte, message=message, severity="warning")
     else:
-        yield from throwing(source, settings, [_replaced(source.module, first)])
+        yield from throwing(source, settings, [_replaced(source, first)])
 
 
 def _imports(module: Module) -> list[tuple[Node, Node, str]]:
@@ -39,7 +42,7 @@ def _imports(module: Module) -> list[tuple[Node, Node, str]]:
         (s, n, bound)
         for s in required
         for n, path, bound in edits.imported(module, s)
-        if path.startswith("apex")
+        if path.partition(".")[0] == "apex"
     ]
 
 
@@ -58,16 +61,35 @@ def _needs_apex(module: Module) -> bool:
     return bool(_imports(module)) and not (_uses(module) and all(_uses(module).values()))
 
 
-def _replaced(module: Module, first: Node) -> Site:
-    spelled = names.spell(module, "torch", first)
-    if not spelled:
-        return Site(first.start_byte)
-    torch, needs_import = spelled
-    cast = f"{torch}.cuda.amp.custom_fwd(cast_inputs={torch}.{{}})"
-    fix = [edits.replace(node, cast.format(dtype)) for node, dtype in _uses(module).items()]
-    lines = ["import torch"] * bool(needs_import)
-    for statement in dict.fromkeys(statement for statement, _, _ in _imports(module)):
-        gone = [node for s, node, _ in _imports(module) if s == statement]
-        fix += edits.rewrite_import(module, statement, gone, lines)
-        lines = []
+def _replaced(source: Source, first: Node) -> Site:
+    module = source.module
+    fix: list[Edit] = []
+    for node, dtype in _uses(module).items():
+        definition = snippets.define(module, call_rows.helpers()[_DECORATOR], first, node)
+        if definition is None:
+            return Site(first.start_byte)
+        fix += [*definition, edits.replace(node, f'{_DECORATOR}("{dtype}")')]
+    gone: dict[Node, list[Node]] = {}
+    for statement, node, bound in _imports(module):
+        if import_purpose.is_taken_elsewhere(source, statement, bound):
+            return Site(
+                first.start_byte, message=f"this needs NVIDIA's apex; another file takes {bound} from here"
+            )
+        gone.setdefault(statement, []).append(node)
+    for statement, nodes in gone.items():
+        wrapper = statement.parent and statement.parent.parent
+        if wrapper and _only_explains(wrapper) and nodes == statement.children_by_field_name("name"):
+            fix.append(module.remove_statement(wrapper))
+        elif import_purpose.catcher(module, statement):
+            return Site(first.start_byte)
+        else:
+            fix += edits.rewrite_import(module, statement, nodes, [])
     return Site(first.start_byte, fix, notice=_NOTICE)
+
+
+def _only_explains(statement: Node) -> bool:
+    """Whether this is a `try` around one statement, with nothing to it but what to do if that fails."""
+    if statement.type != "try_statement":
+        return False
+    body, *clauses = items(statement)
+    return len(items(body)) == 1 and all(clause.type == "except_clause" for clause in clauses)

@@ -1,6 +1,7 @@
 """The Python names that are gone, and what takes their place."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -8,8 +9,11 @@ from tree_sitter import Node
 
 from thc2aten.core.toml_files import RULES_FOLDER, read_toml
 from thc2aten.project import Source
-from thc2aten.syntax.python import edits, guards
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python import edits, guards, names
+from thc2aten.syntax.python.tree import Module, items
+
+_PYTHON_2 = "Python 2.7"
+_NEVER_OWN = ("torch", "torchvision", "numpy", "collections", "builtins", "itertools", "sys", "time")
 
 
 class Removed(NamedTuple):
@@ -17,12 +21,17 @@ class Removed(NamedTuple):
     last_in: str = ""
     successor: str = ""  # `module` or `module:member`
     value: str = ""
-    definition: str = ""
     advice: str = ""
+    notice: str = ""
+    keywords: Sequence[str] | None = None  # if given, the successor holds only for calls with no others
 
     @property
     def is_replaceable(self) -> bool:
-        return bool(self.successor or self.value or self.definition)
+        return bool(self.successor or self.value)
+
+    @property
+    def is_python_2(self) -> bool:
+        return self.last_in == _PYTHON_2
 
 
 @cache
@@ -31,7 +40,14 @@ def table() -> dict[str, Removed]:
     rows = {cells[0]: Removed(*cells) for cells in (line.split("\t") for line in lines)}
     written = read_toml(RULES_FOLDER / "data/python-successors.toml")
     rows |= {name: Removed(name) for name in written.pop("gone")}
-    fields = {"renames": "successor", "values": "value", "definitions": "definition", "advice": "advice"}
+    rows |= {name: Removed(name, _PYTHON_2) for name in written.pop("gone_with_python_2")}
+    fields = {
+        "renames": "successor",
+        "values": "value",
+        "advice": "advice",
+        "notices": "notice",
+        "keywords": "keywords",
+    }
     for section, field in fields.items():
         for name, text in written[section].items():
             rows[name] = rows.get(name, Removed(name))._replace(**{field: text})
@@ -55,7 +71,12 @@ def suspects(source: Source) -> Iterator[str]:
             signs = (
                 (f".{word}", f"from {owner} ") if owner else (f"import {word}", f"from {word}", f", {word}")
             )
-            if owner == "builtins" or (words.issuperset(name.split(".")) and any(s in text for s in signs)):
+            if owner == "builtins":
+                # Most are also English words, methods or keywords, and are in nearly every file.
+                is_spelled = bool(re.search(rf"{word}(?<![\w.]{word})(?= *[(),:\]}}#\r\n]|\Z)", text))
+            else:
+                is_spelled = words.issuperset(name.split(".")) and any(sign in text for sign in signs)
+            if is_spelled:
                 yield word
                 break
 
@@ -76,3 +97,43 @@ def is_expected(module: Module, node: Node) -> bool:
         return any(lookup(path) for s in statements for _, path, _ in edits.imported(module, s))
 
     return guards.is_guarded(module, node, fails)
+
+
+def has_optional_import(module: Module, node: Node) -> bool:
+    """Whether a name is reached through a removed module, whose import the code expects to fail."""
+    root = next(module.nodes("identifier", within=node))
+    if not lookup(names.resolve(module, root)):
+        return False
+    return any(is_expected(module, binder) for binder in names.bindings(module, root))
+
+
+def is_supplied(module: Module, node: Node) -> bool:
+    """Whether the module itself gives this name a value, as `np.float = float` does."""
+
+    def targets() -> set[str]:
+        lefts = (assignment.child_by_field_name("left") for assignment in module.with_tokens("="))
+        return {module[part] for left in lefts if left for part in (left, *_unpacked(left))}
+
+    return node.type == "attribute" and module[node] in module.remember("assignment targets", targets)
+
+
+def _unpacked(target: Node) -> list[Node]:
+    return items(target) if target.type in ("pattern_list", "tuple_pattern", "list_pattern") else []
+
+
+def is_own(source: Source, dotted: str) -> bool:
+    """Whether this names a module of the project's, as many have a `parser` or an `exceptions`."""
+    root, project = dotted.partition(".")[0], source.project
+    if root in _NEVER_OWN:
+        return False
+    if not lookup(root):  # the library's is still there, and only a neighbour comes before it
+        places = (
+            folder / name for folder in source.path.parents for name in (f"{root}.py", f"{root}/__init__.py")
+        )
+        return any(place != source.path and project.holds(place) for place in places)
+
+    def own() -> set[str]:
+        paths = (path.relative_to(project.root).with_suffix("") for path in project.files("python"))
+        return {part for path in paths for part in path.parts}
+
+    return root in project.remember("own modules", own)

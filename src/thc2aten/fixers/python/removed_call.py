@@ -1,152 +1,114 @@
 """Functions whose successor takes other arguments. The rewrites are rows of python-calls.toml."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from string import Template
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
 
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
-from thc2aten.core.toml_files import RULES_FOLDER, read_toml
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import tensors
+from thc2aten.fixers.python import call_rows, removed, tensors
+from thc2aten.fixers.python.call_rows import Call, Row
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, guards, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, ancestors, items
 
-_LIBRARY = r"\b(?:torch|numpy|importlib\.(?:metadata|util))\b"  # in a row, it follows the file's imports
 # Arguments that have become required: how many stand before each, and its old default.
 _REQUIRED = {
     "torch.linspace": (2, "steps=100"),
     "torch.logspace": (2, "steps=100"),
-    "torch.stft": (9, "return_complex=False"),
     "torch.ops.aten.grid_sampler_2d_backward": (6, "output_mask=[True, True]"),
     "torch.ops.aten.grid_sampler_3d_backward": (6, "output_mask=[True, True]"),
 }
-
-
-class _Row(NamedTuple):
-    parameters: Mapping[str, str]  # each with its default, if it has one
-    new: str
-    choose: Mapping[str, Mapping[str, str]] = {}
-    item: Sequence[str] = ()
-    unsafe: str = ""
-    method: bool = False
-    survives: bool = False
-    tested: bool = False
-
-
-@cache
-def _rows() -> dict[str, list[_Row]]:
-    found: dict[str, list[_Row]] = {}
-    for signature, rows in read_toml(RULES_FOLDER / "data/python-calls.toml").items():
-        name, _, listed = signature.removesuffix(")").partition("(")
-        parameters = dict(parameter.partition("=")[::2] for parameter in listed.split(", ") if parameter)
-        found.setdefault(name, []).extend(_Row(parameters, **row) for row in rows)
-    return found
+_SCRIPTERS = ("torch.jit.script", "torch.jit.script_method", "torch.jit.export")
 
 
 def has_rows(dotted: str) -> bool:
-    return dotted in _rows()
+    return dotted in call_rows.table()
 
 
-def _woken(source: Source, dotted_names: Mapping[str, object]) -> Iterator[Node]:
+def _woken(source: Source, dotted_names: Iterable[str]) -> Iterator[Node]:
     parts = (dotted.split(".") for dotted in dotted_names)
     words = [path[-1] for path in parts if source.words.issuperset(path)]
     return names.calls(source.module, *words) if words else iter(())
 
 
-@on_file("torch", "numpy", "find_loader", language="python")
+@on_file("import", language="python")
 def removed_call(source: Source, settings: Settings) -> Iterator[Site]:
     found = [
-        *((call, _rewritten(source, call)) for call in _woken(source, _rows())),
-        *((call, _completed(source, call)) for call in _woken(source, _REQUIRED)),
-        *((c, _operator(source.module, c)) for c in _woken(source, {"torch._C._jit_get_operation": None})),
+        *((call, _rewritten(source, call)) for call in _woken(source, call_rows.table())),
+        *((call, _completed(source.module, call)) for call in _woken(source, _REQUIRED)),
+        *((call, _stft(source, call)) for call in _woken(source, ["torch.stft"])),
+        *((call, _operator(source.module, call)) for call in _woken(source, ["torch._C._jit_get_operation"])),
     ]
     sites = (site for call, site in found if site and not guards.is_guarded(source.module, call))
     return throwing(source, settings, sites)
 
 
-def _rewritten(source: Source, call: Node) -> Site | None:
-    module = source.module
-    callee, (positional, keywords) = call.children[0], module.arguments(call)
-    name, is_certain = names.resolve(module, callee), True
-    if not name and callee.type == "attribute" and module[callee.children[0]] != "self":
-        name = f"torch.{module.field(callee, 'attribute')}"
-        positional.insert(0, callee.children[0])
-        is_certain = bool(tensors.dtype(module, callee.children[0]))
-    rows = [row for row in _rows().get(name, ()) if is_certain or row.method]
-    if not rows:
+def _rewritten(source: Source, node: Node) -> Site | None:
+    module, callee = source.module, node.children[0]
+    name, call = names.resolve(module, callee), Call(node, None)
+    if not name and callee.type == "attribute":
+        name, call = f"torch.{module.field(callee, 'attribute')}", Call(node, callee.children[0])
+    rows = call_rows.table().get(name)
+    if not rows or removed.is_supplied(module, callee) or removed.is_own(source, name):
         return None
-    for row in (row for row in rows if not row.tested or _is_only_tested(module, call)):
-        if (text := _filled(module, row, positional, keywords)) and (fix := _placed(module, call, row, text)):
-            if not is_certain:
-                return Site(call.start_byte, fix, f"if this is a tensor, {name} is gone", False, "warning")
-            message = "; ".join(filter(None, (f"{name} is gone", row.unsafe)))
-            return Site(call.start_byte, fix, message, safe=not row.unsafe)
-    message = f"{name} is gone, and its successor does not fit this call as it stands"
-    return Site(call.start_byte, message=message) if is_certain and not rows[0].survives else None
-
-
-def _is_only_tested(module: Module, call: Node) -> bool:
-    """Whether all that is asked of the result is whether it is None."""
-    consumers = list(names.consumers(module, call))
-    return bool(consumers) and all(
-        outer.type in ("if_statement", "elif_clause", "not_operator", "assert_statement")
-        or (outer.type == "comparison_operator" and outer.children[-1].type == "none")
-        or module[outer.prev_sibling] == "bool"
-        for outer in consumers
+    if call.receiver and not tensors.dtype(module, call.receiver):
+        if not _may_be_tensor(source, callee) or not any(_is_distinctive(module, row, call) for row in rows):
+            return None
+        return Site(node.start_byte, message=f"if this is a tensor, {name} is gone", severity="warning")
+    if not call.receiver and removed.has_optional_import(module, callee):
+        return None
+    for row in rows:
+        if fix := call_rows.rewrite(module, row, call):
+            doubt = row.unsafe
+            if row.helper and _is_scripted(module, node):
+                doubt = f"TorchScript may not take {row.helper}"
+            message = "; ".join(filter(None, (f"{name} is gone", doubt)))
+            return Site(node.start_byte, fix, message, safe=not doubt)
+    if rows[0].survives and not call_rows.takes(module, rows[0], call):
+        return None
+    return Site(
+        node.start_byte, message=f"{name} is gone, and its successor does not fit this call as it stands"
     )
 
 
-def _filled(module: Module, row: _Row, positional: list[Node], keywords: dict[str, Node]) -> str | None:
-    """The row's text with the call's arguments in it. None if the row does not take them."""
-    given = {**dict(zip(row.parameters, positional, strict=False)), **keywords}
-    is_unpacked = any(node.type.endswith("splat") for node in positional)
-    if is_unpacked or len(given) != len(positional) + len(keywords) or given.keys() - row.parameters.keys():
-        return None
-    texts = {}
-    for name, default in row.parameters.items():
-        node, uses = given.get(name), len(re.findall(rf"\${name}\b", row.new))
-        if node and uses > 1 and any(module.nodes("call", within=node)):
-            return None  # it would be evaluated twice
-        text = default if not node else edits.atom(module, node) if f"${name}." in row.new else module[node]
-        if not text or text not in row.choose.get(name, [text]):
-            return None
-        texts[name] = row.choose[name][text] if name in row.choose else text
-    return Template(re.sub(_LIBRARY, "\0\\g<0>", row.new)).substitute(texts)
+def _is_scripted(module: Module, node: Node) -> bool:
+    definitions = (outer for outer in ancestors(node) if outer.type == "decorated_definition")
+    decorators = (decorator for definition in definitions for decorator in items(definition)[:-1])
+    return any(names.resolve(module, items(decorator)[0]) in _SCRIPTERS for decorator in decorators)
 
 
-def _placed(module: Module, call: Node, row: _Row, text: str) -> list[Edit]:
-    target, fix = _taken(module, call, row.item) if row.item else (call, [])
-    for library in set(re.findall(f"\0({_LIBRARY})", text)):
-        if not (spelled := names.spell(module, library, call)):
-            return []
-        text = text.replace(f"\0{library}", spelled[0])
-        fix += spelled[1]
-    has_comments = any(module.nodes("comment", within=call))
-    return [edits.replace(target, text), *fix] if target and not has_comments else []
+def _may_be_tensor(source: Source, method: Node) -> bool:
+    """Not where the project has a method of this name, or another library made the receiver."""
+    module, receiver = source.module, method.children[0]
+    name = module.field(method, "attribute")
+    if module[receiver] in ("self", "cls", "super()"):
+        return False
+    for value in names.values(module, receiver):
+        maker = names.callee(module, value) if value.type == "call" else ""
+        if maker and not maker.startswith(("torch.", ".")):
+            return False
+    return not source.project.remember(
+        ("defines", name), lambda: bool(source.project.containing(f"def {name}("))
+    )
 
 
-def _taken(module: Module, call: Node, item: Sequence[str]) -> tuple[Node | None, list[Edit]]:
-    """Where only the first item of a result is used: what to replace by it, and what else must go."""
-    outer = call.parent
-    if outer and outer.type in ("subscript", "attribute") and outer.children[0] == call:
-        return (outer if module[items(outer)[-1]] in item and len(items(outer)) == 2 else None), []
-    left = outer.child_by_field_name("left") if outer and outer.type == "assignment" else None
-    if outer and left and left.type in ("pattern_list", "tuple_pattern") and len(items(left)) == 2:
-        first, second = items(left)
-        if "0" in item and second.type == "identifier" and not names.uses(module, outer, module[second]):
-            return call, [edits.replace(left, module[first])]
-    return None, []
+def _is_distinctive(module: Module, row: Row, call: Call) -> bool:
+    """Whether the arguments are those of a tensor's method, as against `backend.rfft(signal)`."""
+    given = call_rows.bind(module, row, call)
+    if not row.method or given is None:
+        return False
+    keywords = module.arguments(call.node)[1]
+    for name, argument in given.items():
+        is_option = name == "signal_ndim" or row.parameters[name] in ("True", "False")
+        if is_option and name not in keywords and argument.type not in ("true", "false", "integer"):
+            return False
+    return True
 
 
-def _completed(source: Source, call: Node) -> Site | None:
-    module = source.module
+def _completed(module: Module, call: Node) -> Site | None:
     name = names.callee(module, call)
     if name not in _REQUIRED:
         return None
@@ -154,9 +116,27 @@ def _completed(source: Source, call: Node) -> Site | None:
     keyword = argument.partition("=")[0]
     if not tensors.lacks(module, call, count, keyword):
         return None
-    # A complex signal needs no `return_complex`, and gives a complex result.
-    is_safe = name != "torch.stft" or bool(is_older(source, (1, 7)))
-    return Site(call.start_byte, [edits.add_argument(call, argument)], f"{name} now needs {keyword}", is_safe)
+    return Site(call.start_byte, [edits.add_argument(call, argument)], f"{name} now needs {keyword}")
+
+
+def _stft(source: Source, call: Node) -> Site | None:
+    module = source.module
+    if names.callee(module, call) != "torch.stft" or not tensors.lacks(module, call, 9, "return_complex"):
+        return None
+    message = "torch.stft now needs return_complex"
+    spelled = names.spell(module, "torch:view_as_real", call)
+    if not spelled:
+        return Site(call.start_byte, message=message)
+    callee, closer = call.children[0], call.end_byte - 1
+    fix = [
+        edits.replace(callee, f"{spelled[0]}({module[callee]}"),
+        edits.add_argument(call, "return_complex=True"),
+        Edit(closer, call.end_byte, "))"),
+        *spelled[1],
+    ]
+    # From 1.7 a complex signal gives a complex result unasked. Before 0.4.1 the arguments were others.
+    is_safe = bool(is_older(source, (1, 7))) and not is_older(source, (1, 0))
+    return Site(call.start_byte, fix, message, is_safe)
 
 
 def _operator(module: Module, call: Node) -> Site | None:
@@ -168,7 +148,8 @@ def _operator(module: Module, call: Node) -> Site | None:
     uses = names.uses(module, outer, variable) if variable.isidentifier() else [call]
     if not uses or not all(map(edits.call_of, uses)):
         return None
-    operator = (module.string_value(arguments[0]) or "").replace("::", ".")
-    spelled = names.spell(module, f"torch:ops.{operator}", call) if operator else None
+    parts = (module.string_value(arguments[0]) or "").split("::")
+    is_name = len(parts) == 2 and all(part.isidentifier() for part in parts)
+    spelled = names.spell(module, f"torch:ops.{'.'.join(parts)}", call) if is_name else None
     fix = [edits.replace(call, spelled[0]), *spelled[1]] if spelled else []
     return Site(call.start_byte, fix, "_jit_get_operation now gives a pair; torch.ops has the operator")

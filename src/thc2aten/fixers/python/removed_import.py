@@ -6,53 +6,77 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import removed, removed_call
+from thc2aten.fixers.python import import_purpose, pickled_files, removed, removed_call
+from thc2aten.fixers.python.python2.conversion import whole
 from thc2aten.fixers.python.removed import Removed
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
-from thc2aten.syntax import layout
-from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, ancestors
+from thc2aten.syntax.python import edits, names, snippets
+from thc2aten.syntax.python.tree import Module, items
 
-_NOTICES = {"packaging": "the code now needs the `packaging` package"}
+# A site, and whether its fix takes a Python 2 file a step towards Python 3.
+Found = tuple[Site, bool]
 
 
-@on_file("import", "xrange", "basestring", "raw_input", "unichr", language="python")
+@on_file("import", "def", "print", "xrange", "basestring", "raw_input", "unichr", language="python")
 def removed_import(source: Source, settings: Settings) -> Iterator[Site]:
     if words := sorted(removed.suspects(source)):
-        statements = source.module.nodes(*edits.IMPORTS)
-        sites = [*_uses(source, words), *(site for s in statements for site in _import(source, s))]
-        yield from throwing(source, settings, sites)
+        found = list(_uses(source, words))
+        for statement in source.module.nodes(*edits.IMPORTS):
+            found += _import(source, statement)
+        converting = [site for site, converts in found if converts]
+        others = [site for site, converts in found if not converts]
+        yield from throwing(source, settings, [*others, *whole(source, settings, converting)])
 
 
 def _row(source: Source, dotted: str, node: Node) -> Removed | None:
     """The row of a name that fails here."""
     row = removed.lookup(dotted)
-    if not row:
+    if not row or removed.is_expected(source.module, node) or removed.is_own(source, dotted):
         return None
-    return None if removed.is_expected(source.module, node) or _is_own(source, dotted) else row
+    return row
 
 
-def _is_own(source: Source, dotted: str) -> bool:
-    """Whether the project has a module of this name, as many have a `parser` or an `exceptions`."""
-    root, project = dotted.partition(".")[0], source.project
-    if root in ("torch", "torchvision", "numpy", "collections", "builtins"):
-        return False
-
-    def own() -> set[str]:
-        paths = (path.relative_to(project.root).with_suffix("") for path in project.files("python"))
-        return {part for path in paths for part in path.parts}
-
-    return root in project.remember("own modules", own)
-
-
-def _message(row: Removed) -> str:
+def _message(row: Removed, is_fixed: bool = False) -> str:
     message = f"{row.name.removeprefix('builtins.')} is gone"
     message += f" (it was still in {row.last_in})" if row.last_in else ""
-    return f"{message}: {row.advice}" if row.advice and not row.is_replaceable else message
+    return f"{message}: {row.advice}" if row.advice and not is_fixed else message
 
 
-def _uses(source: Source, words: list[str]) -> Iterator[Site]:
+def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
+    """Whether the successor does what these uses of the old name ask of it."""
+    module = source.module
+    if row.successor and removed.is_own(source, row.successor.partition(":")[0]):
+        return False
+    if row.name == "builtins.unicode":
+        return all(_is_beside_str(module, use) for use in uses)
+    if row.name == "pkg_resources.DistributionNotFound":
+        return not _calls_pkg_resources(module)
+    if row.keywords is None:
+        return True
+    for use in uses:
+        call = edits.call_of(use)
+        if not call:
+            return False
+        positional, keywords = module.arguments(call)
+        if any(argument.type in ("none", "dictionary_splat") for argument in positional):
+            return False
+        if not keywords.keys() <= set(row.keywords):
+            return False
+    return True
+
+
+def _is_beside_str(module: Module, use: Node) -> bool:
+    types = use.parent
+    return bool(types and types.type == "tuple" and any(module[item] == "str" for item in items(types)))
+
+
+def _calls_pkg_resources(module: Module) -> bool:
+    """Where an older setuptools still has it, such a call throws the old exception."""
+    return any(names.callee(module, call).startswith("pkg_resources.") for call in module.nodes("call"))
+
+
+def _uses(source: Source, words: list[str]) -> Iterator[Found]:
     """Attributes and built-in names. A name that was imported by itself is mended at its import."""
     module = source.module
     for name in (name for word in words for name in module.identifiers(word)):
@@ -63,109 +87,159 @@ def _uses(source: Source, words: list[str]) -> Iterator[Site]:
         row = _row(source, dotted, node) if dotted in removed.table() else None
         if not row or row.name != dotted or _is_covered(module, node, row):
             continue
-        fix = _in_place(module, node, row)
-        yield Site(node.start_byte, fix, _message(row), notice=_notice(row) if fix else "")
+        fix = _in_place(module, node, row) if _holds(source, row, [node]) else []
+        site = Site(node.start_byte, fix, _message(row, bool(fix)), notice=row.notice if fix else "")
+        yield site, row.is_python_2
 
 
 def _is_builtin(module: Module, name: Node, dotted: str) -> bool:
-    return dotted.startswith("builtins.") and name in edits.references(module, module[name])
+    word = module[name]
+    return dotted == f"builtins.{word}" and edits.is_reference(name) and names.is_free(module, word, name)
 
 
 def _is_covered(module: Module, node: Node, row: Removed) -> bool:
-    """Whether a longer name, the import or a rewritten call stands for this use, or the code supplies it."""
+    """Whether a longer name, the import or a rewritten call stands for this use, or the code copes."""
     longer, call = edits.attribute_of(node), edits.call_of(node)
     if longer and removed.lookup(names.resolve(module, longer)) != row:
         return True
     if call and removed_call.has_rows(row.name):
         return True
-    if any(module.field(assignment, "left") == module[node] for assignment in module.nodes("assignment")):
+    if removed.is_supplied(module, node) or _is_probe(module, node):
         return True
-    root = next(module.nodes("identifier", within=node))
-    imported = removed.lookup(names.resolve(module, root)) if root != node else None
+    if node.type != "attribute":
+        return False
+    imported = removed.lookup(names.resolve(module, next(module.nodes("identifier", within=node))))
     if imported and (imported.is_replaceable or not row.is_replaceable):
         return True
-    return bool(imported) and any(removed.is_expected(module, b) for b in names.bindings(module, root))
+    return removed.has_optional_import(module, node)
+
+
+def _is_probe(module: Module, node: Node) -> bool:
+    """A name that is read only to see whether that fails."""
+    is_alone = bool(node.parent and node.parent.type == "expression_statement")
+    return is_alone and bool(import_purpose.catcher(module, node))
 
 
 def _in_place(module: Module, node: Node, row: Removed) -> list[Edit]:
     if row.value:
-        return [edits.replace(node, row.value)]
-    if row.definition:
-        name = row.name.rpartition(".")[2]
-        if names.binders(module, name) or module[node] != row.name:
-            return []
-        first = next(n for n in module.nodes("attribute") if module[n] == row.name)
-        return [edits.replace(node, name), _define(module, first, row.definition)]
+        fitted = snippets.expression(module, row.value, node, {})
+        return [edits.replace(node, fitted.text)] if fitted else []
     spelled = names.spell(module, row.successor, node) if row.successor else None
     return [edits.replace(node, spelled[0]), *spelled[1]] if spelled else []
 
 
-def _define(module: Module, before: Node, definition: str) -> Edit:
-    """Put a function above the top-level statement that holds a node, and above that one's comments."""
-    statement = next(outer for outer in ancestors(before) if outer.parent == module.root)
-    while (above := statement.prev_sibling) and above.type == "comment":
-        if above.end_point.row + 1 < statement.start_point.row or above.start_point.column:
-            break
-        statement = above
-    text = f"{definition}\n\n\n".replace("\n", layout.newline(module.text))
-    return Edit(statement.start_byte, statement.start_byte, text)
-
-
-def _notice(row: Removed) -> str:
-    return _NOTICES.get(row.successor.partition(".")[0], "")
-
-
-def _import(source: Source, statement: Node) -> Iterator[Site]:
+def _import(source: Source, statement: Node) -> Iterator[Found]:
     module = source.module
     if any(child.type == "wildcard_import" for child in statement.children):
-        package = statement.children[1]
-        if row := _row(source, module[package], statement):
-            is_module = row.name == module[package] and row.successor and ":" not in row.successor
-            fix = [edits.replace(package, row.successor)] if is_module else []
-            yield Site(package.start_byte, fix, _message(row))
+        yield from _star_import(source, statement)
         return
     gone: dict[Node, Removed] = {}
     lines: list[str] = []
+    besides: list[Edit] = []
     for node, path, bound in edits.imported(module, statement):
-        if row := _row(source, path, statement):
-            replacement = _replacement(module, statement, row, path, bound)
-            if replacement is not None:
-                gone[node] = row
-                lines += replacement
-            elif not (removed_call.has_rows(path) and _is_only_called(module, statement, bound)):
-                yield Site(node.start_byte, message=_message(row))
+        row = _row(source, path, statement)
+        if not row or _only_probes(source, statement, path, bound):
+            continue
+        replacement = _replacement(source, statement, row, path, bound)
+        modes = pickled_files.binary_modes(module) if row.name == "cPickle" else []
+        if replacement is not None and modes is not None:
+            gone[node] = row
+            lines += replacement
+            besides += modes
+        elif not (removed_call.has_rows(path) and _is_only_called(module, statement, bound)):
+            yield Site(node.start_byte, message=_message(row)), False
     if gone:
-        fix = edits.rewrite_import(module, statement, list(gone), _joined(lines))
-        notice = max(map(_notice, gone.values()))
-        yield Site(next(iter(gone)).start_byte, fix, _message(next(iter(gone.values()))), notice=notice)
+        fix = [*edits.rewrite_import(module, statement, list(gone), _joined(lines)), *besides]
+        node, row = next(iter(gone.items()))
+        site = Site(
+            node.start_byte, fix, _message(row, True), notice=max(row.notice for row in gone.values())
+        )
+        converts = any(row.is_python_2 and row.is_replaceable for row in gone.values())
+        yield (_doubted_if_caught(module, statement, site) if lines else site), converts
+
+
+def _star_import(source: Source, statement: Node) -> Iterator[Found]:
+    module, package = source.module, statement.children[1]
+    if row := _row(source, module[package], statement):
+        is_module = row.name == module[package] and row.successor and ":" not in row.successor
+        fix = [edits.replace(package, row.successor)] if is_module and _holds(source, row, []) else []
+        site = Site(package.start_byte, fix, _message(row, bool(fix)))
+        yield _doubted_if_caught(module, statement, site), row.is_python_2
+
+
+def _doubted_if_caught(module: Module, statement: Node, site: Site) -> Site:
+    """An import that stops failing sends the code down its other path."""
+    catcher = import_purpose.catcher(module, statement)
+    if not catcher or import_purpose.only_imports(module, catcher):
+        return site
+    return site._replace(
+        safe=False, severity="warning", message=f"{site.message}; the code may count on that"
+    )
+
+
+def _only_probes(source: Source, statement: Node, path: str, bound: str) -> bool:
+    """Whether an import is there to see if it fails. One whose uses other fixes have just taken is not."""
+    module = source.module
+    catcher = import_purpose.catcher(module, statement)
+    if not catcher or _is_used(module, statement, path, bound):
+        return False
+    if import_purpose.only_imports(module, catcher):
+        return False
+    original = source.project.original.source(source.path)
+    if not original:
+        return True
+    before = original.module
+    return not any(name == bound and _is_used(before, s, path, bound) for name, _, s in before.imports())
+
+
+def _is_used(module: Module, statement: Node, path: str, bound: str) -> bool:
+    if statement.type == "import_statement" and path.startswith(f"{bound}."):
+        return any(module[node] == path for node in module.nodes("attribute"))
+    return bool(names.uses(module, statement, bound))
 
 
 def _is_only_called(module: Module, statement: Node, bound: str) -> bool:
-    return all(map(edits.call_of, names.uses(module, statement, bound)))
+    uses = names.uses(module, statement, bound)
+    return bool(uses) and all(map(edits.call_of, uses))
 
 
-def _replacement(module: Module, statement: Node, row: Removed, path: str, bound: str) -> list[str] | None:
+def _replacement(source: Source, statement: Node, row: Removed, path: str, bound: str) -> list[str] | None:
     """The statements that give `bound` the meaning that `path` had. None if there are none to give."""
+    module = source.module
     if statement.type == "import_statement" and path.startswith(f"{bound}."):  # it also imported the package
-        if any(module[node] == path for node in module.nodes("attribute")):
-            return None
-        others = (s for name, _, s in module.imports() if name == bound and s != statement)
-        return (
-            []
-            if removed.lookup(bound) or any(s.parent == module.root for s in others)
-            else [f"import {bound}"]
-        )
+        return None if _is_used(module, statement, path, bound) else _package_import(module, statement, bound)
+    uses = names.uses(module, statement, bound)
     if row.value:
-        return [f"{bound} = {row.value}"]
+        fitted = snippets.expression(module, row.value, statement, {})
+        return [f"{bound} = {fitted.text}"] if fitted else None
     if not row.successor:
-        return None if names.uses(module, statement, bound) else []
+        return None if uses or import_purpose.is_taken_elsewhere(source, statement, bound) else []
+    if not _holds(source, row, uses):
+        return None
+    if row.keywords is not None and import_purpose.is_taken_elsewhere(source, statement, bound):
+        return None
     new = row.successor.replace(":", ".") + path.removeprefix(row.name)
     package, _, name = new.rpartition(".")
     if package == "builtins":
-        return [f"{bound} = {name}"] * (bound != name)
+        is_hidden = any(binder != statement for binder in names.in_scope(module, name, statement))
+        if not is_hidden and bound != name:
+            return [f"{bound} = {name}"]
+        if not is_hidden and not import_purpose.is_taken_elsewhere(source, statement, bound):
+            return []
     if not package or (":" not in row.successor and path == row.name):
-        return [f"import {new}" + f" as {bound}" * (bound != new)]
-    return [f"from {package} import {name}" + f" as {bound}" * (bound != name)]
+        return [f"import {new}" if bound == new else f"import {new} as {bound}"]
+    return [f"from {package} import {name}" if bound == name else f"from {package} import {name} as {bound}"]
+
+
+def _package_import(module: Module, statement: Node, package: str) -> list[str]:
+    """What still binds the package once the import of a module in it has gone."""
+    if removed.lookup(package):
+        return []
+    for bound, path, other in module.imports():
+        if bound == path == package and other.parent == module.root and other.end_byte < statement.start_byte:
+            if not any(removed.lookup(loaded) for _, loaded, _ in edits.imported(module, other)):
+                return []
+    return [f"import {package}"]
 
 
 def _joined(lines: list[str]) -> list[str]:

@@ -63,15 +63,18 @@ def insert_before(module: Module, statement: Node, *lines: str) -> Edit:
     return Edit(start, start, "".join(line + line_break(module, statement) for line in lines))
 
 
+def is_reference(identifier: Node) -> bool:
+    """Whether an identifier is a variable: not an attribute, a keyword or part of an import."""
+    parent = identifier.parent
+    if not parent or parent.type in ("dotted_name", "aliased_import"):
+        return False
+    label = {"attribute": "attribute", "keyword_argument": "name"}.get(parent.type)
+    return not label or parent.child_by_field_name(label) != identifier
+
+
 def references(module: Module, name: str, within: Node | None = None) -> Iterator[Node]:
-    """The identifiers that are the variable `name`: not an attribute, a keyword or part of an import."""
-    for node in module.identifiers(name, within):
-        parent = node.parent
-        if not parent or parent.type in ("dotted_name", "aliased_import"):
-            continue
-        label = {"attribute": "attribute", "keyword_argument": "name"}.get(parent.type)
-        if not label or parent.child_by_field_name(label) != node:
-            yield node
+    """The identifiers that are the variable `name`."""
+    return filter(is_reference, module.identifiers(name, within))
 
 
 def call_of(node: Node) -> Node | None:
@@ -137,8 +140,10 @@ def rewrite_import(module: Module, statement: Node, gone: Sequence[Node], lines:
     separator = line_break(module, statement)
     if all(name in gone for name in names):
         return [replace(statement, separator.join(lines))] if lines else [module.remove_statement(statement)]
-    added = Edit(statement.end_byte, statement.end_byte, "".join(separator + line for line in lines))
-    return [*_without_names(module, names, gone), *[added] * bool(lines)]
+    fix = list(_without_names(module, names, gone))
+    if lines:
+        fix.append(Edit(statement.end_byte, statement.end_byte, "".join(separator + line for line in lines)))
+    return fix
 
 
 def _without_names(module: Module, names: Sequence[Node], gone: Sequence[Node]) -> Iterator[Edit]:

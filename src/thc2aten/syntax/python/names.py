@@ -24,6 +24,7 @@ _PATTERNS = (
     "list_splat_pattern",
     "dictionary_splat_pattern",
 )
+_CAPTURES = ("case_pattern", "keyword_pattern")
 _ALWAYS_BIND = ("parameters", "lambda_parameters", "typed_parameter", "as_pattern_target", *edits.IMPORTS)
 _BINDING_FIELDS = {
     **dict.fromkeys(("assignment", "for_statement", "for_in_clause"), "left"),
@@ -36,6 +37,8 @@ _MAX_ALIASES = 8
 def _binder(module: Module, name: Node) -> Node | None:
     """The construct in which this identifier is given a value, if it is."""
     node, outer = name, name.parent
+    if outer and outer.parent and outer.parent.type in _CAPTURES and outer.type == "dotted_name":
+        return outer if outer.child_count == 1 else None
     if outer and outer.type in ("dotted_name", "aliased_import"):
         statement = edits.statement_of(name)
         names = edits.imported(module, statement)
@@ -79,6 +82,22 @@ def bindings(module: Module, use: Node, name: str = "") -> list[Node]:
             return _reaching(by_scope[scope], use) if is_ordered else by_scope[scope]
         is_deferred = is_deferred or scope.type in ("function_definition", "lambda")
     return []
+
+
+def in_scope(module: Module, name: str, at: Node) -> list[Node]:
+    """All that binds a name in the scopes that `at` sees. A later one counts: it makes the name local."""
+    by_scope = binders(module, name)
+    found: list[Node] = []
+    is_deferred = False
+    for scope in (outer for outer in ancestors(at) if outer.type in _SCOPES):
+        if not (is_deferred and scope.type == "class_definition"):
+            found += by_scope.get(scope, [])
+        is_deferred = is_deferred or scope.type in ("function_definition", "lambda")
+    return found
+
+
+def is_free(module: Module, name: str, at: Node) -> bool:
+    return not in_scope(module, name, at)
 
 
 def _reaching(candidates: list[Node], use: Node) -> list[Node]:
@@ -191,13 +210,17 @@ def spell(module: Module, target: str, at: Node) -> tuple[str, list[Edit]] | Non
     """How to write `package.module:member` here, and the import that it needs. None if it is hidden."""
     package, _, member = target.partition(":")
     root = package.partition(".")[0]
-    if package == "builtins" and member and not bindings(module, at, member):
+    if package == "builtins" and member and is_free(module, member, at):
         return member, []
     for bound, path, statement in module.imports():
         loads = (loaded for _, loaded, _ in edits.imported(module, statement))
         if path == package or (path == bound == root and package in loads):
             if meaning(module, bound, at) == path:
                 return ".".join(filter(None, (bound + package.removeprefix(path), member))), []
-    if bindings(module, at, root) and meaning(module, root, at) != root:
-        return None
+    imports = [statement for bound, path, statement in module.imports() if bound == path == root]
+    for binder in in_scope(module, root, at):
+        # An import later in the function makes the name local, and hides one that is added above.
+        is_late = scope_of(binder) != module.root and not bindings(module, at, root)
+        if binder not in imports or is_late:
+            return None
     return target.replace(":", "."), module.add_import(package, at)

@@ -1,0 +1,91 @@
+"""What an import is for, other than the code of its own module: a probe, or a name for other files."""
+
+from tree_sitter import Node
+
+from thc2aten.project import Source, flow
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, ancestors, items
+
+_CATCH_ALL = (
+    "Exception",
+    "BaseException",
+    "ImportError",
+    "ModuleNotFoundError",
+    "NameError",
+    "AttributeError",
+)
+
+
+def catcher(module: Module, node: Node) -> Node | None:
+    """The `try` or `with` that may swallow the failure of a name, so that the code learns by it."""
+    inner = node
+    for outer in ancestors(node):
+        if outer.type in ("function_definition", "lambda"):
+            break
+        if outer.type == "with_statement" and _names_an_error(module, items(outer)[0]):
+            return outer
+        if outer.type == "try_statement" and inner.type == "block":
+            if any(_swallows(module, part) for part in items(outer) if part.type == "except_clause"):
+                return outer
+        inner = outer
+    return None
+
+
+def _names_an_error(module: Module, node: Node) -> bool:
+    return any(module[name] in _CATCH_ALL for name in module.nodes("identifier", within=node))
+
+
+def _swallows(module: Module, handler: Node) -> bool:
+    *caught, body = items(handler)
+    if caught and not _names_an_error(module, caught[0]):
+        return False
+    return not any(statement.type == "raise_statement" for statement in items(body))
+
+
+def only_imports(module: Module, statement: Node) -> bool:
+    """Whether a `try` has no outcome but the names that it imports."""
+    if statement.type != "try_statement":
+        return False
+    body, *clauses = items(statement)
+    if any(part.type not in edits.IMPORTS for part in items(body)):
+        return False
+    if any(clause.type != "except_clause" for clause in clauses):
+        return False
+    exits = ("return_statement", "break_statement", "continue_statement", "assignment")
+    return not any(module.nodes(*exits, within=statement))
+
+
+def is_taken_elsewhere(source: Source, statement: Node, name: str) -> bool:
+    """Whether the module offers a name that it imports, or another file reads the name from it."""
+    module = source.module
+    if names.scope_of(statement).type == "function_definition":
+        return any(use.parent and use.parent.type == "global_statement" for use in module.identifiers(name))
+    if names.scope_of(statement) != module.root:
+        return True  # an attribute of a class
+    for offer in module.identifiers("__all__"):
+        if any(text == name for _, text in edits.literal_strings(module, edits.statement_of(offer))):
+            return True
+    others = (other for other in source.project.containing(name) if other.path != source.path)
+    return any(
+        other.language == "python" and other.has_word(name) and _takes(other, source, name)
+        for other in others
+    )
+
+
+def _takes(reader: Source, owner: Source, name: str) -> bool:
+    module = reader.module
+    paths = [path for _, path, _ in module.imports() if path.rpartition(".")[2] == name]
+    for node in module.identifiers(name):
+        if node.parent and node.parent.child_by_field_name("attribute") == node:
+            paths.append(names.resolve(module, node.parent))
+    if any(not names.bindings(module, use) for use in edits.references(module, name)):
+        paths += [path for bound, path, _ in module.imports() if bound == "*"]
+    for path in paths:
+        package = path[: path.rfind(".") + 1]
+        found = flow.find_module(reader, package.removesuffix(".") if package.strip(".") else package)
+        # A module with a star import passes on names that it never mentions.
+        if found and (
+            found.path == owner.path or any(bound == "*" for bound, _, _ in found.module.imports())
+        ):
+            return True
+    return False

@@ -1,0 +1,65 @@
+"""The files that cPickle read and wrote in text mode, which pickle refuses."""
+
+from tree_sitter import Node
+
+from thc2aten.core.model import Edit
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, items
+
+# Where each takes its file.
+_FILE_POSITIONS = {"cPickle.load": 0, "cPickle.Unpickler": 0, "cPickle.dump": 1, "cPickle.Pickler": 0}
+
+
+def binary_modes(module: Module) -> list[Edit] | None:
+    """The edits that open them as bytes. None if one of them also serves as text."""
+    files = []
+    for call in names.calls(module, *(name.rpartition(".")[2] for name in _FILE_POSITIONS)):
+        position, arguments = _FILE_POSITIONS.get(names.callee(module, call)), module.arguments(call)[0]
+        if position is not None and position < len(arguments):
+            files.append(arguments[position])
+    fix = []
+    for file in files:
+        for opening, uses in _openings(module, file):
+            if edit := _as_binary(module, opening):
+                if any(use not in files and not _is_closing(module, use) for use in uses):
+                    return None
+                fix.append(edit)
+    return fix
+
+
+def _openings(module: Module, file: Node) -> list[tuple[Node, list[Node]]]:
+    """The expressions that a file may come from, each with all that reads it."""
+    if file.type != "identifier":
+        return [(file, [file])]
+    found = []
+    for binder in names.bindings(module, file):
+        value = names.assigned(module, binder, module[file])
+        if binder.type == "as_pattern_target":
+            value = items(binder.parent)[0]
+        if value:
+            # A `with` further up gives the same name to another file.
+            uses = names.uses(module, binder, module[file])
+            block = edits.statement_of(binder)
+            if block.type == "with_statement":
+                uses = [use for use in uses if block.start_byte < use.start_byte < block.end_byte]
+            if file in uses:
+                found.append((value, uses))
+    return found
+
+
+def _is_closing(module: Module, use: Node) -> bool:
+    method = edits.attribute_of(use)
+    return bool(method and module.field(method, "attribute") in ("close", "flush"))
+
+
+def _as_binary(module: Module, opening: Node) -> Edit | None:
+    if opening.type != "call" or names.callee(module, opening) != "builtins.open":
+        return None
+    positional, keywords = module.arguments(opening)
+    if any(argument.type.endswith("splat") for argument in positional):
+        return None
+    mode = positional[1] if len(positional) > 1 else keywords.get("mode")
+    if not mode:
+        return edits.add_argument(opening, 'mode="rb"' if keywords else '"rb"')
+    text = module.string_value(mode)
+    return edits.with_content(mode, text.strip("tU") + "b") if text and "b" not in text else None
