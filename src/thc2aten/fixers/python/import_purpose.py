@@ -66,10 +66,7 @@ def is_taken_elsewhere(source: Source, statement: Node, name: str) -> bool:
         if any(text == name for _, text in edits.literal_strings(module, edits.statement_of(offer))):
             return True
     others = (other for other in source.project.containing(name) if other.path != source.path)
-    return any(
-        other.language == "python" and other.has_word(name) and _takes(other, source, name)
-        for other in others
-    )
+    return any(other.has_word(name) and _takes(other, source, name) for other in others)
 
 
 def _takes(reader: Source, owner: Source, name: str) -> bool:

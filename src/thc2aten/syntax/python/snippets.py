@@ -94,8 +94,9 @@ def define(module: Module, code: str, first_use: Node, use: Node) -> list[Edit] 
         return None
     text = fitted.text.replace(_INDENT, _indent(module)) + "\n\n\n"
     start = _with_comments(statement).start_byte
-    if not module.text[:start].replace("\r", "").endswith("\n\n") and start:
-        text = "\n\n" + text
+    if above := module.text[:start].replace("\r", ""):
+        blank_lines = len(above) - len(above.rstrip("\n")) - 1
+        text = "\n" * (2 - blank_lines) + text
     return [*fitted.imports, Edit(start, start, text.replace("\n", layout.newline(module.text)))]
 
 
@@ -124,7 +125,7 @@ def _function(module: Module, code: str, statement: Node) -> Fitted | None:
     if own_imports:
         docstring = items(items(_parsed(code).root)[0].child_by_field_name("body"))[0]
         lines = "".join(f"\n{_INDENT}import {package}" for package in sorted(own_imports))
-        changes.insert(0, Edit(docstring.end_byte, docstring.end_byte, lines + "\n"))
+        changes.insert(0, Edit(docstring.end_byte, docstring.end_byte, lines))
     return Fitted(Revision(code).edited(changes).text, imports)
 
 

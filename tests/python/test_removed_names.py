@@ -1,0 +1,171 @@
+"""Removed names and calls, one form a case: what is fixed, what is only reported, and what is left alone."""
+
+import subprocess
+import sys
+
+import pytest
+from trees import migrate, plan, read, write
+
+TORCH = "import torch\n"
+NUMPY = "import numpy as np\n"
+
+
+def migrated(folder, files):
+    """The text of op.py afterwards, and what stays reported in it."""
+    files = {"op.py": files} if isinstance(files, str) else files
+    findings = migrate(write(folder, files), select=["removed-import", "removed-call"]).findings
+    assert plan(folder, select=["removed-import", "removed-call"]).patch == b""
+    return read(folder)["op.py"].decode(), [f for f in findings if not f.fixed and f.path.name == "op.py"]
+
+
+FIXED = {
+    "a variable count of dimensions": (TORCH + "torch.rfft(x, n - 2)\n", "dim=list(range(-(n - 2), 0))"),
+    "arguments keep their order": (
+        TORCH + "torch.solve(next(i), next(j))[0]\n",
+        "_matrices(next(i), next(j))\n",
+    ),
+    "a comment among the arguments": (
+        TORCH + "torch.ifft(x,  # pairs\n  2)\n",
+        "_of_pairs(x,  # pairs\n  2)",
+    ),
+    "a proven tensor": (TORCH + "a = torch.eye(2)\nx, _ = a.solve(b)\n", "x = _solve_matrices(a, b)"),
+    "chained methods": (
+        TORCH + "torch.fft(torch.ones(2, 2).fft(1), 1)\n",
+        "(_fft_of_pairs(torch.ones(2, 2), 1), 1)",
+    ),
+    "an alias of torch": ("import torch as th\nth.qr(a)\n", "Q, R = th.linalg.qr("),
+    "torch imported late": (
+        "def f(a):\n    import torch\n    return torch.qr(a)\n",
+        '"""\n    import torch\n    Q',
+    ),
+    "a shebang": (
+        "#!/bin/python\ndef f(a):\n    import torch\n    torch.qr(a)\n",
+        "#!/bin/python\n\n\ndef _qr",
+    ),
+    "tabs and CRLF": ("import torch\r\ndef f(a):\r\n\treturn torch.qr(a)\r\n", '"""\r\n\tQ, R = '),
+    "an f-string": (TORCH + 'f"{torch.symeig(a)[0]}"\n', "eigvalsh(a, UPLO='U')}"),
+    "a receiver over two lines": (NUMPY + "np.asscalar(a\n  .sum())\n", "(a\n  .sum()).item()"),
+    "an empty separator": (
+        NUMPY + "np.fromstring(raw, dtype=np.uint8, sep='')\n",
+        "_bytes(raw, dtype=np.uint8)",
+    ),
+    "a builtin that becomes local": ("def f():\n    input = raw_input()\n", "input = builtins.input()"),
+    "reduce": ("def f(x):\n    return reduce(max, x), long(x)\n", "functools.reduce(max, x), int(x)"),
+    "unicode beside str": ("def f(x):\n    return isinstance(x, (str, unicode))\n", "(str, str)"),
+    "a hidden zip": ("from itertools import izip\nzip = 1\nizip()\n", "from builtins import zip as izip"),
+    "a pickle opened as text": (
+        "import cPickle\nwith open(p, 'w') as f:\n    cPickle.dump(1, f)\nwith open(p) as f:\n    f.read()\n",
+        "open(p, 'wb') as f:\n    cPickle.dump(1, f)\nwith open(p) as f",
+    ),
+    "an unused import": ("from fractions import gcd\nx = 1\n", "x = 1\n"),
+    "an import that our fix left unused": (
+        "try:\n    import imp\n    m = imp.load_source(a, b)\nexcept Exception:\n    print('no')\n",
+        "try:\n    m = load_source(a, b)\n",
+    ),
+    "a version": (
+        "import pkg_resources\nv = pkg_resources.get_distribution('a-b').version\n",
+        "version('a-b')\n",
+    ),
+    "a loader": ("import pkgutil\nif pkgutil.find_loader(n):\n    pass\n", "if importlib.util.find_spec(n):"),
+    "NumPy's headers": (
+        "from numpy.distutils.misc_util import get_numpy_include_dirs\nd = get_numpy_include_dirs()\n",
+        "d = [numpy.get_include()]",
+    ),
+}
+REPORTED = {
+    "both results are kept": TORCH + "pair = x, _ = torch.solve(b, a)\n",
+    "a result for other files": TORCH + "x, LU = torch.solve(b, a)\n",
+    "a result for the function around": TORCH + "def f():\n    nonlocal lu\n    x, lu = torch.solve(b, a)\n",
+    "a starred target": TORCH + "*x, _ = torch.solve(b, a)\n",
+    "an output": TORCH + "torch.cholesky(a, out=b)\n",
+    "an effect that would be lost": TORCH + "torch.symeig(a, ask())[0]\n",
+    "effects that would change places": TORCH + "torch.cholesky(upper=ask(), input=take())\n",
+    "a name of ours is taken": TORCH + "_qr_by_rows = 1\ntorch.qr(a)\n",
+    "a builtin of ours is taken": TORCH + "def f(x, n, list):\n    return torch.rfft(x, n)\n",
+    "TorchScript": TORCH + "@torch.jit.script\ndef f(x):\n    return torch.irfft(x, 1)\n",
+    "a package that becomes local": "import cgi\ndef f(s):\n    html = cgi.escape(s)\n",
+    "both quotes in an f-string": "import cgi\nf'{cgi.escape(s, True)}'\n",
+    "a keyword that the successor lacks": "from torch._utils import _accumulate\n_accumulate(x, fn=f)\n",
+    "unicode of what may be bytes": "def f(x):\n    return unicode(x)\n",
+    "a builtin with no successor": "def f(a, b):\n    return cmp(a, b)\n",
+    "a pickle among text": "import cPickle\nf = open(p, 'w')\nf.write('a')\ncPickle.dump(1, f)\n",
+    "a requirement": "import pkg_resources\npkg_resources.get_distribution('a>=1').version\n",
+    "an exception that is still thrown": (
+        "import pkg_resources as p\ntry:\n    p.require('a')\nexcept p.DistributionNotFound:\n    pass\n"
+    ),
+    "a dotted module": "import importlib\nif importlib.find_loader('a.b'):\n    pass\n",
+    "qr of a parameter": TORCH + "def f(a):\n    return a.qr()[0]\n",
+    "cholesky of a parameter": TORCH + "def f(a):\n    return a.cholesky(upper=u)\n",
+    "a probe that also uses the name": "old = False\ntry:\n    import Queue\n    old = Queue\nexcept:\n    pass\n",
+    "offered in __all__": "from fractions import gcd\n__all__ = ['gcd']\n",
+    "taken by name": {"op.py": "from fractions import gcd\n", "b.py": "from op import gcd as g\n"},
+    "taken by a star": {"op.py": "from fractions import gcd\n", "b.py": "from op import *\ngcd(1, 2)\n"},
+    "taken as an attribute": {"op.py": "from fractions import gcd\n", "b.py": "import op\nop.gcd(1, 2)\n"},
+    "taken through a package": {
+        "op.py": "from fractions import gcd\n",
+        "a/__init__.py": "from op import *\n",
+        "a/b.py": "from . import gcd\n",
+    },
+    "a namesake elsewhere": {"op.py": "import time\ntime.clock()\n", "utils/time.py": ""},
+    "the successor is hidden": {"op.py": "import Queue\nQueue.Queue()\n", "queue.py": ""},
+}
+LEFT_ALONE = {
+    "a module's own solve": (
+        TORCH
+        + "class J(torch.nn.Module):\n    pass\ndef f(b):\n    s = J().double()\n    x, _ = s.solve(b)\n"
+    ),
+    "another backend": TORCH
+    + "def f(xp, a):\n    return xp.rfft(a, 2), xp.qr(a), xp.cholesky(a), xp.fft(a)\n",
+    "another library's matrix": TORCH + "import sympy\nm = sympy.Matrix(rows)\nm.cholesky()\n",
+    "the project's method": {
+        "op.py": TORCH + "def f(a):\n    a.qr()\n",
+        "m.py": "class M:\n    def qr(s): ...\n",
+    },
+    "a function that is put back": TORCH + "torch.qr = torch.linalg.qr\ntorch.qr(a, 'complete')\n",
+    "a probe by import": (
+        "def f():\n    try:\n        import torch.utils.trainer\n        return True\n"
+        "    except:\n        return False\n"
+    ),
+    "a probe by name": "def f():\n    try:\n        xrange\n        return 2\n    except:\n        return 3\n",
+    "a test that it is gone": "import pytest\nwith pytest.raises(ImportError):\n    import imp\n",
+    "an optional module": "try:\n    import imp\nexcept ImportError:\n    imp = None\nimp.load_source(a, b)\n",
+    "a neighbour": {"op.py": "import string\nstring.letters\n", "string.py": "letters = 1\n"},
+    "words that are variables": "def f(p):\n    lat, long = p\n    return [file for file in long], g(reduce=1)\n",
+    "a captured name": "def f(p):\n    match p:\n        case [lat, long]:\n            return long\n",
+    "a builtin that is supplied later": "def f():\n    return long(1)\nlong = int\n",
+}
+
+
+@pytest.mark.parametrize("case", FIXED)
+def test_fixed(case, tmp_path):
+    before, expected = FIXED[case]
+    after, left = migrated(tmp_path, before)
+    assert expected in after and after != before and not left
+    compile(after, "op.py", "exec")
+
+
+@pytest.mark.parametrize("case", REPORTED)
+def test_reported(case, tmp_path):
+    files = REPORTED[case]
+    after, left = migrated(tmp_path, files)
+    assert after == (files if isinstance(files, str) else files["op.py"]) and left
+
+
+@pytest.mark.parametrize("case", LEFT_ALONE)
+def test_left_alone(case, tmp_path):
+    files = LEFT_ALONE[case]
+    assert migrated(tmp_path, files) == (files if isinstance(files, str) else files["op.py"], [])
+
+
+def test_a_helper_is_written_once(tmp_path):
+    after, _ = migrated(
+        tmp_path, TORCH + "def f():\n    torch.gesv(b, a)[0]\ndef g():\n    torch.solve(b, a)[0]\n"
+    )
+    again, left = migrated(tmp_path, after + "x = torch.solve(b, a)[0]\n")
+    assert again.count("def _solve_matrices") == 1 and not left
+
+
+def test_load_source_runs_in_the_module_that_is_there(tmp_path):
+    program = "import imp\nimp.load_source('m', 'a.py')\nm = imp.load_source('m', pathname='b.py')\n"
+    migrated(tmp_path, {"op.py": program + "print(m.a, m.b)\n", "a.py": "a = 1\n", "b.py": "b = 2\n"})
+    assert subprocess.check_output([sys.executable, "-B", "op.py"], cwd=tmp_path).split() == [b"1", b"2"]
