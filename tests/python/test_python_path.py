@@ -80,8 +80,8 @@ def test_apex_stays_where_the_path_needs_more_of_it(tmp_path):
     [
         "x, lu = torch.solve(b, a)\nprint(lu)",
         "torch.solve(*pair)[0]",
-        "torch.rfft(x, dimensions)",
-        "torch.irfft(spectrum(), 1)",
+        "torch.rfft(x, 2, onesided=half)",
+        "torch.irfft(*spectrum)",
         "solver = torch.solve",
         "torch._C._jit_get_operation(name)(x)",
     ],

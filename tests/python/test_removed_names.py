@@ -28,7 +28,7 @@ FIXED = {
         TORCH + "torch.ifft(x,  # pairs\n  2)\n",
         "_of_pairs(x,  # pairs\n  2)",
     ),
-    "a proven tensor": (TORCH + "a = torch.eye(2)\nx, _ = a.solve(b)\n", "x = _solve_matrices(a, b)"),
+    "a proven tensor": (TORCH + "a = torch.ones(2, 2)\nx, _ = a.solve(b)\n", "x = _solve_matrices(a, b)"),
     "chained methods": (
         TORCH + "torch.fft(torch.ones(2, 2).fft(1), 1)\n",
         "(_fft_of_pairs(torch.ones(2, 2), 1), 1)",
@@ -96,7 +96,7 @@ REPORTED = {
     "a dotted module": "import importlib\nif importlib.find_loader('a.b'):\n    pass\n",
     "qr of a parameter": TORCH + "def f(a):\n    return a.qr()[0]\n",
     "cholesky of a parameter": TORCH + "def f(a):\n    return a.cholesky(upper=u)\n",
-    "a probe that also uses the name": "old = False\ntry:\n    import Queue\n    old = Queue\nexcept:\n    pass\n",
+    "a probe that is used": "old = 0\ntry:\n    import Queue\n    old = Queue\nexcept: pass\n",
     "offered in __all__": "from fractions import gcd\n__all__ = ['gcd']\n",
     "taken by name": {"op.py": "from fractions import gcd\n", "b.py": "from op import gcd as g\n"},
     "taken by a star": {"op.py": "from fractions import gcd\n", "b.py": "from op import *\ngcd(1, 2)\n"},
@@ -126,11 +126,11 @@ LEFT_ALONE = {
         "def f():\n    try:\n        import torch.utils.trainer\n        return True\n"
         "    except:\n        return False\n"
     ),
-    "a probe by name": "def f():\n    try:\n        xrange\n        return 2\n    except:\n        return 3\n",
+    "a bare name": "def f():\n    try:\n        xrange\n        return 2\n    except:\n        return 3\n",
     "a test that it is gone": "import pytest\nwith pytest.raises(ImportError):\n    import imp\n",
-    "an optional module": "try:\n    import imp\nexcept ImportError:\n    imp = None\nimp.load_source(a, b)\n",
+    "optional": "try:\n    import imp\nexcept ImportError:\n    imp = None\nimp.load_source(a, b)\n",
     "a neighbour": {"op.py": "import string\nstring.letters\n", "string.py": "letters = 1\n"},
-    "words that are variables": "def f(p):\n    lat, long = p\n    return [file for file in long], g(reduce=1)\n",
+    "variables": "def f(p):\n    lat, long = p\n    return [file for file in long], g(reduce=1)\n",
     "a captured name": "def f(p):\n    match p:\n        case [lat, long]:\n            return long\n",
     "a builtin that is supplied later": "def f():\n    return long(1)\nlong = int\n",
 }

@@ -1,6 +1,7 @@
 """Prints, as JSON, the results of the functions in some modules: ask_calls.py FOLDER MODULE... [--strict]
 
-A module lists its functions in CALLS. One that throws has only an "error", as has, if strict, one that is deprecated.
+A module lists its functions in CALLS. One that throws has only an "error".
+So has one that warns of a deprecation, under --strict.
 """
 
 import importlib

@@ -37,7 +37,7 @@ def apex_amp(source: Source, settings: Settings) -> Iterator[Site]:
 def _imports(module: Module) -> list[tuple[Node, Node, str]]:
     """The names that importing this module takes from apex with no fallback: statement, node and variable."""
     statements = {s: None for s, path in imported_at_once(module) if path.partition(".")[0] == "apex"}
-    required = (statement for statement in statements if not guards.is_guarded(module, statement))
+    required = (statement for statement in statements if not guards.guard(module, statement))
     return [
         (s, n, bound)
         for s in required

@@ -7,6 +7,7 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python import import_purpose, pickled_files, removed, removed_call
+from thc2aten.fixers.python.python2.conversion import whole
 from thc2aten.fixers.python.removed import Removed
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
@@ -25,7 +26,7 @@ def removed_import(source: Source, settings: Settings) -> Iterator[Site]:
             found += _import(source, statement)
         converting = [site for site, converts in found if converts]
         others = [site for site, converts in found if not converts]
-        yield from throwing(source, settings, [*others, *converting])
+        yield from throwing(source, settings, [*others, *whole(source, settings, converting)])
 
 
 def _row(source: Source, dotted: str, node: Node) -> Removed | None:
