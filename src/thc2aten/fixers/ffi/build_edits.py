@@ -3,12 +3,12 @@
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
-from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.extension import Extension
+from thc2aten.fixers.ffi.kernels import matches
 from thc2aten.project import jobs
 from thc2aten.project.jobs import Job
 from thc2aten.project.text import MAKEFILES
@@ -29,6 +29,8 @@ def build_edits(ported: Sequence[Extension]) -> list[Edit]:
     concerned = [job for job in jobs.jobs(project) if any(c.statement in gone for c in job.commands)]
     # A loop or a pattern rule may compile other files too.
     gone -= {c.statement for c in jobs.commands(project) if not kernels.issuperset(jobs.compiled(project, c))}
+    used = _used_objects(jobs.commands(project), gone)
+    gone -= {command.statement for command in compiles if not used.isdisjoint(jobs.outputs(command))}
     objects = {path for command in compiles if command.statement in gone for path in jobs.outputs(command)}
     files = {file.path: file for job in concerned for file in job.files.values()}
     sourced = {path for job in concerned for path in job.files if path != job.path}
@@ -43,8 +45,26 @@ def build_edits(ported: Sequence[Extension]) -> list[Edit]:
     for command in jobs.commands(project):
         if command.statement.file.path in files and _only_removes(command, objects):
             gone.add(command.statement)
-    gone.update(s for file in files.values() for s in file.statements if _pins_standard(s))
-    return edits.rewrite(files.values(), words, gone)
+    compilers = (
+        c for job in concerned for c in job.commands if jobs.is_compiler(c) and c.statement not in gone
+    )
+    needed = {word.statement for command in compilers for word in command.arguments}
+    gone.update(
+        s for file in files.values() for s in file.statements if _pins_standard(s) and s not in needed
+    )
+    readers = {file.path: file for job in jobs.jobs(project) for file in job.files.values()}
+    return edits.rewrite((readers | files).values(), words, gone)
+
+
+def _used_objects(commands: Sequence[Command], gone: Collection[Statement]) -> set[Path]:
+    """What a compiler or an archiver that stays is given, as when a test program links a kernel."""
+    linkers = (c for c in commands if c.statement not in gone and (jobs.is_compiler(c) or c.program == "ar"))
+    return {
+        command.path(word)
+        for command in linkers
+        for word in command.arguments
+        if command.path(word) not in jobs.outputs(command)
+    }
 
 
 def _announcements(commands: Sequence[Command], gone: Collection[Statement]) -> Iterator[Statement]:
@@ -111,7 +131,7 @@ def _drop_rules(
 
     def are_objects(written: Sequence[Word]) -> list[bool]:
         patterns = (str(resolve(word, makefile.folder)) for word in makefile.variables.expand(written))
-        return [any(fnmatchcase(str(path), p.replace("%", "*")) for path in objects) for p in patterns]
+        return [any(matches(path, p.replace("%", "*")) for path in objects) for p in patterns]
 
     needed = [word for rule in makefile.recipes for word in rule.prerequisites if any(are_objects([word]))]
     can_unlist = all(all(are_objects([word])) for word in needed)

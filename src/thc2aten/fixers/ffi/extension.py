@@ -7,9 +7,10 @@ from pathlib import Path
 from thc2aten.fixers.ffi import kernels, toolkit_archives
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native.c_functions import functions, in_files
-from thc2aten.fixers.ffi.script import Named, Script
+from thc2aten.fixers.ffi.script import Named, Script, calls
 from thc2aten.project import legacy
-from thc2aten.project.jobs import jobs
+from thc2aten.project.jobs import commands, compiled, jobs
+from thc2aten.syntax.python.edits import literal_strings
 from thc2aten.syntax.python.tree import ancestors, items
 
 # What distutils took, and setuptools still does. The rest of `create_extension` is rewritten.
@@ -116,12 +117,18 @@ class Extension:
                 if self.project.includes.resolve(source.path, include.header, include.quoted) in self.renames:
                     yield Blocker(source.path, include.start, "this includes a file that is also compiled")
         yield from self._unnamed_kernels()
+        yield from self._other_extensions()
         yield from self._build_file_blockers()
 
     def _build_file_blockers(self) -> Iterator[Blocker]:
         for source in self.project.sources(self.prebuilt_kernels):
             if source.sees_header(legacy.is_th_header):
                 yield Blocker(source.path, 0, "this kernel uses TH; name its object in the script")
+        for command in commands(self.project):
+            for path in compiled(self.project, command):
+                if path in self.renames:
+                    message = f"this compiles {path.name} too, which the port would turn into C++"
+                    yield Blocker(command.statement.file.path, command.statement.start, message)
         unread = {path: problem for job in jobs(self.project) for path, problem in job.unread.items()}
         for source in self.project.sources(unread):
             if any(kernel.name in source.text for kernel in self.kernel_sources):
@@ -129,6 +136,16 @@ class Extension:
                 yield Blocker(
                     source.path, problem.offset, f"the kernels' flags are unknown, because {problem}"
                 )
+
+    def _other_extensions(self) -> Iterator[Blocker]:
+        """Another kind of extension, such as Cython's, may compile one of the C files by its name."""
+        for path in self.renames:
+            for source in self.project.containing(path.name):
+                if source.has_word("Extension") and not calls(source):
+                    for node, text in literal_strings(source.module, source.module.root):
+                        if source.path.parent / text == path:
+                            message = f"this names {path.name} too, which the port would turn into C++"
+                            yield Blocker(source.path, node.start_byte, message)
 
     def _unnamed_kernels(self) -> Iterator[Blocker]:
         """Objects that a command line or another build tool supplied would be missing from the port."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from thc2aten.fixers.ffi.draft import Blocked
 from thc2aten.fixers.ffi.script import Named, Script
-from thc2aten.project import Source, jobs
+from thc2aten.project import Project, Source, jobs
 from thc2aten.syntax.build.model import UNKNOWN, Command, Word
 
 _OBJECT = re.compile(r"(?:[._]cu)?\.(?:o|obj|so|a|lib)$")
@@ -16,6 +16,7 @@ _GIVEN = re.compile(r"\.o$|\0")  # an argument that may be an object
 _KEPT_FLAG = re.compile(
     r"--?(?:use_fast_math|fmad|ftz|prec-|maxrregcount|expt-|extended-lambda|default-stream)"
 )
+_NUMERIC_FLAG = re.compile(r"--?(?:use_fast_math|fmad|ftz|prec-)")
 _LINKS_ON_DEVICE = re.compile(r"--?(?:dc|dlink|device-c|device-link|rdc|relocatable-device-code)(?:=true)?")
 _VALUE_APART = re.compile(r"-[DUI]|--?(?:fmad|ftz|prec-\w+|maxrregcount|default-stream)")
 _DEBUG_TEST = re.compile(r"(?:not )?(?:ifdef +DEBUG|ifeq *\(\$[({]DEBUG[)}], *1\))[ \d]*")
@@ -62,12 +63,15 @@ def _by_name(script: Script, place: Path, compiles: Sequence[Command]) -> list[P
     return []
 
 
+def matches(path: Path, pattern: str) -> bool:
+    """A bracket is taken for part of a folder's name."""
+    return fnmatchcase(str(path), pattern.replace("[", "[[]"))
+
+
 def _compiles(command: Command, paths: Sequence[Path], script: Script) -> bool:
     def is_ours(named: Path) -> bool:
         is_lost = not named.exists() and command.statement.file.path.is_relative_to(script.folder)
-        return any(
-            fnmatchcase(str(path), str(named)) or (is_lost and named.name == path.name) for path in paths
-        )
+        return any(matches(path, str(named)) or (is_lost and named.name == path.name) for path in paths)
 
     return bool(_named(command)) and "-c" in command.texts and all(map(is_ours, _named(command)))
 
@@ -115,9 +119,34 @@ def _finds_nothing_more(folder: Path, sources: Sequence[Source]) -> bool:
     return is_home and not any((folder / header).exists() for header in angled)
 
 
+def _changes_results(flag: str, words: set[str]) -> bool:
+    return bool(_NUMERIC_FLAG.match(flag)) or (flag[:2] in ("-D", "-U") and flag[2:].split("=")[0] in words)
+
+
+def _check_agreement(found: Sequence[Kernel], project: Project) -> None:
+    """An extension has one list of flags, where each kernel had a command of its own."""
+    given = {
+        command.statement: {word.text for word in _joined(command.arguments)}
+        for kernel in found
+        for command in kernel.commands
+    }
+    everywhere = set().union(*given.values())
+    for kernel in found:
+        paths = [each for path in kernel.object.paths for each in (path, *project.includes.below(path))]
+        words = {word for source in project.sources(paths) for word in source.words}
+        for statement in (command.statement for command in kernel.commands):
+            for flag in sorted(everywhere - given[statement]):
+                if _changes_results(flag, words):
+                    message = (
+                        f"another command compiles a kernel of this extension with {flag}; make them agree"
+                    )
+                    raise Blocked(statement.file.path, statement.start, message)
+
+
 def flags(found: Sequence[Kernel], sources: Sequence[Source]) -> Iterator[str | Path]:
     """The flags that the kernels keep. A path is an include folder."""
     words = {word for source in sources for word in source.words}
+    _check_agreement(found, sources[0].project)
     for command in (command for kernel in found for command in kernel.commands):
         for word in _joined(command.arguments):
             flag = word.text

@@ -23,13 +23,14 @@ def _may_use_ffi(text: str) -> bool:
 @on_project(also=["ffi-outdated"])
 def ffi_port(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     python = [path for path in selected if language_of(path) == "python"]
-    natives = {os.path.dirname(path): path for path in selected if language_of(path) != "python"}
-    folders = {folder for path in natives.values() for folder in path.parents}
+    has_wrapper = any(source.has_word("_ext") for source in project.sources(python))
+    one_per_folder = {os.path.dirname(path): path for path in selected}
+    folders = {folder for path in one_per_folder.values() for folder in path.parents}
     for folder in (folder for folder in folders if folder.is_relative_to(project.root)):
         names = os.listdir(folder) if os.access(folder, os.R_OK) else []
         python += [folder / name for name in names if _SCRIPT_NAME.fullmatch(name)]
-    if any(may_build(project.text(path)) for path in selected if language_of(path) == "build"):
-        python = project.files("python")  # it may compile the kernels of a script anywhere
+    if has_wrapper or any(may_build(project.text(path)) for path in selected if language_of(path) == "build"):
+        python = project.files("python")  # it may import or compile what a script anywhere builds
     if any(_may_use_ffi(source.text) for source in project.sources(python)):
         from thc2aten.fixers.ffi.sites import sites
 

@@ -13,6 +13,7 @@ from thc2aten.fixers.ffi.draft import Blocked
 from thc2aten.project import Source, flow
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python import edits as python_edits
+from thc2aten.syntax.python import names
 from thc2aten.syntax.python.tree import ancestors, items
 
 _PARAMETERS = ("name", "headers", "sources", "verbose", "with_cuda", "package", "relative_to")
@@ -42,9 +43,14 @@ class Named(NamedTuple):
 
 def calls(source: Source) -> list[Node]:
     module = source.module
-    names = {b for b, path, _ in module.imports() if path == "torch.utils.ffi.create_extension"}
-    written = ((call, module.field(call, "function")) for call in module.nodes("call"))
-    return [call for call, name in written if name in names or name.rpartition(".")[2] == "create_extension"]
+    is_starred = any(path == "torch.utils.ffi.*" for _, path, _ in module.imports())
+    found = []
+    for call in module.nodes("call"):
+        callee = call.children[0]
+        is_unbound = module[callee] == "create_extension" and not names.bindings(module, callee)
+        if (is_starred and is_unbound) or names.resolve(module, callee) == "torch.utils.ffi.create_extension":
+            found.append(call)
+    return found
 
 
 class Script:
@@ -64,8 +70,8 @@ class Script:
     @cached_property
     def name(self) -> str:
         node = self.arguments.get("name")
-        names = set(flow.strings(Value(self.source, node))) if node else set()
-        if len(names) != 1 or not re.fullmatch(r"[\w.]+", name := names.pop()):
+        values = set(flow.strings(Value(self.source, node))) if node else set()
+        if len(values) != 1 or not re.fullmatch(r"[\w.]+", name := values.pop()):
             raise self.blocked(self.call, "the extension's name is known only by running the script")
         return name
 

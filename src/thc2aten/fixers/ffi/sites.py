@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
+from tree_sitter import Node
+
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings
 from thc2aten.engine.suppressions import is_suppressed
@@ -12,19 +14,25 @@ from thc2aten.fixers.ffi.build_edits import build_edits
 from thc2aten.fixers.ffi.draft import PORT, Blocked, Port
 from thc2aten.fixers.ffi.extension import Extension
 from thc2aten.fixers.ffi.script import Script, calls
-from thc2aten.project import Project, Source, legacy
+from thc2aten.project import Project, Source, jobs, legacy
+from thc2aten.project.operator_path import imported_at_all
 from thc2aten.syntax.layout import line_start
-from thc2aten.syntax.python.guards import is_guarded
+from thc2aten.syntax.python import edits as python_edits
+from thc2aten.syntax.python.guards import Guard, guard
+from thc2aten.syntax.python.tree import Module
 
 OUTDATED = "ffi-outdated"
 
 
 def sites(project: Project, selected: Collection[Path], settings: Settings) -> Iterator[Site]:
-    users = [
-        source
-        for source in project.sources(project.files("python"))
-        if "ffi" in source.text and _import_of(source) and not _is_dead(source)
-    ]
+    users = []
+    for source in project.containing("ffi"):
+        guards = {guard(source.module, s) for s in _imports(source)} if source.has_word("ffi") else set()
+        if Guard.NONE in guards:
+            users.append(source)
+        elif Guard.DOUBTFUL in guards:
+            message = "torch.utils.ffi is gone, and this test may not keep today's releases from it"
+            yield _other_use(source)._replace(message=message, severity="warning")
     extensions = [Extension(Script(source, call)) for source in users for call in calls(source)]
     stubs = {extension: _stub(extension) for extension in extensions}
     for source in users:
@@ -37,21 +45,41 @@ def sites(project: Project, selected: Collection[Path], settings: Settings) -> I
     # A build file that builds several extensions is edited once, for all that can be ported.
     for family in plan.groups(extensions, lambda e: plan.fate_sharing_files(e) | e.build_files):
         related = [path for e in family for path in (*sorted(plan.fate_sharing_files(e)), *stubs[e])]
+        related += [path for e in family for path in _dependents(e) if path in selected]
         if any(path in selected for path in (*related, *(p for e in family for p in e.build_files))):
             yield from _family_sites(family, extensions, related, settings)
 
 
-def _import_of(source: Source) -> re.Match[str] | None:
-    return re.search(
-        r"(?m)^[ \t]*(?:from|import)\b[^#\n]*\btorch\.utils(?:\.ffi\b| +import\b[^#\n]*\bffi\b)", source.text
-    )
-
-
-def _is_dead(source: Source) -> bool:
-    """Whether the script keeps torch.utils.ffi for an old torch, behind a version test or with a fallback."""
+def _imports(source: Source) -> list[Node]:
+    """A script may keep these for an old torch, behind a version test or with a fallback."""
     module = source.module
-    imports = [statement for _, path, statement in module.imports() if path.startswith("torch.utils.ffi")]
-    return bool(imports) and all(is_guarded(module, statement) for statement in imports)
+    return [
+        statement
+        for statement in module.nodes(*python_edits.IMPORTS)
+        if any(f"{path}.".startswith("torch.utils.ffi.") for path in _loaded(module, statement))
+    ]
+
+
+def _loaded(module: Module, statement: Node) -> list[str]:
+    return [
+        module.field(statement, "module_name"),
+        *(path for _, path, _ in python_edits.imported(module, statement)),
+    ]
+
+
+def _dependents(extension: Extension) -> Iterator[Path]:
+    """The modules that import it and the files that run its script, whose fixes follow from its port."""
+    script = extension.script
+    for job in jobs.jobs(extension.project):
+        if any(jobs.python_script(command) == script.path for command in job.commands):
+            yield from job.files
+    try:
+        parts = script.name.split(".")
+    except Blocked:
+        return
+    for source in extension.project.containing(parts[-1]):
+        if any(set(parts) <= set(path.split(".")) for path in imported_at_all(source.content.imports_only)):
+            yield source.path
 
 
 def _stub(extension: Extension) -> list[Path]:
@@ -63,8 +91,7 @@ def _stub(extension: Extension) -> list[Path]:
 
 
 def _other_use(source: Source) -> Site:
-    found = _import_of(source)
-    offset = source.text.index("torch", found.start()) if found else 0
+    offset = source.text.index("torch", _imports(source)[0].start_byte)
     if "_wrap_function" in source.words and source.path.name == "__init__.py":
         message = "no build script makes this torch.utils.ffi wrapper any more; delete its folder"
         return Site(offset, message=message, path=source.path, rule=OUTDATED)

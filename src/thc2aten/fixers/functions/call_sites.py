@@ -7,8 +7,8 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
-from thc2aten.fixers.functions.classes import FunctionClass, Parameter
-from thc2aten.fixers.functions.options import LITERALS, is_no_tensor, is_pure
+from thc2aten.fixers.functions.classes import FunctionClass, Method, Parameter
+from thc2aten.fixers.functions.options import LITERALS, can_follow, is_no_tensor, is_pure
 from thc2aten.fixers.functions.uses import Use
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python.edits import call_of
@@ -58,10 +58,24 @@ def rewrite_for_static(static: FunctionClass, use: Use) -> tuple[list[Edit], boo
     if static.init or not is_usual or len(inputs) < count or any(not p.default for p in options[given:]):
         return [], False
     edits = _rewrite(_Target(static.module, inputs, options if given else None), use) or []
-    # A converted forward opens with the old __init__, so it names every option before any input.
-    named = [static.module[node] for node in static.module.nodes("identifier", within=forward.body)]
-    opening = set(takewhile(lambda name: all(name != p.name for p in inputs), named))
-    return edits, all(option.name in opening for option in options[:given])
+    return edits, all(_is_only_stored(forward, option, inputs) for option in options[:given])
+
+
+def _is_only_stored(forward: Method, option: Parameter, inputs: Sequence[Parameter]) -> bool:
+    """A converted forward opens with the old `__init__`, which put each option on the context."""
+    module = forward.module
+
+    def names_no_input(statement: Node) -> bool:
+        return not any(any(python_edits.references(module, p.name, statement)) for p in inputs)
+
+    opening = list(takewhile(names_no_input, forward.statements))
+    mentions = list(python_edits.references(module, option.name, forward.body))
+    for mention in mentions:
+        statement = python_edits.statement_of(mention)
+        is_stored = module.field(statement.children[0], "left").startswith(f"{forward.receiver}.")
+        if statement not in opening or not is_stored or python_edits.attribute_of(mention):
+            return False
+    return bool(mentions)
 
 
 def _rewrite(target: _Target, use: Use) -> list[Edit] | None:
@@ -75,7 +89,7 @@ def _rewrite(target: _Target, use: Use) -> list[Edit] | None:
         return None if appended is None else [apply, *appended]
     # A hook that is given another file alone could not tell that a stored instance there needs an edit.
     calls = [call_of(node) for node in use.holder_uses()]
-    if module is not target.module or not use.holder or not calls or not all(calls):
+    if module is not target.module or not use.holder or not use.is_only_called():
         return None
     if target.options is None:
         return [apply]
@@ -136,6 +150,8 @@ def _appended(target: _Target, use: Use, call: Node, options: str) -> list[Edit]
         return []
     is_unpacked = any(node.type.endswith("_splat") for node in positional)
     if is_unpacked or len(positional) != len(target.inputs):
+        return None
+    if not can_follow(use.source.module, use.construction, positional):
         return None
     end = items(call.child_by_field_name("arguments"))[-1].end_byte
     return [Edit(end, end, ", " + options)]

@@ -224,9 +224,10 @@ def definers(source: Source, written: str, depth: int = 0) -> Iterator[tuple[Sou
 
 def _torch_bases(module: Module, class_node: Node) -> Iterator[str]:
     for base in items(class_node.child_by_field_name("superclasses")):
-        head, dot, rest = module[base].partition(".")
-        meanings = [path + dot + rest for bound, path, _ in module.imports() if bound == head]
-        meanings += [path[:-1] + module[base] for bound, path, _ in module.imports() if bound == "*"]
+        if names.bindings(module, class_node, module[base].partition(".")[0]):
+            meanings = [names.resolve(module, base)]
+        else:
+            meanings = [path[:-1] + module[base] for bound, path, _ in module.imports() if bound == "*"]
         yield from filter(_BASE.fullmatch, meanings)
 
 

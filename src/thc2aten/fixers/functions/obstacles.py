@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from thc2aten.fixers.functions.classes import FunctionClass, is_assigned, methods_of
-from thc2aten.fixers.functions.instances import members_used
 from thc2aten.fixers.functions.uses import Use
 from thc2aten.project import Source
+from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import attribute_of, call_of, references
 from thc2aten.syntax.python.tree import items
 
@@ -33,7 +33,7 @@ def obstacles(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[str]:
             or FunctionClass(use.source, use.heir).constants
         ):
             yield f"a subclass overrides part of it ({place})"
-        for name, node in members_used(use):
+        for name, node in use.members():
             if name in _CONTEXT_ONLY | legacy.reserved | helpers:
                 yield f"{name} is used from outside the class ({place})"
             elif name in legacy.constants and is_assigned(node):
@@ -49,11 +49,14 @@ def _in_class(legacy: FunctionClass) -> Iterator[str]:
         yield "its syntax cannot be read"
     if not legacy.is_direct:
         yield "it inherits from more than Function"
-    for name in sorted(_SPECIAL & {*legacy.methods, *legacy.constants} | {"backward"} & legacy.constants):
+    for name in sorted(
+        _SPECIAL & {*legacy.methods, *legacy.constants} | {"forward", "backward"} & legacy.constants
+    ):
         yield f"it defines {name}"
     if not forward.parameters or any(p.stars not in ("", "*") or not p.name for p in forward.parameters):
         yield "forward must take its inputs by position"
     assigned = legacy.assigned_in([*legacy.running, *legacy.others])
+    members = {*legacy.methods, *legacy.constants}
     for method in legacy.running:
         if not method.receiver or any(text.rpartition(".")[2] not in _HARMLESS for text in method.decorators):
             yield f"{method.name} is not a plain method"
@@ -70,3 +73,5 @@ def _in_class(legacy: FunctionClass) -> Iterator[str]:
                 yield f"{method.name} calls {name} ({_place(legacy.source, use)})"
             elif name in legacy.constants & assigned:
                 yield f"{name} is set on both the class and the instance"
+            elif name in members and legacy.node not in names.bindings(module, use, legacy.name):
+                yield f"{method.name} cannot name its class, to reach {name}"

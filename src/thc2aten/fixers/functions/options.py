@@ -1,5 +1,7 @@
 """Whether what a constructor did and took can move into `forward` and `apply` unnoticed."""
 
+from collections.abc import Sequence
+
 from tree_sitter import Node
 
 from thc2aten.fixers.functions.classes import is_assigned
@@ -14,6 +16,7 @@ _COMPOUNDS = {
 _PLAIN_TYPES = {"int", "float", "bool", "str"}
 _GIVE_PLAIN = {*_PLAIN_TYPES, "len", "tuple", "_single", "_pair", "_triple", "size", "dim", "numel", "item"}
 _PURE = {*_GIVE_PLAIN, "list", "isinstance", "min", "max", "abs", "super", "__init__"}
+_ONLY_READ = {"view", "contiguous", "permute", "transpose", "float", "detach", "cuda", "Variable"}
 _MAX_DEPTH = 8
 
 
@@ -24,6 +27,17 @@ def _callee(module: Module, call: Node) -> str:
 def is_pure(module: Module, node: Node) -> bool:
     """Whether it cannot matter that this runs after the inputs are computed, and with gradients off."""
     return all(_callee(module, call) in _PURE for call in module.nodes("call", within=node))
+
+
+def can_follow(module: Module, construction: Node, inputs: Sequence[Node]) -> bool:
+    """Whether computing the inputs first cannot change the options."""
+    calls = (call for node in inputs for call in module.nodes("call", within=node))
+    if all(_callee(module, call) in (*_PURE, *_ONLY_READ) for call in calls):
+        return True
+    positional, keywords = module.arguments(construction)
+    if any(module.with_tokens("global", "nonlocal")):
+        return all(option.type in LITERALS for option in (*positional, *keywords.values()))
+    return all(option.type in (*LITERALS, "identifier") for option in (*positional, *keywords.values()))
 
 
 def is_no_tensor(module: Module, node: Node | None, depth: int = 0) -> bool:

@@ -18,9 +18,10 @@ def sites(source: Source) -> Iterator[Site]:
     for legacy in (found for found in classes.function_classes(source) if found.forward.is_bound):
         found = list(uses.find(legacy))
         kinds = {use.kind for use in found}
-        if legacy.needs_instance or kinds & {"called", "stored"}:
+        # Today an instance can still be made. Only calling it fails.
+        if legacy.needs_instance or any(use.calls() for use in found):
             yield from _sites(legacy, found, may_be_applied="apply" in kinds and not legacy.needs_instance)
-        elif "apply" not in kinds and legacy.forward.receiver == "self":
+        elif "apply" not in kinds and (legacy.forward.receiver == "self" or "stored" in kinds):
             # Today `apply` can call a forward that lacks only the decorator. Old torch's could not.
             is_old = is_older(source, INSTANCES_GONE)
             for site in _sites(legacy, found, may_be_applied=not is_old) if is_old is not False else ():

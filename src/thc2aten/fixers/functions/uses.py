@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from thc2aten.fixers.functions.classes import FunctionClass, definers, is_assigned
+from thc2aten.fixers.functions.classes import FunctionClass, definers, is_assigned, methods_of
 from thc2aten.project import Project, Source
 from thc2aten.syntax.python import edits as python_edits
+from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import attribute_of, call_of
 from thc2aten.syntax.python.tree import Module, ancestors
 
@@ -39,6 +40,10 @@ class Use(NamedTuple):
         instances = {"called": [self.construction], "stored": self.holder_uses()}.get(self.kind, [])
         return list(filter(None, map(call_of, instances)))
 
+    def is_only_called(self) -> bool:
+        mentions = self.holder_uses()
+        return bool(mentions) and all(map(call_of, mentions)) and not any(self.members())
+
     def holder_uses(self) -> list[Node]:
         """The other mentions of the holder: in its function if it is a local, else in its file."""
         holder, module = self.holder, self.source.module
@@ -50,6 +55,33 @@ class Use(NamedTuple):
         else:
             found = _attributes(module, module.field(holder, "attribute"))
         return [node for node in found if not is_assigned(node)]
+
+    def members(self) -> Iterator[tuple[str, Node]]:
+        """The attributes that are taken from a stored instance, or from `self` in a subclass."""
+        module = self.source.module
+        if self.heir:
+            for method in methods_of(module, self.heir).values():
+                yield from method.attributes()
+        if self.kind == "stored":
+            for member in filter(None, map(attribute_of, [self.construction, *self.holder_uses()])):
+                yield module.field(member, "attribute"), member
+            yield from self._members_elsewhere()
+
+    def _members_elsewhere(self) -> Iterator[tuple[str, Node]]:
+        """Another file may reach the holder through its owner, as `model.holder.name`, or import it."""
+        holder = self.holder
+        if not holder or (holder.type == "identifier" and names.scope_of(holder).type != "module"):
+            return
+        name = self.source.module[holder].rpartition(".")[2]
+        for file in self.source.project.containing(f"{name}."):
+            if file.path == self.source.path:
+                continue
+            module = file.module
+            mentions = [node for node in _attributes(module, name) if module.field(node, "object") != "self"]
+            if holder.type == "identifier" and any(bound == name for bound, _, _ in module.imports()):
+                mentions += python_edits.references(module, name)
+            for member in filter(None, map(attribute_of, mentions)):
+                yield module.field(member, "attribute"), member
 
 
 def _attributes(module: Module, name: str) -> Iterator[Node]:
@@ -77,10 +109,11 @@ def _is_reached_unnamed(legacy: FunctionClass) -> bool:
     is_decorated = legacy.node.parent and legacy.node.parent.type == "decorated_definition"
     if is_decorated or source.path.name == "__init__.py" or "globals()" in source.text:
         return True
-    exporters = project.containing(f"{source.path.stem} import *")
-    return any(file.path.name == "__init__.py" for file in exporters) or bool(
-        project.containing(f"getattr({source.path.stem},")
-    )
+    for file in project.containing(f"{source.path.stem} import *"):
+        is_ours = any(definer and definer.path == source.path for definer, _ in definers(file, legacy.name))
+        if file.path.name == "__init__.py" and is_ours:
+            return True
+    return bool(project.containing(f"getattr({source.path.stem},"))
 
 
 def _notebooks(project: Project) -> list[Source]:
@@ -113,13 +146,28 @@ def in_file(legacy: FunctionClass, source: Source) -> Iterator[Use]:
 
     for node in nodes:
         verdict = is_ours(module[node])
-        if verdict is not False and not _is_mere_mention(legacy, source, node):
-            yield _classified(source, node) if verdict else Use("other", source, node)
+        if verdict is False or _is_mere_mention(legacy, source, node):
+            continue
+        use = _classified(source, node) if verdict and _is_settled(legacy, source, node) else None
+        yield use or Use("other", source, node)
+        if use and use.kind == "stored" and any(name == "apply" for name, _ in use.members()):
+            yield Use("apply", source, node)
     # A name that a package exports, or that is looked up by a string, has callers that cannot be seen.
     is_exported = source.path.name == "__init__.py" and any(is_ours(alias) is not False for alias in aliases)
     strings = (text for _, text in python_edits.literal_strings(module, module.root))
     if is_exported or aliases - {legacy.name} - set(map(module.__getitem__, nodes)) or legacy.name in strings:
         yield Use("other", source, module.root)
+
+
+def _is_settled(legacy: FunctionClass, source: Source, node: Node) -> bool:
+    """Whether a name is bound to the class and to nothing else, such as a parameter or a namesake."""
+    while node.type == "attribute":
+        node = node.children[0]
+    binders = names.bindings(source.module, node)
+    if source.path == legacy.source.path and source.module[node] == legacy.name:
+        return binders == [legacy.node]
+    is_only_definition = names.binders(legacy.module, legacy.name).get(legacy.module.root) == [legacy.node]
+    return is_only_definition and all(binder.type in python_edits.IMPORTS for binder in binders)
 
 
 def _is_mere_mention(legacy: FunctionClass, source: Source, node: Node) -> bool:

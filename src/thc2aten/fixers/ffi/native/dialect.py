@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.draft import Blocker
-from thc2aten.fixers.ffi.native.c_functions import c_type, canonical, functions, is_arithmetic
+from thc2aten.fixers.ffi.native import th_names
+from thc2aten.fixers.ffi.native.c_functions import c_type, canonical, functions, is_arithmetic, visible
 from thc2aten.project import TENSOR, Source, types
 from thc2aten.syntax.cpp import Code, Node, editing, function_at, insert, nodes, scopes, words_of, wrap
 
@@ -33,6 +34,7 @@ _INEXACT = frozenset(
     sin cos tan asin acos atan atan2 sinh cosh tanh""".split()  # noqa: SIM905
 )
 _ARITHMETIC = ("+", "-", "*", "/", "+=", "-=", "*=", "/=")
+_MOST_PLAIN_PARAMETERS = 5  # longer signatures of ATen need conversions, and lose to a C function
 
 
 def is_c(source: Source) -> bool:
@@ -87,6 +89,19 @@ def maths(source: Source) -> Iterator[Edit]:
         wider, wanted = (("float", "double"), "int") if call.name == "abs" else (("float",), "double")
         if matters and call.arguments and has_type(source, call.arguments[0], (*wider, canonical(None).name)):
             yield from cast(call.arguments[0], wanted)
+
+
+def own_calls(source: Source) -> Iterator[Edit]:
+    """C++ also looks for a function beside its arguments' types, so `relu(t)` would find `at::relu`."""
+    for name, (owner, function) in visible(source).items():
+        kinds = [c_type(owner, each) for each in function.parameters if each.type_name != "THCState"]
+        others = [kind for kind in kinds if not th_names.kind_of(kind.name)]
+        if len(others) == len(kinds) or len(kinds) > _MOST_PLAIN_PARAMETERS or not name.islower():
+            continue
+        if not any(kind.pointers for kind in others) and not any(source.macros(name)):
+            for call in nodes.calls(source.code, name):
+                if not source.code.is_member(call.start):
+                    yield insert(call.start, "::")
 
 
 def has_type(source: Source, node: Node, names: tuple[str, ...]) -> bool:

@@ -4,7 +4,7 @@ from thc2aten.core.model import Span
 from thc2aten.fixers.ffi.draft import Blocked
 from thc2aten.fixers.ffi.native.th_names import operation_of
 from thc2aten.project import Source
-from thc2aten.syntax.cpp import Declaration, Node, argument_of, as_call, bare, nodes, scopes
+from thc2aten.syntax.cpp import Declaration, Node, argument_of, as_call, bare, function_at, nodes, scopes
 
 _LOOPS = ("for_statement", "while_statement", "do_statement")
 _VIEWS = ("newSelect", "newNarrow", "newTranspose", "newUnfold", "newView", "newWithTensor", "storage")
@@ -34,7 +34,7 @@ def _life(tensor: Declaration, pointer: Node) -> Span | None:
     made = [value for value in values if _may_be_own(value)]
     operations = {use: operation_of(argument_of(use)[0]) for use in uses}
     frees = [use for use in uses if operations[use] in ("free", "freeCopyTo")]
-    leaked = [value for value in made if not any(map(_block(value).holds, frees))]
+    leaked = [value for value in made if not _is_freed(value, values, frees)]
     if not leaked and "retain" not in operations.values():
         return None
     ends = [value.start for value in values if value.start > pointer.start]
@@ -43,6 +43,13 @@ def _life(tensor: Declaration, pointer: Node) -> Span | None:
     if ends:
         return Span(pointer.statement.start, min(scope.end, *ends))
     return scope.span if is_local(tensor) or tensor.kind == "parameter" else None
+
+
+def _is_freed(value: Node, values: list[Node], frees: list[Node]) -> bool:
+    """Whether a later statement of the same block frees a value, before the variable is given another."""
+    block = _block(value)
+    replaced = min((other.start for other in values if other.start > value.start), default=block.end)
+    return any(value.start < free.start < replaced and free.statement.parent is block for free in frees)
 
 
 def _may_be_own(tensor: Node) -> bool:
@@ -75,6 +82,10 @@ def _is_confined(pointer: Node, life: Span, seen: frozenset[int] = frozenset()) 
     pointer = _widest(pointer)
     target = pointer.parent.children[0] if pointer.parent and pointer.role == "right" else pointer
     is_assigned = pointer.role == "right" and pointer.inside("assignment_expression")
+    if parameter := _parameter_for(pointer):
+        return parameter.offset in seen or all(
+            _is_only_lent(use, seen | {parameter.offset}) for use in scopes.uses(parameter)
+        )
     if not is_assigned and not pointer.inside("init_declarator"):
         return not pointer.inside("return_statement", "initializer_pair")
     holder = scopes.assigned_variable(pointer) or _array_of(target)
@@ -84,6 +95,21 @@ def _is_confined(pointer: Node, life: Span, seen: frozenset[int] = frozenset()) 
     return all(
         life.start <= u.start < life.end and _is_confined(u, life, seen | {holder.offset}) for u in uses
     )
+
+
+def _parameter_for(pointer: Node) -> Declaration | None:
+    """What a function of this file calls a pointer that it is passed."""
+    call, index = argument_of(pointer)
+    if call:
+        for function in scopes.outside_functions(pointer.code).get(call.name, ()):
+            if function.kind == "function" and function.body and index < len(function.parameters):
+                return function.parameters[index] if function.parameters[index].pointers else None
+    return None
+
+
+def _is_only_lent(use: Node, seen: frozenset[int]) -> bool:
+    function = function_at(use)
+    return bool(nodes.assigned_value(use)) or not function or _is_confined(use, function.node.span, seen)
 
 
 def _widest(pointer: Node) -> Node:

@@ -10,6 +10,7 @@ from thc2aten.fixers.ffi.native import dialect, linkage, pointers, tensors
 from thc2aten.fixers.ffi.native.th_table import HEADERS
 from thc2aten.project import Source
 from thc2aten.project.legacy import helper_text
+from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import printf
 
@@ -23,8 +24,11 @@ def port(draft: Port, files: Sequence[Path], read_as_c: Sequence[Path]) -> None:
     draft.run(partial(dialect.keywords, names=names), c_files)
     draft.run(partial(linkage.prototypes, files=files), [path for path in c_files if path.suffix == ".c"])
     draft.run(pointers.conversions, c_files)
-    for step in (dialect.maths, dialect.returns):
-        draft.run(step, [path for path in c_files if path.suffix == ".c"])
+    # A header that a kernel includes has been read as C++ too.
+    units = [path for path in files if path.suffix in TRANSLATION_UNITS and path not in c_files]
+    shared = {header for path in units for header in draft.project.includes.below(path)}
+    for step in (dialect.maths, dialect.returns, dialect.own_calls):
+        draft.run(step, [path for path in c_files if path not in shared])
     draft.run(_unprinted_values, files)
     draft.run(partial(tensors.port, settings=draft.settings), files)
     draft.run(dialect.jumps, files)

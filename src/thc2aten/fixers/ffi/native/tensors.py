@@ -57,7 +57,7 @@ class _File:
                 self._word(code.at(offset), offset)
             except Blocked as error:
                 self.blockers.append(error.blocker)
-        self._null_arguments()
+        self._own_calls()
         self._other_th_names(settings)
 
     def _replace(self, start: int, end: int, parts: Parts) -> None:
@@ -187,11 +187,25 @@ class _File:
             elif node.kind == "identifier" and not _variable(node) and not self.code.macro_at(node.start):
                 self._block(node.start, f"{node.text} is not declared as a tensor")
 
-    def _null_arguments(self) -> None:
+    def _own_calls(self) -> None:
+        """The calls of the project's functions that take tensors."""
         for name, function in self.functions.items():
             places = [th_names.kind_of(parameter.type_name) for parameter in function.parameters]
-            for call in nodes.calls(self.code, name) if any(places) else ():
-                self._value(*(node for node, kind in zip(call.arguments, places, strict=False) if kind))
+            if not any(places):
+                continue
+            for call in nodes.calls(self.code, name):
+                tensors = [node for node, kind in zip(call.arguments, places, strict=False) if kind]
+                self._value(*tensors)
+                if function.pointers and not th_names.kind_of(function.type_name):
+                    self._check_result(call.node, tensors)
+
+    def _check_result(self, pointer: Node, tensors: list[Node]) -> None:
+        """A pointer that a function gives may be the data of any tensor that it took."""
+        try:
+            for tensor in tensors:
+                check_lifetime(self.source, pointer, tensor)
+        except Blocked as error:
+            self.blockers.append(error.blocker)
 
     def _kind(self, node: Node) -> Kind | None:
         """What a pointer points to, if that is a tensor or a storage."""

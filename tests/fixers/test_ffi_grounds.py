@@ -1,0 +1,145 @@
+"""Where the ffi port must not guess: lifetimes, names that C++ finds, flags, and what other builds use."""
+
+import textwrap
+
+import pytest
+from test_ffi_port import BUILD, KERNEL, WITH_KERNEL, extension, ported
+from trees import migrate, plan, read, write
+
+COPY = "THFloatTensor *c = THFloatTensor_newClone(t);"
+NVCC = "nvcc -c -o {0}.cu.o {0}.cu {1}\n"
+TWO_KERNELS = BUILD.format(", with_cuda=True, extra_objects=['k.cu.o', 'j.cu.o']")
+
+
+def two_kernels(first, second, other="int j;\n"):
+    script = NVCC.format("k", first) + NVCC.format("j", second) + "python build.py\n"
+    return extension(build=TWO_KERNELS, k_cu=KERNEL + "int n = N;\n", j_cu=other, make_sh=script)
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        (
+            extension(
+                COPY + " if (kept) { THFloatTensor_free(c); return 0; } kept = THFloatTensor_data(c);",
+                "static float *kept;",
+            ),
+            "may outlive",
+        ),
+        (
+            extension(
+                COPY + " float *p = THFloatTensor_data(c); c = THFloatTensor_new(); p[0] = 1;"
+                " THFloatTensor_free(c);"
+            ),
+            "may outlive",
+        ),
+        (
+            extension(
+                COPY + " keep(THFloatTensor_data(c));",
+                "static float *kept; void keep(float *p) { kept = p; }",
+            ),
+            "may outlive",
+        ),
+        (
+            extension(
+                "float *p = raw(THFloatTensor_newClone(t)); p[0] = 1;",
+                "static float *raw(THFloatTensor *t) { return THFloatTensor_data(t); }",
+            ),
+            "may outlive",
+        ),
+        (two_kernels("-DN=1", "-DN=2", "int j = N;\n"), "make them agree"),
+        (two_kernels("-DN=1 --use_fast_math", ""), "make them agree"),
+        (extension(make_sh="gcc -c op.c -o tool.o\npython build.py\n"), "compiles op.c too"),
+        (
+            extension(setup_py="from setuptools import Extension\nExtension('c', ['op.c'])\n"),
+            "names op.c too",
+        ),
+    ],
+)
+def test_what_would_change_blocks_the_port(files, reason, tmp_path):
+    result = plan(write(tmp_path, files))
+    assert any(reason in finding.message for finding in result.findings)
+    assert b"op.cpp" not in result.patch
+
+
+@pytest.mark.parametrize(
+    ("body", "above", "expected"),
+    [
+        (
+            COPY + " clear(THFloatTensor_data(c));",
+            "void clear(float *p) { float *q = p + 1; q[0] = p[0]; if (*q) clear(q); }",
+            "clear(c.data_ptr<float>());",
+        ),
+        (
+            "raw(t)[0] = 1;",
+            "float *raw(THFloatTensor *t) { return THFloatTensor_data(t); }",
+            "raw(t)[0] = 1;",
+        ),
+        ("relu(t);", "static void relu(THFloatTensor *t) {}", "  ::relu(t);"),
+        ("fill(t, 0);", "static void fill(THFloatTensor *t, float *from) {}", "  fill(t, 0);"),
+    ],
+)
+def test_helpers_of_the_projects_own(body, above, expected, tmp_path):
+    assert expected in ported(tmp_path, extension(body, above))["op.cpp"]
+
+
+def test_a_qualified_helper_still_loses_its_state(tmp_path):
+    above = "#include <THC/THC.h>\nextern THCState *state;\n"
+    above += "static void relu(THCState *state, THFloatTensor *t) {}"
+    text = ported(tmp_path, extension("relu(state, t);", above))["op.cpp"]
+    assert "::relu(t);" in text and "relu(at::Tensor t)" in text
+
+
+def test_a_header_that_only_c_read_keeps_cs_maths(tmp_path):
+    header = "static int size_of(float x) { return abs(x); }\n"
+    assert "abs((int)x)" in ported(tmp_path, extension(above='#include "u.h"', u_h=header))["u.h"]
+
+
+def test_a_macro_that_one_kernel_never_reads_may_be_missing_from_its_command(tmp_path):
+    assert "'nvcc': ['-DN=1']" in ported(tmp_path, two_kernels("-DN=1", ""))["build.py"]
+
+
+def test_what_another_program_needs_stays_in_the_script(tmp_path):
+    script = (
+        "CXXFLAGS=-std=c++11\n" + NVCC.format("k", "") + "g++ $CXXFLAGS t.cc k.cu.o -o t\npython build.py\n"
+    )
+    files = extension(build=WITH_KERNEL, k_cu=KERNEL, t_cc="int main() {}\n", make_sh=script)
+    assert ported(tmp_path, files)["make.sh"] == script
+
+
+def test_a_folder_may_have_brackets_in_its_name(tmp_path):
+    makefile = "all: k.cu.o\n\tpython build.py\n%.cu.o: %.cu\n\tnvcc -c -o $@ $<\n"
+    files = extension(build=WITH_KERNEL, k_cu=KERNEL, Makefile=makefile)
+    assert ported(tmp_path / "ops[v2]", files) == ported(tmp_path / "ops", files)
+
+
+def test_a_script_may_open_with_a_byte_order_mark(tmp_path):
+    script = BUILD.removeprefix("import os\n")
+    plain = ported(tmp_path / "plain", extension(build=script))["build.py"]
+    migrate(write(tmp_path / "marked", extension(build="\ufeff" + script)))
+    assert read(tmp_path / "marked")["build.py"].decode() == "\ufeff" + plain
+
+
+@pytest.mark.parametrize("named", ["functions/op.py", "Makefile"])
+def test_a_file_that_depends_on_the_port_is_edited_alike_alone(named, tmp_path):
+    wrapper = (
+        "from torch.autograd import Function\nfrom _ext import op\n\nclass Op(Function):\n"
+        "    def forward(self, x):\n        y = x.clone()\n        op.op(y)\n        return y\n\nOp()(x)\n"
+    )
+    files = {
+        **extension("THFloatTensor_data(t)[0] = 1;"),
+        ".git/HEAD": "",
+        "_ext/op/__init__.py": "from torch.utils.ffi import _wrap_function\n",
+        "functions/op.py": wrapper,
+        "Makefile": "export PATH := /usr/local/cuda-9.1/bin:$(PATH)\nall:\n\tpython build.py\n",
+    }
+    migrate(write(tmp_path / "all", files))
+    migrate(write(tmp_path / "one", files), named)
+    assert read(tmp_path / "one")[named] == read(tmp_path / "all")[named]
+    assert "op.cpp" in read(tmp_path / "one")
+
+
+def test_a_script_behind_a_version_test_that_cannot_be_read_is_a_warning(tmp_path):
+    script = "import torch\nif is_old(torch.__version__):\n" + textwrap.indent(BUILD, "    ")
+    findings = plan(write(tmp_path, extension(build=script)), select=["ffi-port"]).findings
+    assert [(finding.line, finding.severity, finding.fix) for finding in findings] == [(4, "warning", None)]

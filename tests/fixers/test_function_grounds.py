@@ -1,0 +1,76 @@
+"""Where the port of Functions must not guess: what a name is bound to, and who reads an instance."""
+
+import pytest
+from test_legacy_function import CUBE, SCALE, STATIC
+from trees import migrate, plan, read, write
+
+
+def migrated(tmp_path, files, **options):
+    result = migrate(write(tmp_path, files), **options)
+    left = [finding.message for finding in result.findings if not finding.fixed]
+    return {name: content.decode() for name, content in read(tmp_path).items()}, left
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SCALE.replace(
+            "from torch.autograd import Function", "from torch.autograd import *\nfrom sympy import Function"
+        ),
+        SCALE.replace("class Scale", "class Function: pass\nclass Scale"),
+        SCALE.replace(
+            "from torch.autograd import Function", "def f():\n    from torch.autograd import Function"
+        ),
+        CUBE + "cube = Cube()\ncube.apply(x)\n",
+        STATIC.format("ctx, x", "return x") + "def run(F, x):\n    return F()(x)\n",
+    ],
+)
+def test_working_code_is_left(text, tmp_path):
+    result = plan(write(tmp_path, {"ops.py": text}))
+    assert (result.patch, result.findings) == (b"", [])
+
+
+@pytest.mark.parametrize(
+    "caller",
+    [
+        "from ops import Scale\nclass M:\n  def f(self, x): self.k = 1; Scale(self.k)(self.step(x))\n",
+        "from ops import Scale\nScale(len(queue))(queue.pop())\n",
+        "from ops import Scale\nk = 1\ndef step():\n    global k\n    k = 2\nScale(k)(step())\n",
+    ],
+)
+def test_options_are_not_moved_behind_a_call_that_may_change_them(caller, tmp_path):
+    files, _ = migrated(tmp_path, {"ops.py": SCALE, "use.py": caller})
+    assert files["use.py"] == caller and "def __call__" in files["ops.py"]
+
+
+def test_two_classes_of_one_name_keep_their_instances(tmp_path):
+    other = SCALE.partition("\n")[2].replace("factor):", "offset, factor=1):", 1)
+    caller = "from ops import Scale\nScale(2)(x)\n"
+    files, _ = migrated(tmp_path, {"ops.py": SCALE + other, "use.py": caller})
+    assert files["use.py"] == caller and files["ops.py"].count("def __call__") == 2
+
+
+def test_an_option_is_not_told_from_an_input_by_its_place(tmp_path):
+    static = STATIC.format("ctx, k, x", "ctx.save_for_backward(x)\n        return x * k")
+    result = plan(write(tmp_path, {"ops.py": static + "F(2)(x)\n"}))
+    assert (result.patch, [finding.fix for finding in result.findings]) == (b"", ["unsafe"])
+
+
+def test_what_a_call_leaves_reaches_whoever_is_handed_the_instance(tmp_path):
+    keeps = CUBE.replace("        return x**3", "        self.last = x\n        return x**3")
+    files, _ = migrated(tmp_path, {"ops.py": keeps + "f = Cube()\nf(x)\nshow(f)\n"})
+    assert "ctx.__dict__ = instance.__dict__" in files["ops.py"]
+
+
+def test_a_constant_that_another_file_sets_on_an_instance_blocks(tmp_path):
+    text = SCALE.replace("* self.factor", "* self.K") + "    K = 1\nclass M:\n    def __init__(self):\n"
+    files = {"ops.py": text + "        self.f = Scale(2)\n", "train.py": "model.f.K = 3\n"}
+    after, left = migrated(tmp_path, files)
+    assert after == files and "K is set on both" in left[0]
+
+
+def test_a_nested_class_cannot_reach_its_constants_by_name(tmp_path):
+    head, _, body = (SCALE.replace("* self.factor", "* self.K") + "    K = 1\n").partition("\n")
+    text = f"{head}\nclass Outer:\n" + "".join(f"    {line}\n" for line in body.splitlines())
+    after, left = migrated(tmp_path, {"ops.py": text})
+    assert after["ops.py"] == text and "cannot name its class" in left[0]
