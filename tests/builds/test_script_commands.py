@@ -42,6 +42,9 @@ def marked(text, old, new):
         ("make.sh", *marked("sudo <>python setup.py develop\n", "", f"env {ENV} ")),
         ("make.sh", *marked("cd . && <>pip3 install -v -e '.[dev]'\n", "", f"{ENV} ")),
         ("make.sh", *marked("python -m pip install <>.\n", "", "--no-build-isolation ")),
+        ("make.sh", *marked('<>"$VENV/bin/python" setup.py develop\n', "", f"{ENV} ")),
+        ("Makefile", *marked("all:\n\t<>$(VENV)/bin/python setup.py develop\n", "", f"{ENV} ")),
+        ("CMakeLists.txt", *marked("\ufeff<>cmake_policy(VERSION 2.6)\nadd_library(k k.cu)\n", "", FLOOR)),
         ("Makefile", *marked("all:\n\t@<>python setup.py develop\n", "", f"{ENV} ")),
         ("Makefile", *marked("PIP ?= pip\nall:\n\t<>$(PIP) install -e .\n", "", f"{ENV} ")),
         ("make.sh", *marked(f"export CUDA_HOME=${{CUDA_HOME:-<>}}\necho $CUDA_HOME\n{BUILD}", OLD, NEW)),
@@ -148,6 +151,16 @@ def test_a_requirement_of_another_table_is_not_one_of_the_build(tmp_path):
 )
 def test_another_build_file_that_stays(files, expected, tmp_path):
     assert left_in(tmp_path, files) == expected
+
+
+def test_what_the_users_toolkit_has_stays(tmp_path):
+    files = {
+        **SOURCES,
+        "setup.py": SETUP.replace("'k'", "'k', 'nvToolsExt'"),
+        "make.sh": "/usr/local/cuda-12.4/bin/nvcc k.cu -o libk.so -lnvToolsExt\n",
+    }
+    assert len(plan(write(tmp_path, files)).findings) == 3
+    assert plan(tmp_path, cuda="12.4").findings == []
 
 
 @pytest.mark.build

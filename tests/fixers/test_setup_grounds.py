@@ -39,7 +39,6 @@ def migrated(folder, body, **others):
         ("load('m', [], [], [], old_flags)\n", [WARNING]),
         ("load('m', [], [], [], more, extra_ldflags=['-lm'])\n", []),
         ("tracker.setup(version='first run')\n", []),
-        ("setup(version='')\n", []),
         ("setup(version='@VERSION@')\n", [WARNING]),
         ("A = 'dev'\nB = A\nprint(A + '!')\nopen(A)\nsetup(version=B)\n", [UNSAFE]),
         (
@@ -60,6 +59,8 @@ def test_a_script_that_stays(body, expected, tmp_path):
         (f"def make(name, folders=[]):\n    return {FOLDERS}make('m', ['a'])\n", "[os.path.abspath('a')]"),
         (f"def listed():\n    return ['a']\nfolders = listed()\n{FOLDERS}", "[os.path.abspath('a')]"),
         (f"flags = ['-Ia' if x else '-Ib']\n{FLAGS}", "os.path.abspath(('-Ia' if x else '-Ib')[2:])"),
+        (f"flags, folders = [], ['a']\n{FOLDERS}", "[os.path.abspath('a')]"),
+        ("setup(version='')\n", "version='0'"),
         ("load('m', [], [], [], [], [], 'out')\n", "build_directory='out'"),
     ],
 )

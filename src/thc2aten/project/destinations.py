@@ -12,6 +12,7 @@ ELSEWHERE = ""  # code that may do anything with the entry
 _HOLDERS = ("list", "tuple", "list_splat", "dictionary", "dictionary_splat", "parenthesized_expression")
 _CHOICES = ("boolean_operator", "conditional_expression")
 _TESTS = ("if_statement", "elif_clause", "not_operator")
+_TAKE_NO_VALUE = ("parameters", "pattern_list", "global_statement", "expression_statement")
 _ADDERS = ("append", "extend", "insert", "update")
 _COPIERS = ("builtins.list", "builtins.tuple", "builtins.dict", "copy.copy", "copy.deepcopy")
 _ONLY_SHOW = ("builtins.print", "builtins.len")
@@ -53,6 +54,8 @@ def _steps(module: Module, node: Node) -> Iterator[Node | str]:
             yield from _readers(module, outer.children[0])
         if outer.parent and outer.parent.type == "assignment":
             yield outer
+    elif kind == "expression_list":
+        yield from _unpacked(module, outer, node)
     elif kind == "default_parameter":
         yield from _readers(module, outer.children[0])
     elif kind == "attribute" and (call := edits.call_of(outer)):
@@ -65,7 +68,7 @@ def _steps(module: Module, node: Node) -> Iterator[Node | str]:
         yield from _passed(module, node)
     elif kind == "return_statement":
         yield from _calls_of(module, names.scope_of(outer))
-    elif kind not in ("parameters", "global_statement", "expression_statement"):
+    elif kind not in _TAKE_NO_VALUE:
         yield ELSEWHERE
 
 
@@ -84,6 +87,15 @@ def _readers(module: Module, target: Node) -> Iterator[Node | str]:
         owners = names.binders(module, module[target])
         scope = next((outer for outer in ancestors(target) if outer in owners), module.root)
         yield from edits.references(module, module[target], scope)
+
+
+def _unpacked(module: Module, values: Node, value: Node) -> Iterator[Node | str]:
+    """`a, b = x, y`"""
+    targets = values.parent.child_by_field_name("left") if values.parent else None
+    if targets and targets.type == "pattern_list" and len(items(targets)) == len(items(values)):
+        yield from _readers(module, items(targets)[items(values).index(value)])
+    else:
+        yield ELSEWHERE
 
 
 def _passed(module: Module, argument: Node) -> Iterator[Node | str]:

@@ -10,7 +10,7 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source, flow
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.guards import is_guarded
+from thc2aten.syntax.python.guards import Guard, guard
 from thc2aten.syntax.python.tree import Module, items
 
 _HELPERS = "torch.utils.cpp_extension"
@@ -47,7 +47,7 @@ def _calls(source: Source, *functions: str) -> Iterator[tuple[Node, str]]:
     calls = {call: names.callee(module, call) for call in names.calls(module, *functions)}
     for call, callee in calls.items():
         owner, _, function = callee.rpartition(".")
-        has_other_way = list(calls.values()).count(callee) > 1 and is_guarded(module, call)
+        has_other_way = list(calls.values()).count(callee) > 1 and guard(module, call) is not Guard.NONE
         is_plain = not any(argument.type.endswith("splat") for argument in module.arguments(call)[0])
         if owner == _HELPERS and is_plain and not has_other_way:
             yield call, function

@@ -9,6 +9,7 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.build import guards, script_words
+from thc2aten.fixers.build.dropped import is_dropped
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project import Source, flow
 from thc2aten.project.builds import builds, setup_arguments
@@ -18,7 +19,7 @@ from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _NUMBERS = re.compile(r"[vV]?(\d+(?:\.\d+)*)?(.*)", re.DOTALL)
 _LINKER_OPTIONS = {"libraries", "extra_link_args", "extra_ldflags"}
-_WRITTEN_OUT = re.compile(r"[\w.+ -]+", re.ASCII)
+_WRITTEN_OUT = re.compile(r"[\w.+ -]*", re.ASCII)
 
 
 @on_file("setuptools", "distutils", language="python")
@@ -26,7 +27,7 @@ def setup_version(source: Source, settings: Settings) -> Iterator[Site]:
     for given in setup_arguments(source, "version"):
         literal = flow.literal(given)
         text = literal.source.module.string_value(literal.node) if literal else None
-        if not literal or not text or (mended := _as_pep_440(text)) == text:
+        if not literal or text is None or (mended := _as_pep_440(text)) == text:
             continue
         fix = [edits.with_content(literal.node, mended)] if literal.source is source else []
         site = Site(given.node.start_byte, fix, f"setuptools refuses the version {text!r}")
@@ -108,9 +109,9 @@ def dropped_library(source: Source, settings: Settings) -> Iterator[Site]:
     changes = {}
     for word in words:
         name = word.text.removeprefix("-l")
-        if guards.may_be_for_others(word.value):
+        if not is_dropped(name, settings.cuda) or guards.may_be_for_others(word.value):
             continue
-        if name in DROPPED_LIBRARIES and (word.value in named or name != word.text):
+        if word.value in named or name != word.text:
             successor = DROPPED_LIBRARIES[name]
             changes[word] = word.text.replace(name, successor) if successor else ""
     if changes:

@@ -14,6 +14,7 @@ from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import Command
 
 _PIP = re.compile(r"pip[\d.]*")
+_OTHER_INSTALLERS = ("uv", "poetry", "pdm", "pipenv")  # as `uv pip install` or `poetry run pip install`
 _TORCH_REQUIREMENT = re.compile(r"(?i)torch(?:vision|audio)?(?![\w.-])")
 _NO_ISOLATION = re.compile(r"(?:PIP|UV)_NO_BUILD_ISOLATION")
 _EDITABLE = {"-e", "--editable"}
@@ -42,8 +43,9 @@ def isolated_installs(job: Job) -> Iterator[Site]:
         is_python = command.program.startswith("python")
         if _PIP.fullmatch(command.program) or (is_python and command.texts[:2] == ["-m", "pip"]):
             yield _pip_install(command, script)
-        elif command.program == "uv":
-            site = site_at(command.statement, "uv hides the installed torch from this build", _flag(command))
+        elif command.program in _OTHER_INSTALLERS:
+            message = f"{command.program} may hide the installed torch from this build"
+            site = site_at(command.statement, message, _flag(command))
             yield site._replace(safe=False, severity="warning")  # its own settings may say otherwise
         elif is_python and "develop" in command.texts:
             yield _develop(command)
@@ -100,7 +102,9 @@ def _environment(command: Command) -> list[Edit]:
     """The variables go ahead of the program, or nowhere if its place is not plain."""
     statement, head = command.statement, command.head
     file = statement.file
-    if file.language == "cmake" or head.parts or head.text.startswith("@"):
+    if file.language == "cmake" or head.text.startswith("@"):
+        return []
+    if file.language == "make" and head.parts and "/" not in head.written:  # $(Q)python, where Q may be `@`
         return []
     if head.statement is statement:
         written = head

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from thc2aten.core.model import Site
+from thc2aten.fixers.build.dropped import is_dropped
 from thc2aten.fixers.build.files.common import compilers, site_at
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project.jobs import Job, commands, jobs, outputs
+from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import Word
 
@@ -15,12 +17,12 @@ _LIBRARY = re.compile(r"-l(?:CUDA::|\0\{CUDA_)?(\w+?)(?:_LIBRARY\})?|.*/lib(\w+)
 _TAKES_THE_NEXT = ("-Xlinker", "-loptimized", "-ldebug", "-lgeneral")  # the last three are CMake's keywords
 
 
-def dropped_libraries(job: Job) -> Iterator[Site]:
+def dropped_libraries(job: Job, cuda: Toolkit) -> Iterator[Site]:
     for command in compilers(job):
         for previous, word in pairwise([command.head, *command.arguments]):
             linked = _LIBRARY.fullmatch(word.text)
             name = (linked[1] or linked[2]) if linked else ""
-            if name not in DROPPED_LIBRARIES or _is_own(job, name):
+            if not is_dropped(name, cuda) or _is_own(job, name):
                 continue
             written = word.find(rf"{name}(?=(?:_LIBRARY\}}|\.so[\d.]*)?>?$)")
             if not written or any(name in test for test in written.statement.conditions):

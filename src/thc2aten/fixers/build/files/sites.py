@@ -21,8 +21,6 @@ _CHECKS = [
     ("library-flags", standard.standards),
     ("library-flags", standard.abi),
     ("cmake-minimum", cmake_versions),
-    ("dropped-library", dropped_libraries),
-    ("stale-path", toolkit_paths),
     ("stale-path", product_paths),
     ("build-isolation", isolated_installs),
 ]
@@ -33,6 +31,9 @@ def sites(project: Project, cuda: Toolkit) -> Iterator[Site]:
     found: dict[tuple[str, Path | None, int], Site] = {}
     for job in jobs(project):
         checked = [s._replace(rule=rule) for rule, check in _CHECKS * job.is_torch for s in check(job)]
+        if job.is_torch:
+            checked += (site._replace(rule="dropped-library") for site in dropped_libraries(job, cuda))
+            checked += (site._replace(rule="stale-path") for site in toolkit_paths(job, cuda))
         related = [*job.users, *(_sources_of_a_named_build(job) if checked else ())]
         for site in (*checked, *_unread(job)):
             found.setdefault((site.rule, site.path, site.offset), site._replace(related=related))

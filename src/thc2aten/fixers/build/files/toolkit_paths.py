@@ -7,10 +7,10 @@ from typing import NamedTuple
 from thc2aten.core.model import Site
 from thc2aten.fixers.build.files.common import site_at
 from thc2aten.project.jobs import Job, is_compiler, python_script
+from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word
 
-_TODAY = (13, 0)
 _OLDEST = (11, 8)  # that the migrated code is written for
 _TOOLKIT = re.compile(
     r"""(?:^|[:=,]|:-|-[IL])["']?(?P<path>(?P<parent>(?:/[\w.-]+)*)/cuda-(?P<version>\d+\.\d+))(?![\w.-])"""
@@ -31,14 +31,15 @@ class _Mention(NamedTuple):
     is_toolkit: bool  # and not, say, the folder of a cuDNN for it
 
 
-def toolkit_paths(job: Job) -> Iterator[Site]:
+def toolkit_paths(job: Job, cuda: Toolkit) -> Iterator[Site]:
     mentions = list(_mentions(job))
     if not mentions:
         return
     readers = _Readers(job)
     for mention in mentions:
         word = mention.word
-        if mention.version >= _TODAY or not readers.is_read(word.statement):
+        suits = mention.version >= _OLDEST and mention.version[0] >= cuda.major
+        if suits or not readers.is_read(word.statement):
             continue
         conditions = word.statement.conditions
         has_rival = any(other.version != mention.version for other in mentions)
