@@ -59,7 +59,6 @@ def test_a_script_that_stays(body, expected, tmp_path):
         (f"def make(name, folders=[]):\n    return {FOLDERS}make('m', ['a'])\n", "[os.path.abspath('a')]"),
         (f"def listed():\n    return ['a']\nfolders = listed()\n{FOLDERS}", "[os.path.abspath('a')]"),
         (f"flags = ['-Ia' if x else '-Ib']\n{FLAGS}", "os.path.abspath(('-Ia' if x else '-Ib')[2:])"),
-        (f"flags, folders = [], ['a']\n{FOLDERS}", "[os.path.abspath('a')]"),
         ("setup(version='')\n", "version='0'"),
         ("load('m', [], [], [], [], [], 'out')\n", "build_directory='out'"),
     ],

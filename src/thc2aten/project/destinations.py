@@ -54,8 +54,6 @@ def _steps(module: Module, node: Node) -> Iterator[Node | str]:
             yield from _readers(module, outer.children[0])
         if outer.parent and outer.parent.type == "assignment":
             yield outer
-    elif kind == "expression_list":
-        yield from _unpacked(module, outer, node)
     elif kind == "default_parameter":
         yield from _readers(module, outer.children[0])
     elif kind == "attribute" and (call := edits.call_of(outer)):
@@ -87,15 +85,6 @@ def _readers(module: Module, target: Node) -> Iterator[Node | str]:
         owners = names.binders(module, module[target])
         scope = next((outer for outer in ancestors(target) if outer in owners), module.root)
         yield from edits.references(module, module[target], scope)
-
-
-def _unpacked(module: Module, values: Node, value: Node) -> Iterator[Node | str]:
-    """`a, b = x, y`"""
-    targets = values.parent.child_by_field_name("left") if values.parent else None
-    if targets and targets.type == "pattern_list" and len(items(targets)) == len(items(values)):
-        yield from _readers(module, items(targets)[items(values).index(value)])
-    else:
-        yield ELSEWHERE
 
 
 def _passed(module: Module, argument: Node) -> Iterator[Node | str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from thc2aten.core.model import Site
@@ -9,7 +10,7 @@ from thc2aten.fixers.build.files.common import site_at
 from thc2aten.project.jobs import Job, is_compiler, python_script
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import edits
-from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word
+from thc2aten.syntax.build.model import BuildFile, Command, Word
 
 _OLDEST = (11, 8)  # that the migrated code is written for
 _TOOLKIT = re.compile(
@@ -21,8 +22,8 @@ _READ_BY_BUILDS = re.compile(
     rf"{_NAMES_THE_TOOLKIT.pattern}|C?PATH|(?:LD_)?LIBRARY_PATH|C(?:PLUS)?_INCLUDE_PATH|(?:C|CXX|CPP|LD)FLAGS"
     r"|CUDACXX|CUDA_BIN_PATH|CUDA_NVCC_\w+|CMAKE_CUDA_COMPILER|CMAKE_\w+_FLAGS|CMAKE_PREFIX_PATH"
 )
+_SETTING = re.compile(rf"(?:-D)?(?:{_READ_BY_BUILDS.pattern}|NVCC)(?::\w+)?=|-[IL]")
 _CMAKE_READERS = re.compile(r"(?:target_|cuda_)?(?:include_directories|link_directories|link_libraries)")
-_MESSAGES = ("echo", "message")
 
 
 class _Mention(NamedTuple):
@@ -39,7 +40,7 @@ def toolkit_paths(job: Job, cuda: Toolkit) -> Iterator[Site]:
     for mention in mentions:
         word = mention.word
         suits = mention.version >= _OLDEST and mention.version[0] >= cuda.major
-        if suits or not readers.is_read(word.statement):
+        if suits or not readers.is_read(word):
             continue
         conditions = word.statement.conditions
         has_rival = any(other.version != mention.version for other in mentions)
@@ -49,7 +50,8 @@ def toolkit_paths(job: Job, cuda: Toolkit) -> Iterator[Site]:
         same = [other.word for other in mentions if other.word.text == word.text]
         is_whole = len(same) == _times_written(job, word.text) and all(map(readers.alone_read, same))
         message = f"this path is that of CUDA {'.'.join(map(str, mention.version))}"
-        site = site_at(word, message, [edits.edit(word, "/usr/local/cuda")])
+        fix = [edits.edit(word, "/usr/local/cuda")] if readers.alone_read(word) else []
+        site = site_at(word, message, fix)
         if mention.version >= _OLDEST or conditions:
             yield site._replace(safe=False, severity="warning")
         else:
@@ -80,73 +82,74 @@ def _times_written(job: Job, path: str) -> int:
     return sum(line.count(path) for line in lines if not line.lstrip().startswith("#"))
 
 
-def _reads(job: Job, command: Command) -> bool:
-    if is_compiler(command) or _CMAKE_READERS.fullmatch(command.program):
-        return True
-    if command.program == "cmake":
-        return "-E" not in command.texts
-    if command.program == "make":
-        return "install" not in command.texts
-    return python_script(command) in job.scripts
-
-
 class _Readers:
-    """Who takes the value that a statement holds, through any variables."""
+    """Who takes the text of a word, through any variables."""
 
     def __init__(self, job: Job) -> None:
         self.files = job.files.values()
-        self.builds = {command.statement for command in job.commands if _reads(job, command)}
-        self.messages = {c.statement for c in job.commands if c.program in _MESSAGES and _only_prints(c)}
-        self._ends: dict[Statement, set[Statement | None]] = {}
+        self.compilers = {command.statement for command in job.commands if _compiles(command)}
+        self.drivers = {command.statement for command in job.commands if _starts_a_build(job, command)}
+        self.messages = {command.statement for command in job.commands if _only_prints(command)}
+        self.arguments = [
+            word for command in job.commands if _compiles(command) for word in command.arguments
+        ]
 
-    def is_read(self, statement: Statement) -> bool:
-        return any(self._is_build(end) for end in self._ends_of(statement))
+    def is_read(self, path: Word) -> bool:
+        """Whether a build gets it, also through one of Make's functions."""
+        if any(end and self._is_build(end) for end in self._ends(path)):
+            return True
+        return bool(path.statement.variable) and any(path.text in word.text for word in self.arguments)
 
-    def alone_read(self, word: Word) -> bool:
-        """Whether nothing but builds and messages takes it."""
-        if _is_computed_from(word.statement, word.start):
-            return False
-        return all(self._is_build(end) or end in self.messages for end in self._ends_of(word.statement))
+    def alone_read(self, path: Word) -> bool:
+        """Whether nothing but builds and messages gets it."""
+        ends = self._ends(path)
+        return all(end and (self._is_build(end) or end.statement in self.messages) for end in ends)
 
-    def _is_build(self, end: Statement | None) -> bool:
-        return end is not None and (end in self.builds or bool(_READ_BY_BUILDS.fullmatch(end.variable)))
+    def _is_build(self, word: Word) -> bool:
+        statement = word.statement
+        if statement in self.compilers:
+            return not any(
+                option.text == "-o" and value == word for option, value in pairwise(statement.words)
+            )
+        if statement in self.drivers:
+            return bool(_SETTING.match(word.text))
+        return bool(_READ_BY_BUILDS.fullmatch(statement.variable))
 
-    def _ends_of(self, statement: Statement) -> set[Statement | None]:
-        """The commands that get it, and the variables that tools read. None stands for any other text."""
-        if statement not in self._ends:
-            self._ends[statement] = set(self._follow(statement))
-        return self._ends[statement]
-
-    def _follow(self, first: Statement) -> Iterator[Statement | None]:
-        pending, seen = [first], set()
-        for statement in pending:
-            if statement.kind != "assignment" or _READ_BY_BUILDS.fullmatch(statement.variable):
-                yield statement
-            if statement.kind != "assignment" or statement.variable in seen:
+    def _ends(self, path: Word) -> Iterator[Word | None]:
+        """The words of commands, and of variables that tools read. None stands for any other text."""
+        pending, seen = [_word_at(path.statement.file, path.start)], set()
+        for word in pending:
+            if not word or word.statement.kind != "assignment":
+                yield word
                 continue
-            seen.add(statement.variable)
-            for file, offset in edits.uses(self.files, statement.variable):
-                if file.text[offset] != "$":  # `export NAME` or `ifdef NAME`
-                    continue
-                if reader := _statement_at(file, offset):
-                    pending.append(reader)
-                else:
-                    yield None
+            variable = word.statement.variable
+            if _READ_BY_BUILDS.fullmatch(variable):
+                yield word
+            if variable not in seen:
+                seen.add(variable)
+                uses = edits.uses(self.files, variable)
+                # Without a `$` it is `export NAME` or `ifdef NAME`.
+                pending += [_word_at(file, offset) for file, offset in uses if file.text[offset] == "$"]
+
+
+def _compiles(command: Command) -> bool:
+    return is_compiler(command) or bool(_CMAKE_READERS.fullmatch(command.program))
+
+
+def _starts_a_build(job: Job, command: Command) -> bool:
+    return command.program in ("cmake", "make") or python_script(command) in job.scripts
 
 
 def _only_prints(command: Command) -> bool:
-    return command.statement.file.language == "cmake" or edits.is_message(command.statement)
+    if command.statement.file.language == "cmake":
+        return command.program == "message"
+    return command.program == "echo" and edits.is_message(command.statement)
 
 
-def _statement_at(file: BuildFile, offset: int) -> Statement | None:
-    """The one that has a plain word there."""
-    for statement in file.statements:
-        if any(word.start <= offset < word.end for word in statement.words):
-            return None if _is_computed_from(statement, offset) else statement
-    return None
-
-
-def _is_computed_from(statement: Statement, offset: int) -> bool:
-    """Whether the place is inside `$(shell ...)` or the like."""
-    references = (reference for word in statement.words for reference in word.references)
-    return any(not each.name and each.start <= offset < each.end for each in references)
+def _word_at(file: BuildFile, offset: int) -> Word | None:
+    """None inside `$(shell ...)` or the like, and in text that holds no words, such as a test."""
+    words = (word for statement in file.statements for word in statement.words)
+    word = next((word for word in words if word.start <= offset < word.end), None)
+    if not word or any(not each.name and each.start <= offset < each.end for each in word.references):
+        return None
+    return word
