@@ -11,6 +11,7 @@ from thc2aten.fixers.build import (
     windows_flags,
 )
 from thc2aten.fixers.build.files import rule as library_flags
+from thc2aten.fixers.build.gpus import scripts as build_arch
 from thc2aten.fixers.ffi import rule as ffi_port
 from thc2aten.fixers.functions import rule as legacy_function
 from thc2aten.fixers.native import (

@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 
 from thc2aten.output.text import as_argument, command_line, inert
-from thc2aten.project import Project
+from thc2aten.project import Project, arch_variable
 from thc2aten.project.routes import Route
 from thc2aten.project.toolkit import Toolkit
 
@@ -29,7 +29,9 @@ def _variables(project: Project, route: Route, cuda: Toolkit) -> str:
     if not is_for_cuda or shutil.which("nvidia-smi"):
         return ""
     # Maxwell is left out: it has no atomicAdd for double, so many kernels do not compile for it.
-    needed = {"TORCH_CUDA_ARCH_LIST": "7.5+PTX" if cuda.refuses(70) else "'6.0;7.0+PTX'"}
+    needed = {arch_variable.NAME: "7.5+PTX" if cuda.refuses(70) else "'6.0;7.0+PTX'"}
+    if any(map(arch_variable.has_default, project.sources(route.scripts))):
+        needed.clear()
     if "FORCE_CUDA" in words:
         needed["FORCE_CUDA"] = "1"
     return "".join(f"{name}={value} " for name, value in needed.items() if name not in os.environ)

@@ -4,15 +4,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tree_sitter import Node
+
 from thc2aten.core.model import Severity, Site
-from thc2aten.fixers.build import flags, script_words
+from thc2aten.fixers.build import script_words
 from thc2aten.fixers.build.flags import Mend
 from thc2aten.fixers.build.script_words import Word
-from thc2aten.project import Project, Source
+from thc2aten.project import Project, Source, flow, readers
 from thc2aten.project.builds import Build, builds, commands, mentions, scripts
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python import names
-from thc2aten.syntax.python.tree import items
+from thc2aten.syntax.python.tree import Module, ancestors, items
+
+_ONLY_SHOW = ("print", "info", "debug", "warn", "warning", "len")
+_PASS_ON = ("list", "tuple", "dict", "copy", "deepcopy", "split", "append", "extend", "insert", "update")
 
 
 class Compilation(NamedTuple):
@@ -54,14 +59,17 @@ def compilations(script: Source) -> list[Compilation]:
     return script.project.remember(("compilations", script.path), find)
 
 
+def flag_scripts(project: Project, selected: Sequence[Path]) -> list[Source]:
+    """The scripts whose flags are torch's business."""
+    return [*scripts(project, selected), *_nvcc_callers(project, selected)]
+
+
 def sites(project: Project, selected: Sequence[Path], judge: Judge) -> Iterator[Site]:
     """One site for each file, with all its flags: a leftover would become the whole list."""
-    found = [*scripts(project, selected), *_nvcc_callers(project, selected)]
+    found = flag_scripts(project, selected)
     judged = [(each, judge(each)) for script in found for each in compilations(script)]
     changes: dict[Source, dict[Word, str]] = {}
     for compilation, verdict in judged:
-        if verdict and not verdict.mend.changes:
-            yield _site(_first_flag(compilation), verdict)
         for word, text in _changes(compilation, verdict).items():
             known = changes.setdefault(word.value.source, {})
             known[word] = known.get(word, text) and text  # a removal outweighs another change
@@ -85,10 +93,6 @@ def _changes(compilation: Compilation, verdict: Verdict | None) -> dict[Word, st
     return {compilation.words[index]: text for index, text in verdict.mend.changes.items()} if verdict else {}
 
 
-def _first_flag(compilation: Compilation) -> Value:
-    return next((w for w in compilation.words if "sm_" in w.text), compilation.words[0]).value
-
-
 def _site(place: Value, verdict: Verdict) -> Site:
     severity: Severity | None = None if verdict.mend.stops_the_build else "warning"
     return Site(place.node.start_byte, (), verdict.mend.fault, verdict.safe, severity, path=place.source.path)
@@ -106,6 +110,10 @@ def _combined(
     )
     if _has_other_users(source) or any(_is_harmed(*user, changes) for user in users):
         return site._replace(safe=False, message=f"{site.message}; another build uses the same flag")
+    if any(_escapes(word.value, set()) for word in changes):
+        return site._replace(
+            safe=False, message=f"{site.message}; the script may give it to another build too"
+        )
     if any(script_words.is_counted_on(word.value) for word in changes):
         return site._replace(safe=False, message=f"{site.message}; the script looks into this list later")
     return site
@@ -115,10 +123,39 @@ def _is_harmed(compilation: Compilation, verdict: Verdict | None, changes: Mappi
     """Whether it loses a flag that only another compilation is better without."""
     own = _changes(compilation, verdict)
     lost = {word for word in compilation.words if changes.get(word) == ""}
-    if all(own.get(word) == "" for word in lost):
+    return not compilation.by_torch and any(own.get(word) != "" for word in lost)
+
+
+def _escapes(value: Value, seen: set[str]) -> bool:
+    """Whether a flag may be handed to something that is not known to be one of torch's builds."""
+    module = value.source.module
+    torch_calls = {build.call.node for build in builds(value.source) if build.is_torch}
+    own_functions = {module.field(node, "name") for node in module.nodes("function_definition")}
+    for outer in ancestors(value.node):
+        if outer in torch_calls:
+            return False
+        if outer.type == "argument_list" and outer.parent:
+            callee = module.field(outer.parent, "function").rpartition(".")[2]
+            if callee in _ONLY_SHOW or callee in own_functions:
+                return False
+            if callee not in _PASS_ON and outer.parent not in torch_calls:
+                return not _is_shown(outer, module)
+    name = readers.holder_name(value)
+    if name in seen:
         return False
-    rest = [word.text for word in compilation.words if word not in lost]
-    return not compilation.by_torch or flags.has_architectures(rest)
+    seen.add(name)
+    uses = readers.uses(value.source, name)
+    return any(_escapes(use, seen) for use in uses if _may_follow(value, use))
+
+
+def _may_follow(value: Value, use: Value) -> bool:
+    return any(
+        origin.node.start_byte <= value.node.start_byte < origin.node.end_byte for origin in flow.origins(use)
+    )
+
+
+def _is_shown(node: Node, module: Module) -> bool:
+    return any(module.field(outer, "function").rpartition(".")[2] in _ONLY_SHOW for outer in ancestors(node))
 
 
 def _has_other_users(source: Source) -> bool:
@@ -130,21 +167,28 @@ def _has_other_users(source: Source) -> bool:
     return any(flag.source is source for build in plain for flag in build.flags())
 
 
-def _untraced(script: Source, judge: Judge) -> Iterator[Site]:
-    """Flags in a build script's lists that cannot be followed to a compiler."""
+def untraced(script: Source) -> Compilation:
+    """The strings in a build script's lists that cannot be followed to a compiler, as if they went to one."""
     traced = {word.value.key for compilation in compilations(script) for word in compilation.words}
     listed = (Value(script, item) for node in script.module.nodes("list") for item in items(node))
     words = script_words.of_elements(v for v in listed if v.node.type == "string" and v.key not in traced)
-    supposed = Compilation(script, words, Build(Value(script, script.module.root), is_torch=True))
+    return Compilation(script, words, Build(Value(script, script.module.root), is_torch=True))
+
+
+def may_be_used(word: Word) -> bool:
+    """Whether an untraced flag is in a list that something reads, in a script that passes flags."""
+    script, node = word.value.source, word.value.node
+    passes_flags = script.has_word("extra_compile_args") or "nvcc" in script.text
+    return passes_flags and any(names.consumers(script.module, node.parent or node))
+
+
+def _untraced(script: Source, judge: Judge) -> Iterator[Site]:
+    supposed = untraced(script)
     verdict = judge(supposed)
     if verdict and verdict.mend.stops_the_build and (changes := _changes(supposed, verdict)):
-        is_likely = script.has_word("extra_compile_args") or "nvcc" in script.text
-        is_read = any(
-            any(names.consumers(script.module, w.value.node.parent or w.value.node)) for w in changes
-        )
         yield _site(next(iter(changes)).value, verdict)._replace(
-            edits=script_words.edits(script.module, words, changes) or (),
+            edits=script_words.edits(script.module, supposed.words, changes) or (),
             message=f"{verdict.mend.fault}, if this list reaches a compiler",
             safe=False,
-            severity=None if is_likely and is_read else "warning",
+            severity=None if any(map(may_be_used, changes)) else "warning",
         )

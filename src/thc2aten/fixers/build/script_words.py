@@ -32,7 +32,7 @@ def of_elements(elements: Iterable[Value]) -> list[Word]:
 
 def of_commands(line: Value) -> list[list[Word]]:
     literals = (leaf for leaf in flow.leaves(line) if leaf.node.type == "string")
-    words = (word for literal in literals for word in _of_literal(literal))
+    words = (word for literal in literals for word in of_literal(literal))
     return [list(group) for _, group in groupby(words, key=lambda word: word.text in ("&&", "||", ";"))]
 
 
@@ -40,7 +40,7 @@ def _of_element(value: Value) -> Iterator[Word]:
     if value.node.type == "tuple":  # one of define_macros
         yield Word("-D" + "=".join(flow.strings(value.at(part))[0] for part in items(value.node)), value)
     elif value.source.module.string_value(value.node) is not None:
-        words = list(_of_literal(value))
+        words = list(of_literal(value))
         if len(words) > 1:  # an option ahead of it, such as -Xcompiler, takes all of them
             yield Word("", value)
         yield from words
@@ -48,13 +48,14 @@ def _of_element(value: Value) -> Iterator[Word]:
         yield from (Word(word, value) for text in flow.strings(value) for word in text.split())
 
 
-def _of_literal(value: Value) -> Iterator[Word]:
-    start, end = _content(value.node)
+def of_literal(value: Value) -> Iterator[Word]:
+    value = value._replace(role="value")  # one word, by whichever way it was reached
+    start, end = content(value.node)
     for word in _WORD.finditer(value.source.text, start, end):
         yield Word(_HOLE.sub(UNKNOWN, word[0]), value, Span(*word.span()))
 
 
-def _content(string: Node) -> Span:
+def content(string: Node) -> Span:
     return Span(string.children[0].end_byte, string.children[-1].start_byte)
 
 
@@ -115,6 +116,15 @@ def _remove(module: Module, nodes: list[Node]) -> list[Edit] | None:
         else:
             found += module.remove_items(container, doomed)
     return [*found, *module.remove_statements(statements)]
+
+
+def is_removable(element: Value) -> bool:
+    """Whether it is one of a list, and no one counts on its place there."""
+    parent = element.node.parent
+    if parent and parent.type in ("list", "tuple"):
+        is_indexed = parent.parent is not None and parent.parent.type == "subscript"
+        return not _fills_template(parent) and not is_indexed
+    return _statement_that_adds(element.source.module, element.node) is not None
 
 
 def _fills_template(container: Node) -> bool:

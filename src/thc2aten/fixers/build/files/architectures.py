@@ -1,131 +1,204 @@
-"""GPU architectures that CUDA 13 refuses, or that shut out new GPUs."""
+"""Finds where build files write the architectures that their compilers are given."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
 
-from thc2aten.core.model import Site
-from thc2aten.fixers.build import flags
-from thc2aten.fixers.build.arch_variable import NO_GPU
+from thc2aten.core.model import Edit, Site
+from thc2aten.fixers.build.dead_words import refused_in
 from thc2aten.fixers.build.files.common import assignments, compilers, site_at
-from thc2aten.project.jobs import Job
+from thc2aten.fixers.build.files.reach import adds, reach
+from thc2aten.fixers.build.gpus import targets
+from thc2aten.fixers.build.gpus.lists import Entry, Listing, Mender
+from thc2aten.fixers.build.gpus.targets import Flag, Target
+from thc2aten.fixers.build.toolkit_tests import Reach
+from thc2aten.project import arch_variable
+from thc2aten.project.jobs import Job, jobs
+from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import cmake, edits
-from thc2aten.syntax.build.model import Statement, Word
-
-_ARCHITECTURE = re.compile(r"\b(?:sm|compute)_(\d+)")
-_TOOLKIT_VERSION = re.compile(r"(?i)(?:cuda|nvcc)\w*(?:ver|major)")
-_FROM_A_VERSION_ON = re.compile(r"(?i)(?!.*(?:\bnot\b|less|-l[te]\b|<))(?=.*(?:greater|-g[te]\b|>))")
+from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Statement, Variables, Word
 
 
-def _is_guarded(word: Word) -> bool:
-    """Whether the build keeps it from new toolkits."""
-    tests = filter(_TOOLKIT_VERSION.search, word.statement.conditions)
-    return not all(map(_FROM_A_VERSION_ON.match, tests))
+def sites(job: Job, cuda: Toolkit) -> Iterator[Site]:
+    """All of torch's jobs are judged together, since they may use one list in different ways."""
+    found = job.project.remember(("architectures", cuda), lambda: _all_sites(job, cuda))
+    for path in job.files:
+        yield from found.get(job.files[path], ())
 
 
-def nvcc_flags(job: Job) -> Iterator[Site]:
-    for command in compilers(job):
-        words = command.arguments
-        guarded = {index for index, word in enumerate(words) if _is_guarded(word)}
-        mend = flags.mend_architectures(command.texts, guarded)
-        if mend:
-            changes = {words[index]: text for index, text in mend.changes.items()}
-            place = next(iter(changes), command.statement)
-            messages = list(_announcements(job, changes)) if mend.is_emptied else []
-            if mend.is_emptied:
-                changes = _in_its_variable(list(changes)) or _for_the_gpu_at_hand(list(changes))
-            elif any(word.parts and text for word, text in changes.items()):
-                changes = {}  # the new text would take the place of the user's variables
-            yield site_at(place, mend.fault, edits.rewrite(job.files.values(), changes, messages))
-        yield from _computed(words)
+def _all_sites(any_job: Job, cuda: Toolkit) -> dict[BuildFile, list[Site]]:
+    finders = [_Finder(job, cuda) for job in jobs(any_job.project) if job.is_torch]
+    files = list({file: None for finder in finders for file in finder.job.files.values()})
+    found: dict[BuildFile, list[Site]] = {}
+    mender: Mender[Word] = Mender(cuda, lambda word: word.written)
+    for mend in mender.mends(entries for finder in finders for entries in finder.lists()):
+        file = mend.place.statement.file
+        site = mend.site(mend.place.start, _edits(files, mend.changes))
+        found.setdefault(file, []).append(site._replace(path=file.path))
+    for finder in finders:
+        for word, site in finder.inside_functions():
+            found.setdefault(word.statement.file, []).append(site)
+    return found
 
 
-def _in_its_variable(words: list[Word]) -> dict[Word, str]:
-    """In `-arch=$(ARCH)`, the variable stays for users to set."""
-    targets = [word for word in words if "sm_" in word.text or "compute_" in word.text]
-    target = (
-        targets[0].find(r"\bsm_\d+$") if len(targets) == 1 and words[0].text.startswith("-arch") else None
-    )
-    if not target or target.statement is words[0].statement or not target.statement.variable:
-        return {}
-    return (
-        {target: "native"} if len(edits.uses([target.statement.file], target.statement.variable)) == 1 else {}
-    )
+class _Finder:
+    def __init__(self, job: Job, cuda: Toolkit) -> None:
+        self.job, self.cuda = job, cuda
+
+    def lists(self) -> Iterator[list[Entry[Word]]]:
+        for command in compilers(self.job):
+            words = command.arguments
+            yield [self._nvcc_entry(flag, words) for flag in targets.nvcc_flags(command.texts)]
+            named = [word for word in words if word.text.startswith(cmake.ARCHITECTURE)]
+            yield self._values(
+                named, lambda text: targets.cmake_target(text.removeprefix(cmake.ARCHITECTURE))
+            )
+        given = [s for s in assignments(self.job) if _sets_torchs_list(s)]
+        for statement in given:
+            yield self._values(self._expanded(statement), targets.torch_target)
+
+    def _expanded(self, statement: Statement) -> list[Word]:
+        """The words of an assignment, with every value that the file's other variables are given."""
+        values: dict[str, list[Word]] = {}
+        for other in statement.file.statements:
+            if other.variable and other.variable != statement.variable:
+                values.setdefault(other.variable, []).extend(other.words)
+        return Variables(values).expand(statement.words)
+
+    def _values(self, words: Sequence[Word], read: Callable[[str], Target]) -> list[Entry[Word]]:
+        found = []
+        for word in words:
+            target = read(word.text)
+            if read(word.written).numbers != target.numbers:  # it is glued together, so it has no one place
+                target = Target(target.spelling)
+            found.append(self._entry(target, word, word, [word]))
+        return found
+
+    def _nvcc_entry(self, flag: Flag, words: Sequence[Word]) -> Entry[Word]:
+        word, target = words[flag.position], flag.target
+        chain = _down_to_the_number(word, target)
+        if not chain:
+            return self._entry(Target("nvcc"), word, word, [])
+        if len(chain) == 1:
+            return self._entry(target, word, word, [words[index] for index in flag.own_words])
+        template = next((part for part in reversed(chain) if "code=" in part.written), word)
+        holder = chain[-1]
+        is_listed = all(_is_bare(sibling) for sibling in _siblings(holder))
+        return self._entry(target, holder, template, [holder] if is_listed else [])
+
+    def _entry(self, target: Target, word: Word, flag: Word, removal: Sequence[Word]) -> Entry[Word]:
+        word, flag = _as_written(word), _as_written(flag)
+        own = tuple(map(_as_written, removal))
+        siblings, statement = _siblings(word), word.statement
+        if not _are_neighbours(own, siblings):
+            own = ()
+        found = min(reach(self.job, word, self.cuda), reach(self.job, flag, self.cuda))
+        if not _is_direct(word) or statement.kind != "assignment":
+            return Entry(target, word, flag, Listing(siblings[0] if siblings else word), own, found)
+        first = self.job.project.remember(
+            ("first values", statement.file), lambda: _first_values(statement.file)
+        )
+        listing = Listing(first[statement], statement.blocks)
+        return Entry(target, word, flag, listing, own, found, first[statement] is not statement)
+
+    def inside_functions(self) -> Iterator[tuple[Word, Site]]:
+        """A target that stands inside a function or a command, whose result only the build knows."""
+        for command in compilers(self.job):
+            for word in (word for word in command.arguments if word.text.startswith(UNKNOWN)):
+                refused = refused_in(word.written, self.cuda)
+                if refused and reach(self.job, word, self.cuda) > Reach.OTHER_TOOLKIT:
+                    message = f"{self.cuda} refuses the architecture sm_{refused[0]}, if this flag reaches it"
+                    yield word, site_at(word, message)._replace(severity="warning")
 
 
-def _for_the_gpu_at_hand(words: list[Word]) -> dict[Word, str]:
-    """One flag takes the place of the list, where every build passes it."""
-    options = [word for word in words if word.text.startswith("-")] or words
-    kept = min(options, key=lambda word: len(word.statement.conditions))
-    changes = {word: "-arch=native" if word.place == kept.place else "" for word in words}
-    return _without_loop(kept.statement, changes) if kept.statement.variable else changes
+def _sets_torchs_list(statement: Statement) -> bool:
+    return statement.variable in (arch_variable.NAME, f"ENV{{{arch_variable.NAME}}}")
 
 
-def _without_loop(statement: Statement, changes: dict[Word, str]) -> dict[Word, str]:
-    """A loop that only added one flag for each architecture has nothing left to vary."""
-    text, own = statement.file.text, [word for word in changes if word.statement is statement]
-    start, end = min(word.start for word in own), max(word.end for word in own)
-    others = {word: new for word, new in changes.items() if word not in own}
-    if len(text[start:end].split()) != len({word.place for word in own}):
-        return changes
-    for word in statement.words:
-        is_loop = [r[:2] for r in word.references if r.loop] == [(word.start, word.end)]
-        if is_loop and text[:start].rstrip().endswith(",") and end == word.end - 1 and word.start < start:
-            return {**others, word: "-arch=native"}
-    inside = [
-        s for s in statement.file.statements if statement.blocks[-1:] and statement.blocks[-1] in s.blocks
-    ]
-    line = f"{text[statement.start : start]}-arch=native{text[end : statement.end]}"
-    is_constant = "$" not in re.sub(rf"\$\{{?{statement.variable}\b", "", line)
-    if [s.kind for s in inside] == ["loop", "assignment"] and is_constant:
-        loop = statement.blocks[-1]
-        return {**others, Word(statement, loop.start, loop.end, ""): line}
-    return changes
+def _as_written(word: Word) -> Word:
+    """The same for all that one written word expands to."""
+    return Word(word.statement, word.start, word.end, word.written)
 
 
-def _announcements(job: Job, flags_gone: Iterable[Word]) -> Iterator[Statement]:
-    """The messages of a plain run that spell out the architectures which are no longer built."""
-    numbers = {number for word in flags_gone for number in _ARCHITECTURE.findall(word.text)}
-    for statement in (command.statement for command in job.commands if command.program == "echo"):
-        named = set(_ARCHITECTURE.findall(statement.text))
-        is_advice = statement.conditions or "=sm_" in statement.text.replace("code=", "")
-        if named and named <= numbers and edits.is_message(statement) and not is_advice:
-            yield statement
+def _down_to_the_number(word: Word, target: Target) -> list[Word]:
+    """A flag and the values of its variables, down to the one word that spells all its numbers."""
+    if not target.numbers:
+        return []
+    own = set(targets.written_numbers(word.written.strip("\"'")))
+    if own == set(target.numbers):
+        return [word]
+    chains = {
+        _as_written(chain[-1]): chain for part in word.parts if (chain := _down_to_the_number(part, target))
+    }
+    return [word, *chains.popitem()[1]] if len(chains) == 1 and not own else []
 
 
-def _computed(words: Sequence[Word]) -> Iterator[Site]:
-    """A target that stands inside a function or a command, whose result only the build knows."""
-    for word in words:
-        numbers = _ARCHITECTURE.findall(word.written) if flags.UNKNOWN in word.text else []
-        if refused := [number for number in numbers if flags.is_refused(int(number))]:
-            message = f"CUDA 13 refuses the architecture sm_{refused[0]}, if this flag reaches it"
-            yield site_at(word, message)._replace(severity="warning")
+def _is_bare(word: Word) -> bool:
+    return word.text.removeprefix("sm_").isdecimal() or bool(word.variable)
 
 
-def lists(job: Job) -> Iterator[Site]:
-    """CMake's CUDA_ARCHITECTURES and torch's TORCH_CUDA_ARCH_LIST."""
-    for command in compilers(job):
-        entries = [
-            w for w in command.arguments if w.text.startswith(cmake.ARCHITECTURE) and not _is_guarded(w)
-        ]
-        texts = [word.text.removeprefix(cmake.ARCHITECTURE) for word in entries]
-        if mend := flags.mend_cmake_list(texts):
-            changes = {entries[index]: text for index, text in mend.changes.items()}
-            if mend.is_emptied:
-                changes = _accepted_entries(entries, texts)
-            yield site_at(entries[0], mend.fault, edits.rewrite(job.files.values(), changes))
-    for statement in assignments(job):
-        if "TORCH_CUDA_ARCH_LIST" in statement.variable and not any(map(_is_guarded, statement.words)):
-            if mend := flags.mend_torch_list([word.text for word in statement.words], keep=True):
-                changes = {statement.words[index]: text for index, text in mend.changes.items()}
-                is_read = bool(edits.uses(job.files.values(), statement.variable))
-                fix = edits.rewrite(job.files.values(), changes, [statement] * mend.is_emptied)
-                site = site_at(statement, mend.fault, fix)
-                yield site._replace(notice=NO_GPU, safe=not is_read) if mend.is_emptied else site
+def _siblings(word: Word) -> list[Word]:
+    """The words of the list in which one is written: a statement's, a default's or a loop's."""
+    pending: list[Sequence[Word]] = [word.statement.words]
+    while pending:
+        words = pending.pop()
+        for other in words:
+            if other.place == word.place:
+                return [_as_written(each) if not each.variable else each for each in words]
+            if (
+                other.start <= word.start < other.end and "$(if " not in other.written
+            ):  # which holds two lists
+                pending += (reference.fallback or () for reference in other.references)
+                pending += (reference.loop[1] for reference in other.references if reference.loop)
+    return []
 
 
-def _accepted_entries(entries: list[Word], texts: list[str]) -> dict[Word, str]:
-    """`native` would need a GPU and CMake 3.24. A plain number gives PTX too, for newer GPUs."""
-    numbers = [int(text.partition("-")[0]) for text in texts]
-    changes = {word: "" for word, number in zip(entries, numbers, strict=True) if flags.is_refused(number)}
-    newest = max(numbers)
-    return changes | {entries[numbers.index(newest)]: str(max(newest, flags.OLDEST_TARGET))}
+def _are_neighbours(words: Sequence[Word], siblings: list[Word]) -> bool:
+    """Whether an option and its value are written one after the other, so that both can go."""
+    places = [sibling.place for sibling in siblings]
+    if not words or words[0].place not in places:
+        return False
+    first = places.index(words[0].place)
+    return places[first : first + len(words)] == [word.place for word in words]
+
+
+def _first_values(file: BuildFile) -> dict[Statement, Statement]:
+    """For each assignment, the one that last gave its variable a value of its own."""
+    latest: dict[str, Statement] = {}
+    found = {}
+    for statement in file.statements:
+        if statement.kind != "assignment":
+            continue
+        is_for_one_target = ":" in statement.text.partition(statement.variable)[0]
+        if is_for_one_target:
+            found[statement] = statement
+        elif adds(statement):
+            found[statement] = latest.setdefault(statement.variable, statement)
+        else:
+            found[statement] = latest[statement.variable] = statement
+    return found
+
+
+def _edits(files: Sequence[BuildFile], changes: Mapping[Word, str]) -> list[Edit]:
+    found = [edits.edit(word, text) for word, text in changes.items() if text]
+    gone = [word for word, text in changes.items() if not text]
+    if not gone:
+        return found
+    if _is_direct(gone[0]):
+        return found + edits.rewrite(files, dict.fromkeys(gone, ""))
+    return [*found, *_cut(_siblings(gone[0]), gone)]
+
+
+def _is_direct(word: Word) -> bool:
+    """Whether it is a word of its statement, and not one inside a default or a function."""
+    return any(other.place == word.place for other in word.statement.words)
+
+
+def _cut(words: list[Word], gone: list[Word]) -> Iterator[Edit]:
+    """Takes words out of a list that keeps others, each run with the separator on one side."""
+    path = words[0].statement.file.path
+    for is_gone, group in groupby(range(len(words)), key=lambda index: words[index] in gone):
+        run = list(group)
+        if is_gone and run[0]:
+            yield Edit(words[run[0] - 1].end, words[run[-1]].end, "", path)
+        elif is_gone:
+            yield Edit(words[0].start, words[run[-1] + 1].start, "", path)

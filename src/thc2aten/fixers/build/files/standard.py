@@ -1,36 +1,35 @@
 """The C++ standard and ABI of code that is compiled beside torch. The build learns both from torch."""
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.fixers.build import flags
+from thc2aten.fixers.build.files.apart import apart_from_torch
+from thc2aten.fixers.build.files.asking_torch import (
+    ABI,
+    STANDARD,
+    defined_for,
+    definition,
+    in_place_of,
+    value,
+)
 from thc2aten.fixers.build.files.common import compilers, site_at
 from thc2aten.project import legacy
-from thc2aten.project.jobs import Job, compiled, jobs
+from thc2aten.project.jobs import Job, compiled
 from thc2aten.syntax.build import cmake, edits
 from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word
 
 _PIN = re.compile(r"(?:-Xcompiler=)?-(-cuda)?-?std=(?:c|gnu)\+\+(.*)")
 _BELOW_17 = "98|03|0x|1[14y]"
 _BELOW_20 = f"{_BELOW_17}|1[7z]"
-_ANY_PIN = re.compile(r"std[=:](?:c|gnu)\+\+|CXX_STANDARD\b")
+_AHEAD_OF_PROPERTIES = re.compile(r"CMAKE_(?:CXX|CUDA)_(?:STANDARD|FLAGS\w*)")
+_SHARED = "a build that is not torch's uses the same flag"
 _REFUSED = "today's torch refuses a standard below C++20"
 
 
-class Question(NamedTuple):
-    variable: str
-    python: str
-    today: str  # the answer where Python cannot import torch
-
-
-STANDARD = Question("TORCH_CXX_STANDARD", "torch.__config__.show().split('C++ Version: 20')[1][:2]", "20")
-ABI = Question("TORCH_CXX11_ABI", "int(torch.compiled_with_cxx11_abi())", "1")
-
-
 def standards(job: Job) -> Iterator[Site]:
-    is_pinned = any(_ANY_PIN.search(file.text) for file in job.files.values())
+    is_pinned = any(STANDARD.mark.search(file.text) for file in job.files.values())
     for command in compilers(job):
         sources = job.project.sources(compiled(job.project, command))
         has_kernels = _has_kernels(job, command)
@@ -57,7 +56,7 @@ def _has_kernels(job: Job, command: Command) -> bool:
 def _old_pins(command: Command, old: str, has_kernels: bool) -> list[Word]:
     """None if a newer one comes last, or if the build chooses between old and new."""
     found = []
-    for kind in (None, "-cuda")[: 1 + has_kernels]:
+    for kind in (None, "-cuda") if has_kernels else (None,):
         pins = {w: pin[2] for w in command.arguments if (pin := _PIN.fullmatch(w.text)) and pin[1] == kind}
         stale = [word for word, number in pins.items() if re.fullmatch(old, number)]
         if stale and (
@@ -72,25 +71,104 @@ def _numbers(pins: Sequence[Word]) -> list[Word]:
 
 
 def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
+    apart = apart_from_torch(job, also_dependents=True)
+    is_shared = not _places(apart).isdisjoint(number.place for number in _numbers(pins))
     package = _torch_package(job, command)
-    if not pins:
-        fix = _from_package(job, package, pins) if package else _first_pin(job, command.statement)
-        return site_at(command.statement, f"{_REFUSED}, such as the compiler's own", fix)
-    return site_at(
-        pins[0], _REFUSED, _from_package(job, package, pins) if package else _asked(STANDARD, _numbers(pins))
-    )
+    is_safe = True
+    if command.program != cmake.COMPILER:
+        fix = (
+            _one_more_flag(job, command.statement)
+            if is_shared or not pins
+            else in_place_of(STANDARD, _numbers(pins))
+        )
+    elif package and not apart and _is_required(job, package):
+        fix = _from_package(job, package, pins)
+    elif not package and pins and not is_shared:
+        fix = in_place_of(STANDARD, _numbers(pins))
+    elif not package and not pins and not apart:
+        fix = _first_cmake_pin(job, command.statement)
+    elif not (fix := _for_one_target(job, command, package, pins)):
+        fix = _from_package(job, package, pins) if package else in_place_of(STANDARD, _numbers(pins))
+        is_safe = False
+    message = _REFUSED if pins else f"{_REFUSED}, such as the compiler's own"
+    site = site_at(pins[0] if pins else command.statement, message, fix)
+    return site if is_safe else site._replace(safe=False, message=f"{message}; {_SHARED}")
 
 
-def _first_pin(job: Job, statement: Statement) -> list[Edit]:
+def _places(commands: Iterable[Command]) -> set[tuple[Statement, int, int]]:
+    """Where the numbers of their standards are written."""
+    pins = [word for command in commands for word in command.arguments if _PIN.fullmatch(word.text)]
+    return {number.place for number in _numbers(pins)}
+
+
+def _first_with_torch(job: Job, file: BuildFile) -> Statement:
+    return min((c.statement for c in job.against_torch if c.statement.file is file), key=lambda s: s.start)
+
+
+def _one_more_flag(job: Job, statement: Statement) -> list[Edit]:
+    """The last standard of a command counts."""
     file = statement.file
-    first = next(command.statement for command in job.against_torch if command.statement.file is file)
-    lines, value = _definition(STANDARD, first), _value(STANDARD.variable, file)
-    if file.language == "cmake":
-        return [edits.insert_above(first, *lines, f"set(CMAKE_CXX_STANDARD {value})")]
+    flag = Edit(statement.end, statement.end, f" -std=c++{value(STANDARD.variable, file)}", file.path)
+    return [*defined_for(STANDARD, _first_with_torch(job, file)), flag]
+
+
+def _first_cmake_pin(job: Job, statement: Statement) -> list[Edit]:
+    first = _first_with_torch(job, statement.file)
+    pin = f"set(CMAKE_CXX_STANDARD {value(STANDARD.variable, first.file)})"
+    return [edits.insert_above(first, *definition(STANDARD, first), pin)]
+
+
+def _is_required(job: Job, package: Statement) -> bool:
+    """Whether there is no build without torch."""
+    is_tested = any(
+        "torch_found" in file.text.lower() or "TARGET torch" in file.text for file in job.files.values()
+    )
+    return not package.conditions and ("REQUIRED" in package.text or not is_tested)
+
+
+def _for_one_target(job: Job, target: Command, package: Statement | None, pins: list[Word]) -> list[Edit]:
+    """Sets the target's own properties, which outweigh CMake's variables and leave them to other builds."""
+    statement, kernels = target.statement, _has_kernels(job, target)
+    by_find_cuda = target.head.text.lower().startswith("cuda_")
+    if by_find_cuda or any(not _is_outweighed(pin, target) for pin in pins):
+        return []
+    standard = value(STANDARD.variable, statement.file)
+    properties = f"CXX_STANDARD {standard}" + (f" CUDA_STANDARD {standard}" if kernels else "")
+    setting = f"set_target_properties({statement.words[1].written} PROPERTIES {properties})"
+    own = [pin for pin in pins if _is_only_for(pin.statement, statement)]
+    if not package:
+        lines = [*definition(STANDARD, statement), setting]
+    else:
+        lines = [f"get_target_property({STANDARD.variable} torch CXX_STANDARD)", setting]
+        tests = [test for block in statement.blocks for test in block.tests]
+        is_found = "REQUIRED" in package.text and all(
+            t in tests for block in package.blocks for t in block.tests
+        )
+        if not is_found and own:
+            return []
+        if not is_found:
+            lines = ["if(TARGET torch)", *(f"  {line}" for line in lines), "endif()"]
     return [
-        edits.insert_above(first, *lines),
-        Edit(statement.end, statement.end, f" -std=c++{value}", file.path),
+        edits.insert_below(statement, *lines),
+        *(edits.edit(number, standard) for number in _numbers(own)),
     ]
+
+
+def _is_outweighed(pin: Word, target: Command) -> bool:
+    """Whether a pin comes ahead of the target's property on the command line, or is the target's alone."""
+    if _is_only_for(pin.statement, target.statement):
+        return all(number.statement is pin.statement for number in _numbers([pin]))
+    return bool(_AHEAD_OF_PROPERTIES.fullmatch(pin.statement.variable))
+
+
+def _is_only_for(statement: Statement, target: Statement) -> bool:
+    """Whether it gives options or properties to that one target, further down in the same file."""
+    name, *texts = [word.written for word in statement.words] or [""]
+    if statement.variable or statement.file is not target.file or texts[:1] != [target.words[1].written]:
+        return False
+    return name == "target_compile_options" or (
+        name == "set_target_properties" and texts[1:2] == ["PROPERTIES"]
+    )
 
 
 def _torch_package(job: Job, target: Command) -> Statement | None:
@@ -109,7 +187,9 @@ def _from_package(job: Job, package: Statement, pins: list[Word]) -> list[Edit]:
     order = [command.statement for command in job.commands]
     earlier = set(order[: order.index(package)])
     # What is set earlier is overridden. It stays if a target or a build without torch may still want it.
-    is_for_torch_alone = not package.conditions and earlier.isdisjoint(c.statement for c in compilers(job))
+    is_for_torch_alone = _is_required(job, package) and earlier.isdisjoint(
+        c.statement for c in compilers(job)
+    )
     changes: dict[Word, str] = {}
     removed = []
     for pin in pins:
@@ -124,8 +204,10 @@ def _from_package(job: Job, package: Statement, pins: list[Word]) -> list[Edit]:
             numbers = _numbers([pin])
             if numbers and numbers[0].statement not in earlier:
                 changes[numbers[0]] = "${CMAKE_CXX_STANDARD}"
-            else:  # a variable from before torch was found, which a flag or a property reads
-                changes[pin] = "-std=c++" * pin.written.startswith("-") + "${CMAKE_CXX_STANDARD}"
+            elif pin.written.startswith("-"):  # it reads a variable from before torch was found
+                changes[pin] = "-std=c++${CMAKE_CXX_STANDARD}"
+            else:
+                changes[pin] = "${CMAKE_CXX_STANDARD}"
     return [
         edits.insert_below(package, *_package_lines(job, package)),
         *edits.rewrite(job.files.values(), changes, removed),
@@ -145,62 +227,31 @@ def _package_lines(job: Job, package: Statement) -> list[str]:
 
 
 def abi(job: Job) -> Iterator[Site]:
-    others = (other for other in jobs(job.project) if other.path == job.path and not other.is_torch)
-    shared = {word.place for other in others for command in compilers(other) for word in command.arguments}
+    apart = apart_from_torch(job, also_dependents=False)
+    shared = {number.place for command in apart for number in _zeros(_forced_abi(command))}
+    statements_apart = {command.statement for command in apart} - {c.statement for c in job.against_torch}
     for command in compilers(job) if job.users else job.against_torch:
-        mend = flags.mend_abi(command.texts)
-        forced = [command.arguments[index] for index in mend.changes] if mend else []
-        if not mend or any(word.text.endswith("=1") for word in forced):
+        forced = _forced_abi(command)
+        if not forced or any(word.text.endswith("=1") for word in forced):
             continue
-        if _torch_package(job, command):  # whose targets bring the flag, where it is needed
+        if command.statement in statements_apart and any(c.texts == command.texts for c in apart):
+            continue
+        package = _torch_package(job, command)
+        if package and _is_required(job, package):  # whose targets bring the flag, where it is needed
             fix = edits.rewrite(job.files.values(), dict.fromkeys(forced, ""))
         else:
-            fix = _asked(ABI, list(filter(None, (word.find(r"(?:^|(?<=ABI=))0$") for word in forced))))
-        is_safe = shared.isdisjoint(word.place for word in forced)
-        message = mend.fault + "; a build that is not torch's uses the same flag" * (not is_safe)
-        yield site_at(forced[0], message, fix)._replace(safe=is_safe)
+            fix = in_place_of(ABI, _zeros(forced))
+        site = site_at(forced[0], flags.WRONG_ABI, fix)
+        is_for_others = package and not _is_required(job, package) and not forced[0].statement.conditions
+        if is_for_others or not shared.isdisjoint(number.place for number in _zeros(forced)):
+            site = site._replace(safe=False, message=f"{site.message}; {_SHARED}")
+        yield site
 
 
-def _asked(question: Question, numbers: Sequence[Word]) -> list[Edit]:
-    """Puts a variable in the place of each number, and defines it above the first such number of the file."""
-    found = []
-    for number in numbers:
-        statement, file = number.statement, number.statement.file
-        if file.language == "shell" and file.text.count("'", statement.start, number.start) % 2:
-            return []
-        found.append(edits.edit(number, _value(question.variable, file)))
-        marks = _ANY_PIN if question is STANDARD else re.compile("CXX11_ABI")
-        first = next(s for s in file.statements if s is statement or marks.search(s.text))
-        if all(s.variable != question.variable for s in file.statements):
-            found.append(edits.insert_above(first, *_definition(question, first)))
-    return found
+def _forced_abi(command: Command) -> list[Word]:
+    mend = flags.mend_abi(command.texts)
+    return [command.arguments[index] for index in mend.changes] if mend else []
 
 
-def _value(variable: str, file: BuildFile) -> str:
-    return f"$({variable})" if file.language == "make" else f"${{{variable}}}"
-
-
-def _definition(question: Question, place: Statement) -> list[str]:
-    name, language = question.variable, place.file.language
-    command = f'{_python(place)} -c "import torch; print({question.python})"'
-    if language == "cmake":
-        return [
-            f"execute_process(COMMAND {command}",
-            f"                OUTPUT_VARIABLE {name} OUTPUT_STRIP_TRAILING_WHITESPACE)",
-            f'if({name} STREQUAL "")',
-            f"  set({name} {question.today})",
-            "endif()",
-        ]
-    command += f" || echo {question.today}"
-    return [f"{name} := $(shell {command})" if language == "make" else f"{name}=$({command})"]
-
-
-def _python(place: Statement) -> str:
-    """The interpreter, as the file names it."""
-    file = place.file
-    for statement in file.statements[: file.statements.index(place)]:
-        if re.fullmatch(r"(?i)py(?:thon)?3?(?:_(?:bin|exe|exec|executable))?", statement.variable):
-            return _value(statement.variable, file)
-    named = re.search(r"\$\{Python3?_EXECUTABLE\}", file.text[: place.start], re.IGNORECASE)
-    named = named or re.search(r"(?<![\w/$({-])python[\d.]*(?= +(?:-[cm]|\S+\.py))", file.text)
-    return named[0] if named else "python3"
+def _zeros(forced: Sequence[Word]) -> list[Word]:
+    return list(filter(None, (word.find(r"(?:^|(?<=ABI=))0$") for word in forced)))

@@ -1,0 +1,93 @@
+"""The compilations of a build file that have nothing to do with torch, and whose flags must stay."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from thc2aten.fixers.build.files.common import compilers
+from thc2aten.project.jobs import Job, compiled, is_compiler, jobs, linked_names, outputs
+from thc2aten.syntax.build import cmake
+from thc2aten.syntax.build.model import Command, as_pattern
+
+
+def apart_from_torch(job: Job, also_dependents: bool) -> list[Command]:
+    """Those that make a product of their own, in any goal of the job's file.
+
+    `also_dependents` counts a program that only links a library which torch's extension links too.
+    """
+    key = ("apart", job.path, also_dependents)
+    return job.project.remember(key, lambda: _apart(job, also_dependents))
+
+
+def _apart(job: Job, also_dependents: bool) -> list[Command]:
+    goals = [other for other in jobs(job.project) if other.path == job.path]
+    graph = _Graph([command for goal in goals for command in goal.commands])
+    linked = [
+        name
+        for script in job.project.sources(p for g in goals for p in g.users)
+        for name in linked_names(script)
+    ]
+    with_torch = {_key(command) for goal in goals for command in goal.against_torch}
+    seeds = [i for i, command in enumerate(graph.commands) if _key(command) in with_torch]
+    torchs = graph.closure(seeds, graph.consumers)
+    for index, command in enumerate(graph.commands):
+        if any(fnmatchcase(name, path.name) for path in outputs(command) for name in linked):
+            torchs.add(index)
+    torchs = graph.closure(list(torchs), graph.producers)
+    if not also_dependents:
+        torchs = graph.closure(list(graph.closure(list(torchs), graph.consumers)), graph.producers)
+    other_goals = {_key(command) for goal in goals if not goal.is_torch for command in compilers(goal)}
+    products = []
+    for index, command in enumerate(graph.commands):
+        has_inputs = bool(graph.producers[index] or compiled(job.project, command))
+        is_product = has_inputs and is_compiler(command) and not _stops_at_objects(command)
+        if index not in torchs and (is_product or _key(command) in other_goals):
+            products.append(index)
+    return [graph.commands[index] for index in sorted(graph.closure(products, graph.producers) - torchs)]
+
+
+def _key(command: Command) -> tuple[object, ...]:
+    return command.statement, *command.texts
+
+
+def _stops_at_objects(command: Command) -> bool:
+    """Who links an object, or a static library, may be hidden in a function that is not followed."""
+    if command.program == cmake.COMPILER:
+        is_shared = not {"SHARED", "MODULE"}.isdisjoint(command.texts)
+        return not is_shared and "executable" not in command.head.text.lower()
+    return not {"-c", "-dc", "-dlink", "-lib", "-M", "-MM", "-E"}.isdisjoint(command.texts)
+
+
+class _Graph:
+    """Which command takes what another makes, going by the names of the files."""
+
+    def __init__(self, commands: list[Command]) -> None:
+        tools = (command for command in commands if is_compiler(command) or command.program == "ar")
+        self.commands = list({_key(command): command for command in tools}.values())
+        makers: dict[str, list[int]] = {}
+        for index, command in enumerate(self.commands):
+            for path in outputs(command):
+                makers.setdefault(path.name, []).append(index)
+        self.producers: list[list[int]] = [[] for _ in self.commands]
+        self.consumers: list[list[int]] = [[] for _ in self.commands]
+        for index, command in enumerate(self.commands):
+            for maker in {maker for name in _inputs(command) for maker in makers.get(name, ())} - {index}:
+                self.producers[index].append(maker)
+                self.consumers[maker].append(index)
+
+    @staticmethod
+    def closure(start: list[int], edges: list[list[int]]) -> set[int]:
+        found, pending = set(start), list(start)
+        while pending:
+            fresh = set(edges[pending.pop()]) - found
+            found |= fresh
+            pending += fresh
+        return found
+
+
+def _inputs(command: Command) -> Iterator[str]:
+    for text in command.texts:
+        if text.startswith("-l"):
+            yield from (f"lib{text[2:]}.{suffix}" for suffix in ("a", "so"))
+        else:
+            yield Path(as_pattern(text)).name

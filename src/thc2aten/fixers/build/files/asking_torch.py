@@ -1,0 +1,84 @@
+"""The lines by which a build file asks the installed torch for its C++ standard or ABI."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from thc2aten.core.model import Edit
+from thc2aten.syntax.build import edits
+from thc2aten.syntax.build.model import BuildFile, Statement, Word
+
+_PYTHON_VARIABLE = re.compile(r"(?i)py(?:thon)?3?(?:_(?:bin|exe|exec|executable))?")
+_INTERPRETER = re.compile(r"(?:\S*bin/)?python[\d.]*|\$\((?:shell )?(?:which|command -v) python[\d.]*\)")
+
+
+class Question(NamedTuple):
+    variable: str
+    python: str
+    today: str  # the answer where Python cannot import torch
+    mark: re.Pattern[str]  # of the statements that may need the answer
+
+
+STANDARD = Question(
+    "TORCH_CXX_STANDARD",
+    "torch.__config__.show().split('C++ Version: 20')[1][:2]",
+    "20",
+    re.compile(r"std[=:](?:c|gnu)\+\+|CXX_STANDARD\b"),
+)
+ABI = Question("TORCH_CXX11_ABI", "int(torch.compiled_with_cxx11_abi())", "1", re.compile("CXX11_ABI"))
+
+
+def in_place_of(question: Question, numbers: Sequence[Word]) -> list[Edit]:
+    """Puts a variable in the place of each number, and defines it above the first such number of the file."""
+    found = []
+    for number in numbers:
+        statement, file = number.statement, number.statement.file
+        if file.language == "shell" and file.text.count("'", statement.start, number.start) % 2:
+            return []
+        found.append(edits.edit(number, value(question.variable, file)))
+        found += defined_for(question, statement)
+    return found
+
+
+def defined_for(question: Question, statement: Statement) -> list[Edit]:
+    """The same edit for every statement of a file that holds the question's mark, so that they merge."""
+    statements = statement.file.statements
+    if any(other.variable == question.variable for other in statements):
+        return []
+    first = next(other for other in statements if other is statement or question.mark.search(other.text))
+    return [edits.insert_above(first, *definition(question, first))]
+
+
+def value(variable: str, file: BuildFile) -> str:
+    return f"$({variable})" if file.language == "make" else f"${{{variable}}}"
+
+
+def definition(question: Question, place: Statement) -> list[str]:
+    name, language = question.variable, place.file.language
+    command = f'{_python(place)} -c "import torch; print({question.python})"'
+    if language == "cmake":
+        return [
+            f"execute_process(COMMAND {command}",
+            f"                OUTPUT_VARIABLE {name} OUTPUT_STRIP_TRAILING_WHITESPACE)",
+            f'if({name} STREQUAL "")',
+            f"  set({name} {question.today})",
+            "endif()",
+        ]
+    command += f" || echo {question.today}"
+    return [f"{name} := $(shell {command})" if language == "make" else f"{name}=$({command})"]
+
+
+def _python(place: Statement) -> str:
+    """The interpreter, as the file names it."""
+    file = place.file
+    outermost = place.rule or place
+    start = outermost.blocks[0].start if outermost.blocks else outermost.start
+    programs = {s.words[0].variable for s in file.statements if s.kind == "command" and s.words}
+    for statement in file.statements:
+        if statement.start < start and not statement.rule and _PYTHON_VARIABLE.fullmatch(statement.variable):
+            given = " ".join(word.written for word in statement.words)
+            if statement.variable in programs or _INTERPRETER.fullmatch(given):
+                return value(statement.variable, file)
+    named = re.search(r"\$\{Python3?_EXECUTABLE\}", file.text[:start], re.IGNORECASE)
+    named = named or re.search(r"(?<![\w/$({-])python(?:3[\d.]*)?(?= +(?:-[cm]|\S+\.py))", file.text)
+    return named[0] if named else "python3"

@@ -1,0 +1,198 @@
+"""Whether a Makefile, CMake file or shell script uses a word only with another toolkit."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import pairwise
+
+from thc2aten.fixers.build import toolkit_tests
+from thc2aten.fixers.build.toolkit_tests import Reach, release_in
+from thc2aten.project.jobs import Job
+from thc2aten.project.toolkit import Toolkit
+from thc2aten.syntax.build.model import BuildFile, Statement, Word
+
+_TOKEN = re.compile(r"&&|\|\||[<>=!]=?|[\w.*?-]+|\|")
+_NUMBER = re.compile(r"\d[\d.]*\*?")
+_SIGNS = {
+    "<": ("-lt", "LESS", "VERSION_LESS"),
+    "<=": ("-le", "LESS_EQUAL", "VERSION_LESS_EQUAL"),
+    "==": ("=", "-eq", "EQUAL", "VERSION_EQUAL", "STREQUAL"),
+    "!=": ("-ne",),
+    ">=": ("-ge", "GREATER_EQUAL", "VERSION_GREATER_EQUAL"),
+    ">": ("-gt", "GREATER", "VERSION_GREATER"),
+}
+_SIGN_OF = {spelling: sign for sign, spellings in _SIGNS.items() for spelling in (sign, *spellings)}
+# What names suggest only ever withholds a fix.
+_TOOLKIT_VERSION = re.compile(
+    r"(?i)(?:cuda|nvcc|toolkit|ctk)\w*(?:ver|major|release)|nvcc\S* +(?:--version|-V)|version\.cuda"
+)
+_OLD_TOOLKIT = re.compile(r"(?i)cu(?:da)?_?\d|legacy|(?<![a-z])old")
+
+
+def reach(job: Job, word: Word, cuda: Toolkit) -> Reach:
+    """Whether the toolkit is given a word, going by where it stands and where its variable is read."""
+    key = ("reach", tuple(job.files), cuda)
+    return job.project.remember(key, lambda: _Build(list(job.files.values()), cuda)).reach(word.statement)
+
+
+class _Build:
+    def __init__(self, files: list[BuildFile], cuda: Toolkit) -> None:
+        self.files, self.cuda = files, cuda
+        self.assignments: dict[str, list[Statement]] = {}
+        self.readers: dict[str, list[Statement]] = {}
+        for statement in (statement for file in files for statement in file.statements):
+            if statement.variable:
+                self.assignments.setdefault(statement.variable, []).append(statement)
+            for name in set(_names_read(statement.words)) - {statement.variable}:
+                self.readers.setdefault(name, []).append(statement)
+        self._by_name: dict[str, Reach] = {}
+        self._answers: dict[tuple[str, bool], Reach] = {}
+
+    def reach(self, statement: Statement) -> Reach:
+        found = self._on_the_way(statement)
+        return min(found, Reach.UNSURE) if self._provides_for_toolkit else found
+
+    def _on_the_way(self, statement: Statement) -> Reach:
+        found = min((self._passes(*test) for test in _tests(statement)), default=Reach.TAKEN)
+        name = statement.variable
+        if not name:
+            return found
+        if statement.start < self._last_overrides.get((statement.file, name), -1):
+            found = min(found, Reach.UNSURE if self._is_overridden(statement) else Reach.TAKEN)
+        if name not in self._by_name:
+            self._by_name[name] = Reach.TAKEN  # while it is under way
+            uses = map(self._on_the_way, self.readers.get(name, ()))
+            self._by_name[name] = max(uses, default=Reach.TAKEN)
+        return min(found, self._by_name[name])
+
+    @cached_property
+    def _last_overrides(self) -> dict[tuple[BuildFile, str], int]:
+        """Where each variable is last given a new value under some test."""
+        found = {}
+        for name, statements in self.assignments.items():
+            for statement in statements:
+                if _tests(statement) and not adds(statement):
+                    found[statement.file, name] = statement.start
+        return found
+
+    def _is_overridden(self, statement: Statement) -> bool:
+        """Whether a later assignment gives its variable another value, with certain toolkits."""
+        own = _tests(statement)
+        for later in self.assignments[statement.variable]:
+            tests = _tests(later)
+            if later.start > statement.start and not adds(later) and tests[: len(own)] == own:
+                if any(self._is_about_toolkit(test) for test, _ in tests[len(own) :]):
+                    return True
+        return False
+
+    def _is_about_toolkit(self, test: str) -> bool:
+        return min(self._passes(test, True), self._passes(test, False)) < Reach.TAKEN
+
+    @cached_property
+    def _provides_for_toolkit(self) -> bool:
+        """Whether the build knows of this toolkit, and so may well keep its dead entries away from it."""
+        if any(question in file.text for file in self.files for question in toolkit_tests.ASKS_THE_COMPILER):
+            return True
+        tests = {test for file in self.files for s in file.statements for test, _ in _tests(s)}
+        for tokens in map(_TOKEN.findall, tests):
+            for sign, number in pairwise(tokens):
+                if sign in _SIGN_OF and _NUMBER.fullmatch(number) and (release := release_in(number)):
+                    if self._names_version(tokens) and toolkit_tests.provides_for(
+                        self.cuda, _SIGN_OF[sign], release
+                    ):
+                        return True
+        return False
+
+    def _passes(self, test: str, answer: bool) -> Reach:
+        if (test, answer) not in self._answers:
+            self._answers[test, answer] = self._evaluate(test, answer)
+        return self._answers[test, answer]
+
+    def _evaluate(self, test: str, answer: bool) -> Reach:
+        tokens = _TOKEN.findall(test)
+        if tokens[:1] in (["ifeq"], ["ifneq"]):
+            return self._compared(_as_comparison(tokens[1:]), answer == (tokens[0] == "ifeq"), test)
+        is_flat = "(" not in test.replace("((", "").replace("$(", "")
+        for joiners, is_and in ((("OR", "||", "-o"), False), (("AND", "&&", "-a"), True)):
+            if is_flat and len(parts := _split(tokens, joiners)) > 1:
+                answers = [self._evaluate(" ".join(part), answer) for part in parts]
+                return toolkit_tests.joined(answers, is_and == answer)
+        if tokens[:1] in (["NOT"], ["!"]):
+            return self._compared(tokens[1:], not answer, test)
+        return self._compared(tokens[tokens[:1] == ["test"] :], answer, test)
+
+    def _compared(self, tokens: list[str], answer: bool, test: str) -> Reach:
+        """Only `VARIABLE SIGN NUMBER` is evaluated."""
+        is_version = self._names_version(tokens) or bool(_TOOLKIT_VERSION.search(test))
+        if is_version and len(tokens) == 3 and tokens[1] in _SIGN_OF and "minor" not in tokens[0].lower():
+            if _NUMBER.fullmatch(tokens[2]) and (release := release_in(tokens[2])):
+                return toolkit_tests.of_answer(
+                    toolkit_tests.compare(self.cuda, _SIGN_OF[tokens[1]], release), answer
+                )
+        numbers = filter(_NUMBER.fullmatch, _TOKEN.findall(test))
+        if is_version or _OLD_TOOLKIT.search(test) or any(map(toolkit_tests.may_choose, numbers)):
+            return Reach.UNSURE
+        return Reach.TAKEN
+
+    def _names_version(self, tokens: Iterable[str]) -> bool:
+        """Whether a token, or a variable that it comes from, may hold the toolkit's version."""
+        pending, seen = list(tokens), set()
+        while pending:
+            name = pending.pop()
+            if name in seen:
+                continue
+            seen.add(name)
+            if _TOOLKIT_VERSION.search(name):
+                return True
+            for statement in self.assignments.get(name, ()):
+                texts = [statement.text, *(test for test, _ in _tests(statement))]
+                if any(map(_TOOLKIT_VERSION.search, texts)):
+                    return True
+                pending += _TOKEN.findall(statement.text)
+        return False
+
+
+def adds(statement: Statement) -> bool:
+    """Whether an assignment keeps what its variable held."""
+    return statement.operator == "+=" or any(word.variable == statement.variable for word in statement.words)
+
+
+def _tests(statement: Statement) -> list[tuple[str, bool]]:
+    return [test for block in statement.blocks for test in block.tests]
+
+
+def _names_read(words: Iterable[Word]) -> Iterator[str]:
+    for reference in (reference for word in words for reference in word.references):
+        yield reference.name
+        yield from _names_read(reference.fallback or ())
+        if reference.loop:
+            yield from _names_read(reference.loop[1])
+
+
+def _split(tokens: list[str], joiners: tuple[str, ...]) -> list[list[str]]:
+    parts: list[list[str]] = [[]]
+    for token in tokens:
+        if token in joiners:
+            parts.append([])
+        else:
+            parts[-1].append(token)
+    return parts
+
+
+def _as_comparison(operands: list[str]) -> list[str]:
+    """Make's `ifeq ($(V),11)` or `ifeq ($(shell expr $(V) \\>= 11),1)`, as `V == 11` or `V >= 11`."""
+    match operands:
+        case [variable, number]:
+            return [variable, "==", number]
+        case ["shell", "expr", variable, sign, number, "1"] | [
+            "shell",
+            "test",
+            variable,
+            sign,
+            number,
+            "echo",
+            "?",
+            "0",
+        ]:
+            return [variable, sign, number]
+    return operands

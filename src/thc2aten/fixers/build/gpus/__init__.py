@@ -1,0 +1,1 @@
+"""The GPU architectures that a build names."""

@@ -1,0 +1,170 @@
+"""Mends a list of architectures where it is written, in whichever language.
+
+A dead entry goes if its own list keeps another, and otherwise becomes the oldest live one. Either is right
+whichever branches the build takes.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from thc2aten.core.model import Edit, Site
+from thc2aten.fixers.build.gpus import notice, targets
+from thc2aten.fixers.build.gpus.targets import Target
+from thc2aten.fixers.build.toolkit_tests import Reach
+from thc2aten.project.toolkit import Toolkit
+
+Word = TypeVar("Word", bound=Hashable)
+
+_NO_PTX = "this list of architectures has no PTX, so newer GPUs get no kernel"
+_HOPPER = 90  # a list that stops short of it shuts out GPUs that are in common use
+_NEWEST_FAMILY = 120  # PTX from here on would reach no further GPU
+
+
+class Listing(NamedTuple):
+    """Entries that are always passed together: those of one statement, or of one variable in one block."""
+
+    owner: Hashable  # the statement, or the assignment that gave the variable its value
+    blocks: tuple[Hashable, ...] = ()  # from the outermost
+
+
+@dataclass(frozen=True)
+class Entry(Generic[Word]):
+    target: Target
+    word: Word  # in which its number is written
+    flag: Word  # which asks for PTX or not: the same word, or one that the number goes into
+    listing: Listing
+    removal: tuple[Word, ...]  # the words that go with it; none if it cannot simply go
+    reach: Reach
+    is_added: bool = False  # to what its variable held before
+
+
+@dataclass(frozen=True)
+class Mend(Generic[Word]):
+    place: Word
+    changes: dict[Word, str]  # "" removes a word
+    message: str
+    is_safe: bool
+    is_error: bool
+    notice: str = ""
+
+    def site(self, offset: int, edits: Sequence[Edit]) -> Site:
+        severity = None if self.is_error else "warning"
+        return Site(offset, edits, self.message, self.is_safe, severity, notice=self.notice if edits else "")
+
+
+class Mender(Generic[Word]):
+    def __init__(self, cuda: Toolkit, written: Callable[[Word], str]) -> None:
+        self.cuda, self.written = cuda, written
+
+    def mends(self, commands: Iterable[Sequence[Entry[Word]]]) -> Iterator[Mend[Word]]:
+        """Takes the entries that each compilation may be given, since several may share a list."""
+        lists: dict[Listing, dict[Entry[Word], None]] = {}
+        closed: dict[Word, Mend[Word]] = {}
+        for command in commands:
+            entries = [entry for entry in command if entry.reach > Reach.OTHER_TOOLKIT]
+            for entry in entries:
+                if entry.target.numbers:
+                    lists.setdefault(entry.listing, {})[entry] = None
+            if mend := self._without_ptx(entries):
+                closed.setdefault(mend.place, mend)
+        keeps_oldest = any(map(self._keeps_oldest, lists.values()))
+        blocks = Counter(listing.blocks for listing in lists)
+        for listing, found in lists.items():
+            if any(map(self._is_dead, found)):
+                is_alone = blocks[listing.blocks] == 1  # two fixes must not empty one block between them
+                adds_to_another = is_alone and all(e.is_added for e in found) and _has_outer(listing, lists)
+                mend = self._dead_list(list(found), adds_to_another, keeps_oldest)
+                for entry in found:
+                    closed.pop(entry.flag, None)
+                yield mend
+        yield from closed.values()
+
+    def _is_dead(self, entry: Entry[Word]) -> bool:
+        return bool(entry.target.refused(self.cuda))
+
+    def _keeps_oldest(self, entries: Iterable[Entry[Word]]) -> bool:
+        """Whether a list will name the oldest live architecture, once it is mended."""
+        live = [min(entry.target.numbers) for entry in entries if not self._is_dead(entry)]
+        return min(live, default=self.cuda.oldest_target) == self.cuda.oldest_target
+
+    def _dead_list(self, entries: list[Entry[Word]], may_empty: bool, keeps_oldest: bool) -> Mend[Word]:
+        dead = [entry for entry in entries if self._is_dead(entry)]
+        staying = {
+            e.word
+            for e in entries
+            if not e.removal or len(e.target.refused(self.cuda)) < len(e.target.numbers)
+        }
+        if not staying and not may_empty:
+            staying.add(dead[0].word)
+        changes: dict[Word, str] = {}
+        for entry in dead:
+            if entry.word in staying:
+                changes[entry.word] = targets.raised(self.written(entry.word), entry.target, self.cuda)
+            else:
+                changes.update(dict.fromkeys(entry.removal, ""))
+        left = [entry for entry in entries if entry.word in staying]
+        is_open = self._add_ptx(left, changes)
+
+        refused = sorted({number for entry in dead for number in entry.target.refused(self.cuda)})
+        message = f"{self.cuda} refuses the architecture {', '.join(f'sm_{number}' for number in refused)}"
+        note = notice.dropped(refused, keeps_oldest)
+        if max(entry.reach for entry in dead) is Reach.UNSURE:
+            return Mend(dead[0].word, changes, f"{message}, if this list is meant for it", False, False, note)
+        if any(entry.target.is_specific for entry in dead):
+            return Mend(dead[0].word, {}, message, False, True)
+        if not is_open and all(map(self._is_dead, left)):
+            return Mend(dead[0].word, changes, f"{message}, and {_NO_PTX}", False, True, note)
+        return Mend(
+            dead[0].word, changes, message, True, True, note if is_open else f"{note}. Also, {_NO_PTX}"
+        )
+
+    def _add_ptx(self, entries: Sequence[Entry[Word]], changes: dict[Word, str]) -> bool:
+        """Gives the newest entry PTX, if the list needs it. False if that cannot be written."""
+        if not _shuts_out_new_gpus(entries):
+            return True
+        newest = max(max(*entry.target.numbers, self.cuda.oldest_target) for entry in entries)
+        gained = False
+        spelled = [e for e in entries if max(*e.target.numbers, self.cuda.oldest_target) == newest]
+        for entry in spelled:
+            text = changes.get(entry.flag, self.written(entry.flag))
+            if gained and entry.flag == entry.word:
+                continue
+            if new := targets.with_ptx(text, entry.target, self.cuda):
+                changes[entry.flag] = new
+                gained = True
+            elif self._is_dead(entry) and "code=sm_" in text:  # where there is no room for both, PTX serves
+                changes[entry.flag] = text.replace("code=sm_", "code=compute_")
+                gained = True
+        return gained
+
+    def _without_ptx(self, entries: Sequence[Entry[Word]]) -> Mend[Word] | None:
+        """For a compilation that has no dead entry, and works on the GPUs that it names."""
+        if any(map(self._is_dead, entries)) or not _shuts_out_new_gpus(entries):
+            return None
+        newest = max(entries, key=lambda entry: max(entry.target.numbers))
+        changes: dict[Word, str] = {}
+        self._add_ptx([newest], changes)
+        is_plain = all(entry.word == entry.flag and entry.reach is Reach.TAKEN for entry in entries)
+        return Mend(newest.flag, changes, _NO_PTX, is_plain and max(newest.target.numbers) < _HOPPER, False)
+
+
+def _shuts_out_new_gpus(entries: Sequence[Entry[Word]]) -> bool:
+    for target in (entry.target for entry in entries):
+        if (
+            target.has_ptx
+            or target.is_specific
+            or max(target.numbers, default=_NEWEST_FAMILY) >= _NEWEST_FAMILY
+        ):
+            return False
+    return bool(entries)
+
+
+def _has_outer(listing: Listing, lists: dict[Listing, dict[Entry[Word], None]]) -> bool:
+    """Whether its variable is given a list in a block around this one."""
+    for depth in range(len(listing.blocks)):
+        outer = lists.get(Listing(listing.owner, listing.blocks[:depth]), ())
+        if any(entry.reach is Reach.TAKEN for entry in outer):
+            return True
+    return False

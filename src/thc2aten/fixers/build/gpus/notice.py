@@ -1,0 +1,36 @@
+"""What the summary says of the GPUs that a build no longer serves."""
+
+from collections.abc import Sequence
+
+from thc2aten.project.toolkit import toolkit_for
+
+_VOLTA, _TURING = 70, 75
+# Each family starts at its number, and ends where the next one starts.
+_FAMILIES = {
+    0: "Fermi and older",
+    30: "early Kepler (GTX 680, K10)",
+    35: "Kepler (K40, K80)",
+    50: "Maxwell (GTX 900, M40)",
+    60: "Pascal (GTX 10, P100)",
+    _VOLTA: "Volta (V100, Titan V)",
+    _TURING: "Turing (RTX 20, T4)",
+    101: "Jetson Thor",
+}
+
+
+def dropped(refused: Sequence[int], keeps_oldest: bool) -> str:
+    """`keeps_oldest` tells whether the build still names the toolkit's oldest architecture."""
+    sentences = [f"GPUs dropped: {', '.join(dict.fromkeys(map(_family, refused)))}"]
+    if _VOLTA in refused and not keeps_oldest:
+        sentences.append(f"{_FAMILIES[_TURING]} ran Volta's code, and now needs an entry of its own")
+    kept_by: dict[str, dict[str, None]] = {}
+    for number in refused:
+        if release := toolkit_for(number):
+            kept_by.setdefault(release, {})[_family(number).partition(" (")[0]] = None
+    for release, families in kept_by.items():
+        sentences.append(f"To keep {' and '.join(families)}, undo this and migrate with --cuda {release}")
+    return ". ".join(sentences)
+
+
+def _family(number: int) -> str:
+    return _FAMILIES[max(first for first in _FAMILIES if first <= number)]

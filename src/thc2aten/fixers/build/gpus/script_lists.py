@@ -1,0 +1,177 @@
+"""Finds where a Python script writes the architectures that its compilations are given."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from tree_sitter import Node
+
+from thc2aten.core.model import Span
+from thc2aten.fixers.build import guards, script_words
+from thc2aten.fixers.build.gpus import targets
+from thc2aten.fixers.build.gpus.lists import Entry, Listing
+from thc2aten.fixers.build.gpus.targets import Flag, Target
+from thc2aten.fixers.build.script_words import Word
+from thc2aten.project import flow, readers
+from thc2aten.project.flow import UNKNOWN, Value
+from thc2aten.project.toolkit import Toolkit
+from thc2aten.syntax.python.tree import ancestors, items
+
+_VALUE = re.compile(r"[^\s;,]+")
+_JOINS_LISTS = ("binary_operator", "parenthesized_expression")
+
+
+def written(word: Word) -> str:
+    return word.value.source.text[slice(*word.span)] if word.span else word.text
+
+
+def words_of(literal: Value) -> list[Word]:
+    """The words of a string or a number. Bare values are parted by semicolons and commas as well."""
+    if literal.node.type == "integer":
+        return [Word(literal.text, literal, Span(*literal.node.byte_range))]
+    words = list(script_words.of_literal(literal))
+    if any(word.text.startswith("-") or "=" in word.text for word in words):
+        return words
+    found = _VALUE.finditer(literal.source.text, *script_words.content(literal.node))
+    return [Word(value[0], literal, Span(*value.span())) for value in found]
+
+
+def nvcc_entries(words: list[Word], cuda: Toolkit) -> Iterator[Entry[Word]]:
+    for flag in targets.nvcc_flags([word.text for word in words]):
+        word = words[flag.position]
+        if word.span or not flag.target.numbers:
+            yield _entry(flag.target, word, word, _with_its_option(flag, words), cuda)
+        else:
+            yield from _computed(flag.target, word, cuda)
+
+
+def _with_its_option(flag: Flag, words: list[Word]) -> tuple[Word, ...]:
+    own = tuple(words[index] for index in flag.own_words)
+    if all(word.span and _can_go(word) for word in own) and len({_listing(word) for word in own}) == 1:
+        return own
+    return ()
+
+
+def _computed(target: Target, flag: Word, cuda: Toolkit) -> Iterator[Entry[Word]]:
+    """The literals that a flag such as f"-arch=sm_{number}" takes its number from."""
+    words = [word for literal in _literals(flag.value, set()) for word in words_of(literal)]
+    templates = [word for word in words if "code=" in word.text and UNKNOWN in word.text]
+    sources = [word for word in words if set(targets.written_numbers(word.text)) == set(target.numbers)]
+    for word in sources:
+        is_whole = "code=" in word.text or len(templates) != 1
+        is_listed = word.text.removeprefix("sm_").rstrip("af").isdecimal() and _can_go(word)
+        entry = _entry(target, word, word if is_whole else templates[0], (word,) if is_listed else (), cuda)
+        reach = min(entry.reach, guards.reach(flag.value, cuda))
+        yield Entry(target, word, entry.flag, entry.listing, entry.removal, reach, entry.is_added)
+    if not sources:
+        yield _entry(target, flag, flag, (), cuda)
+
+
+def _literals(value: Value, seen: set[flow.Key]) -> Iterator[Value]:
+    if value.key in seen:
+        return
+    seen.add(value.key)
+    parts = flow.parts(value)
+    if value.node.type in ("string", "integer"):
+        yield value._replace(role="value")
+        parts = [
+            value.at(hole).child("expression") for hole in items(value.node) if hole.type == "interpolation"
+        ]
+    elif value.node.type == "attribute" and not parts:
+        parts = [value.child("object")]
+    for part in parts:
+        yield from _literals(part, seen)
+
+
+def value_entries(given: Value, read: Callable[[str], Target], cuda: Toolkit) -> Iterator[Entry[Word]]:
+    """Those of a string such as "6.1;8.0", which may come from variables, branches or a `join`."""
+    for literal in _whole_strings(given, set()):
+        if literal.source.module.string_value(literal.node) is None:
+            yield _entry(read(UNKNOWN), Word(UNKNOWN, literal), Word(UNKNOWN, literal), (), cuda)
+            continue
+        for word in words_of(literal):
+            entry = _entry(read(word.text), word, word, (word,) if _can_go(word) else (), cuda)
+            reach = min(entry.reach, guards.reach(given, cuda))
+            yield Entry(entry.target, word, word, entry.listing, entry.removal, reach, entry.is_added)
+
+
+def _whole_strings(value: Value, seen: set[flow.Key]) -> Iterator[Value]:
+    """What an expression may stand for, followed as far as no string is cut or glued on the way."""
+    if value.key in seen:
+        return
+    seen.add(value.key)
+    kind, parts = value.node.type, []
+    function = value.source.module.field(value.node, "function")
+    if kind in (
+        "identifier",
+        "attribute",
+        "conditional_expression",
+        "parenthesized_expression",
+        "boolean_operator",
+    ):
+        parts = flow.parts(value)
+    elif function.endswith(("environ.get", "getenv")):
+        parts = [value.at(default) for default in value.source.module.arguments(value.node)[0][1:]]
+    elif function.endswith(("'.join", '".join')):
+        parts = list(flow.elements(value))
+    elif kind == "call":
+        parts = list(flow.origins(value.child("function")))
+    if not parts:
+        yield value._replace(role="value")
+    for part in parts:
+        yield from _whole_strings(part, seen)
+
+
+def _entry(target: Target, word: Word, flag: Word, removal: tuple[Word, ...], cuda: Toolkit) -> Entry[Word]:
+    listing = _listing(word)
+    is_added = isinstance(listing.owner, tuple) and _first_value(word) != _whole_list(word).node.start_byte
+    return Entry(target, word, flag, listing, removal, guards.reach(word.value, cuda), is_added)
+
+
+def _can_go(word: Word) -> bool:
+    if word.value.node.type == "string" and len(words_of(word.value)) > 1:
+        return True
+    return script_words.is_removable(word.value)
+
+
+def _whole_list(word: Word) -> Value:
+    """The list that holds a word, with those that are added to it in the same expression."""
+    node, parent = word.value.node, word.value.node.parent
+    if parent and parent.type in ("list", "tuple"):
+        node = parent
+        while node.parent and node.parent.type in _JOINS_LISTS:
+            node = node.parent
+    return word.value.at(node)
+
+
+def _first_value(word: Word) -> int:
+    """Where the variable that holds a word was last given a value of its own, or -1."""
+    whole = _whole_list(word)
+    earlier = readers.assignments(whole.source, whole.source.module[flow.target(whole)])
+    starts = (value.node.start_byte for value in earlier)
+    return max((start for start in starts if start <= whole.node.start_byte), default=-1)
+
+
+def _listing(word: Word) -> Listing:
+    value = word.value
+    if value.node.type == "string" and word.span:
+        # One string may hold several commands, each of which starts with a word that is no flag.
+        others = (other for other in words_of(value) if other.span and other.span < word.span)
+        starts = [other for other in others if not _is_flag_or_value(other.text)]
+        if starts:
+            return Listing(starts[-1])
+    whole = _whole_list(word)
+    target = flow.target(whole)
+    if not target:
+        return Listing(whole._replace(role="value").node)
+    blocks: list[Node] = [outer for outer in ancestors(whole.node) if outer.type == "block"]
+    return Listing(
+        (whole.source.path, whole.source.module[target], _first_value(word)), tuple(reversed(blocks))
+    )
+
+
+def _is_flag_or_value(text: str) -> bool:
+    return (
+        text.startswith(("-", "arch=", "sm_", "compute_"))
+        or text.isdecimal()
+        or bool(targets.torch_target(text).numbers)
+    )

@@ -1,0 +1,152 @@
+"""The entries of a list of architectures in its three spellings, read from plain words and written again."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from thc2aten.fixers.build.flags import UNKNOWN
+from thc2aten.project.toolkit import Toolkit
+
+Spelling = Literal["nvcc", "torch", "cmake"]
+
+_CODE_OPTIONS = ("-code", "--gpu-code")
+_ARCH_OPTIONS = ("-arch", "--gpu-architecture")
+_OPTIONS = ("-gencode", "--gencode", "--generate-code", *_ARCH_OPTIONS, *_CODE_OPTIONS)
+_NVCC_VALUE = re.compile(r"arch=.*|\W*(?:sm|compute|lto)_.*")
+_NVCC_NUMBER = re.compile(r"(?:(?<=sm_)|(?<=compute_)|(?<=lto_))\d+(?![\d\0])")
+_REPEATED_CODE = re.compile(r"\b((?:sm|compute)_\d+)(?:,\1\b)+")
+# The same number or variable on both sides, so that it can be written a third time.
+_ONE_GPU = re.compile(r"""(.*arch=compute_([^,]+),code=)(\[|\\?["']|)sm_\2(\]|\\?["']|)""")
+_TORCH_ENTRY = re.compile(r"(\d+)\.(\d)([af]?)(\+PTX)?")
+_CMAKE_ENTRY = re.compile(r"(\d+)([af]?)(-real|-virtual)?")
+_TORCH_NAMES = {
+    "Kepler": 35,
+    "Kepler+Tesla": 37,
+    "Maxwell": 52,
+    "Maxwell+Tegra": 53,
+    "Pascal": 61,
+    "Volta": 70,
+    "Volta+Tegra": 72,
+    "Turing": 75,
+    "Ampere": 86,
+    "Ada": 89,
+    "Hopper": 90,
+    "Blackwell": 120,
+}
+
+
+class Target(NamedTuple):
+    spelling: Spelling
+    numbers: tuple[int, ...] = ()  # none if only the build knows them
+    has_ptx: bool = False
+    is_specific: bool = False  # such as sm_90a, whose instructions no other target has
+
+    def refused(self, cuda: Toolkit) -> list[int]:
+        return [number for number in self.numbers if cuda.refuses(number)]
+
+
+class Flag(NamedTuple):
+    """A target among the words of a command."""
+
+    target: Target
+    position: int
+    # The words that could go with it. None can if it shares its option, or is half of `-arch` and `-code`.
+    own_words: tuple[int, ...] = ()
+
+
+def nvcc_flags(words: Sequence[str]) -> Iterator[Flag]:
+    """The targets of `-gencode`, `-arch` and `-code`."""
+    names_its_code = any(word.partition("=")[0] in _CODE_OPTIONS for word in words)
+    pending = ""  # an option that is a word of its own; a script may give it one of several values
+    for index, word in enumerate(words):
+        if word in _OPTIONS:
+            pending = word
+            continue
+        option, _, value = word.partition("=")
+        first: int | None = index
+        if option not in _OPTIONS:
+            option, value = pending, word
+            first = index - 1 if pending and words[index - 1] == pending else None
+        if _NVCC_VALUE.fullmatch(value) and (option or value.startswith("arch=")):
+            is_half = names_its_code and option in (*_ARCH_OPTIONS, *_CODE_OPTIONS)
+            target = _nvcc_target(value, implies_ptx=option in _ARCH_OPTIONS and not is_half)
+            if is_half and option in _ARCH_OPTIONS:  # -code alone says what is kept
+                target = target._replace(has_ptx=False)
+            if first is None or is_half or (first > 0 and _hands_on(words[first - 1])):
+                yield Flag(target, index)
+            else:
+                yield Flag(target, index, tuple(range(first, index + 1)))
+            continue
+        if first is not None and value.startswith((UNKNOWN, "native", "all")):  # clang's -arch names a CPU
+            yield Flag(Target("nvcc"), index)
+        pending = ""
+
+
+def _hands_on(word: str) -> bool:
+    """Whether it is an option such as `-Xptxas`, whose value is the next word."""
+    return "=" not in word and (word.startswith("-X") or word.endswith("-options"))
+
+
+def _nvcc_target(value: str, implies_ptx: bool) -> Target:
+    numbers = tuple(map(int, _NVCC_NUMBER.findall(value)))
+    code = value.rpartition("code=")[2]
+    has_ptx = implies_ptx or "compute_" in code or "lto_" in code
+    return Target("nvcc", numbers, has_ptx, is_specific=bool(re.search(r"_\d+[af]\b", value)))
+
+
+def chooses_gpus(word: str) -> bool:
+    """Whether a word is meant to choose GPUs, for nvcc or for HIP."""
+    return word in _OPTIONS or word.startswith("--offload-arch=") or any(nvcc_flags([word]))
+
+
+def torch_target(word: str) -> Target:
+    """An entry of TORCH_CUDA_ARCH_LIST, such as `6.1`, `8.6+PTX` or `Pascal`."""
+    if entry := _TORCH_ENTRY.fullmatch(word):
+        return Target("torch", (int(entry[1] + entry[2]),), bool(entry[4]), bool(entry[3]))
+    if word in _TORCH_NAMES:
+        return Target("torch", (_TORCH_NAMES[word],), has_ptx="+" not in word)
+    return Target("torch")
+
+
+def cmake_target(word: str) -> Target:
+    """An entry of CUDA_ARCHITECTURES, such as `61` or `86-real`."""
+    if entry := _CMAKE_ENTRY.fullmatch(word):
+        return Target("cmake", (int(entry[1]),), entry[3] != "-real", bool(entry[2]))
+    return Target("cmake")
+
+
+def written_numbers(written: str) -> list[int]:
+    """The architectures that a flag spells out, or the bare number that goes into one."""
+    if written.rstrip("af").isdecimal():
+        return [int(written.rstrip("af"))]
+    return [int(number) for number in _NVCC_NUMBER.findall(written)]
+
+
+def raised(written: str, target: Target, cuda: Toolkit) -> str:
+    """The text with the oldest live architecture in the place of each dead one."""
+    oldest = cuda.oldest_target
+    if target.spelling == "torch":
+        return f"{oldest // 10}.{oldest % 10}" + ("+PTX" if target.has_ptx else "")
+    if written.partition("-")[0].isdecimal():
+        return str(oldest) + written.lstrip("0123456789")
+    text = _NVCC_NUMBER.sub(lambda found: str(oldest) if cuda.refuses(int(found[0])) else found[0], written)
+    return _REPEATED_CODE.sub(r"\1", text)
+
+
+def with_ptx(written: str, target: Target, cuda: Toolkit) -> str | None:
+    """The text that asks for PTX as well. None if there is no plain way to write it."""
+    if target.spelling == "torch":
+        return f"{written}+PTX" if _TORCH_ENTRY.fullmatch(written) else None
+    if target.spelling == "cmake":
+        return written.removesuffix("-real") if written.endswith("-real") else None
+    if flag := _ONE_GPU.fullmatch(written):
+        start, number, opening, closing = flag.groups()
+        if "%" in number.replace("%(", "") or number == "{}":  # each of these takes an argument of its own
+            return None
+        if not opening:
+            return f"{start}[sm_{number},compute_{number}]{closing}"
+        return f"{start}{opening}sm_{number},compute_{number}{closing}"
+    oldest = cuda.oldest_target
+    if written.rpartition("=")[2] == f"sm_{oldest}" and "arch=" not in written:  # the value of -code
+        return f"{written},compute_{oldest}"
+    return None
