@@ -28,7 +28,9 @@ def _judge_standards(compilation: Compilation) -> Verdict | None:
     # A script that knows C++20 and asks which torch or compiler it has makes its own choice.
     chosen = {word.value for word in compilation.words if any(new in word.text for new in _NEW_STANDARDS)}
     if chosen:
-        chosen.update(w.value for w in compilation.words if guards.is_tested_for(w.value, "(?i)vers|major"))
+        chosen.update(
+            w.value for w in compilation.words if guards.is_tested_for(w.value, "(?i)vers|major|rocm|hip")
+        )
     texts = ["" if word.value in chosen else word.text for word in compilation.words]
     mend = flags.mend_standards(texts)
     if mend and compilation.by_torch:

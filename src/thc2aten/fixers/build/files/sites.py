@@ -16,7 +16,6 @@ from thc2aten.project.jobs import Job, compiled, jobs, linked_names
 from thc2aten.project.toolkit import Toolkit
 
 _CHECKS = [
-    ("library-flags", standard.standards),
     ("library-flags", standard.abi),
     ("cmake-minimum", cmake_versions),
     ("stale-path", product_paths),
@@ -32,7 +31,8 @@ def sites(project: Project, cuda: Toolkit) -> Iterator[Site]:
         if job.is_torch:
             checked += (site._replace(rule="dropped-library") for site in dropped_libraries(job, cuda))
             checked += (site._replace(rule="stale-path") for site in toolkit_paths(job, cuda))
-            checked += (site._replace(rule="library-flags") for site in architectures.sites(job, cuda))
+            for_toolkit = [*architectures.sites(job, cuda), *standard.standards(job, cuda)]
+            checked += (site._replace(rule="library-flags") for site in for_toolkit)
         related = [*job.users, *(_sources_of_a_named_build(job) if checked else ())]
         for site in (*checked, *_unread(job)):
             found.setdefault((site.rule, site.path, site.offset), site._replace(related=related))

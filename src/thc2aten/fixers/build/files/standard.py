@@ -17,6 +17,7 @@ from thc2aten.fixers.build.files.asking_torch import (
 from thc2aten.fixers.build.files.common import compilers, site_at
 from thc2aten.project import legacy
 from thc2aten.project.jobs import Job, compiled
+from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import cmake, edits
 from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word
 
@@ -28,7 +29,7 @@ _SHARED = "a build that is not torch's uses the same flag"
 _REFUSED = "today's torch refuses a standard below C++20"
 
 
-def standards(job: Job) -> Iterator[Site]:
+def standards(job: Job, cuda: Toolkit) -> Iterator[Site]:
     is_pinned = any(STANDARD.mark.search(file.text) for file in job.files.values())
     for command in compilers(job):
         sources = job.project.sources(compiled(job.project, command))
@@ -37,10 +38,19 @@ def standards(job: Job) -> Iterator[Site]:
             pins = _old_pins(command, _BELOW_20, has_kernels)
             if pins or (not is_pinned and _lacks_pin(command)):
                 yield _follow_torch(job, command, pins)
-        elif any(source.sees_header(legacy.is_thrust_header) for source in sources):
+        elif cuda.major >= 13 and any(source.sees_header(legacy.is_thrust_header) for source in sources):
             if pins := _old_pins(command, _BELOW_17, has_kernels):
-                message = "the Thrust and CUB of CUDA 13 refuse a standard below C++17"
-                yield site_at(pins[0], message, (edits.edit(number, "17") for number in _numbers(pins)))
+                yield _for_thrust(job, command, pins)
+
+
+def _for_thrust(job: Job, command: Command, pins: list[Word]) -> Site:
+    message = "the Thrust and CUB of CUDA 13 refuse a standard below C++17"
+    site = site_at(pins[0], message, (edits.edit(number, "17") for number in _numbers(pins)))
+    apart = apart_from_torch(job, also_dependents=False)
+    others = _places(other for other in apart if other.statement is not command.statement)
+    if others.isdisjoint(number.place for number in _numbers(pins)):
+        return site
+    return site._replace(safe=False, message=f"{message}; {_SHARED}")
 
 
 def _lacks_pin(command: Command) -> bool:
@@ -162,13 +172,15 @@ def _is_outweighed(pin: Word, target: Command) -> bool:
 
 
 def _is_only_for(statement: Statement, target: Statement) -> bool:
-    """Whether it gives options or properties to that one target, further down in the same file."""
-    name, *texts = [word.written for word in statement.words] or [""]
-    if statement.variable or statement.file is not target.file or texts[:1] != [target.words[1].written]:
+    """Whether it gives options or properties to that one target, in the same file."""
+    if statement.variable or statement.file is not target.file:
         return False
-    return name == "target_compile_options" or (
-        name == "set_target_properties" and texts[1:2] == ["PROPERTIES"]
-    )
+    match [word.written for word in statement.words]:
+        case ["target_compile_options", name, *_] | ["set_target_properties", name, "PROPERTIES", *_]:
+            return name == target.words[1].written
+        case ["set_property", "TARGET", name, "PROPERTY", *_]:
+            return name == target.words[1].written
+    return False
 
 
 def _torch_package(job: Job, target: Command) -> Statement | None:

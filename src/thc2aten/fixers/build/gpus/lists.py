@@ -28,6 +28,10 @@ class Listing(NamedTuple):
     owner: Hashable  # the statement, or the assignment that gave the variable its value
     blocks: tuple[Hashable, ...] = ()  # from the outermost
 
+    def is_nested_with(self, other: "Listing") -> bool:
+        depth = min(len(self.blocks), len(other.blocks))
+        return self.blocks != other.blocks and self.blocks[:depth] == other.blocks[:depth]
+
 
 @dataclass(frozen=True)
 class Entry(Generic[Word]):
@@ -71,14 +75,21 @@ class Mender(Generic[Word]):
                 closed.setdefault(mend.place, mend)
         keeps_oldest = any(map(self._keeps_oldest, lists.values()))
         blocks = Counter(listing.blocks for listing in lists)
+        by_owner: dict[Hashable, list[Listing]] = {}
+        for listing in lists:
+            by_owner.setdefault(listing.owner, []).append(listing)
         for listing, found in lists.items():
-            if any(map(self._is_dead, found)):
-                is_alone = blocks[listing.blocks] == 1  # two fixes must not empty one block between them
-                adds_to_another = is_alone and all(e.is_added for e in found) and _has_outer(listing, lists)
-                mend = self._dead_list(list(found), adds_to_another, keeps_oldest)
-                for entry in found:
-                    closed.pop(entry.flag, None)
-                yield mend
+            if not any(map(self._is_dead, found)):
+                continue
+            # The other lists of its variable, in the blocks around this one and inside it.
+            nested = [other for other in by_owner[listing.owner] if other.is_nested_with(listing)]
+            companions = [entry for other in nested for entry in lists[other] if entry.reach is Reach.TAKEN]
+            has_outer = any(len(entry.listing.blocks) < len(listing.blocks) for entry in companions)
+            is_alone = blocks[listing.blocks] == 1  # two fixes must not empty one block between them
+            may_empty = has_outer and is_alone and all(entry.is_added for entry in found)
+            for entry in (*found, *companions):
+                closed.pop(entry.flag, None)
+            yield self._dead_list(list(found), companions, may_empty, keeps_oldest)
         yield from closed.values()
 
     def _is_dead(self, entry: Entry[Word]) -> bool:
@@ -89,7 +100,9 @@ class Mender(Generic[Word]):
         live = [min(entry.target.numbers) for entry in entries if not self._is_dead(entry)]
         return min(live, default=self.cuda.oldest_target) == self.cuda.oldest_target
 
-    def _dead_list(self, entries: list[Entry[Word]], may_empty: bool, keeps_oldest: bool) -> Mend[Word]:
+    def _dead_list(
+        self, entries: list[Entry[Word]], companions: list[Entry[Word]], may_empty: bool, keeps_oldest: bool
+    ) -> Mend[Word]:
         dead = [entry for entry in entries if self._is_dead(entry)]
         staying = {
             e.word
@@ -106,6 +119,11 @@ class Mender(Generic[Word]):
                 changes.update(dict.fromkeys(entry.removal, ""))
         left = [entry for entry in entries if entry.word in staying]
         is_open = self._add_ptx(left, changes)
+        # New GPUs take the newest PTX, and code may be compiled out of an older one.
+        newer = [entry for entry in companions if not self._is_dead(entry)]
+        gained_ptx = _shuts_out_new_gpus(left) or all(map(self._is_dead, left))
+        if gained_ptx and self._newest(newer) > self._newest(left):
+            self._add_ptx(newer, changes)
 
         refused = sorted({number for entry in dead for number in entry.target.refused(self.cuda)})
         message = f"{self.cuda} refuses the architecture {', '.join(f'sm_{number}' for number in refused)}"
@@ -120,13 +138,18 @@ class Mender(Generic[Word]):
             dead[0].word, changes, message, True, True, note if is_open else f"{note}. Also, {_NO_PTX}"
         )
 
+    def _newest(self, entries: Sequence[Entry[Word]]) -> int:
+        """The highest number among them once the dead are raised, or 0."""
+        numbers = (number for entry in entries for number in entry.target.numbers)
+        return max((self.cuda.oldest_target if self.cuda.refuses(n) else n for n in numbers), default=0)
+
     def _add_ptx(self, entries: Sequence[Entry[Word]], changes: dict[Word, str]) -> bool:
         """Gives the newest entry PTX, if the list needs it. False if that cannot be written."""
         if not _shuts_out_new_gpus(entries):
             return True
-        newest = max(max(*entry.target.numbers, self.cuda.oldest_target) for entry in entries)
+        newest = self._newest(entries)
         gained = False
-        spelled = [e for e in entries if max(*e.target.numbers, self.cuda.oldest_target) == newest]
+        spelled = [e for e in entries if self._newest([e]) == newest]
         for entry in spelled:
             text = changes.get(entry.flag, self.written(entry.flag))
             if gained and entry.flag == entry.word:
@@ -159,12 +182,3 @@ def _shuts_out_new_gpus(entries: Sequence[Entry[Word]]) -> bool:
         ):
             return False
     return bool(entries)
-
-
-def _has_outer(listing: Listing, lists: dict[Listing, dict[Entry[Word], None]]) -> bool:
-    """Whether its variable is given a list in a block around this one."""
-    for depth in range(len(listing.blocks)):
-        outer = lists.get(Listing(listing.owner, listing.blocks[:depth]), ())
-        if any(entry.reach is Reach.TAKEN for entry in outer):
-            return True
-    return False
