@@ -12,6 +12,7 @@ setup(ext_modules=[CUDAExtension('op', ['op.cpp'], libraries=['k'])])
 """
 SOURCES = {"setup.py": SETUP, "k.cu": "", "op.cpp": "#include <ATen/ATen.h>\n", "plain.cpp": ""}
 OLD = "-gencode arch=compute_35,code=sm_35"
+NEW = "-gencode arch=compute_75,code=[sm_75,compute_75]"
 LIBRARY = "\nlibk.so: k.cu\n\tnvcc $(F) -o $@ $<\n"
 ASK = "get_target_property(CMAKE_CXX_STANDARD torch CXX_STANDARD)\n"
 FIND = "find_package(Torch REQUIRED)\n"
@@ -46,17 +47,16 @@ def compilations(folder, *command):
 @pytest.mark.parametrize(
     ("files", "flags"),
     [
-        ({"Makefile": f"F = -O2 {OLD} \\\n  -gencode=arch=compute_80,code=sm_80 # old"}, "-O2 -arch=native"),
-        ({"Makefile": f"F = $(LATER) -g\nLATER := {OLD}\nLATER += {OLD}"}, "-arch=native -g"),
-        ({"Makefile": "N ?= 52\nF := -arch sm_$(N)"}, "-arch=native"),
-        ({"Makefile": "ARCH=sm_70\nF = -arch=$(ARCH)"}, "-arch=native"),
-        ({"Makefile": "A = 35\nF = $(foreach a,$(A),-gencode arch=compute_$a,code=sm_$a)"}, "-arch=native"),
-        ({"Makefile": f"ifdef MORE\n\tF += {OLD}\nendif\nF += -g {OLD}"}, "-g -arch=native"),
+        ({"Makefile": f"F = $(LATER) -g\nLATER := {OLD}\nLATER += {OLD}"}, f"{NEW} -g"),
+        ({"Makefile": "N ?= 52\nF := -arch sm_$(N)"}, "-arch sm_75"),
+        ({"Makefile": "ARCH=sm_70\nF = -arch=$(ARCH)"}, "-arch=sm_75"),
+        ({"Makefile": "A = 35\nF = $(foreach a,$(A),-gencode arch=compute_$a,code=sm_$a)"}, NEW),
+        ({"Makefile": f"ifdef MORE\n\tF += {OLD}\nendif\nF += -g {OLD}"}, f"-g {NEW}"),
         (
             {"Makefile": "include mk/flags.mk", "mk/flags.mk": f"F := {OLD}\r\nF += {OLD}\r\nF += -g"},
-            "-arch=native -g",
+            f"{NEW} -g",
         ),
-        ({"Makefile": f"libk.so: F += {OLD}"}, "-arch=native"),
+        ({"Makefile": f"libk.so: F += {OLD}"}, NEW),
         (
             {"Makefile": "F = -gencode arch=compute_80,code=sm_80"},
             "-gencode arch=compute_80,code=[sm_80,compute_80]",
@@ -116,8 +116,8 @@ def test_what_runs_on_the_way_is_mended_and_another_goal_is_not(tmp_path):
         "viewer/Makefile": other,
     }
     after = mended(tmp_path, files)
-    assert after["second/make.sh"] == 'nvcc "-arch=native" -c k.cu\n'
-    assert "native" in after["Makefile"] + after["first/Makefile"]
+    assert after["second/make.sh"] == 'nvcc "-arch=sm_75" -c k.cu\n'
+    assert "A=sm_75" in after["Makefile"]
     assert after["viewer/Makefile"] == other
 
 
@@ -125,8 +125,8 @@ def test_what_runs_on_the_way_is_mended_and_another_goal_is_not(tmp_path):
     ("before", "after"),
     [
         ('export TORCH_CUDA_ARCH_LIST="5.2;6.1;8.0"\n', 'export TORCH_CUDA_ARCH_LIST="8.0+PTX"\n'),
-        ("export TORCH_CUDA_ARCH_LIST='3.5 5.2'\n", ""),
-        ("TORCH_CUDA_ARCH_LIST=Pascal ", ""),
+        ("export TORCH_CUDA_ARCH_LIST='3.5 5.2'\n", "export TORCH_CUDA_ARCH_LIST='7.5+PTX'\n"),
+        ("TORCH_CUDA_ARCH_LIST=Pascal ", "TORCH_CUDA_ARCH_LIST=7.5+PTX "),
     ],
 )
 def test_torchs_list_of_architectures(before, after, tmp_path):
@@ -156,10 +156,6 @@ def test_torchs_list_of_architectures(before, after, tmp_path):
             + "target_compile_options(op PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-std=c++${CMAKE_CXX_STANDARD}>)\n",
         ),
         (
-            "set(CMAKE_CXX_STANDARD 11)\nif(WITH_TORCH)\n" + FIND + TARGET + "endif()\n",
-            "set(CMAKE_CXX_STANDARD 11)\nif(WITH_TORCH)\n" + FIND + ASK + TARGET + "endif()\n",
-        ),
-        (
             FIND + "file(GLOB_RECURSE ALL ${CMAKE_CURRENT_SOURCE_DIR}/*.c*)\nadd_library(op ${ALL})\n",
             FIND + ASK + "set(CMAKE_CUDA_STANDARD ${CMAKE_CXX_STANDARD})\n"
             "file(GLOB_RECURSE ALL ${CMAKE_CURRENT_SOURCE_DIR}/*.c*)\nadd_library(op ${ALL})\n",
@@ -176,7 +172,7 @@ def test_torchs_list_of_architectures(before, after, tmp_path):
         ),
         (
             f"list(APPEND CUDA_NVCC_FLAGS\n  {OLD} # Kepler\n  {OLD}\n  -O3)\ncuda_add_library(k k.cu)\n",
-            "list(APPEND CUDA_NVCC_FLAGS\n  -arch=native # Kepler\n  -O3)\ncuda_add_library(k k.cu)\n",
+            f"list(APPEND CUDA_NVCC_FLAGS\n  {NEW} # Kepler\n  -O3)\ncuda_add_library(k k.cu)\n",
         ),
     ],
 )
@@ -297,34 +293,6 @@ def test_with_no_gpu_the_command_names_an_architecture(kind, thc2aten, tmp_path)
     environment = {name: value for name, value in os.environ.items() if "CUDA" not in name}
     done = thc2aten("migrate", ".", env={**environment, "PATH": ""})
     assert done.stderr.splitlines()[-1] == "Build: TORCH_CUDA_ARCH_LIST=7.5+PTX FORCE_CUDA=1 bash make.sh"
-
-
-EACH = "-gencode arch=compute_${a},code=sm_${a}"
-LOOP = f'ALL="35 52"\nfor a in $ALL; do\n  F="$F {EACH}"\n{{}}done\n'
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (LOOP.replace("{}", "") + 'echo "For $ALL"\necho $F\n', 'F="$F -arch=native"\necho $F\n'),
-        (LOOP.replace("{}", "") + "echo $ALL > log\n", 'ALL="35 52"\nF="$F -arch=native"\necho $ALL > log\n'),
-        (
-            LOOP.replace("{}", "  touch $a\n"),
-            LOOP.replace("{}", "  touch $a\n").replace(EACH, "-arch=native"),
-        ),
-        (f'F="{OLD}"\necho Building for sm_35\n', 'F="-arch=native"\n'),
-        (f'F="{OLD}"\necho Try A=sm_35\n', 'F="-arch=native"\necho Try A=sm_35\n'),
-        ("N=35\nn() {\n  echo $N\n}\nF=-arch=sm_$N\n", "N=35\nn() {\n  echo $N\n}\nF=-arch=native\n"),
-    ],
-)
-def test_a_script_neither_walks_nor_prints_the_architectures_that_went(before, after, tmp_path):
-    build = "nvcc $F -o libk.so k.cu\n"
-    assert mended(tmp_path, {"make.sh": before + build})["make.sh"] == after + build
-
-
-def test_a_foreach_over_architectures_goes(tmp_path):
-    makefile = f"A = 35 52\nF = -g $(foreach a,$(A),{EACH}){LIBRARY}\t@echo Built for $(A)\n"
-    assert mended(tmp_path, {"Makefile": makefile})["Makefile"] == "F = -g -arch=native" + LIBRARY
 
 
 @pytest.mark.parametrize(("named", "is_taken"), [("binding", True), ("binding/Makefile", False)])

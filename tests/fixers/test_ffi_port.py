@@ -370,7 +370,7 @@ def test_th_tensors_outside_an_ffi_extension_are_only_reported(tmp_path):
         ("k.cu.o: k.cu\n\tnvcc -c k.cu -o $@\n", "k.cu.o: k.cu\n\ttrue\n"),
         (
             "all: k.cu.o other.cu.o\n\tpython build.py\n%.cu.o: %.cu\n\tnvcc -arch=sm_30 -c $< -o $@\n",
-            "all: k.cu.o other.cu.o\n\tpython build.py\n%.cu.o: %.cu\n\tnvcc -arch=native -c $< -o $@\n",
+            "all: k.cu.o other.cu.o\n\tpython build.py\n%.cu.o: %.cu\n\tnvcc -arch=sm_75 -c $< -o $@\n",
         ),
     ],
 )
@@ -392,7 +392,7 @@ def test_a_kernel_stays_in_the_library_that_cmake_makes_of_it(tmp_path):
     lists = "set(CUDA_NVCC_FLAGS -arch=sm_30)\ncuda_add_library(k STATIC k.cu)\n"
     files = extension("launch(0);", "void launch(float *);", build, k_cu=KERNEL, CMakeLists_txt=lists)
     after = ported(tmp_path, files)
-    assert after["CMakeLists.txt"] == lists.replace("sm_30", "native")
+    assert after["CMakeLists.txt"] == lists.replace("sm_30", "sm_75")
     assert "extra_objects=['build/libk.a']" in after["build.py"]
     assert 'extern "C" void launch(float *);' in after["op.cpp"]
 
@@ -446,5 +446,5 @@ def test_cmake_may_hand_the_objects_to_the_script(tmp_path):
     lists += "add_custom_target(op ALL COMMAND python build.py ${objects} DEPENDS ${objects})\n"
     files = extension("launch(0);", "void launch(float *);", build, k_cu=KERNEL, CMakeLists_txt=lists)
     after = ported(tmp_path, files)
-    assert after["CMakeLists.txt"] == lists.replace("sm_30", "native")
+    assert after["CMakeLists.txt"] == lists.replace("sm_30", "sm_75")
     assert "extra_objects=os.sys.argv[1:]\n" in after["build.py"]

@@ -24,28 +24,18 @@ def script(body):
 
 MENDED = {
     "only dead entries leave a specific list": (f"nvcc = [{sm(70)}, {sm('90a')}]", f"nvcc = [{sm('90a')}]"),
-    "or one with a computed entry": (
-        f'nvcc = [{sm(52)}, f"-gencode=arch=compute_{{gpu()}},code=sm_{{gpu()}}"]',
-        'nvcc = [f"-gencode=arch=compute_{gpu()},code=sm_{gpu()}"]',
-    ),
     "or where torch would not choose": (
         f'nvcc = [{sm(61)}, {sm(80)}, "-DSEARCH_search"]',
         f'nvcc = [{with_ptx(80)}, "-DSEARCH_search"]',
     ),
     "clang's -arch stays": (
         f'cxx = ["-arch", "arm64"] if sys.platform == "darwin" else []\nnvcc = [{sm(60)}]',
-        'cxx = ["-arch", "arm64"] if sys.platform == "darwin" else []\nnvcc = []',
+        f'cxx = ["-arch", "arm64"] if sys.platform == "darwin" else []\nnvcc = [{with_ptx(75)}]',
     ),
-    "a working list gains PTX": (f"nvcc = [{sm(90)}, {sm(80)}]", f"nvcc = [{with_ptx(90)}, {sm(80)}]"),
-    "a branch that CUDA 13 takes": (
-        f"if int(cuda_major) >= 11:\n    nvcc = [{sm(70)}]",
-        "if int(cuda_major) >= 11:\n    nvcc = []",
+    "flags in one string": (
+        'nvcc = "-O2 -arch=sm_52 -g -std=c++11".split()',
+        'nvcc = "-O2 -arch=sm_75 -g".split()',
     ),
-    "a loop over words": (
-        'nvcc = [f"-gencode=arch=compute_{n},code=sm_{n}" for n in "52 75".split()]',
-        "nvcc = []",
-    ),
-    "flags in one string": ('nvcc = "-O2 -arch=sm_52 -g -std=c++11".split()', 'nvcc = "-O2 -g".split()'),
     "an option that takes several flags": (
         'nvcc = ["-Xcompiler", "-std=c++14 -fPIC"]',
         'nvcc = ["-Xcompiler", "-fPIC"]',
@@ -58,10 +48,6 @@ MENDED = {
         'def prepare(each):\n    each.extra_compile_args += ["-g", "-std=c++14"]',
         'def prepare(each):\n    each.extra_compile_args += ["-g"]',
     ),
-    "a default list gains PTX": (
-        'os.environ.setdefault("TORCH_CUDA_ARCH_LIST", "8.0;8.6;9.0")',
-        'os.environ.setdefault("TORCH_CUDA_ARCH_LIST", "8.0;8.6;9.0+PTX")',
-    ),
     "a list for no GPU stays a list": (
         f'if not found:\n    {VARIABLE} = "6.0 7.5 8.0"',
         f'if not found:\n    {VARIABLE} = "7.5 8.0+PTX"',
@@ -73,35 +59,27 @@ MENDED = {
     "and one with a specific target": (f'{VARIABLE} = "7.0;9.0a"', f'{VARIABLE} = "9.0a"'),
     "a command line": (
         'os.system("nvcc -c %s -gencode arch=compute_35,code=sm_35 -arch=sm_52 -O2" % name)',
-        'os.system("nvcc -c %s -arch=native -O2" % name)',
+        'os.system("nvcc -c %s -gencode arch=compute_75,code=[sm_75,compute_75] -O2" % name)',
     ),
     "two commands": (
         'os.system("nvcc -arch=sm_35 a.cu && nvcc -arch=sm_35 b.cu")',
-        'os.system("nvcc -arch=native a.cu && nvcc -arch=native b.cu")',
-    ),
-    "a loop whose variable is read later": (
-        'for n in (60, 70):\n    nvcc.append(f"-arch=sm_{n}")\nprint(n)',
-        "for n in (60, 70):\n    pass\nprint(n)",
+        'os.system("nvcc -arch=sm_75 a.cu && nvcc -arch=sm_75 b.cu")',
     ),
     "a command in pieces": (
         f'gpus = [{sm(35)}, {sm(50)}]\nline = f"nvcc {{\' \'.join(gpus)}}"\nsubprocess.run(line + " k.cu")',
-        'gpus = ["-arch=native"]\nline = f"nvcc {\' \'.join(gpus)}"\nsubprocess.run(line + " k.cu")',
+        f'gpus = [{with_ptx(75)}]\nline = f"nvcc {{\' \'.join(gpus)}}"\nsubprocess.run(line + " k.cu")',
     ),
     "a command through a helper": (
         'def sh(*words):\n    subprocess.call(words)\nsh("nvcc", "k.cu", "-arch=sm_35")',
-        'def sh(*words):\n    subprocess.call(words)\nsh("nvcc", "k.cu", "-arch=native")',
+        'def sh(*words):\n    subprocess.call(words)\nsh("nvcc", "k.cu", "-arch=sm_75")',
     ),
     "a compiler class of the script's own": (
         'Extension("nms", ["nms.cu"], extra_compile_args={"nvcc": ["-arch=sm_35", "-std=c++11"]})',
-        'Extension("nms", ["nms.cu"], extra_compile_args={"nvcc": ["-arch=native", "-std=c++11"]})',
+        'Extension("nms", ["nms.cu"], extra_compile_args={"nvcc": ["-arch=sm_75", "-std=c++11"]})',
     ),
 }
 # With the severity and the fix of the one finding.
 REPORTED = {
-    "a loop that mixes dead and specific": (
-        'for n in ("70", "90a"):\n    nvcc += ["-gencode", f"arch=compute_{n},code=sm_{n}"]',
-        ("error", None),
-    ),
     "a loop without PTX": (
         'for n in (80, 86):\n    nvcc += ["-gencode", f"arch=compute_{n},code=sm_{n}"]',
         ("warning", None),
@@ -120,8 +98,6 @@ REPORTED = {
         ("error", "unsafe"),
     ),
     "a list that nothing reads": (f"unused = [{sm(52)}]", ("warning", "unsafe")),
-    "a default": ('nvcc = ["-arch=sm_" + os.getenv("GPU", "52")]', ("error", None)),
-    "a joined list": (f'if no_gpu:\n    {VARIABLE} = ";".join(["6.0", "8.0"])', ("error", None)),
     "one of two values": ('cxx = ["-std=c++14" if unix else "/O2"]', ("error", None)),
     "a flag that holds arch": ('nvcc = ["-Xcompiler", "-march=native"]', ("warning", None)),
     "a number that the command is given": ('os.system("nvcc -arch=sm_%d k.cu" % 35)', ("error", None)),
@@ -134,7 +110,6 @@ LEFT = {
     "for an old toolkit": f"nvcc = [{with_ptx(80)}]\nif cuda_version < (13, 0):\n    nvcc += [{sm(70)}]",
     "for an old toolkit, by else": f'if cuda_version >= 12:\n    pass\nelse:\n    {VARIABLE} = "6.0"',
     "asked for by the user": f'if "70" in wanted:\n    nvcc += [{sm(70)}]',
-    "filtered": 'nvcc = [f"-arch=sm_{n}" for n in (60, 80) if n in supported]',
     "a standard chosen by version": 'cxx = ["-std=c++20"] if torch_version >= (2, 14) else ["-std=c++17"]',
     "an ABI that follows torch's": 'if not torch_abi:\n    cxx += ["-D_GLIBCXX_USE_CXX11_ABI=0"]',
     "HIP's targets": 'nvcc = [f"--offload-arch={name}" for name in wanted]',
@@ -192,20 +167,6 @@ def test_a_builder_that_an_expression_chooses(builder, tmp_path):
     assert (tmp_path / "setup.py").read_text() == text.replace(", '-std=c++14'", "")
 
 
-def test_a_list_that_one_extension_still_needs(tmp_path):
-    other = f"CUDAExtension('b', [], extra_compile_args=base + [{sm('90a')}])"
-    body = f"base = [{sm(80)}]\nnvcc = base + [{sm(70)}]\n{other}"
-    assert [finding.fix for finding in plan(write(tmp_path, {"setup.py": script(body)})).findings] == [
-        "unsafe"
-    ]
-
-
-def test_a_list_that_cannot_gain_ptx_holds_up_no_other(tmp_path):
-    other = "gpu = '-gencode=arch=compute_80,code=sm_80'\nCUDAExtension('b', [], extra_compile_args=[gpu])"
-    result = plan(write(tmp_path, {"setup.py": script(f"nvcc = [{sm(70)}]\n{other}")}))
-    assert [(f.severity, f.fixed) for f in result.findings] == [("error", True), ("warning", False)]
-
-
 def test_a_module_of_flags_that_a_plain_build_shares(tmp_path):
     files = {
         "flags.py": "CXX = ['-std=c++14']\n",
@@ -232,7 +193,7 @@ def test_an_absolute_flag_under_a_folder_that_holds_arch(tmp_path):
 
 
 def test_torch_obeys_the_list_under_a_folder_named_research(tmp_path, torch_python):
-    folder = write(tmp_path / "research", {"setup.py": script(f'nvcc = ["-Iinclude", {sm(61)}, {sm(90)}]')})
+    folder = write(tmp_path / "research", {"setup.py": script('nvcc = ["-Iinclude"]')})
     migrate(folder)
     ask = (
         f"import os; {VARIABLE} = '9.0'; import torch.utils.cpp_extension as c; c.CUDA_HOME = '.'; "

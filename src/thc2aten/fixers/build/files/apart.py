@@ -37,8 +37,12 @@ def _apart(job: Job, also_dependents: bool) -> list[Command]:
     if not also_dependents:
         torchs = graph.closure(list(graph.closure(list(torchs), graph.consumers)), graph.producers)
     other_goals = {_key(command) for goal in goals if not goal.is_torch for command in compilers(goal)}
+    # The tests and examples of a project that is vendored as a subdirectory are seldom built at all.
+    vendored = [c.folder for c in job.commands if c.program == "project" and c.folder != job.folder]
     products = []
     for index, command in enumerate(graph.commands):
+        if any(map(command.folder.is_relative_to, vendored)):
+            continue
         has_inputs = bool(graph.producers[index] or compiled(job.project, command))
         is_product = has_inputs and is_compiler(command) and not _stops_at_objects(command)
         if index not in torchs and (is_product or _key(command) in other_goals):

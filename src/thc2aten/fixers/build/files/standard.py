@@ -143,13 +143,17 @@ def _for_one_target(job: Job, target: Command, package: Statement | None, pins: 
     if by_find_cuda or any(not _is_outweighed(pin, target) for pin in pins):
         return []
     standard = value(STANDARD.variable, statement.file)
-    properties = f"CXX_STANDARD {standard}" + (f" CUDA_STANDARD {standard}" if kernels else "")
-    setting = f"set_target_properties({statement.words[1].written} PROPERTIES {properties})"
     own = [pin for pin in pins if _is_only_for(pin.statement, statement)]
+    names = ["CXX_STANDARD", "CUDA_STANDARD"] if kernels else ["CXX_STANDARD"]
+    unset = [name for name in names if not any(name in pin.statement.text for pin in own)]
+    properties = " ".join(f"{name} {standard}" for name in unset)
+    setting = (
+        [f"set_target_properties({statement.words[1].written} PROPERTIES {properties})"] if unset else []
+    )
     if not package:
-        lines = [*definition(STANDARD, statement), setting]
+        lines = [*definition(STANDARD, statement), *setting]
     else:
-        lines = [f"get_target_property({STANDARD.variable} torch CXX_STANDARD)", setting]
+        lines = [f"get_target_property({STANDARD.variable} torch CXX_STANDARD)", *setting]
         tests = [test for block in statement.blocks for test in block.tests]
         is_found = "REQUIRED" in package.text and all(
             t in tests for block in package.blocks for t in block.tests
