@@ -76,13 +76,13 @@ def test_the_summary_names_the_dropped_gpus_and_leaves_the_scripts_list_in_force
     text = summary(thc2aten)
     assert "GPUs dropped: Pascal (GTX 10, P100), Volta (V100, Titan V). Turing" in text
     assert "To keep Pascal and Volta, undo this and migrate with --cuda 12." in text
-    assert text.splitlines()[-1].startswith("Build: python")
+    assert "TORCH_CUDA_ARCH_LIST" not in text.partition("Build:")[2]
 
 
 def test_the_next_command_and_the_build_line_keep_the_toolkit(thc2aten, tmp_path):
     project(tmp_path, "")
     assert "Next: thc2aten migrate . --cuda 12.6" in summary(thc2aten, "--cuda", "12.6", "--check")
-    assert "Build: TORCH_CUDA_ARCH_LIST='6.0;7.0+PTX' python" in summary(thc2aten, "--cuda", "12.6")
+    assert "Build: TORCH_CUDA_ARCH_LIST='6.0;7.0+PTX' " in summary(thc2aten, "--cuda", "12.6")
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")

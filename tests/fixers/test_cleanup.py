@@ -57,9 +57,9 @@ SCRIPTS = {
         'import sys\nflags = []\nif sys.argv.pop():\n    flags += ["-std=c++14"]',
         "import sys\nflags = []\nif sys.argv.pop():\n    pass",
     ),
-    "an emptied list": ('gencode = ["-arch=sm_35"]\nflags = ["-O3"] + gencode', 'flags = ["-O3"]'),
+    "an emptied list": ('gencode = ["-std=c++11"]\nflags = ["-O3"] + gencode', 'flags = ["-O3"]'),
     "not one that makes a copy": (
-        'base = ["-O3"]\ngencode = ["-arch=sm_35"]\nflags = base + gencode',
+        'base = ["-O3"]\ngencode = ["-std=c++11"]\nflags = base + gencode',
         'base = ["-O3"]\ngencode = []\nflags = base + gencode',
     ),
     "not the author's own": (
@@ -158,7 +158,7 @@ def test_a_native_file(case, newline, tmp_path):
 @pytest.mark.parametrize(
     ("device", "more", "left"),
     [
-        ('["-arch=sm_35"]', "", ""),
+        ('["-std=c++11"]', "", ""),
         ('["-O3"]', "", ', extra_compile_args={"cxx": [], "nvcc": ["-O3"]}'),
         ("[]", 'print(m.extra_compile_args["cxx"])\n', ', extra_compile_args={"cxx": [], "nvcc": []}'),
     ],

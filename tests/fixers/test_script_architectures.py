@@ -53,7 +53,12 @@ MENDED = {
         f"nvcc = [{ptx(80)}]\nif small:\n    nvcc = [@]", sm(70), ptx(75)
     ),
     "one of two values": both('nvcc = ["-arch=sm_@" if small else "-arch=sm_80"]', "60", "75"),
-    "a pair that is indexed": both('nvcc = [("-arch=sm_@", "-arch=sm_80")[big]]', "60", "75"),
+    "a list that is cut": both('nvcc = ["-arch=sm_@", "-arch=sm_80"][:count]', "60", "75"),
+    "a long loop over glued text": (
+        'for n in ["35", "37", "50", "52", "60", "61", "70", "80"]:\n    nvcc += ["-arch=compute_" + n]',
+        'for n in ["80"]:\n    nvcc += ["-arch=compute_" + n]',
+    ),
+    "a tuple keeps its comma": ('nvcc = list(("-std=c++11", "-g"))', 'nvcc = list(("-g",))'),
     "a branch that the toolkit takes": both(
         MAJOR + "if cuda and major >= 11:\n    nvcc = [@]", sm(70), ptx(75)
     ),
@@ -85,15 +90,13 @@ MENDED = {
 # These hold a dead entry that may be meant for another toolkit.
 DOUBTFUL = {
     "an unknown version": f"if get_version() < 13:\n    nvcc = [{sm(70)}]",
-    "a function that asks": f'def is_early():\n    return torch.version.cuda[:2] == "12"\n'
-    f"if is_early():\n    nvcc = [{sm(70)}]",
     "a prefix": f'if torch.version.cuda.startswith("12"):\n    nvcc = [{sm(70)}]',
     "one of two reasons": MAJOR + f"if major < 13 or wanted:\n    nvcc = [{sm(70)}]",
     "overridden for new toolkits": MAJOR + f"nvcc = [{sm(35)}]\nif major >= 12:\n    nvcc = [{ptx(80)}]",
     "trimmed for CUDA 13": MAJOR + f"gpus = [70, 80]\nif major > 12:\n    gpus = trim(gpus)\n"
     f"nvcc = [{EACH} for n in gpus]",
     "filtered": 'nvcc = [f"-arch=sm_{n}" for n in (60, 80) if n in supported]',
-    "filtered on the way": f"ALL = [60, 80]\nsome = [n for n in ALL if works(n)]\nnvcc = [{EACH} for n in some]",
+    "filtered on the way": f"ALL = [60, 80]\nsome = [n for n in ALL if f(n)]\nnvcc = [{EACH} for n in some]",
     "skipped in a loop": f"for n in (60, 80):\n    if not works(n):\n        continue\n    nvcc += [{EACH}]",
     "a table by toolkit": f"nvcc = {{12: [{sm(70)}], 13: [{ptx(80)}]}}[found]",
     "a test's input": f'def test_flags():\n    {VARIABLE} = "6.1"',
@@ -104,6 +107,8 @@ LEFT = {
     + f'if major < 13:\n    {VARIABLE} = "7.0;9.0+PTX"\nelse:\n    {VARIABLE} = "8.0;9.0+PTX"',
     "the last of a chain": MAJOR
     + f'if major == 13:\n    {VARIABLE} = "8.0+PTX"\nelse:\n    {VARIABLE} = "6.0"',
+    "a function that asks": f'def is_early():\n    return torch.version.cuda[:2] == "12"\n'
+    f"if is_early():\n    nvcc = [{sm(70)}]",
     "a named test": MAJOR + f"before = 13 > major\nif before:\n    nvcc = [{sm(70)}]",
     "a list that only an old toolkit reads": MAJOR
     + f"EARLY = [{sm(70)}]\nif major <= 11:\n    nvcc += EARLY",

@@ -82,7 +82,7 @@ MENDED = {
 REPORTED = {
     "a loop without PTX": (
         'for n in (80, 86):\n    nvcc += ["-gencode", f"arch=compute_{n},code=sm_{n}"]',
-        ("warning", None),
+        ("warning", "unsafe"),
     ),
     "a list that another command shares": (
         'cxx = ["-std=c++14"]\nsubprocess.run(["g++", *cxx, "tool.cpp"])',
@@ -193,7 +193,7 @@ def test_an_absolute_flag_under_a_folder_that_holds_arch(tmp_path):
 
 
 def test_torch_obeys_the_list_under_a_folder_named_research(tmp_path, torch_python):
-    folder = write(tmp_path / "research", {"setup.py": script('nvcc = ["-Iinclude"]')})
+    folder = write(tmp_path / "research", {"setup.py": script('nvcc = ["-Iinclude"]'), "include/a.h": ""})
     migrate(folder)
     ask = (
         f"import os; {VARIABLE} = '9.0'; import torch.utils.cpp_extension as c; c.CUDA_HOME = '.'; "

@@ -170,7 +170,7 @@ def _has_other_users(source: Source) -> bool:
 def untraced(script: Source) -> Compilation:
     """The strings in a build script's lists that cannot be followed to a compiler, as if they went to one."""
     traced = {word.value.key for compilation in compilations(script) for word in compilation.words}
-    listed = (Value(script, item) for node in script.module.nodes("list") for item in items(node))
+    listed = (Value(script, item) for node in script.module.nodes("list", "tuple") for item in items(node))
     words = script_words.of_elements(v for v in listed if v.node.type == "string" and v.key not in traced)
     return Compilation(script, words, Build(Value(script, script.module.root), is_torch=True))
 

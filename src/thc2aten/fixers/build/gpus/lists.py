@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from thc2aten.core.model import Edit, Site
+from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.fixers.build.gpus import notice, targets
 from thc2aten.fixers.build.gpus.targets import Target
 from thc2aten.fixers.build.toolkit_tests import Reach
@@ -54,7 +54,7 @@ class Mend(Generic[Word]):
     notice: str = ""
 
     def site(self, offset: int, edits: Sequence[Edit]) -> Site:
-        severity = None if self.is_error else "warning"
+        severity: Severity | None = None if self.is_error else "warning"
         return Site(offset, edits, self.message, self.is_safe, severity, notice=self.notice if edits else "")
 
 

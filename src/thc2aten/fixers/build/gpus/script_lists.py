@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from tree_sitter import Node
 
@@ -55,14 +56,23 @@ def _computed(target: Target, flag: Word, cuda: Toolkit) -> Iterator[Entry[Word]
     """The literals that a flag such as f"-arch=sm_{number}" takes its number from."""
     words = [word for literal in _literals(flag.value, set()) for word in words_of(literal)]
     templates = [word for word in words if "code=" in word.text and UNKNOWN in word.text]
-    sources = [word for word in words if set(targets.written_numbers(word.text)) == set(target.numbers)]
-    for word in sources:
-        is_whole = "code=" in word.text or len(templates) != 1
-        is_listed = word.text.removeprefix("sm_").rstrip("af").isdecimal() and _can_go(word)
-        entry = _entry(target, word, word if is_whole else templates[0], (word,) if is_listed else (), cuda)
-        reach = min(entry.reach, guards.reach(flag.value, cuda))
-        yield Entry(target, word, entry.flag, entry.listing, entry.removal, reach, entry.is_added)
-    if not sources:
+    is_traced = False
+    for word in words:
+        numbers = targets.written_numbers(word.text)
+        if not numbers or not set(numbers) <= set(target.numbers):
+            continue
+        is_traced = True
+        if "code=" in word.text:
+            entry = _entry(target, word, word, (), cuda)
+        else:
+            # Where one variable fills two holes, `target` may pair two of its values.
+            own = target._replace(numbers=tuple(numbers), is_specific=word.text.endswith(("a", "f")))
+            is_listed = word.text.removeprefix("sm_").rstrip("af").isdecimal() and _can_go(word)
+            entry = _entry(
+                own, word, templates[0] if len(templates) == 1 else word, (word,) if is_listed else (), cuda
+            )
+        yield replace(entry, reach=min(entry.reach, guards.reach(flag.value, cuda)))
+    if not is_traced:
         yield _entry(target, flag, flag, (), cuda)
 
 
@@ -90,8 +100,7 @@ def value_entries(given: Value, read: Callable[[str], Target], cuda: Toolkit) ->
             continue
         for word in words_of(literal):
             entry = _entry(read(word.text), word, word, (word,) if _can_go(word) else (), cuda)
-            reach = min(entry.reach, guards.reach(given, cuda))
-            yield Entry(entry.target, word, word, entry.listing, entry.removal, reach, entry.is_added)
+            yield replace(entry, reach=min(entry.reach, guards.reach(given, cuda)))
 
 
 def _whole_strings(value: Value, seen: set[flow.Key]) -> Iterator[Value]:

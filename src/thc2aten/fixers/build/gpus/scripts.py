@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from thc2aten.core.model import Edit, Site
+from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build import flags, guards, script_words
 from thc2aten.fixers.build.compilations import Compilation, compilations, flag_scripts, may_be_used, untraced
@@ -111,7 +111,7 @@ def _hidden_in_a_command(compilation: Compilation, cuda: Toolkit) -> Iterator[Si
     if refused:
         place = compilation.words[computed[0]].value
         message = f"{cuda} refuses the architecture sm_{min(refused)}"
-        severity = None if reach is Reach.TAKEN else "warning"
+        severity: Severity | None = None if reach is Reach.TAKEN else "warning"
         yield Site(place.node.start_byte, message=message, severity=severity, path=place.source.path)
 
 
