@@ -41,6 +41,7 @@ def table() -> dict[str, Removed]:
     written = read_toml(RULES_FOLDER / "data/python-successors.toml")
     rows |= {name: Removed(name) for name in written.pop("gone")}
     rows |= {name: Removed(name, _PYTHON_2) for name in written.pop("gone_with_python_2")}
+    rows |= {name: rows[name]._replace(successor="") for name in written.pop("without_successor")}
     fields = {
         "renames": "successor",
         "values": "value",
