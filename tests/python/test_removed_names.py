@@ -97,6 +97,7 @@ REPORTED = {
     "qr of a parameter": TORCH + "def f(a):\n    return a.qr()[0]\n",
     "cholesky of a parameter": TORCH + "def f(a):\n    return a.cholesky(upper=u)\n",
     "a probe that is used": "old = 0\ntry:\n    import Queue\n    old = Queue\nexcept: pass\n",
+    "a requirement that is checked": "try:\n    import imp\nexcept ImportError:\n    raise Old\n",
     "offered in __all__": "from fractions import gcd\n__all__ = ['gcd']\n",
     "taken by name": {"op.py": "from fractions import gcd\n", "b.py": "from op import gcd as g\n"},
     "taken by a star": {"op.py": "from fractions import gcd\n", "b.py": "from op import *\ngcd(1, 2)\n"},
@@ -127,6 +128,8 @@ LEFT_ALONE = {
         "    except:\n        return False\n"
     ),
     "a bare name": "def f():\n    try:\n        xrange\n        return 2\n    except:\n        return 3\n",
+    "a builtin if it is there": "try:\n    range = xrange\nexcept:\n    pass\n",
+    "a probe with a call": "try:\n    import imp\nexcept:\n    use_fallback()\n",
     "a test that it is gone": "import pytest\nwith pytest.raises(ImportError):\n    import imp\n",
     "optional": "try:\n    import imp\nexcept ImportError:\n    imp = None\nimp.load_source(a, b)\n",
     "a neighbour": {"op.py": "import string\nstring.letters\n", "string.py": "letters = 1\n"},
@@ -155,6 +158,13 @@ def test_reported(case, tmp_path):
 def test_left_alone(case, tmp_path):
     files = LEFT_ALONE[case]
     assert migrated(tmp_path, files) == (files if isinstance(files, str) else files["op.py"], [])
+
+
+def test_a_module_in_a_package_hides_no_successor(tmp_path):
+    after, left = migrated(
+        tmp_path, {"op.py": "import Queue\nQueue.Queue()\n", "__init__.py": "", "queue.py": ""}
+    )
+    assert after.startswith("import queue as Queue") and not left
 
 
 def test_a_helper_is_written_once(tmp_path):

@@ -1,8 +1,11 @@
 """What an import is for, other than the code of its own module: a probe, or a name for other files."""
 
+from collections.abc import Iterator
+from pathlib import Path
+
 from tree_sitter import Node
 
-from thc2aten.project import Source, flow
+from thc2aten.project import Project, Source, flow
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
@@ -65,24 +68,33 @@ def is_taken_elsewhere(source: Source, statement: Node, name: str) -> bool:
     for offer in module.identifiers("__all__"):
         if any(text == name for _, text in edits.literal_strings(module, edits.statement_of(offer))):
             return True
-    others = (other for other in source.project.containing(name) if other.path != source.path)
-    return any(other.has_word(name) and _takes(other, source, name) for other in others)
+    owners = source.project.remember(("taken from", name), lambda: _taken_from(source.project, name))
+    # A module with a star import passes on names that it never mentions.
+    return any(owner.path == source.path or _has_star(owner.module) for owner in owners)
 
 
-def _takes(reader: Source, owner: Source, name: str) -> bool:
-    module = reader.module
-    paths = [path for _, path, _ in module.imports() if path.rpartition(".")[2] == name]
+def _has_star(module: Module) -> bool:
+    return any(bound == "*" for bound, _, _ in module.imports())
+
+
+def _taken_from(project: Project, name: str) -> list[Source]:
+    """The project's modules from which some file reads this name."""
+    owners: dict[Path, Source] = {}
+    for reader in project.containing(name):
+        if reader.has_word(name):
+            for package in _packages(reader.module, name):
+                if owner := flow.find_module(reader, package):
+                    owners[owner.path] = owner
+    return list(owners.values())
+
+
+def _packages(module: Module, name: str) -> Iterator[str]:
+    paths = [path for _, path, _ in module.imports() if path.endswith(f".{name}")]
     for node in module.identifiers(name):
         if node.parent and node.parent.child_by_field_name("attribute") == node:
             paths.append(names.resolve(module, node.parent))
-    if any(not names.bindings(module, use) for use in edits.references(module, name)):
+    if any(names.is_free(module, name, use) for use in edits.references(module, name)):
         paths += [path for bound, path, _ in module.imports() if bound == "*"]
-    for path in paths:
-        package = path[: path.rfind(".") + 1]
-        found = flow.find_module(reader, package.removesuffix(".") if package.strip(".") else package)
-        # A module with a star import passes on names that it never mentions.
-        if found and (
-            found.path == owner.path or any(bound == "*" for bound, _, _ in found.module.imports())
-        ):
-            return True
-    return False
+    for path in filter(None, paths):
+        package = path.rpartition(".")[0]
+        yield package if package.strip(".") else f"{package}."

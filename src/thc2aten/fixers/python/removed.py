@@ -127,10 +127,9 @@ def is_own(source: Source, dotted: str) -> bool:
     root, project = dotted.partition(".")[0], source.project
     if root in _NEVER_OWN:
         return False
-    if not lookup(root):  # the library's is still there, and only a neighbour comes before it
-        places = (
-            folder / name for folder in source.path.parents for name in (f"{root}.py", f"{root}/__init__.py")
-        )
+    if not lookup(root):  # the library's is still there, and only a script's neighbour comes before it
+        folders = [folder for folder in source.path.parents if not project.holds(folder / "__init__.py")]
+        places = [folder / name for folder in folders for name in (f"{root}.py", f"{root}/__init__.py")]
         return any(place != source.path and project.holds(place) for place in places)
 
     def own() -> set[str]:

@@ -115,9 +115,11 @@ def _is_covered(module: Module, node: Node, row: Removed) -> bool:
 
 
 def _is_probe(module: Module, node: Node) -> bool:
-    """A name that is read only to see whether that fails."""
-    is_alone = bool(node.parent and node.parent.type == "expression_statement")
-    return is_alone and bool(import_purpose.catcher(module, node))
+    """A name that is read only to see whether that fails, or a builtin that is taken if it is there."""
+    holders = (
+        ("expression_statement", "assignment") if node.type == "identifier" else ("expression_statement",)
+    )
+    return bool(node.parent and node.parent.type in holders and import_purpose.catcher(module, node))
 
 
 def _in_place(module: Module, node: Node, row: Removed) -> list[Edit]:
@@ -138,7 +140,11 @@ def _import(source: Source, statement: Node) -> Iterator[Found]:
     besides: list[Edit] = []
     for node, path, bound in edits.imported(module, statement):
         row = _row(source, path, statement)
-        if not row or _only_probes(source, statement, path, bound):
+        if not row:
+            continue
+        if not row.is_replaceable and _is_only_tried(source, statement, path, bound):
+            if not import_purpose.catcher(module, statement):
+                yield Site(node.start_byte, message=_message(row)), False
             continue
         replacement = _replacement(source, statement, row, path, bound)
         modes = pickled_files.binary_modes(module) if row.name == "cPickle" else []
@@ -154,8 +160,9 @@ def _import(source: Source, statement: Node) -> Iterator[Found]:
         site = Site(
             node.start_byte, fix, _message(row, True), notice=max(row.notice for row in gone.values())
         )
+        is_renamed = any(row.is_replaceable for row in gone.values())
         converts = any(row.is_python_2 and row.is_replaceable for row in gone.values())
-        yield (_doubted_if_caught(module, statement, site) if lines else site), converts
+        yield (_doubted_if_caught(module, statement, site) if is_renamed else site), converts
 
 
 def _star_import(source: Source, statement: Node) -> Iterator[Found]:
@@ -177,13 +184,11 @@ def _doubted_if_caught(module: Module, statement: Node, site: Site) -> Site:
     )
 
 
-def _only_probes(source: Source, statement: Node, path: str, bound: str) -> bool:
+def _is_only_tried(source: Source, statement: Node, path: str, bound: str) -> bool:
     """Whether an import is there to see if it fails. One whose uses other fixes have just taken is not."""
-    module = source.module
-    catcher = import_purpose.catcher(module, statement)
-    if not catcher or _is_used(module, statement, path, bound):
-        return False
-    if import_purpose.only_imports(module, catcher):
+    module, owner = source.module, statement.parent and statement.parent.parent
+    is_tried = (owner and owner.type == "try_statement") or import_purpose.catcher(module, statement)
+    if not is_tried or _is_used(module, statement, path, bound):
         return False
     original = source.project.original.source(source.path)
     if not original:
