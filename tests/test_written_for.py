@@ -76,6 +76,7 @@ def older(folder, files, release=(1, 5), name="asked.py"):
             None,
         ),
         ({"a.cpp": "#define AT_CHECK TORCH_CHECK\n" + OUTDATED, "requirements.txt": "torch==1.4\n"}, None),
+        ({"a.cpp": OUTDATED, "env.yml": "channels:\n  - pytorch\ndependencies:\n  - pytorch=1.0\n"}, True),
         ({"a.cpp": LEGACY, "requirements.txt": "torch==2.2.0\n"}, None),
     ],
 )
@@ -186,6 +187,8 @@ def test_an_instance_style_function_counts_if_it_is_the_operator(wrapper, import
         ("op_src", {"op_src/.git": "gitdir: ../.git/modules/op_src\n"}, None),
         ("op_src", {"op_src/setup.py": build() + SETUPTOOLS + "setup(author='Another')\n"}, None),
         ("lib/ops", {"asked.py": ""}, None),
+        ("lib/ops", {"asked.py": "from lib.ops import pool\n", "lib/ops/pool.py": "import op\n"}, True),
+        ("lib/ops", {"asked.py": "from lib.ops import log\n", "lib/ops/log.py": ""}, None),
         ("lib/ops", {"asked.py": "try:\n    import op\nexcept ImportError:\n    op = None\n"}, None),
         ("lib/ops", {"asked.py": "try:\n    import op\nexcept ImportError:\n    raise Unbuilt\n"}, True),
     ],
@@ -193,6 +196,10 @@ def test_an_instance_style_function_counts_if_it_is_the_operator(wrapper, import
 def test_only_an_extension_of_its_own_that_it_needs_dates_a_host(folder, more, expected, tmp_path):
     files = {f"{folder}/setup.py": build(), f"{folder}/a.cpp": LEGACY, "asked.py": "import op\n", **more}
     assert older(tmp_path, files) is expected
+
+
+def test_vendored_sources_do_not_date_the_script_that_builds_them(tmp_path):
+    assert older(tmp_path, {"setup.py": build("['extern/k/a.cpp']"), "extern/k/a.cpp": LEGACY}) is None
 
 
 def test_a_vendored_extension_still_dates_itself(tmp_path):

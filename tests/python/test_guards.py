@@ -66,6 +66,9 @@ def test_a_version_test_is_evaluated(test, today):
     [
         ("torch.version.cuda is not None", REACHED),
         ("use_pytorch3d", REACHED),
+        ("len(torch_verts) > numpy_converter.size", REACHED),
+        ("hasattr(digits, 'cache')", REACHED),
+        ("'+cpu' in torch.__version__", DOUBTFUL),
         ("hasattr(self, 'a') or self.version < 2", REACHED),
         ("not six.PY2 and c", REACHED),
         ("six.PY2 or c", REACHED),

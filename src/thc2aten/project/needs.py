@@ -1,4 +1,4 @@
-"""What the modules of the operator's path import or load, and whether they can do without it."""
+"""What a module imports or loads of the operator's path, and whether it can do without it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.project import operator_path
-from thc2aten.project.project import Project, Source
+from thc2aten.project.project import Source
 from thc2aten.syntax.python import edits, guards
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
@@ -18,12 +18,8 @@ class Need(NamedTuple):
     is_optional: bool
 
 
-def by_module(project: Project) -> dict[Path, list[Need]]:
-    def find() -> dict[Path, list[Need]]:
-        sources = project.sources(sorted(operator_path.modules(project)))
-        return {source.path: list(_needs(source)) for source in sources}
-
-    return project.remember("needs", find)
+def of(source: Source) -> list[Need]:
+    return source.project.remember(("needs", source.path), lambda: list(_needs(source)))
 
 
 def is_imported(source: Source) -> bool:
@@ -42,7 +38,8 @@ def _needs(source: Source) -> Iterator[Need]:
         is_optional = _is_optional(module, statement)
         for dotted in operator_path.imported_by(module, statement):
             yield from (Need(path, True, is_optional) for path in operator_path.builders_of(source, dotted))
-            yield from (Need(s.path, False, is_optional) for s in operator_path.modules_along(source, dotted))
+            for other in filter(operator_path.is_on_path, operator_path.modules_along(source, dotted)):
+                yield Need(other.path, False, is_optional)
     for call in operator_path.loads(module):
         yield Need(source.path, True, _is_optional(module, call))
 

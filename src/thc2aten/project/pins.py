@@ -15,7 +15,7 @@ _PIN = re.compile(
     r"(?P<marker>[^#\r\n]*;)?",
     re.MULTILINE,
 )
-_ANY_RELEASE = re.compile(r"^[- \t]*((?:py)?torch)[ \t]*(?:#.*)?\r?$", re.MULTILINE)
+_ANY_RELEASE = re.compile(r"^torch[ \t]*(?:#.*)?\r?$", re.MULTILINE)
 
 
 def pins(project: Project, folder: Path) -> list[Mark]:
@@ -42,8 +42,8 @@ def _files_upward(project: Project, folder: Path) -> Iterator[list[Path]]:
 def _pins_in(source: Source) -> Iterator[Mark]:
     if source.language != "python":
         yield from _pins_between(source, 0, len(source.text))
-        for match in _ANY_RELEASE.finditer(source.text):
-            yield Mark(EARLIEST, NEVER, match[1], source, match.start(1))
+        if source.path.suffix == ".txt" and (match := _ANY_RELEASE.search(source.text)):
+            yield Mark(EARLIEST, NEVER, "torch", source, match.start())
         return
     for argument in builds.setup_arguments(source, "install_requires"):
         for leaf in flow.leaves(argument):

@@ -63,15 +63,15 @@ def _upper_bound(project: Project, path: Path) -> Mark | None:
     """The mark that the earliest release refuses, of the file itself or of its extension."""
     extension, source = extension_of(project, path), project.source(path)
     own = _own_bound(source) if source else None
-    if extension and path.suffix == ".py" and not _stands_or_falls_with(project, path, extension):
+    if extension and source and source.language == "python" and not _stands_or_falls_with(source, extension):
         return own
     return _earliest([own, _shared_bound(project, extension)])
 
 
-def _stands_or_falls_with(project: Project, module: Path, extension: Path) -> bool:
+def _stands_or_falls_with(module: Source, extension: Path) -> bool:
     """Not if it has gone over to another extension, and left this one's files lying around it."""
-    binaries = (need for need in needs.by_module(project).get(module, ()) if need.is_binary)
-    used = {extension_of(project, need.provider) for need in binaries}
+    project = module.project
+    used = {extension_of(project, need.provider) for need in needs.of(module) if need.is_binary}
     return not _is_optional(project, extension) and (extension in used or not used)
 
 
@@ -110,7 +110,7 @@ def _build_bound(project: Project, extension: Path | None) -> Mark | None:
         if failure := _earliest(python_marks.failing_imports(script)):
             ways.append(failure)
         elif units := compiled.by_script(script):
-            if not (refusal := _refusal(project, units)):
+            if not (refusal := _refusal(project, extension, units)):
                 return None
             ways.append(refusal)
         elif script.has_word("setup") or operator_path.loads(script.module):
@@ -121,16 +121,21 @@ def _build_bound(project: Project, extension: Path | None) -> Mark | None:
 def _bound_of_unlisted(project: Project, extension: Path | None) -> Mark | None:
     """Where no script is seen to list the sources, a build file may. Otherwise any one might be all."""
     units = [path for path in members(project, extension) if path.suffix in TRANSLATION_UNITS]
-    if not extension:
-        units = [] if scripts(project) else [p for p in units if not may_be_vendored(project, p.parent)]
+    if not extension and scripts(project):
+        return None
     if built := units and sorted(set(units).intersection(compiled.by_build_files(project))):
-        return _refusal(project, built)
-    return _latest(_refusal(project, [unit.path]) for unit in project.sources(units) if unit.uses_torch)
+        return _refusal(project, extension, built)
+    return _latest(
+        _refusal(project, extension, [unit.path]) for unit in project.sources(units) if unit.uses_torch
+    )
 
 
-def _refusal(project: Project, units: Iterable[Path]) -> Mark | None:
+def _refusal(project: Project, extension: Path | None, units: Iterable[Path]) -> Mark | None:
+    """What stops a build of these sources, apart from those that it has taken from another project."""
     files = {file.path: file for unit in project.sources(units) for file in native_marks.included(unit)}
-    return _earliest(mark for file in files.values() for mark in native_marks.refusals(file, among=files))
+    is_own = not extension or not may_be_vendored(project, extension)
+    telling = (file for file in files.values() if not (is_own and may_be_vendored(project, file.path.parent)))
+    return _earliest(mark for file in telling for mark in native_marks.refusals(file, among=files))
 
 
 def _operator_bounds(sources: Iterable[Source]) -> Iterator[Mark]:
@@ -141,18 +146,18 @@ def _operator_bounds(sources: Iterable[Source]) -> Iterator[Mark]:
 
 
 def _bound_from_extensions(project: Project) -> Mark | None:
-    """For the files outside them: the newest of the project's own extensions that those files need."""
-    wanted = (need for path in members(project, None) for need in needs.by_module(project).get(path, ()))
-    needed = {extension_of(project, need.provider) for need in wanted if not need.is_optional}
-    own = [
-        f
-        for f in sorted(filter(None, needed))
-        if not may_be_vendored(project, f) and not _is_optional(project, f)
-    ]
-    bounds = {folder: _shared_bound(project, folder) for folder in own}
-    if any(mark and _is_contradicted(project, folder, mark) for folder, mark in bounds.items()):
+    """For the files outside them: the newest of the project's own extensions that they need."""
+    folder_names = {folder.name for folder in scripts(project)}
+    needed: set[Path | None] = set()
+    for source in project.sources(path for path in members(project, None) if path.suffix == ".py"):
+        if operator_path.is_on_path(source) or not folder_names.isdisjoint(source.words):
+            needed.update(extension_of(project, n.provider) for n in needs.of(source) if not n.is_optional)
+    bounds = {
+        f: _shared_bound(project, f) for f in sorted(filter(None, needed)) if not _is_optional(project, f)
+    }
+    if any(not mark or _is_contradicted(project, folder, mark) for folder, mark in bounds.items()):
         return None
-    return _latest(bounds.values())
+    return _latest(mark for folder, mark in bounds.items() if not may_be_vendored(project, folder))
 
 
 def _is_optional(project: Project, extension: Path) -> bool:
@@ -160,7 +165,7 @@ def _is_optional(project: Project, extension: Path) -> bool:
 
     def find() -> dict[Path | None, bool]:
         optional: dict[Path | None, bool] = {}
-        for need in chain.from_iterable(needs.by_module(project).values()):
+        for need in chain.from_iterable(map(needs.of, project.sources(operator_path.modules(project)))):
             if need.is_binary:
                 folder = extension_of(project, need.provider)
                 optional[folder] = optional.get(folder, True) and need.is_optional

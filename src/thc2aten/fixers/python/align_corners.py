@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from thc2aten.core.model import Edit, Site
+from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.engine.suppressions import is_suppressed
 from thc2aten.project import Project, Source
@@ -41,7 +41,7 @@ class _Use(NamedTuple):
         return bool(is_older(self.source, _CHANGED_IN)) and not is_aware
 
     def site(self, fix: Sequence[Edit], is_safe: bool, message: str = "") -> Site:
-        severity = None if is_safe else "warning"
+        severity: Severity | None = None if is_safe else "warning"
         return Site(self.node.start_byte, fix, message, is_safe, severity, path=self.source.path)
 
 

@@ -58,6 +58,8 @@ class _Lenient:
         return Version(self.text) < _version(other)
 
     def __contains__(self, part: str) -> bool:
+        if not part.replace(".", "").isdigit():
+            raise Unknown  # such as "+cpu", which depends on the wheel
         return part in self.text
 
 

@@ -1,19 +1,21 @@
 """What a condition gives on the newest releases."""
 
 import re
+import sys
 from enum import Enum, auto
 
 from tree_sitter import Node
 
-from thc2aten.syntax.python import constants, names
+from thc2aten.syntax.python import constants, names, today
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _MAX_DEPTH = 6
 # A name only makes a test worth evaluating. If that fails it costs a default fix, and never earns one.
 _VERSION_NAME = re.compile(
     r"__version__|version_info|hexversion|python_version\w*|TYPE_CHECKING|_*(?:is_)?py(?:thon)?[23]\d*"
-    r"|\w*(?:torch|numpy|python|vision)\w*(?:ver|major|minor)\w*|\w*torch_?(?:[a-z]{2,7}_)*\d[\d_x]*(?:_\w+)?"
-    r"|\w*(?:old|legacy|new)_?(?:py)?torch\w*|\w*torch_(?:is_)?(?:old|legacy|new)\w*",
+    r"|\w*(?:torch|numpy|python|vision)_?(?:version|ver|major|minor)(?:_\w+)?"
+    r"|\w*torch_?(?:[a-z]{2,7}_)*\d[\d_x]*(?:_\w+)?"
+    r"|\w*(?:old|legacy|new)_?(?:py)?torch|\w*torch_(?:is_)?(?:old|legacy|new)",
     re.IGNORECASE,
 )
 
@@ -75,7 +77,8 @@ def _stands_for_version(module: Module, name: Node, depth: int) -> bool:
         return any(value != outer and is_about_versions(module, value, depth + 1) for value in given)
     if module[name] == "hasattr" and outer.type == "call":
         owner = names.resolve(module, next(iter(items(outer.children[-1])), None))
-        return bool(owner) and not owner.startswith("builtins.")
+        library = owner.partition(".")[0]
+        return library in today.versions() or (library in sys.stdlib_module_names and library != "builtins")
     for binder in names.bindings(module, name):
         if binder.type == "assignment" and binder.children[-1].type in ("true", "false"):
             sources = [items(choice)[0] for choice in ancestors(binder) if choice.type == "if_statement"]
@@ -91,5 +94,7 @@ def _stands_for_version(module: Module, name: Node, depth: int) -> bool:
 
 
 def _may_hold_version(value: Node) -> bool:
-    """A table that records a version among other things is no version."""
+    """A table that records a version is no version, and neither is data that a version chose."""
+    if value.type == "conditional_expression":
+        return items(value)[0].type in ("true", "false")
     return value.type != "dictionary"
