@@ -10,7 +10,7 @@ _VENDOR_FOLDERS = frozenset(
     {"thirdparty", "thirdparties", "thirdpart", "3rdparty", "3rd", "vendor", "vendors", "vendored", "contrib"}
     | {"extern", "external", "externals", "extlibs", "submodules", "deps", "dependencies"}
 )
-_OF_A_PROJECT = ("license", "licence", "copying", "readme")
+_LICENCES = ("license", "licence", "copying")
 
 
 def extension_of(project: Project, path: Path) -> Path | None:
@@ -47,18 +47,33 @@ def members(project: Project, extension: Path | None) -> list[Path]:
     return project.remember("extension members", group).get(extension, [])
 
 
-def may_be_vendored(project: Project, folder: Path) -> bool:
-    """Whether a folder may come from another project, going by its place, its papers or its author."""
+def is_vendored(project: Project, folder: Path) -> bool:
+    """Whether a folder comes from another project, going by its place, its licence or its repository."""
 
     def look() -> bool:
-        if folder == project.root or not folder.is_relative_to(project.root):
+        if _is_top(project, folder):
             return False
         if "".join(filter(str.isalnum, folder.name.lower())) in _VENDOR_FOLDERS:
             return True
-        entries = [path.name.lower() for path in folder.glob("*")]
-        if any(name == ".git" or name.startswith(_OF_A_PROJECT) for name in entries):
-            return True
-        credits = (builds.setup_arguments(s, "author", "url") for s in scripts(project).get(folder, ()))
-        return any(map(any, credits)) or may_be_vendored(project, folder.parent)
+        return (folder / ".git").exists() or _holds(folder, _LICENCES) or is_vendored(project, folder.parent)
 
     return project.remember(("vendored", folder), look)
+
+
+def may_be_vendored(project: Project, extension: Path) -> bool:
+    """The same, or whether it presents itself apart: with a README, or with an author in its script."""
+    if _is_top(project, extension):
+        return False
+    for script in scripts(project).get(extension, ()):
+        if any(builds.setup_arguments(script, "author", "url")):
+            return True
+    is_apart = is_vendored(project, extension) or _holds(extension, ("readme",))
+    return is_apart or may_be_vendored(project, extension.parent)
+
+
+def _is_top(project: Project, folder: Path) -> bool:
+    return folder == project.root or not folder.is_relative_to(project.root)
+
+
+def _holds(folder: Path, prefixes: tuple[str, ...]) -> bool:
+    return any(path.name.lower().startswith(prefixes) for path in folder.glob("*"))

@@ -11,7 +11,7 @@ from pathlib import Path
 from thc2aten.core.model import Skip
 from thc2aten.project import compiled, native_marks, needs, newer_names, operator_path, pins, python_marks
 from thc2aten.project.dating import EARLIEST, NEVER, Mark, Release
-from thc2aten.project.extensions import extension_of, may_be_vendored, members, scripts
+from thc2aten.project.extensions import extension_of, is_vendored, may_be_vendored, members, scripts
 from thc2aten.project.project import Project, Source
 from thc2aten.project.text import TRANSLATION_UNITS
 
@@ -133,8 +133,8 @@ def _bound_of_unlisted(project: Project, extension: Path | None) -> Mark | None:
 def _refusal(project: Project, extension: Path | None, units: Iterable[Path]) -> Mark | None:
     """What stops a build of these sources, apart from those that it has taken from another project."""
     files = {file.path: file for unit in project.sources(units) for file in native_marks.included(unit)}
-    is_own = not extension or not may_be_vendored(project, extension)
-    telling = (file for file in files.values() if not (is_own and may_be_vendored(project, file.path.parent)))
+    is_own = not extension or not is_vendored(project, extension)
+    telling = (file for file in files.values() if not (is_own and is_vendored(project, file.path.parent)))
     return _earliest(mark for file in telling for mark in native_marks.refusals(file, among=files))
 
 
