@@ -13,7 +13,7 @@ from thc2aten.project.overloads import DEBUG_SWITCH, Overload, Parameter, takes
 # Those of these that a release has are read.
 ENTRIES = """cuda_runtime.h ATen/ATen.h ATen/NativeFunctions.h ATen/TensorUtils.h ATen/ExpandUtils.h
 ATen/Parallel.h ATen/cuda/CUDAContext.h ATen/cuda/CUDABlas.h c10/cuda/CUDACachingAllocator.h
-torch/csrc/autograd/generated/variable_factories.h cub/cub.cuh"""
+torch/csrc/autograd/generated/variable_factories.h torch/custom_class.h cub/cub.cuh"""
 SCOPES = re.compile(
     r"|at(?:::native|::cuda(?:::blas|::CUDACachingAllocator)?|::Tensor|::TensorBase)?|cub(?:::Device\w+)?"
 )
@@ -31,6 +31,13 @@ KINDS = {
 
 
 def read_signatures(folder: Path, toolkit: Sequence[Path]) -> dict[str, set[Overload]]:
+    found: dict[str, set[Overload]] = {}
+    for name, function in public_functions(folder, toolkit):
+        found.setdefault(name, set()).add(tuple(parameters(function)))
+    return found
+
+
+def public_functions(folder: Path, toolkit: Sequence[Path]) -> Iterator[tuple[str, Cursor]]:
     """By qualified name, or `.name` for a member of Tensor. `toolkit` has the headers that these include."""
     cccl = [folder / "cccl"] * (folder / "cccl").is_dir()
     entries = [name for name in ENTRIES.split() if any((top / name).exists() for top in (folder, *cccl))]
@@ -55,11 +62,9 @@ def read_signatures(folder: Path, toolkit: Sequence[Path]) -> dict[str, set[Over
     for problem in unit.diagnostics:
         if problem.severity == problem.Fatal:
             raise SystemExit(str(problem))
-    found: dict[str, set[Overload]] = {}
     for name, function in functions(unit.cursor, ""):
         if Path(function.location.file.name).is_relative_to(folder):
-            found.setdefault(name, set()).add(tuple(parameters(function)))
-    return found
+            yield name, function
 
 
 def functions(container: Cursor, scope: str) -> Iterator[tuple[str, Cursor]]:

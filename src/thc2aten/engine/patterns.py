@@ -7,6 +7,8 @@ from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine.catalog import Rule
 from thc2aten.engine.settings import Settings
 from thc2aten.project import Source, types
+from thc2aten.project.macro_scopes import may_be_several
+from thc2aten.syntax.cpp import Call
 from thc2aten.syntax.cpp.pattern import Pattern
 
 
@@ -31,9 +33,11 @@ def _site(source: Source, rule: Rule, pattern: Pattern, offset: int, settings: S
         return unreadable(source, offset, settings)
     if not (match := pattern.match(code, offset)):
         return None
+    single = (found[0] for hole, found in match.holes.items() if not hole.startswith("$$"))
+    if pattern.qualifier and any(may_be_several(source, argument) for argument in single):
+        return None  # the function may live on, with more arguments than these seem to be
     is_tensor: bool | None = True
-    is_shared = pattern.receiver and rule.torch_only and types.has_own_member(source, pattern.name)
-    if pattern.receiver == "$tensor" or is_shared:
+    if pattern.receiver == "$tensor":
         is_tensor = types.receiver_is_tensor(source, code.at(offset))
     elif "$tensor" in match.holes:
         is_tensor = types.is_tensor(source, match.holes["$tensor"][0])
@@ -56,6 +60,15 @@ def unreadable(source: Source, offset: int, settings: Settings) -> Site:
     severity: Severity | None = None if name in settings.catalog.words else "warning"
     message = f"the code around this {name} cannot be parsed, so it was not migrated"
     return Site(offset, message=message, severity=severity)
+
+
+def of_a_tensor(source: Source, call: Call, site: Site) -> Iterator[Site]:
+    """The site, unless the call is another class's member. Doubt makes it a warning with an unsafe fix."""
+    is_tensor = types.receiver_is_tensor(source, call.identifier) if call.receiver else True
+    if is_tensor:
+        yield site
+    elif is_tensor is None:
+        yield site._replace(message=unknown_receiver(call.name), safe=False, severity="warning")
 
 
 def unknown_receiver(member: str) -> str:

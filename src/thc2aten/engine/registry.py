@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from thc2aten.core.model import Site
 from thc2aten.engine import patterns
+from thc2aten.engine.guards import with_guards_weighed
 from thc2aten.engine.settings import Settings, applies
 from thc2aten.project import Project, Source
 from thc2aten.syntax.cpp import nodes
@@ -86,7 +87,13 @@ def on_project(
 def file_sites(source: Source, settings: Settings) -> Iterator[Site]:
     """What the patterns and the fixers that a file wakes find in it."""
     if source.language == "c++":
-        yield from patterns.sites(source, settings)
+        for site in (*patterns.sites(source, settings), *_fixers_sites(source, settings)):
+            yield with_guards_weighed(source, site, settings)
+    else:
+        yield from _fixers_sites(source, settings)
+
+
+def _fixers_sites(source: Source, settings: Settings) -> Iterator[Site]:
     for fixer, find in FILE_FIXERS:
         if fixer.language == source.language and not settings.active.isdisjoint(fixer.rules):
             if not source.words.isdisjoint(fixer.words):

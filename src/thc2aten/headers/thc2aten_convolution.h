@@ -9,17 +9,49 @@
 
 #include <array>
 #include <tuple>
+#include <type_traits>
 #include <vector>
 
 namespace thc2aten {
 namespace convolution {
+
+// Where convolutions have a precision of their own, the one switch for all of cuDNN throws once it differs
+// from that of RNNs. Releases name that precision by enumerators or by strings.
+template <typename Context, typename = void>
+struct Tf32 {
+  static bool get(const Context& context) { return context.allowTF32CuDNN(); }
+  static void set(Context& context, bool on) { context.setAllowTF32CuDNN(on); }
+};
+
+template <typename Context, typename Backend, typename Op, typename Value>
+std::tuple<Backend, Op, Value> parameters_of(void (Context::*)(Backend, Op, Value));
+
+template <typename Context>
+using Setting = decltype(parameters_of(&Context::setFloat32Precision));
+
+template <typename Context>
+struct Tf32<Context, std::enable_if_t<std::is_enum<std::tuple_element_t<0, Setting<Context>>>::value>> {
+  using Backend = std::tuple_element_t<0, Setting<Context>>;
+  using Op = std::tuple_element_t<1, Setting<Context>>;
+  using Value = std::tuple_element_t<2, Setting<Context>>;
+  static bool get(const Context& context) { return context.float32Precision(Backend::CUDA, Op::CONV) == Value::TF32; }
+  static void set(Context& context, bool on) {
+    context.setFloat32Precision(Backend::CUDA, Op::CONV, on ? Value::TF32 : Value::IEEE);
+  }
+};
+
+template <typename Context>
+struct Tf32<Context, std::enable_if_t<!std::is_enum<std::tuple_element_t<0, Setting<Context>>>::value>> {
+  static bool get(const Context& context) { return context.float32Precision("cuda", "conv") == "tf32"; }
+  static void set(Context& context, bool on) { context.setFloat32Precision("cuda", "conv", on ? "tf32" : "ieee"); }
+};
 
 class Settings {
  public:
   Settings(bool benchmark, bool deterministic, bool allow_tf32)
       : benchmark_(benchmark && !at::globalContext().benchmarkCuDNN()),
         deterministic_(deterministic && !at::globalContext().deterministicCuDNN()),
-        no_tf32_(!allow_tf32 && at::globalContext().allowTF32CuDNN()) {
+        no_tf32_(!allow_tf32 && Tf32<at::Context>::get(at::globalContext())) {
     set(true);
   }
   ~Settings() { set(false); }
@@ -28,7 +60,7 @@ class Settings {
   void set(bool on) const {
     if (benchmark_) at::globalContext().setBenchmarkCuDNN(on);
     if (deterministic_) at::globalContext().setDeterministicCuDNN(on);
-    if (no_tf32_) at::globalContext().setAllowTF32CuDNN(!on);
+    if (no_tf32_) Tf32<at::Context>::set(at::globalContext(), !on);
   }
   const bool benchmark_, deterministic_, no_tf32_;
 };

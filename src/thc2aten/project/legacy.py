@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from thc2aten.core.toml_files import RULES_FOLDER, read_toml
 from thc2aten.syntax.cpp.conditions import Environment, evaluate
+from thc2aten.syntax.cpp.words import words_of
 
 _DATA = RULES_FOLDER / "data"
 _HELPERS = Path(__file__).parents[1] / "headers"
@@ -21,7 +22,11 @@ _TODAY: dict[str, int | None] = {
     "CUDA_VERSION": 13000,
     "CUDART_VERSION": 13000,
     "__CUDACC_VER_MAJOR__": 13,
+    "__CUDACC_VER_MINOR__": 0,
+    "CUB_VERSION": 300001,
+    "THRUST_VERSION": 300001,
     "CUDNN_MAJOR": 9,
+    "CUDNN_MINOR": 0,
     "CUDNN_VERSION": 90000,
     "TORCH_CHECK": 1,
     "TORCH_WARN": 1,
@@ -40,9 +45,14 @@ _TH_NAME = re.compile(
     r"|TH(?:C?State|C?Random|C?Generator|Cuda|CStream|NN|CUNN)(?:_\w*)?|THCuda[A-Z]\w*|THC[A-Z][a-z]\w*"
     r"|TH_(?:TENSOR_(?:DIM_)?APPLY\w*|CONCAT_\w+|API|EXTERNC|INDEX_BASE)|THC_API"
 )
+_VERSION_WORD = re.compile(r"(?<![A-Za-z])(?:VERSION|VER|MAJOR|MINOR)(?![A-Za-z])|__has_include")
 _AMD_SWITCH = re.compile(r"\b\w*(?:(?<![A-Z])HIP|ROCM)\w*")
+# How the names of TH's and THC's headers go on. Other libraries have headers such as THStack.h.
+_TH_STEMS = """Allocator Apply Asm Atomic Blas Caching Device DiskFile File Genera Half Integer Lapack LogAdd
+Math MemoryFile Numerics Random Reduce Scan Size Sleep Sort Storage Stream Tensor Thrust Vector"""
 _TH_HEADER = re.compile(
-    r"(?:.*/)?TH(?:C|CUNN|NN)?/.*\.(?:h|hpp|cuh|c|cpp|cu)|TH(?:C|CUNN|NN)?(?:[A-Z][a-z]\w*)?\.(?:h|hpp|cuh)"
+    r"(?:.*/)?TH(?:C|CUNN|NN)?/.*\.(?:h|hpp|cuh|c|cpp|cu)"
+    rf"|TH(?:C|CUNN|NN)?(?:(?:{'|'.join(_TH_STEMS.split())})[\w-]*)?\.(?:h|hpp|cuh)"
     r"|(?i:(THC?|THCUNN|THNN)/\1\w*\.(?:h|hpp|cuh))"  # Windows and macOS take any case
 )
 
@@ -51,6 +61,8 @@ class HeaderTable(NamedTuple):
     needs: dict[str, dict[str, str]]  # by name, then by its namespace: the declaring header
     spellings: dict[str, list[str]]  # what to include for a declaring header, in C++ and in C
     moved: dict[str, str]
+    moved_lately: list[str]  # the oldest torch that we aim at has only the old place
+    namespaced: dict[str, list[str]]  # the names that went into a namespace when their header moved
     brings: dict[str, list[str]]  # the headers of `needs` that a known header makes unnecessary
     vanished: frozenset[str]
 
@@ -66,7 +78,13 @@ def header_table() -> HeaderTable:
     spellings = {header: names.split() for header, names in written["include"].items()}
     brings = json.loads((_DATA / "brings.json").read_bytes())
     return HeaderTable(
-        needs, spellings, written["moved"], brings, frozenset(table_lines("vanished-headers.txt"))
+        needs=needs,
+        spellings=spellings,
+        moved=written["moved"],
+        moved_lately=written["moved_lately"],
+        namespaced={header: names.split() for header, names in written["namespaced"].items()},
+        brings=brings,
+        vanished=frozenset(table_lines("vanished-headers.txt")),
     )
 
 
@@ -95,6 +113,11 @@ def is_for_amd(condition: str) -> bool:
     """Whether an `#if` condition holds only for HIP or ROCm, whatever the project calls its switch."""
     switches = _AMD_SWITCH.findall(condition)
     return bool(switches) and evaluate(condition, [dict.fromkeys(switches)]) is False
+
+
+def tests_unknown_version(condition: str) -> bool:
+    """Whether an `#if` condition asks for a version, or for a header, that is not known for today."""
+    return any(_VERSION_WORD.search(word) for word in words_of(condition) - _TODAY.keys())
 
 
 def is_th_name(word: str) -> bool:

@@ -3,48 +3,26 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import NamedTuple
 
-from thc2aten.project.legacy import TORCH_NAMESPACES
-
-OTHER_FRAMEWORKS = ("tensorflow", "caffe2", "paddle", "tv", "Eigen", "mshadow", "oneflow")
-# Whatever has one of these members is a torch tensor.
-TENSOR_EVIDENCE = (
-    "scalar_type",
-    "is_cuda",
-    "options",
-    "scalarType",
-    "packed_accessor",
-    "packed_accessor32",
-    "packed_accessor64",
-)
+from thc2aten.project.legacy import TORCH_NAMESPACES, table_lines
 
 _BUILT_IN = re.compile(
     r"(?:unsigned|signed|long|short|int|char|float|double|bool|void|half|size_t|u?int\d+_t|__\w+|cuda\w+_t"
     r"|(?:half|float|double|u?int)[234]|dim3|\d+)(?: \w+)*"
 )
 _HOLDER = re.compile(
-    r"(?:\w+::)?(?:vector|array|deque|list|List|ArrayRef|SmallVector|optional|shared_ptr|unique_ptr|MaybeOwned)"
+    r"(?:(?:std|at|c10|torch)::)?"
+    r"(?:vector|array|deque|list|List|ArrayRef|SmallVector|optional|shared_ptr|unique_ptr|MaybeOwned)"
 )
-_INTEGER_MEMBERS = {"size", "stride", "numel", "dim", "ndimension", "get_device", "element_size"}
-_NON_TENSOR_MEMBERS = {
-    "options",
-    "type",
-    "scalar_type",
-    "dtype",
-    "storage",
-    "sizes",
-    "strides",
-    "item",
-    "data_ptr",
-}
-_GIVES_NO_TENSOR = re.compile(
-    r"device(?:_of)?|dtype|layout|ceil_div|round_up|numel|size|stride|equal|allclose|str|\w+_types?|(?:is|has|infer)_\w+"
-)
-_GIVES_ANYTHING = re.compile(r"(?:get|make|check)_\w+|get|convert|load")
-_GIVES_LIST = {"split", "chunk", "unbind", "split_with_sizes", "get_saved_variables"}
+_POINTER_MEMBERS = ("data", "data_ptr", "const_data_ptr", "mutable_data_ptr")
+_ACCESSOR_MEMBERS = re.compile(r"(?:(?:generic_)?packed_)?accessor(?:32|64)?")
+_TENSOR_NAMES = ("Tensor", "TensorBase", "Variable")
 _TENSOR_LISTS = ("TensorList", "variable_list", "tensor_list")
 _OFTEN_UNQUALIFIED = ("Mat", "Mat_", "GpuMat", "Device", "vector")
+# Widest first: a sum of two of them has the earlier type.
+_BY_RANK = ("double", "float", "size_t", "uint64_t", "int64_t", "long", "unsigned int", "unsigned", "int")
 
 
 class Type(NamedTuple):
@@ -82,6 +60,8 @@ class Type(NamedTuple):
 TENSOR = Type("at::Tensor")
 TENSORS = Type("std::vector", arguments=(TENSOR,))
 OTHER = Type("void")  # known only to be no tensor
+_IVALUE = Type("c10::IValue")
+_RESULTS = {"tensor": TENSOR, "list": TENSORS, "integer": Type("int64_t"), "other": OTHER}
 
 
 def is_built_in(name: str) -> bool:
@@ -95,16 +75,32 @@ def is_concrete(name: str) -> bool:
     return "::" in name or is_built_in(name) or "TensorAccessor" in name or name in _OFTEN_UNQUALIFIED
 
 
-def named(qualifier: str, word: str, arguments: tuple[Type | None, ...]) -> Type | None:
-    """None if the project's own aliases have a say."""
-    is_torchs = qualifier.removesuffix("::autograd") in TORCH_NAMESPACES
-    if is_torchs and word in ("Tensor", "TensorBase", "Variable"):
+def is_number(kind: Type | None) -> bool:
+    return bool(kind and kind != OTHER and not kind.pointers and is_built_in(kind.name))
+
+
+def of_torch(word: str) -> Type | None:
+    """What a type's name means inside torch's namespaces, if that is a tensor or a list of them."""
+    if word in _TENSOR_NAMES:
         return TENSOR
-    if (is_torchs or qualifier in ("", "autograd")) and word in _TENSOR_LISTS:
-        return TENSORS
-    if qualifier or is_built_in(word) or not word.isidentifier():
-        return Type(f"{qualifier}::{word}".removeprefix("::"), arguments=arguments)
-    return None
+    return TENSORS if word in _TENSOR_LISTS else None
+
+
+def arithmetic(operands: list[Type | None]) -> Type | None:
+    """Of a sum or a product. Whatever is added to a pointer or a tensor, the result is one again."""
+    known = [each for each in operands if each]
+    pointers = [each for each in known if each.pointers]
+    if pointers:
+        return pointers[0] if len(pointers) == 1 else None
+    if TENSOR in known:
+        return TENSOR
+    if len(known) < len(operands):
+        return None
+    if len(set(known)) == 1:
+        return known[0]
+    if not all(map(is_number, known)):
+        return None
+    return next((Type(name) for name in _BY_RANK if Type(name) in known), None)
 
 
 def literal_type(text: str) -> Type:
@@ -113,34 +109,60 @@ def literal_type(text: str) -> Type:
     return Type("long" if text[-1] in "lL" else "int")
 
 
+@cache
+def _results() -> dict[str, Type]:
+    """By `at::name`, or `.name` for a member of Tensor. A tuple of tensors counts as one."""
+    rows = (line.split("\t") for line in table_lines("results.tsv"))
+    return {name: _RESULTS[kind] for name, kind in rows}
+
+
 def function_result(qualifier: str, name: str) -> Type | None:
-    """Of a function of torch's or OpenCV's."""
-    if qualifier.startswith("cv"):
+    """Of a function of torch's or OpenCV's, or of a class of theirs that is constructed."""
+    if qualifier.startswith("cv") or qualifier.endswith("::cuda"):
         return OTHER
-    if name in _GIVES_LIST or _GIVES_ANYTHING.fullmatch(name):
-        return TENSORS if name in _GIVES_LIST else None
-    makes_tensor = name == "Tensor" or (name.islower() and "cuda" not in qualifier)
-    return TENSOR if makes_tensor and not _GIVES_NO_TENSOR.fullmatch(name) else OTHER
+    if qualifier not in TORCH_NAMESPACES:
+        return None
+    if name[0].isupper():
+        return of_torch(name) or Type(f"{qualifier}::{name}")
+    return _results().get(f"at::{name}")
 
 
-def member_result(owner: Type | None, name: str, given: tuple[Type | None, ...]) -> Type | None:
-    """`given` are the call's template arguments."""
-    if name in ("data", "data_ptr", "const_data_ptr", "mutable_data_ptr") and given:
-        return given[0] and given[0].pointer()
-    is_foreign = owner and owner.name.startswith("cv::")
-    if is_foreign or name in ("device", "scalar_type") or (name == "value" and owner == OTHER):
-        return OTHER
-    if not owner or name in _GIVES_LIST:
-        return TENSORS if name == "get_saved_variables" or owner == TENSOR else None
+def member_result(owner: Type, name: str, given: tuple[Type | None, ...]) -> Type | None:
+    """Of a call on one of the libraries' types. `given` are its template arguments."""
     if owner.name == TENSOR.name:
-        if "accessor" in name:
-            return Type("TensorAccessor", arguments=given[:2])
-        if name in _INTEGER_MEMBERS:
-            return Type("int64_t")
-        return OTHER if name in _NON_TENSOR_MEMBERS or name.startswith("is_") else TENSOR
+        return _tensor_member_result(name, given)
+    if owner.name.startswith("cv::") or (owner == OTHER and name in ("value", "device", "scalar_type")):
+        return OTHER
+    unqualified = owner.name.rpartition("::")[2]
+    if (unqualified, name) == ("IValue", "toTensor"):
+        return TENSOR
+    if (unqualified, name) == ("AutogradContext", "get_saved_variables"):
+        return TENSORS
     if name == "data" and owner.is_accessor:
         return owner.arguments[0] and owner.arguments[0].pointer()
+    if name == "size" and (owner.is_holder or owner.is_accessor):
+        return Type("int64_t" if owner.is_accessor else "size_t")
     return owner.element if name in ("at", "front", "back", "value", "value_or") else None
+
+
+def _tensor_member_result(name: str, given: tuple[Type | None, ...]) -> Type | None:
+    if name in _POINTER_MEMBERS and given:
+        return given[0] and given[0].pointer()
+    if name == "item":
+        return given[0] if given else OTHER
+    if name == "data":
+        return TENSOR
+    if _ACCESSOR_MEMBERS.fullmatch(name):
+        return Type("TensorAccessor", arguments=given[:2])
+    return _results().get(f".{name}")
+
+
+def field(owner: Type, name: str) -> Type | None:
+    if owner.name == "std::pair" and name in ("first", "second"):
+        return tuple_element(owner, ("first", "second").index(name))
+    if (owner.name.rpartition("::")[2], name) == ("AutogradContext", "saved_data"):
+        return Type("std::unordered_map", arguments=(Type("std::string"), _IVALUE))
+    return None
 
 
 def std_result(name: str, given: tuple[Type | None, ...], argument: Type | None) -> Type | None:
@@ -154,4 +176,4 @@ def std_result(name: str, given: tuple[Type | None, ...], argument: Type | None)
 def tuple_element(whole: Type, index: int) -> Type | None:
     if whole.name in ("std::tuple", "std::pair"):
         return next(iter(whole.arguments[index:]), None)
-    return TENSOR if whole == TENSOR else None  # operators that give several tensors are taken to give one
+    return TENSOR if whole == TENSOR else None  # the table has a tuple of tensors as one

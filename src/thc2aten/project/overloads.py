@@ -59,4 +59,6 @@ def changed_functions() -> dict[str, list[str]]:
 def overloads_of(name: str) -> dict[Overload, str]:
     """Each with the last compared release that had it, or "" if it is present."""
     rows = (row.split("\t") for row in changed_functions()[name])
-    return {tuple(map(Parameter.parse, listed.split())): release for release, listed in rows}
+    # The present ones go last: an old overload may read the same once its unnamed parameters are left out.
+    ordered = sorted(rows, key=lambda row: not row[0])
+    return {tuple(map(Parameter.parse, listed.split())): release for release, listed in ordered}

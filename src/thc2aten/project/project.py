@@ -203,17 +203,29 @@ class Source:
             return False
         written = _canonical(code.qualifier(offset))
         qualifier = _canonical(qualifier)
+        name = code.after(offset).text
         if written and written == qualifier:
-            return True
+            return not self._declares_in(qualifier, name)
         if written != qualifier:
             missing = qualifier.removesuffix("::" + written) if written else qualifier
             if (written and missing == qualifier) or not self.opens(missing):
                 return False
-        name = code.after(offset).text
-        if self.defines(name):
+        if self.defines(name) or (qualifier and self._has_prototype(name)):
             return False
         found = qualifier and any(declarations_of(code, name)) and scopes.lookup(code.at(offset), name)
         return not found or found.kind == "import"
+
+    def _declares_in(self, namespace: str, name: str) -> bool:
+        """As a shim for a name that the library dropped does, or the project's copy of the library."""
+        if namespace == "std" or not self.opens(namespace):
+            return False
+        inner = namespace.rpartition("::")[2]
+        spellings = legacy.TORCH_NAMESPACES if inner == "at" else [inner]
+        found = [each for _, each in self.declarations(name) if each.kind != "function" or each.body]
+        return any(scopes.is_reached_by(each, spelling) for each in found for spelling in spellings)
+
+    def _has_prototype(self, name: str) -> bool:
+        return any(each.kind == "function" and not each.owner for _, each in self.declarations(name))
 
     def callees(self, *names: str) -> Iterator[int]:
         """Where the library's `at::name` or any `.member` seems called. `name<` has template arguments."""

@@ -12,6 +12,18 @@ from thc2aten.project.project import Project, Source
 from thc2aten.syntax.cpp.preprocess import Include
 
 _TORCH_BASE = "c10/util/Exception.h"  # without which torch must come through some unknown header
+_FAMILIAR = (
+    "cuda",
+    "cublas",
+    "cudnn",
+    "curand",
+    "cusparse",
+    "cub/",
+    "thrust/",
+    "pybind11/",
+    "Python.h",
+    "sys/",
+)
 _OF_TORCH = re.compile(r"(?i:torch)|ATen|c10")
 
 
@@ -45,6 +57,12 @@ def of_header(header: str) -> Reach:
     brought = frozenset({header, *table.brings.get(header, ())})
     is_known = header in table.brings or header.startswith(legacy.HELPER_PREFIX)
     return Reach(brought, brought, lost, frozenset(() if is_known else [header]))
+
+
+def is_foreign(header: str) -> bool:
+    """Whether it may be another library's, and so define anything."""
+    is_familiar = "." not in header or header.startswith(_FAMILIAR) or legacy.is_torch_header(header)
+    return not is_familiar and bool(of_header(header).unknown)
 
 
 def of_includes(source: Source, includes: Iterable[Include], conditions: Iterable[str] = ()) -> Reach:

@@ -1,20 +1,18 @@
 """The type of an expression, as far as declarations tell it. None means unknown."""
 
 from collections.abc import Iterable
-from functools import partial
-from itertools import takewhile
 from typing import NamedTuple
 
-from thc2aten.project import library
+from thc2aten.project import library, macro_scopes
 from thc2aten.project.legacy import TORCH_NAMESPACES
 from thc2aten.project.library import TENSOR, Type
 from thc2aten.project.project import Source
 from thc2aten.syntax.cpp import Call, Declaration, Node, function_at, nodes, scopes
 from thc2aten.syntax.cpp.declarations import is_const
 from thc2aten.syntax.cpp.preprocess import Macro
-from thc2aten.syntax.cpp.tree import remembered
 
 _MAX_STEPS = 24
+_WITH_TENSOR = ("at", "at::autograd", "at::native")  # the namespaces in which `Tensor` is torch's
 
 
 def receiver_is_tensor(source: Source, member: Node) -> bool | None:
@@ -33,16 +31,7 @@ def is_tensor(source: Source, node: Node) -> bool | None:
         return True
     if found and not found.is_parameter and _is_concrete(source, found):
         return False
-    function = function_at(node)
-    root = [node, *node.enclosing()][-1] if node.code.macro_at(node.start) else None
-    scope = function.node if function else root
-    evidence = _used_as_tensors(scope).get(node.spelling, ()) if scope else ()
-    return True if not all(has_own_member(source, name) for name in evidence) else None
-
-
-def has_own_member(source: Source, name: str) -> bool:
-    """Whether a class of the project has one of that name, whose use then says nothing of a receiver."""
-    return any(declared.owner for _, declared in source.declarations(name))
+    return None
 
 
 def _is_concrete(source: Source, kind: Type) -> bool:
@@ -50,17 +39,6 @@ def _is_concrete(source: Source, kind: Type) -> bool:
         return True
     bases = [scopes.base_names(each.node) for each in source.classes(kind.name)]
     return bool(bases) and not any(nodes.name_of(base).spelling == "Tensor" for base in bases[0])
-
-
-@remembered
-def _used_as_tensors(scope: Node) -> dict[str, set[str]]:
-    """By the spelling of each receiver, its members that no other library's classes have."""
-    found: dict[str, set[str]] = {}
-    for call in (c for name in library.TENSOR_EVIDENCE for c in nodes.calls(scope.code, name, scope.span)):
-        inner = nodes.as_call(call.receiver)
-        receiver = inner.receiver if inner and inner.name == "type" else call.receiver
-        found.setdefault(receiver.spelling if receiver else "", set()).add(call.name)
-    return found
 
 
 def type_of(source: Source, node: Node) -> Type | None:
@@ -109,7 +87,7 @@ class _Reader(NamedTuple):
             case "binary_expression":
                 return inner._arithmetic(node)
             case "conditional_expression":
-                return inner.expression(node.child("consequence"))
+                return _agreed(inner.expression(branch) for branch in node.children[1:])
             case "compound_literal_expression":
                 return inner.written(node.child("type"))
             case "number_literal":
@@ -125,8 +103,14 @@ class _Reader(NamedTuple):
 
     def _own_class(self, node: Node) -> Type | None:
         function = function_at(node)
-        name = function.owner.child("name") if function and function.owner else None
-        return Type(name.spelling, 1) if name else None
+        if not function:
+            return None
+        if function.owner:
+            name = function.owner.child("name")
+        else:
+            qualified = function.identifier.inside("qualified_identifier")
+            name = qualified.child("scope") if qualified else None
+        return Type(nodes.name_of(name).spelling, 1) if name else None
 
     def _arithmetic(self, node: Node) -> Type | None:
         operands = []
@@ -135,10 +119,7 @@ class _Reader(NamedTuple):
                 return None
             operands.append(self.expression(node.children[-1]))
             node = node.children[0]
-        known = list(filter(None, [self.expression(node), *reversed(operands)]))
-        deciding = [each for each in known if each.pointers or each.name == TENSOR.name]
-        deciding += [each for name in ("double", "float") for each in known if each.name == name]
-        return deciding[0] if deciding else known[0] if len(known) > len(operands) else None
+        return library.arithmetic([self.expression(node), *operands])
 
     def _call(self, call: Call) -> Type | None:
         given = tuple(map(self.written, call.template_arguments))
@@ -147,29 +128,50 @@ class _Reader(NamedTuple):
             return made and made.pointer()
         if call.receiver:
             owner = self.object(call.receiver)
-            guess = TENSOR if call.name in ("toTensor", "contiguous") and self.source.uses_torch else None
-            return library.member_result(owner, call.name, given) or self._member(owner, call.name) or guess
+            if not owner:
+                return None
+            return library.member_result(owner, call.name, given) or self._member(owner, call.name)
         if call.qualifier == "std" and call.arguments and call.name in ("get", "move"):
             return library.std_result(call.name, given, self.expression(call.arguments[0]))
         if call.qualifier.partition("::")[0] in (*TORCH_NAMESPACES, "cv"):
             return library.function_result(call.qualifier, call.name)
         if macros := [(owner, m) for owner, m in self.source.macros(call.name) if m.parameters is not None]:
             return _agreed(self._deeper(owner, 4).expression(owner.code.as_value(m)) for owner, m in macros)
-        is_conversion = library.is_built_in(call.name) and not call.name.startswith("__")
-        return Type(call.name) if is_conversion else self._name(call.identifier)
+        if library.is_built_in(call.name) and not call.name.startswith("__"):
+            return Type(call.name)
+        return self._result(call)
+
+    def _result(self, call: Call) -> Type | None:
+        """Of a call that has no receiver. Any overload in sight may be the one that is meant."""
+        declared = None if call.qualifier else scopes.lookup(call.identifier, classes=self.source.classes)
+        if declared and declared.kind in ("variable", "parameter"):
+            return None  # what an object gives when it is called is not its own type
+        if declared and (declared.owner or declared.kind != "function"):
+            return self._elsewhere(declared)
+        return self._outside_functions(call.name, call.qualifier)
 
     def _name(self, identifier: Node) -> Type | None:
         source, name = self.source, identifier.spelling
         if receiver := nodes.receiver_of(identifier):
-            return self._member(self.object(receiver), name)
-        if source.code.qualifier(identifier.start):
-            return self._anywhere(name)
-        if declared := scopes.lookup(identifier, classes=source.classes):
-            return None if _may_be_redeclared(source, identifier, declared) else self._elsewhere(declared)
-        macro = source.code.macro_at(identifier.start)
+            owner = self.object(receiver)
+            return owner and (library.field(owner, name) or self._member(owner, name))
+        if qualifier := source.code.qualifier(identifier.start):
+            return self._outside_functions(name, qualifier)
+        return self._named_at(identifier, name)
+
+    def _named_at(self, place: Node, name: str) -> Type | None:
+        source = self.source
+        if declared := scopes.lookup(place, name, source.classes):
+            is_hidden = macro_scopes.may_be_redeclared(source, place, declared)
+            return None if is_hidden else self._elsewhere(declared)
+        macro = source.code.macro_at(place.start)
         if macro and name in (macro.parameters or ()):
             return self._passed(macro, name)
-        return (macro and self._at_uses(macro, name)) or self._anywhere(name)
+        if constants := [(owner, m) for owner, m in source.macros(name) if m.parameters is None]:
+            return _agreed(
+                self._deeper(owner, 4).expression(owner.code.as_value(m)) for owner, m in constants
+            )
+        return self._at_uses(macro, name) if macro else self._outside_functions(name)
 
     def _passed(self, macro: Macro, parameter: str) -> Type | None:
         index = (macro.parameters or ()).index(parameter)
@@ -178,25 +180,31 @@ class _Reader(NamedTuple):
 
     def _at_uses(self, macro: Macro, name: str) -> Type | None:
         """A free name in a macro body is whatever it is where the macro is used."""
+        if self.steps > _MAX_STEPS:
+            return None
         uses = ((user, at) for user in self.source.with_includers() for at in user.code.find(macro.name))
-        found = ((user, scopes.lookup(user.code.at(at), name)) for user, at in uses)
-        return _agreed(declared and self._deeper(user, 4).declared(declared) for user, declared in found)
+        return _agreed(self._deeper(user, 4)._named_at(user.code.at(at), name) for user, at in uses)
 
-    def _member(self, owner: Type | None, name: str) -> Type | None:
-        classes = self.source.classes(owner.name.rpartition("::")[2]) if owner else ()
-        found = (scopes.member(each.node, name, self.source.classes) for each in classes)
-        members = list(filter(None, found))
-        return _agreed(map(self._elsewhere, members)) if members else self._anywhere(name)
+    def _member(self, owner: Type, name: str) -> Type | None:
+        source, members = self.source, []
+        for _, each in source.declarations(owner.name.rpartition("::")[2]):
+            definition = each.type if each.kind == "alias" else each.node  # typedef struct { ... } name;
+            if each.kind in ("class", "alias") and definition and not owner.is_parameter:
+                members.append(scopes.member(definition, name, source.classes))
+        return _agreed(map(self._elsewhere, filter(None, members)))
 
     def _elsewhere(self, declared: Declaration) -> Type | None:
         return self._deeper(self.source.owning(declared.node)).declared(declared)
 
-    def _anywhere(self, name: str) -> Type | None:
-        """Of a member, global or function, if all that bear its name agree."""
-        found = ((s, d) for s, d in self.source.declarations(name) if d.type or d.kind != "function")
-        return _agreed(self._deeper(owner, 4).declared(each) for owner, each in found)
+    def _outside_functions(self, name: str, qualifier: str = "") -> Type | None:
+        """Of a global, a function or a qualified name, if all that it may be agree."""
+        found = self.source.declarations(name)
+        fitting = ((owner, each) for owner, each in found if scopes.is_reached_by(each, qualifier))
+        return _agreed(self._deeper(owner, 4).declared(each) for owner, each in fitting)
 
     def declared(self, declared: Declaration) -> Type | None:
+        if self.steps > _MAX_STEPS:
+            return None
         if declared.kind == "class":
             return Type(declared.name)
         is_type_parameter = declared.kind == "template" and not declared.type
@@ -230,18 +238,28 @@ class _Reader(NamedTuple):
         if ">" in qualifier:
             return None  # a member of a template can be anything
         arguments = tuple(map(inner.written, nodes.template_arguments(identifier)))
-        if known := library.named(qualifier, word, arguments):
+        if qualifier.removesuffix("::autograd") in TORCH_NAMESPACES and (known := library.of_torch(word)):
             return known
-        return inner._alias(identifier) or self._unqualified(word, arguments)
+        is_keyword = identifier.kind == "primitive_type" or not word.isidentifier()
+        if is_keyword or qualifier.partition("::")[0] in ("std", *TORCH_NAMESPACES):
+            return Type(f"{qualifier}::{word}".removeprefix("::"), arguments=arguments)
+        if meanings := inner._meanings(identifier, qualifier):
+            return _agreed(meanings)
+        if qualifier in ("", "autograd") and self._is_torchs(word):
+            return library.of_torch(word)
+        return Type(f"{qualifier}::{word}".removeprefix("::"), arguments=arguments)
 
-    def _alias(self, identifier: Node) -> Type | None:
+    def _meanings(self, identifier: Node, qualifier: str) -> list[Type | None]:
+        """Of a type's name, one for each alias, macro or template parameter that it may be."""
         source, name = self.source, identifier.spelling
-        if declared := scopes.lookup(identifier, classes=source.classes):
+        if qualifier:
+            found = [pair for pair in source.declarations(name) if scopes.is_reached_by(pair[1], qualifier)]
+        elif declared := scopes.lookup(identifier, classes=source.classes):
             if declared.kind in ("template", "unknown"):
-                return Type(name, is_parameter=True)
+                return [Type(name, is_parameter=True)]
             found = [(source.owning(declared.node), declared)]
         elif name == "scalar_t":  # what torch's dispatch macros call their type
-            return Type(name, is_parameter=True)
+            return [Type(name, is_parameter=True)]
         else:
             found = list(source.declarations(name))
         macros = ((owner, macro) for owner, macro in source.macros(name) if macro.parameters is None)
@@ -251,31 +269,13 @@ class _Reader(NamedTuple):
             if is_alias and each.type and not each.type.child("body"):
                 target = self._deeper(owner).written(each.type)
                 meanings.append(target and target.pointer(each.pointers, each.is_const))
-        return _agreed(meanings)
+        if meanings and any(each.kind == "class" for _, each in found):
+            meanings.append(Type(name))
+        return meanings
 
-    def _unqualified(self, name: str, arguments: tuple[Type | None, ...]) -> Type:
+    def _is_torchs(self, name: str) -> bool:
+        """Whether `Tensor` or one of its kin, with no qualifier, is reached through an open namespace."""
         source = self.source
-        if name in ("Tensor", "Variable") and source.uses_torch and not any(source.classes(name)):
-            if not any(map(source.opens, library.OTHER_FRAMEWORKS)):
-                return TENSOR
-        return Type(name, arguments=arguments)
-
-
-def _may_be_redeclared(source: Source, use: Node, declared: Declaration) -> bool:
-    """Whether a macro declares the name in a block between a use and the declaration that was found."""
-    scope = scopes.scope_of(declared)
-    blocks = takewhile(lambda outer: scope not in (outer, outer.parent), use.enclosing())
-    inner = (block for block in blocks if block.kind == "compound_statement")
-    hidden = (source.project.remember(block, partial(_declared_by_macros, source, block)) for block in inner)
-    return any(declared.name in names for names in hidden)
-
-
-def _declared_by_macros(source: Source, block: Node) -> set[str]:
-    names: set[str] = set()
-    statements = (each for each in block.children if each.kind == "expression_statement" and each.children)
-    for call in filter(None, (nodes.as_call(statement.children[0]) for statement in statements)):
-        for owner, macro in source.macros(call.name):
-            given = dict(zip(macro.parameters or (), (a.spelling for a in call.arguments), strict=False))
-            found = scopes.declared_in(owner.code.body(macro).children[0].children)
-            names.update(given.get(each.name, each.name) for each in found)
-    return names
+        if not library.of_torch(name) or any(source.classes(name)):
+            return False
+        return any(map(source.opens, _WITH_TENSOR))

@@ -3,9 +3,23 @@
 from collections.abc import Iterator
 
 from thc2aten.core.model import Site
-from thc2aten.engine import Settings, on_file
+from thc2aten.engine import Settings, of_a_tensor, on_file
 from thc2aten.project import TENSOR, Source, types
-from thc2aten.syntax.cpp import Call, Node, argument_of, as_call, bare, insert, nodes, replace, scopes, wrap
+from thc2aten.project.legacy import TORCH_NAMESPACES
+from thc2aten.project.macro_scopes import has_hidden_uses
+from thc2aten.syntax.cpp import (
+    Call,
+    Declaration,
+    Node,
+    argument_of,
+    as_call,
+    bare,
+    insert,
+    nodes,
+    replace,
+    scopes,
+    wrap,
+)
 
 # The index of the mask among the arguments of the function; the member has one fewer in front.
 _MASKED = {"masked_fill": 1, "masked_fill_": 1, "masked_scatter": 1, "masked_scatter_": 1, "masked_select": 1}
@@ -26,13 +40,8 @@ _BYTE_TYPES = (["uint8_t"], ["unsigned", "char"])
 def byte_mask(source: Source, settings: Settings) -> Iterator[Site]:
     code = source.code
     for call in source.calls(*(prefix + name for name in _MASKED for prefix in (".", "at::"))):
-        is_own = (
-            call.receiver
-            and not types.receiver_is_tensor(source, call.identifier)
-            and types.has_own_member(source, call.name)
-        )
-        if not is_own and (mask := _mask_of(call)) and (site := _as_bool(source, mask)):
-            yield site
+        if (mask := _mask_of(call)) and (site := _as_bool(source, mask)):
+            yield from of_a_tensor(source, call, site)
     for offset in source.callees(".data_ptr<"):
         if any(code.end_of(("data_ptr", "<", *words), offset) for words in _BYTE_TYPES):
             read = nodes.call_at(code, offset)
@@ -51,14 +60,20 @@ def _as_bool(source: Source, mask: Node) -> Site | None:
     names = maker.argument_list.walk("identifier") if maker and maker.name in _MAKERS else ()
     if not (dtype := next((name for name in names if name.text in _BYTE), None)):
         return None
+    if not maker or types.type_of(source, maker.node) != TENSOR:
+        return Site(mask.start, [insert(mask.end, ".to(at::kBool)")], safe=False, severity="warning")
     variable = scopes.variable(mask)
     # As a byte, 0.5 and 256 become 0; as a bool they would be true.
-    converted = maker.receiver if maker and maker.name in ("to", "toType") else None
+    converted = maker.receiver if maker.name in ("to", "toType") else None
     holds_flags = not converted or _is_comparison(source, converted)
-    if holds_flags and (not variable or all(map(_is_used_as_mask, scopes.uses(variable)))):
+    if holds_flags and (not variable or _is_only_a_mask(source, variable)):
         return Site(dtype.start, [replace(dtype, _BYTE[dtype.text])])
     # The bytes matter, so only this use is converted.
     return Site(mask.start, [insert(mask.end, ".to(at::kBool)")])
+
+
+def _is_only_a_mask(source: Source, variable: Declaration) -> bool:
+    return not has_hidden_uses(source, variable) and all(map(_is_used_as_mask, scopes.uses(variable)))
 
 
 def _is_used_as_mask(use: Node) -> bool:
@@ -68,9 +83,26 @@ def _is_used_as_mask(use: Node) -> bool:
     return bool(call and index == 0 and call.name in {f"{name}_out" for name in _COMPARES})
 
 
+def _keeps_its_dtype(source: Source, variable: Declaration) -> bool:
+    """Whether it is only read: by its own members, by torch's functions, or to be returned."""
+    for use in scopes.uses(variable):
+        call, _ = argument_of(use)
+        if member := nodes.member_call_on(use):
+            is_read = member.name != "set_data"
+        elif call and call.receiver:
+            is_read = bool(types.receiver_is_tensor(source, call.identifier))
+        elif call:
+            is_read = call.qualifier in TORCH_NAMESPACES or call.name == "make_tuple"
+        else:
+            is_read = bool(use.inside("return_statement", "initializer_list", "subscript_expression"))
+        if not is_read and "const" not in variable.specifiers:
+            return False
+    return not has_hidden_uses(source, variable)
+
+
 def _is_comparison(source: Source, node: Node) -> bool:
     variable = scopes.variable(node)
-    if variable and any(map(nodes.assigned_value, scopes.uses(variable))):
+    if variable and not _keeps_its_dtype(source, variable):
         return False
     value = bare(scopes.value_of(node))
     while (call := as_call(value)) and call.name in _KEEP_THE_TYPE and call.receiver:

@@ -6,6 +6,7 @@ from functools import cache
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source, types
+from thc2aten.project.macro_scopes import may_be_several
 from thc2aten.project.overloads import DEBUG_SWITCH, Overload, changed_functions, overloads_of, takes
 from thc2aten.syntax.cpp import Call, Node, nodes
 from thc2aten.syntax.cpp.editing import remove_item
@@ -38,18 +39,11 @@ def _is_judged(source: Source, call: Call) -> bool:
     code, (start, end) = source.code, call.argument_list.span
     if call.node.is_damaged or any(start < directive.start < end for directive in code.directives):
         return False
-    if any(_may_be_several(source, argument) for argument in call.arguments):
+    if any(may_be_several(source, argument) for argument in call.arguments):
         return False
     if call.qualifier and source.defines(call.qualifier.rpartition("::")[2]):
         return False  # a class of the project's own, or its copy of an old cub
     return not call.receiver or bool(types.receiver_is_tensor(source, call.identifier))
-
-
-def _may_be_several(source: Source, argument: Node) -> bool:
-    first = source.code.after(argument.start).text
-    is_variadic = argument.kind == "parameter_pack_expansion" or first == "__VA_ARGS__"
-    bodies = (owner.code.mask[slice(*macro.body)] for owner, macro in source.macros(first))
-    return is_variadic or any("," in body for body in bodies)
 
 
 def _site(source: Source, call: Call, name: str) -> Site | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, on_file, unreadable
-from thc2aten.project import Source
+from thc2aten.project import Source, reach
 from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax.cpp import Call, Node, argument_of, editing, insert, nodes, printf, replace
 
@@ -47,20 +47,29 @@ def _is_other_logging(header: str) -> bool:
 def check_eq(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     if not source.sees_header(_is_other_logging):
         message = f"{call.name} is now TORCH_{call.name}"
-        yield Site(call.start, [insert(call.start, "TORCH_")], message, includes=["c10/util/Logging.h"])
+        site = Site(call.start, [insert(call.start, "TORCH_")], message, includes=["c10/util/Logging.h"])
+        if source.sees_header(reach.is_foreign):
+            message += ", unless a header from outside the project defines it"
+            site = site._replace(message=message, safe=False, severity="warning")
+        yield site
 
 
 @on_file(*_FORMS, also=["at-assert", "th-check"])
 def at_check(source: Source, settings: Settings) -> Iterator[Site]:
     code = source.code
     for name, form in _FORMS.items():
-        if name not in source.words or source.is_c:
+        if name not in source.words or source.is_c or _is_defined_by(source, form.successor, name):
             continue
         lacks_alias = _is_aliased_for_only_some(source, name, form)
         for offset in code.find(name):
             if lacks_alias or source.is_written_as(offset, ""):
                 if site := _site(source, code.at(offset), form, settings):
                     yield site._replace(rule=form.rule)
+
+
+def _is_defined_by(source: Source, successor: str, name: str) -> bool:
+    """Whether the project makes the successor out of the old macro, which then has to stay."""
+    return any(any(owner.code.find(name, macro.body)) for owner, macro in source.macros(successor))
 
 
 def _is_aliased_for_only_some(source: Source, name: str, form: _Form) -> bool:
@@ -116,12 +125,16 @@ def _as_statement(source: Source, call: Call, statement: Node) -> tuple[str, lis
     semicolon = ";" * (end == call.end)
     if _is_before_else(statement) or statement.inside("do_statement"):
         return "{ ", [insert(end, semicolon + " }")]
-    if macro and semicolon and not source.code.after(end).text:
-        return ("do { ", [insert(end, "; } while (0)")]) if _precedes_else(source, macro.name) else ("", [])
+    if macro and not source.code.after(end).text:
+        if not _precedes_else(source, macro.name):
+            return "", []
+        return "do { ", [insert(end, "; } while (0)" if semicolon else " } while (0);")]
     return "", [insert(end, ";")] if semicolon else []
 
 
 def _is_before_else(statement: Node) -> bool:
+    if statement.code.after(editing.written_end(statement)).text == "else":
+        return True
     for outer in statement.enclosing():
         if outer.kind == "compound_statement" or outer.end > statement.end:
             return outer.kind == "if_statement" and bool(outer.child("alternative"))
@@ -130,11 +143,14 @@ def _is_before_else(statement: Node) -> bool:
 
 def _precedes_else(source: Source, macro: str, depth: int = 0) -> bool:
     """Whether `macro(...); else` is written anywhere, also by way of another macro that ends with it."""
-    for user in source.with_includers():
-        for position in user.code.find(macro) if macro in user.words and "else" in user.words else ():
+    users = list(source.with_includers())
+    if not any("else" in user.words for user in users):
+        return False
+    for user in users:
+        for position in user.code.find(macro):
             statement, outer = user.code.at(position).statement, user.code.macro_at(position)
             if statement.kind == "expression_statement" and statement.start == position:
-                is_last = outer and statement.end > outer.end and depth < 4
+                is_last = outer and depth < 4 and not user.code.after(editing.written_end(statement)).text
                 ends_outer = outer and is_last and _precedes_else(user, outer.name, depth + 1)
                 if ends_outer or _is_before_else(statement):
                     return True

@@ -51,11 +51,20 @@ def contiguous_buffer(source: Source, call: Call, settings: Settings) -> Iterato
         return
     reason = _needs_contiguity(source, call, model, function.node)
     if reason and (is_old := is_older(source, (1, 5))) is not False:
-        is_old = is_old or reason == _FLATTENED  # which no later torch could run
+        is_old = is_old or (reason == _FLATTENED and _stays_in_aten(call))
         end = call.arguments[-1].end if call.arguments else call.end - 1
         edit = insert(end, ", " * bool(call.arguments) + "at::MemoryFormat::Contiguous")
         message = f"{call.name} keeps its model's strides since torch 1.5, and {reason}"
         yield Site(call.start, [edit], message, safe=is_old, severity=None if is_old else "warning")
+
+
+def _stays_in_aten(call: Call) -> bool:
+    """Whether only operators see the buffer, so that its strides cannot change a value in any torch."""
+    for use in scopes.later_mentions(call.node):
+        is_assigned = nodes.assigned_value(use) is not None
+        if not (is_assigned or member_call_on(use) or use.inside("subscript_expression")):
+            return False
+    return True
 
 
 def _may_name_a_format(call: Call) -> bool:

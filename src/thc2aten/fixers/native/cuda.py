@@ -42,6 +42,7 @@ _ATTRIBUTES = {
 
 
 _MANAGED = ("cudaMallocManaged", "cuMemAllocManaged", "__managed__", "isManaged")
+_FUNCTOR_TYPES = ("result_type", "argument_type", "first_argument_type", "second_argument_type")
 _FIELDS = (*_ATTRIBUTES, "cooperativeMultiDeviceLaunch", "memoryType", "isManaged")
 
 
@@ -64,7 +65,7 @@ def cuda_property(source: Source, settings: Settings) -> Iterator[Site]:
         if name.text == "memoryType":  # it told host from device for managed memory too
             has_managed = any(map(source.project.mentioning, _MANAGED))
             yield Site(name.start, [replace(name, "type")], message, safe=not has_managed)
-        elif name.text in _ATTRIBUTES and not source.is_c:
+        elif name.text in _ATTRIBUTES and not source.is_c and not nodes.is_written(nodes.whole_name(name)):
             device = "" if is_torchs else _queried_device(owner)
             arguments = ", ".join(filter(None, (f"cudaDevAttr{_ATTRIBUTES[name.text]}", device)))
             edit = Edit(owner.start, name.end, f"thc2aten::device_attribute({arguments})")
@@ -74,17 +75,20 @@ def cuda_property(source: Source, settings: Settings) -> Iterator[Site]:
 
 
 def _queried_device(properties: Node) -> str | None:
-    """The device that the structure was last filled for, if its number is still at hand."""
+    """The device that the structure was once filled for, if its number is still at hand."""
     code, function = properties.code, function_at(properties)
     earlier = Span(function.offset if function else properties.start, properties.start)
-    for call in reversed(list(nodes.calls(code, "cudaGetDeviceProperties", earlier))):
-        if len(call.arguments) == 2 and call.arguments[0].spelling.lstrip("&") == properties.spelling:
-            device, between = call.arguments[1], Span(call.end, properties.start)
-            mentions = (code.at(at) for word in words_of(device.spelling) for at in code.find(word, between))
-            block = next(outer for outer in call.node.enclosing() if outer.kind == "compound_statement")
-            is_kept = block.holds(properties) and not any(map(nodes.is_written, mentions))
-            return device.text if is_kept and can_repeat(device) else None
-    return None
+    mentions = [code.at(at) for at in code.find(properties.spelling, earlier)]
+    fills = [mention for mention in mentions if mention.parent and nodes.unary(mention.parent, "&")]
+    address = fills[0].parent if len(fills) == 1 else None
+    call = nodes.argument_of(address)[0] if address else None
+    if not call or call.name != "cudaGetDeviceProperties" or len(call.arguments) != 2:
+        return None
+    device, between = call.arguments[1], Span(call.end, properties.start)
+    numbers = (code.at(at) for word in words_of(device.spelling) for at in code.find(word, between))
+    block = next(outer for outer in call.node.enclosing() if outer.kind == "compound_statement")
+    is_kept = block.holds(properties) and not any(map(nodes.is_written, numbers))
+    return device.text if is_kept and can_repeat(device) else None
 
 
 @on_file("texture", "surface")
@@ -107,11 +111,13 @@ def cuda_removed_call(source: Source, call: Call, settings: Settings) -> Iterato
 def thrust_functor_base(source: Source, settings: Settings) -> Iterator[Site]:
     """thrust's empty base classes only named argument types, which nothing reads any more."""
     code = source.code
-    if any(word.endswith("argument_type") or word == "result_type" for word in words_of(code.mask)):
+    if source.sees("functor types", lambda text: not text.words.isdisjoint(_FUNCTOR_TYPES)):
         return
     for name in map(code.at, source.callees("thrust::unary_function<", "thrust::binary_function<")):
         clause = nodes.whole_name(name).inside("base_class_clause")
         if clause and clause.parent and len(scopes.base_names(clause.parent)) == 1:
+            if len(list(code.find(name.text, clause.parent.span))) > 1:
+                continue  # the class names its base again
             edit = Edit(code.before(clause.start).end, clause.end, "")
             yield Site(name.start, [edit], f"thrust::{name.text} is gone")
 
@@ -147,7 +153,7 @@ def thrust_tuple_get(source: Source, settings: Settings) -> Iterator[Site]:
         if not (owner := call.receiver) or call.arguments or len(call.template_arguments) != 1:
             continue
         kind, maker = types.type_of(source, owner), as_call(scopes.value_of(owner))
-        is_made = maker and maker.qualifier == "thrust" and maker.name in ("make_tuple", "tie")
+        is_made = not kind and maker and maker.qualifier == "thrust" and maker.name in ("make_tuple", "tie")
         is_tuple = bool(is_made or (kind and kind.name == "thrust::tuple"))
         index = call.template_arguments[0].text
         if is_tuple or (index.isdigit() and (not kind or kind.is_parameter)):

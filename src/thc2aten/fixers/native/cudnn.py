@@ -6,6 +6,7 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call
 from thc2aten.project import Source
 from thc2aten.project.instantiation import enclosing_calls
+from thc2aten.project.macro_scopes import has_hidden_uses
 from thc2aten.syntax.cpp import (
     Call,
     Declaration,
@@ -128,6 +129,8 @@ def cudnn_compute_type(source: Source, call: Call, settings: Settings) -> Iterat
 def cudnn_check_status(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     """AT_CUDNN_CHECK declares its own `status`, which would be initialised from itself."""
     if call.argument_list.spelling == "(status)" and (declared := scopes.variable(call.arguments[0])):
-        is_free = "cudnn_status" not in source.words and not scopes.is_global(declared)
-        edits = [replace(name, "cudnn_status") for name in (declared.identifier, *scopes.uses(declared))]
-        yield Site(call.start, edits if is_free else ())
+        if "cudnn_status" in source.words or has_hidden_uses(source, declared):
+            yield Site(call.start)
+            return
+        names = (declared.identifier, *scopes.uses(declared))
+        yield Site(call.start, [replace(name, "cudnn_status") for name in names])

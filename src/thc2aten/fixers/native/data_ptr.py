@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
-from thc2aten.engine import Settings, on_call, on_file, unknown_receiver
+from thc2aten.engine import Settings, of_a_tensor, on_call, on_file, unknown_receiver
 from thc2aten.project import Source, Text, legacy, library, types
 from thc2aten.project.instantiation import possible_types
 from thc2aten.syntax.cpp import Call, nodes, replace, wrap
@@ -45,9 +45,7 @@ def data_ptr_unexported(source: Source, settings: Settings) -> Iterator[Site]:
     for offset in source.callees(".data_ptr<"):
         call = None if _is_plainly_exported(source, offset) else nodes.call_at(source.code, offset)
         if call and call.template_arguments and (edits := _through_exported_type(source, call)) != []:
-            is_tensor = types.receiver_is_tensor(source, call.identifier)
-            if is_tensor or (is_tensor is None and not types.has_own_member(source, call.name)):
-                yield Site(call.start, edits or ())
+            yield from of_a_tensor(source, call, Site(call.start, edits or ()))
 
 
 def _is_plainly_exported(source: Source, member: int) -> bool:

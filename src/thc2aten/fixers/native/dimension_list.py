@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from thc2aten.core.model import Site
-from thc2aten.engine import Settings, on_call
-from thc2aten.project import Source, types
+from thc2aten.engine import Settings, of_a_tensor, on_call
+from thc2aten.project import Source
 from thc2aten.syntax.cpp import Call, insert
 
 _REDUCTIONS = ("sum", "mean", "std", "var", "norm", "logsumexp", "std_mean", "var_mean")
@@ -16,6 +16,4 @@ def dimension_list(source: Source, call: Call, settings: Settings) -> Iterator[S
     for listed in call.arguments[position : position + 1]:
         if listed.kind != "initializer_list" or len(listed.children) != 2 or listed.children[0].text != "0":
             continue
-        is_tensor = types.receiver_is_tensor(source, call.identifier) if call.receiver else True
-        if is_tensor is not False:
-            yield Site(listed.start, [insert(listed.start, "at::IntArrayRef")], safe=bool(is_tensor))
+        yield from of_a_tensor(source, call, Site(listed.start, [insert(listed.start, "at::IntArrayRef")]))

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, on_file
-from thc2aten.fixers.native.type_call import old_factory, options_last
+from thc2aten.fixers.native.type_call import as_conversion, old_factory, options_last
 from thc2aten.fixers.native.type_uses import use_of
 from thc2aten.project import TENSOR, Source, types
-from thc2aten.syntax.cpp import Call, Node, argument_of, insert, member_call_on, nodes, replace, scopes, wrap
+from thc2aten.syntax.cpp import Call, Node, insert, member_call_on, nodes, replace, scopes, wrap
 from thc2aten.syntax.cpp.declarations import declaration_at
 
 # How many arguments each took in the form that had a bias.
@@ -22,7 +22,6 @@ def type_object(source: Source, settings: Settings) -> Iterator[Site]:
         if len(call.arguments) != 1:
             continue
         options = f"at::device(at::k{call.name}).dtype({call.arguments[0].text})"
-        owner, _ = argument_of(call.node)
         if (member := member_call_on(call.node)) and (text := old_factory(member, options)):
             yield Site(call.start, [replace(member.node, text)])
         elif use_of(source, call.node) == "options":
@@ -30,8 +29,8 @@ def type_object(source: Source, settings: Settings) -> Iterator[Site]:
             edits = [replace(call.node, options), *moves]
             message = "a factory now takes its options last" if moves else f"{call.name}() is deprecated"
             yield Site(call.start, edits, message, severity=None if moves else "warning")
-        elif owner and owner.name == "toType":
-            yield Site(call.start, [replace(owner.identifier, "to"), replace(call.node, options)])
+        elif conversion := as_conversion(source, call.node):
+            yield Site(call.start, [*conversion, replace(call.node, options)])
     for offset in code.find("Type"):
         following = code.after(offset + len("Type"))
         if code.qualifier(offset) in ("at", "torch") and following.text in ("&", "*"):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site, Span
-from thc2aten.engine import Settings, on_call, on_file
+from thc2aten.engine import Settings, of_a_tensor, on_call, on_file
 from thc2aten.fixers.native.type_uses import use_of
 from thc2aten.project import Source, Type, types
 from thc2aten.project.instantiation import possible_types
@@ -121,15 +121,16 @@ def type_replaced_blindly(source: Source, settings: Settings) -> Iterator[Site]:
         if not (call := nodes.call_at(code, offset) if has_member or is_listed else None):
             continue
         member = member_call_on(call.node)
-        is_tensor = types.receiver_is_tensor(source, call.identifier)
-        if not is_tensor and (is_tensor is False or types.has_own_member(source, name)):
-            continue
         if member:
             edit = Edit(offset, member.identifier.end, _OF_A_TYPE[member.name])
-            yield Site(offset, [edit], f"{name}() has no {member.name}()")
+            site = Site(offset, [edit], f"{name}() has no {member.name}()")
         elif use_of(source, call.node) == "dispatch":
-            edit = replace(call.identifier, "scalar_type")
-            yield Site(offset, [edit], f"a dispatch does not take {name}()")
+            site = Site(
+                offset, [replace(call.identifier, "scalar_type")], f"a dispatch does not take {name}()"
+            )
+        else:
+            continue
+        yield from of_a_tensor(source, call, site)
 
 
 @on_call(

@@ -8,12 +8,14 @@ from itertools import chain
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, applies
+from thc2aten.engine.guards import with_guards_weighed
 from thc2aten.fixers.native import forwarders, header_uses
 from thc2aten.fixers.native.header_uses import Uses
 from thc2aten.fixers.native.include_layout import Addition, nesting_includer, place
 from thc2aten.project import Source, legacy, reach
 from thc2aten.project.reach import Reach
 from thc2aten.project.text import TRANSLATION_UNITS
+from thc2aten.syntax import layout
 from thc2aten.syntax.cpp.preprocess import Include
 
 LEGACY, MISSING = "legacy-include", "missing-include"
@@ -29,7 +31,7 @@ def sites(source: Source, settings: Settings, wanted: Collection[str]) -> list[S
         if applies(LEGACY, source, include.start, settings)
         and (fate := _fate(source, include)) != include.header
     }
-    edits = [Edit(include.name_start + 1, include.end - 1, fate) for include, fate in fates.items() if fate]
+    edits = [_redirected(source, include, fate) for include, fate in fates.items() if fate]
     found = [_legacy_site(include, () if fate is None else edits) for include, fate in fates.items()]
     is_edited = bool(wanted) or any(fate is not None for fate in fates.values())
     lacking = [each for each in _additions(source, wanted) if each[0].header not in fates.values()]
@@ -44,7 +46,7 @@ def sites(source: Source, settings: Settings, wanted: Collection[str]) -> list[S
     edits.extend(place(source, additions, [include for include, fate in fates.items() if fate == ""]))
     if edits and not any(site.edits for site in found):
         found.append(Site(0, edits))
-    return [site._replace(path=source.path) for site in found]
+    return [with_guards_weighed(source, site, settings)._replace(path=source.path) for site in found]
 
 
 def legacy_includes(source: Source) -> Iterator[Include]:
@@ -57,6 +59,10 @@ def legacy_includes(source: Source) -> Iterator[Include]:
 
 def _fate(source: Source, include: Include) -> str | None:
     """The header to name instead. Empty if the line goes, and None if a person has to see to it."""
+    if any("__has_include" in condition for condition in include.conditions):
+        return include.header  # the compiler takes it only where it exists
+    if _needs_namespace(source, include.header):
+        return None
     moved = legacy.header_table().moved.get(include.header)
     successor = moved or forwarders.needed_target(source, include.header)
     if not successor:
@@ -68,12 +74,39 @@ def _fate(source: Source, include: Include) -> str | None:
     return include.header if is_chosen else successor
 
 
+def _needs_namespace(source: Source, header: str) -> bool:
+    """Whether the code has a global name of the header's, which the moved header no longer declares."""
+    for name in legacy.header_table().namespaced.get(header, ()):
+        for user in source.mentioning(name):
+            if any(user.is_written_as(offset, "") for offset in user.code.find(name)):
+                return not user.opens("at::cuda")
+    return False
+
+
+def _redirected(source: Source, include: Include, successor: str) -> Edit:
+    if include.header not in legacy.header_table().moved_lately:
+        return Edit(include.name_start + 1, include.end - 1, successor)
+    text, start = source.text, include.start
+    end = len(text[: include.line_end].rstrip("\r"))
+    lines = [
+        f"#if __has_include(<{successor}>)",
+        f"#include <{successor}>",
+        "#else",
+        text[start:end],
+        "#endif",
+    ]
+    return Edit(start, end, (layout.newline(text, start) + layout.indentation(text, start)).join(lines))
+
+
 def _legacy_site(include: Include, edits: Sequence[Edit]) -> Site:
     folder, _, name = include.header.partition("/")
     if folder == "THC" and name in forwarders.TARGETS:
         message = f"{include.header} is a forwarder marked for removal"
         return Site(include.start, edits, message, severity="warning", rule=LEGACY)
-    return Site(include.start, edits, f"{include.header} is gone", rule=LEGACY)
+    message, table = f"{include.header} is gone", legacy.header_table()
+    if not edits and include.header in table.namespaced:
+        message += f"; {table.moved[include.header]} has what is left of it, inside at::cuda"
+    return Site(include.start, edits, message, rule=LEGACY)
 
 
 def _missing_site(source: Source, addition: Addition, host: Source | None, edits: Sequence[Edit]) -> Site:

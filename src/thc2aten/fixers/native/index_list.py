@@ -2,33 +2,37 @@
 
 from collections.abc import Iterator
 
-from thc2aten.core.model import Site
-from thc2aten.engine import Settings, on_call
+from thc2aten.core.model import Edit, Site
+from thc2aten.engine import Settings, of_a_tensor, on_call
 from thc2aten.project import TENSOR, Source, types
-from thc2aten.syntax.cpp import Call, Node, member_call_on, nodes, scopes, wrap
+from thc2aten.syntax.cpp import Call, Node, insert, nodes, wrap
 
 _VECTORS = ("vector", "ArrayRef")
 
 
 @on_call(*(prefix + name for prefix in (".", "at::") for name in ("index", "index_put", "index_put_")))
 def index_list(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
-    indices = next(iter(call.arguments[not call.receiver :]), None)
+    indices = next(iter(call.arguments[0 if call.receiver else 1 :]), None)
     kind = types.type_of(source, indices) if indices else None
     if not indices or not kind:
         return
-    if call.receiver and types.receiver_is_tensor(source, call.identifier) is False:
-        return
-    is_written = call.name == "index" and any(map(_is_written_to, scopes.later_mentions(call.node)))
-    if kind == TENSOR and not is_written:
-        yield Site(call.start, wrap(indices, "{", "}"))
-    elif kind == TENSOR or (kind.is_holder and kind.name.endswith(_VECTORS) and kind.element == TENSOR):
+    if kind == TENSOR:
+        site = Site(call.start, _in_braces(call, indices))
+    elif kind.is_holder and kind.name.endswith(_VECTORS) and kind.element == TENSOR:
         edits = wrap(indices, "at::native::toListOfOptionalTensors(", ")")
-        yield Site(call.start, edits, includes=["ATen/native/IndexingUtils.h"])
+        site = Site(call.start, edits, includes=["ATen/native/IndexingUtils.h"])
+    else:
+        return
+    yield from of_a_tensor(source, call, site)
 
 
-def _is_written_to(use: Node) -> bool:
-    """In braces, an index with no dimensions gives a view where it gave a copy."""
-    if member := member_call_on(use):
-        return member.name.endswith("_") or member.name in ("data", "data_ptr")
-    is_updated = nodes.is_written(use) and not nodes.assigned_value(use)
-    return is_updated or bool(use.inside("subscript_expression"))
+def _in_braces(call: Call, index: Node) -> list[Edit]:
+    """With braces the member `index` may give a view. The function gives a copy, as the member did."""
+    if call.name != "index" or not call.receiver:
+        return wrap(index, "{", "}")
+    opening = "at::index(*" if nodes.is_arrow(call.receiver) else "at::index("
+    return [
+        insert(call.receiver.start, opening),
+        Edit(call.receiver.end, index.start, ", {"),
+        insert(index.end, "}"),
+    ]

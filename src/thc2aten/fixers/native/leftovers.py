@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, registry
 from thc2aten.engine.catalog import Rule
+from thc2aten.engine.guards import with_guards_weighed
 from thc2aten.engine.stages import applying
 from thc2aten.fixers.native.changed_arguments import refused_calls
 from thc2aten.fixers.native.includes import LEGACY, legacy_includes
@@ -21,7 +22,7 @@ def leftovers(source: Source, settings: Settings, left: Iterable[Site]) -> Itera
     found = [*_sites(source, settings), *_hidden_by_trail_bytes(source, settings)]
     named = {site.offset for site in found}
     found += (site for site in refused_calls(source) if site.offset not in named)
-    found = [site for site in found if site.offset not in explained]
+    found = [with_guards_weighed(source, site, settings) for site in found if site.offset not in explained]
     if found and _is_unused_header(source):
         found = [s._replace(severity="warning", notice="Nothing includes this file") for s in found]
     return applying(found, source, settings)

@@ -72,6 +72,8 @@ class _Chain:
         self.seen: set[Node] = set()
 
     def _retype(self, source: Source, written: Node) -> None:
+        if not (source.uses_torch or source.code.is_cuda or "int64_t" in source.words):
+            raise _Hidden  # nothing would declare int64_t here
         self.edits.add(Edit(*written.span, "int64_t", source.path))
 
     def add_origin(self, source: Source, call: Call) -> None:

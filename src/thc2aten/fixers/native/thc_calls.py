@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, on_file
-from thc2aten.project import Source, legacy, types
+from thc2aten.fixers.native import thc_state
+from thc2aten.project import Source, Type, legacy, library, types
 from thc2aten.syntax.cpp import (
     Call,
     Node,
@@ -15,12 +16,14 @@ from thc2aten.syntax.cpp import (
     bare,
     can_repeat,
     declared_by,
+    function_at,
     nodes,
     replace,
     scopes,
 )
 
 _ALLOCATOR = "c10::cuda::CUDACachingAllocator"
+_FLOATING = (Type("float"), Type("double"), Type("half"), Type("__half"))
 _STATUS_CHECKS = {
     "THCudaCheck": "C10_CUDA_CHECK",
     "THCudaCheckWarn": "C10_CUDA_CHECK_WARN",
@@ -46,12 +49,16 @@ def thc_cuda_check(source: Source, call: Call, settings: Settings) -> Iterator[S
         yield Site(call.start, (), f"{call.name} is used as an expression, and {successor} is a statement")
 
 
-@on_call("THCState_getCurrentStream", "THCState_getCurrentStreamOnDevice")
+@on_call("THCState_getCurrentStream", "THCState_getCurrentStreamOnDevice", *thc_state.STREAM_GETTERS)
 def thc_stream(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
-    if not source.is_c:
-        device = call.arguments[1].text if len(call.arguments) > 1 else ""
-        member = "" if _converts_to_stream(source, call.node) else ".stream()"
-        yield Site(call.start, [replace(call.node, f"at::cuda::getCurrentCUDAStream({device}){member}")])
+    if call.name.startswith("THC"):
+        if not source.is_c:
+            device = call.arguments[1].text if len(call.arguments) > 1 else ""
+            member = "" if _converts_to_stream(source, call.node) else ".stream()"
+            yield Site(call.start, [replace(call.node, f"at::cuda::getCurrentCUDAStream({device}){member}")])
+    elif len(call.arguments) == 1 and thc_state.is_state(source, state := call.arguments[0]):
+        edits = [replace(state, "")] if thc_state.has_no_effect(state) else []
+        yield Site(call.start, edits, f"{call.name} takes a device's number, not a THCState")
 
 
 def _converts_to_stream(source: Source, node: Node) -> bool:
@@ -82,7 +89,12 @@ def thc_malloc(source: Source, call: Call, settings: Settings) -> Iterator[Site]
         text = f"{_ALLOCATOR}::raw_delete({arguments[1].text})"
     else:
         text = _assignment(arguments[1], f"{_ALLOCATOR}::raw_alloc({arguments[2].text})")
-    yield Site(call.start, [replace(whole, text if nodes.statement_of(whole) else f"({text}, cudaSuccess)")])
+    if nodes.statement_of(whole):
+        yield Site(call.start, [replace(whole, text)])
+        return
+    function = function_at(call.node) if whole.inside("return_statement") else None
+    gives_nothing = function and function.type_name == "void" and not function.pointers
+    yield Site(call.start, [replace(whole, text if gives_nothing else f"({text}, cudaSuccess)")])
 
 
 def _assignment(address: Node, allocation: str) -> str:
@@ -103,16 +115,18 @@ def thc_ceil_div(source: Source, call: Call, settings: Settings) -> Iterator[Sit
     given = call.template_arguments
     found = [types.type_of(source, argument) for argument in call.arguments]
     found = [types.named_type(source, given[0])] if given else found
-    floating = next((kind.name for kind in found if kind and kind.name in ("float", "double")), None)
-    if not floating:
-        successor = "at::ceil_div" if call.name == "THCCeilDiv" else "at::round_up"
-        message = f"{call.name} becomes {successor}"
-        yield Site(call.start, [replace(call.identifier, successor)], message, includes=["ATen/ceil_div.h"])
-    elif len(call.arguments) == 2 and can_repeat(call.arguments[1]):
+    is_integer = any(library.is_number(kind) and kind not in _FLOATING for kind in found)
+    if not is_integer and len(call.arguments) == 2 and can_repeat(call.arguments[1]):
         # The successors take integers only, so the old formula is written out.
         a, b = (f"static_cast<{given[0].text}>({n.text})" if given else as_operand(n) for n in call.arguments)
         text = f"(({a} + {b} - 1) / {b}{f' * {b}' if call.name == 'THCRoundUp' else ''})"
-        yield Site(call.start, [replace(call.node, text)], f"{call.name} of a {floating} has no successor")
+        yield Site(
+            call.start, [replace(call.node, text)], f"the successor of {call.name} takes only integers"
+        )
+    elif not any(kind in _FLOATING for kind in found):
+        successor = "at::ceil_div" if call.name == "THCCeilDiv" else "at::round_up"
+        edits, message = [replace(call.identifier, successor)], f"{call.name} becomes {successor}"
+        yield Site(call.start, edits, message, safe=is_integer, includes=["ATen/ceil_div.h"])
 
 
 @on_file("THCThrustAllocator")

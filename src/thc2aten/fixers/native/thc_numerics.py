@@ -30,7 +30,8 @@ def _numeric(source: Source, call: Call, element: Node) -> str | None:
     wanted = types.named_type(source, element)
 
     def converted(node: Node) -> str:
-        is_exact = wanted and types.type_of(source, node) == wanted
+        is_promoted = nodes.bare(node).kind in ("binary_expression", "unary_expression")
+        is_exact = wanted and not is_promoted and types.type_of(source, node) == wanted
         return as_operand(node) if is_exact else f"static_cast<{element.text}>({node.text})"
 
     operands = list(map(converted, call.arguments))

@@ -7,6 +7,7 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, unknown_receiver
 from thc2aten.fixers.native.type_uses import FACTORIES, Use, is_factory, use_of
 from thc2aten.project import Source, types
+from thc2aten.project.macro_scopes import has_hidden_uses
 from thc2aten.syntax.cpp import (
     Call,
     Declaration,
@@ -38,7 +39,6 @@ _MEMBERS = {
 # Members that give another type, and the options that mean the same.
 _CONVERSIONS = {"toScalarType": "dtype({})", "cpu": "device(at::kCPU)", "cuda": "device(at::kCUDA)"}
 _OLD_FACTORIES = {"tensor": "empty", "scalarTensor": "scalar_tensor", "tensorFromBlob": "from_blob"}
-_ONLY_TORCH_HAS = {"is_cuda", "scalarType", "typeMeta", "toScalarType", "tensor", "is_variable"}
 _STORED_TYPE = re.compile(r"auto|(?:(?:at|torch|c10)::)?(?:Type|DeprecatedTypeProperties)")
 
 
@@ -46,8 +46,8 @@ _STORED_TYPE = re.compile(r"auto|(?:(?:at|torch|c10)::)?(?:Type|DeprecatedTypePr
 def type_call(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     if call.arguments or call.template_arguments:
         return
-    use, member = use_of(source, call.node), member_call_on(call.node)
-    is_tensor = _is_tensors(source, call, use, member)
+    use, member = use_of(source, call.node), member_call_on(nodes.with_parentheses(call.node))
+    is_tensor = _is_tensors(source, call)
     if is_tensor is False:
         return
     edits, dispatches = _edits(source, call, use, member)
@@ -66,17 +66,23 @@ def type_call(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
         yield Site(call.start, message=message, rule=rule)
 
 
-def _is_tensors(source: Source, call: Call, use: Use | None, member: Call | None) -> bool | None:
-    if call.receiver and (verdict := types.is_tensor(source, call.receiver)) is not None:
-        return verdict
-    # A device has a type() too, which passes for options but fits none of these places.
-    other = _type_call(nodes.other_operand(call.node, "==", "!="))
-    is_compared = other and other.receiver and types.is_tensor(source, other.receiver)
-    is_first = use == "options" and options_last(source, call.node)
-    if use == "dispatch" or is_first or is_compared or (member and member.name in _ONLY_TORCH_HAS):
-        if not types.has_own_member(source, "type"):
-            return True
-    return types.receiver_is_tensor(source, call.identifier)
+def _is_tensors(source: Source, call: Call) -> bool | None:
+    """A comparison changes on both sides, so both have to be known."""
+    is_tensor = types.receiver_is_tensor(source, call.identifier)
+    maker = as_call(call.receiver)
+    if is_tensor is None and maker and maker.name == "device":
+        return False  # nearly always a device, and not worth a warning
+    other = _type_call(nodes.other_operand(_compared(call), "==", "!="))
+    if is_tensor and other and not types.receiver_is_tensor(source, other.identifier):
+        return None
+    return is_tensor
+
+
+def _compared(call: Call) -> Node:
+    """`x.type()` or `x.type().ID()`, with its parentheses."""
+    whole = nodes.with_parentheses(call.node)
+    member = member_call_on(whole)
+    return nodes.with_parentheses(member.node) if member and member.name == "ID" else whole
 
 
 def _edits(
@@ -88,22 +94,26 @@ def _edits(
     if use:
         edits = [replace(call.identifier, _ACCESSORS[use]), *options_last(source, call.node)]
         return edits, use == "dispatch"
-    variable = scopes.assigned_variable(call.node)
-    if variable and variable.initializer is call.node:
+    whole = nodes.with_parentheses(call.node)
+    variable = scopes.assigned_variable(whole)
+    if variable and variable.initializer is whole:
         return _stored_edits(source, call, variable)
-    if conversion := _as_conversion(call.node):
+    if conversion := as_conversion(source, whole):
         return [*conversion, replace(call.identifier, "options")], False
-    return _comparison_edits(call, call.node), False
+    return _comparison_edits(call), False
 
 
-def _as_conversion(node: Node) -> list[Edit]:
+def as_conversion(source: Source, node: Node) -> list[Edit]:
     """`toType` moved between CPU and CUDA as well, which a scalar type would not."""
-    call, _ = argument_of(node)
-    return [replace(call.identifier, "to")] if call and call.name == "toType" else []
+    call, _ = argument_of(nodes.with_parentheses(node))
+    if call and call.name == "toType" and types.receiver_is_tensor(source, call.identifier):
+        return [replace(call.identifier, "to")]
+    return []
 
 
 def options_last(source: Source, node: Node) -> list[Edit]:
     """Early factories took the type first. The other arguments move; the type's own edits stay valid."""
+    node = nodes.with_parentheses(node)
     call, index = argument_of(node)
     if not call or index or len(call.arguments) < 2 or not is_factory(source, call):
         return []
@@ -112,20 +122,24 @@ def options_last(source: Source, node: Node) -> list[Edit]:
 
 
 def _member_edits(source: Source, call: Call, member: Call) -> list[Edit] | None:
+    # The closing parentheses of `(x.type()).member()` lie within each edit below.
+    opening = [Edit(member.node.start, call.node.start, "")] if member.node.start < call.node.start else []
     if member.name in _MEMBERS:
-        return [Edit(call.start, member.argument_list.start + 1, _MEMBERS[member.name][0])]
+        return [*opening, Edit(call.start, member.argument_list.start + 1, _MEMBERS[member.name][0])]
     if member.name in ("options", "is_variable") and not member.arguments:
-        return [Edit(call.start, member.end, "options()" if member.name == "options" else "defined()")]
+        successor = "options()" if member.name == "options" else "defined()"
+        return [*opening, Edit(call.start, member.end, successor)]
     if member.name == "ID":
-        return _comparison_edits(call, member.node)
-    options, converted = source.text[call.node.start : call.start] + "options()", call.node
+        return _comparison_edits(call)
+    options = source.text[call.node.start : call.start] + "options()"
+    converted = nodes.with_parentheses(call.node)
     while (following := member_call_on(converted)) and (conversion := _conversion(following)):
         options, converted = f"{options}.{conversion}", following.node
     if following:
         return [replace(following.node, text)] if (text := old_factory(following, options)) else []
     if use_of(source, converted) == "options":
         return [replace(converted, options), *options_last(source, converted)]
-    return [*edits, replace(converted, options)] if (edits := _as_conversion(converted)) else []
+    return [*edits, replace(converted, options)] if (edits := as_conversion(source, converted)) else []
 
 
 def _conversion(member: Call) -> str | None:
@@ -149,23 +163,27 @@ def old_factory(member: Call, options: str) -> str | None:
 
 def _type_call(node: Node | None) -> Call | None:
     """The `type()` of `x.type()` or `x.type().ID()`."""
-    call = as_call(node)
-    call = as_call(call.receiver) if call and call.name == "ID" else call
-    return call if call and call.name == "type" and call.receiver else None
+    call = as_call(nodes.bare(node)) if node else None
+    if call and call.name == "ID" and call.receiver:
+        call = as_call(nodes.bare(call.receiver))
+    return call if call and call.name == "type" and call.receiver and not call.arguments else None
 
 
-def _comparison_edits(call: Call, side: Node) -> list[Edit] | None:
+def _comparison_edits(call: Call) -> list[Edit] | None:
+    side = _compared(call)
     other = nodes.other_operand(side, "==", "!=")
     if not other or not side.parent:
         return []
-    negation = "!" * (side.parent.operator == "!=")
+    negation = "!" if side.parent.operator == "!=" else ""
     if other_call := _type_call(other):
-        edits = [
-            Edit(call.start, other.start, "options().type_equal("),
+        if other.start < side.start:
+            return None
+        return [
+            Edit(side.start, call.node.start, negation),
+            Edit(call.start, other_call.node.start, "options().type_equal("),
             Edit(other_call.start, other.end, "options())"),
         ]
-        return None if other.start < side.start else [insert(side.start, negation), *edits]
-    constant, tensor = as_call(other), side.code.text[side.start : call.start]
+    constant, tensor = as_call(nodes.bare(other)), side.code.text[call.node.start : call.start]
     if constant and constant.name in ("CPU", "CUDA") and constant.qualifier in ("", "at", "torch"):
         if len(constant.arguments) == 1 and call.receiver and can_repeat(call.receiver):
             device, dtype = constant.name.lower(), constant.arguments[0].spelling
@@ -181,6 +199,10 @@ def _stored_edits(source: Source, call: Call, variable: Declaration) -> tuple[li
     shares_its_type = not variable.is_alone and variable.type_name != "auto"
     if shares_its_type or variable.pointers or not _STORED_TYPE.fullmatch(variable.type_name):
         return [], bool(dispatched)
+    # What is right if the variable stays as it is: each dispatch gets what it needs.
+    at_dispatches = [insert(each.end, ".scalarType()") for each in dispatched]
+    if has_hidden_uses(source, variable) or "static" in variable.specifiers:
+        return at_dispatches, bool(dispatched)
     is_const = "const" in variable.specifiers
     edits = []
     if variable.type_name != "auto" or (variable.declarator.text.startswith("&") and not is_const):
@@ -195,9 +217,8 @@ def _stored_edits(source: Source, call: Call, variable: Declaration) -> tuple[li
             edits.append(replace(member.node, text))
         elif use == "dispatch":
             edits.append(insert(node.end, ".dtype().toScalarType()"))
-        elif use == "options" or _as_conversion(node):
-            edits += [*options_last(source, node), *_as_conversion(node)]
+        elif use == "options" or as_conversion(source, node):
+            edits += [*options_last(source, node), *as_conversion(source, node)]
         else:
-            # Keep the variable, and give each dispatch what it needs.
-            return [insert(each.end, ".scalarType()") for each in dispatched], bool(dispatched)
+            return at_dispatches, bool(dispatched)
     return [*edits, replace(call.identifier, "options")], bool(dispatched)

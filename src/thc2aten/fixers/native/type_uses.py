@@ -1,6 +1,5 @@
 """What the code around a `.type()` does with it: dispatches on it, makes tensors from it, or prints it."""
 
-import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -15,7 +14,12 @@ FACTORIES = frozenset(
     scalar_tensor empty_strided empty_like zeros_like ones_like full_like rand_like randn_like""".split()  # noqa: SIM905
 )
 _OPTIONS_MEMBERS = {"to", "new_empty", "new_zeros", "new_ones", "new_full"}
-_MESSAGE_MACRO = re.compile(r"(?:TORCH|AT)_(?:CHECK|ERROR|WARN|ASSERTM|INTERNAL_ASSERT)\w*")
+# The index of the first argument that each only prints.
+_MESSAGE_MACROS = {
+    **dict.fromkeys(("AT_ERROR", "AT_WARN", "AT_INDEX_ERROR", "TORCH_WARN", "TORCH_WARN_ONCE"), 0),
+    **dict.fromkeys(("AT_CHECK", "AT_ASSERT", "AT_ASSERTM", "TORCH_CHECK", "TORCH_INTERNAL_ASSERT"), 1),
+    **dict.fromkeys((f"TORCH_CHECK_{error}" for error in ("INDEX", "VALUE", "TYPE", "NOT_IMPLEMENTED")), 1),
+}
 
 
 def is_factory(source: Source, call: Call) -> bool:
@@ -23,6 +27,7 @@ def is_factory(source: Source, call: Call) -> bool:
 
 
 def use_of(source: Source, node: Node, depth: int = 0) -> Use | None:
+    node = nodes.with_parentheses(node)
     if node.role == "right" and nodes.other_operand(node, "<<"):
         return "text"
     call, index = argument_of(node)
@@ -34,14 +39,10 @@ def use_of(source: Source, node: Node, depth: int = 0) -> Use | None:
     if is_factory(source, call) or call.name == "TensorOptions":
         return "options"
     if call.receiver:
-        takes_options = call.name in _OPTIONS_MEMBERS
-        return (
-            "options"
-            if takes_options and types.receiver_is_tensor(source, call.identifier) is not False
-            else None
-        )
-    if _MESSAGE_MACRO.fullmatch(call.name) and (index or "ERROR" in call.name or "WARN" in call.name):
-        return "text"
+        takes_options = call.name in _OPTIONS_MEMBERS and types.receiver_is_tensor(source, call.identifier)
+        return "options" if takes_options else None
+    if call.name in _MESSAGE_MACROS:
+        return "text" if index >= _MESSAGE_MACROS[call.name] else None
     found = set(_uses_in_macro(source, call.name, index, depth + 1)) if depth < 5 else set()
     return found.pop() if len(found) == 1 else None
 

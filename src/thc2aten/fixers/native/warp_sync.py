@@ -69,7 +69,7 @@ def _is_always_reached(source: Source, node: Node, parent: Node) -> bool:
 def _has_constant_bounds(source: Source, loop: Node) -> bool:
     names = [name for head in loop.children[:-1] for name in head.walk("identifier")]
     counter = scopes.variable(names[0]) if names else None
-    if not counter or not loop.child("condition"):
+    if not counter or not loop.holds(counter.node) or not loop.child("condition"):
         return False
     steps = (use for use in scopes.uses(counter) if loop.children[-1].holds(use))
     bounds = (name for name in names if name.text != counter.name)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.native.half_atomic_add import HEADER, HELPER, atomic_adds, half_test, own_overloads
-from thc2aten.project import Source, types
+from thc2aten.project import Source, Type, types
 from thc2aten.project.instantiation import UNKNOWN, possible_types
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import (
@@ -27,7 +27,7 @@ from thc2aten.syntax.cpp import (
 _ANY_HALF = re.compile(r"(?:(?:at|c10|torch)::)?Half|(?:__)?half")
 _CONVERSIONS = ("__float2half", "__float2half_rn", "__double2half", "__half", "half")
 _BEFORE_SM_60 = "defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600"
-_EFFECTS = ("call_expression", "assignment_expression", "gnu_asm_expression", "ERROR")
+_EFFECTS = ("call_expression", "assignment_expression", "update_expression", "gnu_asm_expression", "ERROR")
 
 
 @on_file("atomicAdd")
@@ -35,7 +35,7 @@ def atomic_add_double(source: Source, settings: Settings) -> Iterator[Site]:
     """CUDA has had `atomicAdd(double*, double)` since sm_60, and declares it in the host pass too."""
     code = source.code
     for function, kind in own_overloads(source):
-        if kind != "double" or not scopes.is_at_top(function):
+        if kind != "double" or not _rivals_cudas(source, function):
             continue
         start, end = function.start, function.node.end
         opening = next((d for d in reversed(code.directives) if d.start < start), None)
@@ -51,14 +51,35 @@ def atomic_add_double(source: Source, settings: Settings) -> Iterator[Site]:
             yield Site(function.offset, guard if is_alone else ())
 
 
+def _is_for_device(source: Source, function: Declaration) -> bool:
+    return "__device__" in source.expansion(function.specifiers)
+
+
+def _rivals_cudas(source: Source, function: Declaration) -> bool:
+    """Any other signature is an overload of its own, which the code still needs."""
+    parameters = function.parameters
+    if [types.declared_type(source, each) for each in parameters] != [Type("double", 1), Type("double")]:
+        return False
+    if "volatile" in parameters[0].specifiers or "&" in parameters[1].declarator.spelling:
+        return False
+    is_template = function.whole.kind == "template_declaration"
+    return scopes.is_at_top(function) and not is_template and _is_for_device(source, function)
+
+
 @on_file("atomicAdd")
 def atomic_add_empty(source: Source, settings: Settings) -> Iterator[Site]:
     for function, kind in own_overloads(source):
         if kind in ("Half", "BFloat16", "__half", "half") and len(function.parameters) == 2 and function.body:
-            if not any(function.body.walk(*_EFFECTS)):
+            if _is_for_device(source, function) and _does_nothing(function.body):
                 is_fixable = kind in ("Half", "BFloat16") and all(each.name for each in function.parameters)
                 edits = [_forwarding(function, function.body)] if is_fixable else []
                 yield Site(function.offset, edits, includes=[HEADER])
+
+
+def _does_nothing(body: Node) -> bool:
+    """A branch for another architecture or toolkit may hold the addition."""
+    has_branches = any(body.start < directive.start < body.end for directive in body.code.directives)
+    return not has_branches and not any(body.walk(*_EFFECTS))
 
 
 def _forwarding(function: Declaration, body: Node) -> Edit:
@@ -96,12 +117,12 @@ def atomic_add_half_cast(source: Source, settings: Settings) -> Iterator[Site]:
         is_wrapper = len(names) == 2 and pointer.text == names[0] and _only_adds(function.body, names[1])
         if not kinds & {"float", "double"} and not (kinds == {UNKNOWN} and is_wrapper and is_generic):
             continue
+        # A buffer declared float may really hold halves; a template that is also half's cannot.
         if is_wrapper and function.name != "atomicAdd":
             repaired.add(function.body)
-            yield Site(call.start, [_forwarding(function, function.body)], includes=[HEADER])
+            yield Site(call.start, [_forwarding(function, function.body)], safe=is_generic, includes=[HEADER])
         else:
             edit = replace(call.node, f"{HELPER}({pointer.text}, {_unconverted(call.arguments[1]).text})")
-            # A buffer declared float may really hold halves; a template that is also half's cannot.
             yield Site(call.start, [edit], safe=is_generic and call.node.holds(pointer), includes=[HEADER])
 
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 # A macro's value, or None if it is known to be undefined. Macros not listed are unknown.
 Environment = Mapping[str, int | None]
 
-_TOKEN = re.compile(r"\w+|&&|\|\||[<>=!]=|\S")
+_TOKEN = re.compile(r"\w+|&&|\|\||[<>=!]=|<<|\S")
 _NUMBER = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|[1-9]\d{0,18}|0)[uUlL]*")
 _WORD_OPERATORS = {"and": "&&", "or": "||", "not": "!"}
-_LEVELS = (("||",), ("&&",), ("==", "!="), ("<", ">", "<=", ">="), ("+", "-"), ("*",))
+_LEVELS = (("||",), ("&&",), ("==", "!="), ("<", ">", "<=", ">="), ("<<",), ("+", "-"), ("*", "/", "%"))
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -21,21 +21,26 @@ _OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
+    "/": operator.floordiv,
+    "%": operator.mod,
+    "<<": lambda value, places: value << min(places, 64),
 }
 
 
 def evaluate(condition: str, environments: Sequence[Environment]) -> bool | None:
     """The condition's truth if it is the same in every environment, else None."""
-    tokens = [_WORD_OPERATORS.get(token, token) for token in _TOKEN.findall(condition)]
-    results = set()
-    for environment in environments:
-        pending = tokens[::-1]
-        try:
-            value = _binary(pending, environment, 0)
-        except (IndexError, RecursionError):
-            return None
-        results.add(None if value is None or pending else bool(value))
+    values = (value_of(condition, environment) for environment in environments)
+    results = {None if value is None else bool(value) for value in values}
     return results.pop() if len(results) == 1 else None
+
+
+def value_of(expression: str, environment: Environment) -> int | None:
+    pending = [_WORD_OPERATORS.get(token, token) for token in reversed(_TOKEN.findall(expression))]
+    try:
+        value = _binary(pending, environment, 0)
+    except (IndexError, RecursionError, ZeroDivisionError, ValueError):
+        return None
+    return None if pending else value
 
 
 def _binary(pending: list[str], environment: Environment, level: int) -> int | None:
@@ -71,4 +76,15 @@ def _unary(pending: list[str], environment: Environment) -> int | None:
         return int(environment[name] is not None) if name in environment else None
     if number := _NUMBER.fullmatch(token):
         return int(number[1], 0)
+    if token.isidentifier() and pending[-1:] == ["("]:
+        _skip_arguments(pending)
+        return None
     return (environment[token] or 0) if token in environment else None
+
+
+def _skip_arguments(pending: list[str]) -> None:
+    """Of a macro or of `__has_include`, whose value is unknown."""
+    pending.pop()
+    depth = 1
+    while depth:
+        depth += {"(": 1, ")": -1}.get(pending.pop(), 0)

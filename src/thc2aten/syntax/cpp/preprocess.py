@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from thc2aten.core.model import Span
-from thc2aten.syntax.cpp.conditions import Environment, evaluate
+from thc2aten.syntax.cpp.conditions import Environment, evaluate, value_of
 from thc2aten.syntax.layout import BOM
 
 MACRO_START, MACRO_END = "\x01", "\x02"
@@ -109,12 +109,18 @@ def mask(text: str, environments: Sequence[Environment]) -> Masked:
             pieces.append(MACRO_START.ljust(head.end() - start) + plain[head.end() : end] + MACRO_END)
             if branches and _is_include_guard(result.directives, head[1], plain[head.end() : end]):
                 branches[-1] = branches[-1]._replace(condition="")
+            if parameters is None and not conditions:
+                environments = [
+                    _with_derived(each, head[1], plain[head.end() : end]) for each in environments
+                ]
         else:
             pieces.append(" " * (end - start) + "\n")
             if live and keyword == "include" and (name := _HEADER.match(plain, match.start(2), end)):
                 header = re.sub(r"\\+", "/", text[name.start(1) + 1 : name.end() - 1])  # as MSVC allows
                 quoted = name[1][0] == '"'
                 result.includes.append(Include(header, quoted, start, *name.span(1), end, conditions))
+            if live and keyword == "undef":
+                environments = [{k: v for k, v in each.items() if k != argument} for each in environments]
             _follow_branch(branches, keyword, argument, environments)
         live = not branches or branches[-1].live
         conditions = tuple(branch.condition for branch in branches if branch.condition)
@@ -122,6 +128,14 @@ def mask(text: str, environments: Sequence[Environment]) -> Masked:
         position = end + 1
     pieces.append(plain[position:] if live else " " * (len(plain) - position))
     return result._replace(mask="".join(pieces))
+
+
+def _with_derived(environment: Environment, name: str, body: str) -> Environment:
+    """A macro that is computed from known ones, such as a version from its parts, is known too."""
+    if name in environment or not any(known in body for known in environment):
+        return environment
+    value = value_of(body, environment)
+    return environment if value is None else {**environment, name: value}
 
 
 def _is_include_guard(earlier: list[Directive], name: str, body: str) -> bool:

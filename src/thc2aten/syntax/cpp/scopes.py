@@ -165,6 +165,18 @@ def _namespaces(node: Node) -> list[str]:
     return [part for name in reversed(list(names)) if name for part in name.spelling.split("::")]
 
 
+def is_reached_by(declared: Declaration, qualifier: str) -> bool:
+    """Whether a name outside functions may be meant when it is written with a qualifier, or with none."""
+    written = declared.node.code.qualifier(declared.offset)
+    if written and declared.kind != "import":
+        return bool(qualifier and declared.type) and written.endswith(qualifier)  # defined out of line
+    if declared.owner:
+        name = declared.owner.child("name")
+        is_named = name is not None and nodes.name_of(name).spelling == qualifier.rpartition("::")[2]
+        return is_named and (declared.type is not None or declared.kind != "function")
+    return not qualifier or _namespaces(declared.node)[-1:] == qualifier.split("::")[-1:]
+
+
 def member(definition: Node, name: str, classes: Classes, depth: int = 0) -> Declaration | None:
     """Of a class or of its bases. A member is in scope above its declaration too."""
     body = definition.child("body")

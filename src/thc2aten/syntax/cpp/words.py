@@ -64,6 +64,19 @@ class Words:
             index.setdefault(word[0], []).append(word.start())
         return index
 
+    def is_mentioned_unread(self, name: str, within: Span | None = None) -> bool:
+        """Whether the word stands in a directive, or in a branch that only other toolchains compile."""
+        start, end = within or (0, len(self.text))
+        if any(self.mask[at].isspace() for at in self._for_any_toolchain.find(name, within)):
+            return True
+        directives = (d for d in self.directives if start <= d.start < end and d.keyword != "include")
+        tested = (d.argument for d in directives if d.keyword != "define")
+        return name in self.macros_named or any(name in words_of(argument) for argument in tested)
+
+    @cached_property
+    def _for_any_toolchain(self) -> "Words":
+        return Words(self.text)
+
     def after(self, position: int) -> Token:
         match = _NEXT.match(self.mask, position)
         if not match or match[1] in (MACRO_END, MACRO_START):

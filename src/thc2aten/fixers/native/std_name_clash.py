@@ -1,0 +1,150 @@
+"""A name of the project's that C++20 took. It changes in every file that shares it, or in none."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from thc2aten.core.model import Edit, Site
+from thc2aten.engine import Settings, on_project
+from thc2aten.fixers.native.cuda import is_device_code
+from thc2aten.project import TENSOR, Project, Source, library, types
+from thc2aten.syntax.cpp import Call, Declaration, declarations_of, nodes, scopes
+from thc2aten.syntax.cpp.declarations import declaration_at
+
+_KEYWORDS = ("concept", "requires", "consteval", "constinit")
+# After `using namespace std`, a global type or variable of one of these names is ambiguous.
+_NEW_IN_STD = ("byte", "span", "barrier", "latch", "identity", "sample")
+_AFTER_A_VARIABLE = ("=", ",", ";", ")", "[", ":")
+
+
+@on_project("c++")
+def std_name_clash(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
+    for name in ("lerp", *_KEYWORDS, *_NEW_IN_STD):
+        if not any(source.has_word(name) for source in project.sources(selected)):
+            continue
+        done: set[Source] = set()
+        for source in project.mentioning(name):
+            offset = None if source in done else _clash(source, name)
+            if offset is not None:
+                users = _sharing(source, name)
+                done.update(users)
+                yield _rename(source, name, offset, users)
+
+
+def _clash(source: Source, name: str) -> int | None:
+    code = source.code
+    if name in _KEYWORDS:  # no grammar reads these as names
+        declared = filter(code.may_declare, code.find(name))
+        found = [offset for offset in declared if code.after(offset + len(name)).text in _AFTER_A_VARIABLE]
+    elif name == "lerp" or source.opens("std"):
+        found = [each.offset for each in declarations_of(code, name) if _is_ambiguous(each)]
+    else:
+        return None
+    is_cuda = (user.path.suffix in (".cu", ".cuh") for user in source.with_includers())
+    return found[0] if found and (source.uses_torch or any(is_cuda)) else None
+
+
+def _is_ambiguous(declared: Declaration) -> bool:
+    if not scopes.is_at_top(declared):
+        return False
+    taken = [(each.type_name, each.pointers) for each in declared.parameters]
+    if declared.name == "lerp":
+        return taken in ([("float", 0)] * 3, [("double", 0)] * 3)
+    return declared.kind in ("class", "variable", "alias")
+
+
+def _sharing(owner: Source, name: str) -> list[Source]:
+    """The files that may mean the same by the name: through an include, or through the linker."""
+    users = {owner: None}
+    pending = [owner]
+    is_linked = False
+    for user in pending:
+        declarations = [each for each in declarations_of(user.code, name) if scopes.is_global(each)]
+        others = list(user.mentioning(name)) if declarations or user is owner else []
+        if not is_linked and any(map(_is_linked, declarations)):
+            is_linked = True
+            for other in user.project.mentioning(name):
+                if any(map(_is_linked, declarations_of(other.code, name))):
+                    others.append(other)
+        for other in others:
+            if other not in users:
+                users[other] = None
+                pending.append(other)
+    return list(users)
+
+
+def _is_linked(declared: Declaration) -> bool:
+    if declared.kind not in ("function", "variable") or not scopes.is_global(declared):
+        return False
+    return declared.specifiers.isdisjoint(("static", "inline", "__forceinline__", "constexpr"))
+
+
+def _rename(owner: Source, name: str, offset: int, users: list[Source]) -> Site:
+    new_name = "own_" + name if name == "lerp" else name + "_"
+    fault = "a keyword in C++20" if name in _KEYWORDS else f"now ambiguous with std::{name}"
+    site = Site(offset, message=f"{name} is {fault}", path=owner.path)
+    if any(new_name in user.words or user.code.is_mentioned_unread(name) for user in users):
+        return site
+    is_sure = name in _KEYWORDS or not any(_has_namesake(user, name) for user in users)
+    edits = []
+    for user in users:
+        for use in user.code.find(name):
+            is_ours = _means_ours(user, name, use)
+            if is_ours is not False:
+                edits.append(Edit(use, use + len(name), new_name, user.path))
+            if is_ours is None:
+                is_sure = False
+    return site._replace(edits=edits, safe=is_sure)
+
+
+def _has_namesake(source: Source, name: str) -> bool:
+    """In a namespace or behind `using`, where other files' mentions may mean either."""
+    for declared in declarations_of(source.code, name):
+        if declared.kind == "import" or source.code.macro_at(declared.offset):
+            return True
+        if scopes.is_global(declared) and not scopes.is_at_top(declared):
+            return True
+    return False
+
+
+def _means_ours(source: Source, name: str, offset: int) -> bool | None:
+    """Whether a mention is of the global name, and not of a member, a local or a library's function."""
+    code = source.code
+    macro = code.macro_at(offset)
+    if macro and name in (macro.parameters or ()):
+        return False
+    if name in _KEYWORDS:
+        following = code.after(offset + len(name)).text
+        return None if following.isidentifier() or following in ("(", "{") else True
+    if code.is_member(offset) or code.qualifier(offset):
+        return False
+    node = code.at(offset)
+    declared = declaration_at(code, offset) or scopes.lookup(node, name, source.classes)
+    if node.is_damaged or (declared and declared.kind == "unknown"):
+        return None
+    if code.before(offset).text == "::":
+        return True
+    if node.inside("field_initializer") or (declared and not scopes.is_at_top(declared)):
+        return False
+    if macro and not declared and _has_local(source, name):
+        return None  # a free name of a macro is whatever it is where the macro is used
+    call = nodes.call_at(code, offset)
+    return _calls_ours(source, call) if call and name == "lerp" else True
+
+
+def _has_local(source: Source, name: str) -> bool:
+    found = (each for user in source.with_includers() for each in declarations_of(user.code, name))
+    return not all(map(scopes.is_at_top, found))
+
+
+def _calls_ours(source: Source, call: Call) -> bool | None:
+    """An argument of a library's type brings that library's function along, as a tensor does torch's."""
+    kinds = [types.type_of(source, argument) for argument in call.arguments[:2]]
+    if TENSOR in kinds:
+        return False
+    if any(map(library.is_number, kinds)):
+        return True
+    if any(kind and "::" in kind.name for kind in kinds):
+        return None
+    if not source.uses_torch or is_device_code(source, call.node):
+        return True
+    return True if any(kind and any(source.classes(kind.name)) for kind in kinds) else None

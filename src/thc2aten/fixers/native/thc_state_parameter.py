@@ -1,0 +1,143 @@
+"""Removes a THCState parameter from all declarations of a function and from all its calls, or from none."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from thc2aten.core.model import Edit, Site
+from thc2aten.engine import Settings, on_project
+from thc2aten.fixers.native import thc_state
+from thc2aten.project import Project, Source
+from thc2aten.syntax.cpp import (
+    NULLS,
+    Call,
+    Declaration,
+    Node,
+    argument_of,
+    as_call,
+    declared_by,
+    editing,
+    nodes,
+    replace,
+    scopes,
+)
+from thc2aten.syntax.cpp.declarations import declaration_at
+
+_Declarations = list[tuple[Source, Declaration]]
+_Place = tuple[str, int]  # a function's name, and the index of its THCState parameter
+
+
+@on_project("c++")
+def thc_state_parameter(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
+    """One fix for each function name. The closing scan reports the parameters that stay."""
+    if not any(s.has_word("THCState") or s.has_word("lazyInitCUDA") for s in project.sources(selected)):
+        return
+    takers = _takers(project)
+    fixes = {place: _edits(project, place, found) for place, found in takers.items()}
+    blocked = _blocked(takers, {name for (name, _), edits in fixes.items() if not edits}, settings)
+    for (name, index), found in takers.items():
+        if name not in blocked:
+            source, function = found[0]
+            offset = next(source.code.find("THCState", function.parameters[index].node.span))
+            yield Site(offset, fixes[name, index], f"{name} no longer needs a THCState", path=source.path)
+
+
+def _takers(project: Project) -> dict[_Place, _Declarations]:
+    takers: dict[_Place, _Declarations] = {}
+    for source in filter(thc_state.is_torchs, project.mentioning("THCState")):
+        for _, declared in thc_state.declared_states(source.code):
+            if declared.kind != "parameter":
+                continue
+            for function in declared_by(declared.node.statement):
+                if declared in function.parameters:
+                    place = function.name, function.parameters.index(declared)
+                    takers.setdefault(place, []).append((source, function))
+    return takers
+
+
+def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
+    """None at all unless every mention of the name is understood."""
+    name, index = place
+    edits = []
+    for source, function in found:
+        parameters = [each.node for each in function.parameters]
+        edits.append(editing.remove_item(parameters, parameters[index])._replace(path=source.path))
+        for call, _ in map(argument_of, scopes.uses(function.parameters[index])):
+            if call and thc_state.is_stream_getter(source, call):
+                edits.append(replace(call.arguments[0], "")._replace(path=source.path))
+    most = max(len(function.parameters) for _, function in found)
+    taking = {function.identifier for _, function in found}
+    for user in project.mentioning(name):
+        for identifier in map(user.code.at, user.code.find(name)):
+            call = _call_of(identifier)
+            if identifier in taking:
+                continue
+            if not call:
+                if _stops_the_fix(user, identifier, found):
+                    return []
+            elif index < len(call.arguments) <= most:
+                is_ours = _passes_state(user, call.arguments[index], name)
+                if is_ours is None:
+                    return []
+                if is_ours:
+                    edits.append(_remove_argument(call, index)._replace(path=user.path))
+    return edits
+
+
+def _call_of(identifier: Node) -> Call | None:
+    """A construction counts."""
+    whole = nodes.whole_name(identifier)
+    candidates = [whole.parent, *whole.parent.children] if whole.parent else []
+    return next((call for call in map(as_call, candidates) if call and call.identifier is identifier), None)
+
+
+def _stops_the_fix(user: Source, mention: Node, found: _Declarations) -> bool:
+    """An overload that the function would come to rival, or a use of the function as a value."""
+    if not any(owner in user.mentioning(mention.text) for owner, _ in found):
+        return False
+    if declared := declaration_at(user.code, mention.start):
+        takes_state = any(each.type_name == "THCState" for each in declared.parameters)
+        if declared.kind != "function" or takes_state:
+            return False
+        counts = {len(each.parameters) - 1 for _, each in found if bool(each.owner) == bool(declared.owner)}
+        return len(declared.parameters) in counts and not declared.owner
+    if mention.kind != "identifier" or mention.statement.kind == "template_instantiation":
+        return False
+    return not scopes.variable(mention) and not any(user.classes(mention.text))
+
+
+def _passes_state(source: Source, argument: Node, function: str) -> bool | None:
+    """Another function of the same name may take something else in that place."""
+    is_state = thc_state.is_state(source, argument)
+    if is_state is None or argument.spelling in NULLS:
+        declarations = [each for _, each in source.declarations(function) if each.kind == "function"]
+        taking = [any(p.type_name == "THCState" for p in each.parameters) for each in declarations]
+        if not any(taking):
+            return False
+        is_state = True if all(taking) else None
+    if is_state and not thc_state.has_no_effect(argument):
+        return None
+    return is_state
+
+
+def _remove_argument(call: Call, index: int) -> Edit:
+    if call.node.kind == "init_declarator" and len(call.arguments) == 1:
+        return replace(call.argument_list, "")  # `Op op()` would declare a function
+    return editing.remove_item(call.arguments, call.arguments[index])
+
+
+def _blocked(takers: dict[_Place, _Declarations], unfixable: set[str], settings: Settings) -> set[str]:
+    """Those, and the functions that hand their state to something that this run does not rewrite."""
+    receivers: dict[str, set[str]] = {name: set() for name, _ in takers}
+    for (name, index), found in takers.items():
+        for source, function in found:
+            for use in scopes.uses(function.parameters[index]):
+                if not thc_state.goes_with_its_call(source, use, settings):
+                    call, _ = argument_of(use)
+                    receivers[name].add(call.name if call else "")
+    blocked = set(unfixable)
+    while True:
+        fixed = receivers.keys() - blocked
+        stuck = {name for name in fixed if receivers[name] - fixed}
+        if not stuck:
+            return blocked
+        blocked |= stuck
