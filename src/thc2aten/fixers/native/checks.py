@@ -11,6 +11,7 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, on_file, unreadable
 from thc2aten.project import Source, reach
 from thc2aten.project.text import TRANSLATION_UNITS
+from thc2aten.project.written_for import is_older
 from thc2aten.syntax.cpp import Call, Node, argument_of, editing, insert, nodes, printf, replace
 
 
@@ -33,6 +34,7 @@ _FORMS = {
     "THAssertMsg": _Form("th-check", "TORCH_CHECK", 1),
     "THError": _Form("th-check", "TORCH_CHECK", 0, always_fails=True),
 }
+_OLDEST_AIMED_AT = (1, 13)
 _COMPARISONS = [
     f"{debug}CHECK_{test}" for debug in ("", "D") for test in ("EQ", "NE", "LE", "LT", "GE", "GT", "NOTNULL")
 ]
@@ -116,7 +118,20 @@ def _call_site(source: Source, call: Call, form: _Form) -> Site:
             edits.append(Edit(parts[0].start, parts[-1].end, joined))
         elif joined is None and is_printf and parts[1:]:
             return Site(call.start, message=f"the format of {call.name} cannot be matched with its values")
-    return Site(call.start, edits, f"{call.name} becomes {form.successor}")
+    site = Site(call.start, edits, f"{call.name} becomes {form.successor}")
+    return site._replace(safe=False) if _is_a_matter_of_taste(source, call, form) else site
+
+
+def _is_a_matter_of_taste(source: Source, call: Call, form: _Form) -> bool:
+    """Code for a torch of today gets no edit for a macro that works there with no warning."""
+    if form.rule != "at-assert" or is_older(source, _OLDEST_AIMED_AT) is not False:
+        return False
+    macro = source.code.macro_at(call.start)
+    if macro and not source.code.after(call.end).text:
+        uses = list(source.callers(macro.name))
+    else:
+        uses = [(source, call)]
+    return all(user.code.after(use.end).text in (";", "") for user, use in uses)
 
 
 def _as_statement(source: Source, call: Call, statement: Node) -> tuple[str, list[Edit]]:

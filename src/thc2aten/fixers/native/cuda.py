@@ -17,6 +17,7 @@ from thc2aten.syntax.cpp import (
     scopes,
     words_of,
 )
+from thc2aten.syntax.cpp.declarations import declaration_at
 
 _INTRINSICS = {
     "saturate": "__saturatef",
@@ -111,7 +112,7 @@ def cuda_removed_call(source: Source, call: Call, settings: Settings) -> Iterato
 def thrust_functor_base(source: Source, settings: Settings) -> Iterator[Site]:
     """thrust's empty base classes only named argument types, which nothing reads any more."""
     code = source.code
-    if source.sees("functor types", lambda text: not text.words.isdisjoint(_FUNCTOR_TYPES)):
+    if any(_reads_inherited(user, name) for name in _FUNCTOR_TYPES for user in source.mentioning(name)):
         return
     for name in map(code.at, source.callees("thrust::unary_function<", "thrust::binary_function<")):
         clause = nodes.whole_name(name).inside("base_class_clause")
@@ -120,6 +121,17 @@ def thrust_functor_base(source: Source, settings: Settings) -> Iterator[Site]:
                 continue  # the class names its base again
             edit = Edit(code.before(clause.start).end, clause.end, "")
             yield Site(name.start, [edit], f"thrust::{name.text} is gone")
+
+
+def _reads_inherited(source: Source, name: str) -> bool:
+    """Whether a mention of a member type is anything but that of a class which declares its own."""
+    code = source.code
+    for offset in code.find(name):
+        if code.qualifier(offset) or not (
+            declaration_at(code, offset) or scopes.lookup(code.at(offset), name)
+        ):
+            return True
+    return False
 
 
 @on_file("thrust", "cub")

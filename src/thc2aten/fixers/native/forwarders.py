@@ -2,7 +2,13 @@
 
 import re
 
-from thc2aten.fixers.native.half_atomic_add import atomic_adds, own_overloads
+from thc2aten.engine import Settings
+from thc2aten.fixers.native.half_atomic_add import (
+    atomic_adds,
+    is_served_by_forwarder,
+    lacking_overloads,
+    own_overloads,
+)
 from thc2aten.project import Source, legacy, reach
 from thc2aten.project.instantiation import UNKNOWN
 from thc2aten.project.text import TRANSLATION_UNITS
@@ -45,7 +51,9 @@ def _may_use(source: Source, target: str) -> bool:
 
 
 def _has_unjudged_add(source: Source) -> bool:
-    """`half-atomic-add` sees to each plain call, unless its file is left or a template could take it."""
+    """`half-atomic-add` sees to each plain call, unless it builds today, is left, or may go to a template."""
+    if is_served_by_forwarder(source) and any(lacking_overloads(source, Settings(frozenset()))):
+        return True
     overloads = [kind for _, kind in own_overloads(source)]
     judged = len(overloads) + sum(1 for _ in atomic_adds(source.code))
     mentions = sum(1 for _ in source.code.find("atomicAdd"))

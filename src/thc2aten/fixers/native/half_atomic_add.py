@@ -53,8 +53,29 @@ def _names_half(text: Text) -> bool:
     return is_tagged or "_AND_HALF" in text.code.mask or "REDUCED_FLOATING" in text.code.mask
 
 
+def _is_forwarder(header: str) -> bool:
+    return header == "THC/THCAtomics.cuh"
+
+
+def _is_gone(header: str) -> bool:
+    return legacy.is_th_header(header) and header not in ("THC/THCAtomics.cuh", "THC/THCDeviceUtils.cuh")
+
+
+def is_served_by_forwarder(source: Source) -> bool:
+    """Whether the calls build today, through the header of THC's atomics that torch still has."""
+    if not source.sees_header(_is_forwarder) or source.sees_header(_is_gone):
+        return False
+    return not any(any(own_overloads(other)) for other in source.mentioning("atomicAdd"))
+
+
 @on_file("atomicAdd")
 def half_atomic_add(source: Source, settings: Settings) -> Iterator[Site]:
+    if not is_served_by_forwarder(source):
+        yield from lacking_overloads(source, settings)
+
+
+def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
+    """The calls that may find no overload once THC's headers have gone."""
     if not source.uses_torch or source.sees_header(_SERVING_HEADERS.__contains__):
         return
     leaned = source.sees_header(_came_with_atomics)
@@ -62,10 +83,12 @@ def half_atomic_add(source: Source, settings: Settings) -> Iterator[Site]:
     if not may_lack or source.sees("gpuAtomic", lambda text: "gpuAtomic" in text.code.mask):
         return
     served = {kind for other in source.mentioning("atomicAdd") for _, kind in own_overloads(other)}
-    for offset in source.code.find("atomicAdd") if UNKNOWN not in served else ():
+    if UNKNOWN in served:
+        return
+    for offset in source.code.find("atomicAdd"):
         if source.code.at(offset).is_damaged:
             yield unreadable(source, offset, settings)
-    for call in atomic_adds(source.code) if UNKNOWN not in served else ():
+    for call in atomic_adds(source.code):
         if (function := function_at(call.node)) and function.name == "atomicAdd":
             continue
         kinds = possible_types(source, types.type_of(source, call.arguments[0]), call.node)

@@ -7,7 +7,6 @@ from thc2aten.engine import Settings
 from thc2aten.fixers.native import forwarders
 from thc2aten.fixers.native.half_atomic_add import half_atomic_add
 from thc2aten.project import Source, legacy, reach
-from thc2aten.syntax.cpp import words_of
 
 Uses = dict[str, list[int]]  # for each declaring header, where its names stand
 
@@ -33,6 +32,10 @@ def declared(source: Source, is_provided: Callable[[str], bool]) -> Uses:
             if is_provided(header) or (header.startswith("thrust/") and "thrust" not in source.words):
                 continue
             offsets = [offset for offset in code.find(word) if _is_use(source, offset, qualifier, header)]
+            if word == "CUDA_VERSION":  # an undefined name in `#if` is silently 0
+                offsets += [
+                    d.start for d in code.directives if d.keyword.endswith("if") and word in d.argument
+                ]
             if offsets:
                 found.setdefault(header, []).extend(offsets)
     return found
@@ -50,11 +53,6 @@ def after_loss(source: Source, lost: frozenset[str], provided: frozenset[str]) -
     """All that a file may have had through the legacy headers that it has `lost`."""
     sure = provided if "ATen/ATen.h" in provided else provided - {"ATen/core/Tensor.h"}
     uses = declared(source, sure.__contains__)
-    for directive in source.code.directives:
-        # An undefined name in `#if` is silently 0.
-        if directive.keyword.endswith("if") and "CUDA_VERSION" in words_of(directive.argument):
-            if "cuda.h" not in sure:
-                uses.setdefault("cuda.h", []).append(directive.start)
     for forwarder in lost & forwarders.TARGETS.keys():
         uses.pop(forwarders.TARGETS[forwarder], None)  # such a use makes the forwarder become its target
     for header, offset in _in_families(source, provided):

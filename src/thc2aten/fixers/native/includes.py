@@ -170,7 +170,7 @@ def _lacks(source: Source, declaring: str, offsets: list[int], context: Reach, i
     if _comes_under_nvcc(declaring, given):
         return False
     if not is_ours:
-        return not given.may_give(declaring)
+        return not given.may_give(declaring) and not _are_declared_ahead(source, offsets)
     # A header that the file names, under whatever condition, is not added again.
     named = {include.header for include in ahead if not legacy.is_legacy_header(include.header)}
     if header.startswith(legacy.HELPER_PREFIX):
@@ -178,6 +178,14 @@ def _lacks(source: Source, declaring: str, offsets: list[int], context: Reach, i
     if (header if context.lost and header == "ATen/ATen.h" else declaring) in given.surely | named:
         return False
     return not (declaring in given.maybe and declaring in reach.beside_lost(source))
+
+
+def _are_declared_ahead(source: Source, offsets: list[int]) -> bool:
+    """As by `class Tensor;`, with which a header does without the definition."""
+    code = source.code
+    names = (code.after(at + len(word)) for word in ("class", "struct") for at in code.find(word))
+    declared = {name.text for name in names if code.after(name.end).text == ";"}
+    return all(code.after(offset).text in declared for offset in offsets)
 
 
 def _comes_under_nvcc(declaring: str, given: Reach) -> bool:
