@@ -118,20 +118,9 @@ def _call_site(source: Source, call: Call, form: _Form) -> Site:
             edits.append(Edit(parts[0].start, parts[-1].end, joined))
         elif joined is None and is_printf and parts[1:]:
             return Site(call.start, message=f"the format of {call.name} cannot be matched with its values")
-    site = Site(call.start, edits, f"{call.name} becomes {form.successor}")
-    return site._replace(safe=False) if _is_a_matter_of_taste(source, call, form) else site
-
-
-def _is_a_matter_of_taste(source: Source, call: Call, form: _Form) -> bool:
-    """Code for a torch of today gets no edit for a macro that works there with no warning."""
-    if form.rule != "at-assert" or is_older(source, _OLDEST_AIMED_AT) is not False:
-        return False
-    macro = source.code.macro_at(call.start)
-    if macro and not source.code.after(call.end).text:
-        uses = list(source.callers(macro.name))
-    else:
-        uses = [(source, call)]
-    return all(user.code.after(use.end).text in (";", "") for user, use in uses)
+    # AT_ERROR works today with the same message, so only code that is known to be old is worth the edit.
+    is_needless = call.name == "AT_ERROR" and not is_older(source, _OLDEST_AIMED_AT)
+    return Site(call.start, edits, f"{call.name} becomes {form.successor}", safe=not is_needless)
 
 
 def _as_statement(source: Source, call: Call, statement: Node) -> tuple[str, list[Edit]]:

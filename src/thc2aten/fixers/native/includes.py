@@ -59,8 +59,8 @@ def legacy_includes(source: Source) -> Iterator[Include]:
 
 def _fate(source: Source, include: Include) -> str | None:
     """The header to name instead. Empty if the line goes, and None if a person has to see to it."""
-    if any("__has_include" in condition for condition in include.conditions):
-        return include.header  # the compiler takes it only where it exists
+    if _is_asked_for(include):
+        return include.header
     if _needs_namespace(source, include.header):
         return None
     moved = legacy.header_table().moved.get(include.header)
@@ -72,6 +72,13 @@ def _fate(source: Source, include: Include) -> str | None:
         return ""
     is_chosen = moved and newer and include.conditions  # by the project, between the old place and the new
     return include.header if is_chosen else successor
+
+
+def _is_asked_for(include: Include) -> bool:
+    """Whether the compiler chooses by `__has_include`, of this header or of its new place."""
+    places = (include.header, legacy.header_table().moved.get(include.header, include.header))
+    tests = "".join(include.conditions).replace(" ", "")
+    return any(f"__has_include(<{place}>)" in tests for place in places)
 
 
 def _needs_namespace(source: Source, header: str) -> bool:

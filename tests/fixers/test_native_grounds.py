@@ -1,0 +1,226 @@
+"""A default fix of C++ is right whatever the unknown is or proven, and is whole or absent."""
+
+import pytest
+from trees import migrate, plan, read, write
+
+TORCH = "#include <torch/extension.h>\n"
+BLOCK = "struct Block { template <class T> T* data(); };\n"
+LERP = "float lerp(float a, float b, float t)"
+
+
+def files(case):
+    """A case is one source, or several by name. `«old|new»` marks an edit."""
+    return {"a.cu": TORCH + case + "\n"} if isinstance(case, str) else case
+
+
+def side(case, index):
+    texts = {}
+    for name, text in files(case).items():
+        first, *marked = text.split("«")
+        parts = (part.split("»") for part in marked)
+        texts[name] = (first + "".join(edit.split("|")[index] + rest for edit, rest in parts)).encode()
+    return texts
+
+
+CHANGED = {
+    # Types
+    "a member that gives a tensor": "void f(at::Tensor x) { x.t().contiguous().«data|data_ptr»<float>(); }",
+    "one of a tuple of results": "void f(at::Tensor x) { std::get<0>(x.max(1)).«data|data_ptr»<float>(); }",
+    "a saved tensor": "void f(torch::autograd::AutogradContext* c) {\n"
+    'c->saved_data["x"].toTensor().«data|data_ptr»<float>(); }',
+    "a field of a typedef": "typedef struct { at::Tensor w; } P;\nvoid f(P p) { "
+    "p.w.«data|data_ptr»<float>(); }",
+    "an alias in a namespace": "namespace my { using Tensor = at::Tensor; }\n"
+    'void f(my::Tensor x) { AT_DISPATCH_ALL_TYPES(x.«type|scalar_type»(), "f", [] {}); }',
+    "a loop macro that declares another name": "#define LOOP(i, n) for (int i = 0; i < n.size(0); ++i)\n"
+    "void f(at::Tensor x) { LOOP(i, x) { x.«data|data_ptr»<float>(); } }",
+    # Parentheses
+    "a dispatch on parentheses": "void f(at::Tensor x) { "
+    'AT_DISPATCH_ALL_TYPES((x.«type|scalar_type»()), "f", g); }',
+    "options in parentheses": "void f(at::Tensor x) { at::zeros({1}, ((x.«type|options»()))); }",
+    "a member of parentheses": "bool f(at::Tensor x) { return «(x.type()).is_cuda()|x.is_cuda()»; }",
+    "a comparison of parentheses": "bool f(at::Tensor x, at::Tensor y) {\n"
+    "return «(x.type()) != (y.type())|!x.options().type_equal(y.options())»; }",
+    "a stored type in parentheses": "void f(at::Tensor x) { auto t = "
+    "(x.«type|options»()); at::zeros({1}, t); }",
+    "a stored type that a macro reads": "#define ON_GPU t.is_cuda()\n"
+    "void f(at::Tensor x) { auto t = x.type(); if (ON_GPU) "
+    'AT_DISPATCH_ALL_TYPES(t«|.scalarType()», "f", g); }',
+    # Renames
+    "lerp of what is no tensor": "float «lerp|own_lerp»(float a, float b, float t);\n"
+    "float f(at::Tensor x) { return «lerp|own_lerp»(0.25f, x[0].«toCFloat|item<float>»(), g(x)); }",
+    "lerp through the linker": {
+        "a.cu": TORCH + "float «lerp|own_lerp»(float a, float b, float t);\n",
+        "b.cpp": "float «lerp|own_lerp»(float a, float b, float t) { return a; }\n",
+        "c.cpp": "static " + LERP + " { return b; }\n",
+    },
+    "lerp past a local": "float «lerp|own_lerp»(float a, float b, float t);\n"
+    "float f(float lerp) { return ::«lerp|own_lerp»(lerp, 1.f, 1.f); }",
+    "a macro's parameter": "using namespace std;\nint «span|span_»;\n#define TWICE(span) (2 * span)",
+    "a state for a device": {
+        "a.cpp": TORCH + "#include <c10/cuda/CUDAStream.h>\n«extern THCState *state;\n|»"
+        "void f() { at::cuda::getCurrentCUDAStream(«state|»); }\n"
+    },
+    "a state parameter for a device": {
+        "a.cpp": TORCH + "#include <c10/cuda/CUDAStream.h>\n"
+        "void f(«THCState* s, |»int n) { at::cuda::getCurrentCUDAStream(«s|»); }\nvoid "
+        "g() { f(«NULL, |»1); }\n"
+    },
+    # Successors
+    "a destructor that throws": "struct S { ~S() «throw(int)|noexcept(false)»; void f()« throw(int)|»; };",
+    "a constructor beside a conversion": "template <class T> struct V {\n"
+    "explicit V«<T>|»(int n); ~V«<T>|»(); operator V<const T>(); };",
+    "an index keeps giving a copy": "auto f(at::Tensor x, at::Tensor i) { return "
+    "«x.index(i)|at::index(x, {i})»; }",
+    "a ceiling of any type": "template <class T> T f(T a, T b) { return «THCCeilDiv(a, "
+    "b)|((a + b - 1) / b)»; }",
+    "a case of a plain type": "#define CASE(...) «AT_PRIVATE_CASE_TYPE(at::kByte, unsigned char, __VA_ARGS__)"
+    "|case at::kByte: { using scalar_t = unsigned char; return __VA_ARGS__(); }»",
+    "an assertion whose macro has the semicolon": "#define SURE(c) «AT_ASSERT(c);|do { "
+    "TORCH_CHECK(c); } while (0);»\n"
+    "void f(int n) { if (n) SURE(n) else g(); }",
+    "an else behind two macros of a header": {
+        "a.h": TORCH
+        + "#define SURE(c) «AT_ASSERT(c)|do { TORCH_CHECK(c); } while (0)»\n#define ALSO(c) SURE(c)\n",
+        "a.cpp": '#include "a.h"\nvoid f(int n) { if (n) ALSO(n); else g(); }\n',
+    },
+    "a header that moved after the oldest torch": "«|#if __has_include(<ATen/native/SparseTensorUtils.h>)\n"
+    "#include <ATen/native/SparseTensorUtils.h>\n#else\n»#include <ATen/SparseTensorUtils.h>«|\n#endif»",
+    "atomics that build today": "#include <«THC/THCAtomics|ATen/cuda/Atomic».cuh>\n"
+    "__global__ void k(at::Half* sum) { atomicAdd(sum, at::Half(1)); }",
+    "a version test that holds": "#define V (TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR)\n"
+    "#if V / 100 >= 2\nvoid f() { «AT_CHECK|TORCH_CHECK»(1); }\n#endif",
+}
+
+
+@pytest.mark.parametrize("case", CHANGED)
+def test_it_is_fixed_once(case, tmp_path):
+    result = migrate(write(tmp_path, side(CHANGED[case], 0)))
+    assert read(tmp_path) == side(CHANGED[case], 1)
+    assert [each.message for each in result.findings if each.severity == "error" and not each.fixed] == []
+    assert plan(tmp_path).patch == b""
+
+
+LOOK_ALIKES = {
+    "a conversion operator": "template <class T> struct V { operator V<const T>() { return {}; } };",
+    "a class's factory": 'TORCH_LIBRARY(a, m) { m.class_<C>("C").def(torch::init([](int '
+    "n) { return n; })); }",
+    "a function whose old overload had unnamed parameters": "bool f(int n) { return c10::is_negative(n); }",
+    "the type of a scalar": 'void f(at::Tensor x) { AT_DISPATCH_ALL_TYPES(x.item().type(), "f", g); }',
+    "a list of the project's own": BLOCK + "using TensorList = std::vector<Block>;\n"
+    "void f(TensorList all) { all[0].data<float>(); }",
+    "a prototype beside an open namespace": {
+        "a.h": TORCH + "at::Tensor cholesky(at::Tensor x);\n",
+        "a.cpp": '#include "a.h"\nusing namespace at;\nTensor f(Tensor x) { return cholesky(x); }\n',
+    },
+    "a shim in torch's namespace": "namespace at { using IntList = "
+    "std::vector<int64_t>; }\nat::IntList sizes;",
+    "a macro that holds two arguments": "#define RANGE 0, 1\nauto f() { return at::linspace(RANGE, 5); }",
+    "a half that is torch's": "using half = at::Half;\nvoid f(at::Tensor x) { x.data_ptr<half>(); }",
+    "an atomic add of another signature": "__device__ void atomicAdd(double* sum, float step) { g(sum); }",
+    "an atomic add for the host": "inline double atomicAdd(double* sum, double step) { "
+    "return *sum += step; }",
+    "a half add for other cards": "__device__ void atomicAdd(at::Half* sum, at::Half step) {\n"
+    "#if __CUDA_ARCH__ && __CUDA_ARCH__ < 700\ng(sum, step);\n#endif\n}",
+    "a comparison that a function converts": "void f(at::Tensor x) { auto m = x > 0; "
+    "g(m); m.data_ptr<uint8_t>(); }",
+    "another library's header": '#include "THStack.h"',
+    "a header that is asked for": "#if __has_include(<THC/THC.h>)\n#include <THC/THC.h>\n#endif",
+    "a class that is declared ahead": {
+        "a.cuh": "namespace at { class Tensor; }\nvoid f(const at::Tensor& x);\n",
+        "a.cu": '#include "a.cuh"\n' + TORCH,
+    },
+    "a version that the file computes": "#define V (TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR)\n"
+    "#if V < 105\nvoid f() { AT_CHECK(1); }\n#endif",
+    "a test that fails whatever its macro gives": "#if CUDART_VERSION < 11000 && HAS(a, "
+    "(b))\nTHCState* s;\n#endif",
+}
+
+
+@pytest.mark.parametrize("case", LOOK_ALIKES)
+def test_it_is_left_alone(case, tmp_path):
+    result = plan(write(tmp_path, files(LOOK_ALIKES[case])))
+    assert (result.patch, result.findings) == (b"", [])
+
+
+EACH = BLOCK + "#define EACH(name, all) for (Block& name : all)\n"
+IN_DOUBT = {
+    "a loop macro": EACH + "void f(at::Tensor x) { EACH(x, blocks) { x.data<float>(); } }",
+    "a loop macro with no braces": EACH + "void f(at::Tensor x) { EACH(x, blocks) x.data<float>(); }",
+    "a loop macro by way of another": EACH + "#define ALL(b) EACH(b, blocks)\n"
+    "void f(at::Tensor x) { ALL(x) { x.data<float>(); } }",
+    "a loop macro that is not in sight": "void f(at::Tensor x) { BOOST_FOREACH(x, "
+    "blocks) { x.data<float>(); } }",
+    "a macro with a name of its own": BLOCK + "#define SETUP Block x\n"
+    "void f(at::Tensor x) { { SETUP; x.data<float>(); } }",
+    "a macro around a lambda": BLOCK + "#define WITH(n, ...) { Block n; __VA_ARGS__(); }\n"
+    "void f(at::Tensor x) { WITH(x, [&] { x.data<float>(); }); }",
+    "a member that torch lacks": "void f(at::Tensor x) { x.extra().data<float>(); }",
+    "a function that torch lacks": "void f() { at::extra().data<float>(); }",
+    "members like a tensor's": "template <class T> void f(T x) { if (x.is_cuda()) "
+    "x.template data<float>(); }",
+    "contiguous of anything": "void f(Grid g) { g.contiguous().data<float>(); }",
+    "a field that another class has": "struct S { at::Tensor w; };\nvoid f(Other o) { o.w.data<float>(); }",
+    "a function of another namespace": "at::Tensor load();\nvoid f() { other::load().data<float>(); }",
+    "a Tensor of no known namespace": "void f(Tensor x) { x.data<float>(); }",
+    "a dispatch on anything": 'void f(Value v) { AT_DISPATCH_ALL_TYPES(v.type(), "f", g); }',
+    "a dtype of anything": 'void f(Value v) { AT_DISPATCH_ALL_TYPES(v.dtype(), "f", g); }',
+    "an index of anything": "void f(Table t, at::Tensor i) { t.index(i); }",
+    "half of a comparison": "bool f(at::Tensor x, Value v) { return x.type() == v.type(); }",
+    "types that a check compares": "void f(at::Tensor x, at::Tensor y) { "
+    "TORCH_CHECK_EQ(x.type(), y.type()); }",
+    "a check that another library may define": "#include <ceres/ceres.h>\nvoid f(int n) { CHECK_EQ(n, 1); }",
+    "an error macro in code of unknown age": 'void f() { AT_ERROR("no"); }',
+    "a version that a flag gives": "#if TORCH_VERSION < 105\nauto y = at::gesv(a, b);\n#endif",
+    "a switch that a flag gives": "#ifndef VERSION_GE_1_5\n#include <ATen/LegacyTHFunctionsCPU.h>\n#endif",
+}
+
+
+@pytest.mark.parametrize("case", IN_DOUBT)
+def test_doubt_is_a_warning(case, tmp_path):
+    result = plan(write(tmp_path, files(IN_DOUBT[case])))
+    assert (result.patch, {finding.severity for finding in result.findings}) == (b"", {"warning"})
+
+
+NOT_WHOLE = {
+    "lerp of unknown arguments in another file": {
+        "a.h": TORCH + LERP + ";\n",
+        "a.cpp": '#include "a.h"\n' + LERP + " { return a; }\n",
+        "b.cpp": '#include "a.h"\nauto f() { return lerp(g(), g(), 1); }\n',
+    },
+    "lerp for another toolkit": LERP + ";\n#if CUDART_VERSION < 12000\nfloat y = "
+    "lerp(1.f, 2.f, 3.f);\n#endif",
+    "lerp with a namesake": LERP + ";\nnamespace v { V lerp(V a, V b, float t); }\nusing namespace v;\n"
+    "V f(V a) { return lerp(a, a, 1); }",
+    "a status that a macro reads": "#define FAILED (status != 0)\n"
+    "bool f() { auto status = g(); AT_CUDNN_CHECK(status); return FAILED; }",
+    "a status that is a member": "struct S { int status; void f() { AT_CUDNN_CHECK(status); } };",
+    "a function that is handed on": "void f(THCState* s, int n) {}\nvoid g() { RUN(f, 1); }",
+    "a function that would meet its overload": "void f(THCState* s, long n) {}\nvoid "
+    "f(int n) { f(NULL, n); }",
+    "a state from a call with effects": "THCState* next();\nvoid f(THCState* s, int n) "
+    "{}\nvoid g() { f(next(), 1); }",
+    "a header's state that a source hands on": {
+        "a.h": TORCH + "extern THCState* state;\n",
+        "a.cpp": '#include "a.h"\nvoid f() { theirs(state); }\n',
+    },
+    "a functor's type that another file reads": {
+        "a.cuh": "#include <thrust/functional.h>\nstruct F : thrust::unary_function<int, int> {};\n",
+        "a.cu": '#include "a.cuh"\nF::result_type n;\n',
+    },
+    "a name that went into a namespace": "#include <THC/THCAsmUtils.cuh>\n__device__ "
+    "int f() { return getLaneId(); }",
+    "a counter that starts anywhere": "__global__ void k(float* v) {\n"
+    "int i = threadIdx.x; for (; i < 8; ++i) v[0] = __shfl_down(v[0], 1); }",
+    "properties of either device": "int f(bool b) { cudaDeviceProp p;\n"
+    "if (b) cudaGetDeviceProperties(&p, 0); else cudaGetDeviceProperties(&p, 1); return p.clockRate; }",
+    "a string of anything": "auto f(at::Device d) { return c10::guts::to_string(d); }",
+    "a fault behind a known version and a flag": "#if defined(FAST) && CUDART_VERSION > 9000\n"
+    "auto y = at::gesv(a, b);\n#endif",
+}
+
+
+@pytest.mark.parametrize("case", NOT_WHOLE)
+def test_a_fault_with_no_whole_fix_is_an_error(case, tmp_path):
+    result = plan(write(tmp_path, files(NOT_WHOLE[case])))
+    assert (result.patch, {finding.severity for finding in result.findings}) == (b"", {"error"})
