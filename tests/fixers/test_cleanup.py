@@ -97,8 +97,8 @@ NATIVE = {
         f"  auto* {'p' * 40} = c10::cuda::CUDACachingAllocator::raw_alloc(\n      {'n' * 30});",
     ),
     "backslashes after a shorter line": (
-        "#define F(t)             \\\n  g(x.type().is_cuda()); \\\n  h()",
-        "#define F(t)             \\\n  g(x.is_cuda());        \\\n  h()",
+        "#define F(t)             \\\n  g(x.type().is_cuda()); \\\n  h()\n  F(0);",
+        "#define F(t)             \\\n  g(x.is_cuda());        \\\n  h()\n  F(0);",
     ),
     "backslashes after a longer line": (
         "#define F(t)   \\\n  AT_CHECK(t); \\\n  h()",

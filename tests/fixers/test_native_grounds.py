@@ -34,6 +34,9 @@ CHANGED = {
     'void f(my::Tensor x) { AT_DISPATCH_ALL_TYPES(x.«type|scalar_type»(), "f", [] {}); }',
     "a loop macro that declares another name": "#define LOOP(i, n) for (int i = 0; i < n.size(0); ++i)\n"
     "void f(at::Tensor x) { LOOP(i, x) { x.«data|data_ptr»<float>(); } }",
+    "an imported name": "using torch::Tensor;\nvoid f(Tensor x) { x.«data|data_ptr»<float>(); }",
+    "a namespace alias": "namespace th = torch;\nvoid f(th::Tensor x) { x.«data|data_ptr»<float>(); }",
+    "a comparison": "void f(at::Tensor x) { (x > 0).«data|data_ptr»<bool>(); }",
     # Parentheses
     "a dispatch on parentheses": "void f(at::Tensor x) { "
     'AT_DISPATCH_ALL_TYPES((x.«type|scalar_type»()), "f", g); }',
@@ -155,6 +158,9 @@ IN_DOUBT = {
     "void f(at::Tensor x) { { SETUP; x.data<float>(); } }",
     "a macro around a lambda": BLOCK + "#define WITH(n, ...) { Block n; __VA_ARGS__(); }\n"
     "void f(at::Tensor x) { WITH(x, [&] { x.data<float>(); }); }",
+    "a macro that is handed on": "#define RAW(t) t.data<float>()\n#define ON(m, v) m(v)\n"
+    "void f(at::Tensor x, Block b) { RAW(x); ON(RAW, b); }",
+    "an old name behind using": "using at::IntList;\nvoid f(IntList sizes);",
     "a member that torch lacks": "void f(at::Tensor x) { x.extra().data<float>(); }",
     "a function that torch lacks": "void f() { at::extra().data<float>(); }",
     "members like a tensor's": "template <class T> void f(T x) { if (x.is_cuda()) "
@@ -170,7 +176,7 @@ IN_DOUBT = {
     "types that a check compares": "void f(at::Tensor x, at::Tensor y) { "
     "TORCH_CHECK_EQ(x.type(), y.type()); }",
     "a check that another library may define": "#include <ceres/ceres.h>\nvoid f(int n) { CHECK_EQ(n, 1); }",
-    "an error macro in code of unknown age": 'void f() { AT_ERROR("no"); }',
+    "an error macro with none of its kin": 'void f() { AT_ERROR("no"); }',
     "a version that a flag gives": "#if TORCH_VERSION < 105\nauto y = at::gesv(a, b);\n#endif",
     "a switch that a flag gives": "#ifndef VERSION_GE_1_5\n#include <ATen/LegacyTHFunctionsCPU.h>\n#endif",
 }

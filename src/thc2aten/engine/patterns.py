@@ -27,6 +27,8 @@ def _site(source: Source, rule: Rule, pattern: Pattern, offset: int, settings: S
     code = source.code
     if not pattern.may_match(code, offset):
         return None
+    if code.is_imported(offset):
+        return None  # its unqualified uses, in any file, would be left behind
     if not pattern.receiver and not source.is_written_as(offset, pattern.qualifier):
         return None
     if pattern.needs_tree and code.at(offset).is_damaged:

@@ -7,11 +7,13 @@ from thc2aten.project import library, macro_scopes
 from thc2aten.project.legacy import TORCH_NAMESPACES
 from thc2aten.project.library import TENSOR, Type
 from thc2aten.project.project import Source
+from thc2aten.project.text import Text
 from thc2aten.syntax.cpp import Call, Declaration, Node, function_at, nodes, scopes
 from thc2aten.syntax.cpp.declarations import is_const
 from thc2aten.syntax.cpp.preprocess import Macro
 
 _MAX_STEPS = 24
+_ELEMENTWISE = ("==", "!=", "<", "<=", ">", ">=")
 _WITH_TENSOR = ("at", "at::autograd", "at::native")  # the namespaces in which `Tensor` is torch's
 
 
@@ -39,6 +41,17 @@ def _is_concrete(source: Source, kind: Type) -> bool:
         return True
     bases = [scopes.base_names(each.node) for each in source.classes(kind.name)]
     return bool(bases) and not any(nodes.name_of(base).spelling == "Tensor" for base in bases[0])
+
+
+def _is_torch_namespace(source: Source, name: str) -> bool:
+    """By its own name, or by the alias of `namespace name = torch;`."""
+
+    def gives_alias(text: Text) -> bool:
+        aliases = [("namespace", name, "=", namespace, ";") for namespace in TORCH_NAMESPACES]
+        starts = text.code.find("namespace") if name in text.words else ()
+        return any(text.code.end_of(alias, start) for start in starts for alias in aliases)
+
+    return name in TORCH_NAMESPACES or (bool(name) and source.sees(("torch alias", name), gives_alias))
 
 
 def type_of(source: Source, node: Node) -> Type | None:
@@ -113,6 +126,8 @@ class _Reader(NamedTuple):
         return Type(nodes.name_of(name).spelling, 1) if name else None
 
     def _arithmetic(self, node: Node) -> Type | None:
+        if node.operator in _ELEMENTWISE:
+            return TENSOR if TENSOR in map(self.expression, node.children) else None
         operands = []
         while node.kind == "binary_expression":
             if node.operator not in ("+", "-", "*", "/", "%"):
@@ -175,8 +190,14 @@ class _Reader(NamedTuple):
 
     def _passed(self, macro: Macro, parameter: str) -> Type | None:
         index = (macro.parameters or ()).index(parameter)
-        given = ((user, call.arguments[index : index + 1]) for user, call in self.source.callers(macro.name))
-        return _agreed(self._deeper(user, 4).expression(node) for user, found in given for node in found)
+        found = []
+        for user in self.source.with_includers():
+            for position in user.code.find(macro.name):
+                call = nodes.call_at(user.code, position)
+                if not call or index >= len(call.arguments):
+                    return None  # as when the macro is itself handed to another
+                found.append(self._deeper(user, 4).expression(call.arguments[index]))
+        return _agreed(found)
 
     def _at_uses(self, macro: Macro, name: str) -> Type | None:
         """A free name in a macro body is whatever it is where the macro is used."""
@@ -238,7 +259,8 @@ class _Reader(NamedTuple):
         if ">" in qualifier:
             return None  # a member of a template can be anything
         arguments = tuple(map(inner.written, nodes.template_arguments(identifier)))
-        if qualifier.removesuffix("::autograd") in TORCH_NAMESPACES and (known := library.of_torch(word)):
+        known = library.of_torch(word)
+        if known and _is_torch_namespace(self.source, qualifier.removesuffix("::autograd")):
             return known
         is_keyword = identifier.kind == "primitive_type" or not word.isidentifier()
         if is_keyword or qualifier.partition("::")[0] in ("std", *TORCH_NAMESPACES):

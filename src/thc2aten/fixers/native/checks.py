@@ -11,7 +11,6 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, on_file, unreadable
 from thc2aten.project import Source, reach
 from thc2aten.project.text import TRANSLATION_UNITS
-from thc2aten.project.written_for import is_older
 from thc2aten.syntax.cpp import Call, Node, argument_of, editing, insert, nodes, printf, replace
 
 
@@ -34,7 +33,6 @@ _FORMS = {
     "THAssertMsg": _Form("th-check", "TORCH_CHECK", 1),
     "THError": _Form("th-check", "TORCH_CHECK", 0, always_fails=True),
 }
-_OLDEST_AIMED_AT = (1, 13)
 _COMPARISONS = [
     f"{debug}CHECK_{test}" for debug in ("", "D") for test in ("EQ", "NE", "LE", "LT", "GE", "GT", "NOTNULL")
 ]
@@ -109,6 +107,7 @@ def _call_site(source: Source, call: Call, form: _Form) -> Site:
         edits.append(insert(opener, "false," if is_broken else "false, " if arguments else "false"))
     if call.name == "THArgCheck" and len(arguments) > 1:
         edits.append(editing.remove_item(arguments, arguments[1]))
+    has_format = False
     if parts := arguments[form.message :]:
         is_printf = form.rule == "th-check"
         # The concatenating macros never read formats, but authors wrote them anyway.
@@ -118,9 +117,14 @@ def _call_site(source: Source, call: Call, form: _Form) -> Site:
             edits.append(Edit(parts[0].start, parts[-1].end, joined))
         elif joined is None and is_printf and parts[1:]:
             return Site(call.start, message=f"the format of {call.name} cannot be matched with its values")
-    # AT_ERROR works today with the same message, so only code that is known to be old is worth the edit.
-    is_needless = call.name == "AT_ERROR" and not is_older(source, _OLDEST_AIMED_AT)
+    is_needless = call.name == "AT_ERROR" and not has_format and not _has_other_old_checks(source)
     return Site(call.start, edits, f"{call.name} becomes {form.successor}", safe=not is_needless)
+
+
+def _has_other_old_checks(source: Source) -> bool:
+    """AT_ERROR works today with the same message, so it changes only along with its kin."""
+    kin = [name for name in (*_FORMS, "THCudaCheck") if name != "AT_ERROR"]
+    return not source.words.isdisjoint(kin) or any(map(source.project.original.mentioning, kin))
 
 
 def _as_statement(source: Source, call: Call, statement: Node) -> tuple[str, list[Edit]]:

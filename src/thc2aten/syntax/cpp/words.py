@@ -121,11 +121,18 @@ class Words:
         token = self.before(start)
         return (self.before(token.start) if token.text == "template" else token).text in (".", "->")
 
+    def is_imported(self, start: int) -> bool:
+        """Whether the name is that of `using a::name;`."""
+        is_last = self.after(self.after(start).end).text == ";"
+        return is_last and self.before(self.qualified_start(start)).text == "using"
+
     def may_declare(self, start: int) -> bool:
         """False if the neighbours of a word rule out that it is declared there, which spares a parse."""
         previous, following = self.before(start), self.after(self.after(start).end).text
         while previous.text in ("const", "volatile"):
             previous = self.before(previous.start)
+        if previous.text == "::":
+            return self.is_imported(start)
         if previous.text in ("{", ",", "}", "[", ")"):
             return following in (",", "=", "}", ";", "]")
         after_type = previous.text.isidentifier() or previous.text in ("*", "&", ">")
