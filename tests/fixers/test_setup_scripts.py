@@ -95,7 +95,8 @@ def test_the_version_is_read_on_this_python(tmp_path):
 @pytest.mark.build
 def test_migrated_scripts_run_and_the_table_is_todays(torch_python, tmp_path):
     code = (
-        "import inspect, runpy, sys, probes; from torch.utils import cpp_extension as c\n"
+        "import inspect, runpy, sys; sys.modules['numpy.distutils'] = None  # as from Python 3.12\n"
+        "import probes; from torch.utils import cpp_extension as c\n"
         "for name in sys.argv[1:]:\n"
         "    parameters = inspect.signature(getattr(c, name)).parameters.values()\n"
         "    print(sum(p.default is p.empty for p in parameters))\n"

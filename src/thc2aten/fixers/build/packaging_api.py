@@ -17,15 +17,18 @@ from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
 _NEEDS_PACKAGING = "Without pkg_resources, the code needs the `packaging` package"
-_ASKS_THE_LINKER = "Without numpy.distutils, the script asks the linker for its libraries by name"
+_ASKS_THE_LINKER = "Where numpy.distutils fails, the script asks the linker for its libraries by name"
 _BARE_NAME = re.compile(r"[\w.-]+")
 _TESTS = ("expression_statement", "if_statement", "elif_clause", "not_operator")
-_LINKER_INFO = (
-    "from ctypes.util import find_library",
-    "",
+# Where numpy.distutils is still there, today's setuptools makes its search raise a TypeError.
+_GET_INFO = (
     "def get_info(name):",
-    '\treturn {"libraries": [name]} if find_library(name) else {}',
-    "",
+    "\ttry:",
+    "\t\tfrom numpy.distutils import system_info",
+    "\t\treturn system_info.get_info(name)",
+    "\texcept (ImportError, TypeError):",
+    "\t\tfrom ctypes.util import find_library",
+    '\t\treturn {"libraries": [name]} if find_library(name) else {}',
 )
 
 
@@ -36,12 +39,17 @@ def packaging_api(source: Source, settings: Settings) -> Iterator[Site]:
     return throwing(source, settings, (site for node, site in found if not removed.is_expected(module, node)))
 
 
-def _with_fallback(module: Module, first: str, otherwise: Sequence[str]) -> list[str]:
+def _with_fallback(module: Module, first: str, otherwise: str) -> list[str]:
     """The lines of a `try` that imports. An older environment may have only the old package."""
+    return _indented(module, ["try:", f"\t{first}", "except ImportError:", f"\t{otherwise}"])
+
+
+def _indented(module: Module, lines: Sequence[str]) -> list[str]:
+    """The lines keep their tabs only in a module that indents with tabs."""
     block = next(module.nodes("block"), None)
-    step = "\t" if block and "\t" in layout.indentation(module.text, block.start_byte) else "    "
-    handler = [line and step + line.replace("\t", step) for line in otherwise]
-    return ["try:", step + first, "except ImportError:", *handler]
+    if block and "\t" in layout.indentation(module.text, block.start_byte):
+        return list(lines)
+    return [line.expandtabs(4) for line in lines]
 
 
 def _is_alone(module: Module, statement: Node) -> bool:
@@ -52,8 +60,7 @@ def _is_alone(module: Module, statement: Node) -> bool:
 
 def _below(module: Module, statement: Node, lines: Sequence[str]) -> Edit:
     end = layout.line_end(module.text, statement.end_byte).start
-    newline, line_break = layout.newline(module.text, end), edits.line_break(module, statement)
-    return Edit(end, end, "".join(line_break + line if line else newline for line in lines))
+    return Edit(end, end, "".join(edits.line_break(module, statement) + line for line in lines))
 
 
 def _version_imports(module: Module) -> Iterator[tuple[Node, Site]]:
@@ -62,7 +69,7 @@ def _version_imports(module: Module) -> Iterator[tuple[Node, Site]]:
             line = _from_packaging(module, statement, path, bound)
             if not line or not _is_alone(module, statement):
                 continue
-            lines = _with_fallback(module, line, [f"from pkg_resources import {module[node]}"])
+            lines = _with_fallback(module, line, f"from pkg_resources import {module[node]}")
             fix = _in_place_of(module, statement, node, lines, _setuptools_after(module, statement))
             yield node, Site(node.start_byte, fix, f"{path} is gone", notice=_NEEDS_PACKAGING)
 
@@ -128,7 +135,7 @@ def _version_calls(source: Source) -> Iterator[tuple[Node, Site]]:
         if callee.type != "attribute" or not statement or names.binders(module, "parse_version"):
             continue
         new = "from packaging.version import parse as parse_version"
-        lines = _with_fallback(module, new, ["from pkg_resources import parse_version"])
+        lines = _with_fallback(module, new, "from pkg_resources import parse_version")
         place = _setuptools_after(module, statement) or statement
         fix = [_below(module, place, lines), edits.replace(callee, "parse_version")]
         yield call, Site(call.start_byte, fix, notice=_NEEDS_PACKAGING)
@@ -198,10 +205,9 @@ def _libraries(source: Source) -> Iterator[tuple[Node, Site]]:
     taken = [binder for binders in names.binders(module, "get_info").values() for binder in binders]
     if others or len(names.uses(module, statement, bound)) != len(calls):
         return
-    if taken not in ([], [statement]) or source.has_word("find_library"):
+    if taken not in ([], [statement]):
         return
-    lines = _with_fallback(module, "from numpy.distutils.system_info import get_info", _LINKER_INFO)
-    fix = _in_place_of(module, statement, node, lines)
+    fix = _in_place_of(module, statement, node, _indented(module, _GET_INFO))
     fix += (edits.replace(c.children[0], "get_info") for c, _ in calls if module[c.children[0]] != "get_info")
     yield statement, Site(node.start_byte, fix, "numpy.distutils is gone", notice=_ASKS_THE_LINKER)
 
