@@ -69,9 +69,14 @@ def outputs(command: Command) -> list[Path]:
     return [command.folder / as_pattern(f"{Path(text).stem}.o") for text in kernels]
 
 
+def is_for_lua(text: str) -> bool:
+    """Whether a build file is that of Lua's Torch, whose headers had the same names."""
+    return bool(_LUA_TORCH.search(text))
+
+
 def uses_torch(project: Project, command: Command) -> bool:
     """By its sources or, where only the build can list those, by its flags."""
-    if not is_compiler(command) or _LUA_TORCH.search(command.statement.file.text):
+    if not is_compiler(command) or is_for_lua(command.statement.file.text):
         return False
     if sources := list(project.sources(compiled(project, command))):
         return any(source.sees_header(legacy.is_torch_header) for source in sources)

@@ -110,16 +110,12 @@ def _private_variables(file: BuildFile, files: Collection[BuildFile]) -> set[str
     assignments = [statement for statement in file.statements if statement.kind == "assignment"]
     names = {statement.variable for statement in assignments}
     for statement in assignments:
-        if (
-            statement.is_exported
-            or _READ_BY_TOOLS.fullmatch(statement.variable)
-            or _runs_a_command(statement)
-        ):
+        if statement.is_exported or _READ_BY_TOOLS.fullmatch(statement.variable) or runs_a_command(statement):
             names.discard(statement.variable)
     return names
 
 
-def _runs_a_command(statement: Statement) -> bool:
+def runs_a_command(statement: Statement) -> bool:
     if statement.file.language == "make" and not statement.rule:
         return statement.operator == "!=" or bool(re.search(r"\$[({](?:shell|eval|file)\s", statement.text))
     opening = "$$(" if statement.rule else "$("
@@ -152,7 +148,7 @@ def is_message(statement: Statement) -> bool:
     text = statement.file.text
     line = text[layout.line_start(text, statement.start) : layout.line_end(text, statement.end).start]
     is_in_function = not all(block.is_removable or block.condition for block in statement.blocks)
-    if is_in_function or _runs_a_command(statement):
+    if is_in_function or runs_a_command(statement):
         return False
     return bool(re.fullmatch(r"[\s@]*echo [^>|;&]*", line))
 

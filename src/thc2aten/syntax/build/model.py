@@ -16,6 +16,7 @@ UNKNOWN = "\0"  # followed by `{NAME}`, it stands for text that only running the
 _UNKNOWN_PART = re.compile(r"\0\{[^}]*\}")
 _MOST_ALTERNATIVES = 64
 _LONGEST_WORD = 4096
+_QUOTED_SETTING = re.compile(r"""\w+=(?:"[^"]*"|'[^']*')""")
 _WRAPPERS = {"sudo", "time", "env", "exec", "nice", "ccache", "q"}  # $(Q) silences a recipe
 
 
@@ -258,7 +259,14 @@ class Command(NamedTuple):
 
     @classmethod
     def of(cls, statement: Statement, words: Sequence[Word], folder: Path) -> Iterator[Command]:
+        value_end = 0  # of the last setting, which may have several words: env NAME="a b" make
         for index, word in enumerate(words):
+            if word.statement is statement and word.start < value_end:
+                continue
+            if word.statement is statement and (
+                setting := _QUOTED_SETTING.match(statement.file.text, word.start)
+            ):
+                value_end = setting.end()
             name = re.split(r"[/{}@]", word.text.rstrip("}").lower())[-1]
             if name and name not in _WRAPPERS and "=" not in word.text:
                 yield cls(statement, word, name, list(words[index + 1 :]), folder)

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from thc2aten.core.model import Site
-from thc2aten.fixers.build.files import architectures, standard
+from thc2aten.fixers.build.files import architectures, closing_scan, standard
 from thc2aten.fixers.build.files.cmake_versions import cmake_versions
 from thc2aten.fixers.build.files.installs import isolated_installs
 from thc2aten.fixers.build.files.libraries import dropped_libraries
 from thc2aten.fixers.build.files.product_paths import product_paths
 from thc2aten.fixers.build.files.toolkit_paths import toolkit_paths
 from thc2aten.project import Project
-from thc2aten.project.jobs import Job, compiled, jobs, linked_names
+from thc2aten.project.jobs import Job, compiled, is_for_lua, jobs, linked_names
 from thc2aten.project.toolkit import Toolkit
 
 _CHECKS = [
@@ -36,7 +36,16 @@ def sites(project: Project, cuda: Toolkit) -> Iterator[Site]:
         related = [*job.users, *(_sources_of_a_named_build(job) if checked else ())]
         for site in (*checked, *_unread(job)):
             found.setdefault((site.rule, site.path, site.offset), site._replace(related=related))
+    for site in closing_scan.sites(project, filter(_may_be_torch, jobs(project)), cuda):
+        found.setdefault((site.rule, site.path, site.offset), site)
     return iter(found.values())
+
+
+def _may_be_torch(job: Job) -> bool:
+    """What ties a build to torch may itself stand where it is not followed."""
+    if job.is_torch or job.scripts or job.against_torch or job.users:
+        return job.is_torch
+    return any(_names_a_torch_build(job, file.text) for file in job.files.values())
 
 
 def _sources_of_a_named_build(job: Job) -> list[Path]:
@@ -65,11 +74,18 @@ def _unread(job: Job) -> Iterator[Site]:
 
 def _names_a_torch_build(job: Job, text: str) -> bool:
     """All that can be told of a file without reading it."""
-    if job.language != "shell" and "torch" in text.lower():
+    if job.language != "shell" and "torch" in text.lower() and not is_for_lua(text):
         return True
     for script in job.project.containing("cpp_extension"):
-        libraries = [Path(name).stem.removeprefix("lib") for name in linked_names(script)]
-        names = [script.path.name, *filter(None, libraries)]
-        if script.path.is_relative_to(job.folder) and any(name in text for name in names):
-            return True
+        if script.path.is_relative_to(job.folder):
+            if script.path.name in text or any(_names_product(text, name) for name in linked_names(script)):
+                return True
     return False
+
+
+def _names_product(text: str, name: str) -> bool:
+    """A library's name may be short, so it counts only as a word, or after `lib`."""
+    stem = Path(name).stem
+    if not stem.startswith("lib"):
+        return bool(stem) and stem in text
+    return stem in text or stem.removeprefix("lib") in re.findall(r"[\w./-]+", text)

@@ -1,0 +1,175 @@
+"""Reports the dead flags that were not followed to a compiler, and so were judged by no check."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from thc2aten.core.model import Site
+from thc2aten.fixers.build.files import dead_flags
+from thc2aten.fixers.build.files.common import compilers, site_at
+from thc2aten.fixers.build.files.dead_flags import DeadFlag
+from thc2aten.fixers.build.files.reach import reach
+from thc2aten.fixers.build.toolkit_tests import Reach
+from thc2aten.project import Project
+from thc2aten.project.jobs import Job, commands, is_compiler, jobs
+from thc2aten.project.toolkit import Toolkit
+from thc2aten.syntax.build import edits, reading
+from thc2aten.syntax.build.model import BuildFile, Statement, Word
+
+_COMPUTED_TARGET = re.compile(r"\b(?:sm|compute)_[$%,]")
+_NAME = re.compile(r"\w+")
+_READ_BY_TOOLS = re.compile(r"(?:CMAKE|CUDA|TORCH|NVCC)_\w+|C(?:XX|PP)?FLAGS|LD\w+|CC|CXX")
+_NVCC = re.compile(r"(?i)nvcc")
+
+
+def sites(project: Project, builds: Iterable[Job], cuda: Toolkit) -> Iterator[Site]:
+    """`builds` are the jobs that are torch's, or may be."""
+    followed = _Followed(project)
+    scanned: set[BuildFile] = set()
+    for job in sorted(builds, key=lambda job: not job.is_torch):
+        if files := [file for file in job.files.values() if file not in scanned]:
+            files += (file for file in _missed_includes(job, followed) if file not in scanned)
+            scanned.update(files)
+            yield from _Scan(job, files, followed, cuda).sites()
+
+
+class _Followed:
+    """The written words that some job hands to a compiler."""
+
+    def __init__(self, project: Project) -> None:
+        self.files = {path for job in jobs(project) for path in (*job.files, *job.unread)}
+        self.spans: dict[Statement, set[tuple[int, int]]] = {}
+        pending = [
+            word for command in commands(project) if is_compiler(command) for word in command.arguments
+        ]
+        while pending:
+            word = pending.pop()
+            self.spans.setdefault(word.statement, set()).add((word.start, word.end))
+            pending += word.parts
+        self._variables = {(statement.file, statement.variable) for statement in self.spans}
+
+    def has(self, piece: Word) -> bool:
+        spans = self.spans.get(piece.statement, ())
+        return any(start < piece.end and piece.start < end for start, end in spans)
+
+    def overwrites(self, statement: Statement) -> bool:
+        """Whether the compiler gets its variable, but with another value."""
+        if not statement.variable or statement in self.spans:
+            return False
+        return (statement.file, statement.variable) in self._variables
+
+
+def _missed_includes(job: Job, followed: _Followed) -> Iterator[BuildFile]:
+    """Fragments below the job's folder that no job reads, since the name that includes them is computed."""
+    suffix = {"make": ".mk", "cmake": ".cmake"}.get(job.language)
+    included = [
+        word.written.rpartition("/")[2]
+        for file in job.files.values()
+        for statement in file.statements
+        if statement.kind == "include" or statement.text.lower().startswith("include(")
+        for word in statement.words
+    ]
+    if not included:
+        return
+    any_name = any(
+        name.endswith((f"){suffix}", f"}}{suffix}", f"*{suffix}", f"*{suffix})")) for name in included
+    )
+    for path in job.project.files("build"):
+        if path.suffix == suffix and path not in followed.files and path.is_relative_to(job.folder):
+            if (any_name or path.name in included) and (text := job.project.text(path)):
+                if isinstance(file := reading.read(path, text.text, job.language), BuildFile):
+                    followed.files.add(path)
+                    yield file
+
+
+class _Scan:
+    def __init__(self, job: Job, files: Sequence[BuildFile], followed: _Followed, cuda: Toolkit) -> None:
+        self.job, self.files, self.followed, self.cuda = job, files, followed, cuda
+        self.all_files = list(dict.fromkeys([*job.files.values(), *files]))
+        self.statements = [statement for file in self.all_files for statement in file.statements]
+
+    def sites(self) -> Iterator[Site]:
+        for file in self.files:
+            for statement in file.statements:
+                if statement.kind != "rule" and not self.followed.overwrites(statement):
+                    yield from self._sites_in(statement)
+
+    def _sites_in(self, statement: Statement) -> Iterator[Site]:
+        """The first flag of each kind."""
+        kinds = set()
+        for flag in dead_flags.in_statement(statement, self.cuda, statement.variable in self._gpu_numbers):
+            if flag.kind in kinds or self.followed.has(flag.piece) or not self._may_matter(flag):
+                continue
+            kinds.add(flag.kind)
+            message = f"{flag.fault}. This flag stays, since the build could not be followed from here"
+            yield site_at(flag.piece, message)._replace(
+                rule="dropped-library" if flag.kind == "library" else "library-flags",
+                severity="error" if self._stops_the_build(flag) else "warning",
+            )
+
+    @cached_property
+    def _gpu_numbers(self) -> set[str]:
+        """The variables that may go into an `sm_$(N)`."""
+        assigned: dict[str, list[Statement]] = {}
+        for statement in self.statements:
+            if statement.variable:
+                assigned.setdefault(statement.variable, []).append(statement)
+        pending = [
+            statement
+            for statement in self.statements
+            if statement.kind != "loop" and _COMPUTED_TARGET.search(statement.text)
+        ]
+        names: set[str] = set()
+        while pending:
+            for word in pending.pop().words:
+                for name in set(_NAME.findall(word.written)).intersection(assigned) - names:
+                    names.add(name)
+                    pending += assigned[name]
+        return names
+
+    def _may_matter(self, flag: DeadFlag) -> bool:
+        statement = flag.piece.statement
+        if self._is_unread(statement):
+            return False
+        if flag.kind == "architecture":
+            return reach(self.job, flag.piece, self.cuda) > Reach.OTHER_TOOLKIT
+        if flag.kind == "standard":  # a library that includes nothing of torch's may keep its own
+            return self._may_compile_against_torch or statement.is_exported
+        return True
+
+    @cached_property
+    def _may_compile_against_torch(self) -> bool:
+        if self.job.against_torch:
+            return True
+        return any("torch" in statement.text.lower() for statement in self.statements)
+
+    def _is_unread(self, statement: Statement) -> bool:
+        """Whether it sets a variable that nothing reads."""
+        name = statement.variable
+        if not name.isidentifier() or statement.is_exported or _READ_BY_TOOLS.fullmatch(name):
+            return False
+        if edits.runs_a_command(statement) or edits.computes_names(self.all_files):
+            return False
+        return not edits.uses(self.all_files, name)
+
+    def _stops_the_build(self, flag: DeadFlag) -> bool:
+        """An architecture does if it goes to nvcc under no condition, in a file that is torch's alone."""
+        statement = flag.piece.statement
+        if flag.kind != "architecture" or statement.conditions or statement.file.path not in self.job.files:
+            return False
+        if not self._is_for_torch_alone or reach(self.job, flag.piece, self.cuda) < Reach.TAKEN:
+            return False
+        if not statement.variable:
+            return bool(_NVCC.search(statement.text)) or "TORCH_CUDA_ARCH_LIST" in statement.text
+        readings = edits.uses(self.all_files, statement.variable)
+        lines = (
+            s
+            for s in self.statements
+            if any(s.file is file and s.start <= at < s.end for file, at in readings)
+        )
+        return any(_NVCC.search(line.text) and not line.conditions for line in (statement, *lines))
+
+    @cached_property
+    def _is_for_torch_alone(self) -> bool:
+        others = (job for job in jobs(self.job.project) if job.path == self.job.path and not job.is_torch)
+        return self.job.is_torch and not any(map(compilers, others))
