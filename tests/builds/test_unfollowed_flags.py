@@ -30,6 +30,12 @@ REPORTED = {
     "computed name": ("Makefile", f"F_old = -arch=sm_35\nF = $(F_$(GPU))\n{LIBRARY}", 1, "warning"),
     "built-in rule": ("Makefile", f"CXXFLAGS = -I$(TORCH) -std=c++14\n{ALL}", 1, "warning"),
     "unreadable recipe": ("Makefile", f"{ALL}\tif exist k.cu nvcc -arch=sm_35 k.cu\n", 3, "error"),
+    "generated setup.py": (
+        "Makefile",
+        f"k.a:\n\tnvcc -arch=sm_35 -c k.cu\npytorch: k.a\n\tcp torch.py out/setup.py\n\tcd out && {INSTALL}",
+        2,
+        "warning",
+    ),
     "shell function": ("make.sh", f"{FUNCTION}ARCH=-arch=sm_35\nbuild\n{INSTALL}", 2, "error"),
     "argument of a function": ("make.sh", f"b() {{ nvcc -arch=$1 k.cu; }}\nb sm_35\n{INSTALL}", 2, "warning"),
     "captured output": ("make.sh", f"LOG=$(nvcc -arch=sm_35 k.cu 2>&1)\n{INSTALL}", 1, "error"),

@@ -98,8 +98,23 @@ def _statement(file: BuildFile, command: Command, blocks: tuple[Block, ...]) -> 
         statement.variable, statement.appends = words[place].text, texts[0] == "APPEND"
         statement.operator = "+=" if statement.appends else "="
         words = [*takewhile(lambda word: word.text not in ("CACHE", "PARENT_SCOPE"), words[place + 1 :])]
-    statement.words = words
+    statement.words = list(_loop_values(words)) if name == "foreach" else words
     return statement
+
+
+def _loop_values(words: list[Word]) -> Iterator[Word]:
+    """After `IN LISTS`, a bare name stands for its variable."""
+    if not words or words[0].text != "IN":
+        yield from words
+        return
+    keyword = ""
+    for word in words[1:]:
+        if word.text in ("LISTS", "ITEMS", "ZIP_LISTS"):
+            keyword = word.text
+        elif keyword == "LISTS" and not word.references:
+            yield word._replace(references=(Reference(word.start, word.end, word.text),))
+        else:
+            yield word
 
 
 def _arguments(command: Command) -> list[tuple[int, int]]:

@@ -14,7 +14,7 @@ _READ_BY_TOOLS = re.compile(r"\w*PATH|CUDA_HOME|TORCH_\w+|C(?:XX|PP)?FLAGS|LD\w+
 _BEFORE_A_READING = (
     r"\$(?:\(|\{[#!]?)?"
     r"|(?:\bifn?def|\$[({](?:call|value|origin|flavor))[ \t]+"
-    r"|\bexport[ \t]+(?:\S+[ \t]+)*?"
+    r"|\b(?:export|LISTS)[ \t]+(?:\S+[ \t]+)*?"
     r"|(?:\(\(|\b(?i:if|elseif|while)[ \t]*\()[^)\n]*?(?<![\w${])"  # arithmetic, and CMake's tests
 )
 # After these, any variable may be read where its name does not stand.

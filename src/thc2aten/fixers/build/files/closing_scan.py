@@ -11,7 +11,7 @@ from thc2aten.fixers.build.files.dead_flags import DeadFlag
 from thc2aten.fixers.build.files.reach import reach
 from thc2aten.fixers.build.toolkit_tests import Reach
 from thc2aten.project import Project
-from thc2aten.project.jobs import Job, commands, is_compiler, jobs
+from thc2aten.project.jobs import Job, commands, is_compiler, jobs, python_script
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import edits, reading
 from thc2aten.syntax.build.model import BuildFile, Statement, Word
@@ -98,7 +98,7 @@ class _Scan:
         """The first flag of each kind."""
         kinds = set()
         for flag in dead_flags.in_statement(statement, self.cuda, statement.variable in self._gpu_numbers):
-            if flag.kind in kinds or self.followed.has(flag.piece) or not self._may_matter(flag):
+            if flag.kind in kinds or self._is_judged(flag) or not self._may_matter(flag):
                 continue
             kinds.add(flag.kind)
             message = f"{flag.fault}. This flag stays, since the build could not be followed from here"
@@ -106,6 +106,21 @@ class _Scan:
                 rule="dropped-library" if flag.kind == "library" else "library-flags",
                 severity="error" if self._stops_the_build(flag) else "warning",
             )
+
+    def _is_judged(self, flag: DeadFlag) -> bool:
+        if flag.kind == "architecture" and self._runs_a_lost_script:
+            return False
+        return self.followed.has(flag.piece)
+
+    @cached_property
+    def _runs_a_lost_script(self) -> bool:
+        """Whether the file passes for another build's only because its `setup.py` is not where it is run."""
+        project = self.job.project
+        own = [job for job in jobs(project) if job.path == self.job.path]
+        if any(job.is_torch for job in own) or not self._names_torch:
+            return False
+        scripts = (python_script(command) for job in own for command in job.commands)
+        return any(path and path.name == "setup.py" and not project.holds(path) for path in scripts)
 
     @cached_property
     def _gpu_numbers(self) -> set[str]:
@@ -134,11 +149,11 @@ class _Scan:
         if flag.kind == "architecture":
             return reach(self.job, flag.piece, self.cuda) > Reach.OTHER_TOOLKIT
         if flag.kind == "standard":  # a library that includes nothing of torch's may keep its own
-            return self._may_compile_against_torch or statement.is_exported
+            return self._names_torch or statement.is_exported
         return True
 
     @cached_property
-    def _may_compile_against_torch(self) -> bool:
+    def _names_torch(self) -> bool:
         if self.job.against_torch:
             return True
         return any("torch" in statement.text.lower() for statement in self.statements)
