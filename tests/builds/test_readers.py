@@ -55,8 +55,8 @@ SCRIPTS = {
 CMAKE_FILES = {
     "comments": "#[a] note\n#[[ set(\n]]\n" + LISTS,
     "brackets and quotes": 'set(A [=[ ) ]=] -DB="c d" $ENV{E} ${F_${G}})\n' + LISTS,
-    "loop over lists": f"set(A {FLAGS})\nforeach(a IN LISTS A ITEMS -g)\n  list(APPEND CUDA_NVCC_FLAGS ${{a}})\n"
-    "endforeach()\ncuda_add_library(k k.cu)\n",
+    "loop over lists": f"set(A {FLAGS})\nforeach(a IN LISTS A ITEMS -g)\n"
+    "  list(APPEND CUDA_NVCC_FLAGS ${a})\nendforeach()\ncuda_add_library(k k.cu)\n",
     "branches": "IF (A AND (B OR C))\nELSEIF (D)\nELSE (A)\nENDIF (A)\nblock()\nendblock()\n" + LISTS,
     "byte order mark": "\ufeff# é\n" + LISTS,
 }
