@@ -25,6 +25,9 @@ EXACT = {
     "return zip(a, b.keys())": "return list(zip(a, list(b.keys())))",
     "for k in a.keys(): del a[k]": "for k in list(a.keys()): del a[k]",
     "for x, y in zip(a, b): a.append(y)": "for x, y in list(zip(a, b)): a.append(y)",
+    "return [a.pop(k) for k in a.keys()]": "return [a.pop(k) for k in list(a.keys())]",
+    "b = x, y = zip(*a)": "b = x, y = list(zip(*a))",
+    "return min(a.keys(), b)": "return min(list(a.keys()), b)",
     "return {1: 2}.values()": "return list({1: 2}.values())",
     "for k, v in a.iteritems(): pass": "for k, v in a.items(): pass",
     "return next(a.itervalues())": "return next(iter(a.values()))",
@@ -53,6 +56,7 @@ DOUBTS = [
     "a /= b",
     "return int(a / 2)",
     "n = 1; n += a; return n / 2",
+    "global n; n = 1; b(); return n / 2",
     "return 2 ** -a / 2",
     "return b[a / 2]",
     "return round(a)",
@@ -184,3 +188,15 @@ def test_a_parameter_that_is_forwarded_is_renamed_with_its_callers(tmp_path):
 )
 def test_an_edit_must_parse_on_the_oldest_python(before, after, is_harmed):
     assert validity.is_harmed(Module(before + "\n"), Module(after + "\n")) is is_harmed
+
+
+def test_an_imported_module_that_may_differ_is_pointed_at(tmp_path):
+    others = {"half.py": "def half(n):\n    return n / 2\n", "plain.py": "ONE = 1\n"}
+    text, left = converted(tmp_path, "import plain\nfrom half import half\nprint half(3)\n", others)
+    assert "print(half(3))" in text and left == [("python2-meaning", 2)]
+    assert read(tmp_path)["half.py"].decode() == others["half.py"]
+
+
+def test_line_ends_and_a_byte_order_mark_stay(tmp_path):
+    text = "\ufeffprint 'a', \\\r\n  len(a) / 2\r\nprint\r\n"
+    assert converted(tmp_path, text) == ("\ufeffprint('a', \\\r\n  len(a) // 2)\r\nprint()\r\n", [])

@@ -55,7 +55,7 @@ def _sites(source: Source, settings: Settings) -> Iterator[Site]:
     elif respellings:
         converted = conversion.convert(after, settings, is_python_2=True)
         fix = mended.edited(converted.edits).edits
-        site = Site(min(edit.start for edit in respellings), fix, "this is Python 2")
+        site = Site(respellings[0].start, fix, "this is Python 2")
         yield site if converted.is_whole else conversion.held_back(site, converted)
         yield from converted.reports(mended)
     if renames and not respellings:

@@ -161,7 +161,7 @@ def _import(source: Source, statement: Node) -> Iterator[Found]:
             node.start_byte, fix, _message(row, True), notice=max(row.notice for row in gone.values())
         )
         is_renamed = any(row.is_replaceable for row in gone.values())
-        converts = any(row.is_python_2 and row.is_replaceable for row in gone.values())
+        converts = any(row.is_python_2 for row in gone.values())
         yield (_doubted_if_caught(module, statement, site) if is_renamed else site), converts
 
 

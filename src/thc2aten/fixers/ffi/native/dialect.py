@@ -101,7 +101,7 @@ def own_calls(source: Source) -> Iterator[Edit]:
         if not any(kind.pointers for kind in others) and not any(source.macros(name)):
             for call in nodes.calls(source.code, name):
                 if not source.code.is_member(call.start):
-                    yield insert(call.start, "::")
+                    yield insert(call.start, " ::" if source.text[call.start - 1] == ":" else "::")
 
 
 def has_type(source: Source, node: Node, names: tuple[str, ...]) -> bool:

@@ -1,6 +1,7 @@
 """A Python 2 file is converted whole or not at all, so that a loud failure never becomes a quiet one."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from thc2aten.core.changes import Revision
@@ -9,7 +10,8 @@ from thc2aten.engine import Settings
 from thc2aten.engine.settings import applies
 from thc2aten.fixers.python.python2 import division, meanings, sequences, statements
 from thc2aten.fixers.python.python2.difference import Difference
-from thc2aten.project import Source
+from thc2aten.project import Source, flow
+from thc2aten.project.operator_path import imported_at_once
 from thc2aten.syntax.python import validity
 
 RULE = "python2-meaning"
@@ -42,10 +44,9 @@ class Conversion(NamedTuple):
 def convert(source: Source, settings: Settings, is_python_2: bool) -> Conversion:
     """Unless a file `is_python_2` for certain, it may also be working Python 3 with a line that never ran."""
     conversion = Conversion([], [])
-    module = source.module
-    found = [*division.differences(source), *sequences.differences(source), *meanings.differences(module)]
-    for statement, fix in statements.disguised_prints(module):
-        found.append(Difference(statement.start_byte, "this was a print statement", fix, is_quiet=False))
+    found = _differences(source)
+    if is_python_2:
+        found += _in_imports(source)
     for difference in found:
         if difference.changes_python_3 and not is_python_2:
             difference = difference._replace(edits=())
@@ -56,6 +57,36 @@ def convert(source: Source, settings: Settings, is_python_2: bool) -> Conversion
         else:
             conversion.doubts.append(difference)
     return conversion
+
+
+def _differences(source: Source) -> list[Difference]:
+    module = source.module
+    found = [*division.differences(source), *sequences.differences(source), *meanings.differences(module)]
+    for statement, fix in statements.disguised_prints(module):
+        found.append(Difference(statement.start_byte, "this was a print statement", fix, is_quiet=False))
+    return found
+
+
+def _in_imports(source: Source) -> Iterator[Difference]:
+    """A module that parses may serve Python 3 callers too, so it is pointed at and never edited."""
+    seen = {source.path}
+    for statement, path in imported_at_once(source.module):
+        other = flow.find_module(source, path)
+        if not other and (origin := source.module.field(statement, "module_name")):
+            other = flow.find_module(source, origin)
+        if other and other.path not in seen:
+            seen.add(other.path)
+            if lines := other.project.remember(("quiet lines", other.path), partial(_quiet_lines, other)):
+                message = f"Python 3 may also give other results in {other.path.name}, at line {lines}"
+                yield Difference(statement.start_byte, message, is_quiet=False)
+
+
+def _quiet_lines(source: Source) -> str:
+    if validity.fault(source.module):
+        return ""
+    offsets = (difference.offset for difference in _differences(source) if difference.is_quiet)
+    nodes = (source.module.root.descendant_for_byte_range(offset, offset + 1) for offset in offsets)
+    return ", ".join(map(str, sorted({node.start_point.row + 1 for node in nodes if node})))
 
 
 def whole(source: Source, settings: Settings, sites: Iterable[Site]) -> Iterator[Site]:
@@ -79,5 +110,5 @@ def whole(source: Source, settings: Settings, sites: Iterable[Site]) -> Iterator
 def held_back(site: Site, conversion: Conversion) -> Site:
     count = sum(1 for doubt in conversion.doubts if doubt.is_quiet)
     places = "1 place" if count == 1 else f"{count} places"
-    notice = f"Python 3 may give other results in {places} of this file, which {RULE} reports"
+    notice = f"Python 3 may give other results in {places} of this file"
     return site._replace(safe=False, notice=notice)

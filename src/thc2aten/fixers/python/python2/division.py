@@ -116,6 +116,8 @@ class _Kinds:
         module, name = self.module, self.module[node]
         if names.resolve(module, node) in _REAL_CONSTANTS:
             return "real"
+        if any(name in map(module.__getitem__, items(s)) for s in module.nodes("global_statement")):
+            return None
         found = {self._bound(binder, name) for binder in names.bindings(module, node)}
         if found == {"real"}:
             return "real"
@@ -152,7 +154,7 @@ class _Kinds:
         positional, keywords = self.module.arguments(call)
         if "dtype" in keywords:
             return None
-        if callee in _REAL_FUNCTIONS:
+        if callee in _REAL_FUNCTIONS or (callee in ("numpy.zeros", "numpy.ones") and len(positional) == 1):
             return "real"
         method = "" if callee else self.module.field(call.children[0], "attribute")
         if method in _REAL_METHODS and self._is_foreign(method):

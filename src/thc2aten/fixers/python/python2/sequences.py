@@ -96,11 +96,12 @@ def _is_read_at_once(module: Module, node: Node, origin: Node) -> bool:
     if parent.type == "list_splat":
         return True
     if parent.type == "assignment":
-        return parent.children[0].type in ("pattern_list", "tuple_pattern", "list_pattern")
+        is_chained = parent.parent is not None and parent.parent.type == "assignment"
+        return not is_chained and parent.children[0].type in ("pattern_list", "tuple_pattern", "list_pattern")
     if parent.type == "for_statement":
         return not _calls_for_each(module, node) and not _may_change(module, origin, parent.children[-1])
     if parent.type == "for_in_clause":
-        return not _calls_for_each(module, node)
+        return not _calls_for_each(module, node) and not _is_changed_by(module, origin, parent)
     is_view = node.type == "call" and node.children[0].type == "attribute"
     if parent.type == "comparison_operator":
         return is_view and module.field(parent, "operators") in ("in", "not in") and items(parent)[-1] == node
@@ -110,7 +111,9 @@ def _is_read_at_once(module: Module, node: Node, origin: Node) -> bool:
     callee = names.callee(module, call)
     if callee in ("builtins.zip", "builtins.enumerate"):
         return not _calls_for_each(module, node) and _is_read_at_once(module, call, origin)
-    if callee in _READ_ALL or callee in _PASS_ON or callee in _WANT_AN_ITERATOR:
+    if callee in _READ_ALL:
+        return module.arguments(call)[0] == [node]
+    if callee in _PASS_ON or callee in _WANT_AN_ITERATOR:
         return True
     if callee == "builtins.len":
         return is_view
@@ -120,6 +123,11 @@ def _is_read_at_once(module: Module, node: Node, origin: Node) -> bool:
 
 def _calls_for_each(module: Module, node: Node) -> bool:
     return module.field(node, "function") in ("map", "filter")
+
+
+def _is_changed_by(module: Module, origin: Node, clause: Node) -> bool:
+    others = (part for part in items(clause.parent) if part != clause)
+    return any(_may_change(module, origin, part) for part in others)
 
 
 def _may_change(module: Module, origin: Node, body: Node) -> bool:
