@@ -15,6 +15,10 @@ _NEW = "non_blocking"
 _METHODS = ("cuda", "to", "type", "copy_")
 
 
+def is_used_in(line: str) -> bool:
+    return bool(_NAME.search(line))
+
+
 def readable(module: Module) -> Module:
     return Module(_NAME.sub(_STAND_IN, module.text)) if "async" in module.text else module
 

@@ -10,6 +10,7 @@ from thc2aten.fixers.python import async_keyword
 from thc2aten.fixers.python.python2 import conversion, statements
 from thc2aten.project import Source
 from thc2aten.project.operator_path import is_on_path
+from thc2aten.syntax.layout import line_end
 from thc2aten.syntax.python import validity
 from thc2aten.syntax.python.tree import Module
 
@@ -51,7 +52,10 @@ def _sites(source: Source, settings: Settings) -> Iterator[Site]:
     mended = Revision(source.text).edited([*respellings, *renames])
     after = Source(source.project, source.project.as_text(source.path, mended.text), mended.original_offset)
     if left := validity.fault(after.module):
-        yield Site(mended.original_offset(left[0]), message=f"Python cannot parse this file: {left[1]}")
+        offset, reason = left
+        if async_keyword.is_used_in(mended.text[offset : line_end(mended.text, offset).start]):
+            reason = "`async` is a keyword now; rename this one, with all that names it"
+        yield Site(mended.original_offset(offset), message=f"Python cannot parse this file: {reason}")
     elif respellings:
         converted = conversion.convert(after, settings, is_python_2=True)
         fix = mended.edited(converted.edits).edits
