@@ -106,12 +106,13 @@ def dropped_library(source: Source, settings: Settings) -> Iterator[Site]:
     named = [value for build in declared for value in build.argument("libraries")]
     flags = [value for build in declared for value in build.argument("extra_link_args", "extra_ldflags")]
     words = [word for word in script_words.of_elements([*named, *flags]) if word.value.source is source]
+    bare = {value.key for value in named}  # elsewhere a library's name comes after -l
     changes = {}
     for word in words:
         name = word.text.removeprefix("-l")
         if not is_dropped(name, settings.cuda) or guards.may_be_for_others(word.value):
             continue
-        if word.value in named or name != word.text:
+        if word.value.key in bare or name != word.text:
             successor = DROPPED_LIBRARIES[name]
             changes[word] = word.text.replace(name, successor) if successor else ""
     if changes:
