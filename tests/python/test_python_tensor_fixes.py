@@ -72,6 +72,8 @@ REPORTED = {
     "integers by a method's name": ("return x.long() / 2", "warning"),
     "an unknown divisor": ("return t.long() / y", "warning"),
     "a division of a copy": ("i = t.long()\ni[y] /= 2", "error"),
+    "a share": ("hits = (t > 0).sum()\nreturn 100 * hits / len(x)", "warning"),
+    "an inversion behind a cast": ("return x.masked_fill((~y).byte(), 0)", "error"),
     "floor division": ("return torch.LongTensor([-7]) // 2", "warning"),
     "an integer fill": ("return torch.full((2, 2), 3)", "warning"),
     "a cast of a transposed tensor": ("ext.run(x.t().float())", "warning"),
@@ -118,6 +120,12 @@ def test_a_complement_that_a_caller_inverts_is_left(tmp_path):
     assert outcome(project(tmp_path, code, train=caller)) == (code, ["error"])
 
 
+def test_an_unknown_mask_is_left_while_a_caller_flips_bytes(tmp_path):
+    code = function("return x.masked_fill(y, 0)")
+    caller = "import torch\nfrom ops import f\nf(1, ~torch.ByteTensor([1]), 3)\n"
+    assert outcome(project(tmp_path, code, train=caller)) == (code, ["warning"])
+
+
 def test_a_method_of_the_project_is_not_taken_for_torchs(tmp_path):
     own = "class Grid:\n    def masked_fill(self, cells, value): ...\n    def clone(self): ...\n"
     code = function("ext.run(x.clone())\nreturn x.masked_fill(y, 0)")
@@ -135,6 +143,13 @@ def test_a_buffer_may_have_to_match_another_argument(tmp_path):
     kernel = "void run(at::Tensor a, at::Tensor b) { b.data_ptr<float>()[0] = a.data_ptr<float>()[0]; }"
     code = function("ext.run(x.detach(), torch.zeros_like(x))")
     assert outcome(project(tmp_path, code, kernel)) == (code, ["warning"])
+
+
+def test_a_kernel_that_makes_the_model_contiguous_wants_the_buffer_so(tmp_path):
+    body = "a.contiguous(); b.data_ptr(); c.data_ptr();"
+    kernel = f"void run(at::Tensor a, at::Tensor b, at::Tensor c) {{ {body} }}"
+    code, left = outcome(project(tmp_path, function("ext.run(x, y, torch.zeros_like(x))"), kernel))
+    assert "torch.zeros_like(x, memory_format=torch.contiguous_format)" in code and not left
 
 
 READ = "m.data_ptr<uint8_t>()[0]"
@@ -174,6 +189,7 @@ def forward(body, base="torch.autograd.Function"):
         "ext.run(x, mean)\nctx.mark_dirty(x, mean)\nreturn ext.run(x)",
         "x = x.contiguous()\nupdate(ctx, mean)\nctx.mark_dirty(x, mean)\nreturn x",
         "if on:\n    m = x.sum()\n    ctx.mark_dirty(x, mean)\nelse:\n    m = mean\nreturn ext.run(x, m)",
+        "if on:\n    return ext.run(x, mean)\nctx.mark_dirty(x, mean)\nreturn ext.run(x)",
     ],
 )
 def test_a_mark_goes_if_the_tensor_cannot_be_returned(body, tmp_path):

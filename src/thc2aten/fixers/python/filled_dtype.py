@@ -20,9 +20,10 @@ _CASTS = ("float", "double", "half", "long", "int", "byte", "bool", "type", "typ
 
 @on_file("full", language="python")
 def filled_dtype(source: Source, settings: Settings) -> Iterator[Site]:
+    sites = list(_filled_with_integers(source.module)) if source.has_word("torch") else []
     # Newer code means integers by this very often, so an unknown age is no reason to report it.
-    if source.has_word("torch") and is_older(source, _FLOAT_UNTIL) and is_on_path(source):
-        yield from changed_in(_FLOAT_UNTIL, source, _filled_with_integers(source.module))
+    if sites and is_older(source, _FLOAT_UNTIL) and is_on_path(source):
+        yield from changed_in(_FLOAT_UNTIL, source, sites)
 
 
 def _filled_with_integers(module: Module) -> Iterator[Site]:

@@ -93,17 +93,22 @@ def _restored(source: Source, call: Node, argument: Node) -> Site | None:
     else:
         fix = edits.add_method(call, "contiguous()")  # the kernel's signature proves the result a tensor
     message = f"{found.name} keeps its model's strides, and the kernel needs it contiguous"
-    is_safe = kernel.must_be_contiguous or not _may_match_another(source, argument)
+    is_safe = kernel.must_be_contiguous or not _may_match_another(source, call, argument)
     return Site(call.start_byte, fix, message, is_safe)
 
 
-def _may_match_another(source: Source, buffer: Node) -> bool:
+def _may_match_another(source: Source, call: Node, buffer: Node) -> bool:
     """Whether the kernel reads the raw memory of another tensor, which may be laid out like the buffer."""
     module = source.module
-    for other in _arguments(source):
-        if other.parent == buffer.parent and other != buffer and _handling(source, other).is_raw:
+    found = tensors.operation(module, call)
+    model = module[found.subject] if found else ""
+    others = [other for other in _arguments(source) if other.parent == buffer.parent and other != buffer]
+    if any(module[other] == model and _handling(source, other).is_copied for other in others):
+        return False  # the kernel makes the model itself contiguous
+    for other in others:
+        if _handling(source, other).is_raw:
             made = [tensors.operation(module, value) for value in variables.sure_values(module, other)]
-            if not made or not all(found and found.name in _FRESH for found in made):
+            if not made or not all(each and each.name in _FRESH for each in made):
                 return True
     return False
 

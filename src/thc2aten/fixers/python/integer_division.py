@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import tensors
+from thc2aten.fixers.python import tensors, variables
 from thc2aten.fixers.python.severity import changed_in
 from thc2aten.project import Source
 from thc2aten.project.operator_path import is_on_path
@@ -56,6 +56,7 @@ def _division(source: Source, node: Node) -> Site | None:
     if left in ("int", "byte") and right != "float":
         # Before torch 0.4 an element or a total was a Python number, and `arange` gave floats.
         is_safe = _is_proven_whole(module, *operands) and not is_older(source, (1, 0))
+        is_safe = is_safe and not _holds_a_total(module, operands[0])
         return Site(node.start_byte, _divided(module, node, operands, '"trunc"'), safe=is_safe)
     is_unknown = right == "any" and left in (None, "any") and operands[0].type == "identifier"
     if is_unknown and _is_generic(source, node):
@@ -69,6 +70,18 @@ def _is_proven_whole(module: Module, left: Node, right: Node) -> bool:
     if tensors.dtype(module, left) not in ("int", "byte"):
         return False
     return tensors.dtype(module, right) in ("int", "byte") or tensors.is_integer(module, right)
+
+
+def _holds_a_total(module: Module, dividend: Node) -> bool:
+    """A count over a count is a share, which its author hardly meant to round, whatever torch did."""
+
+    def parts(node: Node) -> list[Node] | None:
+        found = tensors.operation(module, node)
+        if found and found.name in ("sum", "cumsum"):
+            return None
+        return names.values(module, node) if node.type == "identifier" else items(node)
+
+    return not variables.all_lead_on(dividend, parts)
 
 
 def _floored(module: Module) -> Iterator[Site]:

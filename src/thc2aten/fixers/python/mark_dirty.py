@@ -23,6 +23,7 @@ _OTHER_OBJECT = (
     *("data", "shape", "dtype", "device", "is_cuda", "size", "dim", "numel", "is_contiguous"),
     *("clone", "detach", "view", "view_as", "unsqueeze", "sum", "mean", "sqrt", "new", "new_zeros"),
 )
+_JUMPING = ("for_statement", "while_statement", "try_statement")
 _ARITHMETIC = ("binary_operator", "comparison_operator")
 
 
@@ -132,17 +133,20 @@ def _most_results(module: Module, forward: Node, default: int) -> int:
 
 
 def _exclude_each_other(one: Node, other: Node) -> bool:
-    """Whether two nodes stand in different branches of an `if` that runs once."""
-    around = {one, *ancestors(one)}
-    branch = other
-    while branch.parent and branch.parent not in around:
-        branch = branch.parent
-    choice = branch.parent
-    if not choice or choice.type != "if_statement":
+    """Whether no run reaches both: they are in two branches of an `if`, or the first's branch returns."""
+    first, second = sorted((one, other), key=lambda node: node.start_byte)
+    if names.scope_of(first) != names.scope_of(second):
         return False
-    if any(outer.type in ("for_statement", "while_statement") for outer in ancestors(choice)):
+    if any(outer.type in _JUMPING for node in (first, second) for outer in ancestors(node)):
         return False
-    return not any(_is_in_test(node, choice) for node in (one, other))
+    around = set(ancestors(second))
+    for outer in ancestors(first):
+        if outer in around:
+            is_tested = _is_in_test(first, outer) or _is_in_test(second, outer)
+            return outer.type == "if_statement" and not is_tested
+        if outer.type == "block" and items(outer)[-1].type == "return_statement":
+            return True
+    return False
 
 
 def _is_in_test(node: Node, choice: Node) -> bool:

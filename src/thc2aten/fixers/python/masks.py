@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from tree_sitter import Node
 
 from thc2aten.fixers.python import tensors, variables
-from thc2aten.project import Source
+from thc2aten.project import Project, Source
+from thc2aten.project.operator_path import is_on_path
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
 MASKED = ("masked_select", "masked_fill", "masked_fill_", "masked_scatter", "masked_scatter_")
 _ONE = ("1", "1.", "1.0")
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BITWISE = ("&", "|", "^")
 _LOGICAL = (*_BITWISE, "*")
 
@@ -37,8 +39,10 @@ def inverted(module: Module, node: Node) -> Node | None:
 
 
 def is_comparison(module: Module, node: Node) -> bool:
+    if node.type == "comparison_operator":
+        return len(items(node)) == 2 and module.field(node, "operators") in _COMPARISONS
     found = tensors.operation(module, node)
-    return node.type == "comparison_operator" or (found is not None and found.name in tensors.COMPARING)
+    return found is not None and found.name in tensors.COMPARING
 
 
 def origins(module: Module, *masks: Node) -> list[Node]:
@@ -160,6 +164,23 @@ def may_be_inverted(source: Source, node: Node) -> bool:
         if other.has_word(name) and name in _inverted_calls(other.module):
             return node in _lineage(module, variables.results(module, function))
     return False
+
+
+def inverts_bytes_unmended(project: Project) -> bool:
+    """Whether some `~` seems to flip bytes and gets no default fix. Its result may reach any parameter."""
+
+    def is_unmended(source: Source, inversion: Node) -> bool:
+        operand = items(inversion)[0]
+        if tensors.suspected(source.module, operand) != "byte":
+            return False
+        is_mended = tensors.dtype(source.module, operand) == "byte" and is_on_path(source)
+        return not is_mended and not is_only_a_mask(source, inversion)
+
+    def find() -> bool:
+        sources = (source for source in project.containing("~") if source.has_word("torch"))
+        return any(is_unmended(source, node) for source in sources for node in source.module.with_tokens("~"))
+
+    return project.remember("inverts bytes", find)
 
 
 def _inverted_values(module: Module) -> set[Node]:

@@ -79,10 +79,21 @@ def _masked(source: Source, call: Node) -> Site | None:
     for negation in negations:
         if masks.is_only_a_mask(source, negation):
             return Site(mask.start_byte, _as_inversion(module, negation), message)
-    if any(masks.inverted(module, negation) for negation in negations):
+    if any(_may_flip_bytes(module, origin) for origin in origins):
         message += "; convert it before ~, which flips all eight bits"
         return Site(mask.start_byte, message=message, severity=None if has_bytes else "warning")
+    if not has_bytes and masks.inverts_bytes_unmended(source.project):
+        message += "; ~ flips all eight bits of a byte, so first see that this mask is not made by it"
+        return Site(mask.start_byte, edits.add_method(mask, "bool()"), message, False, "warning")
     return Site(mask.start_byte, edits.add_method(mask, "bool()"), message)
+
+
+def _may_flip_bytes(module: Module, origin: Node) -> bool:
+    """`~` of a byte is never 0, so `bool()` after it would give a mask of everything."""
+    found = tensors.operation(module, origin)
+    is_cast = found is not None and found.name == "byte"
+    inner = masks.origins(module, found.subject) if found and found.subject and is_cast else [origin]
+    return any(masks.inverted(module, node) and not _looks_bool(module, node) for node in inner)
 
 
 def _negated(module: Module, node: Node) -> Node | None:
