@@ -134,12 +134,13 @@ def test_a_wrapper_beside_a_loader_is_as_old_as_the_sources_elsewhere(tmp_path):
 @pytest.mark.parametrize(
     ("torch", "quotient", "fix"),
     [
-        ("0.3", "index / 2", "safe"),
+        ("0.3", "index / 2", "unsafe"),
         ("0.3", "index.sum() / 2", "unsafe"),
         ("0.3", "index[0] / 2", "unsafe"),
-        ("1.1", "index[0] / step", "safe"),
+        ("1.1", "index[0] / step", "unsafe"),
         ("1.4", "index / step", "unsafe"),
-        ("1.4", "index / x.size(0)", "safe"),
+        ("1.4", "index / x.size(0)", "unsafe"),
+        ("1.4", "index[0] / index.size(0)", "safe"),
     ],
 )
 def test_a_division_is_rounded_only_where_it_surely_was(torch, quotient, fix, tmp_path):

@@ -82,6 +82,7 @@ REPORTED = {
 }
 UNTOUCHED = {
     "a comparison as a mask": "return x.masked_fill((y == 0).unsqueeze(1) & ~(x > 0), 0)",
+    "a fallback": "m = t > 0\ntry:\n    return 1 - m\nexcept RuntimeError:\n    return ~m",
     "plain numbers": "return 1 - (x > 0), 1 - (len(x) > y)",
     "a total with a dimension": "return t.sum(0).data[0], (t.sum() + torch.zeros(1)).data[0]",
     "a total that gains a dimension": "a = t.sum()\na.unsqueeze_(0)\nreturn a.data[0] if y else None",

@@ -57,9 +57,8 @@ def python_buffer(source: Source, settings: Settings) -> Iterator[Site]:
         if not (site := _restored(source, call, argument)):
             continue
         # Where any other layout throws, the fix is right whatever the age of the code.
-        is_refused = _handling(source, argument).must_be_contiguous and not _may_match_another(
-            source, argument
-        )
+        kernel = _handling(source, argument)
+        is_refused = kernel.must_be_contiguous and not _may_match_another(source, call, argument)
         if is_refused and is_older(source, _KEPT_STRIDES) is None:
             yield from throwing(source, settings, [site])
         else:

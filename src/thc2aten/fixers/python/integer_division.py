@@ -18,7 +18,7 @@ from thc2aten.syntax.python.tree import Module, ancestors, items
 # Without one of these words, a file has no tensor that is known to hold integers.
 _INTEGRAL = (
     *("long", "int64", "int32", "LongTensor", "IntTensor", "tensor", "arange", "randperm"),
-    *("argmax", "argmin", "argsort", "nonzero", "topk", "sort", "max", "min"),
+    *("argmax", "argmin", "argsort", "nonzero", "topk", "sort", "max", "min", "sum"),
 )
 _COUNTING = ("ones_like", "bincount", "clamp")  # signs of a division by a count
 _ALL_TYPES = ("AT_DISPATCH_ALL_TYPES", "AT_DISPATCH_ALL_TYPES_AND", "AT_DISPATCH_ALL_TYPES_AND_HALF")

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import masks, tensors
+from thc2aten.fixers.python import as_bytes, masks, tensors
 from thc2aten.fixers.python.severity import changed_in, throwing
 from thc2aten.project import Source
 from thc2aten.project.operator_path import is_on_path
 from thc2aten.project.written_for import is_older
-from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits, guards, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, ancestors, items
 
 BOOL_MASKS = (1, 2)
 # These wake the search for arithmetic: `1 -`, and a sign beside a mask or a comparison.
@@ -28,13 +28,6 @@ _SIGNS = [
         r"~\w",
     )
 ]
-# For a value that only looks like a bool tensor. It leaves anything else as it is.
-_HELPER = "_as_bytes"
-_HELPER_LINES = (
-    f"def {_HELPER}(mask):",
-    "    is_bool = isinstance(mask, torch.Tensor) and mask.dtype == torch.bool",
-    "    return mask.byte() if is_bool else mask",
-)
 _NOT_SUBTRACTED = "a comparison now gives bool, which cannot be subtracted"
 
 
@@ -126,21 +119,23 @@ def _subtracted(source: Source, node: Node) -> Site | None:
     """Bytes give what the old torch gave, whoever reads the result."""
     module, operands = source.module, items(node)
     bools = [operand for operand in operands if tensors.suspected(module, operand) == "bool"]
-    if not bools or node.type not in ("binary_operator", "unary_operator", "augmented_assignment"):
+    if not bools or _has_fallback(module, node):
         return None
     if node.type == "augmented_assignment" and operands[0] in bools:
         return Site(node.start_byte, message=_NOT_SUBTRACTED)
-    if masks.complemented(module, node) and masks.is_only_a_mask(source, node):
+    is_complement = masks.complemented(module, node) is not None
+    if is_complement and masks.is_only_a_mask(source, node):
         return Site(node.start_byte, _as_inversion(module, node), _NOT_SUBTRACTED)
-    # The old torch cast a fraction to a byte, and today's makes the mask a float.
-    has_fraction = any(operand.type == "float" for operand in operands) and not masks.complemented(
-        module, node
-    )
-    is_safe = not has_fraction and not masks.may_be_inverted(source, node)
+    is_inverted = masks.may_be_inverted(source, node)
     converted = [edit for operand in bools for edit in edits.add_method(operand, "byte()")]
+    if is_complement and is_inverted:
+        converted = _as_inversion(module, node)
+    # The old torch cast a fraction to a byte, and today's makes the mask a float.
+    has_fraction = not is_complement and any(operand.type == "float" for operand in operands)
+    is_safe = not has_fraction and not is_inverted
     if all(_is_proven_bool(source, operand) for operand in bools):
         return Site(node.start_byte, converted, _NOT_SUBTRACTED, is_safe)
-    if is_safe and (fix := _through_helper(module, bools)):
+    if is_safe and (fix := as_bytes.wrap(module, bools)):
         return Site(node.start_byte, fix, _NOT_SUBTRACTED)
     return Site(node.start_byte, converted, _NOT_SUBTRACTED, False, "warning")
 
@@ -151,49 +146,16 @@ def _is_proven_bool(source: Source, node: Node) -> bool:
     return tensors.dtype(source.module, node) == "bool" and (is_comparison or is_on_path(source))
 
 
-def _through_helper(module: Module, operands: list[Node]) -> list[Edit]:
-    """Empty if the helper has no place in this file."""
-    definition = _helper_definition(module, operands[0])
-    if definition is None:
-        return []
-    fix = definition
-    for operand in operands:
-        start, end = operand.byte_range
-        inner = edits.unwrapped(operand)
-        if inner != operand and inner.type != "yield":
-            fix.append(Edit(start, start, _HELPER))
-        else:
-            fix += [Edit(start, start, f"{_HELPER}("), Edit(end, end, ")")]
-    return fix
-
-
-def _helper_definition(module: Module, use: Node) -> list[Edit] | None:
-    """The edit that puts the helper under the imports at the top, unless it is there. None if it cannot."""
-    text = module.text
-    if any(module.identifiers(_HELPER)):
-        is_ours = all(line.strip() in text for line in _HELPER_LINES)
-        return [] if is_ours else None
-    statements = items(module.root)
-    imports = [
-        s for bound, path, s in module.imports() if bound == path == "torch" and s.parent == module.root
-    ]
-    if not imports or names.meaning(module, "torch", statements[-1]) != "torch":
-        return None
-    following = statements[statements.index(imports[0]) :]
-    first = next((index for index, s in enumerate(following) if s.type not in edits.IMPORTS), 0)
-    last_import, first_other = following[first - 1], following[first]
-    if not first or use.start_byte < first_other.start_byte:
-        return None
-    if last_import.end_point.row == first_other.start_point.row:
-        return None
-    position, newline = (
-        text.find("\n", last_import.end_byte) + 1,
-        layout.newline(text, last_import.start_byte),
-    )
-    if not position:
-        return None
-    lines = ["", "", *_HELPER_LINES]
-    return [Edit(position, position, "".join(line + newline for line in lines))]
+def _has_fallback(module: Module, node: Node) -> bool:
+    """Whether the error is caught, as by code that tries `1 - mask` and then `~mask`."""
+    for inner, outer in pairwise([node, *ancestors(node)]):
+        if outer.type == "function_definition":
+            return False
+        if outer.type == "try_statement" and inner.type == "block":
+            handlers = (part for part in items(outer) if part.type == "except_clause")
+            if any(module.with_tokens("~", within=handler) for handler in handlers):
+                return True
+    return False
 
 
 def _mixed(module: Module, node: Node) -> Site | None:

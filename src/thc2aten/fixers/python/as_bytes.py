@@ -1,0 +1,60 @@
+"""A function for the user's file, which makes bytes of a bool tensor and leaves anything else as it is."""
+
+from itertools import pairwise
+
+from tree_sitter import Node
+
+from thc2aten.core.model import Edit
+from thc2aten.syntax import layout
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, items
+
+_NAME = "_as_bytes"
+_LINES = (
+    f"def {_NAME}(mask):",
+    "    is_bool = isinstance(mask, torch.Tensor) and mask.dtype == torch.bool",
+    "    return mask.byte() if is_bool else mask",
+)
+
+
+def wrap(module: Module, operands: list[Node]) -> list[Edit]:
+    """Pass each operand through the function. Empty if the function has no place in this file."""
+    fix = _definition(module, operands[0])
+    if fix is None:
+        return []
+    for operand in operands:
+        start, end = operand.byte_range
+        if operand.type == "parenthesized_expression":
+            fix.append(Edit(start, start, _NAME))
+        else:
+            fix += [Edit(start, start, f"{_NAME}("), Edit(end, end, ")")]
+    return fix
+
+
+def _definition(module: Module, use: Node) -> list[Edit] | None:
+    """The edit that defines the function, unless it is there. None if it cannot be defined ahead of `use`."""
+    if any(module.identifiers(_NAME)):
+        is_ours = all(line.strip() in module.text for line in _LINES)
+        return [] if is_ours else None
+    position = _under_imports(module)
+    if position is None or use.start_byte < position:
+        return None
+    newline = layout.newline(module.text, position - 1)
+    return [Edit(position, position, "".join(line + newline for line in ("", "", *_LINES)))]
+
+
+def _under_imports(module: Module) -> int | None:
+    """The start of the line after the run of imports that binds `torch`."""
+    statements = items(module.root)
+    binders = names.binders(module, "torch").get(module.root, [])
+    if (
+        not binders
+        or binders[0] not in statements
+        or names.meaning(module, "torch", statements[-1]) != "torch"
+    ):
+        return None
+    for last, following in pairwise(statements[statements.index(binders[0]) :]):
+        if following.type not in edits.IMPORTS:
+            line_end = module.text.find("\n", last.end_byte, following.start_byte)
+            return line_end + 1 if line_end >= 0 else None
+    return None
