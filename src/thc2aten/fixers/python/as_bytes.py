@@ -39,7 +39,7 @@ def _definition(module: Module, use: Node) -> list[Edit] | None:
     position = _under_imports(module)
     if position is None or use.start_byte < position:
         return None
-    newline = layout.newline(module.text, position - 1)
+    newline = layout.newline(module.text, position)
     return [Edit(position, position, "".join(line + newline for line in ("", "", *_LINES)))]
 
 
