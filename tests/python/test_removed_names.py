@@ -129,6 +129,7 @@ LEFT_ALONE = {
     ),
     "a bare name": "def f():\n    try:\n        xrange\n        return 2\n    except:\n        return 3\n",
     "a builtin if it is there": "try:\n    range = xrange\nexcept:\n    pass\n",
+    "a type if it is there": "import a\ntry:\n    a.add((str, unicode))\nexcept Exception:\n    pass\n",
     "a probe with a call": "try:\n    import imp\nexcept:\n    use_fallback()\n",
     "a test that it is gone": "import pytest\nwith pytest.raises(ImportError):\n    import imp\n",
     "optional": "try:\n    import imp\nexcept ImportError:\n    imp = None\nimp.load_source(a, b)\n",

@@ -116,10 +116,13 @@ def _is_covered(module: Module, node: Node, row: Removed) -> bool:
 
 def _is_probe(module: Module, node: Node) -> bool:
     """A name that is read only to see whether that fails, or a builtin that is taken if it is there."""
-    holders = (
-        ("expression_statement", "assignment") if node.type == "identifier" else ("expression_statement",)
-    )
-    return bool(node.parent and node.parent.type in holders and import_purpose.catcher(module, node))
+    catcher = import_purpose.catcher(module, node)
+    if not catcher or not node.parent or edits.call_of(node):
+        return False
+    if node.parent.type == "expression_statement":
+        return True
+    is_all_that_is_tried = items(catcher.child_by_field_name("body")) == [edits.statement_of(node)]
+    return node.type == "identifier" and (node.parent.type == "assignment" or is_all_that_is_tried)
 
 
 def _in_place(module: Module, node: Node, row: Removed) -> list[Edit]:
