@@ -115,17 +115,7 @@ def _remove(module: Module, nodes: list[Node]) -> list[Edit] | None:
             statements.append(statement)
         else:
             found += module.remove_items(container, doomed)
-            found += _comma_of_a_single(container, doomed)
     return [*found, *module.remove_statements(statements)]
-
-
-def _comma_of_a_single(container: Node, doomed: list[Node]) -> list[Edit]:
-    """A tuple that keeps only its last element has to end in a comma."""
-    *others, last = items(container)
-    has_comma = last.next_sibling is not None and last.next_sibling.type == ","
-    if container.type == "tuple" and set(others) == set(doomed) and not has_comma:
-        return [Edit(last.end_byte, last.end_byte, ",")]
-    return []
 
 
 def is_removable(element: Value) -> bool:

@@ -160,7 +160,12 @@ class Module:
                 runs[-1][1] = end
             else:
                 runs.append([element.start_byte, end])
-        return [self._remove_run(start, end, container, kept) for start, end in runs]
+        edits = [self._remove_run(start, end, container, kept) for start, end in runs]
+        if runs and container.type == "tuple" and kept == elements[-1:]:
+            following = kept[0].next_sibling
+            if not following or following.type != ",":
+                edits.append(Edit(kept[0].end_byte, kept[0].end_byte, ","))
+        return edits
 
     def _remove_run(self, start: int, end: int, container: Node, kept: list[Node]) -> Edit:
         text = self.text
