@@ -76,6 +76,7 @@ def test_what_would_change_blocks_the_port(files, reason, tmp_path):
             "raw(t)[0] = 1;",
         ),
         ("relu(t);", "static void relu(THFloatTensor *t) {}", "  ::relu(t);"),
+        ("step_t relu = other; relu(t);", "static void relu(THFloatTensor *t) {}", "other; relu(t);"),
         ("fill(t, 0);", "static void fill(THFloatTensor *t, float *from) {}", "  fill(t, 0);"),
     ],
 )

@@ -100,7 +100,8 @@ def own_calls(source: Source) -> Iterator[Edit]:
             continue
         if not any(kind.pointers for kind in others) and not any(source.macros(name)):
             for call in nodes.calls(source.code, name):
-                if not source.code.is_member(call.start):
+                is_pointer = scopes.variable(source.code.at(call.start)) is not None
+                if not is_pointer and not source.code.is_member(call.start):
                     yield insert(call.start, " ::" if source.text[call.start - 1] == ":" else "::")
 
 
