@@ -36,6 +36,20 @@ REPORTED = {
         2,
         "warning",
     ),
+    "call": (
+        "Makefile",
+        f"gen = -gencode arch=compute_$1,code=sm_$1\nF = $(call gen,35)\n{LIBRARY}",
+        2,
+        "warning",
+    ),
+    "assigned default": ("make.sh", f': ${{TORCH_CUDA_ARCH_LIST:="3.5;5.0"}}\n{INSTALL}', 1, "error"),
+    "chosen by CMake": ("CMakeLists.txt", f"cuda_select_nvcc_arch_flags(F 3.5 8.0)\n{TARGET}", 1, "error"),
+    "computed library": (
+        "CMakeLists.txt",
+        "function(make name)\n  cuda_add_library(${name} k.cu OPTIONS -arch=sm_35)\nendfunction()\nmake(k)\n",
+        2,
+        "warning",
+    ),
     "shell function": ("make.sh", f"{FUNCTION}ARCH=-arch=sm_35\nbuild\n{INSTALL}", 2, "error"),
     "argument of a function": ("make.sh", f"b() {{ nvcc -arch=$1 k.cu; }}\nb sm_35\n{INSTALL}", 2, "warning"),
     "captured output": ("make.sh", f"LOG=$(nvcc -arch=sm_35 k.cu 2>&1)\n{INSTALL}", 1, "error"),
@@ -92,8 +106,8 @@ def test_silent(name, text, tmp_path):
 
 
 def test_the_chosen_toolkit_decides(tmp_path):
-    write(tmp_path, {**SOURCES, "make.sh": f"LOG=$(nvcc -arch=sm_70 k.cu)\n{INSTALL}"})
-    assert (len(plan(tmp_path).findings), plan(tmp_path, cuda="12.6").findings) == (1, [])
+    write(tmp_path, {**SOURCES, "make.sh": f"LOG=$(nvcc -arch=sm_70 k.cu -lnvToolsExt)\n{INSTALL}"})
+    assert (len(plan(tmp_path).findings), plan(tmp_path, cuda="12.6").findings) == (2, [])
 
 
 def test_a_fragment_that_is_included_by_a_computed_name(tmp_path):

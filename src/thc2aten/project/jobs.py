@@ -162,10 +162,11 @@ class Job:
             return next(
                 ((path, "cmake", path.parent, []) for path in paths if self.project.holds(path)), None
             )
-        scripts = (
-            plain if command.program in ("sh", "bash") else [command.head] * command.program.endswith(".sh")
-        )
-        return (command.path(scripts[0]), "shell", command.folder, []) if scripts else None
+        if command.program in ("sh", "bash") and plain:
+            return command.path(plain[0]), "shell", command.folder, []
+        if command.program.endswith(".sh"):
+            return command.path(command.head), "shell", command.folder, []
+        return None
 
     @cached_property
     def _python(self) -> list[Source]:

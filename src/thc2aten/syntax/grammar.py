@@ -7,7 +7,8 @@ AS_ASCII = bytes(range(128)) + b"_" * 128
 
 
 def count_errors(root: Node) -> int:
-    pending, errors = [root] * root.has_error, 0
+    pending = [root] if root.has_error else []
+    errors = 0
     while pending:
         node = pending.pop()
         errors += node.is_error or node.is_missing

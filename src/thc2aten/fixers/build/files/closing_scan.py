@@ -5,18 +5,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from thc2aten.core.model import Site
+from thc2aten.fixers.build.dead_words import refused_in
 from thc2aten.fixers.build.files import dead_flags
 from thc2aten.fixers.build.files.common import compilers, site_at
 from thc2aten.fixers.build.files.dead_flags import DeadFlag
 from thc2aten.fixers.build.files.reach import reach
 from thc2aten.fixers.build.toolkit_tests import Reach
 from thc2aten.project import Project
-from thc2aten.project.jobs import Job, commands, is_compiler, jobs, python_script
+from thc2aten.project.jobs import Job, commands, is_compiler, jobs, outputs, python_script
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import edits, reading
-from thc2aten.syntax.build.model import BuildFile, Statement, Word
+from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Statement, Word
 
 _COMPUTED_TARGET = re.compile(r"\b(?:sm|compute)_[$%,]")
+_CALL = re.compile(r"\$[({]call +(\w+)")
+_DEFINES = re.compile(r"(?:define +)?(\w+)")
 _NAME = re.compile(r"\w+")
 _READ_BY_TOOLS = re.compile(r"(?:CMAKE|CUDA|TORCH|NVCC)_\w+|C(?:XX|PP)?FLAGS|LD\w+|CC|CXX")
 _NVCC = re.compile(r"(?i)nvcc")
@@ -24,7 +27,7 @@ _NVCC = re.compile(r"(?i)nvcc")
 
 def sites(project: Project, builds: Iterable[Job], cuda: Toolkit) -> Iterator[Site]:
     """`builds` are the jobs that are torch's, or may be."""
-    followed = _Followed(project)
+    followed = _Followed(project, cuda)
     scanned: set[BuildFile] = set()
     for job in sorted(builds, key=lambda job: not job.is_torch):
         if files := [file for file in job.files.values() if file not in scanned]:
@@ -36,7 +39,7 @@ def sites(project: Project, builds: Iterable[Job], cuda: Toolkit) -> Iterator[Si
 class _Followed:
     """The written words that some job hands to a compiler."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, cuda: Toolkit) -> None:
         self.files = {path for job in jobs(project) for path in (*job.files, *job.unread)}
         self.spans: dict[Statement, set[tuple[int, int]]] = {}
         pending = [
@@ -44,7 +47,9 @@ class _Followed:
         ]
         while pending:
             word = pending.pop()
-            self.spans.setdefault(word.statement, set()).add((word.start, word.end))
+            # Inside a function, the checks see only an architecture that is spelled out.
+            if not word.text.startswith(UNKNOWN) or refused_in(word.written, cuda):
+                self.spans.setdefault(word.statement, set()).add((word.start, word.end))
             pending += word.parts
         self._variables = {(statement.file, statement.variable) for statement in self.spans}
 
@@ -97,7 +102,7 @@ class _Scan:
     def _sites_in(self, statement: Statement) -> Iterator[Site]:
         """The first flag of each kind."""
         kinds = set()
-        for flag in dead_flags.in_statement(statement, self.cuda, statement.variable in self._gpu_numbers):
+        for flag in dead_flags.in_statement(statement, self.cuda, self._holds_gpu_numbers(statement)):
             if flag.kind in kinds or self._is_judged(flag) or not self._may_matter(flag):
                 continue
             kinds.add(flag.kind)
@@ -108,38 +113,60 @@ class _Scan:
             )
 
     def _is_judged(self, flag: DeadFlag) -> bool:
-        if flag.kind == "architecture" and self._runs_a_lost_script:
+        if flag.kind == "architecture" and self._lost_its_tie:
             return False
         return self.followed.has(flag.piece)
 
     @cached_property
-    def _runs_a_lost_script(self) -> bool:
-        """Whether the file passes for another build's only because its `setup.py` is not where it is run."""
+    def _lost_its_tie(self) -> bool:
+        """Whether the file may seem another build's only because its library or `setup.py` is computed."""
         project = self.job.project
         own = [job for job in jobs(project) if job.path == self.job.path]
-        if any(job.is_torch for job in own) or not self._names_torch:
+        if any(job.is_torch for job in own):
             return False
-        scripts = (python_script(command) for job in own for command in job.commands)
-        return any(path and path.name == "setup.py" and not project.holds(path) for path in scripts)
+        for command in (command for job in own for command in job.commands):
+            if any(path.stem == "lib*" for path in outputs(command)):
+                return True
+            script = python_script(command)
+            if script and script.name == "setup.py" and not project.holds(script) and self._names_torch:
+                return True
+        return False
+
+    def _holds_gpu_numbers(self, statement: Statement) -> bool:
+        if statement.text.lower().startswith("cuda_select_nvcc_arch_flags"):
+            return True
+        if not self._templates:
+            return False
+        if statement.variable in self._gpu_numbers or "arch" in statement.variable.lower():
+            return True
+        if statement.kind == "opaque" and statement.text.startswith("$") and statement in self._templates:
+            return True
+        return not self._template_names.isdisjoint(_CALL.findall(statement.text))
+
+    @cached_property
+    def _templates(self) -> set[Statement]:
+        """The statements that compute an architecture, as `sm_$(N)` does."""
+        return {s for s in self.statements if s.kind != "loop" and _COMPUTED_TARGET.search(s.text)}
+
+    @cached_property
+    def _template_names(self) -> set[str]:
+        definitions = (_DEFINES.match(statement.text) for statement in self._templates)
+        return {definition[1] for definition in definitions if definition}
 
     @cached_property
     def _gpu_numbers(self) -> set[str]:
-        """The variables that may go into an `sm_$(N)`."""
+        """The variables that may go into a template."""
         assigned: dict[str, list[Statement]] = {}
         for statement in self.statements:
             if statement.variable:
                 assigned.setdefault(statement.variable, []).append(statement)
-        pending = [
-            statement
-            for statement in self.statements
-            if statement.kind != "loop" and _COMPUTED_TARGET.search(statement.text)
-        ]
-        names: set[str] = set()
+        pending, names = list(self._templates), set()
         while pending:
             for word in pending.pop().words:
-                for name in set(_NAME.findall(word.written)).intersection(assigned) - names:
-                    names.add(name)
-                    pending += assigned[name]
+                for name in _NAME.findall(word.written):
+                    if name in assigned and name not in names:
+                        names.add(name)
+                        pending += assigned[name]
         return names
 
     def _may_matter(self, flag: DeadFlag) -> bool:

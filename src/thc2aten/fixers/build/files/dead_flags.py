@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.dead_words import refused_in
+from thc2aten.fixers.build.dropped import is_dropped
 from thc2aten.fixers.build.gpus import targets
 from thc2aten.fixers.build.gpus.targets import Target
 from thc2aten.project.toolkit import Toolkit
@@ -13,10 +14,10 @@ from thc2aten.syntax import layout
 from thc2aten.syntax.build.model import Statement, Word
 
 _PIECE = re.compile(r"""[^\s;,"'`(){}\\]+""")
-_LIST_NAME = re.compile(r"(?:-D)?(?:CMAKE_)?(CUDA_ARCHITECTURES|TORCH_CUDA_ARCH_LIST)(?::\w+)?(?:=(.*))?")
+_LIST_NAME = re.compile(r"(?:-D)?(?:CMAKE_)?(CUDA_ARCHITECTURES|TORCH_CUDA_ARCH_LIST)(?::\w*)?(?:=(.*))?")
 _READERS = {"CUDA_ARCHITECTURES": targets.cmake_target, "TORCH_CUDA_ARCH_LIST": targets.torch_target}
 _IN_A_PATH = re.compile(r"[/.](?:sm|compute)_|(?:sm|compute)_\d+[/.]")
-_GPU_NUMBER = re.compile(r"[1-7]\d")
+_GPU_NUMBER = re.compile(r"[1-7]\.?\d")
 # What stands before a flag that is only shown, looked for or taken out.
 _ONLY_MENTIONS = re.compile(
     r"""(?ix) [\s@]* (?:
@@ -46,13 +47,13 @@ def pieces(statement: Statement) -> Iterator[Word]:
 
 
 def in_statement(statement: Statement, cuda: Toolkit, holds_gpu_numbers: bool) -> Iterator[DeadFlag]:
-    """With `holds_gpu_numbers`, a bare 35 goes into an `sm_` somewhere else."""
+    """With `holds_gpu_numbers`, a bare 35 or 3.5 goes into an `sm_` somewhere else."""
     for piece, numbers in _architectures(statement, cuda, holds_gpu_numbers):
         if refused := [number for number in numbers if cuda.refuses(number)]:
             if not _is_only_mentioned(piece):
                 yield DeadFlag(piece, "architecture", f"{cuda} refuses the architecture sm_{refused[0]}")
     for piece in pieces(statement):
-        if (flag := _other_flag(piece)) and not _is_only_mentioned(piece):
+        if (flag := _other_flag(piece, cuda)) and not _is_only_mentioned(piece):
             yield flag
 
 
@@ -64,7 +65,7 @@ def _architectures(
         read = targets.cmake_target
     for piece in pieces(statement):
         entry = piece.text
-        if named := _LIST_NAME.fullmatch(entry):
+        if (named := _LIST_NAME.fullmatch(entry)) and named[1] != statement.variable:
             read, entry = _READERS[named[1]], named[2]
             if not entry:
                 continue
@@ -73,12 +74,12 @@ def _architectures(
             continue
         read = None
         if holds_gpu_numbers and _GPU_NUMBER.fullmatch(entry):
-            yield piece, [int(entry)]
+            yield piece, [int(entry.replace(".", ""))]
         elif not _IN_A_PATH.search(entry):
             yield piece, refused_in(entry, cuda)
 
 
-def _other_flag(piece: Word) -> DeadFlag | None:
+def _other_flag(piece: Word, cuda: Toolkit) -> DeadFlag | None:
     option = piece.text[piece.text.find("-") :]  # it may follow `FLAGS=`
     if not option.startswith("-"):
         return None
@@ -86,7 +87,7 @@ def _other_flag(piece: Word) -> DeadFlag | None:
         return DeadFlag(piece, "standard", mend.fault)
     if (mend := flags.mend_abi([option])) and mend.stops_the_build:
         return DeadFlag(piece, "abi", mend.fault)
-    if option.startswith("-l") and option[2:] in flags.DROPPED_LIBRARIES:
+    if option.startswith("-l") and is_dropped(option[2:], cuda):
         return DeadFlag(piece, "library", f"the library {option[2:]} is gone")
     return None
 

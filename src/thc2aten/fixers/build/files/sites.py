@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from thc2aten.core.model import Site
+from thc2aten.fixers.build.dead_words import refused_in
+from thc2aten.fixers.build.dropped import is_dropped
 from thc2aten.fixers.build.files import architectures, closing_scan, standard
 from thc2aten.fixers.build.files.cmake_versions import cmake_versions
 from thc2aten.fixers.build.files.installs import isolated_installs
@@ -15,30 +17,35 @@ from thc2aten.project import Project
 from thc2aten.project.jobs import Job, compiled, is_for_lua, jobs, linked_names
 from thc2aten.project.toolkit import Toolkit
 
-_CHECKS = [
-    ("library-flags", standard.abi),
-    ("cmake-minimum", cmake_versions),
-    ("stale-path", product_paths),
-    ("build-isolation", isolated_installs),
-]
-_MAY_BE_DEAD = re.compile(r"(?:sm|compute)_(?:[2-6]\d|7[02])\b|(?:\+\+|STANDARD +)1[147]\b|ABI=0|nvToolsExt")
+_OTHER_DEAD_FLAGS = re.compile(r"(?:\+\+|STANDARD +)1[147]\b|ABI=0")
 
 
 def sites(project: Project, cuda: Toolkit) -> Iterator[Site]:
     found: dict[tuple[str, Path | None, int], Site] = {}
     for job in jobs(project):
-        checked = [s._replace(rule=rule) for rule, check in _CHECKS * job.is_torch for s in check(job)]
-        if job.is_torch:
-            checked += (site._replace(rule="dropped-library") for site in dropped_libraries(job, cuda))
-            checked += (site._replace(rule="stale-path") for site in toolkit_paths(job, cuda))
-            for_toolkit = [*architectures.sites(job, cuda), *standard.standards(job, cuda)]
-            checked += (site._replace(rule="library-flags") for site in for_toolkit)
+        checked = list(_checked(job, cuda)) if job.is_torch else []
         related = [*job.users, *(_sources_of_a_named_build(job) if checked else ())]
-        for site in (*checked, *_unread(job)):
+        for site in (*checked, *_unread(job, cuda)):
             found.setdefault((site.rule, site.path, site.offset), site._replace(related=related))
     for site in closing_scan.sites(project, filter(_may_be_torch, jobs(project)), cuda):
         found.setdefault((site.rule, site.path, site.offset), site)
     return iter(found.values())
+
+
+def _checked(job: Job, cuda: Toolkit) -> Iterator[Site]:
+    checks = [
+        ("library-flags", standard.abi(job)),
+        ("cmake-minimum", cmake_versions(job)),
+        ("stale-path", product_paths(job)),
+        ("build-isolation", isolated_installs(job)),
+        ("dropped-library", dropped_libraries(job, cuda)),
+        ("stale-path", toolkit_paths(job, cuda)),
+        ("library-flags", architectures.sites(job, cuda)),
+        ("library-flags", standard.standards(job, cuda)),
+    ]
+    for rule, found in checks:
+        for site in found:
+            yield site._replace(rule=rule)
 
 
 def _may_be_torch(job: Job) -> bool:
@@ -59,17 +66,23 @@ def _sources_of_a_named_build(job: Job) -> list[Path]:
     return [path for path in needed if not project.finder.reason_to_leave(path)]
 
 
-def _unread(job: Job) -> Iterator[Site]:
+def _unread(job: Job, cuda: Toolkit) -> Iterator[Site]:
     for source in job.project.sources(job.unread):
         if job.is_torch or _names_a_torch_build(job, source.text):
             problem = job.unread[source.path]
             yield Site(
                 problem.offset,
                 message=f"this build file is left whole, because {problem}",
-                severity="error" if _MAY_BE_DEAD.search(source.text) else "warning",
+                severity="error" if _holds_a_dead_flag(source.text, cuda) else "warning",
                 path=source.path,
                 rule="build-unread",
             )
+
+
+def _holds_a_dead_flag(text: str, cuda: Toolkit) -> bool:
+    if "nvToolsExt" in text and is_dropped("nvToolsExt", cuda):
+        return True
+    return bool(refused_in(text, cuda) or _OTHER_DEAD_FLAGS.search(text))
 
 
 def _names_a_torch_build(job: Job, text: str) -> bool:
