@@ -40,7 +40,7 @@ REPORTED = {
         "Makefile",
         f"gen = -gencode arch=compute_$1,code=sm_$1\nF = $(call gen,35)\n{LIBRARY}",
         2,
-        "warning",
+        "error",
     ),
     "assigned default": ("make.sh", f': ${{TORCH_CUDA_ARCH_LIST:="3.5;5.0"}}\n{INSTALL}', 1, "error"),
     "chosen by CMake": ("CMakeLists.txt", f"cuda_select_nvcc_arch_flags(F 3.5 8.0)\n{TARGET}", 1, "error"),

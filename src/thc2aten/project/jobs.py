@@ -15,9 +15,7 @@ from thc2aten.project.text import MAKEFILES, SHELL_SUFFIXES, TRANSLATION_UNITS, 
 from thc2aten.syntax.build import cmake, make, reading, shell
 from thc2aten.syntax.build.model import BuildFile, Command, Language, NotUnderstood, Word, as_pattern, split
 
-_COMPILER = re.compile(
-    rf".*nvcc.*|.*\+\+[\d.-]*|g?cc[\d.-]*|g?cxx|gpp|clang|\w*compiler?|ld|{cmake.COMPILER}"
-)
+_COMPILER = re.compile(r".*nvcc.*|.*\+\+[\d.-]*|g?cc[\d.-]*|g?cxx|gpp|clang|\w*compiler?|ld")
 _TORCH_FLAG = re.compile(r"-l\0\{TORCH_LIBRARIES|-DTORCH_(?:EXTENSION_NAME|API_INCLUDE)")
 _LOCAL_PACKAGE = re.compile(r"(?!.*(?::|\.(?:txt|whl|gz|zip)$))(?:\.|[^-].*/).*")
 _LUA_TORCH = re.compile(r"(?i)\blua|add_torch_")
@@ -29,6 +27,9 @@ Given = Mapping[str, list[Word]]
 
 
 def is_compiler(command: Command) -> bool:
+    statement = command.statement
+    if statement.file.language == "cmake" and command.head.start == statement.start:
+        return command.program == cmake.COMPILER  # CMake's own commands may have nvcc in their names
     return bool(_COMPILER.fullmatch(command.program))
 
 

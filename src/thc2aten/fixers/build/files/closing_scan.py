@@ -133,11 +133,7 @@ class _Scan:
         return False
 
     def _holds_gpu_numbers(self, statement: Statement) -> bool:
-        if statement.text.lower().startswith("cuda_select_nvcc_arch_flags"):
-            return True
-        if not self._templates:
-            return False
-        if statement.variable in self._gpu_numbers or "arch" in statement.variable.lower():
+        if statement.variable in self._gpu_numbers:
             return True
         if statement.kind == "opaque" and statement.text.startswith("$") and statement in self._templates:
             return True

@@ -1,23 +1,26 @@
 """The dead flags among the bare words of one statement, whatever the build does with them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.dead_words import refused_in
 from thc2aten.fixers.build.dropped import is_dropped
 from thc2aten.fixers.build.gpus import targets
-from thc2aten.fixers.build.gpus.targets import Target
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax import layout
 from thc2aten.syntax.build.model import Statement, Word
 
 _PIECE = re.compile(r"""[^\s;,"'`(){}\\]+""")
 _LIST_NAME = re.compile(r"(?:-D)?(?:CMAKE_)?(CUDA_ARCHITECTURES|TORCH_CUDA_ARCH_LIST)(?::\w*)?(?:=(.*))?")
-_READERS = {"CUDA_ARCHITECTURES": targets.cmake_target, "TORCH_CUDA_ARCH_LIST": targets.torch_target}
+_READERS = {
+    "CUDA_ARCHITECTURES": targets.cmake_target,
+    "TORCH_CUDA_ARCH_LIST": targets.torch_target,
+    "CUDA_ARCH_BIN": targets.torch_target,
+}
 _IN_A_PATH = re.compile(r"[/.](?:sm|compute)_|(?:sm|compute)_\d+[/.]")
-_GPU_NUMBER = re.compile(r"[1-7]\.?\d")
+_GPU_NUMBER = re.compile(r"[1-7]\d")
 # What stands before a flag that is only shown, looked for or taken out.
 _ONLY_MENTIONS = re.compile(
     r"""(?ix) [\s@]* (?:
@@ -47,7 +50,7 @@ def pieces(statement: Statement) -> Iterator[Word]:
 
 
 def in_statement(statement: Statement, cuda: Toolkit, holds_gpu_numbers: bool) -> Iterator[DeadFlag]:
-    """With `holds_gpu_numbers`, a bare 35 or 3.5 goes into an `sm_` somewhere else."""
+    """With `holds_gpu_numbers`, a bare 35 goes into an `sm_` somewhere else."""
     for piece, numbers in _architectures(statement, cuda, holds_gpu_numbers):
         if refused := [number for number in numbers if cuda.refuses(number)]:
             if not _is_only_mentioned(piece):
@@ -60,9 +63,10 @@ def in_statement(statement: Statement, cuda: Toolkit, holds_gpu_numbers: bool) -
 def _architectures(
     statement: Statement, cuda: Toolkit, holds_gpu_numbers: bool
 ) -> Iterator[tuple[Word, list[int]]]:
-    read: Callable[[str], Target] | None = None  # while the entries of a named list follow
-    if statement.variable == "CMAKE_CUDA_ARCHITECTURES":
-        read = targets.cmake_target
+    read = _READERS.get(statement.variable.removeprefix("CMAKE_"))  # while the entries of a list follow
+    if statement.variable == "TORCH_CUDA_ARCH_LIST":
+        read = None  # a check judges every assignment of it
+    selects = statement.text.lower().startswith("cuda_select_nvcc_arch_flags")
     for piece in pieces(statement):
         entry = piece.text
         if (named := _LIST_NAME.fullmatch(entry)) and named[1] != statement.variable:
@@ -72,9 +76,9 @@ def _architectures(
         if read and (numbers := read(entry).numbers):
             yield piece, list(numbers)
             continue
-        read = None
+        read = targets.torch_target if selects else None
         if holds_gpu_numbers and _GPU_NUMBER.fullmatch(entry):
-            yield piece, [int(entry.replace(".", ""))]
+            yield piece, [int(entry)]
         elif not _IN_A_PATH.search(entry):
             yield piece, refused_in(entry, cuda)
 
