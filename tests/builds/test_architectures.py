@@ -77,6 +77,17 @@ MENDED = {
     "torch's list, in a variable": both(
         "make.sh", 'G="@"\nexport TORCH_CUDA_ARCH_LIST="$G"', "6.0 7.0", "7.5+PTX"
     ),
+    "torch's list, as the shell's default": both(
+        "make.sh", ': ${TORCH_CUDA_ARCH_LIST:="@"}', "6.0;8.0", "8.0+PTX"
+    ),
+    "PTX that the script adds": both(
+        "make.sh", 'TORCH_CUDA_ARCH_LIST=@\nTORCH_CUDA_ARCH_LIST="$TORCH_CUDA_ARCH_LIST+PTX"', "6.0", "7.5"
+    ),
+    "a list given to CMake": both("make.sh", 'cmake -DCMAKE_CUDA_ARCHITECTURES="@" .', "60;70;80;61", "80"),
+    "a flag for the assembler": both("Makefile", "F = -arch=sm_@ -Xptxas -arch=sm_@", "70", "75"),
+    "two variables in one flag": both(
+        "Makefile", "V = @\nR = sm_@\nF = -gencode arch=compute_$(V),code=[$(R),compute_$(V)]", "70", "75"
+    ),
     "CMake's list": both("CMakeLists.txt", "set(CMAKE_CUDA_ARCHITECTURES @)", "60-real 70-real", "75"),
     "CMake's branches": both(
         "CMakeLists.txt",
@@ -107,6 +118,10 @@ DOUBTFUL = {
     "an unknown version": ("make.sh", f'if [ "$V" -lt 13 ]; then F="{sm(70)}"; fi'),
     "a switch": ("Makefile", f"ifdef CUDA11\nF = {sm(35)}\nendif"),
     "a GPU by its number": ("Makefile", f"ifeq ($(SM),70)\nF = {sm(70)}\nendif"),
+    "asked of the compiler": (
+        "Makefile",
+        f"HAS := $(shell nvcc --help | grep -c Volta)\nifneq ($(HAS),0)\nF = {sm(70)}\nendif",
+    ),
     "overridden": ("Makefile", f"F = {sm(35)}\nifneq ($(CUDA_MAJOR),11)\nF = {ptx(80)}\nendif"),
     "trimmed for CUDA 13": (
         "CMakeLists.txt",
@@ -138,6 +153,11 @@ def test_left(case, tmp_path):
 def test_doubtful(case, tmp_path):
     findings = plan(project(tmp_path, *DOUBTFUL[case])).findings
     assert [(finding.severity, finding.fix) for finding in findings] == [("warning", "unsafe")]
+
+
+def test_a_number_that_is_glued_together_is_reported(tmp_path):
+    findings = plan(project(tmp_path, "Makefile", "MAJOR = 7\nF = -arch=sm_$(MAJOR)0")).findings
+    assert [(finding.severity, finding.fix) for finding in findings] == [("error", None)]
 
 
 def test_two_goals_that_put_one_number_into_their_own_flags(tmp_path):

@@ -83,6 +83,11 @@ MENDED = {
     ),
     "half an entry": both('nvcc = ["-gencode=arch=compute_@,code=[sm_80,compute_@]"]', "70", "75"),
     "torch's list": both(f'{VARIABLE} = "@"', "3.7+PTX;6.1", "7.5+PTX"),
+    "PTX that the script adds": both(f'gpus = "@"\ngpus += "+PTX"\n{VARIABLE} = gpus', "6.0;7.0", "7.5"),
+    "torch's list, in pieces": both(f'{VARIABLE} = "@;" + "8.0+PTX"', "6.0;7.0", "7.5+PTX"),
+    "numbers with a dot": both(
+        'nvcc = ["-arch=sm_" + n.replace(".", "") for n in [@]]', '"6.0", "7.0"', '"7.5"'
+    ),
     "torch's names": both(f'{VARIABLE} = "@"', "Pascal;Turing", "Turing"),
     "torch's list, as a default": both(f'{VARIABLE} = os.environ.get("GPUS", "@")', "6.0 8.0", "8.0+PTX"),
     "torch's list, joined": both(f'{VARIABLE} = ";".join([@])', '"6.0", "8.0"', '"8.0+PTX"'),
@@ -90,6 +95,7 @@ MENDED = {
 # These hold a dead entry that may be meant for another toolkit.
 DOUBTFUL = {
     "an unknown version": f"if get_version() < 13:\n    nvcc = [{sm(70)}]",
+    "a probe": f'def has(n):\n    return probe(n) == 0\nif has("70"):\n    nvcc = [{sm(70)}]',
     "a prefix": f'if torch.version.cuda.startswith("12"):\n    nvcc = [{sm(70)}]',
     "one of two reasons": MAJOR + f"if major < 13 or wanted:\n    nvcc = [{sm(70)}]",
     "overridden for new toolkits": MAJOR + f"nvcc = [{sm(35)}]\nif major >= 12:\n    nvcc = [{ptx(80)}]",

@@ -345,6 +345,12 @@ def strings(value: Value, depth: int = 0) -> list[str]:
     if module.field(node, "function").endswith(("getenv", "environ.get")):
         defaults = module.arguments(node)[0][1:]
         return [UNKNOWN, *(text for default in defaults for text in strings(value.at(default), depth + 1))]
+    if module.field(node, "function").endswith(".replace"):
+        old_and_new = [module.string_value(argument) for argument in module.arguments(node)[0]]
+        if old_and_new == [".", ""]:  # which turns 7.0 into the 70 of a flag
+            return [
+                text.replace(".", "") for text in strings(value.child("function").child("object"), depth + 1)
+            ]
     template, holes_in = _template(value)
     if template is not None and len(template) == len(holes_in) + 1:
         return joined(template, holes_in)

@@ -75,7 +75,7 @@ def _is_selected_from(value: Value) -> bool:
                 return True
         if outer.type == "for_statement" and any(module.nodes("continue_statement", within=outer)):
             return True
-        if module.field(outer, "function") == "filter":
+        if outer.type == "case_clause" or module.field(outer, "function") == "filter":
             return True
     return False
 
@@ -127,6 +127,9 @@ def _evaluate(test: Value, answer: bool, cuda: Toolkit, depth: int) -> Reach:
         return _compared(test, answer, cuda)
     if kind not in ("identifier", "attribute", "call") or test.text.endswith(_PRESENCE):
         return Reach.TAKEN
+    given = test.source.module.arguments(test.node)[0] if kind == "call" else []
+    if any(toolkit_tests.may_choose(_literal(test.at(node))) for node in given):
+        return Reach.UNSURE
     origins = list(flow.origins(test.child("function") if kind == "call" else test))
     if depth < _DEEPEST_NAME:
         if len(origins) == 1 and origins[0].node.type in ("comparison_operator", "boolean_operator"):
@@ -135,10 +138,7 @@ def _evaluate(test: Value, answer: bool, cuda: Toolkit, depth: int) -> Reach:
             around = [origin.at(node) for node, _ in tests(origin)]
             if any(_is_about_toolkit(each, cuda, depth + 1) for each in (origin, *around)):
                 return Reach.UNSURE
-    given = test.source.module.arguments(test.node)[0] if kind == "call" else []
-    if _VERSION.search(test.text) or any(release_in(_literal(test.at(node))) for node in given):
-        return Reach.UNSURE
-    return Reach.TAKEN
+    return Reach.UNSURE if _VERSION.search(test.text) else Reach.TAKEN
 
 
 def _compared(test: Value, answer: bool, cuda: Toolkit) -> Reach:

@@ -1,6 +1,8 @@
 """Finds where build files write the architectures that their compilers are given."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import groupby
 
 from thc2aten.core.model import Edit, Site
@@ -15,7 +17,12 @@ from thc2aten.project import arch_variable
 from thc2aten.project.jobs import Job, jobs
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import cmake, edits
-from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Statement, Variables, Word
+from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Statement, Variables, Word, split
+
+_CMAKE_DEFINITION = re.compile(
+    r"""-D ?(?P<name>CMAKE_CUDA_ARCHITECTURES|TORCH_CUDA_ARCH_LIST)(?::\w+)?="""
+    r"""(?P<list>"[^"]*"|'[^']*'|[\w.+;-]+)"""
+)
 
 
 def sites(job: Job, cuda: Toolkit) -> Iterator[Site]:
@@ -47,14 +54,23 @@ class _Finder:
     def lists(self) -> Iterator[list[Entry[Word]]]:
         for command in compilers(self.job):
             words = command.arguments
-            yield [self._nvcc_entry(flag, words) for flag in targets.nvcc_flags(command.texts)]
-            named = [word for word in words if word.text.startswith(cmake.ARCHITECTURE)]
-            yield self._values(
-                named, lambda text: targets.cmake_target(text.removeprefix(cmake.ARCHITECTURE))
-            )
-        given = [s for s in assignments(self.job) if _sets_torchs_list(s)]
-        for statement in given:
-            yield self._values(self._expanded(statement), targets.torch_target)
+            yield [entry for flag in targets.nvcc_flags(command.texts) for entry in self._nvcc(flag, words)]
+            yield self._values([w for w in words if w.text.startswith(cmake.ARCHITECTURE)], _cmake_target)
+        for statement in (statement for file in self.job.files.values() for statement in file.statements):
+            if _sets_torchs_list(statement):
+                yield self._values(self._expanded(statement), self._torch_target)
+            for name, words in _given_to_cmake(statement):
+                yield self._values(words, self._torch_target if name == arch_variable.NAME else _cmake_target)
+
+    def _torch_target(self, text: str) -> Target:
+        target = targets.torch_target(text)
+        return target._replace(has_ptx=True) if self._appends_ptx else target
+
+    @cached_property
+    def _appends_ptx(self) -> bool:
+        """Whether the build itself puts `+PTX` after a list."""
+        words = (word for statement in assignments(self.job) for word in statement.words)
+        return any(word.references and word.text.endswith("+PTX") for word in words)
 
     def _expanded(self, statement: Statement) -> list[Word]:
         """The words of an assignment, with every value that the file's other variables are given."""
@@ -65,25 +81,21 @@ class _Finder:
         return Variables(values).expand(statement.words)
 
     def _values(self, words: Sequence[Word], read: Callable[[str], Target]) -> list[Entry[Word]]:
-        found = []
-        for word in words:
-            target = read(word.text)
-            if read(word.written).numbers != target.numbers:  # it is glued together, so it has no one place
-                target = Target(target.spelling)
-            found.append(self._entry(target, word, word, [word]))
-        return found
+        return [self._entry(read(word.text), word, word, [] if word.parts else [word]) for word in words]
 
-    def _nvcc_entry(self, flag: Flag, words: Sequence[Word]) -> Entry[Word]:
+    def _nvcc(self, flag: Flag, words: Sequence[Word]) -> Iterator[Entry[Word]]:
         word, target = words[flag.position], flag.target
-        chain = _down_to_the_number(word, target)
-        if not chain:
-            return self._entry(Target("nvcc"), word, word, [])
-        if len(chain) == 1:
-            return self._entry(target, word, word, [words[index] for index in flag.own_words])
-        template = next((part for part in reversed(chain) if "code=" in part.written), word)
-        holder = chain[-1]
-        is_listed = all(_is_bare(sibling) for sibling in _siblings(holder))
-        return self._entry(target, holder, template, [holder] if is_listed else [])
+        holders = list(_holders(word))
+        written = {number for holder in holders for number in targets.written_numbers(holder.written)}
+        if holders == [word] or written != set(target.numbers) or not holders:
+            yield self._entry(target, word, word, [] if word.parts else [words[i] for i in flag.own_words])
+            return
+        template = _template(word) or word
+        distinct = list(dict.fromkeys(map(_as_written, holders)))
+        for holder in distinct:
+            is_listed = len(distinct) == 1 and all(map(_is_bare, _siblings(holder)))
+            own = target._replace(numbers=tuple(targets.written_numbers(holder.written)))
+            yield self._entry(own, holder, template, [holder] if is_listed else [])
 
     def _entry(self, target: Target, word: Word, flag: Word, removal: Sequence[Word]) -> Entry[Word]:
         word, flag = _as_written(word), _as_written(flag)
@@ -110,8 +122,21 @@ class _Finder:
                     yield word, site_at(word, message)._replace(severity="warning")
 
 
+def _cmake_target(text: str) -> Target:
+    return targets.cmake_target(text.removeprefix(cmake.ARCHITECTURE))
+
+
 def _sets_torchs_list(statement: Statement) -> bool:
+    if statement.text.startswith(":"):  # the shell's way to give a default: `: ${NAME:=value}`
+        return any(word.variable == arch_variable.NAME for word in statement.words)
     return statement.variable in (arch_variable.NAME, f"ENV{{{arch_variable.NAME}}}")
+
+
+def _given_to_cmake(statement: Statement) -> Iterator[tuple[str, list[Word]]]:
+    """The lists of `cmake -DNAME="60;70"`, whose first entry shares a word with the name."""
+    if statement.kind == "command" and statement.file.language != "cmake":
+        for given in _CMAKE_DEFINITION.finditer(statement.file.text, statement.start, statement.end):
+            yield given["name"], split(statement, *given.span("list"), ())
 
 
 def _as_written(word: Word) -> Word:
@@ -119,26 +144,27 @@ def _as_written(word: Word) -> Word:
     return Word(word.statement, word.start, word.end, word.written)
 
 
-def _down_to_the_number(word: Word, target: Target) -> list[Word]:
-    """A flag and the values of its variables, down to the one word that spells all its numbers."""
-    if not target.numbers:
-        return []
-    own = set(targets.written_numbers(word.written.strip("\"'")))
-    if own == set(target.numbers):
-        return [word]
-    chains = {
-        _as_written(chain[-1]): chain for part in word.parts if (chain := _down_to_the_number(part, target))
-    }
-    return [word, *chains.popitem()[1]] if len(chains) == 1 and not own else []
+def _holders(word: Word) -> Iterator[Word]:
+    """The words that spell the numbers of a flag: itself, or the values of its variables."""
+    if targets.written_numbers(word.written):
+        yield word
+    for part in word.parts:
+        yield from _holders(part)
+
+
+def _template(word: Word) -> Word | None:
+    """The word in which a flag's `code=` is written."""
+    return word if "code=" in word.written else next(filter(None, map(_template, word.parts)), None)
 
 
 def _is_bare(word: Word) -> bool:
-    return word.text.removeprefix("sm_").isdecimal() or bool(word.variable)
+    return targets.is_bare(word.text) or bool(word.variable)
 
 
 def _siblings(word: Word) -> list[Word]:
     """The words of the list in which one is written: a statement's, a default's or a loop's."""
     pending: list[Sequence[Word]] = [word.statement.words]
+    pending += (words for _, words in _given_to_cmake(word.statement))
     while pending:
         words = pending.pop()
         for other in words:
@@ -189,7 +215,9 @@ def _edits(files: Sequence[BuildFile], changes: Mapping[Word, str]) -> list[Edit
 
 
 def _is_direct(word: Word) -> bool:
-    """Whether it is a word of its statement, and not one inside a default or a function."""
+    """Whether it is a word of its statement, and not one inside a default, a function or an option."""
+    if any(other.place == word.place for _, words in _given_to_cmake(word.statement) for other in words):
+        return False
     return any(other.place == word.place for other in word.statement.words)
 
 

@@ -24,9 +24,9 @@ _SIGNS = {
 _SIGN_OF = {spelling: sign for sign, spellings in _SIGNS.items() for spelling in (sign, *spellings)}
 # What names suggest only ever withholds a fix.
 _TOOLKIT_VERSION = re.compile(
-    r"(?i)(?:cuda|nvcc|toolkit|ctk)\w*(?:ver|major|release)|nvcc\S* +(?:--version|-V)|version\.cuda"
+    r"(?i)(?:cuda|nvcc|toolkit|ctk)\w*(?:ver|major|release)|nvcc\S* +(?:--version|-V|--help)|version\.cuda"
 )
-_OLD_TOOLKIT = re.compile(r"(?i)cu(?:da)?_?\d|legacy|(?<![a-z])old")
+_OLD_TOOLKIT = re.compile(r"(?i)cu(?:da)?_?\d|legacy|(?<![a-z])old|(?:sm|compute)_\d")
 
 
 def reach(job: Job, word: Word, cuda: Toolkit) -> Reach:

@@ -104,12 +104,9 @@ class Mender(Generic[Word]):
         self, entries: list[Entry[Word]], companions: list[Entry[Word]], may_empty: bool, keeps_oldest: bool
     ) -> Mend[Word]:
         dead = [entry for entry in entries if self._is_dead(entry)]
-        staying = {
-            e.word
-            for e in entries
-            if not e.removal or len(e.target.refused(self.cuda)) < len(e.target.numbers)
-        }
-        if not staying and not may_empty:
+        live = {e.word for e in entries if len(e.target.refused(self.cuda)) < len(e.target.numbers)}
+        staying = live | {entry.word for entry in entries if not entry.removal}
+        if not live and not may_empty:
             staying.add(dead[0].word)
         changes: dict[Word, str] = {}
         for entry in dead:
@@ -117,6 +114,7 @@ class Mender(Generic[Word]):
                 changes[entry.word] = targets.raised(self.written(entry.word), entry.target, self.cuda)
             else:
                 changes.update(dict.fromkeys(entry.removal, ""))
+        is_unwritten = any(changes[entry.word] == self.written(entry.word) for entry in dead)
         left = [entry for entry in entries if entry.word in staying]
         is_open = self._add_ptx(left, changes)
         # New GPUs take the newest PTX, and code may be compiled out of an older one.
@@ -128,10 +126,11 @@ class Mender(Generic[Word]):
         refused = sorted({number for entry in dead for number in entry.target.refused(self.cuda)})
         message = f"{self.cuda} refuses the architecture {', '.join(f'sm_{number}' for number in refused)}"
         note = notice.dropped(refused, keeps_oldest)
-        if max(entry.reach for entry in dead) is Reach.UNSURE:
+        is_sure = max(entry.reach for entry in dead) is Reach.TAKEN
+        if is_unwritten or any(entry.target.is_specific and entry.word in staying for entry in dead):
+            return Mend(dead[0].word, {}, message, False, is_sure)
+        if not is_sure:
             return Mend(dead[0].word, changes, f"{message}, if this list is meant for it", False, False, note)
-        if any(entry.target.is_specific for entry in dead):
-            return Mend(dead[0].word, {}, message, False, True)
         if not is_open and all(map(self._is_dead, left)):
             return Mend(dead[0].word, changes, f"{message}, and {_NO_PTX}", False, True, note)
         return Mend(
@@ -157,8 +156,8 @@ class Mender(Generic[Word]):
             if new := targets.with_ptx(text, entry.target, self.cuda):
                 changes[entry.flag] = new
                 gained = True
-            elif self._is_dead(entry) and "code=sm_" in text:  # where there is no room for both, PTX serves
-                changes[entry.flag] = text.replace("code=sm_", "code=compute_")
+            elif self._is_dead(entry) and (new := targets.as_ptx_alone(text)):
+                changes[entry.flag] = new
                 gained = True
         return gained
 

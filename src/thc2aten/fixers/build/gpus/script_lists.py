@@ -18,6 +18,14 @@ from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.python.tree import ancestors, items
 
 _VALUE = re.compile(r"[^\s;,]+")
+_OF_WHOLE_STRINGS = (
+    "identifier",
+    "attribute",
+    "conditional_expression",
+    "parenthesized_expression",
+    "boolean_operator",
+    "concatenated_string",
+)
 _JOINS_LISTS = ("binary_operator", "parenthesized_expression")
 
 
@@ -67,7 +75,7 @@ def _computed(target: Target, flag: Word, cuda: Toolkit) -> Iterator[Entry[Word]
         else:
             # Where one variable fills two holes, `target` may pair two of its values.
             own = target._replace(numbers=tuple(numbers), is_specific=word.text.endswith(("a", "f")))
-            is_listed = word.text.removeprefix("sm_").rstrip("af").isdecimal() and _can_go(word)
+            is_listed = targets.is_bare(word.text) and _can_go(word)
             entry = _entry(
                 own, word, templates[0] if len(templates) == 1 else word, (word,) if is_listed else (), cuda
             )
@@ -94,29 +102,26 @@ def _literals(value: Value, seen: set[flow.Key]) -> Iterator[Value]:
 
 def value_entries(given: Value, read: Callable[[str], Target], cuda: Toolkit) -> Iterator[Entry[Word]]:
     """Those of a string such as "6.1;8.0", which may come from variables, branches or a `join`."""
-    for literal in _whole_strings(given, set()):
+    pieces = list(_whole_strings(given, set()))
+    appends_ptx = any(piece.text.strip("\"'") == "+PTX" for piece in pieces)
+    for literal in pieces:
         if literal.source.module.string_value(literal.node) is None:
             yield _entry(read(UNKNOWN), Word(UNKNOWN, literal), Word(UNKNOWN, literal), (), cuda)
             continue
         for word in words_of(literal):
-            entry = _entry(read(word.text), word, word, (word,) if _can_go(word) else (), cuda)
+            target = read(word.text)._replace(has_ptx=True) if appends_ptx else read(word.text)
+            entry = _entry(target, word, word, (word,) if _can_go(word) else (), cuda)
             yield replace(entry, reach=min(entry.reach, guards.reach(given, cuda)))
 
 
 def _whole_strings(value: Value, seen: set[flow.Key]) -> Iterator[Value]:
-    """What an expression may stand for, followed as far as no string is cut or glued on the way."""
+    """What an expression may stand for, followed as far as no string is cut on the way."""
     if value.key in seen:
         return
     seen.add(value.key)
     kind, parts = value.node.type, []
     function = value.source.module.field(value.node, "function")
-    if kind in (
-        "identifier",
-        "attribute",
-        "conditional_expression",
-        "parenthesized_expression",
-        "boolean_operator",
-    ):
+    if kind in _OF_WHOLE_STRINGS or value.source.module.field(value.node, "operator") == "+":
         parts = flow.parts(value)
     elif function.endswith(("environ.get", "getenv")):
         parts = [value.at(default) for default in value.source.module.arguments(value.node)[0][1:]]

@@ -17,6 +17,7 @@ from thc2aten.project import Project, Source, arch_variable, flow
 from thc2aten.project.builds import builds, mentions
 from thc2aten.project.flow import UNKNOWN
 from thc2aten.project.toolkit import Toolkit
+from thc2aten.syntax.python.edits import statement_of
 
 _HANDLE_TEXT = ("echo", "printf", "sed", "grep", "perl", "awk")
 
@@ -109,9 +110,10 @@ def _hidden_in_a_command(compilation: Compilation, cuda: Toolkit) -> Iterator[Si
     refused = {n for flag in targets.nvcc_flags(" ".join(texts).split()) for n in flag.target.refused(cuda)}
     refused -= {n for flag in targets.nvcc_flags(compilation.texts) for n in flag.target.refused(cuda)}
     if refused:
+        is_a_probe = statement_of(command.node).type == "return_statement"
         place = compilation.words[computed[0]].value
         message = f"{cuda} refuses the architecture sm_{min(refused)}"
-        severity: Severity | None = None if reach is Reach.TAKEN else "warning"
+        severity: Severity | None = None if reach is Reach.TAKEN and not is_a_probe else "warning"
         yield Site(place.node.start_byte, message=message, severity=severity, path=place.source.path)
 
 

@@ -17,6 +17,7 @@ _NVCC_NUMBER = re.compile(r"(?:(?<=sm_)|(?<=compute_)|(?<=lto_))\d+(?![\d\0])")
 _REPEATED_CODE = re.compile(r"\b((?:sm|compute)_\d+)(?:,\1\b)+")
 # The same number or variable on both sides, so that it can be written a third time.
 _ONE_GPU = re.compile(r"""(.*arch=compute_([^,]+),code=)(\[|\\?["']|)sm_\2(\]|\\?["']|)""")
+_BARE_NUMBER = re.compile(r"\d\d?\.?\d[af]?")
 _TORCH_ENTRY = re.compile(r"(\d+)\.(\d)([af]?)(\+PTX)?")
 _CMAKE_ENTRY = re.compile(r"(\d+)([af]?)(-real|-virtual)?")
 _TORCH_NAMES = {
@@ -115,20 +116,31 @@ def cmake_target(word: str) -> Target:
     return Target("cmake")
 
 
+def is_bare(written: str) -> bool:
+    """Whether it is a value such as `70`, `7.0` or `sm_70`, which goes into a flag."""
+    return bool(_BARE_NUMBER.fullmatch(written.removeprefix("sm_").removeprefix("compute_")))
+
+
 def written_numbers(written: str) -> list[int]:
     """The architectures that a flag spells out, or the bare number that goes into one."""
-    if written.rstrip("af").isdecimal():
-        return [int(written.rstrip("af"))]
+    if _BARE_NUMBER.fullmatch(written):
+        return [int(written.rstrip("af").replace(".", ""))]
     return [int(number) for number in _NVCC_NUMBER.findall(written)]
 
 
 def raised(written: str, target: Target, cuda: Toolkit) -> str:
-    """The text with the oldest live architecture in the place of each dead one."""
+    """The text with the oldest live architecture in the place of each dead one that it spells out."""
     oldest = cuda.oldest_target
+    dotted = f"{oldest // 10}.{oldest % 10}"
     if target.spelling == "torch":
-        return f"{oldest // 10}.{oldest % 10}" + ("+PTX" if target.has_ptx else "")
-    if written.partition("-")[0].isdecimal():
-        return str(oldest) + written.lstrip("0123456789")
+        own = torch_target(written)
+        if not own.numbers:
+            return written
+        return f"{dotted}+PTX" if own.has_ptx else dotted
+    if _BARE_NUMBER.fullmatch(written):
+        return dotted if "." in written else str(oldest)
+    if entry := _CMAKE_ENTRY.fullmatch(written):
+        return f"{oldest}{entry[3] or ''}"
     text = _NVCC_NUMBER.sub(lambda found: str(oldest) if cuda.refuses(int(found[0])) else found[0], written)
     return _REPEATED_CODE.sub(r"\1", text)
 
@@ -149,4 +161,11 @@ def with_ptx(written: str, target: Target, cuda: Toolkit) -> str | None:
     oldest = cuda.oldest_target
     if written.rpartition("=")[2] == f"sm_{oldest}" and "arch=" not in written:  # the value of -code
         return f"{written},compute_{oldest}"
+    return None
+
+
+def as_ptx_alone(template: str) -> str | None:
+    """For a Python template with no room for a third number, such as `arch=compute_%d,code=sm_%d`."""
+    if template.endswith(("%d,code=sm_%d", "%s,code=sm_%s", "{},code=sm_{}")) or template == ",code=sm_":
+        return template.replace("code=sm_", "code=compute_")
     return None
