@@ -77,7 +77,7 @@ def test_the_patch_applies_where_the_command_ran(tool, folder, thc2aten, tmp_pat
     done = thc2aten("migrate", ".", cwd=trees[1] / folder)
     assert read(trees[0]) == read(trees[1])
     assert read(trees[0])["sub dir/dos.cpp"] == ("\ufeff" + CURRENT.replace("\n", "\r\n")).encode()
-    assert "git add" in done.stderr and "TORCH_CUDA_ARCH_LIST" in done.stderr
+    assert "git add" in done.stderr and "GPUs dropped" in done.stderr
 
 
 def test_a_path_outside_the_folder_gets_a_patch_relative_to_itself(thc2aten, tmp_path):

@@ -153,10 +153,10 @@ class Mender(Generic[Word]):
             text = changes.get(entry.flag, self.written(entry.flag))
             if gained and entry.flag == entry.word:
                 continue
-            if new := targets.with_ptx(text, entry.target, self.cuda):
-                changes[entry.flag] = new
-                gained = True
-            elif self._is_dead(entry) and (new := targets.as_ptx_alone(text)):
+            new = targets.with_ptx(text, entry.target, self.cuda)
+            if not new and self._is_dead(entry):
+                new = targets.as_ptx_alone(text)
+            if new:
                 changes[entry.flag] = new
                 gained = True
         return gained
