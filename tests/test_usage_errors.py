@@ -16,8 +16,8 @@ def test_help(command, thc2aten):
         (["migrate", "--bogus"], "No such option"),
         (["migrate"], "Missing argument"),
         (["explain"], "Missing argument"),
-        (["migrate", ".", "--format", "yaml"], "'--format': 'yaml' is not one of"),
-        (["migrate", ".", "--jobs", "0"], "is not in the range"),
+        (["migrate", ".", "--format", "yaml"], "Invalid value for '--format'"),
+        (["migrate", ".", "--jobs", "0"], "Invalid value for '--jobs'"),
     ],
 )
 def test_a_wrong_call_is_explained(arguments, words, thc2aten):
