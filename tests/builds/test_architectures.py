@@ -89,6 +89,13 @@ MENDED = {
         "Makefile", "V = @\nR = sm_@\nF = -gencode arch=compute_$(V),code=[$(R),compute_$(V)]", "70", "75"
     ),
     "CMake's list": both("CMakeLists.txt", "set(CMAKE_CUDA_ARCHITECTURES @)", "60-real 70-real", "75"),
+    "numbers that go into CMake's list": both(
+        "CMakeLists.txt",
+        "set(ALL @)\nforeach(a ${ALL})\n"
+        "list(APPEND CMAKE_CUDA_ARCHITECTURES ${a}-real ${a}-virtual)\nendforeach()",
+        "60 70 80",
+        "80",
+    ),
     "CMake's branches": both(
         "CMakeLists.txt",
         "if(SMALL)\nset(CMAKE_CUDA_ARCHITECTURES @)\nelse()\nset(CMAKE_CUDA_ARCHITECTURES 80)\nendif()",

@@ -81,7 +81,15 @@ class _Finder:
         return Variables(values).expand(statement.words)
 
     def _values(self, words: Sequence[Word], read: Callable[[str], Target]) -> list[Entry[Word]]:
-        return [self._entry(read(word.text), word, word, [] if word.parts else [word]) for word in words]
+        found = []
+        for word in words:
+            target, holders = read(word.text), list(_holders(word))
+            if len(holders) == 1 and tuple(targets.written_numbers(holders[0].written)) == target.numbers:
+                is_listed = holders == [word] or all(map(_is_bare, _siblings(holders[0])))
+                found.append(self._entry(target, holders[0], word, holders if is_listed else []))
+            else:
+                found.append(self._entry(target, word, word, [] if word.parts else [word]))
+        return found
 
     def _nvcc(self, flag: Flag, words: Sequence[Word]) -> Iterator[Entry[Word]]:
         word, target = words[flag.position], flag.target
