@@ -80,7 +80,7 @@ def test_a_buffer_is_made_contiguous_only_in_old_code(evidence, fixes, tmp_path)
 
 
 REWRITES = {
-    "a transposed buffer that is flattened dates itself": (
+    "a transposed buffer that is flattened and that only operators see": (
         "void f(at::Tensor x) { x.transpose_(0, 1); auto y = at::zeros_like(x@);\n"
         "y = y.view({2, 3, 4}); y.copy_(x); y = y.view({6, 4}); }",
         ("@", "", ", at::MemoryFormat::Contiguous"),

@@ -70,6 +70,9 @@ CHANGED = {
         "g() { f(«NULL, |»1); }\n"
     },
     # Successors
+    "a flattened buffer in new code": "TORCH_LIBRARY(a, m) {}\nvoid f(at::Tensor x) { x.transpose_(0, 1);\n"
+    "auto y = at::zeros_like(x«|, at::MemoryFormat::Contiguous»);\n"
+    "y = y.view({2, 3, 4}); y = y.view({6, 4}); }",
     "a destructor that throws": "struct S { ~S() «throw(int)|noexcept(false)»; void f()« throw(int)|»; };",
     "a constructor beside a conversion": "template <class T> struct V {\n"
     "explicit V«<T>|»(int n); ~V«<T>|»(); operator V<const T>(); };",
@@ -77,6 +80,9 @@ CHANGED = {
     "«x.index(i)|at::index(x, {i})»; }",
     "a ceiling of any type": "template <class T> T f(T a, T b) { return «THCCeilDiv(a, "
     "b)|((a + b - 1) / b)»; }",
+    "a ceiling of a macro's arguments": "#define UP(a, b) «THCCeilDiv(a, b)|(((a) + (b) - 1) / (b))»",
+    "a comparison of a macro": "#define SUM a + b\nbool f(float a, float b) {\n"
+    "return «THCNumerics<float>::lt(SUM, b)|(static_cast<float>(SUM) < b)»; }",
     "a case of a plain type": "#define CASE(...) «AT_PRIVATE_CASE_TYPE(at::kByte, unsigned char, __VA_ARGS__)"
     "|case at::kByte: { using scalar_t = unsigned char; return __VA_ARGS__(); }»",
     "an assertion whose macro has the semicolon": "#define SURE(c) «AT_ASSERT(c);|do { "
@@ -127,6 +133,7 @@ LOOK_ALIKES = {
     "#if __CUDA_ARCH__ && __CUDA_ARCH__ < 700\ng(sum, step);\n#endif\n}",
     "a comparison that a function converts": "void f(at::Tensor x) { auto m = x > 0; "
     "g(m); m.data_ptr<uint8_t>(); }",
+    "a test for CUDA in a host file": {"a.cpp": TORCH + "#if CUDA_VERSION >= 11000\nint n;\n#endif\n"},
     "another library's header": '#include "THStack.h"',
     "a header that is asked for": "#if __has_include(<THC/THC.h>)\n#include <THC/THC.h>\n#endif",
     "a class that is declared ahead": {
@@ -161,6 +168,8 @@ IN_DOUBT = {
     "a macro that is handed on": "#define RAW(t) t.data<float>()\n#define ON(m, v) m(v)\n"
     "void f(at::Tensor x, Block b) { RAW(x); ON(RAW, b); }",
     "an old name behind using": "using at::IntList;\nvoid f(IntList sizes);",
+    "a flattened buffer that is handed on": "void f(at::Tensor x) { x.transpose_(0, 1);\n"
+    "auto y = at::zeros_like(x); y = y.view({2, 3, 4}); y = y.view({6, 4}); g(x, y); }",
     "a member that torch lacks": "void f(at::Tensor x) { x.extra().data<float>(); }",
     "a function that torch lacks": "void f() { at::extra().data<float>(); }",
     "members like a tensor's": "template <class T> void f(T x) { if (x.is_cuda()) "
@@ -198,6 +207,7 @@ NOT_WHOLE = {
     "lerp(1.f, 2.f, 3.f);\n#endif",
     "lerp with a namesake": LERP + ";\nnamespace v { V lerp(V a, V b, float t); }\nusing namespace v;\n"
     "V f(V a) { return lerp(a, a, 1); }",
+    "lerp whose name a macro binds": LERP + ";\n#define BIND(f) m.def(#f, &f)\nvoid g(M m) { BIND(lerp); }",
     "a status that a macro reads": "#define FAILED (status != 0)\n"
     "bool f() { auto status = g(); AT_CUDNN_CHECK(status); return FAILED; }",
     "a status that is a member": "struct S { int status; void f() { AT_CUDNN_CHECK(status); } };",

@@ -94,6 +94,32 @@ def may_be_several(source: Source, argument: Node) -> bool:
     return False
 
 
+def is_expanded(source: Source, node: Node) -> bool:
+    """Whether an expression holds a macro or a macro's parameter, and so may be other than it reads."""
+    macro = source.code.macro_at(node.start)
+    words = words_of(node.spelling)
+    if macro and not words.isdisjoint(macro.parameters or ()):
+        return True
+    return any(any(source.macros(word)) for word in words)
+
+
+def may_be_spelled_out(source: Source, name: Node) -> bool:
+    """Whether a name is the argument of a macro that may quote it or paste it, however indirectly."""
+    call, _ = nodes.argument_of(name)
+    if not call:
+        return False
+    if not any(source.macros(call.name)):
+        return call.name.isupper()
+    pending = [call.name]
+    for each in pending:
+        for owner, macro in source.macros(each):
+            body = owner.code.spelling(*macro.body)
+            if "#" in body:
+                return True
+            pending += sorted(words_of(body) - set(pending))
+    return False
+
+
 def has_hidden_uses(source: Source, declared: Declaration) -> bool:
     """Whether a variable may have mentions that `scopes.uses` does not give."""
     if declared.owner or scopes.is_global(declared):

@@ -50,12 +50,16 @@ def contiguous_buffer(source: Source, call: Call, settings: Settings) -> Iterato
     ):
         return
     reason = _needs_contiguity(source, call, model, function.node)
-    if reason and (is_old := is_older(source, (1, 5))) is not False:
-        is_old = is_old or (reason == _FLATTENED and _stays_in_aten(call))
-        end = call.arguments[-1].end if call.arguments else call.end - 1
-        edit = insert(end, ", " * bool(call.arguments) + "at::MemoryFormat::Contiguous")
-        message = f"{call.name} keeps its model's strides since torch 1.5, and {reason}"
-        yield Site(call.start, [edit], message, safe=is_old, severity=None if is_old else "warning")
+    if not reason:
+        return
+    is_harmless = reason == _FLATTENED and _stays_in_aten(call)
+    is_safe = is_harmless or is_older(source, (1, 5))
+    if is_safe is False:
+        return  # the code was written for the strides that it gets
+    end = call.arguments[-1].end if call.arguments else call.end - 1
+    edit = insert(end, (", " if call.arguments else "") + "at::MemoryFormat::Contiguous")
+    message = f"{call.name} keeps its model's strides since torch 1.5, and {reason}"
+    yield Site(call.start, [edit], message, safe=bool(is_safe), severity=None if is_safe else "warning")
 
 
 def _stays_in_aten(call: Call) -> bool:

@@ -32,13 +32,24 @@ def declared(source: Source, is_provided: Callable[[str], bool]) -> Uses:
             if is_provided(header) or (header.startswith("thrust/") and "thrust" not in source.words):
                 continue
             offsets = [offset for offset in code.find(word) if _is_use(source, offset, qualifier, header)]
-            if word == "CUDA_VERSION":  # an undefined name in `#if` is silently 0
-                offsets += [
-                    d.start for d in code.directives if d.keyword.endswith("if") and word in d.argument
-                ]
+            if word == "CUDA_VERSION":
+                offsets += _version_tests(source)
             if offsets:
                 found.setdefault(header, []).extend(offsets)
     return found
+
+
+def _version_tests(source: Source) -> list[int]:
+    """Those that count on CUDA_VERSION, which `#if` silently takes for 0 if it is undefined."""
+    tests = [d for d in source.code.directives if d.keyword.endswith("if") and "CUDA_VERSION" in d.argument]
+    if source.sees_header(_is_thcs):
+        return [test.start for test in tests]
+    # A host file may be built with no CUDA, and a test that asks whether it is defined does without it.
+    return [test.start for test in tests if source.code.is_cuda and "defined" not in test.argument]
+
+
+def _is_thcs(header: str) -> bool:
+    return legacy.is_th_header(header) and "THC" in header
 
 
 def _is_use(source: Source, offset: int, qualifier: str, header: str) -> bool:

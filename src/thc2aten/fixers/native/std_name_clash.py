@@ -6,7 +6,7 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native.cuda import is_device_code
-from thc2aten.project import TENSOR, Project, Source, library, types
+from thc2aten.project import TENSOR, Project, Source, library, macro_scopes, types
 from thc2aten.syntax.cpp import Call, Declaration, declarations_of, nodes, scopes
 from thc2aten.syntax.cpp.declarations import declaration_at
 
@@ -125,6 +125,8 @@ def _means_ours(source: Source, name: str, offset: int) -> bool | None:
         return True
     if node.inside("field_initializer") or (declared and not scopes.is_at_top(declared)):
         return False
+    if macro_scopes.may_be_spelled_out(source, node):
+        return None
     if macro and not declared and _has_local(source, name):
         return None  # a free name of a macro is whatever it is where the macro is used
     call = nodes.call_at(code, offset)

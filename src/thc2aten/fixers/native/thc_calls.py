@@ -7,6 +7,7 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, on_file
 from thc2aten.fixers.native import thc_state
 from thc2aten.project import Source, Type, legacy, library, types
+from thc2aten.project.macro_scopes import is_expanded
 from thc2aten.syntax.cpp import (
     Call,
     Node,
@@ -118,7 +119,7 @@ def thc_ceil_div(source: Source, call: Call, settings: Settings) -> Iterator[Sit
     is_integer = any(library.is_number(kind) and kind not in _FLOATING for kind in found)
     if not is_integer and len(call.arguments) == 2 and can_repeat(call.arguments[1]):
         # The successors take integers only, so the old formula is written out.
-        a, b = (f"static_cast<{given[0].text}>({n.text})" if given else as_operand(n) for n in call.arguments)
+        a, b = (_operand(source, call, argument) for argument in call.arguments)
         text = f"(({a} + {b} - 1) / {b}{f' * {b}' if call.name == 'THCRoundUp' else ''})"
         yield Site(
             call.start, [replace(call.node, text)], f"the successor of {call.name} takes only integers"
@@ -127,6 +128,12 @@ def thc_ceil_div(source: Source, call: Call, settings: Settings) -> Iterator[Sit
         successor = "at::ceil_div" if call.name == "THCCeilDiv" else "at::round_up"
         edits, message = [replace(call.identifier, successor)], f"{call.name} becomes {successor}"
         yield Site(call.start, edits, message, safe=is_integer, includes=["ATen/ceil_div.h"])
+
+
+def _operand(source: Source, call: Call, argument: Node) -> str:
+    if call.template_arguments:
+        return f"static_cast<{call.template_arguments[0].text}>({argument.text})"
+    return f"({argument.text})" if is_expanded(source, argument) else as_operand(argument)
 
 
 @on_file("THCThrustAllocator")

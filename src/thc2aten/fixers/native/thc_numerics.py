@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source, types
+from thc2aten.project.macro_scopes import is_expanded
 from thc2aten.syntax.cpp import Call, Node, as_call, as_operand, can_repeat, nodes, replace
 
 _LIMITS = {"min": "lowest", "max": "max", "lower_bound": "lower_bound", "upper_bound": "upper_bound"}
@@ -31,7 +32,8 @@ def _numeric(source: Source, call: Call, element: Node) -> str | None:
 
     def converted(node: Node) -> str:
         is_promoted = nodes.bare(node).kind in ("binary_expression", "unary_expression")
-        is_exact = wanted and not is_promoted and types.type_of(source, node) == wanted
+        is_plain = not is_promoted and not is_expanded(source, node)
+        is_exact = wanted and is_plain and types.type_of(source, node) == wanted
         return as_operand(node) if is_exact else f"static_cast<{element.text}>({node.text})"
 
     operands = list(map(converted, call.arguments))
