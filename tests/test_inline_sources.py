@@ -81,3 +81,19 @@ OWN = "#define AT_CHECK(c) if (!(c)) return 0"
 CODE = [OWN, "int f(at::Tensor x) { AT_CHECK(x.dim()); return 1; }"]
 """
     assert plan(write(tmp_path, {"ops.py": LOADER % "CODE", "kernels.py": kernels})).patch == b""
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "BODY = '''\n%s\n'''\nCODE = 'namespace ops {' + BODY + '}'",
+        "CODE = '''%s'''",
+        "CODE = '''#include <vector>\\n\n%s'''",
+    ],
+    ids=["between braces", "on the line of other code", "inside an escape"],
+)
+def test_a_header_is_not_added_where_it_cannot_stand(code, tmp_path):
+    kernels = code % "void f(at::Tensor x) { THCudaCheck(cudaGetLastError()); }" + "\n"
+    result = plan(write(tmp_path, {"ops.py": LOADER % "'', CODE", "kernels.py": kernels}))
+    assert result.patch == b""
+    assert any("move the code to a file" in finding.message for finding in result.findings)

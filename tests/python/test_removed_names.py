@@ -66,7 +66,10 @@ FIXED = {
         "import pkg_resources\nv = pkg_resources.get_distribution('a-b').version\n",
         "version('a-b')\n",
     ),
-    "a loader": ("import pkgutil\nif pkgutil.find_loader(n):\n    pass\n", "if importlib.util.find_spec(n):"),
+    "a loader": (
+        "import pkgutil\nif pkgutil.find_loader(n):\n    pass\n",
+        "if getattr(importlib.util.find_spec(n), ",
+    ),
     "NumPy's headers": (
         "from numpy.distutils.misc_util import get_numpy_include_dirs\nd = get_numpy_include_dirs()\n",
         "d = [numpy.get_include()]",

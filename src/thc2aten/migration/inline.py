@@ -59,6 +59,7 @@ def migrate_strings(draft: Draft, path: Path, migrate: Callable[[Project, Path],
             if (
                 result.helpers
                 or not _fits(source, string, edits)
+                or _may_nest_include(source.module[string], argument, edits)
                 or _touches_shared_name(source, argument, edits)
             ):
                 reason = "the fixes do not fit this Python string: move the code to a file for load()"
@@ -120,6 +121,13 @@ def _bases(module: Module, definition: Node) -> list[str]:
     return [module[base] for base in items(definition.child_by_field_name("superclasses"))]
 
 
+def _may_nest_include(text: str, argument: _Argument, edits: Sequence[Edit]) -> bool:
+    """Whether the edits bring the first `#include` to a string that another may put between braces."""
+    if "#include" in text or not any("#include" in edit.text for edit in edits):
+        return False
+    return any("{" in other.text for other in argument.strings if other.text != text)
+
+
 def _touches_shared_name(source: Source, argument: _Argument, edits: Sequence[Edit]) -> bool:
     """Whether the edits take away a name that one of several strings defines, since each is read alone."""
     if len(argument.strings) < 2:
@@ -136,8 +144,13 @@ def _fits(source: Source, string: Node, edits: Sequence[Edit]) -> bool:
     """Whether Python will hand on what the edits write, and they take or reorder nothing that it fills in."""
     quotes = source.module[string.children[-1]]
     special = [*_SPECIAL, quotes, "\n"] if len(quotes) == 1 else [*_SPECIAL, quotes]
+    within_escapes = {escape.start() + 1 for escape in _ESCAPE.finditer(source.text, *string.byte_range)}
     for edit in edits:
         old = source.text[edit.start : edit.end]
+        if edit.start in within_escapes or edit.end in within_escapes:
+            return False
+        if "\n#" in edit.text and not edit.text.endswith("\n") and source.text[edit.end] not in "\r\n":
+            return False  # what follows would become part of the directive
         if any(edit.text.count(sign) != old.count(sign) for sign in special):
             return False
         if old.count("%") > 1 or old.count("{}") > 1:

@@ -15,7 +15,11 @@ _PIN = re.compile(
     r"(?P<marker>[^#\r\n]*;)?",
     re.MULTILINE,
 )
-_ANY_RELEASE = re.compile(r"^torch[ \t]*(?:#.*)?\r?$", re.MULTILINE)
+_ANY_RELEASE = re.compile(r"^torch[ \t]*(?:[#<!@;\[].*)?\r?$", re.MULTILINE)
+_POETRY_PIN = re.compile(
+    r"""^(?P<text>torch *= *(?:\{.*?version *= *)?["'](?P<sign>[\^~>=]*) *(?P<major>\d+)\.(?P<minor>\d+))""",
+    re.MULTILINE,
+)
 
 
 def pins(project: Project, folder: Path) -> list[Mark]:
@@ -44,6 +48,8 @@ def _pins_in(source: Source) -> Iterator[Mark]:
         yield from _pins_between(source, 0, len(source.text))
         if source.path.suffix == ".txt" and (match := _ANY_RELEASE.search(source.text)):
             yield Mark(EARLIEST, NEVER, "torch", source, match.start())
+        for match in _POETRY_PIN.finditer(source.text):
+            yield _mark(source, 0, match, is_exact=match["sign"] in ("", "=="))
         return
     for argument in builds.setup_arguments(source, "install_requires"):
         for leaf in flow.leaves(argument):
@@ -53,7 +59,10 @@ def _pins_in(source: Source) -> Iterator[Mark]:
 
 def _pins_between(source: Source, start: int, end: int) -> Iterator[Mark]:
     for match in _PIN.finditer(source.text[start:end]):
-        major, minor = int(match["major"]), int(match["minor"])
-        is_exact = match["sign"] in ("=", "==") and not match["marker"]
-        before = (major, minor + 1) if is_exact else NEVER
-        yield Mark((major, minor), before, match["text"], source, start + match.start("text"))
+        yield _mark(source, start, match, is_exact=match["sign"] in ("=", "==") and not match["marker"])
+
+
+def _mark(source: Source, start: int, match: re.Match[str], is_exact: bool) -> Mark:
+    major, minor = int(match["major"]), int(match["minor"])
+    before = (major, minor + 1) if is_exact else NEVER
+    return Mark((major, minor), before, match["text"], source, start + match.start("text"))

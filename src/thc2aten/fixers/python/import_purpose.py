@@ -1,10 +1,11 @@
 """What an import is for, other than the code of its own module: a probe, or a name for other files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tree_sitter import Node
 
+from thc2aten.core.model import Site
 from thc2aten.project import Project, Source, flow
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
@@ -17,32 +18,55 @@ _CATCH_ALL = (
     "NameError",
     "AttributeError",
 )
+# Some removed functions are still there, and only throw.
+_CATCH_CALLS = (*_CATCH_ALL, "RuntimeError")
+_NEWER_PACKAGES = ("torch.fft.", "torch.linalg.")
 
 
-def catcher(module: Module, node: Node) -> Node | None:
+def catcher(module: Module, node: Node, errors: Sequence[str] = _CATCH_ALL) -> Node | None:
     """The `try` or `with` that may swallow the failure of a name, so that the code learns by it."""
     inner = node
     for outer in ancestors(node):
         if outer.type in ("function_definition", "lambda"):
             break
-        if outer.type == "with_statement" and _names_an_error(module, items(outer)[0]):
+        if outer.type == "with_statement" and _names_an_error(module, items(outer)[0], errors):
             return outer
         if outer.type == "try_statement" and inner.type == "block":
-            if any(_swallows(module, part) for part in items(outer) if part.type == "except_clause"):
+            if any(_swallows(module, part, errors) for part in items(outer) if part.type == "except_clause"):
                 return outer
         inner = outer
     return None
 
 
-def _names_an_error(module: Module, node: Node) -> bool:
-    return any(module[name] in _CATCH_ALL for name in module.nodes("identifier", within=node))
+def _names_an_error(module: Module, node: Node, errors: Sequence[str]) -> bool:
+    return any(module[name] in errors for name in module.nodes("identifier", within=node))
 
 
-def _swallows(module: Module, handler: Node) -> bool:
+def _swallows(module: Module, handler: Node, errors: Sequence[str]) -> bool:
     *caught, body = items(handler)
-    if caught and not _names_an_error(module, caught[0]):
+    if caught and not _names_an_error(module, caught[0], errors):
         return False
     return not any(statement.type == "raise_statement" for statement in items(body))
+
+
+def doubted_if_tried(module: Module, call: Node, site: Site) -> Site:
+    """A probe, or a call with a newer fallback, sends the code down another path once it stops failing."""
+    attempt = catcher(module, call, _CATCH_CALLS)
+    if not attempt or not (_is_dropped(module, call) or _falls_back_on_newer(module, attempt)):
+        return site
+    message = f"{site.message}; the code may count on that"
+    return site._replace(message=message, safe=False, severity="warning")
+
+
+def _is_dropped(module: Module, call: Node) -> bool:
+    outer = call.parent
+    return outer is not None and (outer.type == "expression_statement" or module.field(outer, "left") == "_")
+
+
+def _falls_back_on_newer(module: Module, attempt: Node) -> bool:
+    handlers = (part for part in items(attempt) if part.type == "except_clause")
+    mentions = (node for handler in handlers for node in module.nodes("attribute", within=handler))
+    return any(names.resolve(module, node).startswith(_NEWER_PACKAGES) for node in mentions)
 
 
 def only_imports(module: Module, statement: Node) -> bool:

@@ -11,7 +11,7 @@ _FILE_POSITIONS = {"cPickle.load": 0, "cPickle.Unpickler": 0, "cPickle.dump": 1,
 
 
 def binary_modes(module: Module) -> list[Edit] | None:
-    """The edits that open them as bytes. None if one of them also serves as text."""
+    """The edits that open them as bytes. None if one of them also serves as text, or is opened elsewhere."""
     files = []
     for call in names.calls(module, *(name.rpartition(".")[2] for name in _FILE_POSITIONS)):
         position, arguments = _FILE_POSITIONS.get(names.callee(module, call)), module.arguments(call)[0]
@@ -19,7 +19,10 @@ def binary_modes(module: Module) -> list[Edit] | None:
             files.append(arguments[position])
     fix = []
     for file in files:
-        for opening, uses in _openings(module, file):
+        openings = _openings(module, file)
+        if not openings:
+            return None
+        for opening, uses in openings:
             if edit := _as_binary(module, opening):
                 if any(use not in files and not _is_closing(module, use) for use in uses):
                     return None

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from thc2aten.core.model import Site
 from thc2aten.core.toml_files import RULES_FOLDER, read_toml
-from thc2aten.project import Source
+from thc2aten.project import Project, Source
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, items
 
@@ -116,6 +117,35 @@ def is_supplied(module: Module, node: Node) -> bool:
         return {module[part] for left in lefts if left for part in (left, *_unpacked(left))}
 
     return node.type == "attribute" and module[node] in module.remember("assignment targets", targets)
+
+
+def doubted_if_supplied(source: Source, dotted: str, site: Site) -> Site:
+    """A name that some file gives a value may work today, and mean something else than it did."""
+    project = source.project
+    supplier = project.remember(("supplier", dotted), lambda: _supplier(project, dotted))
+    if not supplier:
+        return site
+    message = f"{site.message}, unless this is the one that {supplier.path.name} supplies"
+    return site._replace(message=message, safe=False, severity="warning")
+
+
+def _supplier(project: Project, dotted: str) -> Source | None:
+    """A file that assigns anything but its successor to the name."""
+    word, row = dotted.rpartition(".")[2], table().get(dotted)
+    successor = row.successor.replace(":", ".") if row else ""
+    may_assign = re.compile(rf"\.{word}\b[\w ,.]*=(?!=)")  # spares most files a parse
+    for source in project.containing(f".{word}"):
+        if not may_assign.search(source.text):
+            continue
+        module = source.module
+        for assignment in module.nodes("assignment"):
+            left = assignment.children[0]
+            for target in (left, *_unpacked(left)):
+                if target.type == "attribute" and names.resolve(module, target) == dotted:
+                    value = names.assigned(module, assignment, module[target])
+                    if not successor or names.resolve(module, value) != successor:
+                        return source
+    return None
 
 
 def _unpacked(target: Node) -> list[Node]:

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import call_rows, removed, tensors
+from thc2aten.fixers.python import call_rows, import_purpose, removed, tensors
 from thc2aten.fixers.python.call_rows import Call, Row
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
@@ -42,7 +42,12 @@ def removed_call(source: Source, settings: Settings) -> Iterator[Site]:
         *((call, _stft(source, call)) for call in _woken(source, ["torch.stft"])),
         *((call, _operator(source.module, call)) for call in _woken(source, ["torch._C._jit_get_operation"])),
     ]
-    sites = (site for call, site in found if site and not guards.is_guarded(source.module, call))
+    module, sites = source.module, []
+    for call, site in found:
+        if site and not guards.is_guarded(module, call):
+            if name := names.callee(module, call):
+                site = removed.doubted_if_supplied(source, name, site)
+            sites.append(import_purpose.doubted_if_tried(module, call, site))
     return throwing(source, settings, sites)
 
 
@@ -63,7 +68,7 @@ def _rewritten(source: Source, node: Node) -> Site | None:
     for row in rows:
         if fix := call_rows.rewrite(module, row, call):
             doubt = row.unsafe
-            if row.helper and _is_scripted(module, node):
+            if row.helper and _is_scripted(source, node):
                 doubt = f"TorchScript may not take {row.helper}"
             message = "; ".join(filter(None, (f"{name} is gone", doubt)))
             return Site(node.start_byte, fix, message, safe=not doubt)
@@ -74,7 +79,26 @@ def _rewritten(source: Source, node: Node) -> Site | None:
     )
 
 
-def _is_scripted(module: Module, node: Node) -> bool:
+def _is_scripted(source: Source, node: Node) -> bool:
+    """Whether a definition around it is decorated, used by one that is, or named in a file that scripts."""
+    module = source.module
+    if _is_decorated(module, node):
+        return True
+    definitions = [n for n in ancestors(node) if n.type in ("function_definition", "class_definition")]
+    if not definitions:
+        return False
+    name = module.field(definitions[-1], "name")
+    if any(_is_decorated(module, use) for use in edits.references(module, name)):
+        return True
+    for other in source.project.containing("jit"):
+        if other.has_word(name) and other.has_word("script"):
+            calls = names.calls(other.module, "script")
+            if any(names.callee(other.module, call) in _SCRIPTERS for call in calls):
+                return True
+    return False
+
+
+def _is_decorated(module: Module, node: Node) -> bool:
     definitions = (outer for outer in ancestors(node) if outer.type == "decorated_definition")
     decorators = (decorator for definition in definitions for decorator in items(definition)[:-1])
     return any(names.resolve(module, items(decorator)[0]) in _SCRIPTERS for decorator in decorators)

@@ -52,6 +52,8 @@ def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
         return all(_is_beside_str(module, use) for use in uses)
     if row.name == "pkg_resources.DistributionNotFound":
         return not _calls_pkg_resources(module)
+    if row.name == "torchvision.transforms.RandomSizedCrop":
+        return not any(_may_pass_interpolation(module, use) for use in uses)
     if row.keywords is None:
         return True
     for use in uses:
@@ -64,6 +66,13 @@ def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
         if not keywords.keys() <= set(row.keywords):
             return False
     return True
+
+
+def _may_pass_interpolation(module: Module, use: Node) -> bool:
+    """Before torchvision 0.2 that was the second argument, which is now a range of scales."""
+    call = edits.call_of(use)
+    positional = module.arguments(call)[0] if call else []
+    return len(positional) == 2 and positional[1].type not in ("tuple", "list")
 
 
 def _is_beside_str(module: Module, use: Node) -> bool:
@@ -89,6 +98,9 @@ def _uses(source: Source, words: list[str]) -> Iterator[Found]:
             continue
         fix = _in_place(module, node, row) if _holds(source, row, [node]) else []
         site = Site(node.start_byte, fix, _message(row, bool(fix)), notice=row.notice if fix else "")
+        site = removed.doubted_if_supplied(source, dotted, site)
+        if (call := edits.call_of(node)) and not row.is_python_2:
+            site = import_purpose.doubted_if_tried(module, call, site)
         yield site, row.is_python_2
 
 
@@ -163,6 +175,8 @@ def _import(source: Source, statement: Node) -> Iterator[Found]:
         site = Site(
             node.start_byte, fix, _message(row, True), notice=max(row.notice for row in gone.values())
         )
+        for each in gone.values():
+            site = removed.doubted_if_supplied(source, each.name, site)
         is_renamed = any(row.is_replaceable for row in gone.values())
         converts = any(row.is_python_2 for row in gone.values())
         yield (_doubted_if_caught(module, statement, site) if is_renamed else site), converts

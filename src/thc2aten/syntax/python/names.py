@@ -1,13 +1,15 @@
 """What a name stands for: the bindings that reach it, and the dotted path behind imports and aliases."""
 
 import builtins
+import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
-from thc2aten.syntax.python import edits
+from thc2aten.syntax.python import edits, today
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _COMPREHENSIONS = (
@@ -43,7 +45,7 @@ def _binder(module: Module, name: Node) -> Node | None:
         statement = edits.statement_of(name)
         names = edits.imported(module, statement)
         return statement if any(n in ancestors(name) and b == module[name] for n, _, b in names) else None
-    while outer and outer.type in _PATTERNS:
+    while outer and outer.type in (*_PATTERNS, "tuple", "list"):  # those two after `with ... as`
         node, outer = outer, outer.parent
     if outer and outer.type in _BINDING_FIELDS:
         return outer if outer.child_by_field_name(_BINDING_FIELDS[outer.type]) == node else None
@@ -98,6 +100,12 @@ def in_scope(module: Module, name: str, at: Node) -> list[Node]:
 
 def is_free(module: Module, name: str, at: Node) -> bool:
     return not in_scope(module, name, at)
+
+
+def is_builtin(module: Module, name: str, at: Node) -> bool:
+    """Whether nothing hides a built-in name, as `from torch import *` hides `int` and `range`."""
+    starred = (path.removesuffix("*") for bound, path, _ in module.imports() if bound == "*")
+    return is_free(module, name, at) and not any(today.has(package + name) for package in starred)
 
 
 def _reaching(candidates: list[Node], use: Node) -> list[Node]:
@@ -210,7 +218,7 @@ def spell(module: Module, target: str, at: Node) -> tuple[str, list[Edit]] | Non
     """How to write `package.module:member` here, and the import that it needs. None if it is hidden."""
     package, _, member = target.partition(":")
     root = package.partition(".")[0]
-    if package == "builtins" and member and is_free(module, member, at):
+    if package == "builtins" and member and is_builtin(module, member, at):
         return member, []
     for bound, path, statement in module.imports():
         loads = (loaded for _, loaded, _ in edits.imported(module, statement))
@@ -223,4 +231,25 @@ def spell(module: Module, target: str, at: Node) -> tuple[str, list[Edit]] | Non
         is_late = scope_of(binder) != module.root and not bindings(module, at, root)
         if binder not in imports or is_late:
             return None
+    if root not in sys.stdlib_module_names and (late := _late_import(module, root, at)):
+        return target.replace(":", "."), [edits.insert_before(module, late, f"import {package}")]
     return target.replace(":", "."), module.add_import(package, at)
+
+
+def _late_import(module: Module, library: str, at: Node) -> Node | None:
+    """The import by which `at` has a library that the head of the file does not load.
+
+    It may be optional, or wait for the environment or `sys.path` to be set.
+    """
+
+    def is_head(statement: Node) -> bool:
+        return "import" in statement.type or statement.children[0].type == "string"
+
+    imports = [statement for _, path, statement in module.imports() if path.partition(".")[0] == library]
+    if not set(takewhile(is_head, items(module.root))).isdisjoint(imports):
+        return None
+    first = next(module.nodes("identifier", within=at), None)
+    reaching = bindings(module, first) if first else []
+    if len(reaching) == 1 and reaching[0] in imports and scope_of(reaching[0]) in ancestors(at):
+        return reaching[0]
+    return None

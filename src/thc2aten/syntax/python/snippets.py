@@ -57,7 +57,7 @@ def expression(module: Module, code: str, at: Node, arguments: Mapping[str, Node
         if name in arguments:
             changes.append(edits.replace(node, _as_argument(module, arguments[name], node)))
         elif hasattr(builtins, name):
-            if not names.is_free(module, name, at):
+            if not names.is_builtin(module, name, at):
                 return None
         else:
             node, package = _package(code, node, name)
@@ -112,7 +112,7 @@ def _function(module: Module, code: str, statement: Node) -> Fitted | None:
     own_imports = set()
     for node, name in free_names(code):
         if hasattr(builtins, name):
-            if not names.is_free(module, name, statement):
+            if not names.is_builtin(module, name, statement):
                 return None
             continue
         node, package = _package(code, node, name)
