@@ -49,6 +49,14 @@ FIXED = {
         "if y is None:\n    y = x > 0\nreturn x.masked_select(y.bool())",
     ),
     "inverted bytes stay bytes": ("return 2 * ~t.byte()", "return 2 * (1 - t.byte())"),
+    "a range of integers": (
+        "return torch.arange(4).long() / 2",
+        'return torch.arange(4).long().div(2, rounding_mode="trunc")',
+    ),
+    "a sum that stays in sight": (
+        "m = (t > 0) + (t > 1)\nreturn m.sum(), t[m]",
+        "m = (t > 0).byte() + (t > 1)\nreturn m.sum(), t[m]",
+    ),
     "a total": ("return (2 * torch.sum(x)).data[0]", "return (2 * torch.sum(x)).item()"),
     "a loss": ("loss = F.mse_loss(x, y)\nreturn loss.data[0]", "loss = F.mse_loss(x, y)\nreturn loss.item()"),
     "a division": (
@@ -74,6 +82,10 @@ REPORTED = {
     "a division of a copy": ("i = t.long()\ni[y] /= 2", "error"),
     "a share": ("hits = (t > 0).sum()\nreturn 100 * hits / len(x)", "warning"),
     "an inversion behind a cast": ("return x.masked_fill((~y).byte(), 0)", "error"),
+    "an inversion behind a join": ("return x.masked_fill(torch.cat([~y, ~x]), 0)", "warning"),
+    "an inversion behind a dtype": ("return x.masked_fill((~y).type(torch.uint8), 0)", "warning"),
+    "a sum that is returned": ("m = (t == 1) + (t == 2)\nreturn m, m.sum()", "warning"),
+    "a sum that is passed on": ("m = (t == 1) + (t == 2)\nreturn y(m) / m.sum()", "warning"),
     "floor division": ("return torch.LongTensor([-7]) // 2", "warning"),
     "an integer fill": ("return torch.full((2, 2), 3)", "warning"),
     "a cast of a transposed tensor": ("ext.run(x.t().float())", "warning"),
@@ -83,6 +95,8 @@ REPORTED = {
 UNTOUCHED = {
     "a comparison as a mask": "return x.masked_fill((y == 0).unsqueeze(1) & ~(x > 0), 0)",
     "a fallback": "m = t > 0\ntry:\n    return 1 - m\nexcept RuntimeError:\n    return ~m",
+    "another fallback": "m = t > 0\ntry:\n    return 1 - m\nexcept RuntimeError:\n    return m == 0",
+    "a mask that is cast": "return x.masked_fill(y.to(torch.bool), 0)",
     "plain numbers": "return 1 - (x > 0), 1 - (len(x) > y)",
     "a total with a dimension": "return t.sum(0).data[0], (t.sum() + torch.zeros(1)).data[0]",
     "a total that gains a dimension": "a = t.sum()\na.unsqueeze_(0)\nreturn a.data[0] if y else None",
@@ -125,6 +139,87 @@ def test_an_unknown_mask_is_left_while_a_caller_flips_bytes(tmp_path):
     code = function("return x.masked_fill(y, 0)")
     caller = "import torch\nfrom ops import f\nf(1, ~torch.ByteTensor([1]), 3)\n"
     assert outcome(project(tmp_path, code, train=caller)) == (code, ["warning"])
+
+
+@pytest.mark.parametrize(
+    ("body", "other", "left"),
+    [
+        ("return x.masked_fill(y, 0)", "return f(x, ~keep, 1)", ["warning"]),
+        ("return x.masked_fill(y.byte(), 0)", "return f(x, ~keep, 1)", ["error"]),
+        ("return x.masked_fill(y, 0)", "return f(x, ~(keep > 0), 1), x[~keep]", []),
+        ("return y(1 - (t > 0))", "return x[~keep]", ["error"]),
+        ("return t, 1 - (t > 0)", "_, m = f(x, x, x)\n    return x[~m]", ["error"]),
+        ("return (1 - (t > 0)).float()", "return x[~keep]", []),
+        ("return 1 - (t > 0)", "return x[~(keep > 0)]", []),
+    ],
+)
+def test_bytes_are_kept_from_an_inversion_elsewhere(body, other, left, tmp_path):
+    caller = f"from ops import f\ndef g(x, keep):\n    {other}\n"
+    code, found = outcome(project(tmp_path, function(body), train=caller))
+    assert (code == function(body), found) == (bool(left), left)
+
+
+SCRIPTED = """def hide(x, mask):
+    return x.masked_fill(mask, 0.0) + x.masked_fill(~mask, 1.0)
+
+
+print(torch.jit.script(hide)(torch.tensor([2.0, 3.0]), torch.ByteTensor([1, 0])).tolist())
+"""
+
+
+def test_a_converted_mask_compiles_as_torchscript(torch_python, tmp_path):
+    assert outcome(project(tmp_path, SCRIPTED))[1] == []
+    write(tmp_path, {"ext.py": ""})
+    done = subprocess.run([torch_python, "ops.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "[2.0, 4.0]\n", done.stderr
+
+
+def test_a_mask_is_not_viewed_as_bytes_in_torchscript(tmp_path):
+    code = "@torch.jit.script\ndef f(x):\n    mask = x > 0\n    return torch.ops.mine.run(mask)\n"
+    kernel = "int run(at::Tensor m) { return m.data_ptr<uint8_t>()[0]; }"
+    assert outcome(project(tmp_path, code, kernel)) == (code, ["error"])
+
+
+def test_the_helper_is_set_apart_from_a_keyword(tmp_path):
+    code, _ = outcome(project(tmp_path, function("return(x.float() > 0) - y")))
+    assert "return _as_bytes(x.float() > 0) - y" in code
+
+
+def test_a_range_is_not_divided_as_integers_where_it_may_have_held_floats(tmp_path):
+    code = function("return 2 * torch.arange(len(x)) / len(x)")
+    kernel = 'void run(at::Tensor x) { AT_CHECK(x.dim(), "x"); }'
+    assert outcome(project(tmp_path, code, kernel), from_torch=None) == (code, ["warning"])
+
+
+LAYOUT_CHECKS = {
+    "DENSE(x);": True,
+    "INPUT(x);": True,
+    "COLUMNS(x);": False,
+    "DENSE(x.t());": False,
+    "FORMAT(x, at::MemoryFormat::ChannelsLast);": False,
+    "if (x.dim() < 4) { DENSE(x); }": False,
+    "if (x.dim() == 4) return; DENSE(x);": False,
+    "x = x.t(); DENSE(x);": False,
+}
+
+
+@pytest.mark.parametrize("body", LAYOUT_CHECKS)
+def test_only_a_plain_check_shows_that_a_buffer_is_refused(body, tmp_path):
+    kernel = (
+        '#define DENSE(a) TORCH_CHECK(a.is_contiguous(), #a " must be contiguous")\n'
+        "#define INPUT(a) TORCH_CHECK(a.is_cuda()); DENSE(a)\n"
+        "#define COLUMNS(a) TORCH_CHECK(a.t().is_contiguous())\n"
+        "#define FORMAT(a, f) TORCH_CHECK(a.is_contiguous(f))\n"
+        f"void run(at::Tensor x) {{ {body} x.data_ptr<float>()[0] = 1; }}"
+    )
+    code, _ = outcome(project(tmp_path, function("ext.run(x.clone())"), kernel), from_torch=None)
+    assert ("memory_format" in code) is LAYOUT_CHECKS[body]
+
+
+@pytest.mark.parametrize("other", ["y.sum(1)", "torch.sum(x, y)"])
+def test_dimensions_are_kept_by_all_reductions_or_none(other, tmp_path):
+    code = function(f"return (torch.sum(x, 1) / {other}).squeeze()")
+    assert outcome(project(tmp_path, code), from_torch="0.1") == (code, ["warning"])
 
 
 def test_a_method_of_the_project_is_not_taken_for_torchs(tmp_path):

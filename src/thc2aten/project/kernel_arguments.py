@@ -18,6 +18,8 @@ _QUESTIONS = (
     *("is_contiguous", "is_cuda", "is_cpu", "device", "get_device"),
 )
 _CHECKS = {"TORCH_CHECK", "AT_CHECK", "AT_ASSERT", "AT_ASSERTM", "TORCH_INTERNAL_ASSERT"}
+_CHOICES = ("if_statement", "switch_statement", "conditional_expression")
+_MAX_MACROS = 8
 _ABOUT_DTYPE = {"dtype", "scalar_type", "scalarType", "options", "to", "toType", "view"}
 
 
@@ -64,7 +66,8 @@ def _handling(caller: Source, function: str, index: int) -> Handling:
     pending = [(source, use) for source, found in _exported(caller, function) for use in _uses(found, index)]
     seen = set(pending)
     is_only_read = len(_binders(caller, function)) == 1
-    is_required = any(_requires_contiguous(source, use) for source, use in pending)
+    direct = [use for _, use in pending]
+    is_required = any(_requires_contiguous(s, use) and _is_as_given(use, direct) for s, use in pending)
     for source, use in pending:
         onward: list[tuple[Source, Node]] = []
         if member := nodes.member_call_on(use):
@@ -92,15 +95,29 @@ def _handling(caller: Source, function: str, index: int) -> Handling:
     return Handling(frozenset(members), frozenset(elements), is_only_read, is_required)
 
 
-def _requires_contiguous(source: Source, use: Node) -> bool:
-    """`TORCH_CHECK(x.is_contiguous())`, or a macro of the project's that comes to such a check."""
+def _requires_contiguous(source: Source, use: Node, depth: int = 0) -> bool:
+    """`TORCH_CHECK(x.is_contiguous())`, or a macro of the project's that comes to just that check."""
     member = nodes.member_call_on(use)
-    if member and (member.name != "is_contiguous" or member.arguments):
+    call, index = nodes.argument_of(member.node if member else use)
+    if not call or depth > _MAX_MACROS or any(outer.kind in _CHOICES for outer in call.node.enclosing()):
         return False
-    call = nodes.argument_of(member.node if member else use)[0]
-    words = source.expansion([call.name]) if call else set()
-    is_asked = bool(member) or ("is_contiguous" in words and "MemoryFormat" not in words)
-    return is_asked and not words.isdisjoint(_CHECKS)
+    if member:
+        is_asked = member.name == "is_contiguous" and not member.arguments and index == 0
+        return is_asked and not source.expansion([call.name]).isdisjoint(_CHECKS)
+    answers = []
+    for owner, macro in source.macros(call.name):
+        names = (macro.parameters or ())[index : index + 1]
+        mentions = (owner.code.at(at) for name in names for at in owner.code.find(name, macro.body))
+        answers.append(any(_requires_contiguous(source, mention, depth + 1) for mention in mentions))
+    return bool(answers) and all(answers)
+
+
+def _is_as_given(use: Node, others: list[Node]) -> bool:
+    """Whether no `return` and no assignment to the parameter stand before this use of it."""
+    bodies = [outer for outer in use.enclosing() if outer.kind == "compound_statement"]
+    if bodies and any(node.start < use.start for node in bodies[-1].walk("return_statement")):
+        return False
+    return not any(nodes.assigned_value(n) for n in others if n.code is use.code and n.start < use.start)
 
 
 def _may_change_dtype(member: Call) -> bool:

@@ -25,10 +25,20 @@ def wrap(module: Module, operands: list[Node]) -> list[Edit]:
     for operand in operands:
         start, end = operand.byte_range
         if operand.type == "parenthesized_expression":
-            fix.append(Edit(start, start, _NAME))
+            fix.append(Edit(start, start, set_apart(operand, _NAME)))
         else:
-            fix += [Edit(start, start, f"{_NAME}("), Edit(end, end, ")")]
+            fix += [Edit(start, start, set_apart(operand, f"{_NAME}(")), Edit(end, end, ")")]
     return fix
+
+
+def set_apart(node: Node, text: str) -> str:
+    """Text that can stand in front of a node, even where a keyword touches it, as in `return(x)`."""
+    outer = node
+    while not outer.prev_sibling and outer.parent:
+        outer = outer.parent
+    before = outer.prev_sibling
+    is_touched = before is not None and before.end_byte == node.start_byte and before.type.isalpha()
+    return f" {text}" if is_touched else text
 
 
 def _definition(module: Module, use: Node) -> list[Edit] | None:

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import masks, tensors, variables
+from thc2aten.fixers.python import masks, tensors, torchscript, variables
 from thc2aten.fixers.python.severity import changed_in, editable, throwing
 from thc2aten.project import Source
 from thc2aten.project.kernel_arguments import Handling, exports_named_in, handling
@@ -196,4 +196,8 @@ def _as_bytes(source: Source, argument: Node) -> Site | None:
     if not kernel.is_only_read:
         message = "the kernel reads this bool mask as bytes, unless it tells the two apart first"
         return Site(argument.start_byte, fix, message, False, "warning")
+    call = next(outer for outer in ancestors(argument) if outer.type == "call")
+    if names.callee(module, call).startswith("torch.ops.") and torchscript.is_used_by(source.project):
+        message = "the kernel reads this bool mask as bytes, and TorchScript cannot view it as such"
+        return Site(argument.start_byte, fix, message, safe=False)
     return Site(argument.start_byte, fix, safe=is_proven)

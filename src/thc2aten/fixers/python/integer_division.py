@@ -57,6 +57,8 @@ def _division(source: Source, node: Node) -> Site | None:
         # Before torch 0.4 an element or a total was a Python number, and `arange` gave floats.
         is_safe = _is_proven_whole(module, *operands) and not is_older(source, (1, 0))
         is_safe = is_safe and not _holds_a_total(module, operands[0])
+        if is_safe and any(_holds_a_range(module, operand) for operand in operands):
+            is_safe = is_older(source, (1, 0)) is False
         return Site(node.start_byte, _divided(module, node, operands, '"trunc"'), safe=is_safe)
     is_unknown = right == "any" and left in (None, "any") and operands[0].type == "identifier"
     if is_unknown and _is_generic(source, node):
@@ -82,6 +84,19 @@ def _holds_a_total(module: Module, dividend: Node) -> bool:
         return names.values(module, node) if node.type == "identifier" else items(node)
 
     return not variables.all_lead_on(dividend, parts)
+
+
+def _holds_a_range(module: Module, operand: Node) -> bool:
+    """Whether it is made of an `arange` with no dtype, which gave floats up to torch 0.4.0."""
+
+    def parts(node: Node) -> list[Node] | None:
+        if found := tensors.operation(module, node):
+            if found.name == "arange":
+                return [] if "dtype" in found.keywords else None
+            return [found.subject] if found.subject and found.name not in ("long", "int", "size") else []
+        return names.values(module, node) if node.type == "identifier" else items(node)
+
+    return not variables.all_lead_on(operand, parts)
 
 
 def _floored(module: Module) -> Iterator[Site]:

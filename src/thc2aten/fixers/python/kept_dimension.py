@@ -32,13 +32,23 @@ def kept_dimension(source: Source, settings: Settings) -> Iterator[Site]:
     reduced = {call: dim for call, dim in dimensions.items() if dim}
     is_counted_on = any(_counts_on_it(module, call, dim) for call, dim in reduced.items())
     if reduced and (is_counted_on or is_older(source, _KEPT_UNTIL)):
-        yield from changed_in(_KEPT_UNTIL, source, (_kept(module, call) for call in reduced))
+        # A result that keeps its dimension broadcasts against one that does not, so all change or none.
+        is_whole = all(_is_understood(module, call, dim) for call, dim in dimensions.items())
+        fixes = ((call, edits.add_argument(call, "keepdim=True")) for call in reduced)
+        sites = (Site(call.start_byte, [fix], safe=is_whole) for call, fix in fixes)
+        yield from changed_in(_KEPT_UNTIL, source, sites)
 
 
-def _kept(module: Module, call: Node) -> Site:
+def _is_understood(module: Module, call: Node, dim: str | None) -> bool:
+    """Whether a call is proven to reduce a tensor along `dim`, or to reduce none along a dimension."""
     found = tensors.operation(module, call)
-    is_proven = bool(found and (found.is_torch or (found.subject and tensors.dtype(module, found.subject))))
-    return Site(call.start_byte, [edits.add_argument(call, "keepdim=True")], safe=is_proven)
+    if not found or not found.subject or found.name not in _REDUCTIONS or "axis" in found.keywords:
+        return True
+    if dim:
+        return found.is_torch or bool(tensors.dtype(module, found.subject))
+    if found.is_unpacked or "dim" in found.keywords:
+        return False
+    return all(tensors.dtype(module, other) for other in found.arguments[_REDUCTIONS[found.name] :])
 
 
 def _dimension(module: Module, call: Node) -> str | None:

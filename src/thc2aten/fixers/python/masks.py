@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from tree_sitter import Node
 
 from thc2aten.fixers.python import tensors, variables
-from thc2aten.project import Project, Source
-from thc2aten.project.operator_path import is_on_path
+from thc2aten.project import Source
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
@@ -47,7 +46,7 @@ def is_comparison(module: Module, node: Node) -> bool:
 
 def origins(module: Module, *masks: Node) -> list[Node]:
     """The expressions that masks may be made of, behind variables, views and logical operators."""
-    return [node for node in _lineage(module, masks) if _is_origin(module, node)]
+    return [node for node in lineage(module, masks) if _is_origin(module, node)]
 
 
 def _is_origin(module: Module, node: Node) -> bool:
@@ -55,7 +54,7 @@ def _is_origin(module: Module, node: Node) -> bool:
     return not parts or (node.type == "identifier" and len(parts) < len(names.bindings(module, node)))
 
 
-def _lineage(module: Module, masks: Iterable[Node]) -> list[Node]:
+def lineage(module: Module, masks: Iterable[Node]) -> list[Node]:
     pending = list(dict.fromkeys(map(edits.unwrapped, masks)))
     seen = set(pending)
     for node in pending:
@@ -96,6 +95,8 @@ def is_bool_if_tensor(module: Module, node: Node) -> bool:
         value = edits.unwrapped(value)
         if is_comparison(module, value) or tensors.dtype(module, value) == "bool":
             return []
+        if _is_cast_to_bool(module, value):
+            return []
         if value.type == "identifier":
             return variables.sure_values(module, value) or None
         if module.field(value, "operator") in ("~", *_LOGICAL):
@@ -106,10 +107,24 @@ def is_bool_if_tensor(module: Module, node: Node) -> bool:
     return variables.all_lead_on(node, must_be_bool)
 
 
-def is_only_a_mask(source: Source, negation: Node) -> bool:
-    """Whether `1 - x` or `~x` goes nowhere but to operators that take bools as they took bytes."""
+def _is_cast_to_bool(module: Module, node: Node) -> bool:
+    found = tensors.operation(module, node)
+    if not found or found.name not in ("to", "type"):
+        return False
+    return any(names.resolve(module, target) == "torch.bool" for target in found.targets)
+
+
+def looks_bool(module: Module, node: Node) -> bool:
+    return is_bool_if_tensor(module, node) or tensors.suspected(module, node) == "bool"
+
+
+def is_only_a_mask(source: Source, negation: Node, must_be_bool: bool = False) -> bool:
+    """Whether `1 - x` or `~x` goes nowhere but to operators that take bools as they took bytes.
+
+    With `must_be_bool`, those that still take bytes as well do not count.
+    """
     module = source.module
-    is_tensor = bool(tensors.dtype(module, items(negation)[-1]))
+    may_index = not must_be_bool and bool(tensors.dtype(module, items(negation)[-1]))
 
     def goes_to(value: Node) -> list[Node] | None:
         value = edits.wrapped(value)
@@ -117,22 +132,23 @@ def is_only_a_mask(source: Source, negation: Node) -> bool:
         if not outer:
             return None
         if outer.type == "assignment" and outer.children[0].type == "identifier":
-            return _local_uses(module, outer) or None
+            return local_uses(module, outer) or None
         if outer.type == "binary_operator":
             return [outer] if module.field(outer, "operator") in _BITWISE else None
         if outer.type == "subscript" and outer.children[0] != value:
             # An index may be a plain number, and an array takes bytes for positions.
-            return [] if is_tensor and tensors.dtype(module, outer.children[0]) else None
-        user = _call_around(outer)
+            return [] if may_index and tensors.dtype(module, outer.children[0]) else None
+        user = call_around(outer)
         found = tensors.operation(module, user)
         if found and mask_of(found) == value:
-            return [] if tensors.is_library_call(source, found) else None
+            is_counted = found.name in MASKED or not must_be_bool
+            return [] if is_counted and tensors.is_library_call(source, found) else None
         return [user] if _viewed(module, user) == value else None
 
     return variables.all_lead_on(negation, goes_to)
 
 
-def _call_around(node: Node) -> Node:
+def call_around(node: Node) -> Node:
     """The call that a keyword, a list of arguments or a method belongs to. Anything else is given back."""
     if node.type == "keyword_argument" and node.parent:
         node = node.parent
@@ -141,60 +157,11 @@ def _call_around(node: Node) -> Node:
     return edits.call_of(node) or node
 
 
-def _local_uses(module: Module, assignment: Node) -> list[Node]:
+def local_uses(module: Module, assignment: Node) -> list[Node]:
     """Every use of the value, or none if code out of sight can read it."""
     name = module[assignment.children[0]]
     is_chained = assignment.parent is not None and assignment.parent.type == "assignment"
-    if is_chained or names.scope_of(assignment).type != "function_definition":
+    if is_chained or not name.isidentifier() or names.scope_of(assignment).type != "function_definition":
         return []
     uses = names.uses(module, assignment, name)
     return uses if all(variables.sure_binders(module, use) for use in uses) else []
-
-
-def may_be_inverted(source: Source, node: Node) -> bool:
-    """Whether `~` may be applied to a value, here or by a caller. Of a byte, that is never 0."""
-    module = source.module
-    if node in _inverted_values(module):
-        return True
-    function = names.scope_of(node)
-    if function.type != "function_definition":
-        return False
-    name = module.field(function, "name")
-    for other in source.project.containing("~"):
-        if other.has_word(name) and name in _inverted_calls(other.module):
-            return node in _lineage(module, variables.results(module, function))
-    return False
-
-
-def inverts_bytes_unmended(project: Project) -> bool:
-    """Whether some `~` seems to flip bytes and gets no default fix. Its result may reach any parameter."""
-
-    def is_unmended(source: Source, inversion: Node) -> bool:
-        operand = items(inversion)[0]
-        if tensors.suspected(source.module, operand) != "byte":
-            return False
-        is_mended = tensors.dtype(source.module, operand) == "byte" and is_on_path(source)
-        return not is_mended and not is_only_a_mask(source, inversion)
-
-    def find() -> bool:
-        sources = (source for source in project.containing("~") if source.has_word("torch"))
-        return any(is_unmended(source, node) for source in sources for node in source.module.with_tokens("~"))
-
-    return project.remember("inverts bytes", find)
-
-
-def _inverted_values(module: Module) -> set[Node]:
-    def find() -> set[Node]:
-        return set(_lineage(module, (items(node)[0] for node in module.with_tokens("~"))))
-
-    return module.remember("inverted values", find)
-
-
-def _inverted_calls(module: Module) -> set[str]:
-    """The last names of the functions whose results are inverted."""
-
-    def find() -> set[str]:
-        callees = (node.children[0] for node in _inverted_values(module) if node.type == "call")
-        return {(names.resolve(module, callee) or module[callee]).rpartition(".")[2] for callee in callees}
-
-    return module.remember("inverted calls", find)

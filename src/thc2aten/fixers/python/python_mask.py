@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import as_bytes, masks, tensors
+from thc2aten.fixers.python import as_bytes, inversions, masks, tensors, torchscript
 from thc2aten.fixers.python.severity import changed_in, throwing
 from thc2aten.project import Source
 from thc2aten.project.operator_path import is_on_path
@@ -41,7 +41,7 @@ def python_mask(source: Source, settings: Settings) -> Iterator[Site]:
         refused = [(node, _subtracted(source, node)) for node in module.with_tokens("-", "-=")]
         changed = []
         if is_on_path(source):
-            refused += [(node, _mixed(module, node)) for node in module.with_tokens("*=", "&=", "|=")]
+            refused += [(node, _mixed(source, node)) for node in module.with_tokens("*=", "&=", "|=")]
             changed += [(node, _inverted(source, node)) for node in module.with_tokens("~")]
             changed += [(node, _added(source, node)) for node in module.with_tokens("+")]
         yield from throwing(source, settings, _unguarded(module, refused))
@@ -62,31 +62,33 @@ def _masked(source: Source, call: Node) -> Site | None:
     origins = masks.origins(module, mask)
     has_bytes = any(_is_bytes(module, origin) for origin in origins)
     if not has_bytes:
-        is_bool = all(_looks_bool(module, origin) for origin in origins)
+        is_bool = all(masks.looks_bool(module, origin) for origin in origins)
         if is_bool or not (is_older(source, BOOL_MASKS) and is_on_path(source)):
             return None
     message = f"{found.name} no longer takes a byte mask"
     if not tensors.is_library_call(source, found):
-        return Site(mask.start_byte, edits.add_method(mask, "bool()"), message, False, "warning")
-    negations = [origin for origin in origins if _negated(module, origin) and not _looks_bool(module, origin)]
+        return Site(mask.start_byte, _as_bool(source, mask), message, False, "warning")
+    negations = [
+        origin for origin in origins if _negated(module, origin) and not masks.looks_bool(module, origin)
+    ]
     for negation in negations:
         if masks.is_only_a_mask(source, negation):
-            return Site(mask.start_byte, _as_inversion(module, negation), message)
-    if any(_may_flip_bytes(module, origin) for origin in origins):
+            return Site(mask.start_byte, _as_inversion(source, negation), message)
+    if inversions.holds_flipped_bytes(module, mask):
         message += "; convert it before ~, which flips all eight bits"
         return Site(mask.start_byte, message=message, severity=None if has_bytes else "warning")
-    if not has_bytes and masks.inverts_bytes_unmended(source.project):
+    is_doubtful = is_older(source, BOOL_MASKS) and inversions.is_handed_in(module, mask)
+    if is_doubtful and inversions.may_leak_flipped_bytes(source.project):
         message += "; ~ flips all eight bits of a byte, so first see that this mask is not made by it"
-        return Site(mask.start_byte, edits.add_method(mask, "bool()"), message, False, "warning")
-    return Site(mask.start_byte, edits.add_method(mask, "bool()"), message)
+        return Site(mask.start_byte, _as_bool(source, mask), message, False, None if has_bytes else "warning")
+    return Site(mask.start_byte, _as_bool(source, mask), message)
 
 
-def _may_flip_bytes(module: Module, origin: Node) -> bool:
-    """`~` of a byte is never 0, so `bool()` after it would give a mask of everything."""
-    found = tensors.operation(module, origin)
-    is_cast = found is not None and found.name == "byte"
-    inner = masks.origins(module, found.subject) if found and found.subject and is_cast else [origin]
-    return any(masks.inverted(module, node) and not _looks_bool(module, node) for node in inner)
+def _as_bool(source: Source, node: Node) -> list[Edit]:
+    """TorchScript has no `bool()`."""
+    if torchscript.is_used_by(source.project) and (spelled := names.spell(source.module, "torch:bool", node)):
+        return [*edits.add_method(node, f"to({spelled[0]})"), *spelled[1]]
+    return edits.add_method(node, "bool()")
 
 
 def _negated(module: Module, node: Node) -> Node | None:
@@ -100,16 +102,12 @@ def _is_bytes(module: Module, origin: Node) -> bool:
     return bool(masks.complemented(module, origin)) or tensors.suspected(module, origin) == "byte"
 
 
-def _looks_bool(module: Module, origin: Node) -> bool:
-    return masks.is_bool_if_tensor(module, origin) or tensors.suspected(module, origin) == "bool"
-
-
-def _as_inversion(module: Module, negation: Node) -> list[Edit]:
+def _as_inversion(source: Source, negation: Node) -> list[Edit]:
     """`~x.bool()` for `1 - x` or `~x`, where the result is only a mask."""
-    operand = items(negation)[-1]
+    module, operand = source.module, items(negation)[-1]
     sign = Edit(negation.start_byte, operand.start_byte, "~")
     if not masks.is_bool_if_tensor(module, operand):
-        return [sign, *edits.add_method(operand, "bool()")]
+        return [sign, *_as_bool(source, operand)]
     if operand.type == "binary_operator":
         return [sign._replace(text="~("), Edit(operand.end_byte, operand.end_byte, ")")]
     return [sign]
@@ -125,11 +123,11 @@ def _subtracted(source: Source, node: Node) -> Site | None:
         return Site(node.start_byte, message=_NOT_SUBTRACTED)
     is_complement = masks.complemented(module, node) is not None
     if is_complement and masks.is_only_a_mask(source, node):
-        return Site(node.start_byte, _as_inversion(module, node), _NOT_SUBTRACTED)
-    is_inverted = masks.may_be_inverted(source, node)
+        return Site(node.start_byte, _as_inversion(source, node), _NOT_SUBTRACTED)
+    is_inverted = inversions.may_be_inverted(source, node)
     converted = [edit for operand in bools for edit in edits.add_method(operand, "byte()")]
     if is_complement and is_inverted:
-        converted = _as_inversion(module, node)
+        converted = _as_inversion(source, node)
     # The old torch cast a fraction to a byte, and today's makes the mask a float.
     has_fraction = not is_complement and any(operand.type == "float" for operand in operands)
     is_safe = not has_fraction and not is_inverted
@@ -153,18 +151,26 @@ def _has_fallback(module: Module, node: Node) -> bool:
             return False
         if outer.type == "try_statement" and inner.type == "block":
             handlers = (part for part in items(outer) if part.type == "except_clause")
-            if any(module.with_tokens("~", within=handler) for handler in handlers):
+            if any(_stands_in(module, handler, inner) for handler in handlers):
                 return True
     return False
 
 
-def _mixed(module: Module, node: Node) -> Site | None:
-    operands = items(node)
+def _stands_in(module: Module, handler: Node, tried: Node) -> bool:
+    """Whether a handler inverts, or gives a value in place of the one line that was tried."""
+    if module.with_tokens("~", within=handler):
+        return True
+    is_one_line = [part.type for part in items(tried)] in (["return_statement"], ["expression_statement"])
+    return is_one_line and any(module.nodes("assignment", "return_statement", within=handler))
+
+
+def _mixed(source: Source, node: Node) -> Site | None:
+    module, operands = source.module, items(node)
     if [tensors.suspected(module, operand) for operand in operands] != ["bool", "byte"]:
         return None
     is_proven = [tensors.dtype(module, operand) for operand in operands] == ["bool", "byte"]
-    has_inversion = any(masks.inverted(module, origin) for origin in masks.origins(module, operands[1]))
-    fix = edits.add_method(operands[1], "bool()")
+    has_inversion = inversions.holds_flipped_bytes(module, operands[1])
+    fix = _as_bool(source, operands[1])
     return Site(
         node.start_byte, fix, "a bool tensor cannot take bytes in place", is_proven and not has_inversion
     )
@@ -176,9 +182,9 @@ def _inverted(source: Source, node: Node) -> Site | None:
     if tensors.suspected(module, operand) != "byte":
         return None
     if masks.is_only_a_mask(source, node):
-        fix = _as_inversion(module, node)
+        fix = _as_inversion(source, node)
     else:
-        fix = [Edit(node.start_byte, operand.start_byte, "1 - ")]
+        fix = [Edit(node.start_byte, operand.start_byte, as_bytes.set_apart(node, "1 - "))]
         if node.parent and node.parent.type in ("binary_operator", "unary_operator", "await"):
             fix = [fix[0]._replace(text="(1 - "), Edit(node.end_byte, node.end_byte, ")")]
     is_proven = tensors.dtype(module, operand) == "byte"
@@ -195,7 +201,8 @@ def _added(source: Source, node: Node) -> Site | None:
     if not _is_counted(module, total):
         return None
     is_proven = all(tensors.dtype(module, operand) == "bool" for operand in operands)
-    is_safe = is_proven and not masks.may_be_inverted(source, total)
+    # Whoever is handed the sum gets bools today, and may depend on that.
+    is_safe = is_proven and not inversions.escapes(module, total)
     fix = edits.add_method(operands[0], "byte()")
     return Site(node.start_byte, fix, "the sum of two masks is now never more than 1", is_safe)
 
