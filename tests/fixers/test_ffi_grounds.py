@@ -47,6 +47,8 @@ def two_kernels(first, second, other="int j;\n"):
             ),
             "may outlive",
         ),
+        (extension("if (HAS(t)) return 0;", "#define HAS(x) ((x) != NULL)"), "raw pointer"),
+        (extension("DATA(t);", "#define DATA(x) (x ? THFloatTensor_data(x) : NULL)"), "raw pointer"),
         (two_kernels("-DN=1", "-DN=2", "int j = N;\n"), "make them agree"),
         (two_kernels("-DN=1 --use_fast_math", ""), "make them agree"),
         (extension(make_sh="gcc -c op.c -o tool.o\npython build.py\n"), "compiles op.c too"),
@@ -144,3 +146,21 @@ def test_a_script_behind_a_version_test_that_cannot_be_read_is_a_warning(tmp_pat
     script = "import torch\nif is_old(torch.__version__):\n" + textwrap.indent(BUILD, "    ")
     findings = plan(write(tmp_path, extension(build=script)), select=["ffi-port"]).findings
     assert [(finding.line, finding.severity, finding.fix) for finding in findings] == [(4, "warning", None)]
+
+
+@pytest.mark.parametrize(
+    ("body", "above", "expected"),
+    [
+        ("if (n) return;", "int n;", "if (n) return 0;"),
+        ("", "void f(void) { return 0; }", "{ return; }"),
+        ("", "void f(int n) { return n + 1; }", "{ return (void)(n + 1); }"),
+        ("", "void g(void) {} void f(void) { return g(); }", "{ return g(); }"),
+        ("size_t a = 1; abs(a - 2);", "", "abs((int)(a - 2));"),
+        ("float a = 1; a = (fmax(a, 0)) * a;", "", "(fmax((double)a, 0)) * a"),
+        ("float (*rows)[4] = malloc(64);", "", "= (decltype(rows))malloc(64);"),
+        ("qsort(0, 0, 4, f);", "int f(float *a, float *b);", "(int (*)(const void *, const void *))f);"),
+        ("qsort(0, 0, 4, f);", "int f(const void *a, const void *b);", "4, f);"),
+    ],
+)
+def test_what_only_c_allowed(body, above, expected, tmp_path):
+    assert expected in ported(tmp_path, extension(body, above))["op.cpp"]

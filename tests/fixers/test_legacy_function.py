@@ -249,3 +249,20 @@ def test_a_static_method_loses_the_decorator_that_compares_signatures(tmp_path):
     migrate(write(tmp_path, {"op.py": marked + other}))
     text = (tmp_path / "op.py").read_text()
     assert text.count("@overrides") == 1 and "    @staticmethod\n    def forward(ctx" in text
+
+
+def test_a_backward_that_is_run_by_hand_stays_ordinary_code(torch_python, tmp_path):
+    program = "import torch\nf = Scale(2)\nx = torch.tensor(3., requires_grad=True)\n"
+    program += "f.forward(x)\nf.backward(grad=x).backward()\nprint(x.grad)\n"
+    migrate(write(tmp_path, {"ops.py": SCALE + program}))
+    assert output(torch_python, "ops.py", cwd=tmp_path) == "tensor(2.)\n"
+
+
+@pytest.mark.parametrize(
+    ("gradient", "use"),
+    [("(grad,) * len(self.needs_input_grad)", "f(x)"), ("grad", "f.backward(x)")],
+)
+def test_an_optional_input_that_would_be_counted_is_an_obstacle(gradient, use, tmp_path):
+    text = SCALE.replace("self, x", "self, x, bias=None").replace("grad * self.factor", gradient)
+    result = plan(write(tmp_path, {"ops.py": f"{text}f = Scale(2)\n{use}\n"}))
+    assert result.patch == b"" and "cannot be converted" in result.findings[0].message

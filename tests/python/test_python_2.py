@@ -35,7 +35,12 @@ EXACT = {
     "if not a.has_key('k'): pass": "if not 'k' in a: pass",
     "print ('%d') % a": "print(('%d') % a)",
     "print('{}').format(a)": "print(('{}').format(a))",
-    "print ('a'), b,": "print(('a'), b, end=\" \")",
+    "print ('a'), 'b',": "print(('a'), 'b', end=\" \")",
+    "print '%s\\n' % a,": "print('%s\\n' % a, end=\"\")",
+    "print a + '\\n',": "print(a + '\\n', end=\"\")",
+    "print ('{}\\r'.format(a)),": "print(('{}\\r'.format(a)), end=\"\")",
+    "print '%d' % a,": "print('%d' % a, end=\" \")",
+    "for k in a[0].keys(): del a[0][k]": "for k in list(a[0].keys()): del a[0][k]",
     "print a.keys()": "print(list(a.keys()))",
 }
 SAME = [
@@ -50,6 +55,10 @@ SAME = [
     "return [x for x in a], [x for x in b]",
     "return b.load(open(a, 'rb'))",
     "print('a')",
+    "b.write(a.encode('utf-8')); return b.encode(a)",
+    "import struct; return struct.unpack('2i', a)",
+    "import gzip; return b.load(gzip.open(a))",
+    "import subprocess; subprocess.Popen(a).wait()",
 ]
 DOUBTS = [
     "return 0.1 ** (a / 30)",
@@ -67,6 +76,13 @@ DOUBTS = [
     "[a for a in b]; return a",
     "return open(a, 'rb').read(2) == 'P6'",
     "__metaclass__ = a",
+    "print a,",
+    "print 'a: %s' % a,",
+    "print ('a'), b,",
+    "return b.get(a.encode('utf-8'))",
+    "import struct; return struct.unpack('4s', a)[0] == 'PIEH'",
+    "import gzip; return [line.split() for line in gzip.open(a)]",
+    "import subprocess as s; return s.Popen(a, stdout=s.PIPE).communicate()",
 ]
 
 
@@ -200,3 +216,9 @@ def test_an_imported_module_that_may_differ_is_pointed_at(tmp_path):
 def test_line_ends_and_a_byte_order_mark_stay(tmp_path):
     text = "\ufeffprint 'a', \\\r\n  len(a) / 2\r\nprint\r\n"
     assert converted(tmp_path, text) == ("\ufeffprint('a', \\\r\n  len(a) // 2)\r\nprint()\r\n", [])
+
+
+@pytest.mark.parametrize("value", ["a.keys() - b", "zip(a, cycle(b))", "map(int, a), f'{b}'"])
+def test_python_3_beside_a_stale_name_gets_no_list(value, tmp_path):
+    text = f"def f(a, b):\n    return {value}\n\n\ndef steps(n):\n    return sum(xrange(n))\n"
+    assert f"return {value}\n" in converted(tmp_path, text)[0]

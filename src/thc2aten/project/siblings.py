@@ -61,7 +61,7 @@ class Package:
 
     @cached_property
     def _may_be_on_the_path(self) -> bool:
-        for file in self.project.containing("sys.path"):
+        for file in (*self.project.containing("sys.path"), *self.project.containing("addsitedir")):
             if file.path.parent == self.folder:
                 return True
             if self.folder.name in file.text:
@@ -103,6 +103,16 @@ class Package:
         return self._with_their_imports(found)
 
     @cached_property
+    def shared_with_scripts(self) -> set[str]:
+        """What a script of this folder imports by a bare name, while it imports the package too."""
+        found: set[str] = set()
+        for file in self._files:
+            is_script = file.path.stem in self.loose - self.members
+            if is_script and self.folder.name in _heads(file):
+                found |= self._with_their_imports(_heads(file))
+        return found
+
+    @cached_property
     def _files(self) -> list[Source]:
         paths = (self.folder / f"{name}.py" for name in sorted(self.names))
         return list(self.project.sources(filter(self.project.holds, paths)))
@@ -128,6 +138,9 @@ def _layout(project: Project) -> dict[Path, set[str]]:
             if path.stem == "__init__":
                 found.setdefault(path.parent.parent, set()).add(path.parent.name)
         for script in project.containing("cpp_extension"):
+            # A script inside a package, under whatever name, may install its modules at the top level.
+            if project.holds(script.path.with_name("__init__.py")) and "--inplace" not in script.text:
+                continue
             for name in _built_by(script):
                 folder = script.path.parent
                 for part in name.split("."):

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
-from thc2aten.fixers.functions.classes import FunctionClass, Method
+from thc2aten.fixers.functions.classes import FunctionClass, Method, Parameter
 from thc2aten.fixers.functions.gradients import padded
 from thc2aten.fixers.functions.instances import Instances
 from thc2aten.fixers.functions.merge import context_name, merged, super_calls, without_reserved_names
+from thc2aten.fixers.functions.obstacles import has_plain_index
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python.edits import insert_before, line_break, references, replace
@@ -50,11 +51,7 @@ class Conversion:
     def _make_static(self, method: Method) -> Iterator[Edit]:
         module, context = self.module, context_name(method)
         decorators = ["@staticmethod"]
-        if (
-            self.is_once
-            and method == self.legacy.backward
-            and not any(_ONCE in text for text in method.decorators)
-        ):
+        if self._gains_once(method):
             # A legacy backward could not be differentiated, and said so when asked.
             decorators.append("@" + _ONCE)
             yield from _import_once_differentiable(module, self.legacy.node)
@@ -74,7 +71,7 @@ class Conversion:
                 yield replace(node.children[0], self.legacy.name)
             elif name not in self.legacy.methods:
                 yield replace(node.children[0], context)
-            if name == "needs_input_grad" and self.added and not _has_plain_index(module, node):
+            if name == "needs_input_grad" and self.added and not has_plain_index(module, node):
                 end = "-1" if self.instances else len(self.inputs)
                 yield Edit(node.end_byte, node.end_byte, f"[:{end}]")
 
@@ -129,13 +126,27 @@ class Conversion:
     def _direct_calls(self, instance: str) -> Iterator[str]:
         """A caller that runs the methods itself, outside autograd, has the instance for a context."""
         name, extra = self.legacy.name, f", {instance}" * self.added
-        defaults = "".join(f"{self.module[p.node]}, " for p in self.inputs)[:-2]
+        defaults = ", ".join(self._unannotated(parameter) for parameter in self.inputs)
         passed = ", ".join(parameter.stars + parameter.name for parameter in self.inputs)
         yield f"{instance}.forward = lambda {defaults}: {name}.forward({instance}, {passed}{extra})"
         if self.legacy.backward:
             is_single = len(self.inputs) == 1 and not self.inputs[0].stars
             kept = "" if not self.added else "[0]" if is_single else "[:-1]"
-            yield f"{instance}.backward = lambda *gradients: {name}.backward({instance}, *gradients){kept}"
+            backward = self.legacy.backward
+            # Run by hand, it was ordinary code that autograd could follow.
+            method = "backward.__wrapped__" if self._gains_once(backward) else "backward"
+            parameters = backward.parameters
+            taken = ", ".join(self._unannotated(parameter) for parameter in parameters)
+            given = ", ".join([instance, *(parameter.stars + parameter.name for parameter in parameters)])
+            yield f"{instance}.backward = lambda {taken}: {name}.{method}({given}){kept}"
+
+    def _unannotated(self, parameter: Parameter) -> str:
+        default = f"={self.module[parameter.default]}" if parameter.default else ""
+        return parameter.stars + parameter.name + default
+
+    def _gains_once(self, method: Method) -> bool:
+        is_marked = any(_ONCE in text for text in method.decorators)
+        return self.is_once and method == self.legacy.backward and method.is_bound and not is_marked
 
     def _receive_instance(self) -> Iterator[Edit]:
         forward, last = self.legacy.forward, self.inputs[-1]
@@ -152,11 +163,6 @@ class Conversion:
         else:
             yield Edit(last.node.end_byte, last.node.end_byte, f", {name}{'=None' if last.default else ''}")
         yield insert_before(self.module, (forward.statements or items(forward.body))[0], *lines)
-
-
-def _has_plain_index(module: Module, node: Node) -> bool:
-    parent = node.parent
-    return bool(parent and parent.type == "subscript" and module.field(parent, "subscript").isalnum())
 
 
 def _import_once_differentiable(module: Module, class_node: Node) -> Iterator[Edit]:

@@ -9,7 +9,7 @@ from thc2aten.fixers.functions.uses import Use
 from thc2aten.project import Source
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import attribute_of, call_of, references
-from thc2aten.syntax.python.tree import items
+from thc2aten.syntax.python.tree import Module, items
 
 _HARMLESS = {"once_differentiable", "overrides", "override"}
 _SPECIAL = {
@@ -41,6 +41,24 @@ def obstacles(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[str]:
         member = attribute_of(use.node)
         if member and is_assigned(member) and module.field(member, "attribute") not in legacy.constants:
             yield f"{module[member]} is set from outside the class ({place})"
+
+
+def to_instances(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[str]:
+    """An instance that stays passes on every input of `forward`, given or not."""
+    if not any(parameter.default for parameter in legacy.forward.parameters):
+        return
+    for method in legacy.running:
+        for name, node in method.attributes():
+            if name == "needs_input_grad" and not has_plain_index(legacy.module, node):
+                yield f"it may count the inputs that were given ({_place(legacy.source, node)})"
+    for use in uses:
+        if any(name == "backward" for name, _ in use.members()):
+            yield f"it has optional inputs, and backward is run by hand ({_place(use.source, use.node)})"
+
+
+def has_plain_index(module: Module, node: Node) -> bool:
+    parent = node.parent
+    return bool(parent and parent.type == "subscript" and module.field(parent, "subscript").isalnum())
 
 
 def _in_class(legacy: FunctionClass) -> Iterator[str]:

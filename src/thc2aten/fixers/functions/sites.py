@@ -7,7 +7,7 @@ from thc2aten.fixers.functions import call_sites, classes, instances, uses
 from thc2aten.fixers.functions.classes import FunctionClass
 from thc2aten.fixers.functions.convert import Conversion
 from thc2aten.fixers.functions.merge import can_merge_init
-from thc2aten.fixers.functions.obstacles import obstacles
+from thc2aten.fixers.functions.obstacles import obstacles, to_instances
 from thc2aten.fixers.functions.uses import Use
 from thc2aten.project import Source
 from thc2aten.project.dating import INSTANCES_GONE
@@ -36,6 +36,8 @@ def _sites(legacy: FunctionClass, found: Sequence[Use], may_be_applied: bool) ->
     calls = call_sites.rewrite_all(legacy, found) if can_merge_init(legacy) else None
     stranded = [use for use in found if use.kind == "apply" and calls is None and needed.reach_forward]
     obstacle = next(obstacles(legacy, found), None)
+    if not obstacle and calls is None:
+        obstacle = next(to_instances(legacy, found), None)
     if obstacle or (stranded and may_be_applied):
         reason = obstacle or "it keeps state on its instances, but is also called through apply"
         yield site._replace(message=f"{message}, and cannot be converted: {reason}")

@@ -10,9 +10,17 @@ from thc2aten.fixers.python.python2 import conversion
 from thc2aten.fixers.python.python2.difference import has_future
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
+from thc2aten.project.dating import INSTANCES_GONE
 from thc2aten.project.siblings import Package
-from thc2aten.syntax.python import edits, names
+from thc2aten.project.written_for import is_older
+from thc2aten.syntax.python import edits, names, validity
 from thc2aten.syntax.python.tree import Module, ancestors
+
+# Libraries whose names projects also give to modules of their own.
+_NAMESAKES = frozenset(
+    {"accelerate", "datasets", "diffusers", "einops", "evaluate", "gym", "tensorboard", "tokenizers"}
+    | {"torch", "torchvision", "tqdm", "transformers", "triton", "visdom", "wandb", "yaml"}
+)
 
 
 @on_file("import", language="python")
@@ -56,9 +64,20 @@ def _sites(source: Source, package: Package, statement: Node) -> Iterator[Site]:
     listed = " and ".join(path for _, path in found)
     site = Site(found[0][0].start_byte, fix, f"only Python 2 looked for {listed} in this package")
     if "if_statement" not in around:
-        yield site
+        notice = _doubt(source, package, {path.partition(".")[0] for _, path in found})
+        yield site._replace(safe=False, notice=notice, severity="warning") if notice else site
     elif not any(path.startswith(f".{found[0][1]}") for _, path, _ in module.imports()):
         yield site._replace(safe=False, severity="warning")
+
+
+def _doubt(source: Source, package: Package, heads: set[str]) -> str:
+    """Why an import may work as it stands. Empty if nothing says so."""
+    if heads & package.shared_with_scripts:
+        return "a script of this folder imports it by its bare name, and would get another copy"
+    is_python_3 = validity.needs_python_3(source.module)
+    if is_python_3 or (heads & _NAMESAKES and not is_older(source, INSTANCES_GONE)):
+        return "an installed library of that name may be meant"
+    return ""
 
 
 def _members_used(module: Module, statement: Node, path: str, bound: str) -> list[str]:
@@ -95,4 +114,10 @@ def _relative(package: Package, path: str, bound: str) -> str:
         is_bound = names.binders(owner.module, name).get(owner.module.root, [])
         if len(is_bound) > sum(1 for target in imports if target in (name, f".{name}")):
             return ""
+        starred = (target for each, target, _ in owner.module.imports() if each == "*")
+        for target in starred:
+            other = package.module("/".join([*parent.split("."), *target.split(".")[:-1]]).strip("/"))
+            binders = names.binders(other.module, name).get(other.module.root, []) if other else []
+            if any(binder.type not in edits.IMPORTS for binder in binders):
+                return ""
     return f"from .{parent} import {name}" + ("" if bound == name else f" as {bound}")

@@ -45,6 +45,11 @@ def _is_newer(module: Module, start: int) -> bool:
     )
 
 
+def needs_python_3(module: Module) -> bool:
+    """Whether a file has syntax that Python 2 refused: an f-string, an annotation or the like."""
+    return any(module.nodes("interpolation", "type", "nonlocal_statement", "keyword_separator"))
+
+
 def is_harmed(before: Module, after: Module) -> bool:
     """Whether an edit brings in what the oldest Python refuses, whichever Python runs us."""
     if added := _new_style_fields(after):

@@ -8,7 +8,18 @@ from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native import th_names
 from thc2aten.fixers.ffi.native.c_functions import c_type, canonical, functions, is_arithmetic, visible
 from thc2aten.project import TENSOR, Source, types
-from thc2aten.syntax.cpp import Code, Node, editing, function_at, insert, nodes, scopes, words_of, wrap
+from thc2aten.syntax.cpp import (
+    Code,
+    Node,
+    as_call,
+    editing,
+    function_at,
+    insert,
+    nodes,
+    scopes,
+    words_of,
+    wrap,
+)
 
 _CPP_KEYWORDS = frozenset(
     """alignas alignof and bitand bitor catch class compl concept consteval constexpr constinit decltype
@@ -34,6 +45,7 @@ _INEXACT = frozenset(
     sin cos tan asin acos atan atan2 sinh cosh tanh""".split()  # noqa: SIM905
 )
 _ARITHMETIC = ("+", "-", "*", "/", "+=", "-=", "*=", "/=")
+_NOT_FOR_ABS = ("float", "double", "unsigned", "unsigned long", "unsigned long long")
 _MOST_PLAIN_PARAMETERS = 5  # longer signatures of ATen need conversions, and lose to a C function
 
 
@@ -85,8 +97,9 @@ def _only_c(code: Code) -> Iterator[int]:
 def maths(source: Source) -> Iterator[Edit]:
     """C's `exp` took a double and its `abs` an int; C++ would pick their float overloads."""
     for call in source.calls(*sorted(_EXACT | _INEXACT | {"abs"})):
-        matters = call.name not in _EXACT or (call.node.parent and call.node.parent.operator in _ARITHMETIC)
-        wider, wanted = (("float", "double"), "int") if call.name == "abs" else (("float",), "double")
+        outer = nodes.with_parentheses(call.node).parent
+        matters = call.name not in _EXACT or (outer and outer.operator in _ARITHMETIC)
+        wider, wanted = (_NOT_FOR_ABS, "int") if call.name == "abs" else (("float",), "double")
         if matters and call.arguments and has_type(source, call.arguments[0], (*wider, canonical(None).name)):
             yield from cast(call.arguments[0], wanted)
 
@@ -124,14 +137,34 @@ def returns(source: Source) -> Iterator[Edit]:
     """C let a function end without a value that nobody used. In C++ that is undefined, and crashes."""
     for function in functions(source):
         result, body = c_type(source, function), function.body
-        if body and (result.name != "void" or result.pointers) and _may_end(body):
-            statement = "return 0;" if result.pointers or is_arithmetic(result) else "return {};"
+        if not body:
+            continue
+        if result.name == "void" and not result.pointers:
+            yield from _unwanted_values(source, body)
+            continue
+        statement = "return 0;" if result.pointers or is_arithmetic(result) else "return {};"
+        for bare in body.walk("return_statement"):
+            if not bare.children:
+                yield Edit(bare.start, bare.end, statement)
+        if _may_end(body):
             if body.children:
                 last = body.children[-1]
                 line = source.text[last.end : body.end - 1].partition("\n")[0].rstrip()  # with its comment
                 yield insert(last.end + len(line), editing.line_break(last) + statement)
             else:
                 yield insert(body.start + 1, f" {statement} ")
+
+
+def _unwanted_values(source: Source, body: Node) -> Iterator[Edit]:
+    """C only warned when a void function returned a value."""
+    for statement in body.walk("return_statement"):
+        for value in statement.children:
+            call = as_call(value)
+            _, function = visible(source).get(call.name if call else "", (source, None))
+            if value.kind == "number_literal":
+                yield Edit(statement.start, statement.end, "return;")
+            elif not function or function.type_name != "void" or function.pointers:
+                yield from cast(value, "void")
 
 
 def _may_end(statement: Node) -> bool:

@@ -4,12 +4,19 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.native import c_functions, th_names
-from thc2aten.fixers.ffi.native.c_functions import as_written, c_type, canonical, is_arithmetic
+from thc2aten.fixers.ffi.native.c_functions import as_written, c_type, canonical, is_arithmetic, spelled
 from thc2aten.fixers.ffi.native.dialect import cast
 from thc2aten.project import Source, Type, types
-from thc2aten.syntax.cpp import Declaration, Node, as_call, bare, function_at, nodes, scopes
+from thc2aten.syntax.cpp import Call, Declaration, Node, as_call, bare, function_at, nodes, scopes
 
 _ALLOCATORS = {"malloc", "calloc", "realloc", "alloca", "aligned_alloc", "memcpy", "memset", "memmove"}
+_COMPARATOR = "int (*)(const void *, const void *)"
+# The C library's functions that take a function: where, and of what type.
+_CALLBACKS = {
+    "qsort": (3, _COMPARATOR),
+    "bsearch": (4, _COMPARATOR),
+    "pthread_create": (2, "void *(*)(void *)"),
+}
 _CONVERTING = ("init_declarator", "assignment_expression", "call_expression", "return_statement")
 
 
@@ -20,6 +27,8 @@ def conversions(source: Source) -> Iterator[Edit]:
             if function and not function.node.inside("template_declaration"):
                 for argument, parameter in zip(call.arguments, function.parameters, strict=False):
                     yield from _convert(source, argument, owner, parameter)
+            elif call.name in _CALLBACKS:
+                yield from _callback(source, call)
         elif node.kind == "assignment_expression":
             yield from _assigned(source, *node.children) if node.operator == "=" else ()
         elif node.children:
@@ -29,6 +38,18 @@ def conversions(source: Source) -> Iterator[Edit]:
                 yield from _convert(source, value, source, target)
 
 
+def _callback(source: Source, call: Call) -> Iterator[Edit]:
+    index, wanted = _CALLBACKS[call.name]
+    for argument in call.arguments[index : index + 1]:
+        owner, function = c_functions.visible(source).get(argument.text.lstrip("&"), (source, None))
+        if function:
+            result, *taken = (c_type(owner, each) for each in (function, *function.parameters))
+            listed = ", ".join(spelled(kind.name, kind.pointers, kind.is_const) for kind in taken)
+            written = f"{spelled(result.name, result.pointers, result.is_const)}(*)({listed})"
+            if written.replace(" ", "") != wanted.replace(" ", ""):
+                yield from cast(argument, wanted)
+
+
 def _assigned(source: Source, target: Node, value: Node) -> list[Edit]:
     name, dereferenced = target, 0
     while name.kind == "subscript_expression" or nodes.unary(name, "*"):
@@ -36,7 +57,14 @@ def _assigned(source: Source, target: Node, value: Node) -> list[Edit]:
     if variable := scopes.variable(name):
         return _convert(source, value, source, variable, dereferenced)
     given = _pointer_type(source, value)
-    return cast(value, f"decltype(+{target.text})") if given.name == "void" and given.pointers else []
+    if given.name != "void" or not given.pointers:
+        return []
+    # The grammar reads the declaration `float (*rows)[4]` as an element of a call's result.
+    call = as_call(name)
+    if call and call.name not in c_functions.visible(source) and len(call.arguments) == 1:
+        if nodes.unary(call.arguments[0], "*"):
+            return cast(value, f"decltype({call.arguments[0].children[0].text})")
+    return cast(value, f"decltype(+{target.text})")
 
 
 def _convert(

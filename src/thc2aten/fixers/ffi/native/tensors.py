@@ -24,6 +24,7 @@ from thc2aten.syntax.cpp import (
     nodes,
     scopes,
 )
+from thc2aten.syntax.cpp.preprocess import Macro
 
 _PASTED = re.compile(r"\bTH\w*\s*##|##\s*(?:Tensor|Storage)\w*")
 _FIELDS = ("size", "stride", "nDimension", "storageOffset", "storage", "data")
@@ -40,6 +41,17 @@ def port(source: Source, settings: Settings) -> Iterator[Edit | Blocker]:
 def _variable(node: Node) -> Declaration | None:
     declared = scopes.variable(bare(node))
     return declared if declared and th_names.kind_of(declared.type_name) else None
+
+
+def _tests_pointer(owner: Source, macro: Macro, index: int) -> bool:
+    """Whether a macro compares one of its arguments or asks for its truth, which a handle does not have."""
+    for parameter in (macro.parameters or ())[index : index + 1]:
+        for offset in owner.code.find(parameter):
+            if macro.body_start <= offset < macro.end:
+                use = nodes.with_parentheses(owner.code.at(offset))
+                if is_condition(use) or nodes.other_operand(use, "==", "!="):
+                    return True
+    return False
 
 
 class _File:
@@ -161,8 +173,10 @@ class _File:
         return bool(th_names.kind_of(target.type_name)) if target else parent.kind == "conditional_expression"
 
     def _takes_tensor(self, name: str, index: int) -> bool:
-        if th_names.parse(name) or legacy.is_th_name(name) or any(self.source.macros(name)):
+        if th_names.parse(name) or legacy.is_th_name(name):
             return True
+        if macros := list(self.source.macros(name)):
+            return not any(_tests_pointer(owner, macro, index) for owner, macro in macros)
         parameters = self.functions[name].parameters if name in self.functions else []
         return index < len(parameters) and bool(th_names.kind_of(parameters[index].type_name))
 

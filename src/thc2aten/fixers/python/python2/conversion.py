@@ -44,9 +44,9 @@ class Conversion(NamedTuple):
 def convert(source: Source, settings: Settings, is_python_2: bool) -> Conversion:
     """Unless a file `is_python_2` for certain, it may also be working Python 3 with a line that never ran."""
     conversion = Conversion([], [])
-    found = _differences(source)
+    found = _differences(source, is_python_2)
     if is_python_2:
-        found += _in_imports(source)
+        found += [*statements.open_lines(source.module), *_in_imports(source)]
     for difference in found:
         if difference.changes_python_3 and not is_python_2:
             difference = difference._replace(edits=())
@@ -59,11 +59,13 @@ def convert(source: Source, settings: Settings, is_python_2: bool) -> Conversion
     return conversion
 
 
-def _differences(source: Source) -> list[Difference]:
+def _differences(source: Source, is_python_2: bool = False) -> list[Difference]:
     module = source.module
     found = [*division.differences(source), *sequences.differences(source), *meanings.differences(module)]
     for statement, fix in statements.disguised_prints(module):
         found.append(Difference(statement.start_byte, "this was a print statement", fix, is_quiet=False))
+    if not is_python_2 and validity.needs_python_3(module):
+        return [difference for difference in found if not difference.is_quiet]
     return found
 
 

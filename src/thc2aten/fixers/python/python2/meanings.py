@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from thc2aten.fixers.python.python2.difference import Difference, builtin_calls, receiving_call
+from thc2aten.fixers.python.python2.difference import Difference, builtin_calls, method_calls, receiving_call
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors
 
@@ -22,6 +22,9 @@ _SPECIAL_NAMES = {
     "__setslice__": "",
     "__metaclass__": "",
 }
+_BINARY_READERS = ("gzip.open", "gzip.GzipFile", "bz2.BZ2File")
+_TAKE_BYTES = ("write", "send", "sendall", "md5", "sha1", "sha256")
+_CODECS = ("utf8", "utf-8", "ascii", "latin1", "latin-1", "gbk")
 
 
 def differences(module: Module) -> Iterator[Difference]:
@@ -36,6 +39,7 @@ def differences(module: Module) -> Iterator[Difference]:
                 yield Difference(binders[0].start_byte, f"Python 3 ignores {old}")
     yield from _leaked_variables(module)
     yield from _bytes(module)
+    yield from _encoded(module)
 
 
 def _leaked_variables(module: Module) -> Iterator[Difference]:
@@ -72,15 +76,36 @@ def _assigns(module: Module, node: Node, name: str) -> bool:
 
 def _bytes(module: Module) -> Iterator[Difference]:
     message = "Python 2 read text here, and Python 3 reads bytes, which equal no text"
-    for call in names.calls(module, "check_output"):
-        if not module.arguments(call)[1].keys() & {"universal_newlines", "text", "encoding"}:
+    for call in names.calls(module, "check_output", "Popen"):
+        keywords = module.arguments(call)[1]
+        is_read = not names.callee(module, call).endswith("Popen") or "PIPE" in module[call]
+        if is_read and not keywords.keys() & {"universal_newlines", "text", "encoding"}:
             if module.field(call.parent or call, "attribute") != "decode":
+                yield Difference(call.start_byte, message)
+    for call in names.calls(module, "open", "GzipFile", "BZ2File", "unpack", "unpack_from"):
+        callee, (positional, keywords) = names.callee(module, call), module.arguments(call)
+        if callee.startswith("struct.") and positional:
+            if {"s", "c"} & set(module.string_value(positional[0]) or ""):
+                yield Difference(call.start_byte, message)
+        elif callee in _BINARY_READERS and _is_read_here(module, call):
+            modes = [module.string_value(mode) or "" for mode in (*positional[1:2], *keywords.values())]
+            if all(mode in ("r", "rb") for mode in modes):
                 yield Difference(call.start_byte, message)
     for call in builtin_calls(module, "open"):
         positional, keywords = module.arguments(call)
         modes = [module.string_value(mode) or "" for mode in (*positional[1:2], *keywords.values())]
         if any("r" in mode and "b" in mode for mode in modes) and _is_read_here(module, call):
             yield Difference(call.start_byte, message)
+
+
+def _encoded(module: Module) -> Iterator[Difference]:
+    for call, _ in method_calls(module, "encode"):
+        codecs = [module.string_value(codec) or "" for codec in module.arguments(call)[0][:1]]
+        taker = receiving_call(call)
+        is_taken = taker and module.field(taker, "function").rpartition(".")[2] in _TAKE_BYTES
+        is_decoded = module.field(call.parent or call, "attribute") == "decode"
+        if all(codec.lower() in _CODECS for codec in codecs) and not is_taken and not is_decoded:
+            yield Difference(call.start_byte, "Python 2's encode() gave a str, and bytes equal no str now")
 
 
 def _is_read_here(module: Module, opened: Node) -> bool:

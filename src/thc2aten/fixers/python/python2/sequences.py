@@ -70,9 +70,11 @@ def _as_list(module: Module, call: Node, name: str) -> Difference:
     message = f"Python 2's {name}() gave a list"
     if names.bindings(module, call, "list"):
         return Difference(call.start_byte, message)
+    is_set = module.field(edits.wrapped(call).parent or call, "operator") in ("&", "|", "-", "^")
     is_lazy = name in ("map", "filter", "zip") and not _is_indexed(call)
-    may_be_stepped = is_lazy and any(edits.references(module, "next"))
-    return Difference(call.start_byte, message, enclosed(call, "list"), changes_python_3=may_be_stepped)
+    may_be_stepped = is_lazy and any(any(edits.references(module, w)) for w in ("next", "cycle", "itertools"))
+    fix = enclosed(call, "list")
+    return Difference(call.start_byte, message, fix, changes_python_3=is_set or may_be_stepped)
 
 
 def _is_indexed(node: Node) -> bool:
@@ -134,6 +136,10 @@ def _may_change(module: Module, origin: Node, body: Node) -> bool:
     """Whether a loop does more with what it runs over than read an item."""
     parts = items(origin) if origin.type == "argument_list" else [origin]
     for part in parts:
+        if part.type == "subscript" and not any(module.nodes("slice", within=part)):
+            same = (node for node in module.nodes("subscript", within=body) if module[node] == module[part])
+            if not all(map(_reads_an_item, same)):
+                return True
         if part.type not in ("identifier", "attribute"):
             continue
         for name in module.identifiers(module[part].rpartition(".")[2], body):

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
-from thc2aten.fixers.python.python2.difference import has_future
+from thc2aten.fixers.python.python2.difference import Difference, builtin_calls, has_future
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
+
+_OPEN_ENDED = re.compile(r"(?:%[^%a-zA-Z]*|%\(\w+\)[^%a-zA-Z]*)s$|\{[^{}]*(?<![defg%])\}$")
 
 
 def prints(module: Module) -> Iterator[Edit]:
     for statement in module.nodes("print_statement"):
         arguments, options = statement.children_by_field_name("argument"), []
         if statement.children[-1].type == "," and arguments:
-            options.append('end=" "')
+            options.append(_end(module, arguments[-1]))
         options += (f"file={module[items(part)[0]]}" for part in items(statement) if part.type == "chevron")
         if not arguments:
             yield edits.replace(statement, f"print({', '.join(options)})")
@@ -39,8 +41,47 @@ def disguised_prints(module: Module) -> Iterator[tuple[Node, list[Edit]]]:
             continue
         rest = module.text[name.end_byte : statement.end_byte]
         opener = Edit(name.end_byte, statement.end_byte - len(rest.lstrip(" \t")), "(")
-        closer = ' end=" ")' if statement.children[-1].type == "," else ")"
+        closer = f" {_end(module, items(statement)[-1])})" if statement.children[-1].type == "," else ")"
         yield statement, [opener, Edit(statement.end_byte, statement.end_byte, closer)]
+
+
+def _end(module: Module, last: Node) -> str:
+    return 'end=""' if _ends_line(module, last) else 'end=" "'
+
+
+def _ends_line(module: Module, node: Node) -> bool | None:
+    """Whether a text ends in a line break or a tab, after which Python 2 put no space. None if unknown."""
+    node = edits.unwrapped(node)
+    if node.type in ("integer", "float"):
+        return False
+    if text := module.string_value(node):
+        return None if _OPEN_ENDED.search(text) else text.endswith(("\\n", "\\r", "\\t", "\n"))
+    operator = module.field(node, "operator")
+    if operator == "%":
+        return _ends_line(module, node.children[0])
+    if operator == "+" or node.type == "concatenated_string":
+        return _ends_line(module, node.children[-1])
+    if node.type == "call":
+        function, arguments = node.children[0], items(node.children[-1])
+        if module[function] == "print" and arguments:
+            return _ends_line(module, arguments[-1])
+        if module.field(function, "attribute") == "format":
+            return _ends_line(module, function.children[0])
+    return None
+
+
+def open_lines(module: Module) -> Iterator[Difference]:
+    """The prints of a converted file that had a closing comma after a text that may end its line."""
+    if has_future(module, "print_function"):
+        return
+    lasts = [items(s)[-1] for s, _ in disguised_prints(module) if s.children[-1].type == ","]
+    for call in builtin_calls(module, "print"):
+        positional, keywords = module.arguments(call)
+        if module[keywords.get("end")] == '" "':
+            lasts += positional[-1:]
+    for last in lasts:
+        if _ends_line(module, last) is None:
+            yield Difference(last.start_byte, "Python 2 printed a space after this unless it ended a line")
 
 
 def handlers(module: Module) -> Iterator[Edit]:
