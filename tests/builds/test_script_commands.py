@@ -40,6 +40,7 @@ def marked(text, old, new):
         ("make.sh", *marked("<>python setup.py build develop --user\n", "", f"{ENV} ")),
         ("make.sh", *marked('P=python3\nA=1 <>"$P" setup.py develop > log\n', "", f"{ENV} ")),
         ("make.sh", *marked("sudo <>python setup.py develop\n", "", f"env {ENV} ")),
+        ("make.sh", *marked("#!/bin/tcsh\n<>python setup.py develop\n", "", f"env {ENV} ")),
         ("make.sh", *marked("cd . && <>pip3 install -v -e '.[dev]'\n", "", f"{ENV} ")),
         ("make.sh", *marked("python -m pip install <>.\n", "", "--no-build-isolation ")),
         ("make.sh", *marked('<>"$VENV/bin/python" setup.py develop\n', "", f"{ENV} ")),
@@ -102,6 +103,14 @@ def test_what_is_mended(name, before, after, newline, tmp_path):
         (f"{BUILD}cp -t {PRODUCT} a.so\n", [ERROR]),
         (f"D={PRODUCT}\nrm -r $D\n{BUILD}cp $D/op.so .\n", [ERROR]),
         (f"{BUILD}cp {PRODUCT}/op.so op.cpython-36m-x86_64-linux-gnu.so\n", [ERROR, ERROR]),
+        (f"{BUILD}ln -s ../{PRODUCT}/op.so pkg/op.so\n", [ERROR]),
+        (f"{BUILD}[ -d {PRODUCT} ] && cp {PRODUCT}/op.so .\n", [ERROR]),
+        (f"{ENV} python setup.py develop\ncp {PRODUCT}/op.so .\n", [ERROR]),
+        (f"C={OLD}\nnvcc k.cu -I$C/samples/common/inc -o libk.so\n", [UNSAFE]),
+        (f"nvcc k.cu {OLD}/lib64/libcudart.so.10.1 -o libk.so\n", [UNSAFE]),
+        (f"export LD_LIBRARY_PATH={OLD}/lib64\n{BUILD}python score_with_tensorflow.py\n", [UNSAFE]),
+        ('N=-lnvToolsExt\nnvcc k.cu -o libk.so "$N"\n', [ERROR]),
+        ("nvcc k.cu -o libk.so $TORCH/libATen.so.1\n", [ERROR]),
         ("nvcc k.cu -o libk.so -Xlinker -lnvToolsExt\n", [ERROR]),
         ("N=nvToolsExt\nnvcc k.cu -o libk.so -l$N\n", [ERROR]),
         ("N=caffe2\nnvcc k.cu -o libk.so -I/opt/$N -l$N\n", [UNSAFE]),
@@ -137,6 +146,14 @@ def test_a_requirement_of_another_table_is_not_one_of_the_build(tmp_path):
     ("files", "expected"),
     [
         ({"Makefile": f"D = {OLD}/lib64\nLIBS = $(foreach d,$(D),-L$(d))\n{LIBRARY}"}, [ERROR]),
+        ({"make.sh": f"{BUILD}cp {PRODUCT}/*.so .\n", "build/lib.linux-x86_64-3.7/op.so": ""}, [UNSAFE]),
+        (
+            {
+                "CMakeLists.txt": "add_library(CUDA::nvToolsExt INTERFACE IMPORTED)\nadd_library(k k.cu)\n"
+                "target_link_libraries(k CUDA::nvToolsExt)\n"
+            },
+            [],
+        ),
         ({"Makefile": "Q = @\nall:\n\t$(Q)python setup.py develop\n"}, [ERROR]),
         (
             {"Makefile": f"CUDA = {OLD}\nNVCC = $(CUDA)/bin/nvcc\n{LIBRARY}purge:\n\trm -r $(CUDA)\n"},
@@ -192,3 +209,8 @@ def test_develop_sees_torch_and_puts_the_folder_on_the_path(tmp_path):
     done = subprocess.run(["sh", "make.sh"], cwd=project, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     subprocess.run([python, "-c", "import wrapper"], cwd=tmp_path, check=True)
+
+
+def test_a_library_inside_a_function_of_make_is_reported(tmp_path):
+    recipe = "libk.so:\n\tnvcc k.cu -o libk.so $(if $(N),-lnvToolsExt,-lm)\n"
+    assert ERROR in left_in(tmp_path, {"Makefile": recipe})

@@ -80,6 +80,11 @@ def test_a_shared_copy_serves_later_fixes_and_is_written_again(tmp_path):
             f"setup(package_data={{'ops': ['a/*.cu', 'a/{HEADER}']}}, sources=['ops/a/k.cu'])\n",
         ),
         ("setup.py", "setup(package_data={'ops': ['a/*']})\n", None),
+        (
+            "setup.cfg",
+            "[options.package_data]\n* = *.cu\n    *.h\n",
+            f"[options.package_data]\n* = *.cu\n    {HEADER}\n    *.h\n",
+        ),
         ("setup.py", "setup(package_data={'ops': ['*/*.so']})\n", None),
         (
             "setup.cfg",

@@ -38,6 +38,7 @@ def migrated(folder, body, **others):
         ("include_paths(backend.is_available())\n", [WARNING]),
         ("load('m', [], [], [], old_flags)\n", [WARNING]),
         ("load('m', [], [], [], more, extra_ldflags=['-lm'])\n", []),
+        ("V = '1.0-cuda'\nsetup(version=V, url='v{version}.zip'.format(version=V))\n", [UNSAFE]),
         ("tracker.setup(version='first run')\n", []),
         ("setup(version='@VERSION@')\n", [WARNING]),
         ("A = 'dev'\nB = A\nprint(A + '!')\nopen(A)\nsetup(version=B)\n", [UNSAFE]),
@@ -177,3 +178,63 @@ def test_a_block_that_loses_every_statement_keeps_a_pass(tmp_path):
 def test_dead_arms_in_a_function(before, after, tmp_path):
     migrate(write(tmp_path, {"m.py": f"import torch\ndef f():\n{before}"}))
     assert (tmp_path / "m.py").read_text() == f"import torch\ndef f():\n{after}"
+
+
+@pytest.mark.parametrize("header", ["version", "cub/cub.cuh", "pybind11/pybind11.h"])
+def test_a_folder_that_would_hide_a_supplied_header_stays(header, tmp_path):
+    files = {"setup.py": f"{IMPORTS}folders = ['vendor']\n{FOLDERS}", f"vendor/{header}": ""}
+    result = plan(write(tmp_path, files))
+    assert (result.patch, [(finding.severity, finding.fix) for finding in result.findings]) == (
+        b"",
+        [WARNING],
+    )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "extra_compile_args={'nvcc': ['-Xcompiler', '-Igpu', '-DA']})",
+        "extra_compile_args={'cxx': ['-Icpu'], 'nvcc': ['-Igpu']})",
+        "include_dirs=folders, extra_compile_args={'nvcc': ['-Igpu']})\nfolders.append('/b')",
+        "extra_compile_args={'nvcc': ['-Igpu']})\nmodule.include_dirs = include_paths()",
+    ],
+)
+def test_a_folder_that_stays_a_flag(call, tmp_path):
+    write(tmp_path, {"cpu/config.h": "", "gpu/config.h": ""})
+    text = migrated(tmp_path, f"folders = ['/a']\nmodule = CUDAExtension('m', ['m.cu'], {call}\n")
+    assert "'-I' + os.path.abspath('gpu')" in text
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [(f"folders = []\n{FOLDERS}folders += more\n", ERROR), (f"flags = ['-I/stand-ins']\n{FLAGS}", UNSAFE)],
+)
+def test_the_toolkit_does_not_displace_other_folders(body, expected, tmp_path):
+    head = HEAD.replace("*", "CppExtension")
+    result = plan(write(tmp_path, {"setup.py": head + body, "m.cpp": "#include <cuda_runtime.h>\n"}))
+    assert (result.patch, [(finding.severity, finding.fix) for finding in result.findings]) == (
+        b"",
+        [expected],
+    )
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "import pkg_resources as p\ntry:\n    p.get_distribution('a')\nexcept p.ResolutionError:\n    pass\n",
+        "import pkg_resources as p\ntry:\n    p.get_distribution('a')\n    p.require('b')\n"
+        "except p.DistributionNotFound:\n    pass\n",
+        "import pkg_resources as p\ntry:\n    p.get_distribution('a')\n"
+        "except p.DistributionNotFound:\n    print(p.working_set)\n",
+        "from pkg_resources import parse_version\nprint(found.parsed_version > parse_version('1'))\n",
+        "from pkg_resources import packaging\nprint(packaging.__version__)\n",
+    ],
+)
+def test_pkg_resources_is_not_replaced_by_half(body, tmp_path):
+    assert migrated(tmp_path, body) == IMPORTS + body
+
+
+def test_empty_flags_stay_for_a_compiler_that_looks_them_up(tmp_path):
+    own = "def compile(extra_postargs):\n    return extra_postargs['cxx']\n"
+    text = migrated(tmp_path, own + EXTENSION.format("extra_compile_args={'cxx': ['-std=c++11']}"))
+    assert "extra_compile_args={'cxx': []}" in text

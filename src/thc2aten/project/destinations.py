@@ -33,6 +33,18 @@ def destinations(module: Module, entry: Node) -> set[str]:
     return found
 
 
+def grows_later(module: Module, given: Node) -> bool:
+    """Whether a list that a call keeps is added to afterwards, which a copy of it would miss."""
+    if given.type != "identifier":
+        return False
+    for mention in edits.references(module, module[given], names.scope_of(given)):
+        if mention.start_byte > given.start_byte and (outer := mention.parent):
+            is_added_to = outer.type == "augmented_assignment" and outer.children[0] == mention
+            if is_added_to or module.field(outer, "attribute") in _ADDERS:
+                return True
+    return False
+
+
 def _steps(module: Module, node: Node) -> Iterator[Node | str]:
     """The expressions that next hold what `node` holds, or a destination."""
     outer = node.parent
@@ -107,6 +119,8 @@ def _passed(module: Module, argument: Node) -> Iterator[Node | str]:
         yield call
     elif module.field(function, "attribute") in _ADDERS:
         yield from _readers(module, function.children[0])
+    elif keyword == "version" and module[function].rpartition(".")[2] != "setup":
+        yield ELSEWHERE
     elif callee not in _ONLY_SHOW:
         yield keyword or ELSEWHERE
 

@@ -14,12 +14,14 @@ from thc2aten.fixers.build import flags, guards, script_words
 from thc2aten.fixers.build.imports import import_of_os
 from thc2aten.project import Project, Source, flow
 from thc2aten.project.builds import Build, builds, scripts
-from thc2aten.project.destinations import destinations
+from thc2aten.project.destinations import destinations, grows_later
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python.edits import line_break, operand, references, replace
 from thc2aten.syntax.python.tree import ancestors, items, previous_item
 
 _COMPILER_OPTIONS = {"include_dirs", "extra_compile_args"}
+# The compiler, CUDA and torch bring these, and serve as long as a relative folder is not found.
+_SUPPLIED = ("version", "cub/cub.cuh", "thrust/version.h", "pybind11/pybind11.h")
 _STAYS_A_FLAG = 'Under a folder with "arch" in its name, this flag keeps torch from choosing architectures'
 
 
@@ -54,8 +56,9 @@ def _relative_flags(script: Source, declared: list[Build]) -> Iterator[Site]:
         for flag, builds_ in users.items()
         if _folder(flag) in wanted and flag not in shared and all(_can_move(flag, b) for b in builds_)
         if _destinations(flag) <= _COMPILER_OPTIONS and not _may_be_from_build_folder(script, flag)
+        if not _hides_a_supplied_header(script, flag)
     }
-    moved = _moved(script, moving)
+    moved = [] if _share_a_header(script, list(users)) else _moved(script, moving)
     if moved:
         yield _site(script, next(iter(moving)), moved)
     for flag in (flag for flag in users if not moved or flag not in moving):
@@ -78,7 +81,7 @@ def _site(script: Source, value: Value, edits: list[Edit]) -> Site:
     if imports is None:
         return site
     site = site._replace(edits=[*imports, *edits])
-    if _may_be_from_build_folder(script, value):
+    if _may_be_from_build_folder(script, value) or _hides_a_supplied_header(script, value):
         return site._replace(safe=False, severity="warning")
     # Other readers may need it relative, as setuptools does its sources.
     return site._replace(safe=reached <= _COMPILER_OPTIONS)
@@ -95,6 +98,22 @@ def _may_be_from_build_folder(script: Source, value: Value) -> bool:
         if folder.startswith("../..") and not _is_project_folder(script, folder):
             return True
     return False
+
+
+def _paths(script: Source, value: Value) -> set[Path]:
+    known = (text for text in flow.strings(value) if flow.UNKNOWN not in text)
+    return {Path(os.path.normpath(script.path.parent / text.removeprefix("-I"))) for text in known}
+
+
+def _hides_a_supplied_header(script: Source, value: Value) -> bool:
+    return any(os.path.isfile(folder / name) for folder in _paths(script, value) for name in _SUPPLIED)
+
+
+def _share_a_header(script: Source, given: list[Value]) -> bool:
+    """Then it matters which compiler gets which folder, and in what order."""
+    folders = {folder for flag in given for folder in _paths(script, flag)}
+    headers = [path.name for folder in folders for glob in ("*.h*", "*.cuh") for path in folder.glob(glob)]
+    return len(headers) != len(set(headers))
 
 
 def _is_project_folder(script: Source, folder: str) -> bool:
@@ -153,6 +172,13 @@ def _can_move(flag: Value, build: Build) -> bool:
     if any(argument.type.endswith("splat") for argument in module.arguments(call)[0]):
         return False
     if len(module.arguments(call)[0]) > 2 or not set(guards.tests(flag)) <= set(guards.tests(build.call)):
+        return False
+    previous = previous_item(option or flag.node)
+    if previous and (module.string_value(previous) or "").startswith(("-Xcompiler", "--compiler-options")):
+        if not re.search("[= ]", module[previous]):  # it would take the next flag instead
+            return False
+    present = module.arguments(call)[1].get("include_dirs")
+    if (present and grows_later(module, present)) or any(flow.stores(flag.source, "include_dirs")):
         return False
     if flag.node.parent and flag.node.parent.type == "list_comprehension":
         return False

@@ -10,6 +10,7 @@ from thc2aten.engine.settings import Settings
 from thc2aten.fixers.build.imports import import_of_os
 from thc2aten.project import flow
 from thc2aten.project.builds import Build, builds, scripts
+from thc2aten.project.destinations import grows_later
 from thc2aten.project.project import Project, Source
 from thc2aten.syntax.python import edits, names
 
@@ -23,7 +24,13 @@ def build_cuda_headers(project: Project, selected: Sequence[Path], settings: Set
         if not _FINDS_TOOLKIT.search(script.text) and not any(edits.references(script.module, "CUDA_HOME")):
             plain = (build for build in builds(script) if build.builders == {"CppExtension"})
             for build in (build for build in plain if _includes_cuda(script, build)):
-                yield Site(build.call.node.start_byte, _with_toolkit(script, build), path=script.path)
+                site = Site(build.call.node.start_byte, _with_toolkit(script, build), path=script.path)
+                yield site._replace(safe=not _has_folders_among_flags(build))
+
+
+def _has_folders_among_flags(build: Build) -> bool:
+    """They may hold another toolkit's headers, or stand-ins, and `include_dirs` would go ahead of them."""
+    return any(text.startswith(("-I", "-isystem")) for flag in build.flags() for text in flow.strings(flag))
 
 
 def _includes_cuda(script: Source, build: Build) -> bool:
@@ -67,6 +74,8 @@ def _with_toolkit(script: Source, build: Build) -> list[Edit]:
     quote = next((character for character in module[call] if character in "\"'"), '"')
     folders = f"[os.path.join(CUDA_HOME, {quote}include{quote})] if CUDA_HOME else []"
     if given := keywords.get("include_dirs"):
+        if grows_later(module, given):
+            return []
         addition = edits.replace(given, f"{edits.operand(module, given)} + ({folders})")
     else:
         end = max(node.end_byte for node in (*positional, *keywords.values()))

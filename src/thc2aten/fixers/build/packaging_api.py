@@ -19,6 +19,11 @@ from thc2aten.syntax.python.tree import Module, items
 _NEEDS_PACKAGING = "Without pkg_resources, the code needs the `packaging` package"
 _ASKS_THE_LINKER = "Where numpy.distutils fails, the script asks the linker for its libraries by name"
 _BARE_NAME = re.compile(r"[\w.-]+")
+_PARTS_OF_PACKAGING = {
+    f"packaging.{part}" for part in ("markers", "requirements", "specifiers", "tags", "utils", "version")
+}
+# With any other, the script keeps pkg_resources, whose exceptions and versions mix with no one else's.
+_REPLACED_TOGETHER = {"get_distribution", "DistributionNotFound", "parse_version", "packaging"}
 _TESTS = ("expression_statement", "if_statement", "elif_clause", "not_operator")
 # Where numpy.distutils is still there, today's setuptools makes its search raise a TypeError.
 _GET_INFO = (
@@ -36,7 +41,10 @@ _GET_INFO = (
 def packaging_api(source: Source, settings: Settings) -> Iterator[Site]:
     module = source.module
     found = [*_version_imports(module), *_version_calls(source), *_distributions(source), *_libraries(source)]
-    return throwing(source, settings, (site for node, site in found if not removed.is_expected(module, node)))
+    sites = [site for node, site in found if not removed.is_expected(module, node)]
+    if source.has_word("parsed_version"):  # which cannot be compared with a version of `packaging`
+        sites = [site._replace(safe=False) for site in sites]
+    return throwing(source, settings, sites)
 
 
 def _with_fallback(module: Module, first: str, otherwise: str) -> list[str]:
@@ -92,7 +100,7 @@ def _from_packaging(module: Module, statement: Node, path: str, bound: str) -> s
     if path != "pkg_resources.packaging" or bound != "packaging":
         return ""
     used = {module[edits.attribute_of(use)] for use in names.uses(module, statement, bound)}
-    return f"import {', '.join(sorted(used))}" if used and all(used) else ""
+    return f"import {', '.join(sorted(used))}" if used and used <= _PARTS_OF_PACKAGING else ""
 
 
 def _setuptools_after(module: Module, statement: Node) -> Node | None:
@@ -150,7 +158,17 @@ def _distributions(source: Source) -> Iterator[tuple[Node, Site]]:
         if spelled and not is_requirement and not edits.attribute_of(call):
             fix = [edits.replace(call.children[0], spelled[0]), *spelled[1]]
             is_safe = _is_bare_name(name) and _is_only_asked(source, call)
-            yield call, Site(call.start_byte, fix, safe=is_safe)
+            yield (
+                call,
+                Site(call.start_byte, fix, safe=is_safe and _taken_names(module) <= _REPLACED_TOGETHER),
+            )
+
+
+def _taken_names(module: Module) -> set[str]:
+    """Those of pkg_resources that the module uses."""
+    paths = [path for _, path, _ in module.imports()]
+    paths += (names.resolve(module, node) for node in module.nodes("attribute"))
+    return {path.split(".")[1] for path in paths if path.startswith("pkg_resources.")}
 
 
 def _is_bare_name(name: Value) -> bool:

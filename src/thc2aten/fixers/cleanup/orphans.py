@@ -13,6 +13,7 @@ from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
 _FLAGS = "extra_compile_args"
+_READ_FLAGS_BACK = (f".{_FLAGS}", "extra_postargs")  # the second is their name in a compiler's methods
 _BUILDERS = ("torch.utils.cpp_extension.CUDAExtension", "torch.utils.cpp_extension.CppExtension")
 _INERT_PACKAGES = ("distutils", "packaging", "platform", "os", "sys", "glob", "subprocess", "re")
 
@@ -67,7 +68,7 @@ def empty_flags(source: Source, revision: Revision) -> Iterator[list[Edit]]:
         if not arguments or not arguments.parent or any(module[each] != "[]" for each in lists):
             continue
         is_torchs = names.callee(module, arguments.parent) in _BUILDERS
-        if is_torchs and not source.project.containing(f".{_FLAGS}"):
+        if is_torchs and not any(map(source.project.containing, _READ_FLAGS_BACK)):
             yield module.remove_items(arguments, [given])
 
 

@@ -102,6 +102,10 @@ def _package_data(project: Project, top: Path, user: Path, header: Path) -> Iter
             below = layout.newline(file.text, end) + layout.indentation(file.text, end)
             comma = "," if pattern[-1] in "\"'" else ""
             separator = comma + below if is_alone else ", "
+            following = layout.indentation(file.text, layout.line_end(file.text, end).end)
+            key = layout.indentation(file.text, end)
+            if not is_alone and file.path.suffix == ".cfg" and len(following) > len(key):
+                separator = layout.newline(file.text, end) + following  # in a list of lines, a comma is text
             added = re.sub(r"""[^/"']+(?=["']?$)""", header.name, pattern)
             yield Site(0, [Edit(end, end, separator + added)], path=file.path)
 

@@ -17,6 +17,7 @@ _PIP = re.compile(r"pip[\d.]*")
 _OTHER_INSTALLERS = ("uv", "poetry", "pdm", "pipenv")  # as `uv pip install` or `poetry run pip install`
 _TORCH_REQUIREMENT = re.compile(r"(?i)torch(?:vision|audio)?(?![\w.-])")
 _NO_ISOLATION = re.compile(r"(?:PIP|UV)_NO_BUILD_ISOLATION")
+_C_SHELL = re.compile(r"#!.*csh\b")  # which has no `NAME=value command`
 _EDITABLE = {"-e", "--editable"}
 _PIP_OPTIONS = {
     *_EDITABLE,
@@ -118,7 +119,8 @@ def _environment(command: Command) -> list[Edit]:
     if file.text[start - 1 : start] in ("'", '"'):
         start -= 1
     if written.start == statement.words[0].start:
-        return [Edit(start, start, f"{AS_DEVELOP_WAS} ", file.path)]
+        setter = "env " if _C_SHELL.match(file.text) else ""
+        return [Edit(start, start, f"{setter}{AS_DEVELOP_WAS} ", file.path)]
     if statement.words[0].references:  # such as $(Q), which may hold Make's `@`
         return []
     return [Edit(start, start, f"env {AS_DEVELOP_WAS} ", file.path)]  # after `sudo` or the like

@@ -27,23 +27,40 @@ def dropped_libraries(job: Job, cuda: Toolkit) -> Iterator[Site]:
             written = word.find(rf"{name}(?=(?:_LIBRARY\}}|\.so[\d.]*)?>?$)")
             if not written or any(name in test for test in written.statement.conditions):
                 continue
-            if successor := DROPPED_LIBRARIES[name]:
-                fix = [edits.edit(written, successor)]
-            elif previous.text in _TAKES_THE_NEXT or not _leaves_whole(word, written):
+            whole = _whole(written)
+            if successor := DROPPED_LIBRARIES[name]:  # whose file has no number after `.so`
+                fix = [] if ".so." in word.text else [edits.edit(written, successor)]
+            elif not whole or previous.text in _TAKES_THE_NEXT or not _leaves_whole(word, written):
                 fix = []
             else:
-                fix = edits.rewrite(job.files.values(), {_whole(written): ""})
+                is_needed = _leaves_an_empty_argument(job, whole)
+                fix = [] if is_needed else edits.rewrite(job.files.values(), {whole: ""})
             site = site_at(written, f"the library {name} is gone", fix)
             yield site._replace(safe=_only_links(job, written) and not _serves_another_build(job, word))
 
 
 def _is_own(job: Job, name: str) -> bool:
+    for command in job.commands:  # also an imported target that stands in for the library
+        written = [word.written for word in command.statement.words[:2]]
+        if written in (["add_library", name], ["add_library", f"CUDA::{name}"]):
+            return True
     made = (path for command in commands(job.project) for path in outputs(command))
     return any(path.stem == f"lib{name}" for path in made)
 
 
-def _whole(written: Word) -> Word:
-    return next(word for word in written.statement.words if word.start <= written.start < word.end)
+def _whole(written: Word) -> Word | None:
+    """None inside one of Make's functions."""
+    return next((word for word in written.statement.words if word.start <= written.start < word.end), None)
+
+
+def _leaves_an_empty_argument(job: Job, whole: Word) -> bool:
+    """Whether it is all that a variable holds, which a shell reads in quotes."""
+    statement = whole.statement
+    if statement.kind != "assignment" or len(statement.words) > 1 or statement.file.language == "cmake":
+        return False
+    return any(
+        file.text.endswith('"', 0, at) for file, at in edits.uses(job.files.values(), statement.variable)
+    )
 
 
 def _leaves_whole(word: Word, written: Word) -> bool:
@@ -59,8 +76,8 @@ def _leaves_whole(word: Word, written: Word) -> bool:
 
 def _only_links(job: Job, written: Word) -> bool:
     """A bare name in a variable that has several readers may also name a folder or a package."""
-    variable = written.statement.variable
-    if not variable or _whole(written).written != written.written:
+    variable, whole = written.statement.variable, _whole(written)
+    if not variable or not whole or whole.written != written.written:
         return True
     return len(edits.uses(job.files.values(), variable)) == 1
 

@@ -1,17 +1,19 @@
 """setuptools names its folders and binaries after the Python that runs it."""
 
+import glob
 import re
 from collections.abc import Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.fixers.build.files.common import site_at
-from thc2aten.project.jobs import Job
+from thc2aten.project.jobs import Job, python_script
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import Command, Word
 
 _OLD_FOLDER = r"(?:(?<=build/lib\.)|(?<=build/temp\.))\w+-\w+-\d\.\d+"
 _OLD_TAG = r"cpython-3\dm-[\w-]+(?=\.so)"
-_COPIERS = ("cp", "mv", "ln")
+_COPIERS = ("cp", "mv")  # not `ln`, whose target is read from the link's folder and need not exist yet
+_IN_BUILD_FOLDER = r"build/(?:lib|temp)\."
 _HARMLESS = ("rm", "echo", "message")
 
 
@@ -22,20 +24,38 @@ def product_paths(job: Job) -> Iterator[Site]:
     makers = (c for c in job.commands if c.program == "mkdir" or "--build-" in " ".join(c.texts))
     if any(re.search(_OLD_FOLDER, text) for command in makers for text in command.texts):
         return
+    statements = (statement for file in job.files.values() for statement in file.statements)
+    tests = " ".join({test for statement in statements for test in statement.conditions})
+    is_filled = any(_fills_build_folder(job, command) for command in job.commands)
     for command in job.commands:
         if command.program in _HARMLESS:
             continue
         names = [(word, name) for word in command.arguments for name in _old_names(word, command)]
         is_plain = all(_takes_a_wildcard(word, name, command) for word, name in names)
+        is_tested_for = any(name.text in tests for _, name in names)
+        is_made = is_filled or not any(re.search(_IN_BUILD_FOLDER, word.text) for word, _ in names)
         for word, name in names:
-            fix = [edits.edit(name, "*")] if is_plain else []
+            fix = [edits.edit(name, "*")] if is_plain and is_made and not is_tested_for else []
             site = site_at(name, "today's setuptools gives its products another name", fix)
-            # A wildcard would take an old product that is still there, too.
-            yield site._replace(safe=not command.path(word).exists())
+            yield site._replace(safe=not _would_take_an_old_product(word, command))
+
+
+def _fills_build_folder(job: Job, command: Command) -> bool:
+    """An editable install now builds in a temporary folder."""
+    if python_script(command) not in job.scripts:
+        return False
+    is_editable = not {"develop", "-e", "--editable"}.isdisjoint(command.texts)
+    return not is_editable or not {"build", "build_ext"}.isdisjoint(command.texts)
+
+
+def _would_take_an_old_product(word: Word, command: Command) -> bool:
+    old = f"{_OLD_FOLDER}|{_OLD_TAG}"
+    pattern = re.sub(old, "*", glob.escape(command.path(word).as_posix())).replace("[*]", "*")
+    return any(re.search(old, path) for path in glob.iglob(pattern))
 
 
 def _old_names(word: Word, command: Command) -> Iterator[Word]:
-    is_in_build_folder = re.search(r"build/(?:lib|temp)\.", word.text)
+    is_in_build_folder = re.search(_IN_BUILD_FOLDER, word.text)
     for pattern in (_OLD_FOLDER, _OLD_TAG):
         if not re.search(pattern, word.text):
             continue

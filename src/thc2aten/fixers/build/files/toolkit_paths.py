@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from thc2aten.core.model import Site
-from thc2aten.fixers.build.files.common import site_at
+from thc2aten.fixers.build.files.common import assignments, site_at
 from thc2aten.project.jobs import Job, is_compiler, python_script
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import edits
@@ -23,6 +23,8 @@ _READ_BY_BUILDS = re.compile(
     r"|CUDACXX|CUDA_BIN_PATH|CUDA_NVCC_\w+|CMAKE_CUDA_COMPILER|CMAKE_\w+_FLAGS|CMAKE_PREFIX_PATH"
 )
 _SETTING = re.compile(rf"(?:-D)?(?:{_READ_BY_BUILDS.pattern}|NVCC)(?::\w+)?=|-[IL]")
+# What every toolkit has below its folder. `samples` is gone, and `libcudart.so.10.1` is that of one release.
+_IN_EVERY_TOOLKIT = re.compile(r"/*(?:(?:bin|include|lib|lib64|nvvm|targets|extras)(?:/(?!.*\.so\.\d).*)?)?")
 _CMAKE_READERS = re.compile(r"(?:target_|cuda_)?(?:include_directories|link_directories|link_libraries)")
 
 
@@ -56,7 +58,24 @@ def toolkit_paths(job: Job, cuda: Toolkit) -> Iterator[Site]:
             yield site._replace(safe=False, severity="warning")
         else:
             is_toolkit = any(other.is_toolkit for other in mentions if other.word.text == word.text)
-            yield site._replace(safe=is_whole and is_toolkit and not has_rival)
+            needs_this_one = _takes_its_own_files(job, word.text) or _serves_another_program(job)
+            yield site._replace(safe=is_whole and is_toolkit and not has_rival and not needs_this_one)
+
+
+def _takes_its_own_files(job: Job, path: str) -> bool:
+    words = [word for command in job.commands if _compiles(command) for word in command.arguments]
+    words += (word for statement in assignments(job) for word in statement.words)
+    below = (rest for word in words for rest in re.findall(rf"{re.escape(path)}(/[^:,]*)", word.text))
+    return not all(map(_IN_EVERY_TOOLKIT.fullmatch, below))
+
+
+def _serves_another_program(job: Job) -> bool:
+    """A script that does without torch, such as one for TensorFlow 1, may load that toolkit's libraries."""
+    if not any(statement.variable == "LD_LIBRARY_PATH" for statement in assignments(job)):
+        return False
+    scripts = set(filter(None, map(python_script, job.commands)))
+    with_torch = (source.path for source in job.project.containing("torch"))
+    return not scripts.issubset(with_torch)
 
 
 def _mentions(job: Job) -> Iterator[_Mention]:
