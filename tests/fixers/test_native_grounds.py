@@ -115,6 +115,8 @@ LOOK_ALIKES = {
     "a class's factory": 'TORCH_LIBRARY(a, m) { m.class_<C>("C").def(torch::init([](int '
     "n) { return n; })); }",
     "a function whose old overload had unnamed parameters": "bool f(int n) { return c10::is_negative(n); }",
+    "any scalar type": "auto f(V v) { return at::_softmax_backward_data(a, b, 1, v.scalar_type()); }",
+    "the type of any device": "bool f(V v) { return v.device().type() == at::kCPU; }",
     "the type of a scalar": 'void f(at::Tensor x) { AT_DISPATCH_ALL_TYPES(x.item().type(), "f", g); }',
     "a list of the project's own": BLOCK + "using TensorList = std::vector<Block>;\n"
     "void f(TensorList all) { all[0].data<float>(); }",

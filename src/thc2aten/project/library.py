@@ -127,11 +127,15 @@ def function_result(qualifier: str, name: str) -> Type | None:
     return _results().get(f"at::{name}")
 
 
-def member_result(owner: Type, name: str, given: tuple[Type | None, ...]) -> Type | None:
+def member_result(owner: Type | None, name: str, given: tuple[Type | None, ...]) -> Type | None:
     """Of a call on one of the libraries' types. `given` are its template arguments."""
+    if name in ("device", "scalar_type"):
+        return OTHER  # no fix rests on this: it spares a warning, and ends the fixes that write such a call
+    if not owner:
+        return None
     if owner.name == TENSOR.name:
         return _tensor_member_result(name, given)
-    if owner.name.startswith("cv::") or (owner == OTHER and name in ("value", "device", "scalar_type")):
+    if owner.name.startswith("cv::") or (owner == OTHER and name == "value"):
         return OTHER
     unqualified = owner.name.rpartition("::")[2]
     if (unqualified, name) == ("IValue", "toTensor"):

@@ -143,9 +143,8 @@ class _Reader(NamedTuple):
             return made and made.pointer()
         if call.receiver:
             owner = self.object(call.receiver)
-            if not owner:
-                return None
-            return library.member_result(owner, call.name, given) or self._member(owner, call.name)
+            known = library.member_result(owner, call.name, given)
+            return known or (owner and self._member(owner, call.name))
         if call.qualifier == "std" and call.arguments and call.name in ("get", "move"):
             return library.std_result(call.name, given, self.expression(call.arguments[0]))
         if call.qualifier.partition("::")[0] in (*TORCH_NAMESPACES, "cv"):

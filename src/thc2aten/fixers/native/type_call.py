@@ -69,9 +69,6 @@ def type_call(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
 def _is_tensors(source: Source, call: Call) -> bool | None:
     """A comparison changes on both sides, so both have to be known."""
     is_tensor = types.receiver_is_tensor(source, call.identifier)
-    maker = as_call(call.receiver)
-    if is_tensor is None and maker and maker.name == "device":
-        return False  # nearly always a device, and not worth a warning
     other = _type_call(nodes.other_operand(_compared(call), "==", "!="))
     if is_tensor and other and not types.receiver_is_tensor(source, other.identifier):
         return None
