@@ -99,10 +99,6 @@ REWRITES = {
         'void f(int n) { @(n, "n %d == ", n); }',
         ("@", "AT_CHECK", "TORCH_CHECK"),
     ),
-    "halves round away from zero": (
-        "float f(float x) { return @; }",
-        ("@", "THCNumerics<float>::round(x)", "static_cast<float>(std::round(x))"),
-    ),
     "a fraction is no flag": (
         "void f(at::Tensor x) { x.masked_fill_(x.to(at::kByte)@, 0); }",
         ("@", "", ".to(at::kBool)"),

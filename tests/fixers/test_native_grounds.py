@@ -49,7 +49,28 @@ CHANGED = {
     "a stored type that a macro reads": "#define ON_GPU t.is_cuda()\n"
     "void f(at::Tensor x) { auto t = x.type(); if (ON_GPU) "
     'AT_DISPATCH_ALL_TYPES(t«|.scalarType()», "f", g); }',
+    "types that share an auto": "void f(at::Tensor x, at::Tensor y) { auto &a = x.type(), &b = y.type();\n"
+    'AT_DISPATCH_ALL_TYPES(a«|.scalarType()», "f", g); at::zeros({1}, b); }',
+    # Early forms
+    "the steps of linspace": "void f(at::Tensor x) {\n"
+    "«x.type().linspace(0, 1)|at::linspace(0, 1, 100, x.options())»; }",
+    "the base of logspace": "void f(at::Tensor x) {\n"
+    "at::logspace(«x.type(), 0, 1, 5|0, 1, 5, 10.0, x.options()»); }",
+    "an enum in a format": "enum class Mode { A };\n"
+    'void f(Mode m) { «THError("mode %d", m)|TORCH_CHECK(false, "mode ", static_cast<int>(m))»; }',
+    "a generator that is only passed on": "void f() { at::«CPUGenerator|CPUGeneratorImpl»* p =\n"
+    "«|at::check_generator<at::CPUGeneratorImpl>(»at::detail::getDefaultCPUGenerator()«|)»; g(p); }",
+    "a cast of THC's": "float f(int n) { return «scalar_cast|static_cast»<float>(n); }",
+    "a comparison in another shape": "void f(at::Tensor x) { auto m = (x > 0).view(-1);\n"
+    "«m.data_ptr<uint8_t>()|reinterpret_cast<uint8_t*>(m.data_ptr<bool>())»; }",
     # Renames
+    "a class with its constructors": "using namespace std;\n"
+    "struct «span|span_» { «span|span_»(); «span|span_»(const «span|span_»& o) {} ~«span|span_»(); };\n"
+    "«span|span_»::«span|span_»() {}\n«span|span_»::~«span|span_»() {}\n"
+    "struct D : «span|span_» { D() : «span|span_»() {} };\nstruct E { int span; E() : span(1) {} };",
+    "a template with its constructor": "using namespace std;\n"
+    "template <class T> struct «span|span_» { «span|span_»(T n); };\n"
+    "template <class T> «span|span_»<T>::«span|span_»(T n) {}",
     "lerp of what is no tensor": "float «lerp|own_lerp»(float a, float b, float t);\n"
     "float f(at::Tensor x) { return «lerp|own_lerp»(0.25f, x[0].«toCFloat|item<float>»(), g(x)); }",
     "lerp through the linker": {
@@ -111,6 +132,8 @@ def test_it_is_fixed_once(case, tmp_path):
 
 
 LOOK_ALIKES = {
+    "a comparison viewed as bytes": "void f(at::Tensor x) { auto m = (x > 0).view(at::kByte);\n"
+    "m.data_ptr<uint8_t>(); }",
     "a conversion operator": "template <class T> struct V { operator V<const T>() { return {}; } };",
     "a class's factory": 'TORCH_LIBRARY(a, m) { m.class_<C>("C").def(torch::init([](int '
     "n) { return n; })); }",
@@ -200,6 +223,12 @@ def test_doubt_is_a_warning(case, tmp_path):
 
 
 NOT_WHOLE = {
+    "a rounding that changed between releases": "float f(float x) { return THCNumerics<float>::round(x); }",
+    "arithmetic on CUDA's half": "half f(half a) { return THCNumerics<half>::add(a, a); }",
+    "a conversion of CUDA's half": "float f(half a) { return ScalarConvert<half, float>::to(a); }",
+    "a cast of CUDA's half": "float f(__half a) { return scalar_cast<float>(a); }",
+    "an array that was written back": "#include <numpy/arrayobject.h>\nint flags = NPY_INOUT_ARRAY;",
+    "a pointer for a generator": "void f(at::Generator* p) { at::get_generator_or_default<G>(p, g()); }",
     "lerp of unknown arguments in another file": {
         "a.h": TORCH + LERP + ";\n",
         "a.cpp": '#include "a.h"\n' + LERP + " { return a; }\n",

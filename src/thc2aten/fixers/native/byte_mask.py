@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, of_a_tensor, on_file
-from thc2aten.project import TENSOR, Source, types
+from thc2aten.project import TENSOR, Source, library, types
 from thc2aten.project.legacy import TORCH_NAMESPACES
 from thc2aten.project.macro_scopes import has_hidden_uses
 from thc2aten.syntax.cpp import (
@@ -32,7 +32,7 @@ _MAKERS = {
     "toType",
     *(form.format(name) for name in ("zeros", "ones", "empty") for form in ("{}", "{}_like", "new_{}")),
 }
-_KEEP_THE_TYPE = ("contiguous", "cpu", "view", "reshape")
+_KEEP_THE_TYPE = ("contiguous", "cpu", "reshape")
 _BYTE_TYPES = (["uint8_t"], ["unsigned", "char"])
 
 
@@ -100,12 +100,23 @@ def _keeps_its_dtype(source: Source, variable: Declaration) -> bool:
     return not has_hidden_uses(source, variable)
 
 
+def _keeps_the_type(source: Source, call: Call) -> bool:
+    if call.name != "view" or len(call.arguments) != 1:
+        return call.name in _KEEP_THE_TYPE
+    # `view` takes a shape or a dtype.
+    given = call.arguments[0]
+    maker = as_call(given)
+    if given.kind == "initializer_list" or (maker and maker.name == "sizes"):
+        return True
+    return library.is_number(types.type_of(source, given))
+
+
 def _is_comparison(source: Source, node: Node) -> bool:
     variable = scopes.variable(node)
     if variable and not _keeps_its_dtype(source, variable):
         return False
     value = bare(scopes.value_of(node))
-    while (call := as_call(value)) and call.name in _KEEP_THE_TYPE and call.receiver:
+    while (call := as_call(value)) and call.receiver and _keeps_the_type(source, call):
         value = bare(call.receiver)
     if call:
         return call.name in _COMPARES and types.type_of(source, value) == TENSOR

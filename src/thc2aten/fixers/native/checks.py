@@ -5,11 +5,12 @@ TH's took printf formats; TORCH_CHECK concatenates.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, on_file, unreadable
-from thc2aten.project import Source, reach
+from thc2aten.project import Source, reach, types
 from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax.cpp import Call, Node, argument_of, editing, insert, nodes, printf, replace
 
@@ -112,13 +113,23 @@ def _call_site(source: Source, call: Call, form: _Form) -> Site:
         is_printf = form.rule == "th-check"
         # The concatenating macros never read formats, but authors wrote them anyway.
         has_format = is_printf or printf.is_meant_as_format(parts[0], parts[1:])
-        joined = printf.concatenation(parts[0], parts[1:]) if has_format else None
+        joined = (
+            printf.concatenation(parts[0], parts[1:], partial(_printable, source)) if has_format else None
+        )
         if joined is not None and joined != source.text[parts[0].start : parts[-1].end]:
             edits.append(Edit(parts[0].start, parts[-1].end, joined))
         elif joined is None and is_printf and parts[1:]:
             return Site(call.start, message=f"the format of {call.name} cannot be matched with its values")
     is_needless = call.name == "AT_ERROR" and not has_format and not _has_other_old_checks(source)
     return Site(call.start, edits, f"{call.name} becomes {form.successor}", safe=not is_needless)
+
+
+def _printable(source: Source, value: Node) -> str:
+    """printf took an `enum class` for its number, and a stream refuses it."""
+    kind = types.type_of(source, value)
+    classes = source.classes(kind.name.rpartition("::")[2]) if kind and not kind.pointers else ()
+    is_enum = any(each.node.kind == "enum_specifier" for each in classes)
+    return f"static_cast<int>({value.text})" if is_enum else value.text
 
 
 def _has_other_old_checks(source: Source) -> bool:

@@ -7,7 +7,7 @@ from thc2aten.engine import Settings, on_call, on_file
 from thc2aten.fixers.native.type_call import as_conversion, old_factory, options_last
 from thc2aten.fixers.native.type_uses import use_of
 from thc2aten.project import TENSOR, Source, types
-from thc2aten.syntax.cpp import Call, Node, insert, member_call_on, nodes, replace, scopes, wrap
+from thc2aten.syntax.cpp import NULLS, Call, Node, insert, member_call_on, nodes, replace, scopes, wrap
 from thc2aten.syntax.cpp.declarations import declaration_at
 
 # How many arguments each took in the form that had a bias.
@@ -39,11 +39,26 @@ def type_object(source: Source, settings: Settings) -> Iterator[Site]:
                 yield Site(offset, message="at::Type is no longer a tensor's type")
 
 
-@on_call("at::cuda::detail::getDefaultCUDAGenerator")
+@on_call(
+    "at::cuda::detail::getDefaultCUDAGenerator",
+    "at::detail::getDefaultCPUGenerator",
+    "at::get_generator_or_default",
+)
 def aten_generator(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     """The getter returned a pointer; now it returns a handle from which the pointer is taken."""
-    if any(map(nodes.is_arrow, scopes.later_mentions(call.node))):
-        yield Site(call.start, wrap(call.node, "at::check_generator<at::CUDAGeneratorImpl>(", ")"))
+    if call.name == "get_generator_or_default":
+        if call.arguments and _is_pointer(source, call.arguments[0]):
+            yield Site(call.start, message=f"{call.name} now takes an optional at::Generator, not a pointer")
+        return
+    variable = scopes.assigned_variable(call.node)
+    if (variable and variable.pointers) or any(map(nodes.is_arrow, scopes.later_mentions(call.node))):
+        implementation = call.name.removeprefix("getDefault") + "Impl"
+        yield Site(call.start, wrap(call.node, f"at::check_generator<at::{implementation}>(", ")"))
+
+
+def _is_pointer(source: Source, node: Node) -> bool:
+    kind = types.type_of(source, node)
+    return node.spelling in NULLS or bool(kind and kind.pointers)
 
 
 @on_file("cudnn_convolution", *_BACKWARD_WITH_BIAS)

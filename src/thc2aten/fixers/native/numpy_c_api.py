@@ -10,8 +10,8 @@ from thc2aten.syntax.cpp import Node, as_call, insert, nodes, replace, scopes, w
 
 _FLAGS = """
     C_CONTIGUOUS F_CONTIGUOUS OWNDATA FORCECAST ENSURECOPY ENSUREARRAY ELEMENTSTRIDES ALIGNED NOTSWAPPED
-    WRITEABLE BEHAVED BEHAVED_NS CARRAY CARRAY_RO FARRAY FARRAY_RO DEFAULT IN_ARRAY OUT_ARRAY INOUT_ARRAY
-    IN_FARRAY OUT_FARRAY INOUT_FARRAY UPDATE_ALL
+    WRITEABLE BEHAVED BEHAVED_NS CARRAY CARRAY_RO FARRAY FARRAY_RO DEFAULT IN_ARRAY OUT_ARRAY
+    IN_FARRAY OUT_FARRAY UPDATE_ALL
 """
 _CONSTANTS = """
     BOOL BYTE UBYTE SHORT USHORT INT UINT LONG ULONG LONGLONG ULONGLONG HALF FLOAT DOUBLE LONGDOUBLE CFLOAT
@@ -24,6 +24,8 @@ _RENAMED = {
     "NPY_CONTIGUOUS": "NPY_ARRAY_C_CONTIGUOUS",
     "NPY_FORTRAN": "NPY_ARRAY_F_CONTIGUOUS",
 }
+# These wrote a converted copy back. Their NPY_ARRAY_ namesakes no longer do.
+_WRITTEN_BACK = {"NPY_INOUT_ARRAY": "NPY_ARRAY_INOUT_ARRAY2", "NPY_INOUT_FARRAY": "NPY_ARRAY_INOUT_FARRAY2"}
 # These were macros that cast their first argument.
 _MEMBERS = """
     NDIM DATA BYTES DIMS STRIDES DIM STRIDE BASE DESCR FLAGS TYPE ITEMSIZE CHKFLAGS SIZE NBYTES GETPTR1
@@ -35,7 +37,7 @@ _GIVES_OBJECT = re.compile(r"PyArray_(?:FROM|\w*From|\w*New|ZEROS|EMPTY)\w*|Py\w
 _CAST = "(PyArrayObject*)"
 
 
-@on_file(*_RENAMED, *_ACCESSORS, "elsize")
+@on_file(*_RENAMED, *_WRITTEN_BACK, *_ACCESSORS, "elsize")
 def numpy_c_api(source: Source, settings: Settings) -> Iterator[Site]:
     if not source.sees_header(_is_numpys) or not _is_built_with_torch(source):
         return
@@ -43,6 +45,10 @@ def numpy_c_api(source: Source, settings: Settings) -> Iterator[Site]:
     for old in sorted(source.words & _RENAMED.keys()):
         for offset in code.find(old) if not source.defines(old) else ():
             yield Site(offset, [replace(code.at(offset), _RENAMED[old])], f"NumPy 2 has no {old}")
+    for old, new in _WRITTEN_BACK.items():
+        if old in source.words and not source.defines(old):
+            message = f"NumPy 2 has no {old}; use {new}, and call PyArray_ResolveWritebackIfCopy when done"
+            yield from (Site(offset, message=message) for offset in code.find(old))
     for call in source.calls(*_ACCESSORS):
         if call.arguments and (is_array := _is_array(source, array := call.arguments[0])) is not True:
             fix = [insert(array.start, _CAST)] if nodes.is_operand(array) else wrap(array, f"{_CAST}(", ")")

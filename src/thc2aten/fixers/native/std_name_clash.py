@@ -7,7 +7,7 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native.cuda import is_device_code
 from thc2aten.project import TENSOR, Project, Source, library, macro_scopes, types
-from thc2aten.syntax.cpp import Call, Declaration, declarations_of, nodes, scopes
+from thc2aten.syntax.cpp import Call, Declaration, Node, declarations_of, nodes, scopes
 from thc2aten.syntax.cpp.declarations import declaration_at
 
 _KEYWORDS = ("concept", "requires", "consteval", "constinit")
@@ -115,7 +115,10 @@ def _means_ours(source: Source, name: str, offset: int) -> bool | None:
     if name in _KEYWORDS:
         following = code.after(offset + len(name)).text
         return None if following.isidentifier() or following in ("(", "{") else True
-    if code.is_member(offset) or code.qualifier(offset):
+    classes = [each.node for each in source.classes(name) if scopes.is_at_top(each)]
+    if qualifier := code.qualifier(offset):
+        return bool(classes) and _is_constructor_of(name, qualifier, code.at(offset))
+    if code.is_member(offset):
         return False
     node = code.at(offset)
     declared = declaration_at(code, offset) or scopes.lookup(node, name, source.classes)
@@ -123,7 +126,9 @@ def _means_ours(source: Source, name: str, offset: int) -> bool | None:
         return None
     if code.before(offset).text == "::":
         return True
-    if node.inside("field_initializer") or (declared and not scopes.is_at_top(declared)):
+    if declared and declared.owner in classes:
+        return True  # within a class, its own name finds its constructors
+    if (node.inside("field_initializer") and not classes) or (declared and not scopes.is_at_top(declared)):
         return False
     if macro_scopes.may_be_spelled_out(source, node):
         return None
@@ -131,6 +136,13 @@ def _means_ours(source: Source, name: str, offset: int) -> bool | None:
         return None  # a free name of a macro is whatever it is where the macro is used
     call = nodes.call_at(code, offset)
     return _calls_ours(source, call) if call and name == "lerp" else True
+
+
+def _is_constructor_of(name: str, qualifier: str, mention: Node) -> bool:
+    """The second `name` of `name::name` or `name<T>::name`."""
+    qualified = mention.inside("qualified_identifier")
+    scope = qualified.child("scope") if qualified else None
+    return scope is not None and nodes.name_of(scope).text == name and "::" not in qualifier
 
 
 def _has_local(source: Source, name: str) -> bool:

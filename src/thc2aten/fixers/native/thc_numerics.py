@@ -2,29 +2,61 @@
 
 from collections.abc import Iterator
 
-from thc2aten.core.model import Site
+from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source, types
+from thc2aten.project.instantiation import possible_types
 from thc2aten.project.macro_scopes import is_expanded
-from thc2aten.syntax.cpp import Call, Node, as_call, as_operand, can_repeat, nodes, replace
+from thc2aten.syntax.cpp import Call, Node, as_call, as_operand, can_repeat, nodes, replace, wrap
 
 _LIMITS = {"min": "lowest", "max": "max", "lower_bound": "lower_bound", "upper_bound": "upper_bound"}
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
 _ARITHMETIC = {"add": "{0} + {1}", "sub": "{0} - {1}", "mul": "{0} * {1}", "div": "{0} / {1}", "neg": "-{0}"}
-_ARITHMETIC |= {"cinv": "1 / {0}", "rsqrt": "1 / std::sqrt({0})", "round": "std::round({0})"}
+_ARITHMETIC |= {"cinv": "1 / {0}", "rsqrt": "1 / std::sqrt({0})"}
 _ARITHMETIC |= {"frac": "{0} - std::trunc({0})", "pow": "std::pow({0}, {1})", "atan2": "std::atan2({0}, {1})"}
 _MATHS = """exp expm1 log log10 log1p log2 sqrt cos sin tan acos asin atan cosh sinh tanh
 erf erfc lgamma abs ceil floor trunc"""
 _ARITHMETIC |= {name: f"std::{name}({{0}})" for name in _MATHS.split()}
+# Extensions are built with the operators and conversions of CUDA's own type switched off.
+_CUDAS_HALF = {"half", "__half"}
 
 
-@on_file("THCNumerics")
+@on_file("THCNumerics", "ScalarConvert", "scalar_cast")
 def thc_numerics(source: Source, settings: Settings) -> Iterator[Site]:
-    for name in map(source.code.at, source.callees("THCNumerics<")):
-        qualified = name.parent.inside("qualified_identifier") if name.parent else None
-        call, element = as_call(qualified.parent if qualified else None), nodes.template_arguments(name)
-        if call and element and (text := _numeric(source, call, element[0])):
+    # Inner calls go first, so that an outer one sees that its arguments are already converted.
+    offsets = sorted(source.callees("THCNumerics<", "ScalarConvert<", "scalar_cast<"), reverse=True)
+    for name in map(source.code.at, offsets):
+        call, elements = _call_of(name), nodes.template_arguments(name)
+        if not call or not elements or _may_meet_cudas_half(source, call, elements):
+            continue
+        if name.text != "THCNumerics":
+            if edits := _casts(call, elements):
+                yield Site(name.start, edits)
+        elif text := _numeric(source, call, elements[0]):
             yield Site(name.start, [replace(call.node, text)])
+
+
+def _call_of(name: Node) -> Call | None:
+    """Of `scalar_cast`, or of a member of the traits."""
+    if name.text == "scalar_cast":
+        return nodes.call_at(name.code, name.start)
+    qualified = name.parent.inside("qualified_identifier") if name.parent else None
+    return as_call(qualified.parent if qualified else None)
+
+
+def _may_meet_cudas_half(source: Source, call: Call, elements: list[Node]) -> bool:
+    kinds = [types.named_type(source, element) for element in elements]
+    kinds += [types.type_of(source, argument) for argument in call.arguments]
+    return any(possible_types(source, kind, call.node) & _CUDAS_HALF for kind in kinds)
+
+
+def _casts(call: Call, elements: list[Node]) -> list[Edit]:
+    if len(call.arguments) != 1 or (call.name, len(elements)) not in (("scalar_cast", 1), ("to", 2)):
+        return []
+    edits = [replace(call.node.children[0], f"static_cast<{elements[-1].text}>")]
+    if call.name == "to":
+        edits += wrap(call.arguments[0], f"static_cast<{elements[0].text}>(", ")")
+    return edits
 
 
 def _numeric(source: Source, call: Call, element: Node) -> str | None:

@@ -39,6 +39,8 @@ _MEMBERS = {
 # Members that give another type, and the options that mean the same.
 _CONVERSIONS = {"toScalarType": "dtype({})", "cpu": "device(at::kCPU)", "cuda": "device(at::kCUDA)"}
 _OLD_FACTORIES = {"tensor": "empty", "scalarTensor": "scalar_tensor", "tensorFromBlob": "from_blob"}
+# What these took by default after their start and end, and must now be given ahead of the options.
+_OLD_DEFAULTS = {"linspace": ["100"], "logspace": ["100", "10.0"]}
 _STORED_TYPE = re.compile(r"auto|(?:(?:at|torch|c10)::)?(?:Type|DeprecatedTypeProperties)")
 
 
@@ -115,7 +117,12 @@ def options_last(source: Source, node: Node) -> list[Edit]:
     if not call or index or len(call.arguments) < 2 or not is_factory(source, call):
         return []
     start, end = call.arguments[1].start, call.arguments[-1].end
-    return [insert(node.start, source.text[start:end] + ", "), Edit(node.end, end, "")]
+    moved = [source.text[start:end], *_left_out(call.name, len(call.arguments) - 1)]
+    return [insert(node.start, ", ".join(moved) + ", "), Edit(node.end, end, "")]
+
+
+def _left_out(factory: str, given: int) -> list[str]:
+    return _OLD_DEFAULTS.get(factory, [])[max(given - 2, 0) :]
 
 
 def _member_edits(source: Source, call: Call, member: Call) -> list[Edit] | None:
@@ -155,7 +162,7 @@ def old_factory(member: Call, options: str) -> str | None:
         name, arguments = "empty_strided" if len(arguments) == 2 else name, arguments or ["{0}"]
     if name not in FACTORIES or (member.name == "tensor" and len(arguments) > 2):
         return None
-    return f"at::{name}({', '.join([*arguments, options])})"
+    return f"at::{name}({', '.join([*arguments, *_left_out(name, len(arguments)), options])})"
 
 
 def _type_call(node: Node | None) -> Call | None:
@@ -198,7 +205,7 @@ def _stored_edits(source: Source, call: Call, variable: Declaration) -> tuple[li
         return [], bool(dispatched)
     # What is right if the variable stays as it is: each dispatch gets what it needs.
     at_dispatches = [insert(each.end, ".scalarType()") for each in dispatched]
-    if has_hidden_uses(source, variable) or "static" in variable.specifiers:
+    if not variable.is_alone or has_hidden_uses(source, variable) or "static" in variable.specifiers:
         return at_dispatches, bool(dispatched)
     is_const = "const" in variable.specifiers
     edits = []

@@ -1,7 +1,8 @@
 """Turns a printf format and its values into a list of things to concatenate."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 from thc2aten.syntax.cpp.tree import Node
 
@@ -22,13 +23,15 @@ def is_meant_as_format(text: Node, values: Sequence[Node]) -> bool:
     return bool(values) and not (leads_to_value or is_in_a_word or has_more_text)
 
 
-def concatenation(format_: Node, values: Sequence[Node]) -> str | None:
+def concatenation(
+    format_: Node, values: Sequence[Node], write: Callable[[Node], str] = attrgetter("text")
+) -> str | None:
     """`"n=%d!", n` as `"n=", n, "!"`; None if the format is no literal or does not fit the values."""
     code = format_.code
     literals = [match.span() for match in _LITERAL.finditer(code.mask, *format_.span)]
     if not literals or 'R"' in code.mask[format_.start : format_.end]:
         return None
-    pending = [value.text for value in values]
+    pending = [write(value) for value in values]
     parts: list[str] = []
     text, position = "", format_.start
     for match in _SPECIFIER.finditer(code.text, *format_.span):
