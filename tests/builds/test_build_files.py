@@ -157,8 +157,7 @@ def test_torchs_list_of_architectures(before, after, tmp_path):
         ),
         (
             FIND + "file(GLOB_RECURSE ALL ${CMAKE_CURRENT_SOURCE_DIR}/*.c*)\nadd_library(op ${ALL})\n",
-            FIND + ASK + "set(CMAKE_CUDA_STANDARD ${CMAKE_CXX_STANDARD})\n"
-            "file(GLOB_RECURSE ALL ${CMAKE_CURRENT_SOURCE_DIR}/*.c*)\nadd_library(op ${ALL})\n",
+            FIND + ASK + "file(GLOB_RECURSE ALL ${CMAKE_CURRENT_SOURCE_DIR}/*.c*)\nadd_library(op ${ALL})\n",
         ),
         (
             "set(CMAKE_CUDA_ARCHITECTURES 52 61)\nadd_library(k k.cu)\n",

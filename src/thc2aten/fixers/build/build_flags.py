@@ -8,7 +8,7 @@ from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build import flags, guards
 from thc2aten.fixers.build.compilations import Compilation, Verdict, sites
 from thc2aten.fixers.build.flags import Mend
-from thc2aten.project import Project
+from thc2aten.project import Project, compiled, flow
 
 _OLD_TORCH = "With no -std flag, torch 1.13 would fall back to C++14"
 _NEW_STANDARDS = ("++2", "++latest")
@@ -33,11 +33,42 @@ def _judge_standards(compilation: Compilation) -> Verdict | None:
         )
     texts = ["" if word.value in chosen else word.text for word in compilation.words]
     mend = flags.mend_standards(texts)
+    if mend and (kept := _for_plain_kernels(compilation)):
+        texts = [
+            "" if word.value.key in kept else text
+            for word, text in zip(compilation.words, texts, strict=True)
+        ]
+        mend = flags.mend_standards(texts)
     if mend and compilation.by_torch:
+        if not _torch_adds_flags(compilation):
+            return Verdict(_with_first(mend, "-std=c++20"), safe=False)
+        is_gnu = any("gnu++" in texts[index] for index in mend.changes)
+        if is_gnu and compilation.script.project.mentioning("typeof"):  # which torch's -std=c++20 lacks
+            return Verdict(_with_first(mend, "-std=gnu++20"), safe=False)
         return Verdict(mend, _OLD_TORCH if any("17" in texts[index] for index in mend.changes) else "")
     if mend and compilation.includes_torch:  # an nvcc older than 12 would refuse the new flag
         return Verdict(_with_first(mend, "-std=c++20"), safe=False)
     return None
+
+
+def _for_plain_kernels(compilation: Compilation) -> set[flow.Key]:
+    """The flags that only nvcc gets, if its standard is free. C++20 refuses some older code."""
+    script, build = compilation.script, compilation.build
+    if not build or not any(path.suffix == ".cu" for path in compiled.by_script(script)):
+        return set()
+    kernels = script.project.sources(path for path in script.project.files("c++") if path.suffix == ".cu")
+    if any(kernel.sees_header(flags.needs_new_standard) for kernel in kernels):
+        return set()
+    for_host = build.argument("extra_compile_args", "extra_cflags", without="nvcc")
+    return {flag.key for flag in build.nvcc_flags()} - {flag.key for flag in for_host}
+
+
+def _torch_adds_flags(compilation: Compilation) -> bool:
+    """BuildExtension does, and nothing else compiles the kernels of a CUDAExtension."""
+    build, script = compilation.build, compilation.script
+    if not build or build.builders - {"CppExtension"} or not script.has_word("setup"):
+        return True
+    return all(script.project.containing(word) for word in ("BuildExtension", "cmdclass"))
 
 
 def _judge_abi(compilation: Compilation) -> Verdict | None:
@@ -45,7 +76,9 @@ def _judge_abi(compilation: Compilation) -> Verdict | None:
     if not mend or not (compilation.by_torch or compilation.includes_torch):
         return None
     follows_torch = any(guards.is_tested_for(compilation.words[i].value, "(?i)abi") for i in mend.changes)
-    return None if follows_torch else Verdict(mend, safe=compilation.by_torch)
+    return (
+        None if follows_torch else Verdict(mend, safe=compilation.by_torch and _torch_adds_flags(compilation))
+    )
 
 
 def _with_first(mend: Mend, replacement: str) -> Mend:

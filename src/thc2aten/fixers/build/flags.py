@@ -7,6 +7,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from thc2aten.project import legacy
+
 UNKNOWN = "\0"
 WRONG_ABI = "the C++ ABI must be the one that torch was built with"
 # Of CUDA and of torch, with what takes their place.
@@ -18,7 +20,7 @@ DROPPED_LIBRARIES = {
     "ATen": "torch_cpu",
 }
 
-_PASS_ON = ("-Xcompiler", "--compiler-options")
+PASS_ON = ("-Xcompiler", "--compiler-options")
 _OLD_STANDARD = r"(?:c|gnu)\+\+(?:98|03|0x|1[147yz])"
 
 
@@ -33,6 +35,12 @@ def is_relative(word: str, option: str) -> bool:
     return bool(re.match(rf"{option}(?![A-Za-z]:)[\w.]", word))
 
 
+def needs_new_standard(header: str) -> bool:
+    """Whether it is torch's, or of the toolkit's C++ library, which refuses an old standard too."""
+    is_toolkits = legacy.is_thrust_header(header) or header.startswith(("cuda/", "cooperative_groups"))
+    return is_toolkits or legacy.is_torch_header(header)
+
+
 def mend_standards(words: Sequence[str]) -> Mend | None:
     fault = "today's torch refuses a standard below C++20"
     return _remove(words, r"--?std=|[/-]std:", ("-std", "--std"), _OLD_STANDARD, fault)
@@ -45,11 +53,11 @@ def mend_abi(words: Sequence[str]) -> Mend | None:
 
 def _remove(words: Sequence[str], joined: str, apart: Sequence[str], value: str, fault: str) -> Mend | None:
     """Removes an option, whose value is `joined` to it or stands `apart` in the next word."""
-    whole = re.compile(rf"(?:(?:{'|'.join(_PASS_ON)})=)?(?:{joined}){value}")
+    whole = re.compile(rf"(?:(?:{'|'.join(PASS_ON)})=)?(?:{joined}){value}")
     doomed: list[int] = []
     for index, word in enumerate(words):
         if whole.fullmatch(word):
-            doomed += [index - 1, index] if _before(words, index) in _PASS_ON else [index]
+            doomed += [index - 1, index] if _before(words, index) in PASS_ON else [index]
         elif _before(words, index) in apart and re.fullmatch(value, word):
             doomed += [index - 1, index]
     return Mend(fault, dict.fromkeys(doomed, "")) if doomed else None

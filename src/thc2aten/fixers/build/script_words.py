@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Span
-from thc2aten.project import flow
+from thc2aten.project import Source, flow
 from thc2aten.project.flow import UNKNOWN, Value
 from thc2aten.syntax.python.edits import replace, with_content
 from thc2aten.syntax.python.tree import Module, items
@@ -146,7 +146,23 @@ def is_counted_on(element: Value) -> bool:
     source, parent = element.source, element.node.parent
     listed = element.at(parent) if parent and parent.type in ("list", "tuple") else element
     searched = source.project.remember(("searched", source.module.root), lambda: _searched(source.module))
-    return source.module[flow.target(listed)] in searched
+    return source.module[flow.target(listed)] in searched or _is_sought(element)
+
+
+def _is_sought(element: Value) -> bool:
+    """By its text, in whichever list it has come to be."""
+    module = element.source.module
+    sought = element.source.project.remember(("sought", module.root), lambda: _sought(element.source))
+    return module.string_value(element.node) in sought
+
+
+def _sought(source: Source) -> set[str]:
+    module, found = source.module, set()
+    for call in module.nodes("call"):
+        if module.field(call, "function").endswith((".remove", ".index")):
+            for argument in module.arguments(call)[0]:
+                found.update(flow.strings(Value(source, argument)))
+    return found
 
 
 def _searched(module: Module) -> set[str]:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.fixers.build.dead_words import refused_in
+from thc2aten.fixers.build.files import other_uses
 from thc2aten.fixers.build.files.common import assignments, compilers, site_at
 from thc2aten.fixers.build.files.reach import adds, reach
 from thc2aten.fixers.build.gpus import targets
@@ -21,8 +23,10 @@ from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Statement, Variables
 
 _CMAKE_DEFINITION = re.compile(
     r"""-D ?(?P<name>CMAKE_CUDA_ARCHITECTURES|TORCH_CUDA_ARCH_LIST)(?::\w+)?="""
-    r"""(?P<list>"[^"]*"|'[^']*'|[\w.+;-]+)"""
+    r"""(?P<list>"[^"]*"|'[^']*'|[\w.+;-]+(?![\w.+;-]|\\;))"""
 )
+# After these, a word in brackets that matches no file vanishes or stops the script.
+_STRICT_GLOBS = re.compile(r"shopt +-s .*(?:null|fail)glob|\A#!.*zsh")
 
 
 def sites(job: Job, cuda: Toolkit) -> Iterator[Site]:
@@ -37,14 +41,37 @@ def _all_sites(any_job: Job, cuda: Toolkit) -> dict[BuildFile, list[Site]]:
     files = list({file: None for finder in finders for file in finder.job.files.values()})
     found: dict[BuildFile, list[Site]] = {}
     mender: Mender[Word] = Mender(cuda, lambda word: word.written)
-    for mend in mender.mends(entries for finder in finders for entries in finder.lists()):
+    lists = [entries for finder in finders for entries in finder.lists()]
+    for mend in mender.mends([*lists, *_cubins_of_other_jobs(any_job, cuda)]):
         file = mend.place.statement.file
         site = mend.site(mend.place.start, _edits(files, mend.changes))
+        if doubt := _doubt(finders, file, mend.changes):
+            site = site._replace(safe=False, message=f"{site.message}; {doubt}")
         found.setdefault(file, []).append(site._replace(path=file.path))
     for finder in finders:
         for word, site in finder.inside_functions():
             found.setdefault(word.statement.file, []).append(site)
     return found
+
+
+def _cubins_of_other_jobs(any_job: Job, cuda: Toolkit) -> Iterator[list[Entry[Word]]]:
+    """They are not mended, but a flag that they share must stay without PTX."""
+    for job in jobs(any_job.project):
+        if not job.is_torch and any("-cubin" in file.text for file in job.files.values()):
+            for entries in _Finder(job, cuda).lists():
+                yield [replace(e, reach=Reach.OTHER_TOOLKIT) for e in entries if e.target.is_cubin]
+
+
+def _doubt(finders: Sequence["_Finder"], file: BuildFile, changes: Mapping[Word, str]) -> str:
+    jobs_of_file = (finder.job for finder in finders if file.path in finder.job.files)
+    files = list({other: None for job in jobs_of_file for other in job.files.values()})
+    values = (word for word in changes if targets.is_value(word.written))
+    if any(other_uses.is_read_otherwise(files, value) for value in values):
+        return "the build has other uses for the number"
+    if any(text.count("[") > word.written.count("[") for word, text in changes.items()):
+        if any(other.language == "shell" and _STRICT_GLOBS.search(other.text) for other in files):
+            return "this shell takes brackets outside quotes for a pattern"
+    return ""
 
 
 class _Finder:
@@ -112,7 +139,9 @@ class _Finder:
         if not _are_neighbours(own, siblings):
             own = ()
         found = min(reach(self.job, word, self.cuda), reach(self.job, flag, self.cuda))
-        if not _is_direct(word) or statement.kind != "assignment":
+        # Torch refuses the empty entry that a shell would leave of `A=""; A="$A;8.0"`.
+        is_joined = target.spelling != "nvcc" and statement.file.language == "shell"
+        if is_joined or not _is_direct(word) or statement.kind != "assignment":
             return Entry(target, word, flag, Listing(siblings[0] if siblings else word), own, found)
         first = self.job.project.remember(
             ("first values", statement.file), lambda: _first_values(statement.file)

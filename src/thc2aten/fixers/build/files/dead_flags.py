@@ -32,6 +32,7 @@ _ONLY_MENTIONS = re.compile(
     )"""
 )
 _LOOKS_FOR = re.compile(r"\$[({](?:filter|filter-out|findstring|subst|patsubst) [^,]*\Z")
+_FILTERS = re.compile(r"\$[({](?:filter|filter-out|findstring|subst|patsubst) ([^,]*)")
 
 Kind = Literal["architecture", "standard", "abi", "library"]
 
@@ -47,6 +48,14 @@ def pieces(statement: Statement) -> Iterator[Word]:
     for word in statement.words:
         for found in _PIECE.finditer(statement.file.text, word.start, word.end):
             yield Word(statement, found.start(), found.end(), found[0])
+
+
+def sought(statement: Statement) -> list[str]:
+    """The words and patterns that it looks for among flags."""
+    match [word.text for word in statement.words]:
+        case [command, "REMOVE_ITEM", _, *listed] if command.lower() == "list":
+            return list(filter(None, listed))
+    return [pattern for found in _FILTERS.finditer(statement.text) for pattern in found[1].split()]
 
 
 def in_statement(statement: Statement, cuda: Toolkit, holds_gpu_numbers: bool) -> Iterator[DeadFlag]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from thc2aten.core.model import Site
 from thc2aten.fixers.build.dead_words import refused_in
 from thc2aten.fixers.build.dropped import is_dropped
-from thc2aten.fixers.build.files import architectures, closing_scan, standard
+from thc2aten.fixers.build.files import architectures, closing_scan, other_uses, standard
 from thc2aten.fixers.build.files.cmake_versions import cmake_versions
 from thc2aten.fixers.build.files.installs import isolated_installs
 from thc2aten.fixers.build.files.libraries import dropped_libraries
@@ -45,6 +45,8 @@ def _checked(job: Job, cuda: Toolkit) -> Iterator[Site]:
     ]
     for rule, found in checks:
         for site in found:
+            if rule == "library-flags" and other_uses.changes_what_is_sought(job.files.values(), site.edits):
+                site = site._replace(safe=False, message=f"{site.message}; the build looks for this flag")
             yield site._replace(rule=rule)
 
 

@@ -25,6 +25,7 @@ _PIN = re.compile(r"(?:-Xcompiler=)?-(-cuda)?-?std=(?:c|gnu)\+\+(.*)")
 _BELOW_17 = "98|03|0x|1[14y]"
 _BELOW_20 = f"{_BELOW_17}|1[7z]"
 _AHEAD_OF_PROPERTIES = re.compile(r"CMAKE_(?:CXX|CUDA)_(?:STANDARD|FLAGS\w*)")
+_BEYOND_TORCH = re.compile(r"-std=c\+\+2[3-9]")
 _SHARED = "a build that is not torch's uses the same flag"
 _REFUSED = "today's torch refuses a standard below C++20"
 
@@ -60,7 +61,9 @@ def _lacks_pin(command: Command) -> bool:
 
 
 def _has_kernels(job: Job, command: Command) -> bool:
-    return any(path.suffix == ".cu" for path in compiled(job.project, command))
+    """Those that need a new standard. Others keep theirs, since C++20 refuses some older code."""
+    kernels = job.project.sources(path for path in compiled(job.project, command) if path.suffix == ".cu")
+    return any(kernel.sees_header(flags.needs_new_standard) for kernel in kernels)
 
 
 def _old_pins(command: Command, old: str, has_kernels: bool) -> list[Word]:
@@ -93,6 +96,9 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
         )
     elif package and not apart and _is_required(job, package):
         fix = _from_package(job, package, pins)
+        if any(_BEYOND_TORCH.fullmatch(text) for text in command.texts):
+            message = f"{_REFUSED}; torch's would replace a newer one too"
+            return site_at(pins[0] if pins else command.statement, message, fix)._replace(safe=False)
     elif not package and pins and not is_shared:
         fix = in_place_of(STANDARD, _numbers(pins))
     elif not package and not pins and not apart:
@@ -188,14 +194,21 @@ def _is_only_for(statement: Statement, target: Statement) -> bool:
 
 
 def _torch_package(job: Job, target: Command) -> Statement | None:
-    """The `find_package(Torch)` that comes before a CMake target."""
+    """The `find_package(Torch)` that comes before a CMake target, in its scope, and is torch's own."""
+    if any(path.name == "FindTorch.cmake" for path in job.project.files("build")):
+        return None
     for command in job.commands:
         if command.statement is target.statement:
             break
         is_seen = target.folder.is_relative_to(command.folder)
         if (command.program, command.texts[:1]) == ("find_package", ["Torch"]) and is_seen:
-            return command.statement
+            return None if _is_in_a_function(command.statement) else command.statement
     return None
+
+
+def _is_in_a_function(statement: Statement) -> bool:
+    openings = (statement.file.text[block.start : block.end].lower() for block in statement.blocks)
+    return any(opening.startswith(("function", "block")) for opening in openings)
 
 
 def _from_package(job: Job, package: Statement, pins: list[Word]) -> list[Edit]:
@@ -207,15 +220,20 @@ def _from_package(job: Job, package: Statement, pins: list[Word]) -> list[Edit]:
         c.statement for c in compilers(job)
     )
     changes: dict[Word, str] = {}
-    removed = []
+    removed, numbers_ahead = [], []
     for pin in pins:
         statement = pin.statement
         if statement in earlier and not (is_for_torch_alone and statement.file is package.file):
             continue
+        readings = [at for _, at in edits.uses([statement.file], statement.variable)]
         if statement.variable in ("CMAKE_CXX_STANDARD", "CMAKE_CUDA_STANDARD"):
-            removed.append(statement)
+            if statement not in earlier or not any(statement.end <= at < package.start for at in readings):
+                removed.append(statement)
+        elif statement in earlier and statement.variable and pin.written.isdecimal():
+            if len(job.files) > 1 or any(at > package.start for at in readings):
+                numbers_ahead.append(pin)
         elif statement in earlier:
-            changes[pin] = ""
+            changes.update(dict.fromkeys(_with_its_option(pin), ""))
         else:
             numbers = _numbers([pin])
             if numbers and numbers[0].statement not in earlier:
@@ -227,7 +245,14 @@ def _from_package(job: Job, package: Statement, pins: list[Word]) -> list[Edit]:
     return [
         edits.insert_below(package, *_package_lines(job, package)),
         *edits.rewrite(job.files.values(), changes, removed),
+        *in_place_of(STANDARD, numbers_ahead),
     ]
+
+
+def _with_its_option(pin: Word) -> list[Word]:
+    """Left alone, `-Xcompiler` would take the next flag."""
+    before = [word for word in pin.statement.words if word.end <= pin.start][-1:]
+    return [*(word for word in before if word.text in flags.PASS_ON), pin]
 
 
 def _package_lines(job: Job, package: Statement) -> list[str]:
@@ -237,7 +262,7 @@ def _package_lines(job: Job, package: Statement) -> list[str]:
         lines.append("set(CMAKE_CUDA_STANDARD ${CMAKE_CXX_STANDARD})")
     if any(target.head.text.lower().startswith("cuda_") for target in kernels):
         lines.append("list(APPEND CUDA_NVCC_FLAGS -std=c++${CMAKE_CXX_STANDARD})")
-    lines = [line for line in lines if line not in package.file.text]
+    lines = [line for line in lines if line not in package.file.text[package.end :]]
     is_optional = lines and "REQUIRED" not in package.text
     return ["if(TARGET torch)", *(f"  {line}" for line in lines), "endif()"] if is_optional else lines
 

@@ -61,11 +61,14 @@ class Mend(Generic[Word]):
 class Mender(Generic[Word]):
     def __init__(self, cuda: Toolkit, written: Callable[[Word], str]) -> None:
         self.cuda, self.written = cuda, written
+        self._for_cubins: set[Word] = set()  # the flags that must stay without PTX
 
     def mends(self, commands: Iterable[Sequence[Entry[Word]]]) -> Iterator[Mend[Word]]:
         """Takes the entries that each compilation may be given, since several may share a list."""
         lists: dict[Listing, dict[Entry[Word], None]] = {}
         closed: dict[Word, Mend[Word]] = {}
+        commands = list(commands)
+        self._for_cubins.update(e.flag for command in commands for e in command if e.target.is_cubin)
         for command in commands:
             entries = [entry for entry in command if entry.reach > Reach.OTHER_TOOLKIT]
             for entry in entries:
@@ -119,7 +122,7 @@ class Mender(Generic[Word]):
         is_open = self._add_ptx(left, changes)
         # New GPUs take the newest PTX, and code may be compiled out of an older one.
         newer = [entry for entry in companions if not self._is_dead(entry)]
-        gained_ptx = _shuts_out_new_gpus(left) or all(map(self._is_dead, left))
+        gained_ptx = self._lacks_ptx(left) or all(map(self._is_dead, left))
         if gained_ptx and self._newest(newer) > self._newest(left):
             self._add_ptx(newer, changes)
 
@@ -137,6 +140,9 @@ class Mender(Generic[Word]):
             dead[0].word, changes, message, True, True, note if is_open else f"{note}. Also, {_NO_PTX}"
         )
 
+    def _lacks_ptx(self, entries: Sequence[Entry[Word]]) -> bool:
+        return _shuts_out_new_gpus(entries) and self._for_cubins.isdisjoint(entry.flag for entry in entries)
+
     def _newest(self, entries: Sequence[Entry[Word]]) -> int:
         """The highest number among them once the dead are raised, or 0."""
         numbers = (number for entry in entries for number in entry.target.numbers)
@@ -144,7 +150,7 @@ class Mender(Generic[Word]):
 
     def _add_ptx(self, entries: Sequence[Entry[Word]], changes: dict[Word, str]) -> bool:
         """Gives the newest entry PTX, if the list needs it. False if that cannot be written."""
-        if not _shuts_out_new_gpus(entries):
+        if not self._lacks_ptx(entries):
             return True
         newest = self._newest(entries)
         gained = False
@@ -163,7 +169,7 @@ class Mender(Generic[Word]):
 
     def _without_ptx(self, entries: Sequence[Entry[Word]]) -> Mend[Word] | None:
         """For a compilation that has no dead entry, and works on the GPUs that it names."""
-        if any(map(self._is_dead, entries)) or not _shuts_out_new_gpus(entries):
+        if any(map(self._is_dead, entries)) or not self._lacks_ptx(entries):
             return None
         newest = max(entries, key=lambda entry: max(entry.target.numbers))
         changes: dict[Word, str] = {}

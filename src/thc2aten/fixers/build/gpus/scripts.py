@@ -9,7 +9,7 @@ from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build import flags, guards, script_words
 from thc2aten.fixers.build.compilations import Compilation, compilations, flag_scripts, may_be_used, untraced
 from thc2aten.fixers.build.dead_words import refused_in
-from thc2aten.fixers.build.gpus import script_lists, targets
+from thc2aten.fixers.build.gpus import script_lists, script_uses, targets
 from thc2aten.fixers.build.gpus.lists import Entry, Mend, Mender
 from thc2aten.fixers.build.script_words import Word
 from thc2aten.fixers.build.toolkit_tests import Reach
@@ -66,6 +66,9 @@ def _site(mend: Mend[Word]) -> Site:
     site = mend.site(place.node.start_byte, _edits(mend.changes))._replace(path=place.source.path)
     if any(script_words.is_counted_on(word.value) for word in mend.changes):
         return site._replace(safe=False, message=f"{site.message}; the script looks into this list later")
+    values = (word.value for word in mend.changes if targets.is_value(word.text))
+    if any(map(script_uses.is_read_otherwise, values)):
+        return site._replace(safe=False, message=f"{site.message}; the script has other uses for the number")
     return site
 
 

@@ -41,6 +41,7 @@ class Target(NamedTuple):
     numbers: tuple[int, ...] = ()  # none if only the build knows them
     has_ptx: bool = False
     is_specific: bool = False  # such as sm_90a, whose instructions no other target has
+    is_cubin: bool = False  # of `nvcc -cubin`, which takes one real target and no PTX
 
     def refused(self, cuda: Toolkit) -> list[int]:
         return [number for number in self.numbers if cuda.refuses(number)]
@@ -58,6 +59,7 @@ class Flag(NamedTuple):
 def nvcc_flags(words: Sequence[str]) -> Iterator[Flag]:
     """The targets of `-gencode`, `-arch` and `-code`."""
     names_its_code = any(word.partition("=")[0] in _CODE_OPTIONS for word in words)
+    is_cubin = "-cubin" in words or "--cubin" in words
     pending = ""  # an option that is a word of its own; a script may give it one of several values
     for index, word in enumerate(words):
         if word in _OPTIONS:
@@ -71,6 +73,7 @@ def nvcc_flags(words: Sequence[str]) -> Iterator[Flag]:
         if _NVCC_VALUE.fullmatch(value) and (option or value.startswith("arch=")):
             is_half = names_its_code and option in (*_ARCH_OPTIONS, *_CODE_OPTIONS)
             target = _nvcc_target(value, implies_ptx=option in _ARCH_OPTIONS and not is_half)
+            target = target._replace(is_cubin=is_cubin)
             if is_half and option in _ARCH_OPTIONS:  # -code alone says what is kept
                 target = target._replace(has_ptx=False)
             if first is None or is_half or (first > 0 and _hands_on(words[first - 1])):
@@ -119,6 +122,11 @@ def cmake_target(word: str) -> Target:
 def is_bare(written: str) -> bool:
     """Whether it is a value such as `70`, `7.0` or `sm_70`, which goes into a flag."""
     return bool(_BARE_NUMBER.fullmatch(written.removeprefix("sm_").removeprefix("compute_")))
+
+
+def is_value(written: str) -> bool:
+    """Whether it is a bare value, or an entry of torch's or CMake's list."""
+    return is_bare(written) or bool(torch_target(written).numbers or cmake_target(written).numbers)
 
 
 def written_numbers(written: str) -> list[int]:

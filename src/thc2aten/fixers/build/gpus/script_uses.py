@@ -1,0 +1,122 @@
+"""Whether a Python script reads an architecture such as `61` for anything but the targets of a compiler."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from thc2aten.project import arch_variable, flow, readers
+from thc2aten.project.flow import Value
+from thc2aten.syntax.python.edits import literal_strings
+from thc2aten.syntax.python.tree import ancestors, items
+
+_HOLD_IT = (
+    *("list", "tuple", "set", "expression_list", "list_splat", "dictionary", "pair", "keyword_argument"),
+    *("list_comprehension", "generator_expression", "parenthesized_expression", "concatenated_string"),
+    *("conditional_expression", "boolean_operator"),
+)
+_ONLY_ASK = ("expression_statement", "if_statement", "elif_clause", "not_operator", "assert_statement")
+_KEEPING_METHODS = ("split", "replace", "strip", "copy", "endswith", "startswith")
+_KEEPING_CALLS = ("sorted", "list", "tuple", "set", "str", "join", "get", "getenv")
+_ADDING_CALLS = ("append", "extend", "insert")
+_SHOWING_CALLS = ("print", "info", "debug", "warn", "warning")
+_TARGET = re.compile(r"sm_|compute_|lto_|arch=|code=")
+_TARGET_STARTS = ("sm_", "compute_", "lto_", "arch=", "code=", "-arch ")
+
+
+def is_read_otherwise(literal: Value) -> bool:
+    """Whether it may also name a file, key a table, be parsed, or be taken by its place in a list."""
+    pending, seen = [literal], set()
+    while pending:
+        value = pending.pop()
+        if value.node not in seen:
+            seen.add(value.node)
+            following = _next_places(value)
+            if following is None:
+                return True
+            pending += following
+    return False
+
+
+def _next_places(value: Value) -> list[Value] | None:
+    """Where a value goes from here. None for a use that is not understood."""
+    module, node, parent = value.source.module, value.node, value.node.parent
+    if not parent or parent.type in _ONLY_ASK or _is_shown(value):
+        return []
+    outer = value.at(parent)
+    if parent.type in ("list", "tuple") and module[node.prev_named_sibling] in ('"-arch"', "'-arch'"):
+        return []
+    if parent.type in _HOLD_IT:
+        return [outer]
+    match parent.type:
+        case "interpolation":
+            return [] if module.text.endswith(_TARGET_STARTS, 0, parent.start_byte) else None
+        case "binary_operator":
+            return [] if _TARGET.search(outer.text) else [outer]
+        case "attribute":
+            return [outer] if module.field(parent, "attribute") in _KEEPING_METHODS else None
+        case "call":
+            return [outer]
+        case "argument_list" if parent.parent:
+            return _through_call(value, value.at(parent.parent))
+        case "assignment" | "augmented_assignment" | "for_statement" | "for_in_clause":
+            left = outer.child("left")
+            return [] if left.node == node else _readings(left)
+        case "default_parameter":
+            return _readings(outer.child("name"))
+        case "return_statement":
+            return readers.uses(value.source, readers.holder_name(value))
+        case "comparison_operator":
+            is_exact = outer.child("operators").text in ("==", "!=", "in", "not in")
+            is_constant = any(part.type == "none" or module[part] in ('""', "''") for part in items(parent))
+            return None if is_exact and not is_constant else []
+    return None
+
+
+def _is_shown(value: Value) -> bool:
+    module = value.source.module
+    callees = (module.field(outer, "function").rpartition(".")[2] for outer in ancestors(value.node))
+    return any(callee in _SHOWING_CALLS for callee in callees)
+
+
+def _through_call(argument: Value, call: Value) -> list[Value] | None:
+    module, function = call.source.module, call.child("function")
+    name = function.text.rpartition(".")[2]
+    if name == "format":
+        return [] if _TARGET.search(function.text) else None
+    if name in ("setdefault", "putenv", "update") and arch_variable.NAME in call.text:
+        return list(_readings_of_torchs_list(call))
+    if name in _ADDING_CALLS:
+        return _readings(function.child("object"))
+    if name == "get" and call.node.children[-1].named_children[0] == argument.node:
+        return None  # the key of a table
+    if name in _KEEPING_CALLS:
+        return [call]
+    for definition in module.nodes("function_definition"):
+        if module.field(definition, "name") == name:
+            return list(_parameter_readings(call.at(definition), argument.node))
+    return None
+
+
+def _parameter_readings(function: Value, argument: Node) -> Iterator[Value]:
+    for node in function.source.module.nodes("identifier", within=function.child("body").node):
+        given = (origin.node for origin in flow.origins(function.at(node)))
+        if any(origin in (argument, argument.child_by_field_name("value")) for origin in given):
+            yield function.at(node)
+
+
+def _readings(target: Value) -> list[Value] | None:
+    if arch_variable.NAME in target.text and target.node.type == "subscript":
+        return list(_readings_of_torchs_list(target))
+    return readers.uses(target.source, target.text) if target.node.type == "identifier" else None
+
+
+def _readings_of_torchs_list(place: Value) -> Iterator[Value]:
+    module = place.source.module
+    for node, text in literal_strings(module, module.root):
+        holder = node.parent
+        if text == arch_variable.NAME and holder:
+            if holder.type == "subscript":
+                yield place.at(holder)
+            elif holder.type == "argument_list" and holder.parent:
+                yield place.at(holder.parent)

@@ -1,0 +1,140 @@
+"""A flag, or the number in one, that the build also counts on in another way."""
+
+import pytest
+from trees import migrate, plan, write
+
+IMPORTS = "import os\nfrom torch.utils.cpp_extension import CppExtension, CUDAExtension\n"
+SETUP = """
+setup(ext_modules=[CUDAExtension("op", ["op.cpp", "k.cu"], extra_compile_args={"cxx": [], "nvcc": flags})])
+"""
+SOURCES = {"setup.py": f"{IMPORTS}flags = []{SETUP}", "k.cu": "", "op.cpp": "#include <ATen/ATen.h>\n"}
+SM_86 = "-gencode=arch=compute_86,code=sm_86"
+EACH = 'flags = [f"-gencode=arch=compute_{a},code=sm_{a}" for a in archs]'
+LIST = 'os.environ["TORCH_CUDA_ARCH_LIST"]'
+FIND = "find_package(Torch REQUIRED)\n"
+TARGET = "add_library(op op.cpp)\n"
+ASK = "get_target_property(CMAKE_CXX_STANDARD torch CXX_STANDARD)\n"
+
+
+def script(text):
+    return {"setup.py": IMPORTS + text + SETUP}
+
+
+def shell(text):
+    return {"make.sh": f"{text}\npython setup.py build\n"}
+
+
+def make(text):
+    return {"Makefile": f"all:\n\tnvcc $(F) -c k.cu\n\tpython setup.py build\n{text}\n"}
+
+
+def cmake(text):
+    return {"CMakeLists.txt": text}
+
+
+WORKING = {
+    "cubin": shell(f"nvcc -cubin {SM_86} k.cu"),
+    "cubin of another goal": make(f"F = {SM_86}\nsass:\n\tnvcc $(F) -cubin k.cu"),
+    "cubin of a script": script(f'flags = []\nos.system("nvcc -cubin {SM_86} k.cu")'),
+    "nullglob": shell(f"shopt -s nullglob\nnvcc {SM_86} -c k.cu"),
+    "filtered flag": make(f"F = {SM_86}\nG = $(filter-out %sm_86,$(F))"),
+    "removed from a copy": script(f'every = ["{SM_86}"]\nflags = list(every)\nflags.remove("{SM_86}")'),
+    "parsed list": script(f'{LIST} = "8.6"\nflags = []\nlowest = float({LIST})'),
+    "list in a macro": script(f'arch = "8.6"\n{LIST} = arch\nflags = ["-DSM=" + arch.replace(".", "")]'),
+    "list in a flag": shell("export TORCH_CUDA_ARCH_LIST=8.6\nnvcc -arch=sm_${TORCH_CUDA_ARCH_LIST/./} k.cu"),
+    "list for CMake": cmake(
+        "set(TORCH_CUDA_ARCH_LIST 8.6)\n"
+        'string(REPLACE "." "" CMAKE_CUDA_ARCHITECTURES ${TORCH_CUDA_ARCH_LIST})\n'
+        f"{FIND}{ASK}{TARGET}"
+    ),
+    "kernels without torch": script('flags = ["-std=c++17"]'),
+    "CMake's kernels without torch": cmake(
+        f"set(CMAKE_CXX_STANDARD 23)\nset(CMAKE_CUDA_STANDARD 17)\n{FIND}add_library(op op.cpp k.cu)\n"
+    ),
+}
+BROKEN = {
+    "names of outputs": shell("for a in 60 80; do nvcc -arch=sm_$a -c k.cu -o k_$a.o; done\nar r k.a k_60.o"),
+    "names of targets": cmake(
+        f"{FIND}{ASK}{TARGET}foreach(a 60 80)\nadd_library(k${{a}} k.cu)\n"
+        "set_target_properties(k${a} PROPERTIES CUDA_ARCHITECTURES ${a})\nendforeach()\n"
+    ),
+    "names of modules": script(f'archs = [60, 80]\n{EACH}\nnames = [f"op_{{a}}" for a in archs]'),
+    "case": shell("SM=61\ncase $SM in 61) T=1;; esac\nnvcc -arch=sm_$SM -DT=$T -c k.cu"),
+    "computed name": make("SM = 61\nOPT_61 = -DFAST\nF = -arch=sm_$(SM) $(OPT_$(SM))"),
+    "key": script('a = "60"\nflags = [f"-arch=sm_{a}", TILES[a]]'),
+    "zip": script(f"archs = [60, 80]\n{EACH}\ntiles = dict(zip(archs, [16, 32]))"),
+    "index": shell('A=(60 80)\nfor a in "${A[@]}"; do nvcc -arch=sm_$a -DTOP=${A[1]} k.cu; done'),
+    "plain extension": {
+        "setup.py": f'{IMPORTS}setup(ext_modules=[CppExtension("", extra_compile_args=["-std=c++14"])])\n'
+    },
+    "typeof": {
+        **script('flags = ["-std=gnu++14"]'),
+        "k.cu": "#include <ATen/ATen.h>\nint a;\ntypeof(a) b;\n",
+    },
+    "newer standard for the host": {
+        **cmake(f"set(CMAKE_CXX_STANDARD 23)\nset(CMAKE_CUDA_STANDARD 17)\n{FIND}add_library(op k.cu)\n"),
+        "k.cu": "#include <ATen/ATen.h>\n",
+    },
+}
+MENDED = {
+    "kernels with torch": (
+        {**cmake(f"{FIND}add_library(op k.cu)\n"), "k.cu": "#include <ATen/ATen.h>\n"},
+        "set(CMAKE_CUDA_STANDARD ${CMAKE_CXX_STANDARD})",
+    ),
+    "shown number": (shell("SM=61\necho $SM\nnvcc -arch=sm_$SM k.cu"), "SM=75\n"),
+    "option apart": (make("F = -arch sm_61"), "F = -arch sm_75\n"),
+    "joined list": (shell('L=7.0\nexport TORCH_CUDA_ARCH_LIST="$L;8.0"'), "L=7.5"),
+    "extended list": (shell('L=7.0\nL="$L;8.0"\nexport TORCH_CUDA_ARCH_LIST=$L'), "L=7.5"),
+    "passed-on standard": (
+        cmake(f'set(CMAKE_CUDA_FLAGS "-g -Xcompiler -std=c++14 -O2")\n{FIND}{TARGET}'),
+        '"-g -O2"',
+    ),
+    "variable for a property": (
+        cmake(f"set(STD 17)\n{FIND}{TARGET}set_target_properties(op PROPERTIES CXX_STANDARD ${{STD}})\n"),
+        "set(STD ${TORCH_CXX_STANDARD})",
+    ),
+    "standard read early": (
+        cmake(f"set(CMAKE_CXX_STANDARD 17)\nset(FEATURE cxx_std_${{CMAKE_CXX_STANDARD}})\n{FIND}{TARGET}"),
+        "set(CMAKE_CXX_STANDARD 17)",
+    ),
+    "own find module": (
+        {**cmake(f"set(CMAKE_CXX_STANDARD 14)\n{FIND}{TARGET}"), "cmake/FindTorch.cmake": ""},
+        "set(CMAKE_CXX_STANDARD ${TORCH_CXX_STANDARD})",
+    ),
+    "package in a function": (
+        cmake(f"set(CMAKE_CXX_STANDARD 14)\nfunction(need)\n{FIND}endfunction()\nneed()\n{TARGET}"),
+        "set(CMAKE_CXX_STANDARD ${TORCH_CXX_STANDARD})",
+    ),
+}
+
+
+def errors(result):
+    return [finding for finding in result.findings if finding.severity == "error" and not finding.fixed]
+
+
+@pytest.mark.parametrize("case", WORKING)
+def test_working_build_stays(tmp_path, case):
+    result = plan(write(tmp_path, {**SOURCES, **WORKING[case]}))
+    assert (result.patch, errors(result)) == (b"", [])
+
+
+@pytest.mark.parametrize("case", BROKEN)
+def test_broken_build_is_reported(tmp_path, case):
+    result = plan(write(tmp_path, {**SOURCES, **BROKEN[case]}))
+    assert result.patch == b""
+    assert errors(result)
+
+
+@pytest.mark.parametrize("case", MENDED)
+def test_mended(tmp_path, case):
+    files, expected = MENDED[case]
+    assert not errors(migrate(write(tmp_path, {**SOURCES, **files})))
+    assert expected in (tmp_path / next(iter(files))).read_text()
+    assert plan(tmp_path).patch == b""
+
+
+def test_list_with_escaped_separators_is_not_half_mended(tmp_path):
+    files = shell(r"cmake -DCMAKE_CUDA_ARCHITECTURES=60\;70\;80 .")
+    result = plan(write(tmp_path, {**SOURCES, **files}))
+    assert result.patch == b""
+    assert result.findings
