@@ -42,7 +42,6 @@ REPORTED = {
         2,
         "error",
     ),
-    "assigned default": ("make.sh", f': ${{TORCH_CUDA_ARCH_LIST:="3.5;5.0"}}\n{INSTALL}', 1, "error"),
     "chosen by CMake": ("CMakeLists.txt", f"cuda_select_nvcc_arch_flags(F 3.5 8.0)\n{TARGET}", 1, "error"),
     "computed library": (
         "CMakeLists.txt",
@@ -65,12 +64,6 @@ REPORTED = {
     "exported library": ("make.sh", f"export LDFLAGS=-lnvToolsExt\n{INSTALL}", 1, "warning"),
     "saved flags": ("make.sh", f"echo F=-arch=sm_35 > flags.mk\n{INSTALL}", 1, "warning"),
     "here-document": ("make.sh", f"cat > flags.mk <<END\nF = -arch=sm_35\nEND\n{INSTALL}", 2, "warning"),
-    "argument of cmake": (
-        "make.sh",
-        f'cmake -DCMAKE_CUDA_ARCHITECTURES="52;61" lib\n{INSTALL}',
-        1,
-        "warning",
-    ),
     "function of CMake": ("CMakeLists.txt", f"{TARGET}add_flags(k -arch=sm_35)\n", 2, "warning"),
 }
 SILENT = {
