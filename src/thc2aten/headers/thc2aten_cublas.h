@@ -9,6 +9,7 @@
 #include <ATen/cuda/CUDAContext.h>
 #include <c10/util/Half.h>
 #include <cublas_v2.h>
+#include <cuda_fp16.h>
 
 #include <algorithm>
 #include <climits>
@@ -23,17 +24,17 @@ namespace thc2aten {
 namespace cublas {
 
 // The type of alpha and beta, and of the sums.
-template <typename T>
-using Sum = std::conditional_t<std::is_same<T, double>::value, double, float>;
+template <typename Elem>
+using Sum = std::conditional_t<std::is_same<Elem, double>::value, double, float>;
 
-template <typename T>
+template <typename Elem>
 constexpr cudaDataType_t data_type() {
-  return std::is_same<T, double>::value ? CUDA_R_64F : std::is_same<T, float>::value ? CUDA_R_32F : CUDA_R_16F;
+  return std::is_same<Elem, double>::value ? CUDA_R_64F : std::is_same<Elem, float>::value ? CUDA_R_32F : CUDA_R_16F;
 }
 
-template <typename T>
+template <typename Elem>
 constexpr cublasComputeType_t compute_type() {
-  return std::is_same<T, double>::value ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
+  return std::is_same<Elem, double>::value ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
 }
 
 inline void check(cublasStatus_t status) {
@@ -62,34 +63,34 @@ inline int leading(int64_t given, int64_t rows, int64_t columns, char trans = 'n
   return narrow(columns <= 1 ? std::max<int64_t>(rows, 1) : given);
 }
 
-template <typename T>
-void gemm(char transa, char transb, int64_t m, int64_t n, int64_t k, Sum<T> alpha, const T* a, int64_t lda,
-          const T* b, int64_t ldb, Sum<T> beta, T* c, int64_t ldc) {
+template <typename Elem>
+void gemm(char transa, char transb, int64_t m, int64_t n, int64_t k, Sum<Elem> alpha, const Elem* a, int64_t lda,
+          const Elem* b, int64_t ldb, Sum<Elem> beta, Elem* c, int64_t ldc) {
   check(cublasGemmEx(handle(), operation(transa), operation(transb), narrow(m), narrow(n), narrow(k), &alpha,
-                     a, data_type<T>(), leading(lda, m, k, transa), b, data_type<T>(), leading(ldb, k, n, transb),
-                     &beta, c, data_type<T>(), leading(ldc, m, n), compute_type<T>(), CUBLAS_GEMM_DEFAULT));
+                     a, data_type<Elem>(), leading(lda, m, k, transa), b, data_type<Elem>(), leading(ldb, k, n, transb),
+                     &beta, c, data_type<Elem>(), leading(ldc, m, n), compute_type<Elem>(), CUBLAS_GEMM_DEFAULT));
 }
 
 // The arrays of pointers live in device memory.
-template <typename T>
-void gemm_batched(char transa, char transb, int64_t m, int64_t n, int64_t k, Sum<T> alpha, const T* const* a,
-                  int64_t lda, const T* const* b, int64_t ldb, Sum<T> beta, T* const* c, int64_t ldc,
+template <typename Elem>
+void gemm_batched(char transa, char transb, int64_t m, int64_t n, int64_t k, Sum<Elem> alpha, const Elem* const* a,
+                  int64_t lda, const Elem* const* b, int64_t ldb, Sum<Elem> beta, Elem* const* c, int64_t ldc,
                   int64_t batches) {
   check(cublasGemmBatchedEx(handle(), operation(transa), operation(transb), narrow(m), narrow(n), narrow(k), &alpha,
-                            reinterpret_cast<const void* const*>(a), data_type<T>(), leading(lda, m, k, transa),
-                            reinterpret_cast<const void* const*>(b), data_type<T>(), leading(ldb, k, n, transb),
-                            &beta, reinterpret_cast<void* const*>(c), data_type<T>(), leading(ldc, m, n),
-                            narrow(batches), compute_type<T>(), CUBLAS_GEMM_DEFAULT));
+                            reinterpret_cast<const void* const*>(a), data_type<Elem>(), leading(lda, m, k, transa),
+                            reinterpret_cast<const void* const*>(b), data_type<Elem>(), leading(ldb, k, n, transb),
+                            &beta, reinterpret_cast<void* const*>(c), data_type<Elem>(), leading(ldc, m, n),
+                            narrow(batches), compute_type<Elem>(), CUBLAS_GEMM_DEFAULT));
 }
 
-template <typename T>
-void gemm_strided_batched(char transa, char transb, int64_t m, int64_t n, int64_t k, Sum<T> alpha, const T* a,
-                          int64_t lda, int64_t stride_a, const T* b, int64_t ldb, int64_t stride_b, Sum<T> beta,
-                          T* c, int64_t ldc, int64_t stride_c, int64_t batches) {
+template <typename Elem>
+void gemm_strided_batched(char transa, char transb, int64_t m, int64_t n, int64_t k, Sum<Elem> alpha, const Elem* a,
+                          int64_t lda, int64_t stride_a, const Elem* b, int64_t ldb, int64_t stride_b, Sum<Elem> beta,
+                          Elem* c, int64_t ldc, int64_t stride_c, int64_t batches) {
   check(cublasGemmStridedBatchedEx(handle(), operation(transa), operation(transb), narrow(m), narrow(n), narrow(k),
-                                   &alpha, a, data_type<T>(), leading(lda, m, k, transa), stride_a, b,
-                                   data_type<T>(), leading(ldb, k, n, transb), stride_b, &beta, c, data_type<T>(),
-                                   leading(ldc, m, n), stride_c, narrow(batches), compute_type<T>(),
+                                   &alpha, a, data_type<Elem>(), leading(lda, m, k, transa), stride_a, b,
+                                   data_type<Elem>(), leading(ldb, k, n, transb), stride_b, &beta, c, data_type<Elem>(),
+                                   leading(ldc, m, n), stride_c, narrow(batches), compute_type<Elem>(),
                                    CUBLAS_GEMM_DEFAULT));
 }
 
@@ -115,12 +116,34 @@ inline void ger(int64_t m, int64_t n, double alpha, const double* x, int64_t inc
   check(cublasDger(handle(), narrow(m), narrow(n), &alpha, x, narrow(incx), y, narrow(incy), a, leading(lda, m, n)));
 }
 
-template <typename T>
-T dot(int64_t n, const T* x, int64_t incx, const T* y, int64_t incy) {
-  T result = 0;
-  check(cublasDotEx(handle(), narrow(n), x, data_type<T>(), n == 1 ? 1 : narrow(incx), y, data_type<T>(),
-                    n == 1 ? 1 : narrow(incy), &result, data_type<T>(), data_type<Sum<T>>()));
+template <typename Elem>
+Elem dot(int64_t n, const Elem* x, int64_t incx, const Elem* y, int64_t incy) {
+  Elem result = 0;
+  check(cublasDotEx(handle(), narrow(n), x, data_type<Elem>(), n == 1 ? 1 : narrow(incx), y, data_type<Elem>(),
+                    n == 1 ? 1 : narrow(incy), &result, data_type<Elem>(), data_type<Sum<Elem>>()));
   return result;
+}
+
+// Before torch 1.0, THC took CUDA's own half, which has the same bits.
+template <typename Elem>
+void gemm(char transa, char transb, int64_t m, int64_t n, int64_t k, __half alpha, const __half* a, int64_t lda,
+          const __half* b, int64_t ldb, __half beta, __half* c, int64_t ldc) {
+  gemm<Elem>(transa, transb, m, n, k, __half2float(alpha), reinterpret_cast<const Elem*>(a), lda,
+             reinterpret_cast<const Elem*>(b), ldb, __half2float(beta), reinterpret_cast<Elem*>(c), ldc);
+}
+
+template <typename Elem>
+void gemm_strided_batched(char transa, char transb, int64_t m, int64_t n, int64_t k, __half alpha, const __half* a,
+                          int64_t lda, int64_t stride_a, const __half* b, int64_t ldb, int64_t stride_b, __half beta,
+                          __half* c, int64_t ldc, int64_t stride_c, int64_t batches) {
+  gemm_strided_batched<Elem>(transa, transb, m, n, k, __half2float(alpha), reinterpret_cast<const Elem*>(a), lda,
+                             stride_a, reinterpret_cast<const Elem*>(b), ldb, stride_b, __half2float(beta),
+                             reinterpret_cast<Elem*>(c), ldc, stride_c, batches);
+}
+
+template <typename Elem>
+__half dot(int64_t n, const __half* x, int64_t incx, const __half* y, int64_t incy) {
+  return __float2half(dot<Elem>(n, reinterpret_cast<const Elem*>(x), incx, reinterpret_cast<const Elem*>(y), incy));
 }
 
 }  // namespace cublas

@@ -18,35 +18,39 @@ inline int device_attribute(cudaDeviceAttr attribute, int device = -1) {
   return value;
 }
 
-template <typename T = void>
+template <typename Elem = void>
 struct identity {
-  __host__ __device__ T operator()(const T& value) const { return value; }
+  __host__ __device__ Elem operator()(const Elem& value) const { return value; }
 };
 
 template <>
 struct identity<void> {
-  template <typename T>
-  __host__ __device__ T operator()(const T& value) const { return value; }
+  template <typename Elem>
+  __host__ __device__ Elem operator()(const Elem& value) const { return value; }
 };
 
 struct Sum {
-  template <typename A, typename B>
-  __host__ __device__ auto operator()(const A& a, const B& b) const -> decltype(a + b) { return a + b; }
+  template <typename Left, typename Right>
+  __host__ __device__ auto operator()(const Left& a, const Right& b) const -> decltype(a + b) { return a + b; }
 };
 
 struct Max {
-  template <typename A, typename B>
-  __host__ __device__ std::common_type_t<A, B> operator()(const A& a, const B& b) const { return b > a ? b : a; }
+  template <typename Left, typename Right>
+  __host__ __device__ std::common_type_t<Left, Right> operator()(const Left& a, const Right& b) const {
+    return b > a ? b : a;
+  }
 };
 
 struct Min {
-  template <typename A, typename B>
-  __host__ __device__ std::common_type_t<A, B> operator()(const A& a, const B& b) const { return b < a ? b : a; }
+  template <typename Left, typename Right>
+  __host__ __device__ std::common_type_t<Left, Right> operator()(const Left& a, const Right& b) const {
+    return b < a ? b : a;
+  }
 };
 
 struct Equality {
-  template <typename A, typename B>
-  __host__ __device__ bool operator()(const A& a, const B& b) const { return a == b; }
+  template <typename Left, typename Right>
+  __host__ __device__ bool operator()(const Left& a, const Right& b) const { return a == b; }
 };
 
 }  // namespace thc2aten

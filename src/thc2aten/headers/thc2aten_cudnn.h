@@ -16,11 +16,11 @@ enum FwdPreference { kFwdNoWorkspace, kFwdPreferFastest, kFwdSpecifyWorkspaceLim
 enum BwdDataPreference { kBwdDataNoWorkspace, kBwdDataPreferFastest, kBwdDataSpecifyWorkspaceLimit };
 enum BwdFilterPreference { kBwdFilterNoWorkspace, kBwdFilterPreferFastest, kBwdFilterSpecifyWorkspaceLimit };
 
-template <typename Record, typename Count, typename Rank, typename Workspace, typename A, typename B, typename C,
-          typename Algorithm>
-cudnnStatus_t first_fitting_algorithm(Count count, Rank rank, Workspace workspace, cudnnHandle_t handle, A a, B b,
-                                      cudnnConvolutionDescriptor_t convolution, C c, int preference, size_t limit,
-                                      Algorithm* algorithm) {
+template <typename Record, typename Count, typename Rank, typename Workspace, typename First, typename Second,
+          typename Result, typename Algorithm>
+cudnnStatus_t first_fitting_algorithm(Count count, Rank rank, Workspace workspace, cudnnHandle_t handle, First a,
+                                      Second b, cudnnConvolutionDescriptor_t convolution, Result c, int preference,
+                                      size_t limit, Algorithm* algorithm) {
   if (!algorithm || preference < kFwdNoWorkspace || preference > kFwdSpecifyWorkspaceLimit) {
     return CUDNN_STATUS_BAD_PARAM;
   }

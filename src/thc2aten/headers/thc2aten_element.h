@@ -5,8 +5,8 @@
 
 namespace thc2aten {
 
-template <typename T, typename... Index>
-T& element(const at::Tensor& tensor, Index... index) {
+template <typename Elem, typename... Index>
+Elem& element(const at::Tensor& tensor, Index... index) {
   const int64_t indices[] = {static_cast<int64_t>(index)...};
   const int64_t rank = sizeof...(Index);
   TORCH_CHECK(tensor.dim() == rank, "the tensor must have ", rank, " dimensions, not ", tensor.dim());
@@ -16,7 +16,7 @@ T& element(const at::Tensor& tensor, Index... index) {
     TORCH_CHECK(indices[d] >= 0 && indices[d] < sizes[d], "index ", indices[d], " is out of range");
     offset += indices[d] * strides[d];
   }
-  return tensor.data_ptr<T>()[offset];
+  return tensor.data_ptr<Elem>()[offset];
 }
 
 }  // namespace thc2aten

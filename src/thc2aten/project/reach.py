@@ -133,6 +133,34 @@ def beside_lost(source: Source) -> frozenset[str]:
     return frozenset.intersection(*given) if given else frozenset()
 
 
+def c_includer(source: Source) -> Source | None:
+    """A file that reads this one as C, or inside `extern "C"`, where templates cannot go."""
+    graph = source.project.includes
+    for includer in source.project.sources(graph.above(source.path)):
+        if includer.is_c:
+            return includer
+    for includer in source.project.sources(graph.includers(source.path)):
+        code = includer.code
+        for include in code.includes:
+            if (
+                include.start > code.after(0).start
+                and graph.direct(includer.path)[include.header] == source.path
+            ):
+                around = code.at(include.start)
+                if around.inside("linkage_specification") and not around.is_damaged:
+                    return includer
+    return None
+
+
+def may_go_to_nvrtc(source: Source) -> bool:
+    """Whether Python may compile these kernels as it runs, from joined texts and with no standard headers."""
+    if source.uses_torch or "<<<" in source.code.mask or source.path.suffix not in (".cu", ".cuh"):
+        return False
+    if source.project.includes.includers(source.path):
+        return False
+    return any(map(source.project.containing, ("cupy", "nvrtc")))
+
+
 def implicit(source: Source) -> Reach:
     """nvcc includes the CUDA runtime by itself."""
     return of_header(".cu") if source.path.suffix in (".cu", ".cuh") else Reach()

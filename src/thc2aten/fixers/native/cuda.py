@@ -65,8 +65,11 @@ def cuda_property(source: Source, settings: Settings) -> Iterator[Site]:
         message = f"the field {name.text} is gone"
         if name.text == "memoryType":  # it told host from device for managed memory too
             has_managed = any(map(source.project.mentioning, _MANAGED))
-            yield Site(name.start, [replace(name, "type")], message, safe=not has_managed)
-        elif name.text in _ATTRIBUTES and not source.is_c and not nodes.is_written(nodes.whole_name(name)):
+            # The query used to fail for unregistered memory, so "not host" meant device.
+            other = nodes.other_operand(nodes.whole_name(name), "==", "!=")
+            asks_for_device = other is not None and other.spelling == "cudaMemoryTypeDevice"
+            yield Site(name.start, [replace(name, "type")], message, safe=asks_for_device and not has_managed)
+        elif name.text in _ATTRIBUTES and _takes_cpp(source) and not nodes.is_written(nodes.whole_name(name)):
             device = "" if is_torchs else _queried_device(owner)
             arguments = ", ".join(filter(None, (f"cudaDevAttr{_ATTRIBUTES[name.text]}", device)))
             edit = Edit(owner.start, name.end, f"thc2aten::device_attribute({arguments})")
@@ -75,18 +78,26 @@ def cuda_property(source: Source, settings: Settings) -> Iterator[Site]:
             yield Site(name.start, message=message)
 
 
+def _takes_cpp(source: Source) -> bool:
+    return not source.is_c and not reach.c_includer(source)
+
+
 def _queried_device(properties: Node) -> str | None:
     """The device that the structure was once filled for, if its number is still at hand."""
     code, function = properties.code, function_at(properties)
-    earlier = Span(function.offset if function else properties.start, properties.start)
-    mentions = [code.at(at) for at in code.find(properties.spelling, earlier)]
-    fills = [mention for mention in mentions if mention.parent and nodes.unary(mention.parent, "&")]
-    address = fills[0].parent if len(fills) == 1 else None
+    if not function:
+        return None
+    mentions = map(code.at, code.find(properties.spelling, function.node.span))
+    fills = list(filter(nodes.is_written, mentions))
+    address = fills[0].parent if len(fills) == 1 and fills[0].start < properties.start else None
     call = nodes.argument_of(address)[0] if address else None
     if not call or call.name != "cudaGetDeviceProperties" or len(call.arguments) != 2:
         return None
     device, between = call.arguments[1], Span(call.end, properties.start)
     numbers = (code.at(at) for word in words_of(device.spelling) for at in code.find(word, between))
+    closures = (outer for outer in properties.enclosing() if outer.kind == "lambda_expression")
+    if device.kind != "number_literal" and not all(closure.holds(call.node) for closure in closures):
+        return None  # the lambda may not capture it
     block = next(outer for outer in call.node.enclosing() if outer.kind == "compound_statement")
     is_kept = block.holds(properties) and not any(map(nodes.is_written, numbers))
     return device.text if is_kept and can_repeat(device) else None
@@ -152,8 +163,9 @@ def _is_unknown(header: str) -> bool:
 def cuda_intrinsic(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     """These were second names. A header that cannot be read may define its own."""
     fits = len(call.arguments) < 2 or "mul" in call.name
-    if fits and is_device_code(source, call.node) and not any(source.declarations(call.name)):
-        is_sure = not source.sees_header(_is_unknown)
+    is_own = scopes.lookup(call.identifier) or any(source.declarations(call.name))
+    if fits and is_device_code(source, call.node) and not is_own:
+        is_sure = not source.sees_header(_is_unknown) and not reach.may_go_to_nvrtc(source)
         edit = replace(call.identifier, _INTRINSICS[call.name])
         message = f"CUDA no longer defines {call.name}"
         yield Site(call.start, [edit], message, is_sure, severity=None if is_sure else "warning")

@@ -6,7 +6,7 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call
 from thc2aten.project import Source
 from thc2aten.project.instantiation import enclosing_calls
-from thc2aten.project.macro_scopes import has_hidden_uses
+from thc2aten.project.macro_scopes import has_hidden_uses, may_be_several
 from thc2aten.syntax.cpp import (
     Call,
     Declaration,
@@ -116,7 +116,7 @@ def _orphan(argument: Node) -> list[Edit]:
 @on_call("cudnnSetConvolution2dDescriptor", "cudnnSetConvolution2dDescriptor_v4")
 def cudnn_compute_type(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     """The old descriptor computed in the type of the data."""
-    if len(call.arguments) == 8:
+    if len(call.arguments) == 8 and not any(may_be_several(source, each) for each in call.arguments):
         written = {each.arguments[1].text for each in source.calls(*_FILTERS) if len(each.arguments) > 1}
         is_known = len(written) == 1 and written <= {"CUDNN_DATA_FLOAT", "CUDNN_DATA_DOUBLE"}
         chosen = min(written) if len(written) == 1 and written != {"CUDNN_DATA_HALF"} else "CUDNN_DATA_FLOAT"

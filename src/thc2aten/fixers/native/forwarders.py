@@ -24,6 +24,9 @@ _GIVEN = {
     ),
     "ATen/cuda/DeviceUtils.cuh": re.compile(r"\b(?:WARP_(?:SHFL|BALLOT|SYNC|\s*##)|ACTIVE_MASK|doLdg)"),
 }
+_BASICS = re.compile(
+    r"\b(?:(?:__)?half2?\b|__\w*2(?:half|float)|C10_|CUDA_KERNEL_ASSERT|(?:c10|at)::(?!ceil_div|round_up))"
+)
 
 
 def needed_target(source: Source, header: str) -> str | None:
@@ -33,7 +36,19 @@ def needed_target(source: Source, header: str) -> str | None:
         return None
     is_header = source.path.suffix not in TRANSLATION_UNITS
     is_for_others = is_header and not source.project.includes.includers(source.path)
-    return target if is_for_others or any(_may_use(other, target) for other in source.visible()) else None
+    if is_for_others or _alone_brings_basics(source):
+        return target
+    return target if any(_may_use(other, target) for other in source.visible()) else None
+
+
+def _alone_brings_basics(source: Source) -> bool:
+    """Whether code that builds today has no other source of the half types and c10's macros that it names."""
+    given = reach.of_includes(source, source.code.includes) | (reach.from_includers(source) or reach.Reach())
+    if "c10/util/Half.h" in given.surely or not given.lost <= TARGETS.keys():
+        return False
+    if any(any(own_overloads(other)) for other in source.mentioning("atomicAdd")):
+        return False  # they may clash with the forwarder's
+    return any(_BASICS.search(other.code.mask) for other in source.visible())
 
 
 def _may_use(source: Source, target: str) -> bool:

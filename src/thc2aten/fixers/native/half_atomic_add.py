@@ -3,11 +3,21 @@
 import re
 from collections.abc import Iterator
 
-from thc2aten.core.model import Site, Span
+from thc2aten.core.model import Severity, Site, Span
 from thc2aten.engine import Settings, on_file, unreadable
 from thc2aten.project import Source, Text, legacy, types
 from thc2aten.project.instantiation import UNKNOWN, possible_types
-from thc2aten.syntax.cpp import Call, Code, Declaration, Node, declarations_of, function_at, nodes, replace
+from thc2aten.syntax.cpp import (
+    Call,
+    Code,
+    Declaration,
+    Node,
+    declarations_of,
+    function_at,
+    nodes,
+    replace,
+    scopes,
+)
 
 HELPER, HEADER = "thc2aten::atomic_add", "thc2aten_atomics.cuh"
 
@@ -91,14 +101,30 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
     for call in atomic_adds(source.code):
         if (function := function_at(call.node)) and function.name == "atomicAdd":
             continue
+        if (own := scopes.lookup(call.identifier)) and own.owner:
+            continue  # a member hides CUDA's
         kinds = possible_types(source, types.type_of(source, call.arguments[0]), call.node)
+        if set(map(_family, kinds)) <= served:
+            continue
         lacking = {kind for kind in kinds if _TORCH_HALF.fullmatch(kind) or _ODD_INTEGER.fullmatch(kind)}
+        is_safe = True
         if not all(map(_CUDAS_OWN.fullmatch, kinds - lacking)):
+            is_safe = not any(map(_adds_other_things, source.mentioning("atomicAdd")))
             if leaned or any(_names_half(user.content) for user in source.with_includers()):
                 lacking.add("Half")
         if set(map(_family, lacking)) - served and not _excludes_half(call):
             edit = replace(call.node.children[0], HELPER)
-            yield Site(call.start, [edit], includes=[HEADER], severity="warning" if leaned else None)
+            severity: Severity | None = "warning" if leaned or not is_safe else None
+            yield Site(call.start, [edit], safe=is_safe, includes=[HEADER], severity=severity)
+
+
+def _adds_other_things(source: Source) -> bool:
+    """Whether a file has an overload that the helper cannot stand in for, as it can for numbers."""
+    for function, kind in own_overloads(source):
+        is_number = any(each.fullmatch(kind) for each in (_TORCH_HALF, _ODD_INTEGER, _CUDAS_OWN))
+        if not is_number or function.parameters[0].pointers != 1:
+            return True
+    return False
 
 
 def half_test(condition: Node) -> bool | None:

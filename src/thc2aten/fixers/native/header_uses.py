@@ -17,10 +17,16 @@ _FAMILIES = {
     ),
     "ATen/cuda/CUDAContext.h": re.compile(r"at::cuda::(?:getNumGPUs|is_available|warp_size|\w+Handle)"),
     "c10/cuda/CUDAFunctions.h": re.compile(r"::cuda::(?:current_device|set_device|device_count)"),
-    "cuda_runtime_api.h": re.compile(r"cuda[A-Z]\w+\s*\("),
+    "cuda_runtime_api.h": re.compile(r"cuda[A-Z]\w+\s*\(|\b(?:dim3|cudaSuccess|cudaError)\b"),
     "cublas_v2.h": re.compile(r"cublas[A-Z]\w+"),
     "cusparse.h": re.compile(r"cusparse[A-Z]\w+"),
 }
+# The standard library has these too. Where both namespaces are open, a new header would take the name over.
+_ALSO_IN_STD = re.compile(
+    r"numeric_limits|(?:make_)?(?:pair|tuple)|(?:stable_)?sort|(?:copy|count|remove|fill)(?:_if|_n)?|for_each"
+    r"|(?:lower|upper)_bound|binary_search|\w+_element|plus|greater|equal_to|(?:transform_)?reduce|transform"
+    r"|(?:in|ex)clusive_scan|unique(?:_copy)?"
+)
 
 
 def declared(source: Source, is_provided: Callable[[str], bool]) -> Uses:
@@ -57,6 +63,13 @@ def _is_use(source: Source, offset: int, qualifier: str, header: str) -> bool:
     is_function = header in ("assert.h", "math.h", "stdlib.h", "string.h") and name.text.islower()
     if is_function and source.code.after(name.end).text != "(":
         return False
+    if (
+        qualifier in ("at", "thrust")
+        and _ALSO_IN_STD.fullmatch(name.text)
+        and not source.code.qualifier(offset)
+    ):
+        if source.opens("std") or any(source.declarations(name.text)):
+            return False
     return source.is_written_as(offset, qualifier)
 
 

@@ -35,9 +35,10 @@ def sites(source: Source, settings: Settings, wanted: Collection[str]) -> list[S
     found = [_legacy_site(include, () if fate is None else edits) for include, fate in fates.items()]
     is_edited = bool(wanted) or any(fate is not None for fate in fates.values())
     lacking = [each for each in _additions(source, wanted) if each[0].header not in fates.values()]
-    host = nesting_includer(source) if lacking else None
+    nesting = nesting_includer(source) if lacking else None
     additions = []
     for addition, is_consequence in lacking:
+        host = nesting or _c_host(source, addition)
         if is_consequence and is_edited and not host:
             additions.append(addition)
         elif applies(MISSING, source, addition.uses[0], settings):
@@ -116,9 +117,20 @@ def _legacy_site(include: Include, edits: Sequence[Edit]) -> Site:
     return Site(include.start, edits, message, rule=LEGACY)
 
 
+def _c_host(source: Source, addition: Addition) -> Source | None:
+    """An includer that a header of C++ would break. Uses behind an `#if` may be for C++ alone."""
+    header = addition.header
+    is_cpp = "." not in header or header.startswith(("ATen/", "c10/", "thrust/", legacy.HELPER_PREFIX))
+    if is_cpp and not all(map(source.code.conditions_at, addition.uses)):
+        return reach.c_includer(source)
+    return None
+
+
 def _missing_site(source: Source, addition: Addition, host: Source | None, edits: Sequence[Edit]) -> Site:
     offset = addition.uses[0]
     needs = f"{source.code.after(offset).text or 'this'} needs <{addition.header}>"
+    if host and host.is_c:
+        return Site(offset, message=f"{needs}, but {host.path.name} includes this file as C", rule=MISSING)
     if host:
         message = f"{needs}; add that to {host.path.name}, which includes this file inside braces"
         return Site(offset, message=message, rule=MISSING)
@@ -136,8 +148,10 @@ def _additions(source: Source, wanted: Collection[str]) -> Iterator[tuple[Additi
     context = around or Reach()
     if lost := own.lost | context.lost:
         uses = header_uses.after_loss(source, lost, own.surely)
-    elif not wanted and not ((around or is_unit) and (source.code.is_cuda or source.uses_torch)):
-        return
+    elif not wanted:
+        is_native = (around or is_unit) and (source.code.is_cuda or source.uses_torch)
+        if not is_native or reach.may_go_to_nvrtc(source):
+            return
     for header in sorted(set(wanted) - own.surely):
         uses.setdefault(header, header_uses.of_wanted(source, header))
     lacking = {
@@ -159,7 +173,12 @@ def _provider(source: Source, own: Reach, is_edited: bool) -> Callable[[str], bo
 
 
 def _spelling(source: Source, declaring: str) -> str:
-    return legacy.header_table().spellings.get(declaring, [declaring])[-source.is_c]
+    spellings = legacy.header_table().spellings.get(declaring, [declaring])
+    if source.is_c:
+        return spellings[-1]
+    if "std::" in source.code.mask or not reach.c_includer(source):
+        return spellings[0]
+    return declaring if declaring == "cuda_runtime_api.h" else spellings[-1]  # cuda_runtime.h has templates
 
 
 def _lacks(source: Source, declaring: str, offsets: list[int], context: Reach, is_wanted: bool) -> bool:

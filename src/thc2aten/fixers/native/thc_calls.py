@@ -24,7 +24,7 @@ from thc2aten.syntax.cpp import (
 )
 
 _ALLOCATOR = "c10::cuda::CUDACachingAllocator"
-_FLOATING = (Type("float"), Type("double"), Type("half"), Type("__half"))
+_FLOATING = (Type("float"), Type("double"), Type("long double"), Type("half"), Type("__half"))
 _STATUS_CHECKS = {
     "THCudaCheck": "C10_CUDA_CHECK",
     "THCudaCheckWarn": "C10_CUDA_CHECK_WARN",

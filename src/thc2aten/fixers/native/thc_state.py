@@ -88,6 +88,8 @@ def thc_state(source: Source, settings: Settings) -> Iterator[Site]:
     for name, declared in declared_states(code):
         if declared.kind != "variable" or _stays_in_an_includer(source, declared, settings):
             continue
+        if declared.owner and _may_be_filled_by_position(source, declared.owner):
+            continue
         if edits := _without_variable(declared):
             yield Site(name.start, edits)
     for call in source.calls(*(f".{getter}" for getter in _GETTERS)):
@@ -108,6 +110,17 @@ def _stays_in_an_includer(source: Source, declared: Declaration, settings: Setti
             if not is_own and not goes_with_its_call(user, nodes.whole_name(use), settings):
                 return True
     return False
+
+
+def _may_be_filled_by_position(source: Source, owner: Node) -> bool:
+    """Whether a class has no constructor, so that a list in braces may count on the places of its members."""
+    name, body = owner.child("name"), owner.child("body")
+    members = scopes.declared_in(body.children) if body else ()
+    if name and any(each.name == name.text for each in members):
+        return False
+    return any(
+        any(root.walk("initializer_list")) for user in source.with_includers() for root in user.code.roots
+    )
 
 
 def _without_variable(declared: Declaration) -> list[Edit]:

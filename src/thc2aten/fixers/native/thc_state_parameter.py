@@ -57,6 +57,8 @@ def _takers(project: Project) -> dict[_Place, _Declarations]:
 def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
     """None at all unless every mention of the name is understood."""
     name, index = place
+    if not name.isidentifier():
+        return []  # an operator is called without its name
     edits = []
     for source, function in found:
         parameters = [each.node for each in function.parameters]
@@ -71,6 +73,8 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
             call = _call_of(identifier)
             if identifier in taking:
                 continue
+            if any(user.classes(name)) and _may_construct_unseen(identifier, call):
+                return []
             if not call:
                 if _stops_the_fix(user, identifier, found):
                     return []
@@ -90,6 +94,20 @@ def _call_of(identifier: Node) -> Call | None:
     return next((call for call in map(as_call, candidates) if call and call.identifier is identifier), None)
 
 
+def _may_construct_unseen(mention: Node, call: Call | None) -> bool:
+    """Whether a class may be constructed out of sight: by an alias, a member, braces or a template."""
+    code, whole = mention.code, nodes.whole_name(mention)
+    if not whole.parent or whole.parent.kind == "using_declaration":
+        return True
+    if whole.role == "type" and (declared := declared_by(whole.parent)):
+        constructed = [each for each in declared if not each.pointers and each.kind != "parameter"]
+        is_alias = declared[0].kind == "alias"
+        return is_alias or any(not call or call.node is not each.declarator for each in constructed)
+    is_declared = whole.role in ("name", "declarator") or code.before(mention.start).text == "~"
+    is_scope = code.after(mention.end).text == "::" or mention.role == "scope" or whole.role == "scope"
+    return not (call or is_declared or is_scope or whole.inside("base_class_clause"))
+
+
 def _stops_the_fix(user: Source, mention: Node, found: _Declarations) -> bool:
     """An overload that the function would come to rival, or a use of the function as a value."""
     if not any(owner in user.mentioning(mention.text) for owner, _ in found):
@@ -98,8 +116,8 @@ def _stops_the_fix(user: Source, mention: Node, found: _Declarations) -> bool:
         takes_state = any(each.type_name == "THCState" for each in declared.parameters)
         if declared.kind != "function" or takes_state:
             return False
-        counts = {len(each.parameters) - 1 for _, each in found if bool(each.owner) == bool(declared.owner)}
-        return len(declared.parameters) in counts and not declared.owner
+        rivals = (each for _, each in found if each.owner is declared.owner)
+        return any(len(each.parameters) - 1 == len(declared.parameters) for each in rivals)
     if mention.kind != "identifier" or mention.statement.kind == "template_instantiation":
         return False
     return not scopes.variable(mention) and not any(user.classes(mention.text))

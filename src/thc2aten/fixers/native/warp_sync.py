@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Site, Span
 from thc2aten.engine import Settings, on_call
-from thc2aten.project import Source
+from thc2aten.project import Source, reach
 from thc2aten.syntax.cpp import Call, Node, function_at, insert, nodes, scopes
 
 _UNIFORM_NAMES = {"warpSize", "C10_WARP_SIZE", "sizeof", "int", "unsigned"}
@@ -14,6 +14,10 @@ _CONSTANT = {"const", "constexpr"}
 
 @on_call("__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__any", "__all", "__ballot")
 def warp_sync(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
+    if "hip/hip_runtime.h" in reach.of_includes(source, source.code.includes).surely:
+        message = f"{call.name} needs a lane mask only if this HIP source is built for CUDA"
+        yield Site(call.start, message=message, severity="warning")
+        return
     edits = [insert(call.identifier.end, "_sync"), insert(call.argument_list.start + 1, "0xffffffff, ")]
     is_safe = _whole_warp_arrives(source, call.node)
     message = f"{call.name} needs a lane mask" + ", and some lanes may not get here" * (not is_safe)
@@ -70,6 +74,8 @@ def _has_constant_bounds(source: Source, loop: Node) -> bool:
     names = [name for head in loop.children[:-1] for name in head.walk("identifier")]
     counter = scopes.variable(names[0]) if names else None
     if not counter or not loop.holds(counter.node) or not loop.child("condition"):
+        return False
+    if any(any(head.walk("this")) for head in loop.children[:-1]):
         return False
     steps = (use for use in scopes.uses(counter) if loop.children[-1].holds(use))
     bounds = (name for name in names if name.text != counter.name)

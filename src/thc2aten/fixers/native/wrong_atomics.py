@@ -47,6 +47,7 @@ def atomic_add_double(source: Source, settings: Settings) -> Iterator[Site]:
             newline = layout.newline(code.text, start)
             first, last = layout.line_start(code.text, start), layout.line_end(code.text, end).start
             is_alone = not code.spelling(first, start) and code.spelling(end, last) in ("", ";")
+            is_alone = is_alone and code.text.count("/*", end, last) <= code.text.count("*/", end, last)
             guard = [insert(first, f"#if {_BEFORE_SM_60}{newline}"), insert(last, f"{newline}#endif")]
             yield Site(function.offset, guard if is_alone else ())
 
@@ -123,7 +124,17 @@ def atomic_add_half_cast(source: Source, settings: Settings) -> Iterator[Site]:
             yield Site(call.start, [_forwarding(function, function.body)], safe=is_generic, includes=[HEADER])
         else:
             edit = replace(call.node, f"{HELPER}({pointer.text}, {_unconverted(call.arguments[1]).text})")
-            yield Site(call.start, [edit], safe=is_generic and call.node.holds(pointer), includes=[HEADER])
+            is_safe = is_generic and call.node.holds(pointer) and _does_without_half(source, call)
+            yield Site(call.start, [edit], safe=is_safe, includes=[HEADER])
+
+
+def _does_without_half(source: Source, call: Call) -> bool:
+    """Whether neither the value nor the result is a `__half`, which torch's flags let nothing convert."""
+    if not nodes.statement_of(call.node):
+        return False
+    value = _unconverted(call.arguments[1])
+    kind = types.type_of(source, value)
+    return kind.name not in ("__half", "half") if kind else value is not bare(call.arguments[1])
 
 
 def _is_half_only(call: Call, function: Declaration) -> bool:
