@@ -7,7 +7,8 @@ import pytest
 from trees import migrate, plan, write
 
 HEAD = "from setuptools import setup\nfrom torch.utils.cpp_extension import *\n"
-IMPORTS = HEAD.replace("*", "CppExtension, CUDAExtension, include_paths, load")
+IMPORTS = HEAD.replace("*", "BuildExtension, CppExtension, CUDAExtension, include_paths, load")
+IMPORTS += "cmdclass = {'build_ext': BuildExtension}\n"
 EXTENSION = "CppExtension('m', ['m.cpp'], {})\n"
 FLAGS = EXTENSION.format("extra_compile_args=flags")
 FOLDERS = EXTENSION.format("include_dirs=folders")
@@ -39,6 +40,12 @@ def migrated(folder, body, **others):
         ("load('m', [], [], [], old_flags)\n", [WARNING]),
         ("load('m', [], [], [], more, extra_ldflags=['-lm'])\n", []),
         ("V = '1.0-cuda'\nsetup(version=V, url='v{version}.zip'.format(version=V))\n", [UNSAFE]),
+        (EXTENSION.format("extra_compile_args={'nvcc': ['-Ia,b']}"), [ERROR]),
+        ("if find('nvToolsExt'):\n    " + EXTENSION.format("libraries=['nvToolsExt']"), []),
+        (
+            "def f():\n    exec(text)\n    return locals()['a'] if 'a' in locals() else 0\nsetup(name=f())\n",
+            [UNSAFE],
+        ),
         ("tracker.setup(version='first run')\n", []),
         ("setup(version='@VERSION@')\n", [WARNING]),
         ("A = 'dev'\nB = A\nprint(A + '!')\nopen(A)\nsetup(version=B)\n", [UNSAFE]),
@@ -68,23 +75,7 @@ def test_a_script_that_is_mended(body, line, tmp_path):
     assert line in migrated(tmp_path, body)
 
 
-@pytest.mark.parametrize(
-    ("body", "is_mended"),
-    [
-        ("get_distribution('pillow')\n", True),
-        ("def f(n):\n    return get_distribution(n)\nx = 'a' if f('pillow') is not None else 'b'\n", True),
-        ("import re\ndef f(r):\n    n = re.split(r'[!<>=]', r)[0]\n    get_distribution(n)\n", True),
-        ("for line in open('needs.txt'):\n    get_distribution(line)\n", False),
-        ("found = get_distribution('pillow')\nprint(found)\n", False),
-        ("def f():\n    return get_distribution('pillow')\nf().project_name\n", False),
-    ],
-)
-def test_a_distribution_that_is_only_asked_for(body, is_mended, tmp_path):
-    text = migrated(tmp_path, "from pkg_resources import get_distribution\n" + body)
-    assert ("importlib.metadata.distribution" in text) == is_mended
-
-
-def test_versions_are_parsed_where_only_pkg_resources_is_installed(tmp_path, monkeypatch):
+def test_versions_are_parsed_as_before_where_pkg_resources_is_installed(tmp_path, monkeypatch):
     module = "import torch\nfrom pkg_resources import parse_version as parse\n"
     migrate(write(tmp_path, {"versions.py": module}))
     text = (tmp_path / "versions.py").read_text()
@@ -93,8 +84,9 @@ def test_versions_are_parsed_where_only_pkg_resources_is_installed(tmp_path, mon
     old = type(sys)("pkg_resources")
     old.parse_version = str.split
     monkeypatch.setitem(sys.modules, "pkg_resources", old)
-    monkeypatch.setitem(sys.modules, "packaging.version", None)
     assert runpy.run_path(tmp_path / "versions.py")["parse"] is str.split
+    monkeypatch.setitem(sys.modules, "pkg_resources", None)
+    assert runpy.run_path(tmp_path / "versions.py")["parse"].__module__ == "packaging.version"
 
 
 def test_a_source_that_does_without_cudas_headers_gets_none(tmp_path):
@@ -149,6 +141,7 @@ def test_a_head_that_only_asks_goes(head, tmp_path):
         ("", {"jit": "import setup\n"}),
         ("", {"jit": "from runpy import run_path\nrun_path('setup.py')['standard']\n"}),
         ("print(globals()['standard'])\n", {}),
+        ("from options import *\n", {}),
     ],
 )
 def test_an_emptied_list_that_is_read_by_name_stays(more, others, tmp_path):
@@ -180,7 +173,7 @@ def test_dead_arms_in_a_function(before, after, tmp_path):
     assert (tmp_path / "m.py").read_text() == f"import torch\ndef f():\n{after}"
 
 
-@pytest.mark.parametrize("header", ["version", "cub/cub.cuh", "pybind11/pybind11.h"])
+@pytest.mark.parametrize("header", ["version", "math.h", "cuda.h", "cub/cub.cuh", "pybind11/pybind11.h"])
 def test_a_folder_that_would_hide_a_supplied_header_stays(header, tmp_path):
     files = {"setup.py": f"{IMPORTS}folders = ['vendor']\n{FOLDERS}", f"vendor/{header}": ""}
     result = plan(write(tmp_path, files))
@@ -226,7 +219,8 @@ def test_the_toolkit_does_not_displace_other_folders(body, expected, tmp_path):
         "except p.DistributionNotFound:\n    pass\n",
         "import pkg_resources as p\ntry:\n    p.get_distribution('a')\n"
         "except p.DistributionNotFound:\n    print(p.working_set)\n",
-        "from pkg_resources import parse_version\nprint(found.parsed_version > parse_version('1'))\n",
+        "import pkg_resources as p\ntry:\n    p.get_distribution('a')\n"
+        "except p.DistributionNotFound:\n    p.get_distribution(other).location\n",
         "from pkg_resources import packaging\nprint(packaging.__version__)\n",
     ],
 )
@@ -238,3 +232,45 @@ def test_empty_flags_stay_for_a_compiler_that_looks_them_up(tmp_path):
     own = "def compile(extra_postargs):\n    return extra_postargs['cxx']\n"
     text = migrated(tmp_path, own + EXTENSION.format("extra_compile_args={'cxx': ['-std=c++11']}"))
     assert "extra_compile_args={'cxx': []}" in text
+
+
+def test_emptied_flags_that_are_read_by_name_stay(tmp_path):
+    body = "module = " + EXTENSION.format("extra_compile_args={'cxx': ['-std=c++14']}")
+    text = migrated(tmp_path, body + "getattr(module, 'extra_compile_args')['cxx']\n")
+    assert "extra_compile_args={'cxx': []}" in text
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "def make(flags):\n    return {}make(['-Ia'])\nmake(['-Ib'])\n",
+        "flags = ['-Ia']\nif other:\n    flags = ['-O2']\n{}",
+    ],
+)
+def test_a_folder_that_not_every_build_gets_stays_a_flag(body, tmp_path):
+    call = "CUDAExtension('m', ['m.cu'], extra_compile_args={'nvcc': flags})\n"
+    text = migrated(tmp_path, body.format(call))
+    assert "'-I' + os.path.abspath('a')" in text
+    assert "include_dirs" not in text
+
+
+def test_a_stand_in_for_cudas_header_needs_no_toolkit(tmp_path):
+    script = HEAD.replace("*", "CppExtension") + EXTENSION.format("")
+    files = {"setup.py": script, "m.cpp": "#include <cuda_runtime.h>\n", "stubs/cuda_runtime.h": ""}
+    assert plan(write(tmp_path, files)).patch == b""
+
+
+def test_nvtx_stays_for_a_source_that_chooses_its_header(tmp_path):
+    source = (
+        "#if CUDA_VERSION >= 12000\n#include <nvtx3/nvToolsExt.h>\n#else\n#include <nvToolsExt.h>\n#endif\n"
+    )
+    write(tmp_path, {"m.cpp": source})
+    assert "'nvToolsExt'" in migrated(tmp_path, EXTENSION.format("libraries=['nvToolsExt']"))
+
+
+def test_a_pattern_of_package_data_is_read_whole(tmp_path):
+    call = "THCudaBlas_Sgemm(state, 'n', 'n', 1, 1, 1, 1, a, 1, a, 1, 0, a, 1);"
+    kernel = f"#include <THC/THC.h>\nvoid f(float* a) {{ {call} }}\n"
+    settings = '[tool.setuptools.package-data]\n"*" = ["c++/*.cu"]\n'
+    migrate(write(tmp_path, {"m/c++/k.cu": kernel, "pyproject.toml": settings}))
+    assert '["c++/*.cu", "c++/thc2aten_cublas.h"]' in (tmp_path / "pyproject.toml").read_text()

@@ -17,11 +17,21 @@ from thc2aten.project.builds import Build, builds, scripts
 from thc2aten.project.destinations import destinations, grows_later
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python.edits import line_break, operand, references, replace
+from thc2aten.syntax.python.names import binders
 from thc2aten.syntax.python.tree import ancestors, items, previous_item
 
+_LITERALS = ("list", "pair", "dictionary")
 _COMPILER_OPTIONS = {"include_dirs", "extra_compile_args"}
 # The compiler, CUDA and torch bring these, and serve as long as a relative folder is not found.
-_SUPPLIED = ("version", "cub/cub.cuh", "thrust/version.h", "pybind11/pybind11.h")
+_SUPPLIED = (
+    *("alloca.h", "assert.h", "ctype.h", "dlfcn.h", "endian.h", "errno.h", "fcntl.h"),
+    *("features.h", "fenv.h", "float.h", "inttypes.h", "libintl.h", "limits.h", "locale.h", "malloc.h"),
+    *("math.h", "pthread.h", "sched.h", "semaphore.h", "setjmp.h", "signal.h", "stdarg.h", "stdbool.h"),
+    *("stddef.h", "stdint.h", "stdio.h", "stdlib.h", "string.h", "strings.h", "syscall.h", "time.h"),
+    *("uchar.h", "unistd.h", "wchar.h", "wctype.h", "version", "Python.h", "pybind11/pybind11.h"),
+    *("cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "cuda_fp16.h", "cuda_bf16.h", "cublas_v2.h"),
+    *("cusparse.h", "cub/cub.cuh", "thrust/version.h", "ATen/ATen.h", "torch/extension.h", "fmt/format.h"),
+)
 _STAYS_A_FLAG = 'Under a folder with "arch" in its name, this flag keeps torch from choosing architectures'
 
 
@@ -56,7 +66,7 @@ def _relative_flags(script: Source, declared: list[Build]) -> Iterator[Site]:
         for flag, builds_ in users.items()
         if _folder(flag) in wanted and flag not in shared and all(_can_move(flag, b) for b in builds_)
         if _destinations(flag) <= _COMPILER_OPTIONS and not _may_be_from_build_folder(script, flag)
-        if not _hides_a_supplied_header(script, flag)
+        if not _hides_a_supplied_header(script, flag) and not _may_be_several(flag)
     }
     moved = [] if _share_a_header(script, list(users)) else _moved(script, moving)
     if moved:
@@ -73,7 +83,7 @@ def _site(script: Source, value: Value, edits: list[Edit]) -> Site:
     reached = _destinations(value)
     if reached.isdisjoint(_COMPILER_OPTIONS):  # the code on the way may well make it absolute
         return site._replace(severity="warning")
-    if value.source is not script or script.has_word("chdir"):
+    if value.source is not script or script.has_word("chdir") or _may_be_several(value):
         return site
     first = min(edit.start for edit in edits)
     ahead = script.module.root.descendant_for_byte_range(first, first) or value.node
@@ -89,6 +99,11 @@ def _site(script: Source, value: Value, edits: list[Edit]) -> Site:
 
 def _destinations(value: Value) -> set[str]:
     return destinations(value.source.module, value.node)
+
+
+def _may_be_several(value: Value) -> bool:
+    """nvcc splits the value of `-I` at commas."""
+    return any("," in text for text in flow.strings(value))
 
 
 def _may_be_from_build_folder(script: Source, value: Value) -> bool:
@@ -112,7 +127,10 @@ def _hides_a_supplied_header(script: Source, value: Value) -> bool:
 def _share_a_header(script: Source, given: list[Value]) -> bool:
     """Then it matters which compiler gets which folder, and in what order."""
     folders = {folder for flag in given for folder in _paths(script, flag)}
-    headers = [path.name for folder in folders for glob in ("*.h*", "*.cuh") for path in folder.glob(glob)]
+    if len(folders) < 2:
+        return False
+    found = ((folder, path) for folder in folders for path in folder.rglob("*.*h*"))
+    headers = [path.relative_to(folder) for folder, path in found if path.suffix.startswith((".h", ".cuh"))]
     return len(headers) != len(set(headers))
 
 
@@ -184,7 +202,17 @@ def _can_move(flag: Value, build: Build) -> bool:
         return False
     names = {module[name] for name in module.nodes("identifier", within=flag.node)}
     variables = [flag.at(node) for name in names for node in references(module, name, flag.node)]
-    return call in ancestors(flag.node) or all(map(_is_constant, variables))
+    return call in ancestors(flag.node) or (_is_never_replaced(flag) and all(map(_is_constant, variables)))
+
+
+def _is_never_replaced(flag: Value) -> bool:
+    """Whether it is written into a variable that has no other value, and is not one call's argument."""
+    module = flag.source.module
+    holder = next((outer for outer in ancestors(flag.node) if outer.type not in _LITERALS), None)
+    if not holder or holder.type != "assignment":
+        return False
+    setters = (each for own in binders(module, module.field(holder, "left")).values() for each in own)
+    return [each for each in setters if each.type != "augmented_assignment"] == [holder]
 
 
 def _is_constant(variable: Value) -> bool:

@@ -53,6 +53,8 @@ def _includes_cuda(script: Source, build: Build) -> bool:
             tests = " ".join(source.code.conditions_at(include.start))
             if "__has_include" in tests:  # the source does without, and would not link with
                 continue
+            if any(path.name == include.header for path in script.project.files("c++")):  # a stand-in
+                continue
             if all(macro in script.text for macro in re.findall(r"\b_*[A-Z]\w+", tests)):
                 return True
     return False

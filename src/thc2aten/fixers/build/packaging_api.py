@@ -18,13 +18,9 @@ from thc2aten.syntax.python.tree import Module, items
 
 _NEEDS_PACKAGING = "Without pkg_resources, the code needs the `packaging` package"
 _ASKS_THE_LINKER = "Where numpy.distutils fails, the script asks the linker for its libraries by name"
-_BARE_NAME = re.compile(r"[\w.-]+")
 _PARTS_OF_PACKAGING = {
     f"packaging.{part}" for part in ("markers", "requirements", "specifiers", "tags", "utils", "version")
 }
-# With any other, the script keeps pkg_resources, whose exceptions and versions mix with no one else's.
-_REPLACED_TOGETHER = {"get_distribution", "DistributionNotFound", "parse_version", "packaging"}
-_TESTS = ("expression_statement", "if_statement", "elif_clause", "not_operator")
 # Where numpy.distutils is still there, today's setuptools makes its search raise a TypeError.
 _GET_INFO = (
     "def get_info(name):",
@@ -42,14 +38,12 @@ def packaging_api(source: Source, settings: Settings) -> Iterator[Site]:
     module = source.module
     found = [*_version_imports(module), *_version_calls(source), *_distributions(source), *_libraries(source)]
     sites = [site for node, site in found if not removed.is_expected(module, node)]
-    if source.has_word("parsed_version"):  # which cannot be compared with a version of `packaging`
-        sites = [site._replace(safe=False) for site in sites]
     return throwing(source, settings, sites)
 
 
-def _with_fallback(module: Module, first: str, otherwise: str) -> list[str]:
-    """The lines of a `try` that imports. An older environment may have only the old package."""
-    return _indented(module, ["try:", f"\t{first}", "except ImportError:", f"\t{otherwise}"])
+def _with_fallback(module: Module, old: str, new: str) -> list[str]:
+    """The lines of a `try` that imports. The old import goes first, since older releases parse any text."""
+    return _indented(module, ["try:", f"\t{old}", "except ImportError:", f"\t{new}"])
 
 
 def _indented(module: Module, lines: Sequence[str]) -> list[str]:
@@ -77,7 +71,7 @@ def _version_imports(module: Module) -> Iterator[tuple[Node, Site]]:
             line = _from_packaging(module, statement, path, bound)
             if not line or not _is_alone(module, statement):
                 continue
-            lines = _with_fallback(module, line, f"from pkg_resources import {module[node]}")
+            lines = _with_fallback(module, f"from pkg_resources import {module[node]}", line)
             fix = _in_place_of(module, statement, node, lines, _setuptools_after(module, statement))
             yield node, Site(node.start_byte, fix, f"{path} is gone", notice=_NEEDS_PACKAGING)
 
@@ -143,72 +137,21 @@ def _version_calls(source: Source) -> Iterator[tuple[Node, Site]]:
         if callee.type != "attribute" or not statement or names.binders(module, "parse_version"):
             continue
         new = "from packaging.version import parse as parse_version"
-        lines = _with_fallback(module, new, "from pkg_resources import parse_version")
+        lines = _with_fallback(module, "from pkg_resources import parse_version", new)
         place = _setuptools_after(module, statement) or statement
         fix = [_below(module, place, lines), edits.replace(callee, "parse_version")]
         yield call, Site(call.start_byte, fix, notice=_NEEDS_PACKAGING)
 
 
 def _distributions(source: Source) -> Iterator[tuple[Node, Site]]:
-    """Scripts mostly ask whether a package is there."""
+    """The successor takes no requirement, raises another exception and gives another object."""
     module = source.module
     for call, name in _calls(source, "pkg_resources.get_distribution"):
         spelled = names.spell(module, "importlib.metadata:distribution", call)
         is_requirement = any(re.search(r"[<>=\[]", text) for text in flow.strings(name))
         if spelled and not is_requirement and not edits.attribute_of(call):
             fix = [edits.replace(call.children[0], spelled[0]), *spelled[1]]
-            is_safe = _is_bare_name(name) and _is_only_asked(source, call)
-            yield (
-                call,
-                Site(call.start_byte, fix, safe=is_safe and _taken_names(module) <= _REPLACED_TOGETHER),
-            )
-
-
-def _taken_names(module: Module) -> set[str]:
-    """Those of pkg_resources that the module uses."""
-    paths = [path for _, path, _ in module.imports()]
-    paths += (names.resolve(module, node) for node in module.nodes("attribute"))
-    return {path.split(".")[1] for path in paths if path.startswith("pkg_resources.")}
-
-
-def _is_bare_name(name: Value) -> bool:
-    """importlib.metadata takes a requirement such as `numpy>=1.20` for the name of an absent package."""
-    module = name.source.module
-    if all(_BARE_NAME.fullmatch(text) for text in flow.strings(name)):
-        return True
-    given = names.values(module, name.node)
-    return bool(given) and all(_cuts_off_a_bound(module, value) for value in given)
-
-
-def _cuts_off_a_bound(module: Module, value: Node) -> bool:
-    """`re.split("[!<>=]", requirement)[0]`"""
-    call = value.children[0] if module.field(value, "subscript") == "0" else None
-    if not call or call.type != "call" or names.callee(module, call) != "re.split":
-        return False
-    return any(set("<>=") <= set(module.string_value(each) or "") for each in module.arguments(call)[0][:1])
-
-
-def _is_only_asked(source: Source, value: Node, depth: int = 0) -> bool:
-    """Whether all that is done with a distribution is to test it or to take its version."""
-    module = source.module
-    for use in names.consumers(module, value):
-        if use.type == "return_statement" and source.path.name == "setup.py" and depth < 2:
-            calls = names.calls(module, module.field(names.scope_of(use), "name"))
-            if not all(_is_only_asked(source, call, depth + 1) for call in calls):
-                return False
-        elif not _only_asks(module, use):
-            return False
-    return True
-
-
-def _only_asks(module: Module, use: Node) -> bool:
-    if use.type == "attribute":
-        return module.field(use, "attribute") == "version"
-    if use.type == "comparison_operator":
-        return items(use)[-1].type == "none"
-    if use.type == "conditional_expression":  # as its test, between two plain texts
-        return all(arm.type == "string" for arm in items(use)[::2])
-    return use.type in _TESTS
+            yield call, Site(call.start_byte, fix, safe=False)
 
 
 def _libraries(source: Source) -> Iterator[tuple[Node, Site]]:

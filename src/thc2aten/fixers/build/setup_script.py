@@ -9,7 +9,7 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.build import guards, script_words
-from thc2aten.fixers.build.dropped import is_dropped
+from thc2aten.fixers.build.dropped import is_dropped, serves_older_toolkits
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project import Source, flow
 from thc2aten.project.builds import builds, setup_arguments
@@ -58,8 +58,9 @@ def setup_exec_locals(source: Source, settings: Settings) -> Iterator[Site]:
     module = source.module
     for function in module.nodes("function_definition"):
         runs = [call for call in _calls(module, function, "exec") if len(module.arguments(call)[0]) == 1]
-        reads = [call for call in _calls(module, function, "locals") if runs and _reads_later(call, runs[0])]
-        if not reads:
+        copies = _calls(module, function, "locals")
+        reads = [call for call in copies if runs and call.start_byte > runs[0].end_byte]
+        if not any(map(_is_looked_into, reads)):
             continue
         if any(module.identifiers("namespace", function)) or any(module.arguments(run)[1] for run in runs):
             yield Site(reads[0].start_byte)
@@ -75,7 +76,8 @@ def setup_exec_locals(source: Source, settings: Settings) -> Iterator[Site]:
         # Code that is written here, and not read from a file, may use variables that the snapshot lacks.
         is_from_a_file = all(module.arguments(run)[0][0].type in ("call", "identifier") for run in runs)
         is_safe = is_from_a_file and not any(_reads_variable(module, read) for read in reads)
-        yield Site(reads[0].start_byte, fix, safe=is_safe)
+        has_other_reader = any(_calls(module, function, builtin) for builtin in ("eval", "vars", "dir"))
+        yield Site(reads[0].start_byte, fix, safe=is_safe and not has_other_reader)
 
 
 def _calls(module: Module, function: Node, builtin: str) -> list[Node]:
@@ -84,13 +86,14 @@ def _calls(module: Module, function: Node, builtin: str) -> list[Node]:
     return [call for call in own if names.callee(module, call) == f"builtins.{builtin}"]
 
 
-def _reads_later(call: Node, run: Node) -> bool:
-    is_looked_into = call.parent is not None and call.parent.type in ("subscript", "attribute")
-    return is_looked_into and call.start_byte > run.end_byte
+def _is_looked_into(call: Node) -> bool:
+    return call.parent is not None and call.parent.type in ("subscript", "attribute")
 
 
 def _reads_variable(module: Module, read: Node) -> bool:
     """Whether the key may be a variable of the function, which the earlier snapshot would lack."""
+    if not _is_looked_into(read):
+        return True
     use = read.parent
     arguments = use.parent.child_by_field_name("arguments") if use and use.parent else None
     keys = items(arguments if use and use.type == "attribute" else use)
@@ -112,6 +115,8 @@ def dropped_library(source: Source, settings: Settings) -> Iterator[Site]:
         name = word.text.removeprefix("-l")
         if not is_dropped(name, settings.cuda) or guards.may_be_for_others(word.value):
             continue
+        if guards.is_tested_for(word.value, name):
+            continue
         if word.value.key in bare or name != word.text:
             successor = DROPPED_LIBRARIES[name]
             changes[word] = word.text.replace(name, successor) if successor else ""
@@ -119,6 +124,8 @@ def dropped_library(source: Source, settings: Settings) -> Iterator[Site]:
         first = next(iter(changes))
         fix = script_words.edits(source.module, words, changes) or ()
         is_safe = all(destinations(source.module, word.value.node) <= _LINKER_OPTIONS for word in changes)
+        if any(serves_older_toolkits(source.project, word.text.removeprefix("-l")) for word in changes):
+            is_safe = False
         if any(option.text == "-Xlinker" and word in changes for option, word in pairwise(words)):
             fix = ()
         message = f"the library {first.text.removeprefix('-l')} is gone"

@@ -58,6 +58,10 @@ def keeps_its_names(source: Source) -> bool:
         return False
     if any(any(edits.references(source.module, builtin)) for builtin in _SEE_EVERY_NAME):
         return False
+    starred = (star.parent for star in source.module.nodes("wildcard_import") if star.parent)
+    packages = {source.module.field(statement, "module_name").partition(".")[0] for statement in starred}
+    if not packages.issubset((*_PLAIN_MODULES, "setuptools", "distutils")):
+        return False
     return not source.project.remember("takes a setup script's names", lambda: _is_any_setup_loaded(source))
 
 

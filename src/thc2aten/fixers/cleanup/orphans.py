@@ -13,7 +13,8 @@ from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
 _FLAGS = "extra_compile_args"
-_READ_FLAGS_BACK = (f".{_FLAGS}", "extra_postargs")  # the second is their name in a compiler's methods
+# The last is their name in a compiler's methods.
+_READ_FLAGS_BACK = (f".{_FLAGS}", f'"{_FLAGS}"', f"'{_FLAGS}'", "extra_postargs")
 _BUILDERS = ("torch.utils.cpp_extension.CUDAExtension", "torch.utils.cpp_extension.CppExtension")
 _INERT_PACKAGES = ("distutils", "packaging", "platform", "os", "sys", "glob", "subprocess", "re")
 

@@ -13,7 +13,8 @@ from thc2aten.project.discovery import repository_root
 from thc2aten.syntax import layout
 
 _DATA_SECTION = re.compile(r"(?ms)^\[(?:options\.package_data|tool\.setuptools\.package-data)\].*?(?=^\[|\Z)")
-_DATA_PATTERN = re.compile(r"""["']?[\w./*?-]*[*.][\w./*?-]*["']?(?![^=\n]*=)""")  # not a key
+_QUOTED = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
+_UNQUOTED = re.compile(r"[^\s,=]+")
 
 
 def written(path: Path) -> str:
@@ -113,9 +114,13 @@ def _package_data(project: Project, top: Path, user: Path, header: Path) -> Iter
 def _data_patterns(file: Source) -> Iterator[tuple[int, str]]:
     """Each with its quotes, by where it ends."""
     if file.language != "python":
+        entry = _QUOTED if file.path.suffix == ".toml" else _UNQUOTED
         for section in _DATA_SECTION.finditer(file.text):
-            for found in _DATA_PATTERN.finditer(file.text, *section.span()):
-                if "#" not in file.text[layout.line_start(file.text, found.start()) : found.start()]:
+            for found in entry.finditer(file.text, *section.span()):
+                before = file.text[layout.line_start(file.text, found.start()) : found.start()]
+                after = file.text[found.end() : layout.line_end(file.text, found.end()).start]
+                is_key = after.lstrip().startswith("=")
+                if "#" not in before and not is_key:
                     yield found.end(), found[0]
     elif "package_data" in file.text:
         for call in file.module.nodes("call"):

@@ -105,6 +105,8 @@ def _environment(command: Command) -> list[Edit]:
     file = statement.file
     if file.language == "cmake" or head.text.startswith("@"):
         return []
+    if "PIP_CONFIG_SETTINGS" in file.text.replace(AS_DEVELOP_WAS, ""):  # ours would override the script's
+        return []
     if file.language == "make" and head.parts and "/" not in head.written:  # $(Q)python, where Q may be `@`
         return []
     if head.statement is statement:

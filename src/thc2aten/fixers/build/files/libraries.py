@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from thc2aten.core.model import Site
-from thc2aten.fixers.build.dropped import is_dropped
+from thc2aten.fixers.build.dropped import NVTX_2, is_dropped, serves_older_toolkits
 from thc2aten.fixers.build.files.common import compilers, site_at
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project.jobs import Job, commands, jobs, outputs
@@ -36,7 +36,20 @@ def dropped_libraries(job: Job, cuda: Toolkit) -> Iterator[Site]:
                 is_needed = _leaves_an_empty_argument(job, whole)
                 fix = [] if is_needed else edits.rewrite(job.files.values(), {whole: ""})
             site = site_at(written, f"the library {name} is gone", fix)
-            yield site._replace(safe=_only_links(job, written) and not _serves_another_build(job, word))
+            if name == NVTX_2 and _is_chosen(word, written):  # the choice may be that of an older toolkit
+                yield site._replace(safe=False, severity="warning")
+                continue
+            is_shared = _serves_another_build(job, word) or serves_older_toolkits(job.project, name)
+            yield site._replace(safe=_only_links(job, written) and not is_shared)
+
+
+def _is_chosen(word: Word, written: Word) -> bool:
+    """Whether a branch holds it, links it, or gives its variable another value."""
+    statement = written.statement
+    if word.statement.conditions or statement.conditions:
+        return True
+    setters = (s for s in statement.file.statements if s.variable and s.variable == statement.variable)
+    return any(setter.conditions and setter.operator != "+=" for setter in setters)
 
 
 def _is_own(job: Job, name: str) -> bool:

@@ -27,6 +27,7 @@ def product_paths(job: Job) -> Iterator[Site]:
     statements = (statement for file in job.files.values() for statement in file.statements)
     tests = " ".join({test for statement in statements for test in statement.conditions})
     is_filled = any(_fills_build_folder(job, command) for command in job.commands)
+    sites = []
     for command in job.commands:
         if command.program in _HARMLESS:
             continue
@@ -37,7 +38,21 @@ def product_paths(job: Job) -> Iterator[Site]:
         for word, name in names:
             fix = [edits.edit(name, "*")] if is_plain and is_made and not is_tested_for else []
             site = site_at(name, "today's setuptools gives its products another name", fix)
-            yield site._replace(safe=not _would_take_an_old_product(word, command))
+            is_in_old_folder = bool(re.search(_OLD_FOLDER, word.text))
+            is_safe = is_in_old_folder and not _would_take_an_old_product(word, command)
+            sites.append(site._replace(safe=is_safe))
+    is_whole = all(site.edits and site.safe for site in sites) and _is_for_one_python(job)
+    for site in sites:
+        yield site._replace(safe=is_whole)
+
+
+def _is_for_one_python(job: Job) -> bool:
+    """A wildcard would take the products of all."""
+    texts = " ".join(text for command in job.commands for text in command.texts)
+    builds = [command for command in job.commands if python_script(command) in job.scripts]
+    pythons = {command.head.text for command in builds}
+    is_repeated = len(builds) > len({python_script(command) for command in builds})
+    return len(set(re.findall(_OLD_FOLDER, texts))) == 1 and len(pythons) == 1 and not is_repeated
 
 
 def _fills_build_folder(job: Job, command: Command) -> bool:
@@ -72,5 +87,6 @@ def _takes_a_wildcard(word: Word, name: Word, command: Command) -> bool:
     if any(statement.file.text.count(quote, statement.start, name.start) % 2 for quote in "\"'"):
         return False
     if command.program in _COPIERS:
-        return word is not command.arguments[-1] and "-t" not in command.texts
+        paths = [argument for argument in command.arguments if not argument.text.startswith("-")]
+        return word in paths[:-1] and "-t" not in command.texts
     return command.program in ("cd", "ls")
