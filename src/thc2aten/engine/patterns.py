@@ -8,7 +8,7 @@ from thc2aten.engine.catalog import Rule
 from thc2aten.engine.settings import Settings
 from thc2aten.project import Source, types
 from thc2aten.project.macro_scopes import may_be_several
-from thc2aten.syntax.cpp import Call
+from thc2aten.syntax.cpp import Call, declared_by, nodes
 from thc2aten.syntax.cpp.pattern import Pattern
 
 
@@ -47,6 +47,8 @@ def _site(source: Source, rule: Rule, pattern: Pattern, offset: int, settings: S
         return None
     if source.is_c and "::" in (pattern.replacement or ""):
         return Site(offset, message=f"{pattern.name} is gone, and its replacement needs this file to be C++")
+    if _initialises_its_own_class(source, pattern, offset):
+        return Site(offset, message=f"this {pattern.name} has a successor, but its variable needs `auto`")
     edits = pattern.edits(code, match)
     if edits and pattern.qualifier and re.match(rf"{pattern.qualifier}::\w+\b(?!::)", edits[0].text):
         # A name that stays in its namespace keeps the user's way of reaching it.
@@ -54,6 +56,14 @@ def _site(source: Source, rule: Rule, pattern: Pattern, offset: int, settings: S
     if not is_tensor:
         return Site(offset, edits, unknown_receiver(pattern.name), safe=False, severity="warning")
     return Site(offset, edits, safe=rule.fix == "safe") if edits else None
+
+
+def _initialises_its_own_class(source: Source, pattern: Pattern, offset: int) -> bool:
+    """In `Old name = Old(...)`, a rewrite of the call alone would leave the variable behind."""
+    if pattern.receiver or not pattern.needs_tree or not nodes.call_at(source.code, offset):
+        return False
+    declared = declared_by(source.code.at(offset).statement)
+    return any(each.type_name.rpartition("::")[2] == pattern.name for each in declared)
 
 
 def unreadable(source: Source, offset: int, settings: Settings) -> Site:

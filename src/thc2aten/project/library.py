@@ -45,6 +45,16 @@ class Type(NamedTuple):
         return "TensorAccessor" in self.name and len(self.arguments) > 1
 
     @property
+    def is_map(self) -> bool:
+        is_named = self.name.rpartition("::")[2] in ("map", "unordered_map")
+        return is_named and not self.pointers and len(self.arguments) > 1
+
+    @property
+    def item(self) -> Type | None:
+        """What a range-for gives."""
+        return Type("std::pair", arguments=self.arguments[:2]) if self.is_map else self.element
+
+    @property
     def element(self) -> Type | None:
         """What `*` or `[]` gives."""
         if self.pointers:
@@ -52,7 +62,7 @@ class Type(NamedTuple):
         if self.is_accessor and (rank := self.arguments[1]) and rank.name.isdigit():
             lower = (self.arguments[0], Type(str(int(rank.name) - 1)))
             return self._replace(arguments=lower) if rank.name != "1" else self.arguments[0]
-        if self.name.rpartition("::")[2] in ("map", "unordered_map") and len(self.arguments) > 1:
+        if self.is_map:
             return self.arguments[1]
         return self.arguments[0] if self.is_holder else self if self == TENSOR else None
 
@@ -116,7 +126,7 @@ def _results() -> dict[str, Type]:
     return {name: _RESULTS[kind] for name, kind in rows}
 
 
-def function_result(qualifier: str, name: str) -> Type | None:
+def function_result(qualifier: str, name: str, argument_count: int) -> Type | None:
     """Of a function of torch's or OpenCV's, or of a class of theirs that is constructed."""
     if qualifier.startswith("cv") or qualifier.endswith("::cuda"):
         return OTHER
@@ -124,6 +134,8 @@ def function_result(qualifier: str, name: str) -> Type | None:
         return None
     if name[0].isupper():
         return of_torch(name) or Type(f"{qualifier}::{name}")
+    if name == "where":  # the table lacks it, since a condition alone gives a list of indices
+        return TENSOR if argument_count == 3 else None
     return _results().get(f"at::{name}")
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from thc2aten.project.project import Source
 from thc2aten.syntax.cpp import Declaration, Node, declared_by, nodes, scopes, words_of
-from thc2aten.syntax.cpp.declarations import hidden_in
+from thc2aten.syntax.cpp.declarations import declarations_of, hidden_in
 from thc2aten.syntax.cpp.preprocess import Macro
 
 _MAX_NESTING = 6
@@ -127,6 +127,13 @@ def has_hidden_uses(source: Source, declared: Declaration) -> bool:
     code, scope = source.code, scopes.scope_of(declared)
     if code.is_mentioned_unread(declared.name, scope.span):
         return True
+    macro = code.macro_at(declared.offset)
+    if macro and scope is code.body(macro).children[0]:
+        return True  # it lives on in the code that follows the macro's use
+    if code.conditions_at(declared.offset) != code.conditions_at(scope.start):
+        namesakes = declarations_of(code, declared.name, scope.span)
+        if any(each.offset != declared.offset and scopes.scope_of(each) is scope for each in namesakes):
+            return True  # the declarations of several `#if` branches share their uses
 
     def free_names() -> set[str]:
         used = words_of(code.mask[scope.start : scope.end])

@@ -148,7 +148,7 @@ class _Reader(NamedTuple):
         if call.qualifier == "std" and call.arguments and call.name in ("get", "move"):
             return library.std_result(call.name, given, self.expression(call.arguments[0]))
         if call.qualifier.partition("::")[0] in (*TORCH_NAMESPACES, "cv"):
-            return library.function_result(call.qualifier, call.name)
+            return library.function_result(call.qualifier, call.name, len(call.arguments))
         if macros := [(owner, m) for owner, m in self.source.macros(call.name) if m.parameters is not None]:
             return _agreed(self._deeper(owner, 4).expression(owner.code.as_value(m)) for owner, m in macros)
         if library.is_built_in(call.name) and not call.name.startswith("__"):
@@ -238,7 +238,7 @@ class _Reader(NamedTuple):
             value = value.children[0] if len(value.children) == 1 else None
         found = self.expression(value)
         if found and declared.node.kind == "for_range_loop":
-            found = found.element
+            found = found.item
         if found and declared.declarator.kind == "structured_binding_declarator":
             return library.tuple_element(found, declared.declarator.children.index(declared.identifier))
         return found

@@ -67,7 +67,8 @@ def _as_bool(source: Source, mask: Node) -> Site | None:
     converted = maker.receiver if maker.name in ("to", "toType") else None
     holds_flags = not converted or _is_comparison(source, converted)
     if holds_flags and (not variable or _is_only_a_mask(source, variable)):
-        return Site(dtype.start, [replace(dtype, _BYTE[dtype.text])])
+        is_in_reach = source.code.qualifier(dtype.start) or source.opens("at")
+        return Site(dtype.start, [replace(dtype, _BYTE[dtype.text] if is_in_reach else "at::kBool")])
     # The bytes matter, so only this use is converted.
     return Site(mask.start, [insert(mask.end, ".to(at::kBool)")])
 

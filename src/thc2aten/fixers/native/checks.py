@@ -11,8 +11,9 @@ from typing import NamedTuple
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, on_file, unreadable
 from thc2aten.project import Source, reach, types
+from thc2aten.project.macro_scopes import may_be_several
 from thc2aten.project.text import TRANSLATION_UNITS
-from thc2aten.syntax.cpp import Call, Node, argument_of, editing, insert, nodes, printf, replace
+from thc2aten.syntax.cpp import Call, Node, argument_of, editing, insert, nodes, printf, replace, wrap
 
 
 class _Form(NamedTuple):
@@ -37,6 +38,8 @@ _FORMS = {
 _COMPARISONS = [
     f"{debug}CHECK_{test}" for debug in ("", "D") for test in ("EQ", "NE", "LE", "LT", "GE", "GT", "NOTNULL")
 ]
+_CHARACTERS = ("char", "signed char", "unsigned char", "int8_t", "uint8_t")
+_WANT_A_VALUE = ("conditional_expression", "binary_expression", "comma_expression", "return_statement")
 _OTHER_LOGGING = ("glog/", "caffe", "tensorflow/", "dmlc/", "absl/", "tvm/", "mxnet/", "doctest", "paddle/")
 
 
@@ -100,6 +103,18 @@ def _call_site(source: Source, call: Call, form: _Form) -> Site:
         message = f"{call.name} is used as an expression, and {form.successor} is a statement"
         is_macros = argument_of(call.node)[0]  # which may well make a statement of it
         return Site(call.start, message=message, severity=None if is_macros else "error")
+    macro = source.code.macro_at(call.start)
+    if (
+        macro
+        and source.code.spelling(*macro.body) == call.node.spelling
+        and _is_used_as_expression(source, macro.name)
+    ):
+        message = f"{macro.name} is used as an expression, and {form.successor} is a statement"
+        return Site(call.start, message=message, severity="error")
+    is_printf = form.rule == "th-check"
+    is_forwarded = any(may_be_several(source, argument) for argument in call.arguments)
+    if is_printf and is_forwarded and call.name != "THAssert":
+        return Site(call.start, message=f"the format of {call.name} cannot be matched with its values")
     opening, edits = _as_statement(source, call, statement)
     edits.append(replace(call.identifier, opening + form.successor))
     arguments, opener = call.arguments, call.argument_list.start + 1
@@ -108,11 +123,12 @@ def _call_site(source: Source, call: Call, form: _Form) -> Site:
         edits.append(insert(opener, "false," if is_broken else "false, " if arguments else "false"))
     if call.name == "THArgCheck" and len(arguments) > 1:
         edits.append(editing.remove_item(arguments, arguments[1]))
+        if _has_bare_comma(arguments[0]):  # it went to a function, and a macro would split it
+            edits += wrap(arguments[0], "(", ")")
     has_format = False
     if parts := arguments[form.message :]:
-        is_printf = form.rule == "th-check"
         # The concatenating macros never read formats, but authors wrote them anyway.
-        has_format = is_printf or printf.is_meant_as_format(parts[0], parts[1:])
+        has_format = is_printf or (not is_forwarded and printf.is_meant_as_format(parts[0], parts[1:]))
         joined = (
             printf.concatenation(parts[0], parts[1:], partial(_printable, source)) if has_format else None
         )
@@ -124,9 +140,28 @@ def _call_site(source: Source, call: Call, form: _Form) -> Site:
     return Site(call.start, edits, f"{call.name} becomes {form.successor}", safe=not is_needless)
 
 
-def _printable(source: Source, value: Node) -> str:
-    """printf took an `enum class` for its number, and a stream refuses it."""
+def _has_bare_comma(node: Node) -> bool:
+    """Between braces or angle brackets, with no parentheses around it."""
+    if node.kind in ("argument_list", "parenthesized_expression"):
+        return False
+    if node.kind in ("initializer_list", "template_argument_list") and len(node.children) > 1:
+        return True
+    return any(map(_has_bare_comma, node.children))
+
+
+def _is_used_as_expression(source: Source, macro: str) -> bool:
+    calls = (call for user in source.with_includers() for call in nodes.calls(user.code, macro))
+    return any(nodes.with_parentheses(call.node).inside(*_WANT_A_VALUE) for call in calls)
+
+
+def _printable(source: Source, value: Node, conversion: str) -> str:
+    """printf went by the conversion. A stream goes by the type, and refuses an `enum class`."""
     kind = types.type_of(source, value)
+    is_character = kind is not None and kind.name in _CHARACTERS
+    if conversion == "c":
+        return value.text if is_character else f"static_cast<char>({value.text})"
+    if is_character and conversion != "s":
+        return f"static_cast<{'const void*' if conversion == 'p' else 'int'}>({value.text})"
     classes = source.classes(kind.name.rpartition("::")[2]) if kind and not kind.pointers else ()
     is_enum = any(each.node.kind == "enum_specifier" for each in classes)
     return f"static_cast<int>({value.text})" if is_enum else value.text

@@ -13,15 +13,15 @@ from thc2aten.syntax.cpp import Call, nodes, replace, wrap
 _UNEXPORTED = {
     "long long": "int64_t",
     "long long int": "int64_t",
-    "unsigned long long": "uint64_t",
-    "unsigned long long int": "uint64_t",
+    "unsigned long long": None,  # the tensor is as a rule kLong, and torch 1.13 has no unsigned one
+    "unsigned long long int": None,
     "char": "int8_t",
     "__half": "at::Half",
     "half": "at::Half",
     "__nv_bfloat16": "at::BFloat16",
     "nv_bfloat16": "at::BFloat16",
 }
-
+_BYTE_TAGS = ("kByte", "kUInt8", "Byte")
 _VECTOR = re.compile(r"(?:__)?(?:half|float|double|u?int|u?char)[234]")
 
 
@@ -45,7 +45,8 @@ def data_ptr_unexported(source: Source, settings: Settings) -> Iterator[Site]:
     for offset in source.callees(".data_ptr<"):
         call = None if _is_plainly_exported(source, offset) else nodes.call_at(source.code, offset)
         if call and call.template_arguments and (edits := _through_exported_type(source, call)) != []:
-            yield from of_a_tensor(source, call, Site(call.start, edits or ()))
+            if not _is_specialised(source):
+                yield from of_a_tensor(source, call, Site(call.start, edits or ()))
 
 
 def _is_plainly_exported(source: Source, member: int) -> bool:
@@ -74,6 +75,16 @@ def _passes_cudas_half(source: Source) -> bool:
     return any(code.after(end).text in (">", ",", "*") for end in mentions)
 
 
+def _is_specialised(source: Source) -> bool:
+    """Whether the project defines the member for a type of its choice, with a check of its own or none."""
+
+    def defines_it(text: Text) -> bool:
+        mentions = (at for name in ("data", "data_ptr") for at in text.code.find(name))
+        return any(text.code.qualifier(at).endswith(("Tensor", "TensorBase")) for at in mentions)
+
+    return source.sees("specialises data_ptr", defines_it)
+
+
 def _through_exported_type(source: Source, call: Call) -> list[Edit] | None:
     """No edits if the type is exported, and None if no exported type stands for it."""
     if _is_plainly_exported(source, call.start):
@@ -89,5 +100,9 @@ def _through_exported_type(source: Source, call: Call) -> list[Edit] | None:
     exported = _UNEXPORTED.get(element.name, plain) if element and not element.is_parameter else plain
     if exported == argument.text:
         return []
+    if not exported or (exported != plain and _is_specialised(source)):
+        return None
+    if exported == "int8_t" and plain != exported and not source.words.isdisjoint(_BYTE_TAGS):
+        return None  # a `char*` may as well point into a tensor of bytes
     cast = "static_cast" if exported == plain else "reinterpret_cast"
     return [*wrap(call.node, f"{cast}<{argument.text}*>(", ")"), replace(argument, exported)]

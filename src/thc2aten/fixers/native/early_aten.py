@@ -7,6 +7,7 @@ from thc2aten.engine import Settings, on_call, on_file
 from thc2aten.fixers.native.type_call import as_conversion, old_factory, options_last
 from thc2aten.fixers.native.type_uses import use_of
 from thc2aten.project import TENSOR, Source, types
+from thc2aten.project.legacy import TORCH_NAMESPACES
 from thc2aten.syntax.cpp import NULLS, Call, Node, insert, member_call_on, nodes, replace, scopes, wrap
 from thc2aten.syntax.cpp.declarations import declaration_at
 
@@ -51,9 +52,21 @@ def aten_generator(source: Source, call: Call, settings: Settings) -> Iterator[S
             yield Site(call.start, message=f"{call.name} now takes an optional at::Generator, not a pointer")
         return
     variable = scopes.assigned_variable(call.node)
-    if (variable and variable.pointers) or any(map(nodes.is_arrow, scopes.later_mentions(call.node))):
+    mentions = scopes.later_mentions(call.node)
+    if not (variable and variable.pointers) and not any(map(nodes.is_arrow, mentions)):
+        return
+    is_base = variable is not None and variable.type_name.rpartition("::")[2] == "Generator"
+    if is_base or any(map(_is_given_to_torch, mentions)):
+        yield Site(call.start, message=f"{call.name} now gives an at::Generator, to be held by value")
+    else:
         implementation = call.name.removeprefix("getDefault") + "Impl"
         yield Site(call.start, wrap(call.node, f"at::check_generator<at::{implementation}>(", ")"))
+
+
+def _is_given_to_torch(mention: Node) -> bool:
+    """Operators, and members such as `uniform_`, take the handle and no longer a pointer."""
+    call, _ = nodes.argument_of(mention)
+    return call is not None and (call.receiver is not None or call.qualifier in TORCH_NAMESPACES)
 
 
 def _is_pointer(source: Source, node: Node) -> bool:

@@ -10,6 +10,8 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.project import Project, Source, types
+from thc2aten.project.legacy import TORCH_NAMESPACES
+from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax.cpp import (
     NULLS,
     Call,
@@ -66,13 +68,23 @@ def _is_origin(call: Call) -> bool:
     return call.name in ("data", "data_ptr") and written in _LONG
 
 
+def _has_int64(source: Source) -> bool:
+    """nvcc declares it unasked, but the host's compiler may read a `.cuh` ahead of torch's headers."""
+    if "int64_t" in source.words:
+        return True
+    if source.path.suffix == ".cuh" and source.words.isdisjoint(TORCH_NAMESPACES):
+        units = (user for user in source.with_includers() if user.path.suffix in TRANSLATION_UNITS)
+        return all(unit.path.suffix == ".cu" for unit in units)
+    return source.uses_torch or source.code.is_cuda
+
+
 class _Chain:
     def __init__(self) -> None:
         self.edits: set[Edit] = set()
         self.seen: set[Node] = set()
 
     def _retype(self, source: Source, written: Node) -> None:
-        if not (source.uses_torch or source.code.is_cuda or "int64_t" in source.words):
+        if not _has_int64(source):
             raise _Hidden  # nothing would declare int64_t here
         self.edits.add(Edit(*written.span, "int64_t", source.path))
 

@@ -51,6 +51,11 @@ def numpy_c_api(source: Source, settings: Settings) -> Iterator[Site]:
             yield from (Site(offset, message=message) for offset in code.find(old))
     for call in source.calls(*_ACCESSORS):
         if call.arguments and (is_array := _is_array(source, array := call.arguments[0])) is not True:
+            if nodes.is_written(call.node):
+                yield Site(
+                    call.start, message=f"in NumPy 2, {call.name} is a function and cannot be written to"
+                )
+                continue
             fix = [insert(array.start, _CAST)] if nodes.is_operand(array) else wrap(array, f"{_CAST}(", ")")
             site = Site(call.start, fix, f"in NumPy 2, {call.name} takes only a PyArrayObject*")
             yield site if is_array is False else site._replace(safe=False, severity="warning")

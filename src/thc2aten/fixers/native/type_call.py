@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, unknown_receiver
-from thc2aten.fixers.native.type_uses import FACTORIES, Use, is_factory, use_of
+from thc2aten.fixers.native.type_uses import FACTORIES, Use, is_checked, takes_type_first, use_of
 from thc2aten.project import Source, types
 from thc2aten.project.macro_scopes import has_hidden_uses
 from thc2aten.syntax.cpp import (
@@ -14,6 +14,7 @@ from thc2aten.syntax.cpp import (
     Node,
     argument_of,
     as_call,
+    as_operand,
     can_repeat,
     insert,
     member_call_on,
@@ -113,8 +114,8 @@ def as_conversion(source: Source, node: Node) -> list[Edit]:
 def options_last(source: Source, node: Node) -> list[Edit]:
     """Early factories took the type first. The other arguments move; the type's own edits stay valid."""
     node = nodes.with_parentheses(node)
-    call, index = argument_of(node)
-    if not call or index or len(call.arguments) < 2 or not is_factory(source, call):
+    call, _ = argument_of(node)
+    if not call or not takes_type_first(source, node):
         return []
     start, end = call.arguments[1].start, call.arguments[-1].end
     moved = [source.text[start:end], *_left_out(call.name, len(call.arguments) - 1)]
@@ -182,6 +183,14 @@ def _comparison_edits(call: Call) -> list[Edit] | None:
     if other_call := _type_call(other):
         if other.start < side.start:
             return None
+        if not is_checked(side) and not (_is_input(call) and _is_input(other_call)):
+            # An undefined tensor, such as a buffer before its first use, has a type's name but no options.
+            return [
+                Edit(side.start, call.node.start, ""),
+                Edit(call.start, side.end, "toString()"),
+                Edit(other.start, other_call.node.start, ""),
+                Edit(other_call.start, other.end, "toString()"),
+            ]
         return [
             Edit(side.start, call.node.start, negation),
             Edit(call.start, other_call.node.start, "options().type_equal("),
@@ -190,10 +199,18 @@ def _comparison_edits(call: Call) -> list[Edit] | None:
     constant, tensor = as_call(nodes.bare(other)), side.code.text[call.node.start : call.start]
     if constant and constant.name in ("CPU", "CUDA") and constant.qualifier in ("", "at", "torch"):
         if len(constant.arguments) == 1 and call.receiver and can_repeat(call.receiver):
-            device, dtype = constant.name.lower(), constant.arguments[0].spelling
+            device, dtype = constant.name.lower(), as_operand(constant.arguments[0])
             test = f"{tensor}is_{device}() && {tensor}scalar_type() == {dtype}"
             return [replace(side.parent, f"{negation}({test})")]
     return []
+
+
+def _is_input(call: Call) -> bool:
+    """Whether the receiver is a parameter that its function is not there to fill."""
+    variable = scopes.variable(nodes.bare(call.receiver)) if call.receiver else None
+    if not variable or variable.kind != "parameter" or variable.initializer:
+        return False
+    return variable.is_const or variable.declarator is variable.identifier
 
 
 def _stored_edits(source: Source, call: Call, variable: Declaration) -> tuple[list[Edit], bool]:

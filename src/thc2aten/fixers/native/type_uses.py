@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from thc2aten.project import Source, types
-from thc2aten.project.instantiation import is_dispatch
+from thc2aten.project.instantiation import enclosing_calls, is_dispatch
 from thc2aten.syntax.cpp import Call, Node, argument_of, nodes, scopes
 
 Use = Literal["dispatch", "options", "text"]
@@ -24,6 +24,18 @@ _MESSAGE_MACROS = {
 
 def is_factory(source: Source, call: Call) -> bool:
     return call.name in FACTORIES and source.is_written_as(call.start, "at")
+
+
+def takes_type_first(source: Source, node: Node) -> bool:
+    """Whether a type stands ahead of a factory's other arguments, as it did in early ATen."""
+    call, index = argument_of(node)
+    return call is not None and index == 0 and len(call.arguments) > 1 and is_factory(source, call)
+
+
+def is_checked(node: Node) -> bool:
+    """Whether an expression is in the condition of one of torch's checks."""
+    checks = (call for call in enclosing_calls(node) if _MESSAGE_MACROS.get(call.name) == 1)
+    return any(call.arguments[0].holds(node) for call in checks)
 
 
 def use_of(source: Source, node: Node, depth: int = 0) -> Use | None:
@@ -70,5 +82,7 @@ def _uses_of_value(source: Source, node: Node, depth: int) -> Iterator[Use | Non
             yield from _uses_of_value(source, use, depth)
     elif is_switched or (stored and stored.type_name.endswith("ScalarType")):
         yield "dispatch"
+    elif takes_type_first(source, node):
+        yield None  # the macro's own arguments would have to move
     elif not (call and call.name == "toString"):  # both a type and a scalar type have a name
         yield use_of(source, node, depth)

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from thc2aten.core.model import Edit, Span
-from thc2aten.syntax.cpp import nodes
+from thc2aten.syntax.cpp import nodes, scopes
 from thc2aten.syntax.cpp.tree import Code, Node
 
 _TOKEN = re.compile(r"\${0,2}\w+|::|->|[=!]=|\S")
@@ -86,7 +86,10 @@ class Pattern:
         holes = [match.spans[name] for name in parts[1::2]]
         wrapped = [_needs_parentheses(parts, index, match) for index in range(1, len(parts), 2)]
         if self.receiver:
-            _keep_access(parts, self.receiver, code.spelling(match.spans[self.receiver].end, match.name))
+            access = code.spelling(match.spans[self.receiver].end, match.name)
+            if "<" not in self._tokens and _may_be_dependent(match.holes[self.receiver][0]):
+                access += "template"
+            _keep_access(parts, self.receiver, access)
         if any(wrapped) or holes != sorted(set(holes)):
             for index, (start, end) in enumerate(holes):
                 parts[2 * index + 1] = ("({})" if wrapped[index] else "{}").format(code.text[start:end])
@@ -115,6 +118,18 @@ def _needs_parentheses(parts: list[str], index: int, match: Match) -> bool:
     ahead, behind = parts[index - 1].rstrip()[-1:], parts[index + 1].lstrip()[:1]
     delimited = ahead in tuple("(,<[{") and behind in tuple(",)>]}")
     return not (delimited or parts[index].startswith("$$") or nodes.is_operand(match.holes[parts[index]][0]))
+
+
+def _may_be_dependent(receiver: Node) -> bool:
+    """Whether its type may wait for a template's arguments, so that a member template needs the keyword."""
+    variable = scopes.variable(receiver)
+    if variable and not variable.type_name.startswith(("auto", "decltype")):
+        return False
+    for outer in receiver.enclosing():
+        head = outer.child("declarator") if outer.kind == "lambda_expression" else None
+        if outer.kind == "template_declaration" or (head and any(head.walk("placeholder_type_specifier"))):
+            return True
+    return receiver.code.macro_at(receiver.start) is not None
 
 
 def _keep_access(parts: list[str], receiver: str, access: str) -> None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 
 from thc2aten.syntax.cpp.tree import Node
 
@@ -23,15 +22,22 @@ def is_meant_as_format(text: Node, values: Sequence[Node]) -> bool:
     return bool(values) and not (leads_to_value or is_in_a_word or has_more_text)
 
 
+def _as_written(value: Node, conversion: str) -> str:
+    return value.text
+
+
 def concatenation(
-    format_: Node, values: Sequence[Node], write: Callable[[Node], str] = attrgetter("text")
+    format_: Node, values: Sequence[Node], write: Callable[[Node, str], str] = _as_written
 ) -> str | None:
-    """`"n=%d!", n` as `"n=", n, "!"`; None if the format is no literal or does not fit the values."""
+    """`"n=%d!", n` as `"n=", n, "!"`; None if the format is no literal or does not fit the values.
+
+    `write` is given each value with the letter of its conversion.
+    """
     code = format_.code
     literals = [match.span() for match in _LITERAL.finditer(code.mask, *format_.span)]
     if not literals or 'R"' in code.mask[format_.start : format_.end]:
         return None
-    pending = [write(value) for value in values]
+    pending = list(values)
     parts: list[str] = []
     text, position = "", format_.start
     for match in _SPECIFIER.finditer(code.text, *format_.span):
@@ -45,8 +51,9 @@ def concatenation(
         if match[2] == "*" or len(pending) <= (match[1] == "*"):
             return None
         del pending[: match[1] == "*"]
-        base = _BASES.get(match[3] or match[4])
-        parts += [text + '"', f"{base}, {pending.pop(0)}, std::dec" if base else pending.pop(0)]
+        conversion = match[3] or match[4]
+        base, value = _BASES.get(conversion), write(pending.pop(0), conversion)
+        parts += [text + '"', f"{base}, {value}, std::dec" if base else value]
         text = '"' if match[3] or match[0].endswith('"') else ""
     if pending:
         return None
