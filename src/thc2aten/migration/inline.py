@@ -11,6 +11,7 @@ from thc2aten.core.model import Edit
 from thc2aten.engine.draft import Draft
 from thc2aten.migration.result import FileResult
 from thc2aten.project import Project, Source, flow
+from thc2aten.project.dating import releases
 from thc2aten.project.operator_path import loads
 from thc2aten.project.reading import Unreadable
 from thc2aten.syntax.cpp import Code, words_of
@@ -61,6 +62,7 @@ def migrate_strings(draft: Draft, path: Path, migrate: Callable[[Project, Path],
                 or not _fits(source, string, edits)
                 or _may_nest_include(source.module[string], argument, edits)
                 or _touches_shared_name(source, argument, edits)
+                or _drops_shared_header(source, string, argument, edits)
             ):
                 reason = "the fixes do not fit this Python string: move the code to a file for load()"
                 edits = []
@@ -138,6 +140,15 @@ def _touches_shared_name(source: Source, argument: _Argument, edits: Sequence[Ed
         if any(defines(code, word) for word in taken & words_of(string.text)):
             return True
     return False
+
+
+def _drops_shared_header(source: Source, string: Node, argument: _Argument, edits: Sequence[Edit]) -> bool:
+    """Whether the edits take away a header that torch still has, and that another string may need."""
+    if len(argument.strings) < 2:
+        return False
+    headers = [include.header for include in Code(_as_compiled(source, string)).includes]
+    surviving = [header for header in headers if header in releases("refused")]
+    return any(header in source.text[edit.start : edit.end] for header in surviving for edit in edits)
 
 
 def _fits(source: Source, string: Node, edits: Sequence[Edit]) -> bool:

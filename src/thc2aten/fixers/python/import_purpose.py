@@ -38,6 +38,17 @@ def catcher(module: Module, node: Node, errors: Sequence[str] = _CATCH_ALL) -> N
     return None
 
 
+def is_in_probing_function(module: Module, statement: Node) -> bool:
+    """Whether the function around it does nothing but import, or is called where its failure is caught."""
+    function = names.scope_of(statement)
+    if function.type != "function_definition":
+        return False
+    if all(part.type in edits.IMPORTS for part in items(function.child_by_field_name("body"))):
+        return True
+    calls = names.calls(module, module.field(function, "name"))
+    return any(catcher(module, call, ("ImportError", "ModuleNotFoundError")) for call in calls)
+
+
 def _names_an_error(module: Module, node: Node, errors: Sequence[str]) -> bool:
     return any(module[name] in errors for name in module.nodes("identifier", within=node))
 

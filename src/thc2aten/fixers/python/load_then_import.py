@@ -37,9 +37,9 @@ def _site(source: Source, call: Node) -> Site | None:
     spelled = names.spell(module, "sys:modules", call)
     if spelled and name.type in ("string", "identifier", "attribute") and (is_dropped or _is_assigned(call)):
         fix = [Edit(call.start_byte, call.start_byte, f"{spelled[0]}[{module[name]}] = "), *spelled[1]]
-    if is_dropped:
+    if is_dropped and not any(argument.type == "dictionary_splat" for argument in positional):
         return Site(call.start_byte, fix)
-    # Code that keeps the result has no need of the import, which may be of an installed namesake.
+    # The import may be of an installed namesake, if the result is kept or unseen options make it no module.
     message = "the import of this name fails, unless a module of that name is installed"
     return Site(call.start_byte, fix, message, safe=False, severity="warning")
 

@@ -6,6 +6,7 @@ from thc2aten.core.model import Edit
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
+_OPENERS = ("builtins.open", "io.open")
 # Where each takes its file.
 _FILE_POSITIONS = {"cPickle.load": 0, "cPickle.Unpickler": 0, "cPickle.dump": 1, "cPickle.Pickler": 0}
 
@@ -14,9 +15,10 @@ def binary_modes(module: Module) -> list[Edit] | None:
     """The edits that open them as bytes. None if one of them also serves as text, or is opened elsewhere."""
     files = []
     for call in names.calls(module, *(name.rpartition(".")[2] for name in _FILE_POSITIONS)):
-        position, arguments = _FILE_POSITIONS.get(names.callee(module, call)), module.arguments(call)[0]
-        if position is not None and position < len(arguments):
-            files.append(arguments[position])
+        position = _FILE_POSITIONS.get(names.callee(module, call))
+        positional, keywords = module.arguments(call)
+        if position is not None:
+            files += [keywords["file"]] if "file" in keywords else positional[position : position + 1]
     fix = []
     for file in files:
         openings = _openings(module, file)
@@ -27,6 +29,8 @@ def binary_modes(module: Module) -> list[Edit] | None:
                 if any(use not in files and not _is_closing(module, use) for use in uses):
                     return None
                 fix.append(edit)
+            elif _may_be_text(module, opening):
+                return None
     return fix
 
 
@@ -53,6 +57,20 @@ def _openings(module: Module, file: Node) -> list[tuple[Node, list[Node]]]:
 def _is_closing(module: Module, use: Node) -> bool:
     method = edits.attribute_of(use)
     return bool(method and module.field(method, "attribute") in ("close", "flush"))
+
+
+def _may_be_text(module: Module, file: Node) -> bool:
+    """For a file whose mode cannot be edited. A call of anything but `open` is taken to give bytes."""
+    values = names.values(module, file)
+    for value in values:
+        if value.type == "call" and names.callee(module, value) in _OPENERS:
+            positional, keywords = module.arguments(value)
+            mode = positional[1] if len(positional) > 1 else keywords.get("mode")
+            if not mode or "b" not in (module.string_value(mode) or ""):
+                return True
+        elif value.type not in ("call", "none"):
+            return True
+    return not values
 
 
 def _as_binary(module: Module, opening: Node) -> Edit | None:

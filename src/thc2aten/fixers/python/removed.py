@@ -14,7 +14,7 @@ from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, items
 
 _PYTHON_2 = "Python 2.7"
-_NEVER_OWN = ("torch", "torchvision", "numpy", "collections", "builtins", "itertools", "sys", "time")
+_NEVER_OWN = ("torch", "numpy", "collections", "builtins", "itertools", "sys", "time")
 
 
 class Removed(NamedTuple):

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import call_rows, import_purpose, removed, tensors
+from thc2aten.fixers.python import call_rows, import_purpose, package_errors, removed, tensors
 from thc2aten.fixers.python.call_rows import Call, Row
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
@@ -42,8 +42,9 @@ def removed_call(source: Source, settings: Settings) -> Iterator[Site]:
         *((call, _stft(source, call)) for call in _woken(source, ["torch.stft"])),
         *((call, _operator(source.module, call)) for call in _woken(source, ["torch._C._jit_get_operation"])),
     ]
-    module, sites = source.module, []
+    sites = []
     for call, site in found:
+        module = source.module  # a file with no such call is not parsed
         if site and not guards.is_guarded(module, call):
             if name := names.callee(module, call):
                 site = removed.doubted_if_supplied(source, name, site)
@@ -66,8 +67,13 @@ def _rewritten(source: Source, node: Node) -> Site | None:
     if not call.receiver and removed.has_optional_import(module, callee):
         return None
     for row in rows:
+        package = row.new.partition(".")[0]
+        if package.isidentifier() and package not in row.parameters and removed.is_own(source, package):
+            continue
         if fix := call_rows.rewrite(module, row, call):
             doubt = row.unsafe
+            if name.startswith("pkg_resources.") and package_errors.are_still_caught(source):
+                doubt = "the code catches an error that importlib.metadata does not raise"
             if row.helper and _is_scripted(source, node):
                 doubt = f"TorchScript may not take {row.helper}"
             message = "; ".join(filter(None, (f"{name} is gone", doubt)))

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import import_purpose, pickled_files, removed, removed_call
+from thc2aten.fixers.python import import_purpose, package_errors, pickled_files, removed, removed_call
 from thc2aten.fixers.python.python2.conversion import whole
 from thc2aten.fixers.python.removed import Removed
 from thc2aten.fixers.python.severity import throwing
@@ -51,7 +51,7 @@ def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
     if row.name == "builtins.unicode":
         return all(_is_beside_str(module, use) for use in uses)
     if row.name == "pkg_resources.DistributionNotFound":
-        return not _calls_pkg_resources(module)
+        return not uses or package_errors.come_from_importlib(module)
     if row.name == "torchvision.transforms.RandomSizedCrop":
         return not any(_may_pass_interpolation(module, use) for use in uses)
     if row.keywords is None:
@@ -80,9 +80,25 @@ def _is_beside_str(module: Module, use: Node) -> bool:
     return bool(types and types.type == "tuple" and any(module[item] == "str" for item in items(types)))
 
 
-def _calls_pkg_resources(module: Module) -> bool:
-    """Where an older setuptools still has it, such a call throws the old exception."""
-    return any(names.callee(module, call).startswith("pkg_resources.") for call in module.nodes("call"))
+def _doubted_builtin(module: Module, name: Node, site: Site) -> Site:
+    """Code that works today may have the name as a variable, or may test for Python 2 with it."""
+    call = edits.call_of(name)
+    if not call and _makes_globals(module):
+        message = f"{site.message}, unless this is a variable that is set at run time"
+        return site._replace(message=message, safe=False, severity="warning")
+    if not call and name.parent and name.parent.type == "argument_list":
+        call = name.parent.parent
+    if call and module.field(call, "function") in (module[name], "isinstance", "issubclass", "type"):
+        return import_purpose.doubted_if_tried(module, call, site)
+    return site
+
+
+def _makes_globals(module: Module) -> bool:
+    for call in names.calls(module, "globals", "locals", "vars"):
+        if not module.arguments(call)[0] and call.parent:
+            if call.parent.type == "subscript" or module.field(call.parent, "attribute") == "update":
+                return True
+    return any(names.callee(module, call) == "builtins.exec" for call in names.calls(module, "exec"))
 
 
 def _uses(source: Source, words: list[str]) -> Iterator[Found]:
@@ -99,7 +115,9 @@ def _uses(source: Source, words: list[str]) -> Iterator[Found]:
         fix = _in_place(module, node, row) if _holds(source, row, [node]) else []
         site = Site(node.start_byte, fix, _message(row, bool(fix)), notice=row.notice if fix else "")
         site = removed.doubted_if_supplied(source, dotted, site)
-        if (call := edits.call_of(node)) and not row.is_python_2:
+        if node == name and fix:
+            site = _doubted_builtin(module, name, site)
+        elif (call := edits.call_of(node)) and not row.is_python_2:
             site = import_purpose.doubted_if_tried(module, call, site)
         yield site, row.is_python_2
 
@@ -205,7 +223,9 @@ def _is_only_tried(source: Source, statement: Node, path: str, bound: str) -> bo
     """Whether an import is there to see if it fails. One whose uses other fixes have just taken is not."""
     module, owner = source.module, statement.parent and statement.parent.parent
     is_tried = (owner and owner.type == "try_statement") or import_purpose.catcher(module, statement)
-    if not is_tried or _is_used(module, statement, path, bound):
+    if not is_tried and not import_purpose.is_in_probing_function(module, statement):
+        return False
+    if _is_used(module, statement, path, bound):
         return False
     original = source.project.original.source(source.path)
     if not original:

@@ -4,7 +4,7 @@ import builtins
 import sys
 from collections.abc import Iterator
 from functools import partial
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from tree_sitter import Node
 
@@ -33,6 +33,8 @@ _BINDING_FIELDS = {
     **dict.fromkeys(("function_definition", "class_definition", "named_expression"), "name"),
     **dict.fromkeys(("default_parameter", "typed_default_parameter"), "name"),
 }
+_HEADER_FIELDS = ("value", "type", "return_type", "superclasses")
+_DEFINITIONS = ("function_definition", "class_definition")
 _MAX_ALIASES = 8
 
 
@@ -45,6 +47,8 @@ def _binder(module: Module, name: Node) -> Node | None:
         statement = edits.statement_of(name)
         names = edits.imported(module, statement)
         return statement if any(n in ancestors(name) and b == module[name] for n, _, b in names) else None
+    if outer and outer.type == "as_pattern" and outer.children[-1] == name:  # in a `case`
+        return outer
     while outer and outer.type in (*_PATTERNS, "tuple", "list"):  # those two after `with ... as`
         node, outer = outer, outer.parent
     if outer and outer.type in _BINDING_FIELDS:
@@ -69,8 +73,22 @@ def _binders(module: Module, name: str) -> dict[Node, list[Node]]:
             shared.add(scope_of(identifier))
         elif binder := _binder(module, identifier):
             scope = scope_of(binder)
+            while binder.type == "named_expression" and scope.type in _COMPREHENSIONS:
+                scope = scope_of(scope)
             found.setdefault(module.root if scope in shared else scope, []).append(binder)
     return found
+
+
+def _scopes_around(node: Node) -> Iterator[Node]:
+    """Defaults, annotations and bases are evaluated outside the definition that they belong to."""
+    is_header = False
+    for inner, outer in pairwise([node, *ancestors(node)]):
+        if outer.type in _DEFINITIONS or outer.type.endswith("_parameter"):
+            is_header = is_header or any(outer.child_by_field_name(f) == inner for f in _HEADER_FIELDS)
+        if outer.type in _SCOPES:
+            if not is_header:
+                yield outer
+            is_header = False
 
 
 def bindings(module: Module, use: Node, name: str = "") -> list[Node]:
@@ -78,10 +96,12 @@ def bindings(module: Module, use: Node, name: str = "") -> list[Node]:
     name = name or module[use]
     by_scope = binders(module, name)
     is_deferred = False
-    for scope in (outer for outer in ancestors(use) if outer.type in _SCOPES):
+    for scope in _scopes_around(use):
         if scope in by_scope and not (is_deferred and scope.type == "class_definition"):
             is_ordered = not is_deferred and scope.type not in _COMPREHENSIONS
-            return _reaching(by_scope[scope], use) if is_ordered else by_scope[scope]
+            found = _reaching(by_scope[scope], use) if is_ordered else by_scope[scope]
+            if found or scope.type != "class_definition":  # a class looks further until it has the name
+                return found
         is_deferred = is_deferred or scope.type in ("function_definition", "lambda")
     return []
 
@@ -91,7 +111,7 @@ def in_scope(module: Module, name: str, at: Node) -> list[Node]:
     by_scope = binders(module, name)
     found: list[Node] = []
     is_deferred = False
-    for scope in (outer for outer in ancestors(at) if outer.type in _SCOPES):
+    for scope in _scopes_around(at):
         if not (is_deferred and scope.type == "class_definition"):
             found += by_scope.get(scope, [])
         is_deferred = is_deferred or scope.type in ("function_definition", "lambda")
@@ -112,7 +132,7 @@ def _reaching(candidates: list[Node], use: Node) -> list[Node]:
     around = set(ancestors(use))
     found = []
     for binder in reversed(candidates):
-        is_own_value = binder.type == "assignment" and binder in around
+        is_own_value = binder.type in ("assignment", *_DEFINITIONS) and binder in around
         if binder.start_byte < use.start_byte and not is_own_value:
             found.append(binder)
             if binder.type != "for_statement" and edits.statement_of(binder).parent in around:
@@ -223,17 +243,29 @@ def spell(module: Module, target: str, at: Node) -> tuple[str, list[Edit]] | Non
     for bound, path, statement in module.imports():
         loads = (loaded for _, loaded, _ in edits.imported(module, statement))
         if path == package or (path == bound == root and package in loads):
-            if meaning(module, bound, at) == path:
+            if meaning(module, bound, at) == path and _serves(module, statement, bound, path, at):
                 return ".".join(filter(None, (bound + package.removeprefix(path), member))), []
     imports = [statement for bound, path, statement in module.imports() if bound == path == root]
-    for binder in in_scope(module, root, at):
-        # An import later in the function makes the name local, and hides one that is added above.
-        is_late = scope_of(binder) != module.root and not bindings(module, at, root)
-        if binder not in imports or is_late:
-            return None
+    seen = in_scope(module, root, at)
+    if any(binder not in imports for binder in seen):
+        return None
+    # An import in the function makes the name local, and hides one that is added above.
+    local = [binder for binder in seen if scope_of(binder) != module.root]
+    if local and not any(_serves(module, binder, root, root, at) for binder in local):
+        return None
     if root not in sys.stdlib_module_names and (late := _late_import(module, root, at)):
         return target.replace(":", "."), [edits.insert_before(module, late, f"import {package}")]
     return target.replace(":", "."), module.add_import(package, at)
+
+
+def _serves(module: Module, statement: Node, bound: str, path: str, at: Node) -> bool:
+    """Whether code at `at` may lean on an import. One of the standard library must surely have run.
+
+    Another library may be optional, so a further import of it is no safer than the one that is there.
+    """
+    if path.partition(".")[0] in sys.stdlib_module_names:
+        return statement.parent in set(ancestors(at)) and statement.end_byte <= at.start_byte
+    return statement in bindings(module, at, bound)
 
 
 def _late_import(module: Module, library: str, at: Node) -> Node | None:

@@ -1,0 +1,41 @@
+"""The errors of pkg_resources. What raises one and what catches it go over to importlib together."""
+
+from thc2aten.project import Source
+from thc2aten.syntax.python import names
+from thc2aten.syntax.python.tree import Module
+
+_NOT_FOUND, _ITS_BASE = "DistributionNotFound", "ResolutionError"
+_REPLACED = {"pkg_resources.get_distribution", "pkg_resources.parse_version"}
+
+
+def come_from_importlib(module: Module) -> bool:
+    """Where an older setuptools still has pkg_resources, a call of it in any file throws the old error."""
+    return bool(_callees(module, "importlib.metadata.")) and not _callees(module, "pkg_resources.")
+
+
+def are_still_caught(source: Source) -> bool:
+    """Whether a handler of the old errors stays, here or in a file that awaits them from another."""
+    if source.has_word(_ITS_BASE):
+        return True
+    if source.has_word(_NOT_FOUND) and _callees(source.module, "pkg_resources.") - _REPLACED:
+        return True
+    project = source.project.original
+
+    def look() -> bool:
+        catchers = (s for error in (_NOT_FOUND, _ITS_BASE) for s in project.containing(error))
+        return any(_only_catches(catcher) for catcher in catchers)
+
+    return project.remember("errors of pkg_resources are awaited", look)
+
+
+def _only_catches(source: Source) -> bool:
+    module = source.module
+    mentions = (n for h in module.nodes("except_clause") for n in module.nodes("identifier", within=h))
+    if not any(module[name] in (_NOT_FOUND, _ITS_BASE) for name in mentions):
+        return False
+    return not _callees(module, "pkg_resources.") and not _callees(module, "importlib.metadata.")
+
+
+def _callees(module: Module, prefix: str) -> set[str]:
+    callees = (names.callee(module, call) for call in module.nodes("call"))
+    return {callee for callee in callees if callee.startswith(prefix)}
