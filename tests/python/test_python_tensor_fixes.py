@@ -57,6 +57,13 @@ FIXED = {
         "m = (t > 0) + (t > 1)\nreturn m.sum(), t[m]",
         "m = (t > 0).byte() + (t > 1)\nreturn m.sum(), t[m]",
     ),
+    "a sum that is subtracted from": (
+        "a_mask, b = t > 0, t > 1\nreturn (a_mask + b - a_mask * b).sum()",
+        "a_mask, b = t > 0, t > 1\nreturn (a_mask.byte() + b - (a_mask * b).byte()).sum()",
+    ),
+    "a complement that is stored": ("m = t > 0\nm[y] = 1 - m[y]", "m = t > 0\nm[y] = ~m[y]"),
+    "a complement in place": ("m = t > 0\nm &= 1 - (t > 1)", "m = t > 0\nm &= ~(t > 1)"),
+    "a float that is cast": ("return (1.0 - (t > 0)).float()", "return (1.0 - (t > 0).byte()).float()"),
     "a total": ("return (2 * torch.sum(x)).data[0]", "return (2 * torch.sum(x)).item()"),
     "a loss": ("loss = F.mse_loss(x, y)\nreturn loss.data[0]", "loss = F.mse_loss(x, y)\nreturn loss.item()"),
     "a division": (
@@ -74,6 +81,17 @@ FIXED = {
 }
 REPORTED = {
     "a complement that is inverted": ("m = 1 - (t > 0)\nreturn m, t[~m]", "error"),
+    "a count that is lost": ("mask = t > 0\nmask += t > 1\nreturn mask - 1", "error"),
+    "a label that is lost": ("mask = t > 0\nmask[y] = 255\nreturn 1 - mask", "error"),
+    "bytes that may be labels": ("mask = t > 0\nmask *= t.byte()", "error"),
+    "a complement into what may be bool": ("y &= 1 - (t > 0)", "error"),
+    "a sum into what may be bool": ("m = (t > 0) + (t > 1)\ny *= m\nreturn m.sum()", "warning"),
+    "a complement for attention": ("return y(x, key_padding_mask=1 - (t > 0))", "error"),
+    "a complement that would be floats": ("return x[1.0 - (t > 0)]", "error"),
+    "an inversion in place": ("m = t.byte()\nm |= ~y\nreturn x.masked_fill(m, 0)", "error"),
+    "an inversion in a slice": ("m = t.byte()\nm[:2] = ~y\nreturn x.masked_fill(m, 0)", "error"),
+    "an inversion in a list": ("m = []\nm.append(~y)\nreturn x.masked_fill(torch.cat(m), 0)", "warning"),
+    "an inversion of an inversion": ("m = ~y\nreturn x.masked_select(~m), m", "warning"),
     "a fraction": ("return (t > 0) - 0.5", "error"),
     "an inversion with another reader": ("m = ~y\nreturn x.masked_fill(m, 0), m", "warning"),
     "bytes by a method's name": ("return ~x.byte()", "warning"),
@@ -97,6 +115,8 @@ UNTOUCHED = {
     "a fallback": "m = t > 0\ntry:\n    return 1 - m\nexcept RuntimeError:\n    return ~m",
     "another fallback": "m = t > 0\ntry:\n    return 1 - m\nexcept RuntimeError:\n    return m == 0",
     "a mask that is cast": "return x.masked_fill(y.to(torch.bool), 0)",
+    "a namesake that takes the tensor": "return y.masked_select(x, t.byte())",
+    "a sparse copy": "g = x.clone()\nif not x.is_sparse:\n    ext.run(g)",
     "plain numbers": "return 1 - (x > 0), 1 - (len(x) > y)",
     "a total with a dimension": "return t.sum(0).data[0], (t.sum() + torch.zeros(1)).data[0]",
     "a total that gains a dimension": "a = t.sum()\na.unsqueeze_(0)\nreturn a.data[0] if y else None",
@@ -157,6 +177,38 @@ def test_bytes_are_kept_from_an_inversion_elsewhere(body, other, left, tmp_path)
     caller = f"from ops import f\ndef g(x, keep):\n    {other}\n"
     code, found = outcome(project(tmp_path, function(body), train=caller))
     assert (code == function(body), found) == (bool(left), left)
+
+
+@pytest.mark.parametrize("mask", ["y.byte()", "1 - y"])
+def test_undated_code_may_be_handed_flipped_bytes(mask, tmp_path):
+    code = function(f"return x.masked_fill({mask}, 0)")
+    caller = "import torch\nfrom ops import f\nf(1, ~torch.ByteTensor([1]), 3)\n"
+    assert outcome(project(tmp_path, code, train=caller), from_torch=None) == (code, ["error"])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "own = torch.utils.cpp_extension.load('own', ['ext.cpp'])\ndef f(x, m):\n    own.masked_fill(x, m)\n",
+        "class Net:\n    def forward(self, x, m):\n        return self.masked_fill(x, m)\n",
+    ],
+)
+def test_a_kernel_or_a_layer_is_not_taken_for_a_method_of_tensors(code, tmp_path):
+    assert outcome(project(tmp_path, code))[0] == code
+
+
+@pytest.mark.parametrize(("other", "left"), [("slow", ["warning"]), ("None", [])])
+def test_a_fallback_in_python_is_not_handed_bytes(other, left, tmp_path):
+    code = "import slow\n" + function(f"mask = x > 0\nop = ext if y else {other}\nreturn op.run(mask)")
+    kernel = "int run(at::Tensor m) { return m.data_ptr<uint8_t>()[0]; }"
+    slow = "def run(mask):\n    return ~mask\n" if left else ""
+    after, found = outcome(project(tmp_path, code, kernel, slow=slow))
+    assert (after == code, found) == (bool(left), left)
+
+
+def test_an_undated_buffer_that_may_go_elsewhere_is_left(tmp_path):
+    code = function("out = x.clone()\nif y:\n    ext.run(out)\nreturn out")
+    assert outcome(project(tmp_path, code, CHECKED), from_torch=None) == (code, ["warning"])
 
 
 SCRIPTED = """def hide(x, mask):

@@ -11,7 +11,7 @@ from thc2aten.fixers.python import masks, tensors, torchscript, variables
 from thc2aten.fixers.python.severity import changed_in, editable, throwing
 from thc2aten.project import Source
 from thc2aten.project.kernel_arguments import Handling, exports_named_in, handling
-from thc2aten.project.operator_path import calls_extension
+from thc2aten.project.operator_path import builders_of, calls_extension
 from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
@@ -59,7 +59,8 @@ def python_buffer(source: Source, settings: Settings) -> Iterator[Site]:
         # Where any other layout throws, the fix is right whatever the age of the code.
         kernel = _handling(source, argument)
         is_refused = kernel.must_be_contiguous and not _may_match_another(source, call, argument)
-        if is_refused and is_older(source, _KEPT_STRIDES) is None:
+        is_always_given = edits.statement_of(argument).parent in set(ancestors(call))
+        if is_refused and is_always_given and is_older(source, _KEPT_STRIDES) is None:
             yield from throwing(source, settings, [site])
         else:
             yield from changed_in(_KEPT_STRIDES, source, [site])
@@ -93,7 +94,8 @@ def _restored(source: Source, call: Node, argument: Node) -> Site | None:
         fix = edits.add_method(call, "contiguous()")  # the kernel's signature proves the result a tensor
     message = f"{found.name} keeps its model's strides, and the kernel needs it contiguous"
     is_safe = kernel.must_be_contiguous or not _may_match_another(source, call, argument)
-    return Site(call.start_byte, fix, message, is_safe)
+    may_be_sparse = any(module.identifiers("is_sparse", names.scope_of(call)))  # and take no memory format
+    return Site(call.start_byte, fix, message, is_safe and not may_be_sparse)
 
 
 def _may_match_another(source: Source, call: Node, buffer: Node) -> bool:
@@ -200,4 +202,24 @@ def _as_bytes(source: Source, argument: Node) -> Site | None:
     if names.callee(module, call).startswith("torch.ops.") and torchscript.is_used_by(source.project):
         message = "the kernel reads this bool mask as bytes, and TorchScript cannot view it as such"
         return Site(argument.start_byte, fix, message, safe=False)
+    if _may_fall_back(source, call):
+        message = "the kernel reads this bool mask as bytes, but a Python function may be called in its place"
+        return Site(argument.start_byte, fix, message, False, "warning")
     return Site(argument.start_byte, fix, safe=is_proven)
+
+
+def _may_fall_back(source: Source, call: Node) -> bool:
+    """Whether a call may reach a Python namesake of the kernel that is no wrapper of it."""
+    dotted = names.callee(source.module, call)
+    if dotted.startswith("torch.ops.") or builders_of(source, dotted):
+        return False
+    name = (dotted or source.module[call.children[0]]).rpartition(".")[2]
+    for other in source.project.containing(f"def {name}"):
+        module = other.module
+        for function in module.nodes("function_definition"):
+            is_layer = name in ("forward", "backward") and names.scope_of(function).type == "class_definition"
+            if module.field(function, "name") != name or is_layer:
+                continue
+            if not any(calls_extension(other, inner) for inner in module.nodes("call", within=function)):
+                return True
+    return False

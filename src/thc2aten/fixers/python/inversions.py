@@ -11,7 +11,7 @@ from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
 # What these give of a mask is no longer bytes.
-_CONVERTING = (
+CONVERTING = (
     *("float", "double", "half", "long", "int", "sum", "cumsum", "nonzero", "item"),
     *("size", "dim", "numel", *tensors.COMPARING),
 )
@@ -45,7 +45,7 @@ def escapes(module: Module, node: Node) -> bool:
         user = masks.call_around(outer)
         found = tensors.operation(module, user)
         if found and found.subject == value:
-            return [] if found.name in (*_CONVERTING, "where") else [user]
+            return [] if found.name in (*CONVERTING, "where") else [user]
         return [] if found and masks.mask_of(found) == value else None
 
     return not variables.all_lead_on(node, goes_to)
@@ -106,7 +106,7 @@ def _ingredients(module: Module, mask: Node) -> list[Node]:
         if masks.looks_bool(module, node):
             return []
         found.append(node)
-        return _parts(module, node)
+        return [*_parts(module, node), *(store.value for store in variables.stores(module, node))]
 
     variables.all_lead_on(mask, step)
     return found

@@ -14,6 +14,10 @@ _ONE = ("1", "1.", "1.0")
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BITWISE = ("&", "|", "^")
 _LOGICAL = (*_BITWISE, "*")
+_LOGICAL_IN_PLACE = ("&=", "|=", "^=", "*=")
+_ADDING = ("+=", "add_", "scatter_add_", "index_add_")
+_FLAGS = ("0", "1", "True", "False")
+_OF_FLAGS = ("zeros", "ones", "eye", "zeros_like", "ones_like", "new_zeros", "new_ones")
 
 
 def mask_of(found: tensors.Operation) -> Node | None:
@@ -21,6 +25,8 @@ def mask_of(found: tensors.Operation) -> Node | None:
     if found.is_unpacked:
         return None
     if found.name in MASKED:
+        if len(found.arguments) > (1 if found.name == "masked_select" else 2):
+            return None  # a namesake, which takes the tensor as well
         return found.keywords.get("mask") or next(iter(found.arguments), None)
     return found.subject if found.is_torch and found.name == "where" else None
 
@@ -118,6 +124,81 @@ def looks_bool(module: Module, node: Node) -> bool:
     return is_bool_if_tensor(module, node) or tensors.suspected(module, node) == "bool"
 
 
+def may_have_lost_a_count(module: Module, mask: Node) -> bool:
+    """Whether what is bool today may have held more than 1 while it was bytes."""
+    for node in lineage(module, [mask]):
+        if tensors.suspected(module, node) != "bool":
+            continue
+        if module.field(node, "operator") == "+":
+            return True
+        for store in variables.stores(module, node):
+            is_label = store.value.type == "integer" and module[store.value] not in _FLAGS
+            if store.how in _ADDING or is_label:
+                return True
+    return False
+
+
+def holds_only_flags(module: Module, mask: Node) -> bool:
+    """Whether every element is proven to be 0 or 1."""
+
+    def must_hold_flags(node: Node) -> list[Node] | None:
+        node = edits.unwrapped(node)
+        if module[node] in _FLAGS or is_bool_if_tensor(module, node):
+            return []
+        if node.type == "identifier":
+            values, stores = variables.sure_values(module, node), variables.stores(module, node)
+            if not values or any(store.how not in ("=", *_LOGICAL_IN_PLACE) for store in stores):
+                return None
+            return [*values, *(store.value for store in stores)]
+        if node.type == "list" or module.field(node, "operator") in _LOGICAL or complemented(module, node):
+            return items(node)
+        found = tensors.operation(module, node)
+        if found and found.name in _OF_FLAGS:
+            return []
+        if found and found.subject and found.name in ("byte", "tensor"):
+            return [found.subject]
+        if found and found.subject and found.name == "ByteTensor":
+            return [found.subject] if found.subject.type == "list" else None
+        viewed = _viewed(module, node)
+        return [viewed] if viewed else None
+
+    return variables.all_lead_on(mask, must_hold_flags)
+
+
+def may_need_bool(module: Module, node: Node) -> bool:
+    """Whether a value goes where bytes may be refused: into another mask, or to an attention layer."""
+
+    def goes_to(value: Node) -> list[Node] | None:
+        value = edits.wrapped(value)
+        outer = value.parent
+        if not outer:
+            return []
+        if target := _written_to(module, value):
+            doubtful = ("bool",) if outer.type == "assignment" else ("bool", "any", None)
+            return None if tensors.suspected(module, target) in doubtful else []
+        if outer.type == "assignment":
+            return names.uses(module, outer, module[outer.children[0]])
+        if outer.type == "keyword_argument" and module.field(outer, "name").endswith("key_padding_mask"):
+            return None
+        if outer.type == "binary_operator":
+            return [outer] if module.field(outer, "operator") in _LOGICAL else []
+        user = call_around(outer)
+        return [user] if _viewed(module, user) == value else []
+
+    return not variables.all_lead_on(node, goes_to)
+
+
+def _written_to(module: Module, value: Node) -> Node | None:
+    """The `target` of `target[i] = value`, or of `target &= value` and its kin."""
+    outer = value.parent
+    if not outer or outer.children[-1] != value:
+        return None
+    target = outer.children[0]
+    if outer.type == "assignment" and target.type == "subscript":
+        return target.children[0]
+    return target if module.field(outer, "operator") in _LOGICAL_IN_PLACE else None
+
+
 def is_only_a_mask(source: Source, negation: Node, must_be_bool: bool = False) -> bool:
     """Whether `1 - x` or `~x` goes nowhere but to operators that take bools as they took bytes.
 
@@ -133,6 +214,8 @@ def is_only_a_mask(source: Source, negation: Node, must_be_bool: bool = False) -
             return None
         if outer.type == "assignment" and outer.children[0].type == "identifier":
             return local_uses(module, outer) or None
+        if target := _written_to(module, value):
+            return [] if not must_be_bool and tensors.suspected(module, target) == "bool" else None
         if outer.type == "binary_operator":
             return [outer] if module.field(outer, "operator") in _BITWISE else None
         if outer.type == "subscript" and outer.children[0] != value:

@@ -11,7 +11,7 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python import as_bytes, inversions, masks, tensors, torchscript
 from thc2aten.fixers.python.severity import changed_in, throwing
 from thc2aten.project import Source
-from thc2aten.project.operator_path import is_on_path
+from thc2aten.project.operator_path import calls_extension, is_on_path
 from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
@@ -29,6 +29,7 @@ _SIGNS = [
     )
 ]
 _NOT_SUBTRACTED = "a comparison now gives bool, which cannot be subtracted"
+_COUNT_LOST = "a bool holds no more than 1, so convert the mask before anything is added to it"
 
 
 @on_file("torch", language="python")
@@ -57,7 +58,7 @@ def _masked(source: Source, call: Node) -> Site | None:
     module = source.module
     found = tensors.operation(module, call)
     mask = masks.mask_of(found) if found else None
-    if not found or not mask or masks.is_bool_if_tensor(module, mask):
+    if not found or not mask or masks.is_bool_if_tensor(module, mask) or calls_extension(source, call):
         return None
     origins = masks.origins(module, mask)
     has_bytes = any(_is_bytes(module, origin) for origin in origins)
@@ -72,16 +73,27 @@ def _masked(source: Source, call: Node) -> Site | None:
         origin for origin in origins if _negated(module, origin) and not masks.looks_bool(module, origin)
     ]
     for negation in negations:
+        operand = items(negation)[-1]
+        if masks.may_have_lost_a_count(module, operand):
+            return Site(mask.start_byte, message=f"{message}; {_COUNT_LOST}")
         if masks.is_only_a_mask(source, negation):
-            return Site(mask.start_byte, _as_inversion(source, negation), message)
+            is_flipped = inversions.holds_flipped_bytes(module, operand) or _may_come_flipped(source, operand)
+            if not is_flipped:
+                return Site(mask.start_byte, _as_inversion(source, negation), message)
     if inversions.holds_flipped_bytes(module, mask):
         message += "; convert it before ~, which flips all eight bits"
         return Site(mask.start_byte, message=message, severity=None if has_bytes else "warning")
-    is_doubtful = is_older(source, BOOL_MASKS) and inversions.is_handed_in(module, mask)
-    if is_doubtful and inversions.may_leak_flipped_bytes(source.project):
+    if _may_come_flipped(source, mask):
         message += "; ~ flips all eight bits of a byte, so first see that this mask is not made by it"
         return Site(mask.start_byte, _as_bool(source, mask), message, False, None if has_bytes else "warning")
     return Site(mask.start_byte, _as_bool(source, mask), message)
+
+
+def _may_come_flipped(source: Source, mask: Node) -> bool:
+    """Whether other code may hand in bytes that it has put through `~`."""
+    if is_older(source, BOOL_MASKS) is False or not inversions.is_handed_in(source.module, mask):
+        return False
+    return inversions.may_leak_flipped_bytes(source.project)
 
 
 def _as_bool(source: Source, node: Node) -> list[Edit]:
@@ -121,21 +133,29 @@ def _subtracted(source: Source, node: Node) -> Site | None:
         return None
     if node.type == "augmented_assignment" and operands[0] in bools:
         return Site(node.start_byte, message=_NOT_SUBTRACTED)
+    if any(masks.may_have_lost_a_count(module, operand) for operand in bools):
+        return Site(node.start_byte, message=f"{_NOT_SUBTRACTED}; {_COUNT_LOST}")
     is_complement = masks.complemented(module, node) is not None
     if is_complement and masks.is_only_a_mask(source, node):
         return Site(node.start_byte, _as_inversion(source, node), _NOT_SUBTRACTED)
-    is_inverted = inversions.may_be_inverted(source, node)
+    wants_bool = inversions.may_be_inverted(source, node) or masks.may_need_bool(module, node)
     converted = [edit for operand in bools for edit in edits.add_method(operand, "byte()")]
-    if is_complement and is_inverted:
+    if is_complement and wants_bool:
         converted = _as_inversion(source, node)
     # The old torch cast a fraction to a byte, and today's makes the mask a float.
-    has_fraction = not is_complement and any(operand.type == "float" for operand in operands)
-    is_safe = not has_fraction and not is_inverted
+    gives_floats = any(operand.type == "float" for operand in operands)
+    is_safe = not wants_bool and (not gives_floats or (is_complement and _is_converted(module, node)))
     if all(_is_proven_bool(source, operand) for operand in bools):
         return Site(node.start_byte, converted, _NOT_SUBTRACTED, is_safe)
     if is_safe and (fix := as_bytes.wrap(module, bools)):
         return Site(node.start_byte, fix, _NOT_SUBTRACTED)
     return Site(node.start_byte, converted, _NOT_SUBTRACTED, False, "warning")
+
+
+def _is_converted(module: Module, node: Node) -> bool:
+    """Whether a value is cast or totalled at once, so that its own dtype does not matter."""
+    outer = edits.wrapped(node).parent
+    return outer is not None and module.field(outer, "attribute") in (*inversions.CONVERTING, "type_as")
 
 
 def _is_proven_bool(source: Source, node: Node) -> bool:
@@ -169,11 +189,9 @@ def _mixed(source: Source, node: Node) -> Site | None:
     if [tensors.suspected(module, operand) for operand in operands] != ["bool", "byte"]:
         return None
     is_proven = [tensors.dtype(module, operand) for operand in operands] == ["bool", "byte"]
-    has_inversion = inversions.holds_flipped_bytes(module, operands[1])
+    is_safe = is_proven and masks.holds_only_flags(module, operands[1])
     fix = _as_bool(source, operands[1])
-    return Site(
-        node.start_byte, fix, "a bool tensor cannot take bytes in place", is_proven and not has_inversion
-    )
+    return Site(node.start_byte, fix, "a bool tensor cannot take bytes in place", is_safe)
 
 
 def _inverted(source: Source, node: Node) -> Site | None:
@@ -187,8 +205,8 @@ def _inverted(source: Source, node: Node) -> Site | None:
         fix = [Edit(node.start_byte, operand.start_byte, as_bytes.set_apart(node, "1 - "))]
         if node.parent and node.parent.type in ("binary_operator", "unary_operator", "await"):
             fix = [fix[0]._replace(text="(1 - "), Edit(node.end_byte, node.end_byte, ")")]
-    is_proven = tensors.dtype(module, operand) == "byte"
-    return Site(node.start_byte, fix, "~ of a byte mask now flips all eight bits", is_proven)
+    is_safe = tensors.dtype(module, operand) == "byte" and not inversions.holds_flipped_bytes(module, operand)
+    return Site(node.start_byte, fix, "~ of a byte mask now flips all eight bits", is_safe)
 
 
 def _added(source: Source, node: Node) -> Site | None:
@@ -202,7 +220,7 @@ def _added(source: Source, node: Node) -> Site | None:
         return None
     is_proven = all(tensors.dtype(module, operand) == "bool" for operand in operands)
     # Whoever is handed the sum gets bools today, and may depend on that.
-    is_safe = is_proven and not inversions.escapes(module, total)
+    is_safe = is_proven and not inversions.escapes(module, total) and not masks.may_need_bool(module, total)
     fix = edits.add_method(operands[0], "byte()")
     return Site(node.start_byte, fix, "the sum of two masks is now never more than 1", is_safe)
 
@@ -211,6 +229,8 @@ def _is_counted(module: Module, total: Node) -> bool:
     """Whether a sum of masks is used as a number, and not just as their union."""
     for outer in names.consumers(module, total):
         if outer.type == "comparison_operator" and module[items(outer)[-1]] != "0":
+            return True
+        if module.field(outer, "operator") == "-":
             return True
         if module.field(outer, "attribute") in ("sum", "float", "long", "int", "eq", "gt", "ge"):
             return True

@@ -120,6 +120,8 @@ def is_library_call(source: Source, found: Operation) -> bool:
     """Whether a call is proven to be torch's, or at least cannot be one of the project's own methods."""
     if found.is_torch or (found.subject and dtype(source.module, found.subject)):
         return True
+    if source.module[found.subject] == "self":
+        return False
     others = (other for other in source.project.containing(f"def {found.name}") if other.has_word(found.name))
     return not any(names.binders(other.module, found.name) for other in others)
 

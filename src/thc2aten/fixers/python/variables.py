@@ -1,6 +1,8 @@
 """The values that a variable is sure to have, and those that a name, a member or a call may have."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -9,6 +11,12 @@ from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _PLAIN_DECORATORS = ("@staticmethod", "@torch.no_grad()")
 _UNFOLLOWED = ("global_statement", "nonlocal_statement", "case_pattern", "as_pattern")
+_COLLECTING = ("append", "extend", "insert")
+
+
+class Store(NamedTuple):
+    how: str  # an operator such as `=` or `|=`, or a method
+    value: Node
 
 
 def sure_binders(module: Module, use: Node) -> list[Node]:
@@ -132,6 +140,39 @@ def _registered(module: Module, member: Node) -> Iterator[Node]:
         arguments = module.arguments(call)[0]
         if len(arguments) > 1 and module.string_value(arguments[0]) == module.field(member, "attribute"):
             yield arguments[1]
+
+
+def stores(module: Module, node: Node) -> list[Store]:
+    """What this file writes into the tensor or the list that a variable or a member holds."""
+
+    def among(uses: Iterable[Node | None]) -> list[Store]:
+        return [store for use in uses if use and (store := _store(module, use))]
+
+    if node.type == "attribute" and module.field(node, "object") in ("self", "ctx"):
+        members = (name.parent for name in module.identifiers(module.field(node, "attribute")))
+        return module.remember(("stores", module[node]), lambda: among(members))
+    if node.type != "identifier":
+        return []
+    found = []
+    for binder in names.bindings(module, node):
+        uses = names.uses(module, binder, module[node])
+        found += module.remember(("stores", binder, module[node]), partial(among, uses))
+    return found
+
+
+def _store(module: Module, use: Node) -> Store | None:
+    target = use
+    while (outer := target.parent) and outer.children[0] == target:
+        if outer.type == "augmented_assignment" or (outer.type == "assignment" and target != use):
+            return Store(module[outer.children[1]], outer.children[-1])
+        member = module.field(outer, "attribute")
+        if (member.endswith("_") or member in _COLLECTING) and (call := edits.call_of(outer)):
+            arguments = module.arguments(call)[0]
+            return Store(member, arguments[-1]) if arguments else None
+        if outer.type != "subscript" and member != "data":
+            break
+        target = outer
+    return None
 
 
 def is_stepped(module: Module, use: Node) -> bool:
