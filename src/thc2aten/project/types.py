@@ -180,7 +180,8 @@ class _Reader(NamedTuple):
             return None if is_hidden else self._elsewhere(declared)
         macro = source.code.macro_at(place.start)
         if macro and name in (macro.parameters or ()):
-            return self._passed(macro, name)
+            # Each use of a macro such as max asks about every other use.
+            return source.project.remember(("passed", self, macro, name), lambda: self._passed(macro, name))
         if constants := [(owner, m) for owner, m in source.macros(name) if m.parameters is None]:
             return _agreed(
                 self._deeper(owner, 4).expression(owner.code.as_value(m)) for owner, m in constants
