@@ -20,6 +20,12 @@ def script(text):
     return {"setup.py": IMPORTS + text + SETUP}
 
 
+def host(text, after=""):
+    return {
+        "setup.py": f'{IMPORTS}{text}\ne = CppExtension("op", ["op.cpp"], extra_compile_args=F)\n{after}\n'
+    }
+
+
 def shell(text):
     return {"make.sh": f"{text}\npython setup.py build\n"}
 
@@ -51,8 +57,48 @@ WORKING = {
     "CMake's kernels without torch": cmake(
         f"set(CMAKE_CXX_STANDARD 23)\nset(CMAKE_CUDA_STANDARD 17)\n{FIND}add_library(op op.cpp k.cu)\n"
     ),
+    "parsed flag": script(f'flags = ["{SM_86}"]\ntop = max(int(f.split("sm_")[-1]) for f in flags)'),
+    "tested flag": script(f'flags = ["{SM_86}"]\nbf16 = any("code=sm_86" in f for f in flags)'),
+    "cut flag": shell(f'F="{SM_86}"\nnvcc $F -DSM=${{F##*_}} k.cu'),
+    "flag in a function": make(f"G = {SM_86}\nF = $(G) -DSM=$(lastword $(subst _, ,$(G)))"),
+    "cubin of a pattern": make(f"F = {SM_86}\n%.cubin: %.cu\n\tnvcc $(F) -cubin $<"),
+    "cubin of another script": {
+        **script("from gpus import flags"),
+        "gpus.py": f'flags = ["{SM_86}"]\n',
+        "sass.py": 'from gpus import flags\nsubprocess.run(["nvcc", "-cubin", *flags])\n',
+    },
+    "list for flags too": script(f'a = "8.6"\n{LIST} = a\nflags = ["-arch=sm_" + a.replace(".", "")]'),
+    "list in a header": shell(
+        'export TORCH_CUDA_ARCH_LIST=8.6\necho "#define SM $TORCH_CUDA_ARCH_LIST" > a.h'
+    ),
+    "list that a script parses": {
+        **shell("export TORCH_CUDA_ARCH_LIST=8.6"),
+        **script(f"flags = []\nlowest = float({LIST})"),
+    },
+    "sources without torch": {
+        "setup.py": f'{IMPORTS}e = CppExtension("plain", ["plain.cpp"], extra_compile_args=["-std=c++11"])\n',
+        "plain.cpp": "void f() throw(int);\n",
+    },
 }
 BROKEN = {
+    "unpacked": host('F = ["-O3", "-std=c++14"]\nlevel, standard = F'),
+    "index in a table": host('F = {"cxx": ["-std=c++14", "-O3"]}\nF["cxx"][1] = "-O0"'),
+    "index in the extension": host('F = ["-std=c++14", "-O3"]', 'e.extra_compile_args[1] = "-O0"'),
+    "helper": host('F = ["-std=c++11"]\ndef tool(more):\n    cc.compile(more)\ntool(F)'),
+    "environment": host('F = {}\nF["cxx"] = ["-std=c++11"]\nos.environ["CXXFLAGS"] = " ".join(F["cxx"])'),
+    "printed to a file": host('F = ["-std=c++11"]\nprint(*F, file=config)'),
+    "candidates": host('F = [f for f in ["-std=c++17", "-std=c++14"]]\nassert F'),
+    "open option": host('A = ["-D_GLIBCXX_USE_CXX11_ABI=0"]\nF = {"cxx": A, "nvcc": ["-Xcompiler", *A]}'),
+    "joined argument": host('A = ["-std=c++14"]\nF = {"cxx": A, "nvcc": ["-Xcompiler", ",".join(A)]}'),
+    "another build_ext": host(
+        "from setuptools import setup\nfrom torch.utils.cpp_extension import BuildExtension\n"
+        'F = ["-std=c++14"]',
+        'setup(ext_modules=[e], cmdclass={"build_ext": cythons})',
+    ),
+    "emptied property": cmake(
+        f"{FIND}{ASK}{TARGET}set(A -D_GLIBCXX_USE_CXX11_ABI=0)\n"
+        "set_target_properties(op PROPERTIES COMPILE_FLAGS ${A})\n"
+    ),
     "names of outputs": shell("for a in 60 80; do nvcc -arch=sm_$a -c k.cu -o k_$a.o; done\nar r k.a k_60.o"),
     "names of targets": cmake(
         f"{FIND}{ASK}{TARGET}foreach(a 60 80)\nadd_library(k${{a}} k.cu)\n"
@@ -77,6 +123,21 @@ BROKEN = {
     },
 }
 MENDED = {
+    "appended option": (host('F = ["-std=c++14"]\nF.append("-Xcompiler")\nF.append("-g")'), "F = []"),
+    "shown flags": (host('F = ["-g", "-std=c++14"]\nprint(" ".join(F))'), '["-g"]'),
+    "returned list": (
+        host('def usual():\n    return ["-g", "-std=c++14"]\nF = usual()'),
+        '["-g"]',
+    ),
+    "case": (shell("case $1 in\na) ;;\n*) g++ -std=c++14 -c op.cpp ;;\nesac"), "|| echo 20)\ncase"),
+    "comment in a list": (shell("cd . &&\n# op\ng++ -std=c++14 -c op.cpp"), "|| echo 20)\ncd"),
+    "cached standard": (
+        cmake(
+            'set(CMAKE_CXX_STANDARD 14 CACHE STRING "")\n'
+            f"set_property(CACHE CMAKE_CXX_STANDARD PROPERTY STRINGS 14)\n{FIND}{TARGET}"
+        ),
+        "14 CACHE",
+    ),
     "kernels with torch": (
         {**cmake(f"{FIND}add_library(op k.cu)\n"), "k.cu": "#include <ATen/ATen.h>\n"},
         "set(CMAKE_CUDA_STANDARD ${CMAKE_CXX_STANDARD})",

@@ -106,3 +106,25 @@ def test_an_abi_that_another_product_of_the_same_goal_shares(tmp_path):
 def test_only_an_interpreter_is_asked(given, asked, tmp_path):
     makefile = f"PYTHON = {given}\nall:\n\tg++ -I$(PYTHON) -std=c++11 -c op.cpp\n"
     assert f":= $(shell {asked} -c" in mended(tmp_path, "Makefile", makefile)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "tool: tool.cpp",
+        "tool: tool.cpp\n\tmpicxx $(CXXFLAGS) tool.cpp",
+        "export CXXFLAGS\ndeps:\n\t./configure",
+        'deps:\n\tmake -C missing CXXFLAGS="$(CXXFLAGS)"',
+        "CFLAGS = $(subst c++11,c11,$(CXXFLAGS))",
+    ],
+)
+def test_a_standard_with_a_use_that_is_not_understood_stays(other, tmp_path):
+    start = "CXXFLAGS = -std=c++11\nop.o: op.cpp\n\tg++ $(CXXFLAGS) -c op.cpp"
+    after = mended(tmp_path, "Makefile", f"{start}\n{other}\n")
+    assert after.endswith(f"{start} -std=c++$(TORCH_CXX_STANDARD)\n{other}\n")
+
+
+@pytest.mark.parametrize("other", ["add_library(core STATIC core.cpp)", "FetchContent_MakeAvailable(old)"])
+def test_other_targets_keep_cmakes_standard(other, tmp_path):
+    before = f"set(CMAKE_CXX_STANDARD 11)\nfind_package(Torch REQUIRED)\n{other}\nadd_library(op op.cpp)\n"
+    assert mended(tmp_path, "CMakeLists.txt", before).startswith(before)

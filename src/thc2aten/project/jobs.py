@@ -147,10 +147,11 @@ class Job:
             commands = shell.commands(file, folder, given, self.load)
         for command in commands:
             yield command
-            if called := self._called(command):
+            if called := self.called(command):
                 yield from self._run(*called, _given(command), (*callers, call))
 
-    def _called(self, command: Command) -> tuple[Path, Language, Path, list[str]] | None:
+    def called(self, command: Command) -> tuple[Path, Language, Path, list[str]] | None:
+        """The build file that a command runs, with its language, folder and goals."""
         plain = [word for word in command.arguments if not re.search(r"^-|=|^\d+$|^\0\{\w*\}$", word.text)]
         if command.program in ("make", "gmake"):
             directory, named = command.value_of("-C"), command.value_of("-f")

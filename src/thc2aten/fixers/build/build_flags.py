@@ -8,7 +8,9 @@ from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build import flags, guards
 from thc2aten.fixers.build.compilations import Compilation, Verdict, sites
 from thc2aten.fixers.build.flags import Mend
-from thc2aten.project import Project, compiled, flow
+from thc2aten.project import Project, Source, compiled, flow
+from thc2aten.project.builds import setup_arguments
+from thc2aten.syntax.python.edits import references
 
 _OLD_TORCH = "With no -std flag, torch 1.13 would fall back to C++14"
 _NEW_STANDARDS = ("++2", "++latest")
@@ -40,6 +42,8 @@ def _judge_standards(compilation: Compilation) -> Verdict | None:
         ]
         mend = flags.mend_standards(texts)
     if mend and compilation.by_torch:
+        if _lacks_torchs_headers(compilation):  # C++20 refuses some older code
+            return Verdict(mend._replace(stops_the_build=False), safe=False)
         if not _torch_adds_flags(compilation):
             return Verdict(_with_first(mend, "-std=c++20"), safe=False)
         is_gnu = any("gnu++" in texts[index] for index in mend.changes)
@@ -63,12 +67,39 @@ def _for_plain_kernels(compilation: Compilation) -> set[flow.Key]:
     return {flag.key for flag in build.nvcc_flags()} - {flag.key for flag in for_host}
 
 
+def _lacks_torchs_headers(compilation: Compilation) -> bool:
+    """Whether all its sources are named, and none includes a header that needs a new standard."""
+    script, build = compilation.script, compilation.build
+    if not build or "load_inline" in build.builders:
+        return False
+    positional, keywords = script.module.arguments(build.call.node)
+    given = [keywords["sources"]] if "sources" in keywords else positional[1:2]
+    listed = [element for node in given for element in flow.elements(build.call.at(node))]
+    if not listed or any(node.type != "list" for node in given):
+        return False
+    paths = [script.path.parent / name for element in listed for name in flow.strings(element)]
+    if any(flow.UNKNOWN in str(path) or not script.project.holds(path) for path in paths):
+        return False
+    return not any(source.sees_header(flags.needs_new_standard) for source in script.project.sources(paths))
+
+
 def _torch_adds_flags(compilation: Compilation) -> bool:
     """BuildExtension does, and nothing else compiles the kernels of a CUDAExtension."""
     build, script = compilation.build, compilation.script
     if not build or build.builders - {"CppExtension"} or not script.has_word("setup"):
         return True
-    return all(script.project.containing(word) for word in ("BuildExtension", "cmdclass"))
+    if not any(setup_arguments(script, "ext_modules")):  # another script may hand it to setup()
+        return all(script.project.containing(word) for word in ("BuildExtension", "cmdclass"))
+    paths = (path for _, path, _ in script.module.imports())
+    imported = (flow.find_module(script, name) for path in paths for name in (path, path.rpartition(".")[0]))
+    users = (source for source in (script, *imported) if source and source.has_word("BuildExtension"))
+    return script.has_word("cmdclass") and any(map(_uses_build_extension, users))
+
+
+def _uses_build_extension(source: Source) -> bool:
+    module = source.module
+    bound = [name for name, path, _ in module.imports() if path.endswith(".BuildExtension")]
+    return ".BuildExtension" in source.text or any(any(references(module, name)) for name in bound)
 
 
 def _judge_abi(compilation: Compilation) -> Verdict | None:

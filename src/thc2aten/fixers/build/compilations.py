@@ -4,20 +4,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tree_sitter import Node
-
 from thc2aten.core.model import Severity, Site
-from thc2aten.fixers.build import script_words
-from thc2aten.fixers.build.flags import Mend
+from thc2aten.fixers.build import flag_uses, script_words
+from thc2aten.fixers.build.flags import PASS_ON, Mend
 from thc2aten.fixers.build.script_words import Word
-from thc2aten.project import Project, Source, flow, readers
+from thc2aten.project import Project, Source, flow
 from thc2aten.project.builds import Build, builds, commands, mentions, scripts
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python import names
-from thc2aten.syntax.python.tree import Module, ancestors, items
-
-_ONLY_SHOW = ("print", "info", "debug", "warn", "warning", "len")
-_PASS_ON = ("list", "tuple", "dict", "copy", "deepcopy", "split", "append", "extend", "insert", "update")
+from thc2aten.syntax.python.edits import statement_of
+from thc2aten.syntax.python.tree import items
 
 
 class Compilation(NamedTuple):
@@ -108,14 +104,12 @@ def _combined(
     site = _site(min(changes, key=lambda word: word.value.key).value, worst)._replace(
         edits=edits, notice=worst.notice if edits else "", related=sorted({c.script.path for c, _ in users})
     )
-    if _has_other_users(source) or any(_is_harmed(*user, changes) for user in users):
+    if any(_is_harmed(*user, changes) for user in users):
         return site._replace(safe=False, message=f"{site.message}; another build uses the same flag")
-    if any(_escapes(word.value, set()) for word in changes):
-        return site._replace(
-            safe=False, message=f"{site.message}; the script may give it to another build too"
-        )
-    if any(script_words.is_counted_on(word.value) for word in changes):
-        return site._replace(safe=False, message=f"{site.message}; the script looks into this list later")
+    if not flag_uses.followed((word.value for word in changes), _is_torch_build):
+        return site._replace(safe=False, message=f"{site.message}; the script has other uses for the flag")
+    if any(_takes_what_follows(word) for compilation, _ in users for word in compilation.words):
+        return site._replace(safe=False, message=f"{site.message}; -Xcompiler may be left without its value")
     return site
 
 
@@ -126,45 +120,19 @@ def _is_harmed(compilation: Compilation, verdict: Verdict | None, changes: Mappi
     return not compilation.by_torch and any(own.get(word) != "" for word in lost)
 
 
-def _escapes(value: Value, seen: set[str]) -> bool:
-    """Whether a flag may be handed to something that is not known to be one of torch's builds."""
-    module = value.source.module
-    torch_calls = {build.call.node for build in builds(value.source) if build.is_torch}
-    own_functions = {module.field(node, "name") for node in module.nodes("function_definition")}
-    for outer in ancestors(value.node):
-        if outer in torch_calls:
-            return False
-        if outer.type == "argument_list" and outer.parent:
-            callee = module.field(outer.parent, "function").rpartition(".")[2]
-            if callee in _ONLY_SHOW or callee in own_functions:
-                return False
-            if callee not in _PASS_ON and outer.parent not in torch_calls:
-                return not _is_shown(outer, module)
-    name = readers.holder_name(value)
-    if name in seen:
+def _is_torch_build(call: Value) -> bool:
+    return any(build.is_torch and build.call.node == call.node for build in builds(call.source))
+
+
+def _takes_what_follows(word: Word) -> bool:
+    """Whether it is an option such as `-Xcompiler`, whose value is not written beside it."""
+    module, node = word.value.source.module, word.value.node
+    if module.string_value(node) not in PASS_ON:
         return False
-    seen.add(name)
-    uses = readers.uses(value.source, name)
-    return any(_escapes(use, seen) for use in uses if _may_follow(value, use))
-
-
-def _may_follow(value: Value, use: Value) -> bool:
-    return any(
-        origin.node.start_byte <= value.node.start_byte < origin.node.end_byte for origin in flow.origins(use)
-    )
-
-
-def _is_shown(node: Node, module: Module) -> bool:
-    return any(module.field(outer, "function").rpartition(".")[2] in _ONLY_SHOW for outer in ancestors(node))
-
-
-def _has_other_users(source: Source) -> bool:
-    """Whether a module of flags also serves a build that is not torch's."""
-    if builds(source) or any(commands(source)):
-        return False
-    others = (other for other in source.project.containing(source.path.stem) if "Extension(" in other.text)
-    plain = (build for other in others for build in builds(other) if not build.is_torch)
-    return any(flag.source is source for build in plain for flag in build.flags())
+    if listed := flow.target(word.value):
+        return not module[statement_of(node).next_named_sibling].startswith(f"{module[listed]}.append(")
+    following = [item for item in items(node.parent) if item.start_byte > node.start_byte]
+    return not following or following[0].type == "list_splat"
 
 
 def untraced(script: Source) -> Compilation:

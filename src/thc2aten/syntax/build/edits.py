@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from thc2aten.core.model import Edit
 from thc2aten.syntax import layout
 from thc2aten.syntax.build import removal
+from thc2aten.syntax.build.grammar import blank
 from thc2aten.syntax.build.model import Block, BuildFile, Statement, Word
 from thc2aten.syntax.build.removal import Span
 
@@ -32,7 +33,8 @@ def insert_above(statement: Statement, *lines: str) -> Edit:
     """Outside every block, so that all that follows sees the new lines."""
     text, whole = statement.file.text, statement.rule or statement
     start = layout.line_start(text, whole.blocks[0].start if whole.blocks else whole.start)
-    while (above := text[:start].rstrip()).endswith(("\\", "&&", "|")):
+    code = _COMMENT_LINE.sub(blank, text)
+    while (above := code[:start].rstrip()).endswith(("\\", "&&", "|")):
         start = layout.line_start(text, len(above) - 1)
     end = layout.newline(text, start)
     return Edit(start, start, "".join(line + end for line in lines), statement.file.path)

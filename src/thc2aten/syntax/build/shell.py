@@ -134,6 +134,8 @@ class Reader:
             has_no_effect = tests == ["test_command"] and not re.search(r"\$\(|`", self._test(node))
             is_plain = has_no_effect and all(child.type not in _BRANCHES for child in node.children)
             return (Block.first_branch(start, end, self._test(node), is_plain),)
+        if node.type == "case_statement":
+            return (Block(start, end),)
         if node.type == "case_item" and node.parent:
             subject = "".join(map(self._written, node.parent.children_by_field_name("value")))
             patterns = "|".join(map(self._written, node.children_by_field_name("value")))

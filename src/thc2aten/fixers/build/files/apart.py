@@ -44,7 +44,8 @@ def _apart(job: Job, also_dependents: bool) -> list[Command]:
         if any(map(command.folder.is_relative_to, vendored)):
             continue
         has_inputs = bool(graph.producers[index] or compiled(job.project, command))
-        is_product = has_inputs and is_compiler(command) and not _stops_at_objects(command)
+        is_target = also_dependents and command.program == cmake.COMPILER  # it can keep its own standard
+        is_product = has_inputs and is_compiler(command) and (is_target or not _stops_at_objects(command))
         if index not in torchs and (is_product or _key(command) in other_goals):
             products.append(index)
     return [graph.commands[index] for index in sorted(graph.closure(products, graph.producers) - torchs)]

@@ -11,11 +11,11 @@ from thc2aten.fixers.build.dead_words import refused_in
 from thc2aten.fixers.build.files import other_uses
 from thc2aten.fixers.build.files.common import assignments, compilers, site_at
 from thc2aten.fixers.build.files.reach import adds, reach
-from thc2aten.fixers.build.gpus import targets
+from thc2aten.fixers.build.gpus import script_uses, targets
 from thc2aten.fixers.build.gpus.lists import Entry, Listing, Mender
 from thc2aten.fixers.build.gpus.targets import Flag, Target
 from thc2aten.fixers.build.toolkit_tests import Reach
-from thc2aten.project import arch_variable
+from thc2aten.project import Project, arch_variable
 from thc2aten.project.jobs import Job, jobs
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import cmake, edits
@@ -45,7 +45,7 @@ def _all_sites(any_job: Job, cuda: Toolkit) -> dict[BuildFile, list[Site]]:
     for mend in mender.mends([*lists, *_cubins_of_other_jobs(any_job, cuda)]):
         file = mend.place.statement.file
         site = mend.site(mend.place.start, _edits(files, mend.changes))
-        if doubt := _doubt(finders, file, mend.changes):
+        if doubt := _doubt(any_job.project, file, mend.changes):
             site = site._replace(safe=False, message=f"{site.message}; {doubt}")
         found.setdefault(file, []).append(site._replace(path=file.path))
     for finder in finders:
@@ -62,12 +62,16 @@ def _cubins_of_other_jobs(any_job: Job, cuda: Toolkit) -> Iterator[list[Entry[Wo
                 yield [replace(e, reach=Reach.OTHER_TOOLKIT) for e in entries if e.target.is_cubin]
 
 
-def _doubt(finders: Sequence["_Finder"], file: BuildFile, changes: Mapping[Word, str]) -> str:
-    jobs_of_file = (finder.job for finder in finders if file.path in finder.job.files)
-    files = list({other: None for job in jobs_of_file for other in job.files.values()})
-    values = (word for word in changes if targets.is_value(word.written))
-    if any(other_uses.is_read_otherwise(files, value) for value in values):
-        return "the build has other uses for the number"
+def _doubt(project: Project, file: BuildFile, changes: Mapping[Word, str]) -> str:
+    files = {other for job in jobs(project) if file.path in job.files for other in job.files.values()}
+    for word, text in changes.items():
+        is_value, gains_ptx = targets.is_value(word.written), targets.gains_torchs_ptx(word.written, text)
+        change = other_uses.Change(word, is_value, gains_ptx=gains_ptx, is_removed=not text)
+        is_parsed = gains_ptx and script_uses.parse_torchs_list(project)
+        if is_parsed or not other_uses.are_understood(project, change):
+            return f"the build has other uses for the {'number' if is_value else 'flag'}"
+        if targets.gains_ptx(word.written, text) and any("cubin" in other.text.lower() for other in files):
+            return targets.MAY_BE_FOR_A_CUBIN
     if any(text.count("[") > word.written.count("[") for word, text in changes.items()):
         if any(other.language == "shell" and _STRICT_GLOBS.search(other.text) for other in files):
             return "this shell takes brackets outside quotes for a pattern"

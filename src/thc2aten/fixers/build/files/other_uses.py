@@ -1,45 +1,76 @@
-"""Whether a build file counts on a flag or an architecture in some way other than to compile with it."""
+"""Whether every use that build files make of a flag is understood to lead to a compiler or a message."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.build.files import dead_flags
-from thc2aten.syntax.build import edits
-from thc2aten.syntax.build.model import BuildFile, Reference, Statement, Word
+from thc2aten.fixers.build.files.common import compilers
+from thc2aten.project import Project
+from thc2aten.project.jobs import Job, compiled, jobs
+from thc2aten.syntax import layout
+from thc2aten.syntax.build.model import BuildFile, Command, Reference, Statement, Word
 
-_TARGET_OPTION = re.compile(r"(?:-arch|-code|--gpu-architecture|--gpu-code|-gencode|CUDA_ARCHITECTURES)\Z")
-_IN_A_TARGET = re.compile(r"(?:arch|architecture|code)=")
+_TAKES_A_VALUE = re.compile(
+    r"(?:-arch|-code|--gpu-architecture|--gpu-code|-gencode|CUDA_ARCHITECTURES|(?:CXX|CUDA)_STANDARD)\Z"
+)
+_IN_A_FLAG = re.compile(r"(?:arch|architecture|code)=|(?:\+\+|cxx_std_|ABI=)\Z")
 _AROUND_A_VALUE = re.compile(r"(?:sm_|compute_)?(?:\+PTX|-real|-virtual)?")
 _SETTING = re.compile(r"""(?:-D)?(\w+)(?::\w+)?=["']?""")
-_TAKES_SETTINGS = re.compile(r"(?i)\bc?make\b")
-_SHOWS = re.compile(r"(?i)[@\s]*(?:echo\s|printf\s|message\s*\(|\$\((?:info|warning|error)\s)")
-_BY_POSITION = ("GET", "REMOVE_AT", "SUBLIST", "POP_FRONT", "POP_BACK")
-_ARCHITECTURE = re.compile(r"(?<![\d.])\d\d?\.?\d(?![\d.])")
+_SHOWS = re.compile(
+    r"(?is)[@\s]*(?:(?:echo|printf)\s(?!.*(?:\||>(?!&)))|message\s*\(|\$\((?:info|warning|error)\s)"
+)
+_NUMBER = re.compile(r"(?<![A-Za-z\d])\d")
+_HANDS_ON = re.compile(r"\$[({](?:filter-out|addprefix) [^,]*, *\Z")
+_CMAKE_OPTIONS = re.compile(r"(?:add|target)_(?:(?:compile|link)_\w+|definitions)|set_property")
+_CMAKE_PROPERTIES = re.compile(r"set_\w+_properties")
+_CMAKE_KEEPS = re.compile(
+    r"(?i)(?:mark_as_advanced|unset|separate_arguments|get_target_property|list\s*\(\s*REMOVE_(?:ITEM|DUP))"
+)
+_CMAKE_REPLACES = re.compile(r'(?i)string\s*\(\s*REPLACE\s+"([ ;]|[-/][OWgM]\w*)"\s+"[^"]*"\s+(\w+)\s')
+_BUILD_TOOLS = ("make", "gmake", "cmake", "cmake3", "configure", "meson", "ninja")
+_OF_BUILT_IN_RULES = ("CXXFLAGS", "CPPFLAGS")
 
 
-def is_read_otherwise(files: Sequence[BuildFile], value: Word) -> bool:
-    """Whether a value such as `61` also names a file, keys a table, is tested, or is taken by its place."""
-    before = [word.text for word in value.statement.words if word.end <= value.start]
-    if before and _TARGET_OPTION.match(before[-1]):  # it is half of a whole flag
+class _Holder(NamedTuple):
+    name: str
+    is_value: bool  # such as the 61 or the 14 of a flag
+
+
+class Change(NamedTuple):
+    word: Word
+    is_value: bool = False
+    is_for_torch: bool = False  # no other build may see it, as with a standard
+    gains_ptx: bool = False  # as an entry of torch's list, which no flag can then be made of
+    is_removed: bool = False
+
+
+class _UnknownUse(Exception):
+    pass
+
+
+def are_understood(project: Project, change: Change) -> bool:
+    """Whether the uses of the variable that holds a word, and of all that it is handed on to, are."""
+    statement = change.word.statement
+    before = [word.text for word in statement.words if word.end <= change.word.start]
+    is_value = change.is_value and not (before and _TAKES_A_VALUE.match(before[-1]))
+    names = [*_loops_over(change.word)] or [statement.variable]
+    is_emptied = change.is_removed and all(
+        w.place == change.word.place or w.variable for w in statement.words
+    )
+    build = project.remember(("uses", statement.file), lambda: _Build(project, statement.file))
+    pending = [_Holder(name, is_value) for name in names if name]
+    try:
+        for holder in pending:
+            for receiver in build.receivers(holder, change._replace(is_removed=is_emptied)):
+                if receiver.name and receiver not in pending:
+                    pending.append(receiver)
+    except _UnknownUse:
         return False
-    pending, seen = [*_loops_over(value)] or [value.statement.variable], {""}
-    while pending:
-        name = pending.pop()
-        if name in seen:
-            continue
-        seen.add(name)
-        for file in files:
-            if _is_tested_or_indexed(file, name):
-                return True
-            plain = [reading for s in file.statements for reading in _plain_readings(s, name)]
-            pending += (receiver for _, receiver in plain)
-            for _, offset in edits.uses([file], name):
-                is_plain = any(reference.start <= offset < reference.end for reference, _ in plain)
-                if not is_plain and file.text[offset] == "$" and _is_in_a_step(file, offset):
-                    return True
-    return False
+    return True
 
 
 def _loops_over(value: Word) -> Iterator[str]:
@@ -49,49 +80,142 @@ def _loops_over(value: Word) -> Iterator[str]:
             yield reference.loop[0]
 
 
-def _is_tested_or_indexed(file: BuildFile, name: str) -> bool:
-    named = re.compile(rf"(?<![\w-]){re.escape(name)}\b")
-    tests = {test for statement in file.statements for block in statement.blocks for test, _ in block.tests}
-    if any(named.search(test) and _ARCHITECTURE.search(test) for test in tests):
-        return True
-    for statement in file.statements:
-        match [word.text for word in statement.words[:3]]:
-            case [command, mode, listed] if command.lower() == "list" and listed == name:
-                if mode in _BY_POSITION:
-                    return True
-    return False
+class _Build:
+    """All the jobs that read one file."""
+
+    def __init__(self, project: Project, file: BuildFile) -> None:
+        self.project = project
+        self.jobs = [job for job in jobs(project) if file.path in job.files]
+        self.files = list({other: None for job in self.jobs for other in job.files.values()})
+        self.statements = [statement for other in self.files for statement in other.statements]
+        self.tests = {test for s in self.statements for block in s.blocks for test, _ in block.tests}
+        self.compiling = {command.statement for job in self.jobs for command in compilers(job)}
+        with_torch = {job.path for job in self.jobs if job.is_torch}
+        self.for_others = {
+            command.statement for job in self.jobs if job.path not in with_torch for command in compilers(job)
+        } - {command.statement for job in self.jobs if job.is_torch for command in compilers(job)}
+        steps = [(job, c) for job in self.jobs for c in job.commands if c.program in _BUILD_TOOLS]
+        self.build_steps = {command.statement for _, command in steps}
+        self.unfollowed = {command.statement for job, command in steps if _is_unfollowed(job, command)}
+
+    def receivers(self, holder: _Holder, change: Change) -> Iterator[_Holder]:
+        name = re.escape(holder.name)
+        if any(re.search(rf"(?<![\w-]){name}\b", test) and _NUMBER.search(test) for test in self.tests):
+            raise _UnknownUse
+        if change.is_for_torch and self._is_read_unseen(holder.name):
+            raise _UnknownUse
+        reading = re.compile(rf"\$[({{]?[#!]?{name}\b")
+        for statement in self.statements:
+            if holder.name not in statement.text or _is_shown(statement):
+                continue
+            plain = list(_plain_readings(statement.words, statement.variable, holder.name))
+            for word in (*statement.words, *statement.prerequisites):
+                if word.written == holder.name and _takes_names(statement):
+                    raise _UnknownUse
+                for found in reading.finditer(statement.file.text, word.start, word.end):
+                    if not any(each.reference.start == found.start() for each in plain):
+                        yield self._from_function(statement, found, holder)
+            for each in plain:
+                yield self._receiver(each, holder, change)
+
+    def _from_function(self, statement: Statement, reading: re.Match[str], holder: _Holder) -> _Holder:
+        text = statement.file.text
+        is_whole = text.startswith(("))", "}}", "})"), reading.end())
+        if is_whole and not holder.is_value and _HANDS_ON.search(text, statement.start, reading.start()):
+            if statement.variable or statement in self.compiling:
+                return holder._replace(name=statement.variable)
+        raise _UnknownUse
+
+    def _receiver(self, reading: "_Reading", holder: _Holder, change: Change) -> _Holder:
+        word, reference, previous, receiver = reading
+        statement, text = word.statement, word.statement.file.text
+        before, after = text[word.start : reference.start], text[reference.end : word.end]
+        setting = _SETTING.fullmatch(before)
+        if setting and statement in self.build_steps:
+            if change.is_for_torch and statement in self.unfollowed:
+                raise _UnknownUse
+            return holder._replace(name=setting[1])
+        if holder.is_value:
+            is_in_a_flag = _IN_A_FLAG.search(before) or _TAKES_A_VALUE.match(previous)
+            if not is_in_a_flag and receiver and _AROUND_A_VALUE.fullmatch(before + after):
+                return holder._replace(name=receiver)
+            if change.gains_ptx or not is_in_a_flag:
+                raise _UnknownUse
+        if receiver:
+            return _Holder(receiver, is_value=False)
+        if statement.file.language == "cmake":
+            command = statement.words[0].text.lower()
+            keeps_its_place = not change.is_removed or text.count('"', statement.start, word.start) % 2
+            if _CMAKE_OPTIONS.fullmatch(command) or (
+                _CMAKE_PROPERTIES.fullmatch(command) and keeps_its_place
+            ):
+                return _Holder("", is_value=False)
+            if (replaces := _CMAKE_REPLACES.match(statement.text)) and keeps_its_place:
+                return holder._replace(name=replaces[2])
+        if not self._compiles(statement, change):
+            raise _UnknownUse
+        return _Holder("", is_value=False)
+
+    def _compiles(self, statement: Statement, change: Change) -> bool:
+        if change.is_for_torch:
+            return statement in self.compiling and statement not in self.for_others
+        is_nvcc = statement.kind == "command" and any("nvcc" in w.text.lower() for w in statement.words[:2])
+        return is_nvcc or statement in self.compiling
+
+    def _is_read_unseen(self, name: str) -> bool:
+        """Through the environment, by a project that CMake fetches, or by a built-in rule of Make."""
+        if name.startswith("CMAKE_"):
+            return any(s.text.lower().startswith("fetchcontent_make") for s in self.statements)
+        exported = (s for s in self.statements if s.is_exported or s.text.startswith("export "))
+        if self.unfollowed and any(name in (s.variable, *s.text.split()) for s in exported):
+            return True
+        if name not in _OF_BUILT_IN_RULES:
+            return False
+        seen = {path for job in self.jobs for c in job.commands for path in compiled(self.project, c)}
+        rules = (statement for statement in self.statements if statement.kind == "rule")
+        named = {
+            rule.file.path.parent / Path(word.text).parent / Path(word.text).stem
+            for rule in rules
+            for word in (*rule.words, *rule.prerequisites)
+        }
+        sources = (path for path in self.project.files("c++") if path.suffix in (".cpp", ".cc"))
+        return any(path.with_suffix("") in named and path not in seen for path in sources)
 
 
-def _is_in_a_step(file: BuildFile, offset: int) -> bool:
-    """In a word of a statement that does more than show it."""
-    for statement in file.statements:
-        if any(word.start <= offset < word.end for word in (*statement.words, *statement.prerequisites)):
-            return not _SHOWS.match(statement.text)
-    return False
+def _is_unfollowed(job: Job, command: Command) -> bool:
+    called = job.called(command)
+    return command.program == "configure" or (called is not None and called[0] not in job.files)
 
 
-def _plain_readings(statement: Statement, name: str) -> Iterator[tuple[Reference, str]]:
-    """Those that put the value into a target or hand it on whole, each with the variable that receives it."""
+def _is_shown(statement: Statement) -> bool:
     text = statement.file.text
-    pending: list[tuple[Sequence[Word], str]] = [(statement.words, statement.variable)]
-    while pending:
-        words, receiver = pending.pop()
-        for index, word in enumerate(words):
-            previous = words[index - 1].text if index else ""
-            for reference in word.references:
-                pending.append((reference.fallback or (), receiver))
-                if reference.loop:
-                    pending.append((reference.loop[1], reference.loop[0]))
-                if reference.name != name:
-                    continue
-                before, after = text[word.start : reference.start], text[reference.end : word.end]
-                setting = _SETTING.fullmatch(before)
-                if _IN_A_TARGET.search(before) or _TARGET_OPTION.match(previous):
-                    yield reference, ""
-                elif receiver and _AROUND_A_VALUE.fullmatch(before + after):
-                    yield reference, receiver
-                elif setting and _TAKES_SETTINGS.search(statement.text):
-                    yield reference, setting[1]
+    is_piped = text[statement.end : layout.line_end(text, statement.end).start].lstrip().startswith("|")
+    return bool(_SHOWS.match(statement.text)) and not is_piped
+
+
+def _takes_names(statement: Statement) -> bool:
+    """Whether it is a command of CMake that may do anything with a variable that it is given by name."""
+    if statement.file.language != "cmake" or statement.variable:
+        return False
+    return not _CMAKE_KEEPS.match(statement.text) and not _CMAKE_REPLACES.match(statement.text)
+
+
+class _Reading(NamedTuple):
+    word: Word
+    reference: Reference
+    previous: str  # the word before
+    receiver: str  # the variable that is given the word
+
+
+def _plain_readings(words: Sequence[Word], receiver: str, name: str) -> Iterator[_Reading]:
+    """Those that take the value as it is."""
+    for index, word in enumerate(words):
+        for reference in word.references:
+            yield from _plain_readings(reference.fallback or (), receiver, name)
+            if reference.loop:
+                yield from _plain_readings(reference.loop[1], reference.loop[0], name)
+            if reference.name == name:
+                yield _Reading(word, reference, words[index - 1].text if index else "", receiver)
 
 
 def changes_what_is_sought(files: Iterable[BuildFile], changes: Sequence[Edit]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.fixers.build import flags
+from thc2aten.fixers.build.files import other_uses
 from thc2aten.fixers.build.files.apart import apart_from_torch
 from thc2aten.fixers.build.files.asking_torch import (
     ABI,
@@ -26,7 +27,7 @@ _BELOW_17 = "98|03|0x|1[14y]"
 _BELOW_20 = f"{_BELOW_17}|1[7z]"
 _AHEAD_OF_PROPERTIES = re.compile(r"CMAKE_(?:CXX|CUDA)_(?:STANDARD|FLAGS\w*)")
 _BEYOND_TORCH = re.compile(r"-std=c\+\+2[3-9]")
-_SHARED = "a build that is not torch's uses the same flag"
+_SHARED = "the flag may have other uses than in torch's build"
 _REFUSED = "today's torch refuses a standard below C++20"
 
 
@@ -50,8 +51,22 @@ def _for_thrust(job: Job, command: Command, pins: list[Word]) -> Site:
     apart = apart_from_torch(job, also_dependents=False)
     others = _places(other for other in apart if other.statement is not command.statement)
     if others.isdisjoint(number.place for number in _numbers(pins)):
-        return site
+        if not _have_other_uses(job, _numbers(pins)):
+            return site
     return site._replace(safe=False, message=f"{message}; {_SHARED}")
+
+
+def _have_other_uses(job: Job, numbers: list[Word], is_removed: bool = False) -> bool:
+    """Whether the number of a standard or an ABI may go anywhere but to the compilers that are seen."""
+    for number in numbers:
+        whole = next(
+            (word for word in number.statement.words if word.start <= number.start < word.end), number
+        )
+        is_value = whole.written == number.written
+        change = other_uses.Change(whole, is_value, is_for_torch=True, is_removed=is_removed and not is_value)
+        if not other_uses.are_understood(job.project, change):
+            return True
+    return False
 
 
 def _lacks_pin(command: Command) -> bool:
@@ -85,8 +100,9 @@ def _numbers(pins: Sequence[Word]) -> list[Word]:
 
 def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
     apart = apart_from_torch(job, also_dependents=True)
-    is_shared = not _places(apart).isdisjoint(number.place for number in _numbers(pins))
     package = _torch_package(job, command)
+    has_other_uses = _have_other_uses(job, _numbers(pins), is_removed=package is not None)
+    is_shared = has_other_uses or not _places(apart).isdisjoint(number.place for number in _numbers(pins))
     is_safe = True
     if command.program != cmake.COMPILER:
         fix = (
@@ -94,7 +110,7 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
             if is_shared or not pins
             else in_place_of(STANDARD, _numbers(pins))
         )
-    elif package and not apart and _is_required(job, package):
+    elif package and not apart and not has_other_uses and _is_required(job, package):
         fix = _from_package(job, package, pins)
         if any(_BEYOND_TORCH.fullmatch(text) for text in command.texts):
             message = f"{_REFUSED}; torch's would replace a newer one too"
@@ -284,7 +300,12 @@ def abi(job: Job) -> Iterator[Site]:
             fix = in_place_of(ABI, _zeros(forced))
         site = site_at(forced[0], flags.WRONG_ABI, fix)
         is_for_others = package and not _is_required(job, package) and not forced[0].statement.conditions
-        if is_for_others or not shared.isdisjoint(number.place for number in _zeros(forced)):
+        has_other_uses = _have_other_uses(job, _zeros(forced), is_removed=package is not None)
+        if (
+            is_for_others
+            or has_other_uses
+            or not shared.isdisjoint(number.place for number in _zeros(forced))
+        ):
             site = site._replace(safe=False, message=f"{site.message}; {_SHARED}")
         yield site
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from thc2aten.project import arch_variable, flow, readers
+from thc2aten.project import Project, arch_variable, flow, readers
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python.edits import literal_strings
 from thc2aten.syntax.python.tree import ancestors, items
@@ -24,21 +24,34 @@ _TARGET = re.compile(r"sm_|compute_|lto_|arch=|code=")
 _TARGET_STARTS = ("sm_", "compute_", "lto_", "arch=", "code=", "-arch ")
 
 
-def is_read_otherwise(literal: Value) -> bool:
-    """Whether it may also name a file, key a table, be parsed, or be taken by its place in a list."""
+def parse_torchs_list(project: Project) -> bool:
+    """Whether a script that knows nothing of `+PTX` takes TORCH_CUDA_ARCH_LIST apart."""
+    for source in project.containing(arch_variable.NAME):
+        if "PTX" not in source.text:
+            readings = _readings_of_torchs_list(Value(source, source.module.root))
+            if any(is_read_otherwise(reading, gains_ptx=True) for reading in readings):
+                return True
+    return False
+
+
+def is_read_otherwise(literal: Value, gains_ptx: bool) -> bool:
+    """Whether it may also name a file, key a table, be parsed, or be taken by its place in a list.
+
+    No flag can be made of one that gains torch's `+PTX`.
+    """
     pending, seen = [literal], set()
     while pending:
         value = pending.pop()
         if value.node not in seen:
             seen.add(value.node)
-            following = _next_places(value)
+            following = _next_places(value, None if gains_ptx else [])
             if following is None:
                 return True
             pending += following
     return False
 
 
-def _next_places(value: Value) -> list[Value] | None:
+def _next_places(value: Value, in_a_flag: list[Value] | None) -> list[Value] | None:
     """Where a value goes from here. None for a use that is not understood."""
     module, node, parent = value.source.module, value.node, value.node.parent
     if not parent or parent.type in _ONLY_ASK or _is_shown(value):
@@ -50,14 +63,16 @@ def _next_places(value: Value) -> list[Value] | None:
         return [outer]
     match parent.type:
         case "interpolation":
-            return [] if module.text.endswith(_TARGET_STARTS, 0, parent.start_byte) else None
+            return in_a_flag if module.text.endswith(_TARGET_STARTS, 0, parent.start_byte) else None
         case "binary_operator":
-            return [] if _TARGET.search(outer.text) else [outer]
+            return in_a_flag if _TARGET.search(outer.text) else [outer]
         case "attribute":
             return [outer] if module.field(parent, "attribute") in _KEEPING_METHODS else None
         case "call":
             return [outer]
         case "argument_list" if parent.parent:
+            if (function := module.field(parent.parent, "function")).endswith(".format"):
+                return in_a_flag if _TARGET.search(function) else None
             return _through_call(value, value.at(parent.parent))
         case "assignment" | "augmented_assignment" | "for_statement" | "for_in_clause":
             left = outer.child("left")
@@ -75,19 +90,21 @@ def _next_places(value: Value) -> list[Value] | None:
 
 def _is_shown(value: Value) -> bool:
     module = value.source.module
-    callees = (module.field(outer, "function").rpartition(".")[2] for outer in ancestors(value.node))
-    return any(callee in _SHOWING_CALLS for callee in callees)
+    for outer in ancestors(value.node):
+        if module.field(outer, "function").rpartition(".")[2] in _SHOWING_CALLS:
+            return "file" not in module.arguments(outer)[1]
+    return False
 
 
 def _through_call(argument: Value, call: Value) -> list[Value] | None:
     module, function = call.source.module, call.child("function")
     name = function.text.rpartition(".")[2]
-    if name == "format":
-        return [] if _TARGET.search(function.text) else None
     if name in ("setdefault", "putenv", "update") and arch_variable.NAME in call.text:
         return list(_readings_of_torchs_list(call))
     if name in _ADDING_CALLS:
         return _readings(function.child("object"))
+    if name in ("get", "getenv") and arch_variable.NAME in call.text:
+        return [call]
     if name == "get" and call.node.children[-1].named_children[0] == argument.node:
         return None  # the key of a table
     if name in _KEEPING_CALLS:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine import Settings, on_project
-from thc2aten.fixers.build import flags, guards, script_words
+from thc2aten.fixers.build import flag_uses, flags, guards, script_words
 from thc2aten.fixers.build.compilations import Compilation, compilations, flag_scripts, may_be_used, untraced
 from thc2aten.fixers.build.dead_words import refused_in
 from thc2aten.fixers.build.gpus import script_lists, script_uses, targets
@@ -15,7 +15,7 @@ from thc2aten.fixers.build.script_words import Word
 from thc2aten.fixers.build.toolkit_tests import Reach
 from thc2aten.project import Project, Source, arch_variable, flow
 from thc2aten.project.builds import builds, mentions
-from thc2aten.project.flow import UNKNOWN
+from thc2aten.project.flow import UNKNOWN, Value
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.python.edits import statement_of
 
@@ -64,12 +64,32 @@ def _compiles(compilation: Compilation) -> bool:
 def _site(mend: Mend[Word]) -> Site:
     place = mend.place.value
     site = mend.site(place.node.start_byte, _edits(mend.changes))._replace(path=place.source.path)
-    if any(script_words.is_counted_on(word.value) for word in mend.changes):
-        return site._replace(safe=False, message=f"{site.message}; the script looks into this list later")
-    values = (word.value for word in mend.changes if targets.is_value(word.text))
-    if any(map(script_uses.is_read_otherwise, values)):
-        return site._replace(safe=False, message=f"{site.message}; the script has other uses for the number")
+    if doubt := _doubt(mend.changes):
+        return site._replace(safe=False, message=f"{site.message}; {doubt}")
     return site
+
+
+def _doubt(changes: dict[Word, str]) -> str:
+    values = {word: text for word, text in changes.items() if targets.is_value(word.text)}
+    for word, text in values.items():
+        gains_ptx = targets.gains_torchs_ptx(word.text, text)
+        is_parsed = gains_ptx and script_uses.parse_torchs_list(word.value.source.project)
+        if is_parsed or script_uses.is_read_otherwise(word.value, gains_ptx):
+            return "the script has other uses for the number"
+    scripts = flag_uses.followed((word.value for word in changes if word not in values), _is_compiler)
+    if scripts is None:
+        return "the script has other uses for the flag"
+    if any(targets.gains_ptx(script_lists.written(word), text) for word, text in changes.items()):
+        if any("cubin" in script.text.lower() for script in scripts):
+            return targets.MAY_BE_FOR_A_CUBIN
+    return ""
+
+
+def _is_compiler(call: Value) -> bool:
+    if any(build.call.node == call.node for build in builds(call.source)):
+        return True
+    lines = (each.command for each in compilations(call.source) if _compiles(each))
+    return any(line and line.node.parent == call.child("arguments").node for line in lines)
 
 
 def _edits(changes: dict[Word, str]) -> list[Edit]:

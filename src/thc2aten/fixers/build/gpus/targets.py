@@ -9,6 +9,8 @@ from thc2aten.project.toolkit import Toolkit
 
 Spelling = Literal["nvcc", "torch", "cmake"]
 
+MAY_BE_FOR_A_CUBIN = "the flag may serve a cubin too, which takes no PTX"
+
 _CODE_OPTIONS = ("-code", "--gpu-code")
 _ARCH_OPTIONS = ("-arch", "--gpu-architecture")
 _OPTIONS = ("-gencode", "--gencode", "--generate-code", *_ARCH_OPTIONS, *_CODE_OPTIONS)
@@ -170,6 +172,17 @@ def with_ptx(written: str, target: Target, cuda: Toolkit) -> str | None:
     if written.rpartition("=")[2] == f"sm_{oldest}" and "arch=" not in written:  # the value of -code
         return f"{written},compute_{oldest}"
     return None
+
+
+def gains_ptx(old: str, new: str) -> bool:
+    """Whether a flag, or an entry of CMake's list, is rewritten to ask for PTX."""
+    return bool(new) and (
+        new.count("compute_") > old.count("compute_") or new.count("-real") < old.count("-real")
+    )
+
+
+def gains_torchs_ptx(old: str, new: str) -> bool:
+    return new.endswith("+PTX") and not old.endswith("+PTX")
 
 
 def as_ptx_alone(template: str) -> str | None:
