@@ -74,3 +74,33 @@ def test_a_nested_class_cannot_reach_its_constants_by_name(tmp_path):
     text = f"{head}\nclass Outer:\n" + "".join(f"    {line}\n" for line in body.splitlines())
     after, left = migrated(tmp_path, {"ops.py": text})
     assert after["ops.py"] == text and "cannot name its class" in left[0]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "def run(op, x):\n    return op.forward(x)\nrun(Scale(2), x)\n",
+        "for op in [Scale(2), Scale(3)]:\n    x = op.forward(x)\n",
+        "def make():\n    return Scale(2)\nmake().forward(x)\n",
+    ],
+)
+def test_an_instance_that_is_handed_on_keeps_a_forward_to_run_by_hand(use, tmp_path):
+    files, _ = migrated(tmp_path, {"ops.py": SCALE + use})
+    assert "self.forward = lambda" in files["ops.py"]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "Scale.forward(Scale(2), x)\n",
+        "class Four(Scale):\n    def __init__(self):\n        self.factor = 4\nFour().forward(x)\n",
+    ],
+)
+def test_a_forward_by_hand_that_could_not_be_kept_blocks(use, tmp_path):
+    files, left = migrated(tmp_path, {"ops.py": SCALE + use})
+    assert files["ops.py"] == SCALE + use and "cannot be converted" in left[0]
+
+
+def test_a_forward_that_returns_its_input_is_pointed_out(tmp_path):
+    text = CUBE.replace("return x**3", "return x.view_as(x)") + "Cube()(x)\n"
+    assert "changed in place" in plan(write(tmp_path, {"ops.py": text})).findings[0].notice

@@ -6,8 +6,9 @@ import sys
 import pytest
 from trees import migrate, read, write
 
+LOADS = "def load(torch):\n    import torch\n    torch.ops.load_library('op.so')\n"
 PROJECT = {
-    "demo.py": "import pkg.wrap\n",
+    "demo.py": "import pkg.wrap\n" + LOADS,
     "pkg/__init__.py": "",
     "pkg/util.py": "def twice(x):\n    return 2 * x\n",
     "pkg/sub/__init__.py": "",
@@ -17,8 +18,9 @@ SETUP = "from torch.utils.cpp_extension import CppExtension\nCppExtension({!r}, 
 IMPORT = "from util import twice\n"
 
 
-def outcome(tmp_path, text, others=None):
-    result = migrate(write(tmp_path, {**PROJECT, "pkg/wrap.py": text, **(others or {})}))
+def outcome(tmp_path, text, others=None, written_for="0.4"):
+    files = {**PROJECT, "pkg/wrap.py": text, **(others or {})}
+    result = migrate(write(tmp_path, files), from_torch=written_for)
     left = [f.line for f in result.findings if f.rule == "implicit-relative-import" and not f.fixed]
     return read(tmp_path)["pkg/wrap.py"].decode(), left
 
@@ -28,7 +30,7 @@ def outcome(tmp_path, text, others=None):
     [
         (IMPORT, "from .util import twice\n"),
         ("from util import *\n", "from .util import *\n"),
-        ("import os, util as u\nu.twice(1)\n", "import os\nfrom . import util as u\nu.twice(1)\n"),
+        ("import os, util as u\nx = u.twice(1)\n", "import os\nfrom . import util as u\nx = u.twice(1)\n"),
         ("from sub.deep import ONE\n", "from .sub.deep import ONE\n"),
         ("import sub.deep as deep\r\n", "from .sub import deep\r\n"),
     ],
@@ -73,7 +75,12 @@ def test_an_import_that_may_work_is_left(text, others, tmp_path):
         (IMPORT + "def half(n):\n    return n / 2\n", {}),
         ("import sub.deep\n", {}),
         (IMPORT + "def four() -> int:\n    return twice(2)\n", {}),
-        ("from datasets import load_dataset\n", {"pkg/datasets.py": "def load_dataset(): pass\n"}),
+        (IMPORT, {"demo.py": "import pkg.wrap\n"}),
+        (IMPORT + "twice(1)\n", {"run.py": "import os\nos.system('python pkg/wrap.py')\n"}),
+        (IMPORT + "def main(): twice(1)\nmain()\n", {}),
+        (IMPORT, {"run.py": "import importlib\nimportlib.import_module('wrap')\n"}),
+        (IMPORT, {"pkg/util.py": "def twice(x):\n    return x / len(x)\n"}),
+        (IMPORT + "import random\n", {"pkg/random.py": ""}),
         (IMPORT, {"pkg/train.py": "import util\nimport pkg.wrap\nutil.twice(1)\n"}),
         ("import nms\n", {"pkg/__init__.py": "from .nms import *\n", "pkg/nms.py": "def nms(): pass\n"}),
         ("import util\n", {"pkg/__init__.py": "from .util import twice as util\n"}),
@@ -81,3 +88,7 @@ def test_an_import_that_may_work_is_left(text, others, tmp_path):
 )
 def test_one_that_cannot_be_mended_for_every_user_is_reported(text, others, tmp_path):
     assert outcome(tmp_path, text, others) == (text, [1])
+
+
+def test_in_code_of_unknown_age_a_library_of_that_name_may_be_meant(tmp_path):
+    assert outcome(tmp_path, IMPORT, written_for=None) == (IMPORT, [1])

@@ -11,6 +11,7 @@ from thc2aten.syntax.python import validity
 from thc2aten.syntax.python.tree import Module
 
 HEAD = "import math\nimport six\n\n\ndef f(a, b):\n    print 'f'\n"
+OPERATOR = {"op.py": "import m\nimport torch\ntorch.ops.load_library('op.so')\n"}
 EXACT = {
     "return len(a) / 2": "return len(a) // 2",
     "n = len(a); n /= 2": "n = len(a); n //= 2",
@@ -22,15 +23,15 @@ EXACT = {
     "return zip(a, b)[0]": "return list(zip(a, b))[0]",
     "return range(3) == a": "return list(range(3)) == a",
     "return filter(None, [a, b])": "return list(filter(None, [a, b]))",
-    "return zip(a, b.keys())": "return list(zip(a, list(b.keys())))",
+    "return zip(a, map(int, b))": "return list(zip(a, list(map(int, b))))",
     "for k in a.keys(): del a[k]": "for k in list(a.keys()): del a[k]",
     "for x, y in zip(a, b): a.append(y)": "for x, y in list(zip(a, b)): a.append(y)",
-    "return [a.pop(k) for k in a.keys()]": "return [a.pop(k) for k in list(a.keys())]",
+    "return {k: a.pop(k) for k in a.keys()}": "return {k: a.pop(k) for k in list(a.keys())}",
+    "for x, y in zip(a.x, b): a.step()": "for x, y in list(zip(a.x, b)): a.step()",
     "b = x, y = zip(*a)": "b = x, y = list(zip(*a))",
     "return min(a.keys(), b)": "return min(list(a.keys()), b)",
-    "return {1: 2}.values()": "return list({1: 2}.values())",
     "for k, v in a.iteritems(): pass": "for k, v in a.items(): pass",
-    "return next(a.itervalues())": "return next(iter(a.values()))",
+    "return next(a.state_dict().itervalues())": "return next(iter(a.state_dict().values()))",
     "return a.has_key(b) == b": "return (b in a) == b",
     "if not a.has_key('k'): pass": "if not 'k' in a: pass",
     "print ('%d') % a": "print(('%d') % a)",
@@ -41,14 +42,18 @@ EXACT = {
     "print ('{}\\r'.format(a)),": "print(('{}\\r'.format(a)), end=\"\")",
     "print '%d' % a,": "print('%d' % a, end=\" \")",
     "for k in a[0].keys(): del a[0][k]": "for k in list(a[0].keys()): del a[0][k]",
-    "print a.keys()": "print(list(a.keys()))",
+    "print a.state_dict().keys()": "print(list(a.state_dict().keys()))",
 }
 SAME = [
     "return a / 2.0, float(a) / b, a / math.sqrt(b), a.float() / b",
     "total = 0.0; total += a; return total / b",
     "return sum(map(int, a)), dict(zip(a, b)), sorted(a.keys()), b in a.keys(), len(a.items())",
     "x, y = map(int, a)",
-    "for k in a.keys(): b += a[k]",
+    "for k in a.keys(): b[k] = a[k]",
+    "return int(math.ceil(a)), sorted(set(a)), sum(v for k, v in b.items())",
+    "import os, random; return os.path.join(a, '%d.pth' % b), random.random()",
+    "raise ValueError('é %s, {}'.format(b) % str(a))",
+    "return 'layer' + str(len(a))",
     "for i, (x, y) in enumerate(zip(a, b)): pass",
     "return six.iteritems(a)",
     "round = b; return round(a)",
@@ -77,6 +82,23 @@ DOUBTS = [
     "return open(a, 'rb').read(2) == 'P6'",
     "__metaclass__ = a",
     "print a,",
+    "return {name: i for i, name in enumerate({'a': 1, 'b': 2})}",
+    "return [name for name in set(a)]",
+    "for k in a.keys(): b[k] = len(b)",
+    "return next(a.itervalues())",
+    "import random; random.shuffle(a)",
+    "from base64 import b64encode; return b64encode(a)",
+    "import sys; return sys.platform == 'linux2'",
+    "from re import *",
+    "return math.floor(a)",
+    "return bytes(a)",
+    "return eval(a)",
+    "return a.popitem()",
+    "return len('é')",
+    "return 'lr' + str(a)",
+    "return '%d_%s.pth' % (a, b)",
+    "return '{}.pth'.format(a)",
+    "print('loss', a)",
     "print 'a: %s' % a,",
     "print ('a'), b,",
     "return b.get(a.encode('utf-8'))",
@@ -87,7 +109,7 @@ DOUBTS = [
 
 
 def converted(tmp_path, text, others=None, **options):
-    result = migrate(write(tmp_path, {"m.py": text, **(others or {})}), **options)
+    result = migrate(write(tmp_path, {"m.py": text, **OPERATOR, **(others or {})}), **options)
     assert plan(tmp_path, **options).patch == b""
     left = [(finding.rule, finding.line) for finding in result.findings if not finding.fixed]
     return read(tmp_path)["m.py"].decode(), left
@@ -103,6 +125,23 @@ def test_what_is_exact_is_converted(old, new, tmp_path):
 def test_a_line_that_may_change_quietly_keeps_the_failure_loud(line, tmp_path):
     text = f"{HEAD}    {line}\n"
     assert converted(tmp_path, text) == (text, [("python-syntax", 6), ("python2-meaning", 7)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "try: f()\nexcept ValueError, e: pass\nprint e\n",
+        "class A:\n    def __eq__(self, other): print 'eq'\n",
+    ],
+)
+def test_a_handlers_variable_and_an_unknown_special_method_keep_it_loud(text, tmp_path):
+    after, left = converted(tmp_path, text)
+    assert after == text and ("python2-meaning", 2) in left
+
+
+def test_a_file_that_the_operator_does_not_need_is_converted_only_on_request(tmp_path):
+    result = plan(write(tmp_path, {**OPERATOR, "tool.py": "print 'a'\n"}))
+    assert (result.patch, [(f.fix, f.severity) for f in result.findings]) == (b"", [("unsafe", "warning")])
 
 
 def test_an_unsafe_conversion_still_names_the_lines(tmp_path):
@@ -218,7 +257,9 @@ def test_line_ends_and_a_byte_order_mark_stay(tmp_path):
     assert converted(tmp_path, text) == ("\ufeffprint('a', \\\r\n  len(a) // 2)\r\nprint()\r\n", [])
 
 
-@pytest.mark.parametrize("value", ["a.keys() - b", "zip(a, cycle(b))", "map(int, a), f'{b}'"])
+@pytest.mark.parametrize(
+    "value", ["a.keys() - b", "zip(a, cycle(b))", "map(int, a), f'{b}'", "a.keys()", "zip(a, b)"]
+)
 def test_python_3_beside_a_stale_name_gets_no_list(value, tmp_path):
     text = f"def f(a, b):\n    return {value}\n\n\ndef steps(n):\n    return sum(xrange(n))\n"
     assert f"return {value}\n" in converted(tmp_path, text)[0]

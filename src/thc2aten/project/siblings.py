@@ -93,14 +93,21 @@ class Package:
             name, module = file.path.stem, file.module
             if name == "__init__" or any(path.startswith(".") for path in _at_top(module)):
                 continue
-            is_script = "__main__" in file.text or file.text.startswith("#!")
+            is_script = "__main__" in file.text or file.text.startswith("#!") or self._is_named_in_text(name)
             if name not in self.members and not all(_only_defines(module, s) for s in items(module.root)):
+                is_script = True
+            if items(module.root) and _does_work(items(module.root)[-1]):
                 is_script = True
             importers = (other for other in self.project.containing(name) if other.path.parent != self.folder)
             layout = _layout(self.project)
             if is_script or any(name not in layout[o.path.parent] and name in _heads(o) for o in importers):
                 found.add(name)
         return self._with_their_imports(found)
+
+    def _is_named_in_text(self, name: str) -> bool:
+        """As a command names a script, or `import_module` a module."""
+        signs = (f"{self.folder.name}/{name}.py", f"import_module('{name}')", f'import_module("{name}")')
+        return any(self.project.containing(sign) for sign in signs)
 
     @cached_property
     def shared_with_scripts(self) -> set[str]:
@@ -169,6 +176,12 @@ def _heads(file: Source) -> set[str]:
         return {path.partition(".")[0] for path in imported_at_all(file.content.imports_only)}
 
     return file.project.remember(("imported heads", file.path), find)
+
+
+def _does_work(last: Node) -> bool:
+    """Whether a file ends as a script does, in a call such as `main()` or in a loop."""
+    is_call = last.type == "expression_statement" and last.children[0].type == "call"
+    return is_call or last.type in ("for_statement", "while_statement", "with_statement")
 
 
 def _only_defines(module: Module, statement: Node) -> bool:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from thc2aten.fixers.functions.classes import FunctionClass
 from thc2aten.fixers.functions.uses import Use
+from thc2aten.syntax.python import names
+from thc2aten.syntax.python.tree import Module
 
 
 class Instances(NamedTuple):
@@ -23,4 +25,26 @@ def needs(legacy: FunctionClass, uses: Sequence[Use]) -> Instances:
         use.kind != "called" and not use.is_only_called() for use in uses
     )
     left = legacy.assigned_in(legacy.running) if may_be_read else set()
-    return Instances(bool(shared or inherited or left), bool(outside & {"forward", "backward"}))
+    run_directly = bool(outside & {"forward", "backward"}) or may_run_unseen(legacy, uses)
+    return Instances(bool(shared or inherited or left), run_directly)
+
+
+def may_run_unseen(legacy: FunctionClass, uses: Sequence[Use]) -> bool:
+    """Whether an instance goes where it cannot be followed, in a project that calls `forward` by hand."""
+    if not any(use.is_handed_on() for use in uses):
+        return False
+    project = legacy.source.project
+    return project.remember(
+        "forward by hand",
+        lambda: any(_calls_forward(file.module) for file in project.containing(".forward(")),
+    )
+
+
+def _calls_forward(module: Module) -> bool:
+    """Other than a module's, or its own."""
+    for call in names.calls(module, "forward"):
+        receiver = call.children[0].child_by_field_name("object")
+        if receiver and module[receiver] != "self" and module.field(receiver, "function") != "super":
+            if not names.resolve(module, receiver):
+                return True
+    return False

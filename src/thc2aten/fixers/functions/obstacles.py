@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from thc2aten.fixers.functions.classes import FunctionClass, is_assigned, methods_of
+from thc2aten.fixers.functions.instances import may_run_unseen
 from thc2aten.fixers.functions.uses import Use
 from thc2aten.project import Source
 from thc2aten.syntax.python import names
@@ -38,9 +39,18 @@ def obstacles(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[str]:
                 yield f"{name} is used from outside the class ({place})"
             elif name in legacy.constants and is_assigned(node):
                 yield f"{name} is set on both the class and an instance ({place})"
+        if use.heir and _skips_init(module, use.heir) and may_run_unseen(legacy, uses):
+            yield f"a subclass has an __init__ of its own, and its forward may be run by hand ({place})"
         member = attribute_of(use.node)
+        if member and module.field(member, "attribute") in ("forward", "backward") and use.kind == "other":
+            yield f"{module[member]} is taken from the class ({place})"
         if member and is_assigned(member) and module.field(member, "attribute") not in legacy.constants:
             yield f"{module[member]} is set from outside the class ({place})"
+
+
+def _skips_init(module: Module, heir: Node) -> bool:
+    init = methods_of(module, heir).get("__init__")
+    return init is not None and not any(module.identifiers("__init__", init.body))
 
 
 def to_instances(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[str]:

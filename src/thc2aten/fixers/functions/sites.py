@@ -12,6 +12,7 @@ from thc2aten.fixers.functions.uses import Use
 from thc2aten.project import Source
 from thc2aten.project.dating import INSTANCES_GONE
 from thc2aten.project.written_for import is_older
+from thc2aten.syntax.python.tree import items
 
 
 def sites(source: Source) -> Iterator[Site]:
@@ -43,6 +44,8 @@ def _sites(legacy: FunctionClass, found: Sequence[Use], may_be_applied: bool) ->
         yield site._replace(message=f"{message}, and cannot be converted: {reason}")
         return
     conversion = Conversion(legacy, needed if calls is None else None, is_once=not may_be_applied)
+    if _returns_input(legacy):
+        site = site._replace(notice="forward returns its input, so the result cannot be changed in place now")
     yield site._replace(edits=[*conversion.edits(), *(calls or ())])
     for use in stranded:
         yield Site(
@@ -50,6 +53,20 @@ def _sites(legacy: FunctionClass, found: Sequence[Use], may_be_applied: bool) ->
             message=f"{legacy.name} needs an instance, which apply does not give it",
             path=use.source.path,
         )
+
+
+def _returns_input(legacy: FunctionClass) -> bool:
+    """Or a view of it."""
+    module, inputs = legacy.module, {parameter.name for parameter in legacy.forward.parameters}
+    if any(name == "mark_dirty" for name, _ in legacy.forward.attributes()):
+        return False
+    for statement in legacy.forward.own("return_statement"):
+        for value in items(statement):
+            method = value.child_by_field_name("function")
+            is_view = method and module.field(method, "attribute") in ("view", "view_as")
+            if (module.field(method, "object") if method and is_view else module[value]) in inputs:
+                return True
+    return False
 
 
 def old_calls(definer: Source, caller: Source) -> Iterator[Site]:

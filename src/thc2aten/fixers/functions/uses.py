@@ -44,6 +44,13 @@ class Use(NamedTuple):
         mentions = self.holder_uses()
         return bool(mentions) and all(map(call_of, mentions)) and not any(self.members())
 
+    def is_handed_on(self) -> bool:
+        """Whether an instance is passed, returned, put in a container or made by a subclass."""
+        if self.kind != "stored":
+            return self.kind == "subclass"
+        mentions = self.holder_uses() if self.holder else [self.construction]
+        return not all(call_of(node) or attribute_of(node) for node in mentions)
+
     def holder_uses(self) -> list[Node]:
         """The other mentions of the holder: in its function if it is a local, else in its file."""
         holder, module = self.holder, self.source.module

@@ -7,20 +7,15 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.python2 import conversion
-from thc2aten.fixers.python.python2.difference import has_future
+from thc2aten.fixers.python.python2.difference import Difference, has_future
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.dating import INSTANCES_GONE
+from thc2aten.project.operator_path import imported_at_once
 from thc2aten.project.siblings import Package
 from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, names, validity
 from thc2aten.syntax.python.tree import Module, ancestors
-
-# Libraries whose names projects also give to modules of their own.
-_NAMESAKES = frozenset(
-    {"accelerate", "datasets", "diffusers", "einops", "evaluate", "gym", "tensorboard", "tokenizers"}
-    | {"torch", "torchvision", "tqdm", "transformers", "triton", "visdom", "wandb", "yaml"}
-)
 
 
 @on_file("import", language="python")
@@ -36,7 +31,18 @@ def implicit_relative_import(source: Source, settings: Settings) -> Iterator[Sit
         sites = [site._replace(safe=False, notice=notice, severity="warning") for site in sites]
     elif not all(site.has_fix and site.safe for site in sites):
         sites = [site._replace(safe=False) for site in sites]
-    yield from throwing(source, settings, conversion.whole(source, settings, sites))
+    sites = [conversion.where_needed(source, site) for site in sites]
+    doubts = _in_siblings(source, package, sites)
+    yield from throwing(source, settings, conversion.whole(source, settings, sites, doubts))
+
+
+def _in_siblings(source: Source, package: Package, sites: list[Site]) -> Iterator[Difference]:
+    """The fix lets the imported module run too."""
+    heads = ((statement, path.partition(".")[0]) for statement, path in imported_at_once(source.module))
+    for statement, head in dict.fromkeys(heads):
+        is_mended = any(statement.start_byte <= site.offset < statement.end_byte for site in sites)
+        if is_mended and (sibling := package.module(head)):
+            yield from conversion.in_module(sibling, statement.start_byte)
 
 
 def _sites(source: Source, package: Package, statement: Node) -> Iterator[Site]:
@@ -64,18 +70,19 @@ def _sites(source: Source, package: Package, statement: Node) -> Iterator[Site]:
     listed = " and ".join(path for _, path in found)
     site = Site(found[0][0].start_byte, fix, f"only Python 2 looked for {listed} in this package")
     if "if_statement" not in around:
-        notice = _doubt(source, package, {path.partition(".")[0] for _, path in found})
+        notice = _doubt(source, package, [path for _, path in found])
         yield site._replace(safe=False, notice=notice, severity="warning") if notice else site
     elif not any(path.startswith(f".{found[0][1]}") for _, path, _ in module.imports()):
         yield site._replace(safe=False, severity="warning")
 
 
-def _doubt(source: Source, package: Package, heads: set[str]) -> str:
+def _doubt(source: Source, package: Package, paths: list[str]) -> str:
     """Why an import may work as it stands. Empty if nothing says so."""
-    if heads & package.shared_with_scripts:
+    if any(path.partition(".")[0] in package.shared_with_scripts for path in paths):
         return "a script of this folder imports it by its bare name, and would get another copy"
-    is_python_3 = validity.needs_python_3(source.module)
-    if is_python_3 or (heads & _NAMESAKES and not is_older(source, INSTANCES_GONE)):
+    # No library is likely to share the name of a submodule too, or that of an extension built here.
+    is_distinct = all("." in path or not package.module(path) for path in paths)
+    if validity.needs_python_3(source.module) or not (is_distinct or is_older(source, INSTANCES_GONE)):
         return "an installed library of that name may be meant"
     return ""
 

@@ -7,7 +7,7 @@ from thc2aten.core.changes import Revision
 from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python import async_keyword
-from thc2aten.fixers.python.python2 import conversion, statements
+from thc2aten.fixers.python.python2 import conversion, statements, texts
 from thc2aten.project import Source
 from thc2aten.project.operator_path import is_on_path
 from thc2aten.syntax.layout import line_end
@@ -57,14 +57,22 @@ def _sites(source: Source, settings: Settings) -> Iterator[Site]:
             reason = "`async` is a keyword now; rename this one, with all that names it"
         yield Site(mended.original_offset(offset), message=f"Python cannot parse this file: {reason}")
     elif respellings:
-        converted = conversion.convert(after, settings, is_python_2=True)
+        tuples = texts.printed_tuples(async_keyword.readable(source.module))
+        known = [doubt._replace(offset=_shifted(doubt.offset, [*respellings, *renames])) for doubt in tuples]
+        converted = conversion.convert(after, settings, is_python_2=True, known=known)
         fix = mended.edited(converted.edits).edits
         site = Site(respellings[0].start, fix, "this is Python 2")
-        yield site if converted.is_whole else conversion.held_back(site, converted)
+        yield conversion.where_needed(
+            source, site if converted.is_whole else conversion.held_back(site, converted)
+        )
         yield from converted.reports(mended)
     if renames and not respellings:
         message = "`async` is a keyword now; torch calls it `non_blocking`"
         yield Site(min(edit.start for edit in renames), renames, message)
+
+
+def _shifted(offset: int, made: list[Edit]) -> int:
+    return offset + sum(len(edit.text) - (edit.end - edit.start) for edit in made if edit.end <= offset)
 
 
 def _mixes_indentation(text: str) -> bool:

@@ -84,6 +84,9 @@ def keywords(source: Source, names: dict[str, str]) -> Iterator[Edit | Blocker]:
     for offset in code.find("register"):
         yield Edit(offset, code.after(offset + len("register")).start, "")
     yield from (Blocker(source.path, offset, "this is C that C++ does not have") for offset in _only_c(code))
+    for declared in scopes.outside_functions(code).get("at", ()):
+        if not declared.owner:
+            yield Blocker(source.path, declared.offset, "`at` is ATen's namespace; rename this")
 
 
 def _only_c(code: Code) -> Iterator[int]:
@@ -92,6 +95,17 @@ def _only_c(code: Code) -> Iterator[int]:
     for node in code.nodes("subscript_designator", "compound_literal_expression"):
         if node.kind == "subscript_designator" or any(node.children[0].walk("abstract_array_declarator")):
             yield node.start
+    for parameters in code.nodes("parameter_list"):
+        yield from _variable_extents(parameters)
+
+
+def _variable_extents(parameters: Node) -> Iterator[int]:
+    """As in `f(int n, float m[n][n])`."""
+    declared = {name.text for name in parameters.walk("identifier") if name.role == "declarator"}
+    for array in parameters.walk("array_declarator"):
+        size = array.child("size")
+        if size and not declared.isdisjoint(words_of(size.text)):
+            yield size.start
 
 
 def maths(source: Source) -> Iterator[Edit]:
@@ -101,7 +115,10 @@ def maths(source: Source) -> Iterator[Edit]:
         matters = call.name not in _EXACT or (outer and outer.operator in _ARITHMETIC)
         wider, wanted = (_NOT_FOR_ABS, "int") if call.name == "abs" else (("float",), "double")
         if matters and call.arguments and has_type(source, call.arguments[0], (*wider, canonical(None).name)):
-            yield from cast(call.arguments[0], wanted)
+            argument = call.arguments[0]
+            # A macro's parameter may stand for `n / 2`, of which a bare cast would take the `n`.
+            is_text = argument.kind == "identifier" and source.code.macro_at(argument.start)
+            yield from wrap(argument, f"({wanted})(", ")") if is_text else cast(argument, wanted)
 
 
 def own_calls(source: Source) -> Iterator[Edit]:

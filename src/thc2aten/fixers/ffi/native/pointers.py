@@ -70,8 +70,12 @@ def _assigned(source: Source, target: Node, value: Node) -> list[Edit]:
 def _convert(
     source: Source, value: Node, owner: Source, target: Declaration, dereferenced: int = 0
 ) -> list[Edit]:
-    old, new = _pointer_type(source, value), c_type(owner, target).pointer(-dereferenced)
-    if old.pointers < 1 or new.pointers < 1 or th_names.kind_of(old.name) or th_names.kind_of(new.name):
+    # The target comes first: the type of a value is slow to find through nested macros.
+    new = c_type(owner, target).pointer(-dereferenced)
+    if new.pointers < 1 or th_names.kind_of(new.name):
+        return []
+    old = _pointer_type(source, value)
+    if old.pointers < 1 or th_names.kind_of(old.name):
         return []
     fits = (old[:2] == new[:2] or new[:2] == ("void", 1)) and new.is_const >= old.is_const
     # Behind a name from outside the project there may be the very same type.

@@ -27,6 +27,7 @@ from thc2aten.syntax.cpp import (
 from thc2aten.syntax.cpp.preprocess import Macro
 
 _PASTED = re.compile(r"\bTH\w*\s*##|##\s*(?:Tensor|Storage)\w*")
+_METHOD = re.compile(r"(?:\.|::)(\w+)\(")  # in the text that the table gives
 _FIELDS = ("size", "stride", "nDimension", "storageOffset", "storage", "data")
 _ANY_TENSOR = Kind(is_cuda=False, element="Float", is_storage=False)
 
@@ -35,7 +36,17 @@ def port(source: Source, settings: Settings) -> Iterator[Edit | Blocker]:
     file = _File(source)
     file.read(settings)
     yield from file.blockers
-    yield from flatten(source.text, file.rewrites.values())
+    for edit in flatten(source.text, file.rewrites.values()):
+        yield edit
+        yield from _captured(source, edit)
+
+
+def _captured(source: Source, edit: Edit) -> Iterator[Blocker]:
+    """A macro such as `max(a, b)` would also replace the method of that name, except in its own body."""
+    around = source.code.macro_at(edit.start)
+    for method in dict.fromkeys(_METHOD.findall(edit.text)):
+        if any(source.macros(method)) and not (around and around.name == method):
+            yield Blocker(source.path, edit.start, f"the macro {method} hides ATen's {method}(); rename it")
 
 
 def _variable(node: Node) -> Declaration | None:

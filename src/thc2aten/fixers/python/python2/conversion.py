@@ -8,10 +8,11 @@ from thc2aten.core.changes import Revision
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings
 from thc2aten.engine.settings import applies
-from thc2aten.fixers.python.python2 import division, meanings, sequences, statements
+from thc2aten.fixers.python.python2 import division, meanings, order, sequences, statements, texts, vocabulary
 from thc2aten.fixers.python.python2.difference import Difference
 from thc2aten.project import Source, flow
-from thc2aten.project.operator_path import imported_at_once
+from thc2aten.project.operator_path import imported_at_once, is_on_path
+from thc2aten.syntax.layout import line_start
 from thc2aten.syntax.python import validity
 
 RULE = "python2-meaning"
@@ -41,10 +42,12 @@ class Conversion(NamedTuple):
             yield Site(offset, message=doubt.message, rule=RULE)
 
 
-def convert(source: Source, settings: Settings, is_python_2: bool) -> Conversion:
+def convert(
+    source: Source, settings: Settings, is_python_2: bool, known: Iterable[Difference] = ()
+) -> Conversion:
     """Unless a file `is_python_2` for certain, it may also be working Python 3 with a line that never ran."""
     conversion = Conversion([], [])
-    found = _differences(source, is_python_2)
+    found = [*known, *_differences(source, is_python_2)]
     if is_python_2:
         found += [*statements.open_lines(source.module), *_in_imports(source)]
     for difference in found:
@@ -66,6 +69,12 @@ def _differences(source: Source, is_python_2: bool = False) -> list[Difference]:
         found.append(Difference(statement.start_byte, "this was a print statement", fix, is_quiet=False))
     if not is_python_2 and validity.needs_python_3(module):
         return [difference for difference in found if not difference.is_quiet]
+    # A line that is in doubt needs no second reason.
+    lines = {line_start(module.text, each.offset) for each in found if each.is_quiet and not each.edits}
+    for doubt in (*vocabulary.differences(source), *order.differences(module), *texts.differences(source)):
+        if (line := line_start(module.text, doubt.offset)) not in lines:
+            lines.add(line)
+            found.append(doubt)
     return found
 
 
@@ -78,9 +87,14 @@ def _in_imports(source: Source) -> Iterator[Difference]:
             other = flow.find_module(source, origin)
         if other and other.path not in seen:
             seen.add(other.path)
-            if lines := other.project.remember(("quiet lines", other.path), partial(_quiet_lines, other)):
-                message = f"Python 3 may also give other results in {other.path.name}, at line {lines}"
-                yield Difference(statement.start_byte, message, is_quiet=False)
+            yield from (doubt._replace(is_quiet=False) for doubt in in_module(other, statement.start_byte))
+
+
+def in_module(imported: Source, offset: int) -> Iterator[Difference]:
+    """The doubt about a module, placed where it is imported."""
+    if lines := imported.project.remember(("quiet lines", imported.path), partial(_quiet_lines, imported)):
+        message = f"Python 3 may also give other results in {imported.path.name}, at line {lines}"
+        yield Difference(offset, message)
 
 
 def _quiet_lines(source: Source) -> str:
@@ -91,13 +105,15 @@ def _quiet_lines(source: Source) -> str:
     return ", ".join(map(str, sorted({node.start_point.row + 1 for node in nodes if node})))
 
 
-def whole(source: Source, settings: Settings, sites: Iterable[Site]) -> Iterator[Site]:
+def whole(
+    source: Source, settings: Settings, sites: Iterable[Site], known: Iterable[Difference] = ()
+) -> Iterator[Site]:
     """Fixes for what only Python 2 could run are safe once the rest of the file means what it did."""
     sites = list(sites)
     if not any(site.has_fix for site in sites) or validity.fault(source.module):
         yield from sites
         return
-    conversion = convert(source, settings, is_python_2=False)
+    conversion = convert(source, settings, is_python_2=False, known=known)
     yield from conversion.reports()
     if not conversion.is_whole:
         sites = [held_back(site, conversion) if site.has_fix else site for site in sites]
@@ -107,6 +123,13 @@ def whole(source: Source, settings: Settings, sites: Iterable[Site]) -> Iterator
         yield Site(first.offset, conversion.edits, first.message, safe=conversion.is_whole, rule=RULE)
         sites = [site.without_fix(site.message) for site in sites]
     yield from sites
+
+
+def where_needed(source: Source, site: Site) -> Site:
+    """No reading of a file rules out every difference, so it is converted unasked only for the operator."""
+    if not site.safe or not site.has_fix or is_on_path(source):
+        return site
+    return site._replace(safe=False, notice="the operator does not need this file, and Python 3 may differ")
 
 
 def held_back(site: Site, conversion: Conversion) -> Site:

@@ -32,7 +32,7 @@ def differences(source: Source) -> Iterator[Difference]:
     module = source.module
     if has_future(module, "division"):
         return
-    kinds = _Kinds(source)
+    kinds = Kinds(source)
     for node in module.with_tokens("/", "/="):
         operator = node.child_by_field_name("operator")
         if not operator:
@@ -68,7 +68,7 @@ def _must_be_integer(source: Source, node: Node) -> bool:
     return call is not None and names.callee(module, call) in _RANGES
 
 
-class _Kinds:
+class Kinds:
     def __init__(self, source: Source) -> None:
         self.source, self.module = source, source.module
         self._known: dict[Node, Kind] = {}

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.fixers.python.python2.difference import Difference, builtin_calls, method_calls, receiving_call
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, ancestors
+from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _FUNCTIONS = {
     "round": "Python 2's round() gave a float, and rounded a half away from zero",
@@ -38,6 +38,7 @@ def differences(module: Module) -> Iterator[Difference]:
             if scope not in names.binders(module, new):
                 yield Difference(binders[0].start_byte, f"Python 3 ignores {old}")
     yield from _leaked_variables(module)
+    yield from _caught_variables(module)
     yield from _bytes(module)
     yield from _encoded(module)
 
@@ -52,6 +53,19 @@ def _leaked_variables(module: Module) -> Iterator[Difference]:
                 if _is_read_afterwards(module, comprehension, module[name]):
                     message = f"in Python 2, {module[name]} kept its last value after the comprehension"
                     yield Difference(name.start_byte, message)
+
+
+def _caught_variables(module: Module) -> Iterator[Difference]:
+    for clause in module.nodes("except_clause"):
+        pattern = items(clause)[0]
+        name = module.field(pattern, "alias") if pattern.type == "as_pattern" else ""
+        for use in edits.references(module, name, names.scope_of(clause)):
+            is_later = use.start_byte > clause.end_byte and not any(
+                outer.type == "except_clause" for outer in ancestors(use)
+            )
+            if is_later and any(clause in ancestors(binder) for binder in names.bindings(module, use)):
+                yield Difference(pattern.start_byte, f"Python 3 deletes {name} at the end of this handler")
+                break
 
 
 def _is_read_afterwards(module: Module, comprehension: Node, name: str) -> bool:

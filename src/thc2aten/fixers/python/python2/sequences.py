@@ -70,16 +70,13 @@ def _as_list(module: Module, call: Node, name: str) -> Difference:
     message = f"Python 2's {name}() gave a list"
     if names.bindings(module, call, "list"):
         return Difference(call.start_byte, message)
-    is_set = module.field(edits.wrapped(call).parent or call, "operator") in ("&", "|", "-", "^")
-    is_lazy = name in ("map", "filter", "zip") and not _is_indexed(call)
-    may_be_stepped = is_lazy and any(any(edits.references(module, w)) for w in ("next", "cycle", "itertools"))
-    fix = enclosed(call, "list")
-    return Difference(call.start_byte, message, fix, changes_python_3=is_set or may_be_stepped)
+    # Python 3 code may step an iterator, or take a view for a set. It can index neither.
+    may_be_meant = name != "range" and not _is_indexed(module, call)
+    return Difference(call.start_byte, message, enclosed(call, "list"), changes_python_3=may_be_meant)
 
 
-def _is_indexed(node: Node) -> bool:
-    parent = edits.wrapped(node).parent
-    return parent is not None and parent.type == "subscript"
+def _is_indexed(module: Module, node: Node) -> bool:
+    return any(consumer.type == "subscript" for consumer in names.consumers(module, node))
 
 
 def _is_only_iterated(module: Module, node: Node) -> bool:
@@ -142,6 +139,10 @@ def _may_change(module: Module, origin: Node, body: Node) -> bool:
                 return True
         if part.type not in ("identifier", "attribute"):
             continue
+        if owner := module.field(part, "object"):
+            methods = (call.children[0] for call in module.nodes("call", within=body))
+            if any(module.field(method, "object") == owner for method in methods):
+                return True
         for name in module.identifiers(module[part].rpartition(".")[2], body):
             mention = name.parent if part.type == "attribute" else name
             if mention and module[mention] == module[part] and not _reads_an_item(mention):
