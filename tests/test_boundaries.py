@@ -143,7 +143,7 @@ def test_a_header_of_a_blocked_port_gets_the_same_edit_from_a_subset(tmp_path):
         "src/new.cpp": '#include <THC/THC.h>\n#include "k.h"\nvoid f() { launch(0); }\n',
     }
     patch = plan(repository(tmp_path, files)).patch
-    assert b"+#include <cuda_runtime.h>" in patch and patch == plan(tmp_path, "src/new.cpp").patch
+    assert b"+#include <cuda_runtime_api.h>" in patch and patch == plan(tmp_path, "src/new.cpp").patch
 
 
 def test_a_caller_outside_a_submodule_is_mended_by_the_run_that_sees_it(tmp_path):

@@ -50,8 +50,8 @@ def test_a_header_shared_with_a_cpu_build_gains_nothing_for_another_includers_lo
     shared = {"check.h": "#define CHECK_LAUNCH() cudaGetLastError()\n", "cpu.cpp": '#include "check.h"\n'}
     kernel = ATOMICS + '#include "check.h"\nfloat f() { CHECK_LAUNCH(); return FLT_MAX; }\n'
     migrate(write(tmp_path, {**shared, "k.cu": kernel}))
-    without = kernel.replace("#include <THC/THCAtomics.cuh>\n", "")
-    assert read(tmp_path) == {name: text.encode() for name, text in {**shared, "k.cu": without}.items()}
+    moved = kernel.replace("THC/THCAtomics.cuh", "ATen/cuda/Atomic.cuh")
+    assert read(tmp_path) == {name: text.encode() for name, text in {**shared, "k.cu": moved}.items()}
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_the_spellings_that_windows_takes(header, after, tmp_path):
 @pytest.mark.parametrize(
     ("user", "is_kept"),
     [
-        ("__global__ void k(float* p) { atomicAdd(p, 1.f); }", False),
+        ("__global__ void k(float* p) { atomicAdd(p, 1.f); }", True),
         ("__device__ void gpuAtomicAdd(float* p, float v) { atomicAdd(p, v); }", False),
         ("__global__ void k(at::Half* p) { gpuAtomicAdd(p, p[1]); }", True),
         ("#define APPLY(op, p) atomic##op(p, p[1])", True),
@@ -82,7 +82,7 @@ def test_the_spellings_that_windows_takes(header, after, tmp_path):
         ('#include "generated.h"', True),
     ],
 )
-def test_a_forwarder_goes_only_if_every_use_is_accounted_for(user, is_kept, tmp_path):
+def test_a_forwarder_becomes_its_target_unless_that_clashes(user, is_kept, tmp_path):
     kernel = f'#include "common.cuh"\n{user}\n'
     migrate(write(tmp_path, {"common.cuh": ATOMICS, "k.cu": kernel}))
     kept = "#include <ATen/cuda/Atomic.cuh>\n" * is_kept

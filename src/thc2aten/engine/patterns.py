@@ -7,7 +7,7 @@ from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine.catalog import Rule
 from thc2aten.engine.settings import Settings
 from thc2aten.project import Source, types
-from thc2aten.project.macro_scopes import may_be_several
+from thc2aten.project.macro_scopes import may_be_several, may_be_spelled_out
 from thc2aten.syntax.cpp import Call, declared_by, nodes
 from thc2aten.syntax.cpp.pattern import Pattern
 
@@ -36,7 +36,9 @@ def _site(source: Source, rule: Rule, pattern: Pattern, offset: int, settings: S
     if not (match := pattern.match(code, offset)):
         return None
     single = (found[0] for hole, found in match.holes.items() if not hole.startswith("$$"))
-    if pattern.qualifier and any(may_be_several(source, argument) for argument in single):
+    if (pattern.qualifier or "$state" in match.holes) and any(
+        may_be_several(source, argument) for argument in single
+    ):
         return None  # the function may live on, with more arguments than these seem to be
     is_tensor: bool | None = True
     if pattern.receiver == "$tensor":
@@ -45,7 +47,9 @@ def _site(source: Source, rule: Rule, pattern: Pattern, offset: int, settings: S
         is_tensor = types.is_tensor(source, match.holes["$tensor"][0])
     if is_tensor is False:
         return None
-    if source.is_c and "::" in (pattern.replacement or ""):
+    if _may_be_another_name(source, pattern, offset):
+        return None
+    if "::" in (pattern.replacement or "") and source.is_read_as_c(offset):
         return Site(offset, message=f"{pattern.name} is gone, and its replacement needs this file to be C++")
     if _initialises_its_own_class(source, pattern, offset):
         return Site(offset, message=f"this {pattern.name} has a successor, but its variable needs `auto`")
@@ -56,6 +60,18 @@ def _site(source: Source, rule: Rule, pattern: Pattern, offset: int, settings: S
     if not is_tensor:
         return Site(offset, edits, unknown_receiver(pattern.name), safe=False, severity="warning")
     return Site(offset, edits, safe=rule.fix == "safe") if edits else None
+
+
+def _may_be_another_name(source: Source, pattern: Pattern, offset: int) -> bool:
+    """Whether a bare name may be another library's, or a word that a macro quotes or pastes."""
+    code = source.code
+    if pattern.needs_tree or code.qualifier(offset):
+        return False
+    if pattern.qualifier in ("cub", "thrust"):
+        end = offset + len(pattern.name)
+        return not (code.end_of(["(", ")"], end) or code.end_of(["<"], end))
+    call, _ = nodes.argument_of(code.at(offset))
+    return bool(call and any(source.macros(call.name)) and may_be_spelled_out(source, code.at(offset)))
 
 
 def _initialises_its_own_class(source: Source, pattern: Pattern, offset: int) -> bool:

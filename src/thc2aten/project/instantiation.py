@@ -16,6 +16,7 @@ _DISPATCHED = (
     (r"AT_\w*REDUCED\w*|k?BFloat16", {"at::BFloat16"}),
     (r"AT_\w*(?:(?<!REDUCED_)FLOATING|ALL_TYPES)\w*|float|k?Float", {"float", "double"}),
     (r"AT_\w*(?:ALL_TYPES|INTEGRAL|INDEX_TYPES)\w*|k?Long|int64_t", {"int64_t", "int"}),
+    (r"k?(?:Byte|Char|Short|Bool)|kU?Int(?:8|16)|u?int(?:8|16)_t", {"uint8_t"}),  # stands for the narrow ones
 )
 _MAX_DEPTH = 6
 
@@ -52,13 +53,13 @@ def _passed(source: Source, function: Declaration, parameter: Declaration, depth
 
 
 def _uses(source: Source, name: str) -> Iterator[tuple[Source, Node, list[Node]]]:
-    """Each call and explicit instantiation: its file, its name and its arguments."""
+    """Each call, explicit instantiation and address taken: its file, its name and its arguments."""
     for user in source.with_includers():
         for position in user.code.find(name) if name in user.words else ():
             node = user.code.at(position)
             if call := nodes.call_at(user.code, position):
                 yield user, node, call.arguments
-            elif node.statement.kind == "template_instantiation" and nodes.template_arguments(node):
+            elif node.statement.kind == "template_instantiation" or nodes.template_arguments(node):
                 yield user, node, []
 
 

@@ -23,6 +23,9 @@ _TODAY: dict[str, int | None] = {
     "CUDART_VERSION": 13000,
     "__CUDACC_VER_MAJOR__": 13,
     "__CUDACC_VER_MINOR__": 0,
+    "CCCL_VERSION": 3000001,
+    "CCCL_MAJOR_VERSION": 3,
+    "CCCL_MINOR_VERSION": 0,
     "CUB_VERSION": 300001,
     "THRUST_VERSION": 300001,
     "CUDNN_MAJOR": 9,
@@ -46,7 +49,7 @@ _TH_NAME = re.compile(
     r"|TH_(?:TENSOR_(?:DIM_)?APPLY\w*|CONCAT_\w+|API|EXTERNC|INDEX_BASE)|THC_API"
 )
 _VERSION_WORD = re.compile(r"(?<![A-Za-z])(?:VERSION|VER|MAJOR|MINOR)(?![A-Za-z])|__has_include")
-_AMD_SWITCH = re.compile(r"\b\w*(?:(?<![A-Z])HIP|ROCM)\w*")
+_AMD_SWITCH = re.compile(r"\b\w*(?:(?<![A-Z])HIP|ROCM|AMDGCN|AMDGPU|__HCC__|__gfx|__GFX)\w*")
 # How the names of TH's and THC's headers go on. Other libraries have headers such as THStack.h.
 _TH_STEMS = """Allocator Apply Asm Atomic Blas Caching Device DiskFile File Genera Half Integer Lapack LogAdd
 Math MemoryFile Numerics Random Reduce Scan Size Sleep Sort Storage Stream Tensor Thrust Vector"""

@@ -14,6 +14,7 @@ from thc2aten.project.files import Files, Overlay
 from thc2aten.project.includes import IncludeGraph
 from thc2aten.project.text import Text
 from thc2aten.syntax.cpp import Code, Declaration, Node, declarations_of, nodes, scopes, words_of
+from thc2aten.syntax.cpp.conditions import evaluate
 from thc2aten.syntax.cpp.declarations import defines
 from thc2aten.syntax.cpp.preprocess import Macro
 from thc2aten.syntax.python.tree import Module
@@ -22,6 +23,7 @@ from thc2aten.syntax.python.tree import Module
 SecondOpinion = Callable[["Source", Sequence[int]], Mapping[int, bool]]
 
 _T = TypeVar("_T")
+_IN_C: dict[str, int | None] = {"__cplusplus": None, "__CUDACC__": None}
 
 
 class Project(Files):
@@ -196,6 +198,21 @@ class Source:
         """A `.c` file that is really C."""
         return self.path.suffix == ".c" and "::" not in self.code.mask
 
+    def is_read_as_c(self, offset: int) -> bool:
+        """Whether a C compiler reads the code at `offset`, in a `.c` file or in a header of one."""
+        if self.is_c:
+            return True
+        if not self._has_c_includer:
+            return False
+        return all(evaluate(each, [_IN_C]) is not False for each in self.code.conditions_at(offset))
+
+    @cached_property
+    def _has_c_includer(self) -> bool:
+        # A `.c` file whose header is plainly C++ is given to a C++ compiler.
+        if not any(user.is_c for user in self.with_includers()):
+            return False
+        return "::" not in self.code.mask or not self.words.isdisjoint(_IN_C)
+
     def is_written_as(self, offset: int, qualifier: str) -> bool:
         """Whether the name at `offset` is the library's `qualifier::name`, and not a look-alike."""
         code = self.code
@@ -212,6 +229,12 @@ class Source:
                 return False
         if self.defines(name) or (qualifier and self._has_prototype(name)):
             return False
+        if (
+            name.startswith(("TH", "cudnn"))
+            and self._has_prototype(name)
+            and self._is_defined_elsewhere(name)
+        ):
+            return False
         found = qualifier and any(declarations_of(code, name)) and scopes.lookup(code.at(offset), name)
         return not found or found.kind == "import"
 
@@ -226,6 +249,14 @@ class Source:
 
     def _has_prototype(self, name: str) -> bool:
         return any(each.kind == "function" and not each.owner for _, each in self.declarations(name))
+
+    def _is_defined_elsewhere(self, name: str) -> bool:
+        """As the project's own copy of a function that a library dropped is."""
+
+        def compute() -> bool:
+            return any(defines(other.code, name) for other in self.project.mentioning(name))
+
+        return self.project.remember(("defined", name), compute)
 
     def callees(self, *names: str) -> Iterator[int]:
         """Where the library's `at::name` or any `.member` seems called. `name<` has template arguments."""

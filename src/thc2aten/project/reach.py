@@ -153,12 +153,18 @@ def c_includer(source: Source) -> Source | None:
 
 
 def may_go_to_nvrtc(source: Source) -> bool:
-    """Whether Python may compile these kernels as it runs, from joined texts and with no standard headers."""
-    if source.uses_torch or "<<<" in source.code.mask or source.path.suffix not in (".cu", ".cuh"):
+    """Whether the program may compile this code as it runs, with no standard headers."""
+    project = source.project
+    if not any(map(_holds_only_kernels, source.with_includers())):
         return False
-    if source.project.includes.includers(source.path):
+    in_python = any(map(project.containing, ("cupy", "nvrtc", "_compile_kernel")))
+    return in_python or any(map(project.mentioning, ("nvrtcCreateProgram", "jitify")))
+
+
+def _holds_only_kernels(source: Source) -> bool:
+    if source.path.suffix not in (".cu", ".cuh") or source.uses_torch or "<<<" in source.code.mask:
         return False
-    return any(map(source.project.containing, ("cupy", "nvrtc")))
+    return not source.project.includes.includers(source.path)
 
 
 def implicit(source: Source) -> Reach:

@@ -43,6 +43,7 @@ _ATTRIBUTES = {
 
 
 _MANAGED = ("cudaMallocManaged", "cuMemAllocManaged", "__managed__", "isManaged")
+_LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 _FUNCTOR_TYPES = ("result_type", "argument_type", "first_argument_type", "second_argument_type")
 _FIELDS = (*_ATTRIBUTES, "cooperativeMultiDeviceLaunch", "memoryType", "isManaged")
 
@@ -93,8 +94,11 @@ def _queried_device(properties: Node) -> str | None:
     call = nodes.argument_of(address)[0] if address else None
     if not call or call.name != "cudaGetDeviceProperties" or len(call.arguments) != 2:
         return None
-    device, between = call.arguments[1], Span(call.end, properties.start)
-    numbers = (code.at(at) for word in words_of(device.spelling) for at in code.find(word, between))
+    loops = [outer for outer in properties.enclosing() if outer.kind in _LOOPS and not outer.holds(call.node)]
+    device, between = call.arguments[1], Span(call.end, loops[-1].end if loops else properties.start)
+    numbers = [code.at(at) for word in words_of(device.spelling) for at in code.find(word, between)]
+    if any(declaration_at(code, number.start) for number in numbers):
+        return None
     closures = (outer for outer in properties.enclosing() if outer.kind == "lambda_expression")
     if device.kind != "number_literal" and not all(closure.holds(call.node) for closure in closures):
         return None  # the lambda may not capture it
@@ -130,8 +134,12 @@ def thrust_functor_base(source: Source, settings: Settings) -> Iterator[Site]:
         if clause and clause.parent and len(scopes.base_names(clause.parent)) == 1:
             if len(list(code.find(name.text, clause.parent.span))) > 1:
                 continue  # the class names its base again
-            edit = Edit(code.before(clause.start).end, clause.end, "")
-            yield Site(name.start, [edit], f"thrust::{name.text} is gone")
+            if any(clause.start < directive.start < clause.end for directive in code.directives):
+                continue
+            start = code.before(clause.start).end
+            if code.text[start : clause.start].strip():
+                start = clause.start  # a comment or a directive stays
+            yield Site(name.start, [Edit(start, clause.end, "")], f"thrust::{name.text} is gone")
 
 
 def _reads_inherited(source: Source, name: str) -> bool:
@@ -159,6 +167,12 @@ def _is_unknown(header: str) -> bool:
     return bool(reach.of_header(header).unknown)
 
 
+def _may_define(source: Source, name: str) -> bool:
+    """Itself, or through a macro that is handed the name."""
+    calls = (nodes.argument_of(source.code.at(offset))[0] for offset in source.code.find(name))
+    return source.defines(name) or any(call and any(source.macros(call.name)) for call in calls)
+
+
 @on_call(*_INTRINSICS)
 def cuda_intrinsic(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     """These were second names. A header that cannot be read may define its own."""
@@ -166,6 +180,9 @@ def cuda_intrinsic(source: Source, call: Call, settings: Settings) -> Iterator[S
     is_own = scopes.lookup(call.identifier) or any(source.declarations(call.name))
     if fits and is_device_code(source, call.node) and not is_own:
         is_sure = not source.sees_header(_is_unknown) and not reach.may_go_to_nvrtc(source)
+        is_sure = is_sure and not any(
+            _may_define(each, call.name) for each in source.project.mentioning(call.name)
+        )
         edit = replace(call.identifier, _INTRINSICS[call.name])
         message = f"CUDA no longer defines {call.name}"
         yield Site(call.start, [edit], message, is_sure, severity=None if is_sure else "warning")

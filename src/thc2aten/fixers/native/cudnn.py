@@ -34,7 +34,11 @@ def cudnn_overlapping_strides(source: Source, call: Call, settings: Settings) ->
     if _has_wrong_strides(call):
         _, _, rank, sizes, given = arguments
         packed = f"thc2aten::packed_strides({rank.text}, {sizes.text}).data()"
-        edits = [replace(given, packed), *_orphan(given)] if can_repeat(rank) and not source.is_c else []
+        edits = (
+            [replace(given, packed), *_orphan(given)]
+            if can_repeat(rank) and not source.is_read_as_c(call.start)
+            else []
+        )
         yield Site(given.start, edits, _OVERLAP, safe=False, includes=["thc2aten_cudnn.h"])
     elif len(arguments) == 10 and _overlap([*map(_number, arguments[2:6])], [*map(_number, arguments[6:])]):
         c, h, w = map(as_operand, arguments[3:6])

@@ -2,14 +2,14 @@
 
 import re
 
-from thc2aten.engine import Settings
 from thc2aten.fixers.native.half_atomic_add import (
     atomic_adds,
+    is_in_overload,
     is_served_by_forwarder,
-    lacking_overloads,
     own_overloads,
+    sees_gone_header,
 )
-from thc2aten.project import Source, legacy, reach
+from thc2aten.project import Source, legacy, reach, types
 from thc2aten.project.instantiation import UNKNOWN
 from thc2aten.project.text import TRANSLATION_UNITS
 
@@ -36,9 +36,23 @@ def needed_target(source: Source, header: str) -> str | None:
         return None
     is_header = source.path.suffix not in TRANSLATION_UNITS
     is_for_others = is_header and not source.project.includes.includers(source.path)
-    if is_for_others or _alone_brings_basics(source):
+    if is_for_others or _builds_today(source, target) or _alone_brings_basics(source):
         return target
     return target if any(_may_use(other, target) for other in source.visible()) else None
+
+
+def _builds_today(source: Source, target: str) -> bool:
+    """Whether no header or function has gone, and no name of the project's clashes with the forwarder's."""
+    if sees_gone_header(source) or (target == ATOMICS and not is_served_by_forwarder(source)):
+        return False
+    for original in source.project.original.sources(each.path for each in source.visible()):
+        if any(original.calls("THCCeilDiv", "THCRoundUp")):
+            return False
+    for other in source.visible():
+        names = {other.code.after(match.start()).text for match in _GIVEN[target].finditer(other.code.mask)}
+        if any(map(source.defines, names)):
+            return False
+    return source.path.suffix == ".cu" or source.path.suffix not in TRANSLATION_UNITS
 
 
 def _alone_brings_basics(source: Source) -> bool:
@@ -66,9 +80,12 @@ def _may_use(source: Source, target: str) -> bool:
 
 
 def _has_unjudged_add(source: Source) -> bool:
-    """`half-atomic-add` sees to each plain call, unless it builds today, is left, or may go to a template."""
-    if is_served_by_forwarder(source) and any(lacking_overloads(source, Settings(frozenset()))):
-        return True
+    """`half-atomic-add` sees to each plain call, unless it is left, or may go to a template."""
+    for call in filter(is_in_overload, atomic_adds(source.code)):
+        kind = types.type_of(source, call.arguments[0])
+        is_served = kind and any(kind.name.endswith(own) for _, own in own_overloads(source))
+        if kind and kind.name.endswith(("Half", "BFloat16")) and not is_served:
+            return True
     overloads = [kind for _, kind in own_overloads(source)]
     judged = len(overloads) + sum(1 for _ in atomic_adds(source.code))
     mentions = sum(1 for _ in source.code.find("atomicAdd"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Severity, Site, Span
 from thc2aten.engine import Settings, on_file, unreadable
-from thc2aten.project import Source, Text, legacy, types
+from thc2aten.project import Source, Text, legacy, reach, types
 from thc2aten.project.instantiation import UNKNOWN, possible_types
 from thc2aten.syntax.cpp import (
     Call,
@@ -25,9 +25,8 @@ _TORCH_HALF = re.compile(r"(?:(?:at|c10|torch)::)?(Half|BFloat16)")
 _ODD_INTEGER = re.compile(
     r"(?:std::)?(?:u?int(?:8|16)_t|int64_t|long(?: long)?(?: int)?|(?:unsigned |signed )?(?:char|short)|bool)"
 )
-_CUDAS_OWN = re.compile(
-    r"float[24]?|double|int|unsigned[\w ]*|u?int\d+_t|__\w+|half2?|nv_\w+|(?:at::)?acc_type"
-)
+_CUDAS_OWN = re.compile(r"float[24]?|double|int|unsigned[\w ]*|u?int\d+_t|__\w+|half2?|nv_\w+")
+_ACCUMULATORS = {"acc_type", "at::acc_type"}  # never half, but int64_t for every integer
 _HALF_TAGS = {"Half", "kHalf", "BFloat16", "kBFloat16", "kFloat16"}
 _SERVING_HEADERS = (
     "ATen/cuda/Atomic.cuh",
@@ -73,9 +72,22 @@ def _is_gone(header: str) -> bool:
 
 def is_served_by_forwarder(source: Source) -> bool:
     """Whether the calls build today, through the header of THC's atomics that torch still has."""
-    if not source.sees_header(_is_forwarder) or source.sees_header(_is_gone):
+    if not source.sees_header(_is_forwarder) or sees_gone_header(source):
         return False
-    return not any(any(own_overloads(other)) for other in source.mentioning("atomicAdd"))
+    return not any(map(_rivals_torchs, source.mentioning("atomicAdd")))
+
+
+def sees_gone_header(source: Source) -> bool:
+    return source.sees_header(_is_gone)
+
+
+def _rivals_torchs(source: Source) -> bool:
+    """Whether a file has an overload that ATen's atomics have too."""
+    for function, kind in own_overloads(source):
+        is_torchs = kind == "double" or _TORCH_HALF.fullmatch(kind) or _ODD_INTEGER.fullmatch(kind)
+        if is_torchs and scopes.is_at_top(function):
+            return True
+    return False
 
 
 @on_file("atomicAdd")
@@ -93,29 +105,42 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
     if not may_lack or source.sees("gpuAtomic", lambda text: "gpuAtomic" in text.code.mask):
         return
     served = {kind for other in source.mentioning("atomicAdd") for _, kind in own_overloads(other)}
-    if UNKNOWN in served:
+    if UNKNOWN in served or any(source.macros("atomicAdd")):
         return
     for offset in source.code.find("atomicAdd"):
         if source.code.at(offset).is_damaged:
             yield unreadable(source, offset, settings)
     for call in atomic_adds(source.code):
-        if (function := function_at(call.node)) and function.name == "atomicAdd":
+        if is_in_overload(call):
             continue
         if (own := scopes.lookup(call.identifier)) and own.owner:
             continue  # a member hides CUDA's
-        kinds = possible_types(source, types.type_of(source, call.arguments[0]), call.node)
+        address = types.type_of(source, call.arguments[0])
+        is_object = address and not address.pointers and any(source.classes(address.name))
+        if is_object or call.arguments[1].kind == "initializer_list":
+            continue  # the helper deduces the types of both
+        kinds = possible_types(source, address, call.node)
+        if not leaned:
+            kinds = kinds - _ACCUMULATORS
         if set(map(_family, kinds)) <= served:
             continue
         lacking = {kind for kind in kinds if _TORCH_HALF.fullmatch(kind) or _ODD_INTEGER.fullmatch(kind)}
         is_safe = True
         if not all(map(_CUDAS_OWN.fullmatch, kinds - lacking)):
             is_safe = not any(map(_adds_other_things, source.mentioning("atomicAdd")))
+            if any("::" in kind for kind in kinds - lacking - _ACCUMULATORS):
+                is_safe = is_safe and not source.sees_header(reach.is_foreign)
             if leaned or any(_names_half(user.content) for user in source.with_includers()):
                 lacking.add("Half")
         if set(map(_family, lacking)) - served and not _excludes_half(call):
             edit = replace(call.node.children[0], HELPER)
             severity: Severity | None = "warning" if leaned or not is_safe else None
             yield Site(call.start, [edit], safe=is_safe, includes=[HEADER], severity=severity)
+
+
+def is_in_overload(call: Call) -> bool:
+    function = function_at(call.node)
+    return bool(function and function.name == "atomicAdd")
 
 
 def _adds_other_things(source: Source) -> bool:

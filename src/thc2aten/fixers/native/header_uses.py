@@ -21,6 +21,10 @@ _FAMILIES = {
     "cublas_v2.h": re.compile(r"cublas[A-Z]\w+"),
     "cusparse.h": re.compile(r"cusparse[A-Z]\w+"),
 }
+# What stands in a branch for old toolkits that no longer builds.
+_FAILS_WITHOUT_VERSION = frozenset(
+    {"__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__any", "__all", "__ballot", "atomicAdd", "error"}
+)
 # The standard library has these too. Where both namespaces are open, a new header would take the name over.
 _ALSO_IN_STD = re.compile(
     r"numeric_limits|(?:make_)?(?:pair|tuple)|(?:stable_)?sort|(?:copy|count|remove|fill)(?:_if|_n)?|for_each"
@@ -50,6 +54,8 @@ def _version_tests(source: Source) -> list[int]:
     tests = [d for d in source.code.directives if d.keyword.endswith("if") and "CUDA_VERSION" in d.argument]
     if source.sees_header(_is_thcs):
         return [test.start for test in tests]
+    if source.words.isdisjoint(_FAILS_WITHOUT_VERSION):
+        return []  # the branches that are compiled today must stay the same
     # A host file may be built with no CUDA, and a test that asks whether it is defined does without it.
     return [test.start for test in tests if source.code.is_cuda and "defined" not in test.argument]
 

@@ -10,7 +10,7 @@ from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import Code
 from thc2aten.syntax.cpp.preprocess import Include
 
-_NEEDS_CUDA = re.compile(r"cu|thrust|.*/cuda/|thc2aten_(?:atomics|cublas|cudnn)")
+NEEDS_CUDA = re.compile(r"cu|thrust|.*/cuda/|thc2aten_(?:atomics|cublas|cudnn)")
 _DEVICE_ONLY = re.compile(r"ATen/.*\.cuh")
 
 
@@ -41,6 +41,8 @@ def place(source: Source, additions: Sequence[Addition], removed: Sequence[Inclu
         conditions = [code.conditions_at(offset) for offset in addition.uses]
         shared = [condition for condition in conditions[0] if all(condition in other for other in conditions)]
         anchor = _anchor(code, addition, shared, removed)
+        if anchor and not shared and _follows_short_macro(source, addition.header, anchor):
+            anchor = None
         guard = _guard(source, addition.header, conditions, shared, anchor.conditions if anchor else ())
         quoted = addition.header.startswith(legacy.HELPER_PREFIX)
         line = f'#include "{addition.header}"' if quoted else f"#include <{addition.header}>"
@@ -70,6 +72,16 @@ def place(source: Source, additions: Sequence[Addition], removed: Sequence[Inclu
         yield _insert(code, anchor, new, anchor in removed)
 
 
+def _follows_short_macro(source: Source, header: str, anchor: Include) -> bool:
+    """A project header's `#define N` would replace the template parameters of thrust."""
+    graph = source.project.includes
+    target = graph.resolve(source.path, anchor.header, anchor.quoted)
+    if not target or not legacy.is_thrust_header(header):
+        return False
+    included = source.project.sources([target, *graph.below(target)])
+    return any(len(name) == 1 for each in included for name in each.code.macros_named)
+
+
 def _anchor(
     code: Code, addition: Addition, conditions: list[str], removed: Sequence[Include]
 ) -> Include | None:
@@ -81,7 +93,7 @@ def _anchor(
         and set(include.conditions) <= set(conditions)
         and (include.start <= code.after(0).start or not code.at(include.start).parent)
     ]
-    if _NEEDS_CUDA.match(addition.header) and fitting:
+    if NEEDS_CUDA.match(addition.header) and fitting:
         deepest = max(len(include.conditions) for include in fitting)
         fitting = [include for include in fitting if len(include.conditions) == deepest]
     replaced = [include for include in fitting if include in removed]
@@ -105,7 +117,7 @@ def _guard(
     holding: tuple[str, ...],
 ) -> str:
     """Keeps a CUDA header out of a CPU-only build of the same file."""
-    if not _NEEDS_CUDA.match(header) or source.path.suffix in (".cu", ".cuh"):
+    if not NEEDS_CUDA.match(header) or source.path.suffix in (".cu", ".cuh"):
         return ""
     test = " && ".join(f"({c})" if "||" in c else c for c in shared if c not in holding)
     if not shared and all(conditions):

@@ -11,8 +11,10 @@ from thc2aten.engine import Settings, applies
 from thc2aten.engine.guards import with_guards_weighed
 from thc2aten.fixers.native import forwarders, header_uses
 from thc2aten.fixers.native.header_uses import Uses
-from thc2aten.fixers.native.include_layout import Addition, nesting_includer, place
+from thc2aten.fixers.native.include_layout import NEEDS_CUDA, Addition, nesting_includer, place
 from thc2aten.project import Source, legacy, reach
+from thc2aten.project.instantiation import enclosing_calls
+from thc2aten.project.macro_scopes import may_be_spelled_out
 from thc2aten.project.reach import Reach
 from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax import layout
@@ -196,6 +198,9 @@ def _lacks(source: Source, declaring: str, offsets: list[int], context: Reach, i
     if _comes_under_nvcc(declaring, given):
         return False
     if not is_ours:
+        is_for_cpu = not code.is_cuda and "cuda_runtime_api.h" not in given.surely
+        if is_for_cpu and NEEDS_CUDA.match(header) and all(_may_be_dropped(source, at) for at in offsets):
+            return False
         return not given.may_give(declaring) and not _are_declared_ahead(source, offsets)
     # A header that the file names, under whatever condition, is not added again.
     named = {include.header for include in ahead if not legacy.is_legacy_header(include.header)}
@@ -204,6 +209,18 @@ def _lacks(source: Source, declaring: str, offsets: list[int], context: Reach, i
     if (header if context.lost and header == "ATen/ATen.h" else declaring) in given.surely | named:
         return False
     return not (declaring in given.maybe and declaring in reach.beside_lost(source))
+
+
+def _may_be_dropped(source: Source, offset: int) -> bool:
+    """As by a macro that nothing uses, one that quotes it, or one that is empty without CUDA."""
+    if may_be_spelled_out(source, source.code.at(offset)):
+        return True
+    if macro := source.code.macro_at(offset):
+        return sum(1 for _ in source.code.find(macro.name)) <= 1 and not any(source.callers(macro.name))
+    for call in enclosing_calls(source.code.at(offset)):
+        if any(not owner.code.spelling(*macro.body) for owner, macro in source.macros(call.name)):
+            return True
+    return False
 
 
 def _are_declared_ahead(source: Source, offsets: list[int]) -> bool:

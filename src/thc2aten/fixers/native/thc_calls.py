@@ -39,7 +39,7 @@ _TESTS_STATUS = {"THCudaCheck", "C10_CUDA_CHECK", "AT_CUDA_CHECK", "cudaSuccess"
 @on_call(*_STATUS_CHECKS)
 def thc_cuda_check(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     inner = as_call(call.arguments[0]) if call.arguments else None
-    if source.is_c or (inner and inner.name in ("THCudaMalloc", "THCudaFree")):
+    if source.is_read_as_c(call.start) or (inner and inner.name in ("THCudaMalloc", "THCudaFree")):
         return  # the check goes with the call
     successor = _STATUS_CHECKS[call.name]
     if nodes.statement_of(call.node):
@@ -53,7 +53,7 @@ def thc_cuda_check(source: Source, call: Call, settings: Settings) -> Iterator[S
 @on_call("THCState_getCurrentStream", "THCState_getCurrentStreamOnDevice", *thc_state.STREAM_GETTERS)
 def thc_stream(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     if call.name.startswith("THC"):
-        if not source.is_c:
+        if not source.is_read_as_c(call.start):
             device = call.arguments[1].text if len(call.arguments) > 1 else ""
             member = "" if _converts_to_stream(source, call.node) else ".stream()"
             yield Site(call.start, [replace(call.node, f"at::cuda::getCurrentCUDAStream({device}){member}")])
@@ -77,7 +77,11 @@ def _converts_to_stream(source: Source, node: Node) -> bool:
 @on_call("THCudaMalloc", "THCudaFree")
 def thc_malloc(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     arguments, form = call.arguments, (call.name, len(call.arguments))
-    if source.is_c or form not in (("THCudaMalloc", 2), ("THCudaMalloc", 3), ("THCudaFree", 2)):
+    if source.is_read_as_c(call.start) or form not in (
+        ("THCudaMalloc", 2),
+        ("THCudaMalloc", 3),
+        ("THCudaFree", 2),
+    ):
         return
     if form == ("THCudaMalloc", 2):
         yield Site(call.start, [Edit(call.start, arguments[1].start, f"{_ALLOCATOR}::raw_alloc(")])
@@ -90,12 +94,21 @@ def thc_malloc(source: Source, call: Call, settings: Settings) -> Iterator[Site]
         text = f"{_ALLOCATOR}::raw_delete({arguments[1].text})"
     else:
         text = _assignment(arguments[1], f"{_ALLOCATOR}::raw_alloc({arguments[2].text})")
+    is_read = _is_status_read(source, whole, bool(is_tested))
+    yield Site(call.start, [replace(whole, f"({text}, cudaSuccess)" if is_read else text)])
+
+
+def _is_status_read(source: Source, whole: Node, is_tested: bool) -> bool:
+    code = source.code
     if nodes.statement_of(whole):
-        yield Site(call.start, [replace(whole, text)])
-        return
-    function = function_at(call.node) if whole.inside("return_statement") else None
-    gives_nothing = function and function.type_name == "void" and not function.pointers
-    yield Site(call.start, [replace(whole, text if gives_nothing else f"({text}, cudaSuccess)")])
+        macro = code.macro_at(whole.start)
+        if not macro or is_tested or code.spelling(*macro.body) != whole.spelling:
+            return False
+        return not all(nodes.statement_of(use.node) for _, use in source.callers(macro.name))
+    function = function_at(whole) if whole.inside("return_statement") else None
+    if not is_tested and any(outer.kind == "lambda_expression" for outer in whole.enclosing()):
+        return True
+    return not (function and function.type_name == "void" and not function.pointers)
 
 
 def _assignment(address: Node, allocation: str) -> str:
@@ -111,7 +124,7 @@ def _assignment(address: Node, allocation: str) -> str:
 
 @on_call("THCCeilDiv", "THCRoundUp")
 def thc_ceil_div(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
-    if source.is_c:
+    if source.is_read_as_c(call.start):
         return
     given = call.template_arguments
     found = [types.type_of(source, argument) for argument in call.arguments]

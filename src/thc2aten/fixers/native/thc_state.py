@@ -68,7 +68,7 @@ def is_stream_getter(source: Source, call: Call) -> bool:
 def goes_with_its_call(source: Source, use: Node, settings: Settings) -> bool:
     """Whether a state is the argument of a call that this run rewrites."""
     call, _ = argument_of(use)
-    if not call or call.node.is_damaged or source.is_c:
+    if not call or call.node.is_damaged or source.is_read_as_c(use.start):
         return False
     if is_stream_getter(source, call):
         return applies("thc-stream", source, call.start, settings)
@@ -86,7 +86,7 @@ def thc_state(source: Source, settings: Settings) -> Iterator[Site]:
         end = code.end_of([";"], name.statement.end) or name.statement.end
         yield Site(name.start, [layout.remove_lines(code.text, name.statement.start, end)])
     for name, declared in declared_states(code):
-        if declared.kind != "variable" or _stays_in_an_includer(source, declared, settings):
+        if declared.kind != "variable" or _stays_elsewhere(source, declared, settings):
             continue
         if declared.owner and _may_be_filled_by_position(source, declared.owner):
             continue
@@ -98,15 +98,18 @@ def thc_state(source: Source, settings: Settings) -> Iterator[Site]:
             yield Site(call.start, edits, "" if edits else "this THCState is still in use")
 
 
-def _stays_in_an_includer(source: Source, declared: Declaration, settings: Settings) -> bool:
-    """Whether a header's variable or member has a use in another file that this run leaves."""
+def _stays_elsewhere(source: Source, declared: Declaration, settings: Settings) -> bool:
+    """Whether a variable or member has a use, beyond its own file or class, that this run leaves."""
     if not declared.owner and not scopes.is_global(declared):
         return False
     for user in source.with_includers():
-        if user is source or declared.name not in user.words:
+        if (user is source and not declared.owner) or declared.name not in user.words:
             continue
         for use in map(user.code.at, user.code.find(declared.name)):
-            is_own = declaration_at(user.code, use.start) or scopes.lookup(use)
+            if user is source and declared.owner and declared.owner.holds(use):
+                continue
+            found = None if user.code.is_member(use.start) else scopes.lookup(use)
+            is_own = declaration_at(user.code, use.start) or (found and found != declared)
             if not is_own and not goes_with_its_call(user, nodes.whole_name(use), settings):
                 return True
     return False

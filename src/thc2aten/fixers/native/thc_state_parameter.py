@@ -61,6 +61,10 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
         return []  # an operator is called without its name
     edits = []
     for source, function in found:
+        if function.parameter_list and "..." in function.parameter_list.spelling:
+            return []  # its calls cannot be told from another function's by their length
+        if function.whole.kind == "linkage_specification" and _may_be_loaded_by_name(project, name):
+            return []
         parameters = [each.node for each in function.parameters]
         edits.append(editing.remove_item(parameters, parameters[index])._replace(path=source.path))
         for call, _ in map(argument_of, scopes.uses(function.parameters[index])):
@@ -85,6 +89,10 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
                 if is_ours:
                     edits.append(_remove_argument(call, index)._replace(path=user.path))
     return edits
+
+
+def _may_be_loaded_by_name(project: Project, name: str) -> bool:
+    return any(name in script.words for script in project.containing("ctypes"))
 
 
 def _call_of(identifier: Node) -> Call | None:
@@ -117,10 +125,15 @@ def _stops_the_fix(user: Source, mention: Node, found: _Declarations) -> bool:
         if declared.kind != "function" or takes_state:
             return False
         rivals = (each for _, each in found if each.owner is declared.owner)
-        return any(len(each.parameters) - 1 == len(declared.parameters) for each in rivals)
+        return any(count - 1 in _arities(declared) for each in rivals for count in _arities(each))
     if mention.kind != "identifier" or mention.statement.kind == "template_instantiation":
         return False
     return not scopes.variable(mention) and not any(user.classes(mention.text))
+
+
+def _arities(function: Declaration) -> range:
+    required = [each for each in function.parameters if each.node.kind != "optional_parameter_declaration"]
+    return range(len(required), len(function.parameters) + 1)
 
 
 def _passes_state(source: Source, argument: Node, function: str) -> bool | None:

@@ -6,15 +6,20 @@ from thc2aten.core.model import Site, Span
 from thc2aten.engine import Settings, on_call
 from thc2aten.project import Source, reach
 from thc2aten.syntax.cpp import Call, Node, function_at, insert, nodes, scopes
+from thc2aten.syntax.cpp.conditions import evaluate
 
 _UNIFORM_NAMES = {"warpSize", "C10_WARP_SIZE", "sizeof", "int", "unsigned"}
 _PLAIN_PARTS = ("compound_statement", "expression_statement", "declaration", "return_statement")
+_OF_ROCM = ("hip/", "hipcub/", "rocprim/", "ATen/hip/", "c10/hip/")
 _CONSTANT = {"const", "constexpr"}
 
 
 @on_call("__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__any", "__all", "__ballot")
 def warp_sync(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
-    if "hip/hip_runtime.h" in reach.of_includes(source, source.code.includes).surely:
+    conditions = source.code.conditions_at(call.start)
+    if any(evaluate(each, [{"__NVCC__": 1, "__CUDACC__": 1}]) is False for each in conditions):
+        return
+    if any(header.startswith(_OF_ROCM) for header in reach.of_includes(source, source.code.includes).surely):
         message = f"{call.name} needs a lane mask only if this HIP source is built for CUDA"
         yield Site(call.start, message=message, severity="warning")
         return
@@ -53,9 +58,19 @@ def _whole_warp_arrives(source: Source, node: Node, depth: int = 0) -> bool:
         node, start = node.parent, node.start
     if "__global__" in source.expansion(function.specifiers):
         return True  # a lane that has left the kernel is not waited for; one that has left a function is
+    if _is_called_from_other_units(source, function.name):
+        return False
     callers = list(source.callers(function.name))
     leaves = any(code.find("return", Span(node.start, start)))
     return bool(callers) and not leaves and all(_whole_warp_arrives(u, c.node, depth + 1) for u, c in callers)
+
+
+def _is_called_from_other_units(source: Source, name: str) -> bool:
+    """As relocatable device code allows."""
+    for other in source.project.mentioning(name):
+        if any(other.declarations(name)) and not other.defines(name):
+            return True
+    return False
 
 
 def _is_always_reached(source: Source, node: Node, parent: Node) -> bool:
@@ -66,6 +81,8 @@ def _is_always_reached(source: Source, node: Node, parent: Node) -> bool:
     if parent.is_statement:
         follows_macro = node.is_statement and source.code.before(node.start).text not in (";", "{", "}")
         return parent.kind in _PLAIN_PARTS and not follows_macro and not parent.is_damaged
+    if (call := nodes.argument_of(node)[0]) and any(source.macros(call.name)):
+        return False
     is_optional = parent.kind == "conditional_expression" or parent.operator in ("&&", "||")
     return parent.kind != "lambda_expression" and (not is_optional or node is parent.children[0])
 

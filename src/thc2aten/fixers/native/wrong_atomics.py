@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.native.half_atomic_add import HEADER, HELPER, atomic_adds, half_test, own_overloads
+from thc2aten.fixers.native.include_layout import nesting_includer
 from thc2aten.project import Source, Type, types
 from thc2aten.project.instantiation import UNKNOWN, possible_types
 from thc2aten.syntax import layout
@@ -63,6 +64,8 @@ def _rivals_cudas(source: Source, function: Declaration) -> bool:
         return False
     if "volatile" in parameters[0].specifiers or "&" in parameters[1].declarator.spelling:
         return False
+    if any(source.macros("atomicAdd")) or nesting_includer(source):
+        return False
     is_template = function.whole.kind == "template_declaration"
     return scopes.is_at_top(function) and not is_template and _is_for_device(source, function)
 
@@ -73,6 +76,7 @@ def atomic_add_empty(source: Source, settings: Settings) -> Iterator[Site]:
         if kind in ("Half", "BFloat16", "__half", "half") and len(function.parameters) == 2 and function.body:
             if _is_for_device(source, function) and _does_nothing(function.body):
                 is_fixable = kind in ("Half", "BFloat16") and all(each.name for each in function.parameters)
+                is_fixable = is_fixable and "const" not in function.parameters[0].specifiers
                 edits = [_forwarding(function, function.body)] if is_fixable else []
                 yield Site(function.offset, edits, includes=[HEADER])
 
@@ -118,14 +122,29 @@ def atomic_add_half_cast(source: Source, settings: Settings) -> Iterator[Site]:
         is_wrapper = len(names) == 2 and pointer.text == names[0] and _only_adds(function.body, names[1])
         if not kinds & {"float", "double"} and not (kinds == {UNKNOWN} and is_wrapper and is_generic):
             continue
+        if any(each.endswith(("int16_t", "short")) for each in kinds):
+            continue  # such integers hold the bits of halves
+        if not is_wrapper and _adds_in_other_types(source, function):
+            continue
         # A buffer declared float may really hold halves; a template that is also half's cannot.
+        is_sure = is_generic and source.uses_torch  # the helper needs c10
         if is_wrapper and function.name != "atomicAdd":
             repaired.add(function.body)
-            yield Site(call.start, [_forwarding(function, function.body)], safe=is_generic, includes=[HEADER])
+            yield Site(call.start, [_forwarding(function, function.body)], safe=is_sure, includes=[HEADER])
         else:
             edit = replace(call.node, f"{HELPER}({pointer.text}, {_unconverted(call.arguments[1]).text})")
-            is_safe = is_generic and call.node.holds(pointer) and _does_without_half(source, call)
+            is_safe = is_sure and call.node.holds(pointer) and _does_without_half(source, call)
             yield Site(call.start, [edit], safe=is_safe, includes=[HEADER])
+
+
+def _adds_in_other_types(source: Source, function: Declaration) -> bool:
+    """Whether a function chooses between half and another type, so that its cast is meant."""
+    for call in atomic_adds(source.code, function.node.span):
+        cast = nodes.as_cast(scopes.value_of(call.arguments[0]))
+        target = types.named_type(source, cast[0]) if cast else None
+        if not target or not _ANY_HALF.fullmatch(target.name):
+            return True
+    return False
 
 
 def _does_without_half(source: Source, call: Call) -> bool:
