@@ -2,6 +2,7 @@
 
 import ast
 import subprocess
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,11 +13,14 @@ from .copies import Copy
 from .versions import Run
 
 _OLDEST_PYTHON = (3, 8)
+_PARSING = threading.Lock()  # the product has one parser for each grammar
 
 
 def unparsed(copy: Copy, whole: Run) -> Iterator[str]:
     for name, after in whole.changes.items():
-        if after is not None and _parses_worse(Path(name), copy.original(name) or b"", after):
+        with _PARSING:
+            is_worse = after is not None and _parses_worse(Path(name), copy.original(name) or b"", after)
+        if is_worse:
             yield f"no longer parses: {name}"
 
 
