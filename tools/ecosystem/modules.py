@@ -10,7 +10,7 @@ from thc2aten.verify.wrappers import NOT_A_LIBRARY, only_defines, starts_work
 
 from .versions import ROOT
 
-_BUILDS = re.compile(rb"Extension\(|create_extension|cythonize|cpp_extension")
+_BUILDS = re.compile(rb"setup\(|Extension\(|create_extension|cythonize|cpp_extension")
 _QUOTED_NAME = re.compile(rb"""["']([\w./]+)["']""")
 _NATIVE_NAME = re.compile(rb"(?:PYBIND11_MODULE|pybind11_add_module|add_library|OUTPUT_NAME)[\s(\"]+(\w+)")
 
@@ -35,7 +35,6 @@ def import_plan(root: Path) -> dict[str, Any]:
         "modules": modules,
         "scripts": scripts,
         "folders": sorted({str(_import_root(path, root, None)) for path in sources}),
-        "own": sorted({part for path in sources for part in path.relative_to(root).with_suffix("").parts}),
         "built": sorted(_built_names(files)),
         "removed": _removed_modules(),
     }

@@ -1,8 +1,10 @@
 """Stands in for what a checkout lacks: its built extensions, absent packages, and its own scripts."""
 
+import ast
+import functools
 import sys
 import types
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder
 from pathlib import Path
 
 
@@ -29,6 +31,9 @@ class _AnythingType(type):
 
     def __exit__(cls, *_):
         return False
+
+    def __index__(cls):
+        return 1
 
     def __iter__(cls):
         return iter(())
@@ -63,15 +68,16 @@ def _stand_in(name, folders=None):
 
 
 class _Scripts:
-    """Comes first, so that a module that would start work is never run."""
+    """Comes first, so that none of the project's scripts is run, and none of its binaries is loaded."""
 
     def __init__(self, plan):
-        self.scripts = set(plan["scripts"])
+        self.root, self.scripts = plan["root"], set(plan["scripts"])
 
     def find_spec(self, name, path=None, target=None):
         spec = PathFinder.find_spec(name, path)
-        if spec and spec.origin in self.scripts:
-            return _stand_in(name, spec.submodule_search_locations)
+        if spec and spec.origin and spec.origin.startswith(self.root):
+            if spec.origin in self.scripts or isinstance(spec.loader, ExtensionFileLoader):
+                return _stand_in(name, spec.submodule_search_locations)
         return None
 
 
@@ -80,13 +86,16 @@ class _Absent:
 
     def __init__(self, plan, base):
         self.root = plan["root"]
-        self.own, self.built, self.removed = (set(plan[key]) for key in ("own", "built", "removed"))
+        self.built, self.removed = set(plan["built"]), set(plan["removed"])
         self.scripts = _Scripts(plan)
         # Projects put folders such as lib/ on the path by hand. Those above the module are likeliest.
         self.folders = sorted(plan["folders"], key=lambda folder: not Path(base).is_relative_to(folder))
 
     def find_spec(self, name, path=None, target=None):
-        if not self._is_asked_by_project():
+        asker = _importing_frame()
+        file = asker.f_code.co_filename
+        # A library that looks for an optional package must not be told that it is there.
+        if not file.startswith(self.root):
             return None
         package, _, last = name.rpartition(".")
         if package:
@@ -97,14 +106,29 @@ class _Absent:
             return None
         if spec := self.scripts.find_spec(name, self.folders) or PathFinder.find_spec(name, self.folders):
             return spec
-        return _stand_in(name) if name in self.built or name not in self.own else None
+        if name in self.built:
+            return _stand_in(name)
+        sibling = PathFinder.find_spec(name, [str(Path(file).parent)])
+        is_python2_import = sibling and sibling.origin not in (None, file)
+        return None if is_python2_import or asker.f_lineno in _optional_lines(file) else _stand_in(name)
 
-    def _is_asked_by_project(self):
-        """A library that looks for an optional package must not be told that it is there."""
-        frame = sys._getframe(2)
-        while "importlib" in frame.f_code.co_filename:
-            frame = frame.f_back
-        return frame.f_code.co_filename.startswith(self.root)
+
+def _importing_frame():
+    frame = sys._getframe(2)
+    while "importlib" in frame.f_code.co_filename:
+        frame = frame.f_back
+    return frame
+
+
+@functools.cache
+def _optional_lines(file):
+    """The lines of each `try` that goes on without what it imports."""
+    lines = set()
+    for node in ast.walk(ast.parse(Path(file).read_bytes())):
+        if isinstance(node, ast.Try) and node.handlers:
+            if not any(isinstance(each, ast.Raise) for each in ast.walk(node.handlers[0])):
+                lines.update(range(node.lineno, node.handlers[0].lineno))
+    return lines
 
 
 def install(plan, base):
@@ -115,5 +139,6 @@ def install(plan, base):
 
     torch.utils.cpp_extension.load = torch.utils.cpp_extension.load_inline = load
     torch.ops.load_library = load
+    sys.modules["torch.utils.tensorboard"] = _Module("tensorboard")  # it needs a third-party package
     sys.meta_path.insert(0, _Scripts(plan))
     sys.meta_path.append(_Absent(plan, base))
