@@ -10,7 +10,7 @@ CHANGED = {
     "a buffer for the function to fill": "bool f(at::Tensor& b, at::Tensor x) { "
     "return b.«type|toString»() == x.«type|toString»(); }",
     "a comparison in a check": "void f(at::Tensor& b, at::Tensor x) { "
-    "TORCH_CHECK(«b.type() == x.type()|b.options().type_equal(x.options())»); }",
+    "TORCH_CHECK(«b.type() == x.type()|b.toString() == x.toString()»); }",
     "a chosen dtype": "bool f(at::Tensor x, bool d) { return «x.type() == at::CPU(d ? A : B)|"
     "(x.is_cpu() && x.scalar_type() == (d ? A : B))»; }",
     "a map's items": "void f(std::map<c10::Device, at::Tensor> m) { "
@@ -26,8 +26,29 @@ CHANGED = {
     '«THError("%d %c", n, c)|TORCH_CHECK(false, static_cast<int>(n), " ", static_cast<char>(c))»; }',
     "an imported dtype": "using torch::kUInt8;\n"
     "void f(at::Tensor x) { auto m = torch::zeros({3}, «kUInt8|at::kBool»); x.masked_fill_(m, 0); }",
+    "parameters that may be undefined": "bool f(at::Tensor x, at::Tensor b) { "
+    "return x.«type|toString»() == b.«type|toString»(); }",
+    "a stored type that one branch uses": "void f(at::Tensor g) { auto t = g.type(); if (g.defined()) { "
+    'AT_DISPATCH_FLOATING_TYPES(«t|t.scalarType()», "f", [] {}); at::zeros({1}, t); } }',
+    "an unsigned size": "auto f(at::Tensor x) { "
+    "return std::max(x.«type().elementSizeInBytes|dtype().itemsize»(), sizeof(int)); }",
+    "a check that is handed to a macro": "#define OK(x) «AT_ASSERT(x)|do { TORCH_CHECK(x); } while (0)»\n"
+    "#define EITHER(F, x) if (x) F(x); else g()\nvoid f(int n) { EITHER(OK, n); }",
+    "a call that is handed to a macro": "#define OK(x) «AT_ASSERT(x)|do { TORCH_CHECK(x); } while (0)»\n"
+    "#define EITHER(x, s) if (x) s; else g()\nvoid f(int n) { EITHER(n, OK(n)); }",
 }
 KEPT = {
+    "a stored type behind a test": "bool f(at::Tensor b) { auto t = b.type(); "
+    "return b.defined() && t.is_cuda(); }",
+    "a stored type after a return": "void f(at::Tensor b) { auto t = b.type(); "
+    "if (!b.defined()) return; at::zeros({1}, t); }",
+    "a backend, which may be undefined": "auto f(at::Tensor b) { return b.type().backend(); }",
+    "options with a device's index": "auto f(at::Tensor x) { return at::TensorOptions(x.type(), 1); }",
+    "characters of any tensor": "void f(at::Tensor x) { g(x.data<char>(), x.data_ptr<char>()); }",
+    "a check in a header of a C file": {
+        "k.h": "static inline void need(int n) { THAssert(n); }\n",
+        "k.c": '#include "k.h"\n',
+    },
     "a type that a macro declares": "#define SETUP(x) auto t = x.type()\n"
     "bool f(at::Tensor x) { SETUP(x); return t.is_cuda(); }",
     "a type for each branch": "bool f(at::Tensor x, at::Tensor y) {\n#ifdef A\nauto t = x.type();\n#else\n"

@@ -43,7 +43,7 @@ CHANGED = {
     "options in parentheses": "void f(at::Tensor x) { at::zeros({1}, ((x.«type|options»()))); }",
     "a member of parentheses": "bool f(at::Tensor x) { return «(x.type()).is_cuda()|x.is_cuda()»; }",
     "a comparison of parentheses": "bool f(at::Tensor x, at::Tensor y) {\n"
-    "return «(x.type()) != (y.type())|!x.options().type_equal(y.options())»; }",
+    "return «(x.type()) != (y.type())|x.toString() != y.toString()»; }",
     "a stored type in parentheses": "void f(at::Tensor x) { auto t = "
     "(x.«type|options»()); at::zeros({1}, t); }",
     "a stored type that a macro reads": "#define ON_GPU t.is_cuda()\n"

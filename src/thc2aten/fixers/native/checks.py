@@ -62,11 +62,11 @@ def check_eq(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
 def at_check(source: Source, settings: Settings) -> Iterator[Site]:
     code = source.code
     for name, form in _FORMS.items():
-        if name not in source.words or source.is_c or _is_defined_by(source, form.successor, name):
+        if name not in source.words or _is_defined_by(source, form.successor, name):
             continue
         lacks_alias = _is_aliased_for_only_some(source, name, form)
         for offset in code.find(name):
-            if lacks_alias or source.is_written_as(offset, ""):
+            if (lacks_alias or source.is_written_as(offset, "")) and not source.is_read_as_c(offset):
                 if site := _site(source, code.at(offset), form, settings):
                     yield site._replace(rule=form.rule)
 
@@ -195,6 +195,13 @@ def _is_before_else(statement: Node) -> bool:
     return False
 
 
+def _is_handed_to_a_branch(source: Source, position: int) -> bool:
+    """Whether a macro, or a call of it, is an argument of another macro that holds an `else`."""
+    call = nodes.call_at(source.code, position)
+    outer, _ = argument_of(call.node if call else source.code.at(position))
+    return outer is not None and "else" in source.expansion([outer.name])
+
+
 def _precedes_else(source: Source, macro: str, depth: int = 0) -> bool:
     """Whether `macro(...); else` is written anywhere, also by way of another macro that ends with it."""
     users = list(source.with_includers())
@@ -202,6 +209,8 @@ def _precedes_else(source: Source, macro: str, depth: int = 0) -> bool:
         return False
     for user in users:
         for position in user.code.find(macro):
+            if _is_handed_to_a_branch(user, position):
+                return True
             statement, outer = user.code.at(position).statement, user.code.macro_at(position)
             if statement.kind == "expression_statement" and statement.start == position:
                 is_last = outer and depth < 4 and not user.code.after(editing.written_end(statement)).text

@@ -15,13 +15,12 @@ _UNEXPORTED = {
     "long long int": "int64_t",
     "unsigned long long": None,  # the tensor is as a rule kLong, and torch 1.13 has no unsigned one
     "unsigned long long int": None,
-    "char": "int8_t",
+    "char": None,  # a `char*` may point into a tensor of any type
     "__half": "at::Half",
     "half": "at::Half",
     "__nv_bfloat16": "at::BFloat16",
     "nv_bfloat16": "at::BFloat16",
 }
-_BYTE_TAGS = ("kByte", "kUInt8", "Byte")
 _VECTOR = re.compile(r"(?:__)?(?:half|float|double|u?int|u?char)[234]")
 
 
@@ -102,7 +101,5 @@ def _through_exported_type(source: Source, call: Call) -> list[Edit] | None:
         return []
     if not exported or (exported != plain and _is_specialised(source)):
         return None
-    if exported == "int8_t" and plain != exported and not source.words.isdisjoint(_BYTE_TAGS):
-        return None  # a `char*` may as well point into a tensor of bytes
     cast = "static_cast" if exported == plain else "reinterpret_cast"
     return [*wrap(call.node, f"{cast}<{argument.text}*>(", ")"), replace(argument, exported)]

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from thc2aten.core.model import Edit, Site
+from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_call, unknown_receiver
-from thc2aten.fixers.native.type_uses import FACTORIES, Use, is_checked, takes_type_first, use_of
+from thc2aten.fixers.native.type_uses import FACTORIES, Use, takes_type_first, use_of
 from thc2aten.project import Source, types
 from thc2aten.project.macro_scopes import has_hidden_uses
 from thc2aten.syntax.cpp import (
@@ -34,14 +34,20 @@ _MEMBERS = {
     "typeMeta": ("dtype(", "dtype("),
     "toString": ("toString(", None),
     "device_type": ("device().type(", "device().type("),
-    "backend": ("options().backend(", "backend("),
-    "elementSizeInBytes": ("element_size(", "dtype().itemsize("),
+    "elementSizeInBytes": ("dtype().itemsize(", "dtype().itemsize("),
 }
 # Members that give another type, and the options that mean the same.
 _CONVERSIONS = {"toScalarType": "dtype({})", "cpu": "device(at::kCPU)", "cuda": "device(at::kCUDA)"}
+_STILL_THERE = ("options", "backend", "copy", "id", "toBackend", *_CONVERSIONS)
 _OLD_FACTORIES = {"tensor": "empty", "scalarTensor": "scalar_tensor", "tensorFromBlob": "from_blob"}
 # What these took by default after their start and end, and must now be given ahead of the options.
 _OLD_DEFAULTS = {"linspace": ["100"], "logspace": ["100", "10.0"]}
+# Where these alone lie between an expression and its block, it runs whenever its statement does.
+_UNCONDITIONAL = (
+    *("argument_list", "call_expression", "field_expression", "parenthesized_expression"),
+    *("assignment_expression", "init_declarator", "declaration", "expression_statement", "return_statement"),
+)
+_JUMPS = ("return", "continue", "break", "goto")
 _STORED_TYPE = re.compile(r"auto|(?:(?:at|torch|c10)::)?(?:Type|DeprecatedTypeProperties)")
 
 
@@ -62,7 +68,7 @@ def type_call(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     elif edits:
         is_gone = member and (member.name in FACTORIES or member.name in _OLD_FACTORIES)
         yield Site(call.start, edits, severity="error" if is_gone else None, rule=rule)
-    elif member and member.name not in ("options", "copy", "id", "toBackend", *_CONVERSIONS):
+    elif member and member.name not in _STILL_THERE:
         yield Site(call.start, message=f"type().{member.name}() is gone", severity="error")
     else:
         message = "type() is deprecated, and this use of it has no direct successor"
@@ -179,23 +185,17 @@ def _comparison_edits(call: Call) -> list[Edit] | None:
     other = nodes.other_operand(side, "==", "!=")
     if not other or not side.parent:
         return []
-    negation = "!" if side.parent.operator == "!=" else ""
     if other_call := _type_call(other):
         if other.start < side.start:
             return None
-        if not is_checked(side) and not (_is_input(call) and _is_input(other_call)):
-            # An undefined tensor, such as a buffer before its first use, has a type's name but no options.
-            return [
-                Edit(side.start, call.node.start, ""),
-                Edit(call.start, side.end, "toString()"),
-                Edit(other.start, other_call.node.start, ""),
-                Edit(other_call.start, other.end, "toString()"),
-            ]
+        # An undefined tensor, such as an absent bias, has a type's name but no options.
         return [
-            Edit(side.start, call.node.start, negation),
-            Edit(call.start, other_call.node.start, "options().type_equal("),
-            Edit(other_call.start, other.end, "options())"),
+            Edit(side.start, call.node.start, ""),
+            Edit(call.start, side.end, "toString()"),
+            Edit(other.start, other_call.node.start, ""),
+            Edit(other_call.start, other.end, "toString()"),
         ]
+    negation = "!" if side.parent.operator == "!=" else ""
     constant, tensor = as_call(nodes.bare(other)), side.code.text[call.node.start : call.start]
     if constant and constant.name in ("CPU", "CUDA") and constant.qualifier in ("", "at", "torch"):
         if len(constant.arguments) == 1 and call.receiver and can_repeat(call.receiver):
@@ -205,12 +205,22 @@ def _comparison_edits(call: Call) -> list[Edit] | None:
     return []
 
 
-def _is_input(call: Call) -> bool:
-    """Whether the receiver is a parameter that its function is not there to fill."""
-    variable = scopes.variable(nodes.bare(call.receiver)) if call.receiver else None
-    if not variable or variable.kind != "parameter" or variable.initializer:
+def _always_runs(variable: Declaration, use: Node) -> bool:
+    """Whether a use is reached whenever the declaration is."""
+    outer = use.parent
+    while outer and outer.kind in _UNCONDITIONAL:
+        outer = outer.parent
+    if outer is not scopes.scope_of(variable):
         return False
-    return variable.is_const or variable.declarator is variable.identifier
+    ahead = Span(variable.node.end, use.statement.start)
+    return not any(any(use.code.find(jump, ahead)) for jump in _JUMPS)
+
+
+def _needs_a_device(use: Use | None, member: Call | None) -> bool:
+    """Whether this use threw for an undefined tensor, as `options()` does."""
+    if member:
+        return member.name in ("is_cuda", "device_type", *FACTORIES, *_OLD_FACTORIES)
+    return use in ("options", "dispatch")
 
 
 def _stored_edits(source: Source, call: Call, variable: Declaration) -> tuple[list[Edit], bool]:
@@ -231,6 +241,8 @@ def _stored_edits(source: Source, call: Call, variable: Declaration) -> tuple[li
     if uses and all(use == "dispatch" or (member and member.name == "scalarType") for _, use, member in uses):
         edits += [Edit(node.end, member.end, "") for node, _, member in uses if member]
         return [*edits, replace(call.identifier, "scalar_type")], bool(dispatched)
+    if not any(_needs_a_device(use, member) and _always_runs(variable, node) for node, use, member in uses):
+        return at_dispatches, bool(dispatched)
     for node, use, member in uses:
         if member and (successor := _MEMBERS.get(member.name, ("", None))[1]):
             edits.append(Edit(member.start, member.argument_list.start + 1, successor))

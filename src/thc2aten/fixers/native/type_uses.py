@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from thc2aten.project import Source, types
-from thc2aten.project.instantiation import enclosing_calls, is_dispatch
+from thc2aten.project.instantiation import is_dispatch
 from thc2aten.syntax.cpp import Call, Node, argument_of, nodes, scopes
 
 Use = Literal["dispatch", "options", "text"]
@@ -32,12 +32,6 @@ def takes_type_first(source: Source, node: Node) -> bool:
     return call is not None and index == 0 and len(call.arguments) > 1 and is_factory(source, call)
 
 
-def is_checked(node: Node) -> bool:
-    """Whether an expression is in the condition of one of torch's checks."""
-    checks = (call for call in enclosing_calls(node) if _MESSAGE_MACROS.get(call.name) == 1)
-    return any(call.arguments[0].holds(node) for call in checks)
-
-
 def use_of(source: Source, node: Node, depth: int = 0) -> Use | None:
     node = nodes.with_parentheses(node)
     if node.role == "right" and nodes.other_operand(node, "<<"):
@@ -48,7 +42,7 @@ def use_of(source: Source, node: Node, depth: int = 0) -> Use | None:
     is_torchs = call.name.startswith("AT_DISPATCH_") and not any(source.macros(call.name))
     if is_torchs or (call.name, call.qualifier) == ("scalar_type", "detail"):
         return "dispatch"
-    if is_factory(source, call) or call.name == "TensorOptions":
+    if is_factory(source, call) or (call.name == "TensorOptions" and len(call.arguments) == 1):
         return "options"
     if call.receiver:
         takes_options = call.name in _OPTIONS_MEMBERS and types.receiver_is_tensor(source, call.identifier)
