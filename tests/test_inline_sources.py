@@ -97,3 +97,10 @@ def test_a_header_is_not_added_where_it_cannot_stand(code, tmp_path):
     result = plan(write(tmp_path, {"ops.py": LOADER % "'', CODE", "kernels.py": kernels}))
     assert result.patch == b""
     assert any("move the code to a file" in finding.message for finding in result.findings)
+
+
+def test_text_that_python_replaces_stays(tmp_path):
+    files = {"ops.py": LOADER % "CODE.replace('data<float>', 'data<int>')", "kernels.py": f"CODE = '{OLD}'\n"}
+    migrate(write(tmp_path, files))
+    assert OLD in read(tmp_path)["kernels.py"].decode()
+    assert plan(tmp_path).findings

@@ -77,6 +77,19 @@ def older(folder, files, release=(1, 5), name="asked.py"):
         ),
         ({"a.cpp": "#define AT_CHECK TORCH_CHECK\n" + OUTDATED, "requirements.txt": "torch==1.4\n"}, None),
         ({"a.cpp": OUTDATED, "env.yml": "channels:\n  - pytorch\ndependencies:\n  - pytorch=1.0\n"}, True),
+        ({"a.cpp": OUTDATED, "requirements/docs.txt": "torch==1.4\n"}, None),
+        ({"a.cpp": OUTDATED, "requirements.txt": "numpy\n", "requirements-old.txt": "torch==1.4\n"}, None),
+        ({"a.cpp": OUTDATED, "requirements.txt": "torch==1.4", "env.yml": "dependencies:\n- pytorch"}, None),
+        ({"a.cpp": OUTDATED, "env.yml": "dependencies:\n- pytorch=1.0\nchannels:\n- pytorch\n"}, True),
+        ({"a.cpp": OUTDATED, "env.yml": "torch==1.4", "pyproject.toml": "dependencies = ['torch']"}, None),
+        (
+            {
+                "a.cpp": OUTDATED,
+                "env.yml": "torch==1.4",
+                "setup.py": SETUPTOOLS + "setup(install_requires=['torch'])",
+            },
+            None,
+        ),
         ({"a.cpp": LEGACY, "requirements.txt": "torch==2.2.0\n"}, None),
     ],
 )

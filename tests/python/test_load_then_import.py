@@ -20,6 +20,7 @@ def found(folder, files):
         ("ours: object = load('fused', [])\nimport fused", [("warning", None)]),
         ("ours = load('fused', [])\nsys.modules['fused'] = ours\nimport fused", []),
         ("sys.modules['fused'] = load('fused', [])\nimport fused", []),
+        ("load('fused', [], is_python_module=flag)\nimport fused", [("warning", "unsafe")]),
         ("load('select', [])\nimport select", []),
     ],
 )

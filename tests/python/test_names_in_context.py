@@ -19,6 +19,16 @@ REPORTED = {
     "a probe": {"a.py": TRIED % ("torch.symeig(a, True)", "RuntimeError", "old = False")},
     "a setting that is only tried": {"a.py": TRIED % ("torch.set_deterministic(True)", "Exception", "pass")},
     "a newer fallback": {"a.py": TRIED % ("y = torch.rfft(x, 1)", "Exception", "y = torch.fft.rfft(x)")},
+    "any other fallback": {"a.py": TRIED % ("y = torch.rfft(x, 1)", "Exception", "y = new(x)")},
+    "a name with a fallback": {"a.py": "import numpy\n" + TRIED % ("y = f(numpy.float)", "", "y = f('f4')")},
+    "a fallback in the caller": {"a.py": QR + TRIED % ("y = f(x)", "RuntimeError", "y = new(x)")},
+    "a failure that is expected": {"a.py": TORCH + "with raises(RuntimeError):\n    y = torch.cholesky(a)\n"},
+    "a child of a scripted module": {"a.py": QR, "b.py": TORCH + "g = torch.jit.script(Net())\n"},
+    "a module that is no attribute": {"a.py": TORCH + "lr = torch.optim.sgd.required\n"},
+    "a handler that another call needs": {
+        "a.py": "import pkg_resources as p\nfolder = p.get_distribution('b').location\n"
+        "try:\n    v = p.get_distribution('a').version\nexcept p.DistributionNotFound:\n    v = None\n"
+    },
     "scripted by another file": {"a.py": QR, "b.py": TORCH + "from a import f\ng = torch.jit.script(f)\n"},
     "called by a script": {"a.py": QR + "@torch.jit.script\ndef g(x):\n    f(x)\n"},
     "a file that is opened elsewhere": {"a.py": "import cPickle\ndef save(o, f):\n    cPickle.dump(o, f)\n"},
@@ -34,6 +44,14 @@ FIXED = {
     "a fallback for bad data": (
         {"a.py": TRIED % ("L = torch.cholesky(a)", "RuntimeError", "L = torch.cholesky(a + jitter)")},
         "L = torch.linalg.cholesky(a)\n",
+    ),
+    "a function that hides its module": (
+        {"a.py": TORCH + "torch.nn.parallel.distributed.replicate(m, d)\n"},
+        "torch.nn.parallel.replicate(m, d)",
+    ),
+    "a stand-in for a singular matrix": (
+        {"a.py": TRIED % ("x, _ = torch.solve(eye, a)", "", "x = eye")},
+        "x = _solve_matrices(eye, a)",
     ),
     "a builtin that torch hides": ({"a.py": "from torch import *\n" + FLOAT}, "(1, builtins.float)"),
     "a lazy import": (

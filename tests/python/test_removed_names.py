@@ -59,7 +59,7 @@ FIXED = {
     ),
     "an unused import": ("from fractions import gcd\nx = 1\n", "x = 1\n"),
     "an import that our fix left unused": (
-        "try:\n    import imp\n    m = imp.load_source(a, b)\nexcept Exception:\n    print('no')\n",
+        "try:\n    import imp\n    m = imp.load_source(a, b)\nexcept OSError:\n    print('no')\n",
         "try:\n    m = load_source(a, b)\n",
     ),
     "a version": (

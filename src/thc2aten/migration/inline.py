@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from thc2aten.core.changes import Revision
 from thc2aten.core.model import Edit
 from thc2aten.engine.draft import Draft
 from thc2aten.migration.result import FileResult
@@ -60,6 +61,7 @@ def migrate_strings(draft: Draft, path: Path, migrate: Callable[[Project, Path],
             if (
                 result.helpers
                 or not _fits(source, string, edits)
+                or _changes_pattern(source, string, edits)
                 or _may_nest_include(source.module[string], argument, edits)
                 or _touches_shared_name(source, argument, edits)
                 or _drops_shared_header(source, string, argument, edits)
@@ -121,6 +123,20 @@ def _may_be_of(attribute: flow.Value, definition: Node) -> bool:
 
 def _bases(module: Module, definition: Node) -> list[str]:
     return [module[base] for base in items(definition.child_by_field_name("superclasses"))]
+
+
+def _changes_pattern(source: Source, string: Node, edits: Sequence[Edit]) -> bool:
+    """Whether the edits add or take away text that a `replace()` looks for, to make a variant of the code."""
+    start = string.start_byte
+    old = source.module[string]
+    new = Revision(old).edited([Edit(e.start - start, e.end - start, e.text) for e in edits]).text
+    for reader in (source, *source.project.containing("load_inline")):
+        for call in names.calls(reader.module, "replace"):
+            for argument in reader.module.arguments(call)[0][:1]:
+                pattern = reader.module.string_value(argument)
+                if pattern and old.count(pattern) != new.count(pattern):
+                    return True
+    return False
 
 
 def _may_nest_include(text: str, argument: _Argument, edits: Sequence[Edit]) -> bool:

@@ -9,13 +9,25 @@ from thc2aten.project.dating import EARLIEST, NEVER, Mark
 from thc2aten.project.project import Project, Source
 
 _FILES = "setup.py setup.cfg pyproject.toml *requirements*.txt requirements/*.txt *env*.y*ml"
+# Any other may be for the documentation, or for an old release that is only also supported.
+_MAIN_FILE = re.compile(
+    r"setup\.(?:py|cfg)|pyproject\.toml|(?:requirements|base|main|runtime)\.txt|env(?:ironment)?\.ya?ml"
+)
 _PIN = re.compile(
     r"^[^#\r\n]*?(?<![\w.-])"
     r"(?P<text>(?:py)?torch *(?P<sign>==?|~=|>=?) *(?P<major>\d+)\.(?P<minor>\d+)[\w.]*)"
     r"(?P<marker>[^#\r\n]*;)?",
     re.MULTILINE,
 )
-_ANY_RELEASE = re.compile(r"^torch[ \t]*(?:[#<!@;\[].*)?\r?$", re.MULTILINE)
+_ANY_RELEASE = re.compile(
+    r"""^[ \t]*torch[ \t]*(?:[#<!@;\[].*|>=? *\d+|= *["']\*["'])?\r?$|["']torch(?: *[<!@;].*?|>=?\d+)?["']""",
+    re.MULTILINE,
+)
+# In an environment file, `- pytorch` is also a channel.
+_ANY_IN_ENVIRONMENT = re.compile(
+    r"^dependencies:.*(?:\n(?:[ \t#\r-].*)?)*?\n[ \t]*- *(?:\w+::)?(?:py)?torch[ \t]*(?:[#<!].*)?\r?$",
+    re.MULTILINE,
+)
 _POETRY_PIN = re.compile(
     r"""^(?P<text>torch *= *(?:\{.*?version *= *)?["'](?P<sign>[\^~>=]*) *(?P<major>\d+)\.(?P<minor>\d+))""",
     re.MULTILINE,
@@ -26,7 +38,9 @@ def pins(project: Project, folder: Path) -> list[Mark]:
     """What the nearest folder at or above this one requires of torch."""
     for files in _files_upward(project, folder):
         if found := [mark for source in project.sources(files) for mark in _pins_in(source)]:
-            return found
+            if any(_MAIN_FILE.fullmatch(mark.source.path.name) for mark in found):
+                return found
+            return [mark._replace(before=NEVER) for mark in found]
     return []
 
 
@@ -46,7 +60,8 @@ def _files_upward(project: Project, folder: Path) -> Iterator[list[Path]]:
 def _pins_in(source: Source) -> Iterator[Mark]:
     if source.language != "python":
         yield from _pins_between(source, 0, len(source.text))
-        if source.path.suffix == ".txt" and (match := _ANY_RELEASE.search(source.text)):
+        unpinned = _ANY_IN_ENVIRONMENT if source.path.suffix in (".yml", ".yaml") else _ANY_RELEASE
+        if match := unpinned.search(source.text):
             yield Mark(EARLIEST, NEVER, "torch", source, match.start())
         for match in _POETRY_PIN.finditer(source.text):
             yield _mark(source, 0, match, is_exact=match["sign"] in ("", "=="))
@@ -55,6 +70,8 @@ def _pins_in(source: Source) -> Iterator[Mark]:
         for leaf in flow.leaves(argument):
             if leaf.node.type == "string":
                 yield from _pins_between(leaf.source, *leaf.node.byte_range)
+                if _ANY_RELEASE.fullmatch(leaf.text):
+                    yield Mark(EARLIEST, NEVER, "torch", leaf.source, leaf.node.start_byte)
 
 
 def _pins_between(source: Source, start: int, end: int) -> Iterator[Mark]:

@@ -86,7 +86,7 @@ def rewrite(module: Module, row: Row, call: Call) -> list[Edit]:
     given = bind(module, row, call)
     if given is None or (row.tested and not _is_only_tested(module, call.node)):
         return []
-    if row.plain and not _is_plain_name(module, given[row.plain]):
+    if row.plain and not is_plain_name(module, given[row.plain]):
         return []
     chosen = _chosen(module, row, given)
     taking = _taking_item(module, call.node, row.item) if row.item else []
@@ -137,7 +137,7 @@ def _first_call(module: Module, helper: str) -> Node:
     return module.remember(("first call", helper), find)
 
 
-def _is_plain_name(module: Module, node: Node) -> bool:
+def is_plain_name(module: Module, node: Node) -> bool:
     if module[node] in ("__name__", "__package__"):
         return True
     binders = names.bindings(module, node) if node.type == "identifier" else [node]

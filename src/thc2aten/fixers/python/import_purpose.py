@@ -18,9 +18,10 @@ _CATCH_ALL = (
     "NameError",
     "AttributeError",
 )
+_CATCH_ATTRIBUTES = ("Exception", "BaseException", "AttributeError")
 # Some removed functions are still there, and only throw.
-_CATCH_CALLS = (*_CATCH_ALL, "RuntimeError")
-_NEWER_PACKAGES = ("torch.fft.", "torch.linalg.")
+_CATCH_CALLS = (*_CATCH_ATTRIBUTES, "RuntimeError")
+_FAIL_IF_SINGULAR = ("torch.solve", "torch.gesv", "torch.cholesky", "torch.potrf")
 
 
 def catcher(module: Module, node: Node, errors: Sequence[str] = _CATCH_ALL) -> Node | None:
@@ -60,24 +61,63 @@ def _swallows(module: Module, handler: Node, errors: Sequence[str]) -> bool:
     return not any(statement.type == "raise_statement" for statement in items(body))
 
 
-def doubted_if_tried(module: Module, call: Node, site: Site) -> Site:
-    """A probe, or a call with a newer fallback, sends the code down another path once it stops failing."""
-    attempt = catcher(module, call, _CATCH_CALLS)
-    if not attempt or not (_is_dropped(module, call) or _falls_back_on_newer(module, attempt)):
-        return site
+def doubted_if_tried(module: Module, use: Node, site: Site) -> Site:
+    """Code that survives the failure of a call or a name goes down another path once that stops failing."""
+    errors = _CATCH_CALLS if use.type == "call" else _CATCH_ATTRIBUTES
+    attempt = catcher(module, use, errors)
+    if attempt and not _fails_again(module, attempt, use) and not _awaits_singular(module, attempt, use):
+        return counted_on(site)
+    function = names.scope_of(use)
+    if function.type == "function_definition":
+        for call in names.calls(module, module.field(function, "name")):
+            attempt = catcher(module, call, errors)
+            if attempt and _has_other_result(module, attempt) and not _fails_again(module, attempt, call):
+                return counted_on(site)
+    return site
+
+
+def counted_on(site: Site) -> Site:
     message = f"{site.message}; the code may count on that"
     return site._replace(message=message, safe=False, severity="warning")
 
 
-def _is_dropped(module: Module, call: Node) -> bool:
+def _handlers(attempt: Node) -> list[Node]:
+    return [part for part in items(attempt) if part.type == "except_clause"]
+
+
+def _fails_again(module: Module, attempt: Node, use: Node) -> bool:
+    """Whether a handler uses the same name with no net, as a second try on other data does."""
+    name = use.children[0] if use.type == "call" else use
+    for handler in _handlers(attempt):
+        for other in module.nodes(name.type, within=handler):
+            if module[other] == module[name] and not catcher(module, other, _CATCH_CALLS):
+                return True
+    return False
+
+
+def _awaits_singular(module: Module, attempt: Node, call: Node) -> bool:
+    """Whether the handlers compute nothing, and only put a ready value in place of a solver's result."""
+    if call.type != "call" or names.callee(module, call) not in _FAIL_IF_SINGULAR or not _handlers(attempt):
+        return False
+    left = module.field(items(edits.statement_of(call))[0], "left")
+    result = left.partition(",")[0]
+    for handler in _handlers(attempt):
+        for statement in items(handler.children[-1]):
+            if any(module.nodes("call", within=statement)) or not module[statement].startswith(f"{result} ="):
+                return False
+    return True
+
+
+def _has_other_result(module: Module, attempt: Node) -> bool:
+    return any(any(module.nodes("assignment", "return_statement", within=h)) for h in _handlers(attempt))
+
+
+def is_only_probed(module: Module, call: Node) -> bool:
+    """Whether a call's failure is caught and its result is dropped."""
     outer = call.parent
-    return outer is not None and (outer.type == "expression_statement" or module.field(outer, "left") == "_")
-
-
-def _falls_back_on_newer(module: Module, attempt: Node) -> bool:
-    handlers = (part for part in items(attempt) if part.type == "except_clause")
-    mentions = (node for handler in handlers for node in module.nodes("attribute", within=handler))
-    return any(names.resolve(module, node).startswith(_NEWER_PACKAGES) for node in mentions)
+    if not outer or not catcher(module, call):
+        return False
+    return outer.type == "expression_statement" or module.field(outer, "left") == "_"
 
 
 def only_imports(module: Module, statement: Node) -> bool:

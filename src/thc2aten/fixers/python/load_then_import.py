@@ -37,7 +37,8 @@ def _site(source: Source, call: Node) -> Site | None:
     spelled = names.spell(module, "sys:modules", call)
     if spelled and name.type in ("string", "identifier", "attribute") and (is_dropped or _is_assigned(call)):
         fix = [Edit(call.start_byte, call.start_byte, f"{spelled[0]}[{module[name]}] = "), *spelled[1]]
-    if is_dropped and not any(argument.type == "dictionary_splat" for argument in positional):
+    is_unpacked = any(argument.type == "dictionary_splat" for argument in positional)
+    if is_dropped and not is_unpacked and module[keywords.get("is_python_module")] in ("", "True"):
         return Site(call.start_byte, fix)
     # The import may be of an installed namesake, if the result is kept or unseen options make it no module.
     message = "the import of this name fails, unless a module of that name is installed"

@@ -1,11 +1,13 @@
 """The errors of pkg_resources. What raises one and what catches it go over to importlib together."""
 
+from tree_sitter import Node
+
+from thc2aten.fixers.python import call_rows
 from thc2aten.project import Source
-from thc2aten.syntax.python import names
+from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module
 
 _NOT_FOUND, _ITS_BASE = "DistributionNotFound", "ResolutionError"
-_REPLACED = {"pkg_resources.get_distribution", "pkg_resources.parse_version"}
 
 
 def come_from_importlib(module: Module) -> bool:
@@ -17,7 +19,7 @@ def are_still_caught(source: Source) -> bool:
     """Whether a handler of the old errors stays, here or in a file that awaits them from another."""
     if source.has_word(_ITS_BASE):
         return True
-    if source.has_word(_NOT_FOUND) and _callees(source.module, "pkg_resources.") - _REPLACED:
+    if source.has_word(_NOT_FOUND) and any(_stays(source.module, c) for c in source.module.nodes("call")):
         return True
     project = source.project.original
 
@@ -26,6 +28,18 @@ def are_still_caught(source: Source) -> bool:
         return any(_only_catches(catcher) for catcher in catchers)
 
     return project.remember("errors of pkg_resources are awaited", look)
+
+
+def _stays(module: Module, call: Node) -> bool:
+    """Whether this is a call of pkg_resources that no default fix takes away."""
+    callee = names.callee(module, call)
+    if callee != "pkg_resources.get_distribution":
+        return callee.startswith("pkg_resources.") and callee != "pkg_resources.parse_version"
+    positional, _ = module.arguments(call)
+    is_version = module.field(edits.attribute_of(call) or call, "attribute") == "version"
+    if not is_version or len(positional) != 1 or guards.guard(module, call):
+        return True
+    return not call_rows.is_plain_name(module, positional[0])
 
 
 def _only_catches(source: Source) -> bool:

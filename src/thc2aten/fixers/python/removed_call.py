@@ -6,13 +6,13 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import call_rows, import_purpose, package_errors, removed, tensors
+from thc2aten.fixers.python import call_rows, import_purpose, package_errors, removed, tensors, torchscript
 from thc2aten.fixers.python.call_rows import Call, Row
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, guards, names
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, ancestors
 
 # Arguments that have become required: how many stand before each, and its old default.
 _REQUIRED = {
@@ -21,7 +21,6 @@ _REQUIRED = {
     "torch.ops.aten.grid_sampler_2d_backward": (6, "output_mask=[True, True]"),
     "torch.ops.aten.grid_sampler_3d_backward": (6, "output_mask=[True, True]"),
 }
-_SCRIPTERS = ("torch.jit.script", "torch.jit.script_method", "torch.jit.export")
 
 
 def has_rows(dotted: str) -> bool:
@@ -74,7 +73,7 @@ def _rewritten(source: Source, node: Node) -> Site | None:
             doubt = row.unsafe
             if name.startswith("pkg_resources.") and package_errors.are_still_caught(source):
                 doubt = "the code catches an error that importlib.metadata does not raise"
-            if row.helper and _is_scripted(source, node):
+            if row.helper and _may_be_scripted(source, node):
                 doubt = f"TorchScript may not take {row.helper}"
             message = "; ".join(filter(None, (f"{name} is gone", doubt)))
             return Site(node.start_byte, fix, message, safe=not doubt)
@@ -85,29 +84,10 @@ def _rewritten(source: Source, node: Node) -> Site | None:
     )
 
 
-def _is_scripted(source: Source, node: Node) -> bool:
-    """Whether a definition around it is decorated, used by one that is, or named in a file that scripts."""
-    module = source.module
-    if _is_decorated(module, node):
-        return True
-    definitions = [n for n in ancestors(node) if n.type in ("function_definition", "class_definition")]
-    if not definitions:
-        return False
-    name = module.field(definitions[-1], "name")
-    if any(_is_decorated(module, use) for use in edits.references(module, name)):
-        return True
-    for other in source.project.containing("jit"):
-        if other.has_word(name) and other.has_word("script"):
-            calls = names.calls(other.module, "script")
-            if any(names.callee(other.module, call) in _SCRIPTERS for call in calls):
-                return True
-    return False
-
-
-def _is_decorated(module: Module, node: Node) -> bool:
-    definitions = (outer for outer in ancestors(node) if outer.type == "decorated_definition")
-    decorators = (decorator for definition in definitions for decorator in items(definition)[:-1])
-    return any(names.resolve(module, items(decorator)[0]) in _SCRIPTERS for decorator in decorators)
+def _may_be_scripted(source: Source, node: Node) -> bool:
+    """TorchScript compiles all that it reaches, through any file and any child of a module."""
+    is_in_function = any(outer.type == "function_definition" for outer in ancestors(node))
+    return is_in_function and torchscript.is_used_by(source.project)
 
 
 def _may_be_tensor(source: Source, method: Node) -> bool:

@@ -16,6 +16,8 @@ from thc2aten.syntax.python.tree import Module, items
 
 # A site, and whether its fix takes a Python 2 file a step towards Python 3.
 Found = tuple[Site, bool]
+# Its package deletes the attribute, so only `from ... import` gets at what is in it.
+_HIDDEN_MODULE = "torch.optim.optimizer:"
 
 
 @on_file("import", "def", "print", "xrange", "basestring", "raw_input", "unichr", language="python")
@@ -89,7 +91,7 @@ def _doubted_builtin(module: Module, name: Node, site: Site) -> Site:
     if not call and name.parent and name.parent.type == "argument_list":
         call = name.parent.parent
     if call and module.field(call, "function") in (module[name], "isinstance", "issubclass", "type"):
-        return import_purpose.doubted_if_tried(module, call, site)
+        return import_purpose.counted_on(site) if import_purpose.is_only_probed(module, call) else site
     return site
 
 
@@ -117,8 +119,8 @@ def _uses(source: Source, words: list[str]) -> Iterator[Found]:
         site = removed.doubted_if_supplied(source, dotted, site)
         if node == name and fix:
             site = _doubted_builtin(module, name, site)
-        elif (call := edits.call_of(node)) and not row.is_python_2:
-            site = import_purpose.doubted_if_tried(module, call, site)
+        elif not row.is_python_2:
+            site = import_purpose.doubted_if_tried(module, node, site)
         yield site, row.is_python_2
 
 
@@ -159,7 +161,9 @@ def _in_place(module: Module, node: Node, row: Removed) -> list[Edit]:
     if row.value:
         fitted = snippets.expression(module, row.value, node, {})
         return [edits.replace(node, fitted.text)] if fitted else []
-    spelled = names.spell(module, row.successor, node) if row.successor else None
+    if not row.successor or row.successor.startswith(_HIDDEN_MODULE):
+        return []
+    spelled = names.spell(module, row.successor, node)
     return [edits.replace(node, spelled[0]), *spelled[1]] if spelled else []
 
 
@@ -214,9 +218,7 @@ def _doubted_if_caught(module: Module, statement: Node, site: Site) -> Site:
     catcher = import_purpose.catcher(module, statement)
     if not catcher or import_purpose.only_imports(module, catcher):
         return site
-    return site._replace(
-        safe=False, severity="warning", message=f"{site.message}; the code may count on that"
-    )
+    return import_purpose.counted_on(site)
 
 
 def _is_only_tried(source: Source, statement: Node, path: str, bound: str) -> bool:
