@@ -45,6 +45,12 @@ _ATTRIBUTES = {
 _MANAGED = ("cudaMallocManaged", "cuMemAllocManaged", "__managed__", "isManaged")
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 _FUNCTOR_TYPES = ("result_type", "argument_type", "first_argument_type", "second_argument_type")
+_RESULT_READERS = {
+    "transform_iterator",
+    "make_transform_iterator",
+    "transform_inclusive_scan",
+    "transform_exclusive_scan",
+}
 _FIELDS = (*_ATTRIBUTES, "cooperativeMultiDeviceLaunch", "memoryType", "isManaged")
 
 
@@ -94,6 +100,8 @@ def _queried_device(properties: Node) -> str | None:
     call = nodes.argument_of(address)[0] if address else None
     if not call or call.name != "cudaGetDeviceProperties" or len(call.arguments) != 2:
         return None
+    if not _still_names_it(call, properties):
+        return None
     loops = [outer for outer in properties.enclosing() if outer.kind in _LOOPS and not outer.holds(call.node)]
     device, between = call.arguments[1], Span(call.end, loops[-1].end if loops else properties.start)
     numbers = [code.at(at) for word in words_of(device.spelling) for at in code.find(word, between)]
@@ -105,6 +113,21 @@ def _queried_device(properties: Node) -> str | None:
     block = next(outer for outer in call.node.enclosing() if outer.kind == "compound_statement")
     is_kept = block.holds(properties) and not any(map(nodes.is_written, numbers))
     return device.text if is_kept and can_repeat(device) else None
+
+
+def _still_names_it(query: Call, use: Node) -> bool:
+    """Whether the query's device is a constant or a local variable that the use still sees."""
+    code, device = use.code, query.arguments[1]
+    if device.kind == "number_literal":
+        return True
+    if any(outer.kind in _LOOPS and not outer.holds(use) for outer in query.node.enclosing()):
+        return False
+    if not set(code.conditions_at(query.start)) <= set(code.conditions_at(use.start)):
+        return False
+    declared = scopes.variable(device)
+    if not declared or declared != scopes.lookup(use, declared.name):
+        return False
+    return declared.is_const or not (declared.owner or scopes.is_global(declared))
 
 
 @on_file("texture", "surface")
@@ -139,7 +162,29 @@ def thrust_functor_base(source: Source, settings: Settings) -> Iterator[Site]:
             start = code.before(clause.start).end
             if code.text[start : clause.start].strip():
                 start = clause.start  # a comment or a directive stays
-            yield Site(name.start, [Edit(start, clause.end, "")], f"thrust::{name.text} is gone")
+            message = f"thrust::{name.text} is gone"
+            is_safe = _keeps_result_type(source, name, clause.parent)
+            if not is_safe:
+                message += ", and results now have the type that operator() returns"
+            yield Site(name.start, [Edit(start, clause.end, "")], message, is_safe)
+
+
+def _keeps_result_type(source: Source, base: Node, functor: Node) -> bool:
+    """Transforming iterators and scans converted each result to the base's last argument."""
+    body, stated = functor.child("body"), nodes.template_arguments(base)[-1:]
+    members = scopes.declared_in(body.children) if body else ()
+    returned = {each.type_name + "*" * each.pointers for each in members if each.name == "operator()"}
+    if returned == {each.spelling for each in stated}:
+        return True
+    name = nodes.name_of(functor.child("name") or base).text
+    for user in source.mentioning(name):
+        for mention in map(user.code.at, user.code.find(name)):
+            if user is source and functor.holds(mention):
+                continue
+            function = function_at(mention)
+            if (words_of(function.node.spelling) if function else user.words) & _RESULT_READERS:
+                return False
+    return True
 
 
 def _reads_inherited(source: Source, name: str) -> bool:

@@ -18,6 +18,7 @@ from thc2aten.syntax.cpp import (
     replace,
     scopes,
 )
+from thc2aten.syntax.cpp.conditions import Environment, evaluate
 
 HELPER, HEADER = "thc2aten::atomic_add", "thc2aten_atomics.cuh"
 
@@ -28,6 +29,8 @@ _ODD_INTEGER = re.compile(
 _CUDAS_OWN = re.compile(r"float[24]?|double|int|unsigned[\w ]*|u?int\d+_t|__\w+|half2?|nv_\w+")
 _ACCUMULATORS = {"acc_type", "at::acc_type"}  # never half, but int64_t for every integer
 _HALF_TAGS = {"Half", "kHalf", "BFloat16", "kBFloat16", "kFloat16"}
+_ON_DEVICE = {"__device__", "C10_DEVICE", "C10_HOST_DEVICE"}
+_UNDER_NVCC: Environment = {"__NVCC__": 1, "__CUDACC__": 1}
 _SERVING_HEADERS = (
     "ATen/cuda/Atomic.cuh",
     "ATen/cuda/CUDAApplyUtils.cuh",
@@ -107,6 +110,7 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
     served = {kind for other in source.mentioning("atomicAdd") for _, kind in own_overloads(other)}
     if UNKNOWN in served or any(source.macros("atomicAdd")):
         return
+    has_host_overload = any(_adds_on_host(other) for other in source.visible() if "atomicAdd" in other.words)
     for offset in source.code.find("atomicAdd"):
         if source.code.at(offset).is_damaged:
             yield unreadable(source, offset, settings)
@@ -125,9 +129,9 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
         if set(map(_family, kinds)) <= served:
             continue
         lacking = {kind for kind in kinds if _TORCH_HALF.fullmatch(kind) or _ODD_INTEGER.fullmatch(kind)}
-        is_safe = True
+        is_safe = not has_host_overload
         if not all(map(_CUDAS_OWN.fullmatch, kinds - lacking)):
-            is_safe = not any(map(_adds_other_things, source.mentioning("atomicAdd")))
+            is_safe = is_safe and not any(map(_adds_other_things, source.mentioning("atomicAdd")))
             if any("::" in kind for kind in kinds - lacking - _ACCUMULATORS):
                 is_safe = is_safe and not source.sees_header(reach.is_foreign)
             if leaned or any(_names_half(user.content) for user in source.with_includers()):
@@ -141,6 +145,16 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
 def is_in_overload(call: Call) -> bool:
     function = function_at(call.node)
     return bool(function and function.name == "atomicAdd")
+
+
+def _adds_on_host(source: Source) -> bool:
+    """Whether a file has an overload for the CPU, where the helper is only declared."""
+    for function, _ in own_overloads(source):
+        if source.expansion(function.specifiers).isdisjoint(_ON_DEVICE):
+            return True
+        if any(evaluate(each, [_UNDER_NVCC]) is False for each in source.code.conditions_at(function.offset)):
+            return True
+    return False
 
 
 def _adds_other_things(source: Source) -> bool:

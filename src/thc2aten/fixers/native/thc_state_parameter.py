@@ -6,7 +6,7 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native import thc_state
-from thc2aten.project import Project, Source
+from thc2aten.project import Project, Source, types
 from thc2aten.syntax.cpp import (
     NULLS,
     Call,
@@ -83,7 +83,7 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
                 if _stops_the_fix(user, identifier, found):
                     return []
             elif index < len(call.arguments) <= most:
-                is_ours = _passes_state(user, call.arguments[index], name)
+                is_ours = _passes_state(user, call, index)
                 if is_ours is None:
                     return []
                 if is_ours:
@@ -136,18 +136,31 @@ def _arities(function: Declaration) -> range:
     return range(len(required), len(function.parameters) + 1)
 
 
-def _passes_state(source: Source, argument: Node, function: str) -> bool | None:
+def _passes_state(source: Source, call: Call, index: int) -> bool | None:
     """Another function of the same name may take something else in that place."""
+    argument = call.arguments[index]
     is_state = thc_state.is_state(source, argument)
     if is_state is None or argument.spelling in NULLS:
-        declarations = [each for _, each in source.declarations(function) if each.kind == "function"]
+        declarations = [each for _, each in source.declarations(call.name) if each.kind == "function"]
         taking = [any(p.type_name == "THCState" for p in each.parameters) for each in declarations]
         if not any(taking):
             return False
-        is_state = True if all(taking) else None
+        is_state = True if all(taking) and _surely_calls(source, call, declarations) else None
     if is_state and not thc_state.has_no_effect(argument):
         return None
     return is_state
+
+
+def _surely_calls(source: Source, call: Call, functions: list[Declaration]) -> bool:
+    """Whether a call is of one of these, and not of a library's function or member of that name."""
+    fitting = [each for each in functions if len(call.arguments) in _arities(each)]
+    if call.receiver:
+        kind = types.type_of(source, call.receiver)
+        owners = [each.node for each in source.classes(kind.name)] if kind else []
+        return any(each.owner in owners for each in fitting)
+    if not call.qualifier and any(map(source.opens, ("std", "thrust"))):
+        return False
+    return any(scopes.is_reached_by(each, call.qualifier) for each in fitting)
 
 
 def _remove_argument(call: Call, index: int) -> Edit:

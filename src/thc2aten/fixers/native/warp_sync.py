@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from thc2aten.core.model import Site, Span
+from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_call
 from thc2aten.project import Source, reach
-from thc2aten.syntax.cpp import Call, Node, function_at, insert, nodes, scopes
+from thc2aten.syntax.cpp import Call, Node, function_at, insert, nodes, scopes, words_of
 from thc2aten.syntax.cpp.conditions import evaluate
 
 _UNIFORM_NAMES = {"warpSize", "C10_WARP_SIZE", "sizeof", "int", "unsigned"}
@@ -61,7 +61,7 @@ def _whole_warp_arrives(source: Source, node: Node, depth: int = 0) -> bool:
     if _is_called_from_other_units(source, function.name):
         return False
     callers = list(source.callers(function.name))
-    leaves = any(code.find("return", Span(node.start, start)))
+    leaves = "return" in source.expansion(words_of(code.mask[node.start : start]))
     return bool(callers) and not leaves and all(_whole_warp_arrives(u, c.node, depth + 1) for u, c in callers)
 
 

@@ -130,11 +130,18 @@ def atomic_add_half_cast(source: Source, settings: Settings) -> Iterator[Site]:
         is_sure = is_generic and source.uses_torch  # the helper needs c10
         if is_wrapper and function.name != "atomicAdd":
             repaired.add(function.body)
-            yield Site(call.start, [_forwarding(function, function.body)], safe=is_sure, includes=[HEADER])
+            is_safe = is_sure and not _passes_cudas_half(source, function)
+            yield Site(call.start, [_forwarding(function, function.body)], safe=is_safe, includes=[HEADER])
         else:
             edit = replace(call.node, f"{HELPER}({pointer.text}, {_unconverted(call.arguments[1]).text})")
             is_safe = is_sure and call.node.holds(pointer) and _does_without_half(source, call)
             yield Site(call.start, [edit], safe=is_safe, includes=[HEADER])
+
+
+def _passes_cudas_half(source: Source, function: Declaration) -> bool:
+    """Whether it takes or returns a `__half`, which torch's flags let nothing convert."""
+    kinds = (types.named_type(source, each.type) for each in (function, *function.parameters))
+    return any(kind and kind.name in ("__half", "half") for kind in kinds)
 
 
 def _adds_in_other_types(source: Source, function: Declaration) -> bool:
