@@ -39,6 +39,15 @@ def cmake(text):
 
 
 WORKING = {
+    "PTX added in place": script(f'{LIST} = "8.6"\n{LIST} += "+PTX"\nflags = []'),
+    "PTX added to each": script(f'{LIST} = ";".join(a + "+PTX" for a in ["7.5", "8.6"])\nflags = []'),
+    "PTX added by a shell": shell("export TORCH_CUDA_ARCH_LIST=8.6\nTORCH_CUDA_ARCH_LIST+=+PTX"),
+    "list parsed in a message": script(f'{LIST} = "8.6"\nflags = []\nprint(float({LIST}))'),
+    "standard of a preset": {
+        **cmake(FIND + TARGET),
+        "CMakePresets.json": '{"configurePresets": [{"cacheVariables": {"CMAKE_CXX_STANDARD": "23"}}]}',
+    },
+    "standard in a file": shell("g++ @flags.txt -I$TORCH -shared op.cpp -o op.so -ltorch"),
     "cubin": shell(f"nvcc -cubin {SM_86} k.cu"),
     "cubin of another goal": make(f"F = {SM_86}\nsass:\n\tnvcc $(F) -cubin k.cu"),
     "cubin of a script": script(f'flags = []\nos.system("nvcc -cubin {SM_86} k.cu")'),
@@ -81,6 +90,9 @@ WORKING = {
     },
 }
 BROKEN = {
+    "list indexed in a message": script(f"archs = [60, 70, 80]\n{EACH}\nprint(archs[2])"),
+    "flag in two strings": script('flags = ["-gencode", "arch=compute_70," "code=sm_70"]'),
+    "command for C too": shell("gcc -Werror -I$TORCH -shared util.c op.cpp -o op.so -ltorch"),
     "unpacked": host('F = ["-O3", "-std=c++14"]\nlevel, standard = F'),
     "index in a table": host('F = {"cxx": ["-std=c++14", "-O3"]}\nF["cxx"][1] = "-O0"'),
     "index in the extension": host('F = ["-std=c++14", "-O3"]', 'e.extra_compile_args[1] = "-O0"'),
@@ -123,6 +135,12 @@ BROKEN = {
     },
 }
 MENDED = {
+    "renamed GPU": (script('flags = ["-arch=sm_101"]'), '["-arch=sm_110"]'),
+    "renamed GPU in a list": (shell('export TORCH_CUDA_ARCH_LIST="7.2;8.7;10.1"'), '"8.7;11.0+PTX"'),
+    "renamed specific GPU": (shell('export TORCH_CUDA_ARCH_LIST="9.0a;10.1a"'), '"9.0a;11.0a"'),
+    "GPU under both names": (shell('export TORCH_CUDA_ARCH_LIST="10.1;11.0+PTX"'), '"11.0+PTX"'),
+    "the only PTX": (shell('export TORCH_CUDA_ARCH_LIST="6.0;7.0+PTX;9.0a"'), '"7.5+PTX;9.0a"'),
+    "standard handed to clang": (host('F = ["-Xclang", "-std=c++14", "-g"]'), '["-g"]'),
     "appended option": (host('F = ["-std=c++14"]\nF.append("-Xcompiler")\nF.append("-g")'), "F = []"),
     "shown flags": (host('F = ["-g", "-std=c++14"]\nprint(" ".join(F))'), '["-g"]'),
     "returned list": (

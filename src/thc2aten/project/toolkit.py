@@ -7,7 +7,7 @@ from thc2aten.core.errors import Thc2atenError
 
 # The first entry of `nvcc --list-gpu-code`, by major release.
 _OLDEST_TARGETS = {11: 35, 12: 50, 13: 75}
-_RENAMED_IN_13 = 101  # it is sm_110 there
+_RENAMED_IN_13 = {101: 110}
 _OLDEST_TOOLKIT = (11, 8)
 
 
@@ -25,7 +25,15 @@ class Toolkit(NamedTuple):
 
     def refuses(self, number: int) -> bool:
         """Whether it has dropped `sm_NUMBER`."""
-        return number < self.oldest_target or (number == _RENAMED_IN_13 and self.major >= 13)
+        return number < self.oldest_target or self.renames(number)
+
+    def renames(self, number: int) -> bool:
+        """Whether it knows the same GPU by another number."""
+        return number in _RENAMED_IN_13 and self.major >= 13
+
+    def nearest(self, number: int) -> int:
+        """The architecture itself, or the one that takes its place."""
+        return _RENAMED_IN_13[number] if self.renames(number) else max(number, self.oldest_target)
 
 
 def parse_toolkit(release: object, option: str) -> Toolkit:

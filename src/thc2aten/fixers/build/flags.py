@@ -20,7 +20,7 @@ DROPPED_LIBRARIES = {
     "ATen": "torch_cpu",
 }
 
-PASS_ON = ("-Xcompiler", "--compiler-options")
+PASS_ON = ("-Xcompiler", "--compiler-options", "-Xclang", "-Xpreprocessor")
 _OLD_STANDARD = r"(?:c|gnu)\+\+(?:98|03|0x|1[147yz])"
 
 

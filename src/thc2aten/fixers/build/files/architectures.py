@@ -101,7 +101,9 @@ class _Finder:
     def _appends_ptx(self) -> bool:
         """Whether the build itself puts `+PTX` after a list."""
         words = (word for statement in assignments(self.job) for word in statement.words)
-        return any(word.references and word.text.endswith("+PTX") for word in words)
+        if any(word.text == "+PTX" or (word.references and word.text.endswith("+PTX")) for word in words):
+            return True
+        return script_uses.append_ptx(self.job.project)
 
     def _expanded(self, statement: Statement) -> list[Word]:
         """The words of an assignment, with every value that the file's other variables are given."""

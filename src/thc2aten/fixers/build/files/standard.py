@@ -27,6 +27,7 @@ _BELOW_17 = "98|03|0x|1[14y]"
 _BELOW_20 = f"{_BELOW_17}|1[7z]"
 _AHEAD_OF_PROPERTIES = re.compile(r"CMAKE_(?:CXX|CUDA)_(?:STANDARD|FLAGS\w*)")
 _BEYOND_TORCH = re.compile(r"-std=c\+\+2[3-9]")
+_READS_A_FILE = re.compile(r"^@|^--options-file|\b(?:cat|file <) ")
 _SHARED = "the flag may have other uses than in torch's build"
 _REFUSED = "today's torch refuses a standard below C++20"
 
@@ -124,7 +125,27 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
         is_safe = False
     message = _REFUSED if pins else f"{_REFUSED}, such as the compiler's own"
     site = site_at(pins[0] if pins else command.statement, message, fix)
+    if not pins and _may_have_unseen_pin(job, command):
+        return site._replace(
+            safe=False, severity="warning", message=f"{message}; another file may give it one"
+        )
+    if command.program != cmake.COMPILER and (is_shared or not pins) and _has_c_source(command):
+        return site._replace(safe=False, message=f"{message}; the command compiles C too")
     return site if is_safe else site._replace(safe=False, message=f"{message}; {_SHARED}")
+
+
+def _may_have_unseen_pin(job: Job, command: Command) -> bool:
+    """From CMake's presets, or from a file of flags."""
+    if command.program == cmake.COMPILER:
+        path = job.folder / "CMakePresets.json"
+        presets = job.project.text(path) if job.project.holds(path) else None
+        return presets is not None and "CXX_STANDARD" in presets.text
+    return any(_READS_A_FILE.search(word.written) for word in command.arguments)
+
+
+def _has_c_source(command: Command) -> bool:
+    """Only the drivers for C take a `.c` file for C, and may refuse a standard of C++ for it."""
+    return command.program in ("cc", "gcc", "clang") and any(text.endswith(".c") for text in command.texts)
 
 
 def _places(commands: Iterable[Command]) -> set[tuple[Statement, int, int]]:

@@ -98,6 +98,15 @@ class Mender(Generic[Word]):
     def _is_dead(self, entry: Entry[Word]) -> bool:
         return bool(entry.target.refused(self.cuda))
 
+    def _is_renamed(self, entry: Entry[Word]) -> bool:
+        return any(map(self.cuda.renames, entry.target.numbers))
+
+    def _renamed(self, entries: Sequence[Entry[Word]]) -> list[Entry[Word]]:
+        """Those whose GPU has a new number, which the list does not name yet."""
+        named = {number for entry in entries for number in entry.target.numbers}
+        renamed = filter(self._is_renamed, entries)
+        return [entry for entry in renamed if self._newest([entry]) not in named]
+
     def _keeps_oldest(self, entries: Iterable[Entry[Word]]) -> bool:
         """Whether a list will name the oldest live architecture, once it is mended."""
         live = [min(entry.target.numbers) for entry in entries if not self._is_dead(entry)]
@@ -109,8 +118,14 @@ class Mender(Generic[Word]):
         dead = [entry for entry in entries if self._is_dead(entry)]
         live = {e.word for e in entries if len(e.target.refused(self.cuda)) < len(e.target.numbers)}
         staying = live | {entry.word for entry in entries if not entry.removal}
+        renamed = self._renamed(entries)
         if not live and not may_empty:
-            staying.add(dead[0].word)
+            staying.update([entry.word for entry in dead if not self._is_renamed(entry)][:1])
+        staying.update(entry.word for entry in renamed)
+        kept = [entry for entry in entries if entry.word in staying]
+        # Where no entry that is kept has PTX or will gain it, a dead one's was all that other GPUs had.
+        if kept and not any(entry.target.has_ptx for entry in kept) and not _shuts_out_new_gpus(kept):
+            staying.update([entry.word for entry in dead if entry.target.has_ptx][:1])
         changes: dict[Word, str] = {}
         for entry in dead:
             if entry.word in staying:
@@ -128,9 +143,11 @@ class Mender(Generic[Word]):
 
         refused = sorted({number for entry in dead for number in entry.target.refused(self.cuda)})
         message = f"{self.cuda} refuses the architecture {', '.join(f'sm_{number}' for number in refused)}"
-        note = notice.dropped(refused, keeps_oldest)
+        dropped = [number for number in refused if not self.cuda.renames(number)]
+        note = notice.dropped(dropped, keeps_oldest) if dropped else notice.RENAMED
         is_sure = max(entry.reach for entry in dead) is Reach.TAKEN
-        if is_unwritten or any(entry.target.is_specific and entry.word in staying for entry in dead):
+        raised = [entry for entry in dead if entry.word in staying and not self._is_renamed(entry)]
+        if is_unwritten or any(entry.target.is_specific for entry in raised):
             return Mend(dead[0].word, {}, message, False, is_sure)
         if not is_sure:
             return Mend(dead[0].word, changes, f"{message}, if this list is meant for it", False, False, note)
@@ -146,7 +163,7 @@ class Mender(Generic[Word]):
     def _newest(self, entries: Sequence[Entry[Word]]) -> int:
         """The highest number among them once the dead are raised, or 0."""
         numbers = (number for entry in entries for number in entry.target.numbers)
-        return max((self.cuda.oldest_target if self.cuda.refuses(n) else n for n in numbers), default=0)
+        return max(map(self.cuda.nearest, numbers), default=0)
 
     def _add_ptx(self, entries: Sequence[Entry[Word]], changes: dict[Word, str]) -> bool:
         """Gives the newest entry PTX, if the list needs it. False if that cannot be written."""

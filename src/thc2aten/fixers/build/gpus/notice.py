@@ -14,8 +14,8 @@ _FAMILIES = {
     60: "Pascal (GTX 10, P100)",
     _VOLTA: "Volta (V100, Titan V)",
     _TURING: "Turing (RTX 20, T4)",
-    101: "Jetson Thor",
 }
+RENAMED = "Jetson Thor's sm_101 is sm_110 from CUDA 13 on"
 
 
 def dropped(refused: Sequence[int], keeps_oldest: bool) -> str:

@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Span
 from thc2aten.fixers.build import guards, script_words
-from thc2aten.fixers.build.gpus import targets
+from thc2aten.fixers.build.gpus import script_uses, targets
 from thc2aten.fixers.build.gpus.lists import Entry, Listing
 from thc2aten.fixers.build.gpus.targets import Flag, Target
 from thc2aten.fixers.build.script_words import Word
@@ -104,6 +104,7 @@ def value_entries(given: Value, read: Callable[[str], Target], cuda: Toolkit) ->
     """Those of a string such as "6.1;8.0", which may come from variables, branches or a `join`."""
     pieces = list(_whole_strings(given, set()))
     appends_ptx = any(piece.text.strip("\"'") == "+PTX" for piece in pieces)
+    appends_ptx = appends_ptx or script_uses.append_ptx(given.source.project)
     for literal in pieces:
         if literal.source.module.string_value(literal.node) is None:
             yield _entry(read(UNKNOWN), Word(UNKNOWN, literal), Word(UNKNOWN, literal), (), cuda)

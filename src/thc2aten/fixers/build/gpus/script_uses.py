@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from thc2aten.project import Project, arch_variable, flow, readers
+from thc2aten.project import Project, Source, arch_variable, flow, readers
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python.edits import literal_strings
 from thc2aten.syntax.python.tree import ancestors, items
@@ -21,6 +21,7 @@ _KEEPING_CALLS = ("sorted", "list", "tuple", "set", "str", "join", "get", "geten
 _ADDING_CALLS = ("append", "extend", "insert")
 _SHOWING_CALLS = ("print", "info", "debug", "warn", "warning")
 _TARGET = re.compile(r"sm_|compute_|lto_|arch=|code=")
+_AFTER_A_HOLE = re.compile(r"(?:\}|%s)\+PTX")
 _TARGET_STARTS = ("sm_", "compute_", "lto_", "arch=", "code=", "-arch ")
 
 
@@ -32,6 +33,19 @@ def parse_torchs_list(project: Project) -> bool:
             if any(is_read_otherwise(reading, gains_ptx=True) for reading in readings):
                 return True
     return False
+
+
+def append_ptx(project: Project) -> bool:
+    """Whether a script itself puts `+PTX` after an entry, which torch refuses a second time."""
+
+    def appends(source: Source) -> bool:
+        for node in source.module.nodes("string"):
+            text, operator = source.module[node], source.module.field(node.parent or node, "operator")
+            if _AFTER_A_HOLE.search(text) or (text[1:].startswith("+PTX") and operator in ("+", "+=")):
+                return True
+        return False
+
+    return project.remember("append PTX", lambda: any(map(appends, project.containing("+PTX"))))
 
 
 def is_read_otherwise(literal: Value, gains_ptx: bool) -> bool:
@@ -91,8 +105,11 @@ def _next_places(value: Value, in_a_flag: list[Value] | None) -> list[Value] | N
 def _is_shown(value: Value) -> bool:
     module = value.source.module
     for outer in ancestors(value.node):
-        if module.field(outer, "function").rpartition(".")[2] in _SHOWING_CALLS:
+        called = module.field(outer, "function").rpartition(".")[2]
+        if called in _SHOWING_CALLS:
             return "file" not in module.arguments(outer)[1]
+        if outer.type == "subscript" or (called and called not in (*_KEEPING_CALLS, "format", "len", "repr")):
+            return False
     return False
 
 

@@ -70,6 +70,8 @@ def _site(mend: Mend[Word]) -> Site:
 
 
 def _doubt(changes: dict[Word, str]) -> str:
+    if any(word.text.startswith("code=") and UNKNOWN not in word.text for word in changes):
+        return "the flag is written in pieces"
     values = {word: text for word, text in changes.items() if targets.is_value(word.text)}
     for word, text in values.items():
         gains_ptx = targets.gains_torchs_ptx(word.text, text)

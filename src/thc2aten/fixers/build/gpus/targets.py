@@ -139,20 +139,24 @@ def written_numbers(written: str) -> list[int]:
 
 
 def raised(written: str, target: Target, cuda: Toolkit) -> str:
-    """The text with the oldest live architecture in the place of each dead one that it spells out."""
-    oldest = cuda.oldest_target
-    dotted = f"{oldest // 10}.{oldest % 10}"
+    """The text with the nearest live architecture in the place of each dead one that it spells out."""
     if target.spelling == "torch":
         own = torch_target(written)
         if not own.numbers:
             return written
-        return f"{dotted}+PTX" if own.has_ptx else dotted
+        suffix = entry[3] if (entry := _TORCH_ENTRY.fullmatch(written)) else ""
+        return _dotted(cuda.nearest(own.numbers[0])) + suffix + ("+PTX" if own.has_ptx else "")
     if _BARE_NUMBER.fullmatch(written):
-        return dotted if "." in written else str(oldest)
+        number = cuda.nearest(written_numbers(written)[0])
+        return (_dotted(number) if "." in written else str(number)) + written.lstrip("0123456789.")
     if entry := _CMAKE_ENTRY.fullmatch(written):
-        return f"{oldest}{entry[3] or ''}"
-    text = _NVCC_NUMBER.sub(lambda found: str(oldest) if cuda.refuses(int(found[0])) else found[0], written)
+        return f"{cuda.nearest(int(entry[1]))}{entry[2]}{entry[3] or ''}"
+    text = _NVCC_NUMBER.sub(lambda found: str(cuda.nearest(int(found[0]))), written)
     return _REPEATED_CODE.sub(r"\1", text)
+
+
+def _dotted(number: int) -> str:
+    return f"{number // 10}.{number % 10}"
 
 
 def with_ptx(written: str, target: Target, cuda: Toolkit) -> str | None:
