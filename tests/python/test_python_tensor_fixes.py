@@ -31,6 +31,26 @@ def outcome(tree, from_torch="1.0"):
 
 
 FIXED = {
+    "a complement of what may be a number": (
+        "return x.masked_fill((t > 0) & (1 - y), 0)",
+        "return x.masked_fill((t > 0) & (y == 0), 0)",
+    ),
+    "a complement without brackets": (
+        "return x.masked_fill(1 - y & t.eq(0), 0)",
+        "return x.masked_fill((y == 0) & t.eq(0), 0)",
+    ),
+    "a total that divides": (
+        "n = t.long().max().data[0]\nreturn t.long() / n",
+        'n = t.long().max().item()\nreturn t.long().div(n, rounding_mode="trunc")',
+    ),
+    "totals that are collected": (
+        "y.append(t.sum().data[0])\nreturn torch.FloatTensor(y)",
+        "y.append(t.sum().item())\nreturn torch.FloatTensor(y)",
+    ),
+    "a quotient that picks floats": (
+        "return t.float()[t.long() / 2].mean()",
+        'return t.float()[t.long().div(2, rounding_mode="trunc")].mean()',
+    ),
     "a complement keeps its bytes": ("return 1 - (t > 0)", "return 1 - (t > 0).byte()"),
     "a complement that only indexes": ("m = 1 - (t > 0)\nreturn t[m]", "m = ~(t > 0)\nreturn t[m]"),
     "an array may take it for positions": ("return x[1 - (t > 0)]", "return x[1 - (t > 0).byte()]"),
@@ -80,6 +100,17 @@ FIXED = {
     ),
 }
 REPORTED = {
+    "a total with a method": ("best = t.sum().data[0]\nreturn best.cpu()", "error"),
+    "a total for a function": ("return torch.sqrt(t.sum().data[0] / 2)", "error"),
+    "totals that are stacked": ("y.append(t.sum().data[0])\nreturn torch.stack(y)", "error"),
+    "totals that are added up": ("y += t.sum().data[0]\nreturn y.item()", "error"),
+    "a total that is returned": ("def g():\n    return torch.sum(x).data[0]\nreturn g().cpu()", "error"),
+    "an inversion of what may be a number": ("return x.masked_fill(t.byte() & ~y, 0)", "error"),
+    "a quotient for a function of floats": ("return torch.exp(-(t.long() / 4))", "warning"),
+    "a quotient that scales floats": ("share = t.long() / 4\nreturn t.float() * share[None]", "warning"),
+    "a model by keyword": ("ext.run(torch.zeros_like(x), input=x)", "warning"),
+    "a model behind a star": ("ext.run(torch.zeros_like(x[0]), *x)", "warning"),
+    "a model in a list": ("ext.run(torch.zeros_like(x), [x, y])", "warning"),
     "a complement that is inverted": ("m = 1 - (t > 0)\nreturn m, t[~m]", "error"),
     "a count that is lost": ("mask = t > 0\nmask += t > 1\nreturn mask - 1", "error"),
     "a label that is lost": ("mask = t > 0\nmask[y] = 255\nreturn 1 - mask", "error"),
@@ -433,3 +464,20 @@ def test_what_only_looks_like_a_tensor_still_works(torch_python, tmp_path):
     migrate(write(tmp_path, {"masks.py": LOOK_ALIKES}))
     done = subprocess.run([torch_python, "masks.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "[2, 1, 0] 0 0\n[2.0]\n", done.stderr
+
+
+def test_a_tensor_whose_view_is_returned_keeps_its_mark(tmp_path):
+    code = """class Twice(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        x.mul_(2)
+        ctx.mark_dirty(x)
+        return x.view(-1)
+"""
+    assert outcome(project(tmp_path, code))[0] == code
+
+
+def test_a_total_that_becomes_a_number_gets_no_method(tmp_path):
+    code, left = outcome(project(tmp_path, function("return 1 - (t.max().data[0] > 0)")))
+    assert "return 1 - _as_bytes(t.max().item() > 0)" in code
+    assert left == []

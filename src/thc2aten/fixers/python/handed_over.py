@@ -106,11 +106,25 @@ def _may_match_another(source: Source, call: Node, buffer: Node) -> bool:
     others = [other for other in _arguments(source) if other.parent == buffer.parent and other != buffer]
     if any(module[other] == model and _handling(source, other).is_copied for other in others):
         return False  # the kernel makes the model itself contiguous
+    if any(_is_unfollowed(module, each) for each in items(buffer.parent)):
+        return True
     for other in others:
         if _handling(source, other).is_raw:
             made = [tensors.operation(module, value) for value in variables.sure_values(module, other)]
             if not made or not all(each and each.name in _FRESH for each in made):
                 return True
+    return False
+
+
+def _is_unfollowed(module: Module, argument: Node) -> bool:
+    """Whether it may give the kernel a tensor whose handling is not known: by keyword, star or list."""
+    if argument.type == "keyword_argument":
+        return items(argument)[-1].type not in ("integer", "float", "true", "false", "string")
+    for value in names.values(module, argument):
+        if value.type.endswith(("splat", "comprehension")):
+            return True
+        if value.type in ("list", "tuple") and not all(tensors.is_integer(module, n) for n in items(value)):
+            return True
     return False
 
 

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import tensors, variables
+from thc2aten.fixers.python import masks, tensors, variables
 from thc2aten.fixers.python.severity import changed_in
 from thc2aten.project import Source
 from thc2aten.project.operator_path import is_on_path
@@ -21,6 +21,10 @@ _INTEGRAL = (
     *("argmax", "argmin", "argsort", "nonzero", "topk", "sort", "max", "min", "sum"),
 )
 _COUNTING = ("ones_like", "bincount", "clamp")  # signs of a division by a count
+_OF_FLOATS = (
+    *("mean", "std", "var", "norm", "sqrt", "exp", "log", "log2", "sin", "cos", "tanh", "sigmoid"),
+    *("softmax", "floor", "ceil", "round", "grid_sample"),
+)
 _ALL_TYPES = ("AT_DISPATCH_ALL_TYPES", "AT_DISPATCH_ALL_TYPES_AND", "AT_DISPATCH_ALL_TYPES_AND_HALF")
 _DIVISION = re.compile(r"[\w)\]] *//?=? *[-\w(]|div_?\(")
 _TRUE_DIVISION = (1, 6)
@@ -56,7 +60,7 @@ def _division(source: Source, node: Node) -> Site | None:
     if left in ("int", "byte") and right != "float":
         # Before torch 0.4 an element or a total was a Python number, and `arange` gave floats.
         is_safe = _is_proven_whole(module, *operands) and not is_older(source, (1, 0))
-        is_safe = is_safe and not _holds_a_total(module, operands[0])
+        is_safe = is_safe and not _holds_a_total(module, operands[0]) and not _meets_floats(module, node)
         if is_safe and any(_holds_a_range(module, operand) for operand in operands):
             is_safe = is_older(source, (1, 0)) is False
         return Site(node.start_byte, _divided(module, node, operands, '"trunc"'), safe=is_safe)
@@ -84,6 +88,42 @@ def _holds_a_total(module: Module, dividend: Node) -> bool:
         return names.values(module, node) if node.type == "identifier" else items(node)
 
     return not variables.all_lead_on(dividend, parts)
+
+
+def _meets_floats(module: Module, quotient: Node) -> bool:
+    """Whether it goes where the oldest torch took no integers, so the line may be newer than the kernels."""
+
+    def goes_to(value: Node) -> list[Node] | None:
+        value = edits.wrapped(value)
+        outer = value.parent
+        if not outer:
+            return []
+        if outer.type == "assignment":
+            return names.uses(module, outer, module[outer.children[0]])
+        if outer.type in ("binary_operator", "unary_operator", "augmented_assignment"):
+            others = (other for other in items(outer) if other != value)
+            return None if any(_holds_floats(module, other) for other in others) else [outer]
+        if outer.type == "list" or (outer.type == "subscript" and outer.children[0] == value):
+            return [outer]
+        user = masks.call_around(outer)
+        found = tensors.operation(module, user)
+        if not found or found.name in _OF_FLOATS:
+            return None if found else []
+        is_passed_on = found.subject == value and found.name in (*tensors.REARRANGING, "cat", "stack")
+        return [user] if is_passed_on or found.name == "pow" else []
+
+    return not variables.all_lead_on(quotient, goes_to)
+
+
+def _holds_floats(module: Module, operand: Node) -> bool:
+    """What is made of another quotient counts as floats today, and may have been integers."""
+
+    def parts(node: Node) -> list[Node] | None:
+        if module.field(node, "operator") == "/":
+            return None
+        return names.values(module, node) if node.type == "identifier" else items(node)
+
+    return tensors.dtype(module, operand) == "float" and variables.all_lead_on(operand, parts)
 
 
 def _holds_a_range(module: Module, operand: Node) -> bool:

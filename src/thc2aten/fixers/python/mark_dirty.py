@@ -18,11 +18,13 @@ _IN_PLACE = (
     *("add_", "sub_", "mul_", "div_", "addcmul_", "addcdiv_", "lerp_", "clamp_"),
     *("copy_", "fill_", "zero_", "resize_", "resize_as_", "contiguous"),
 )
-# These give another object. A view of a marked tensor does not count as that tensor.
+# These give another object.
 _OTHER_OBJECT = (
     *("data", "shape", "dtype", "device", "is_cuda", "size", "dim", "numel", "is_contiguous"),
-    *("clone", "detach", "view", "view_as", "unsqueeze", "sum", "mean", "sqrt", "new", "new_zeros"),
+    *("clone", "detach", "sum", "mean", "sqrt", "new", "new_zeros"),
 )
+_VIEWS = ("view", "view_as", "unsqueeze")
+_RETURNING = ("return_statement", "expression_list", "tuple")
 _JUMPING = ("for_statement", "while_statement", "try_statement")
 _ARITHMETIC = ("binary_operator", "comparison_operator")
 
@@ -89,6 +91,9 @@ def _ends_here(source: Source, node: Node) -> bool:
         return outer.children[0] == node
     if outer.type == "attribute":
         name, call = module.field(outer, "attribute"), edits.call_of(outer)
+        if name in _VIEWS and call:
+            # Autograd lets nobody change in place a result that is a view of an unmarked input.
+            return all(user.type not in _RETURNING for user in names.consumers(module, call))
         return name in _OTHER_OBJECT or (name in _IN_PLACE and call is not None and _ends_here(source, call))
     if outer.type == "argument_list" and (call := outer.parent):
         if module.field(call.children[0], "attribute") in ("mark_dirty", "save_for_backward"):

@@ -199,10 +199,11 @@ def _written_to(module: Module, value: Node) -> Node | None:
     return target if module.field(outer, "operator") in _LOGICAL_IN_PLACE else None
 
 
-def is_only_a_mask(source: Source, negation: Node, must_be_bool: bool = False) -> bool:
+def is_only_a_mask(source: Source, negation: Node, must_be_bool: bool = False, alone: bool = False) -> bool:
     """Whether `1 - x` or `~x` goes nowhere but to operators that take bools as they took bytes.
 
-    With `must_be_bool`, those that still take bytes as well do not count.
+    With `must_be_bool`, those that still take bytes as well do not count. With `alone`, it must not be
+    combined with another mask on the way, as a Python number can be.
     """
     module = source.module
     may_index = not must_be_bool and bool(tensors.dtype(module, items(negation)[-1]))
@@ -215,9 +216,9 @@ def is_only_a_mask(source: Source, negation: Node, must_be_bool: bool = False) -
         if outer.type == "assignment" and outer.children[0].type == "identifier":
             return local_uses(module, outer) or None
         if target := _written_to(module, value):
-            return [] if not must_be_bool and tensors.suspected(module, target) == "bool" else None
+            return None if must_be_bool or alone or tensors.suspected(module, target) != "bool" else []
         if outer.type == "binary_operator":
-            return [outer] if module.field(outer, "operator") in _BITWISE else None
+            return [outer] if module.field(outer, "operator") in _BITWISE and not alone else None
         if outer.type == "subscript" and outer.children[0] != value:
             # An index may be a plain number, and an array takes bytes for positions.
             return [] if may_index and tensors.dtype(module, outer.children[0]) else None

@@ -28,6 +28,7 @@ _SIGNS = [
         r"~\w",
     )
 ]
+_ENCLOSING = ("parenthesized_expression", "assignment", "augmented_assignment", "argument_list")
 _NOT_SUBTRACTED = "a comparison now gives bool, which cannot be subtracted"
 _COUNT_LOST = "a bool holds no more than 1, so convert the mask before anything is added to it"
 
@@ -79,7 +80,9 @@ def _masked(source: Source, call: Node) -> Site | None:
         if masks.is_only_a_mask(source, negation):
             is_flipped = inversions.holds_flipped_bytes(module, operand) or _may_come_flipped(source, operand)
             if not is_flipped:
-                return Site(mask.start_byte, _as_inversion(source, negation), message)
+                # `~` of a number may clear one bit of many, which no comparison does.
+                is_safe = not masks.inverted(module, negation) or _negates_a_tensor(source, negation)
+                return Site(mask.start_byte, _as_inversion(source, negation), message, is_safe)
     if inversions.holds_flipped_bytes(module, mask):
         message += "; convert it before ~, which flips all eight bits"
         return Site(mask.start_byte, message=message, severity=None if has_bytes else "warning")
@@ -117,12 +120,28 @@ def _is_bytes(module: Module, origin: Node) -> bool:
 def _as_inversion(source: Source, negation: Node) -> list[Edit]:
     """`~x.bool()` for `1 - x` or `~x`, where the result is only a mask."""
     module, operand = source.module, items(negation)[-1]
+    if not _negates_a_tensor(source, negation):
+        return _as_comparison(negation)
     sign = Edit(negation.start_byte, operand.start_byte, "~")
     if not masks.is_bool_if_tensor(module, operand):
         return [sign, *_as_bool(source, operand)]
     if operand.type == "binary_operator":
         return [sign._replace(text="~("), Edit(operand.end_byte, operand.end_byte, ")")]
     return [sign]
+
+
+def _negates_a_tensor(source: Source, negation: Node) -> bool:
+    """Proven by the operand, or by an operator that takes the result as its whole mask."""
+    is_proven = tensors.dtype(source.module, items(negation)[-1]) is not None
+    return is_proven or masks.is_only_a_mask(source, negation, alone=True)
+
+
+def _as_comparison(negation: Node) -> list[Edit]:
+    """`x == 0`, which gives bools of a tensor and of a Python number alike."""
+    start, end = negation.byte_range
+    is_enclosed = negation.parent is not None and negation.parent.type in _ENCLOSING
+    opening, closing = ("", "") if is_enclosed else ("(", ")")
+    return [Edit(start, items(negation)[-1].start_byte, opening), Edit(end, end, f" == 0{closing}")]
 
 
 def _subtracted(source: Source, node: Node) -> Site | None:

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import tensors, variables
+from thc2aten.fixers.python import masks, tensors, variables
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.written_for import is_older
@@ -14,6 +14,20 @@ from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, items
 
 _TOTALS = ("sum", "mean", "norm", "max", "min", "prod", "std", "var")
+_COMPUTING = ("binary_operator", "unary_operator", "comparison_operator")
+_HOLDING = ("list", "list_comprehension", "conditional_expression")
+_OF_NUMBERS = (
+    "tensor",
+    "as_tensor",
+    "zeros",
+    "ones",
+    "empty",
+    "full",
+    "eye",
+    "arange",
+    "linspace",
+    "randperm",
+)
 _RESHAPING = ("unsqueeze_", "resize_", "resize_as_", "set_", "as_strided_")
 
 
@@ -41,13 +55,58 @@ def _indexed(source: Source, data: Node) -> Site | None:
     if module[element] != f"{module[data]}[0]" or edits.attribute_of(element) or _is_target(element):
         return None
     fix = [Edit(tensor.end_byte, element.end_byte, ".item()")]
+    is_number = _serves_as_number(module, element)
+    if not is_number:
+        fix = [Edit(data.end_byte, element.end_byte, "")]  # torch 0.4 gave the scalar itself
     if _is_scalar(module, tensor):
-        return Site(data.start_byte, fix, "a scalar can no longer be indexed")
+        return Site(data.start_byte, fix, "a scalar can no longer be indexed", is_number)
     if _looks_scalar(source, tensor):
         return Site(
             data.start_byte, fix, "if this is a scalar, it can no longer be indexed", False, "warning"
         )
     return None
+
+
+def _serves_as_number(module: Module, element: Node) -> bool:
+    """Whether nothing in this file treats the value, or what is made of it, as a tensor."""
+
+    def goes_to(value: Node) -> list[Node] | None:
+        value = edits.wrapped(value)
+        outer = value.parent
+        if not outer:
+            return []
+        if outer.type == "attribute":
+            name = module.field(outer, "attribute")
+            return [] if any(hasattr(kind, name) for kind in (int, float, list, dict)) else None
+        if outer.type == "assignment" and outer.children[0].type == "identifier":
+            return names.uses(module, outer, module[outer.children[0]])
+        if outer.type.endswith("assignment"):
+            return _mentions(module, outer.children[0]) if outer.children[-1] == value else []
+        if outer.type in _COMPUTING:
+            others = (other for other in items(outer) if other != value)
+            return [] if any(tensors.dtype(module, other) for other in others) else [outer]
+        if outer.type in _HOLDING or (outer.type == "subscript" and outer.children[0] == value):
+            return [outer]
+        if outer.type == "return_statement":
+            return list(names.calls(module, module.field(names.scope_of(outer), "name")))
+        found = tensors.operation(module, masks.call_around(outer))
+        if found and found.is_torch and found.subject == value:
+            return [] if found.name in _OF_NUMBERS or found.name.endswith("Tensor") else None
+        if found and found.subject and found.name == "append":
+            return _mentions(module, found.subject)
+        return []
+
+    return variables.all_lead_on(element, goes_to)
+
+
+def _mentions(module: Module, holder: Node) -> list[Node]:
+    """Everywhere that a variable or a member is written alike."""
+    if holder.type == "identifier":
+        return list(edits.references(module, module[holder], names.scope_of(holder)))
+    if holder.type != "attribute":
+        return []
+    members = (name.parent for name in module.identifiers(module.field(holder, "attribute")))
+    return [member for member in members if member and module[member] == module[holder]]
 
 
 def _is_target(node: Node) -> bool:

@@ -185,6 +185,8 @@ class _Proof:
                 return self._variable(node)
             case "attribute" if module.field(node, "attribute") in ("data", "T"):
                 return self.of(parts[0])
+            case "subscript" if module[node].endswith(".data[0]"):
+                return self._first_element(parts[0])
             case "subscript" if len(parts) == 2 and parts[1].type == "integer":
                 return self._item(parts[0], module[parts[1]]) or self.of(parts[0])
             case "subscript" | "unary_operator":
@@ -197,6 +199,10 @@ class _Proof:
                 return self._promoted(module.field(node, "operator"), parts[0], parts[-1])
             case "conditional_expression":
                 return _agreed([self.of(arm) for arm in parts[::2]])
+        return None
+
+    def _first_element(self, data: Node) -> Dtype:
+        """`x.data[0]` was a Python number before torch 0.4, and may be rewritten to give one again."""
         return None
 
     def _variable(self, use: Node) -> Dtype:
@@ -349,6 +355,8 @@ class _Proof:
             case "subscript":
                 return self._is_size(parts[0]) and self.is_integer(parts[-1])
             case "call" if found := operation(module, node):
+                if found.name == "item":
+                    return self.of(found.subject) in ("int", "byte")
                 is_count = found.name in ("numel", "dim") or (found.name == "size" and found.has_arguments)
                 return is_count and bool(self._subject(found))
             case "call":
@@ -389,6 +397,9 @@ class _Suspicion(_Proof):
         if found := super()._bound(binder, name):
             return found
         return "any" if any(map(self._is_treated_as_tensor, names.uses(self.module, binder, name))) else None
+
+    def _first_element(self, data: Node) -> Dtype:
+        return self.of(data)
 
     def _is_treated_as_tensor(self, use: Node) -> bool:
         call = use.parent and use.parent.parent
