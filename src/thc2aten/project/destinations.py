@@ -33,16 +33,27 @@ def destinations(module: Module, entry: Node) -> set[str]:
     return found
 
 
-def grows_later(module: Module, given: Node) -> bool:
-    """Whether a list that a call keeps is added to afterwards, which a copy of it would miss."""
+def needs_the_same_list(module: Module, given: Node) -> bool:
+    """Whether a copy would miss what the script adds afterwards, or what torch adds for another builder."""
     if given.type != "identifier":
         return False
     for mention in edits.references(module, module[given], names.scope_of(given)):
+        if _builder(module, mention) not in ("", _builder(module, given)):
+            return True
         if mention.start_byte > given.start_byte and (outer := mention.parent):
             is_added_to = outer.type == "augmented_assignment" and outer.children[0] == mention
             if is_added_to or module.field(outer, "attribute") in _ADDERS:
                 return True
     return False
+
+
+def _builder(module: Module, folders: Node) -> str:
+    """The function that is given this expression as `include_dirs`."""
+    keyword = folders.parent
+    if not keyword or keyword.type != "keyword_argument" or keyword.children[0] == folders:
+        return ""
+    call = keyword.parent.parent if keyword.parent else None
+    return module.field(call, "function") if call and module.field(keyword, "name") == "include_dirs" else ""
 
 
 def _steps(module: Module, node: Node) -> Iterator[Node | str]:

@@ -14,7 +14,7 @@ from thc2aten.fixers.build import flags, guards, script_words
 from thc2aten.fixers.build.imports import import_of_os
 from thc2aten.project import Project, Source, flow
 from thc2aten.project.builds import Build, builds, scripts
-from thc2aten.project.destinations import destinations, grows_later
+from thc2aten.project.destinations import destinations, needs_the_same_list
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python.edits import line_break, operand, references, replace
 from thc2aten.syntax.python.names import binders
@@ -31,6 +31,15 @@ _SUPPLIED = (
     *("uchar.h", "unistd.h", "wchar.h", "wctype.h", "version", "Python.h", "pybind11/pybind11.h"),
     *("cuda.h", "cuda_runtime.h", "cuda_runtime_api.h", "cuda_fp16.h", "cuda_bf16.h", "cublas_v2.h"),
     *("cusparse.h", "cub/cub.cuh", "thrust/version.h", "ATen/ATen.h", "torch/extension.h", "fmt/format.h"),
+    *("omp.h", "complex.h", "cxxabi.h", "elf.h", "poll.h", "byteswap.h", "immintrin.h", "x86intrin.h"),
+    *("sys/types.h", "sys/time.h", "sleef.h", "cpuinfo.h", "frameobject.h", "datetime.h", "cuda_fp8.h"),
+    *("cuComplex.h", "cublasLt.h", "cudnn.h", "cufft.h", "curand.h", "curand_kernel.h", "cusolverDn.h"),
+    *("device_functions.h", "library_types.h", "vector_types.h", "driver_types.h", "nvrtc.h", "nccl.h"),
+)
+# Any header here may be the copy of one of theirs.
+_SUPPLIED_FOLDERS = (
+    *("ATen/**/*.*h", "c10/**/*.h", "torch/csrc/**/*.h", "pybind11/*.h", "fmt/*.h"),
+    *("thrust/*.h", "cub/*.cuh", "cub/block/*.cuh", "cub/device/*.cuh", "cuda/std/*"),
 )
 _STAYS_A_FLAG = 'Under a folder with "arch" in its name, this flag keeps torch from choosing architectures'
 
@@ -121,7 +130,12 @@ def _paths(script: Source, value: Value) -> set[Path]:
 
 
 def _hides_a_supplied_header(script: Source, value: Value) -> bool:
-    return any(os.path.isfile(folder / name) for folder in _paths(script, value) for name in _SUPPLIED)
+    for folder in _paths(script, value):
+        if any(os.path.isfile(folder / name) for name in _SUPPLIED):
+            return True
+        if any(any(folder.glob(pattern)) for pattern in _SUPPLIED_FOLDERS):
+            return True
+    return False
 
 
 def _share_a_header(script: Source, given: list[Value]) -> bool:
@@ -196,7 +210,7 @@ def _can_move(flag: Value, build: Build) -> bool:
         if not re.search("[= ]", module[previous]):  # it would take the next flag instead
             return False
     present = module.arguments(call)[1].get("include_dirs")
-    if (present and grows_later(module, present)) or any(flow.stores(flag.source, "include_dirs")):
+    if (present and needs_the_same_list(module, present)) or any(flow.stores(flag.source, "include_dirs")):
         return False
     if flag.node.parent and flag.node.parent.type == "list_comprehension":
         return False

@@ -10,7 +10,7 @@ from thc2aten.engine.settings import Settings
 from thc2aten.fixers.build.imports import import_of_os
 from thc2aten.project import flow
 from thc2aten.project.builds import Build, builds, scripts
-from thc2aten.project.destinations import grows_later
+from thc2aten.project.destinations import needs_the_same_list
 from thc2aten.project.project import Project, Source
 from thc2aten.syntax.python import edits, names
 
@@ -76,7 +76,7 @@ def _with_toolkit(script: Source, build: Build) -> list[Edit]:
     quote = next((character for character in module[call] if character in "\"'"), '"')
     folders = f"[os.path.join(CUDA_HOME, {quote}include{quote})] if CUDA_HOME else []"
     if given := keywords.get("include_dirs"):
-        if grows_later(module, given):
+        if needs_the_same_list(module, given):
             return []
         addition = edits.replace(given, f"{edits.operand(module, given)} + ({folders})")
     else:

@@ -8,6 +8,7 @@ from thc2aten.project.toolkit import Toolkit
 
 NVTX_2 = "nvToolsExt"
 _OLD_HEADER = re.compile(r'[<"]nvToolsExt\.h')
+_FUNCTION = re.compile(r"\bnvtx(?:Range|Mark|Name|Domain)")
 _WITHOUT_NVTX_2 = Toolkit(12, 9)
 
 
@@ -17,9 +18,14 @@ def is_dropped(library: str, cuda: Toolkit) -> bool:
     return library in DROPPED_LIBRARIES
 
 
-def serves_older_toolkits(project: Project, library: str) -> bool:
-    """Whether a source chooses between the two headers of NVTX. The older one needs its library."""
+def may_be_needed(project: Project, library: str) -> bool:
+    """Whether a source may reach NVTX through anything but the toolkit's header, which needs no library."""
     if library != NVTX_2:
         return False
+    if any(path.name == f"{NVTX_2}.h" and path.parent.name != "nvtx3" for path in project.files("c++")):
+        return True
     # By the text, since `includes` leaves out a branch that only older toolkits take.
-    return any(_OLD_HEADER.search(source.text) for source in project.mentioning("nvtx3"))
+    texts = [source.text for source in project.sources(project.files("c++")) if "nvtx" in source.text]
+    if any("nvtx3" in text and _OLD_HEADER.search(text) for text in texts):
+        return True
+    return any(map(_FUNCTION.search, texts)) and not any(NVTX_2 in text or "nvtx3" in text for text in texts)

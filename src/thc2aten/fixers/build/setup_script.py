@@ -9,7 +9,7 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.build import guards, script_words
-from thc2aten.fixers.build.dropped import is_dropped, serves_older_toolkits
+from thc2aten.fixers.build.dropped import is_dropped, may_be_needed
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project import Source, flow
 from thc2aten.project.builds import builds, setup_arguments
@@ -124,7 +124,7 @@ def dropped_library(source: Source, settings: Settings) -> Iterator[Site]:
         first = next(iter(changes))
         fix = script_words.edits(source.module, words, changes) or ()
         is_safe = all(destinations(source.module, word.value.node) <= _LINKER_OPTIONS for word in changes)
-        if any(serves_older_toolkits(source.project, word.text.removeprefix("-l")) for word in changes):
+        if any(may_be_needed(source.project, word.text.removeprefix("-l")) for word in changes):
             is_safe = False
         if any(option.text == "-Xlinker" and word in changes for option, word in pairwise(words)):
             fix = ()

@@ -11,7 +11,7 @@ from thc2aten.fixers.cleanup import effects
 from thc2aten.project import Source
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python.tree import Module, ancestors
 
 _CONSTANTS = {"True": True, "not False": True, "False": False, "not True": False}
 _SHAPE_A_FUNCTION = ("yield", "global_statement", "nonlocal_statement")  # even where they never run
@@ -26,13 +26,21 @@ def dead_branches(source: Source, revision: Revision) -> Iterator[list[Edit]]:
     for statement in module.nodes("if_statement", "for_statement"):
         if not revision.wrote(*statement.byte_range) or (gone and statement.start_byte < gone[-1].end_byte):
             continue
-        if any(module.nodes(*_SHAPE_A_FUNCTION, within=statement)):
+        if _shapes_its_function(module, statement):
             continue
         if _does_nothing(source, statement, revision):
             gone.append(statement)
         elif edit := _simplified(source, statement, revision):
             yield [edit]
     yield module.remove_statements(gone)
+
+
+def _shapes_its_function(module: Module, statement: Node) -> bool:
+    if any(module.nodes(*_SHAPE_A_FUNCTION, within=statement)):
+        return True
+    # An inner function's `nonlocal` needs the assignment.
+    function = next((outer for outer in ancestors(statement) if outer.type == "function_definition"), None)
+    return function is not None and any(module.nodes("nonlocal_statement", within=function))
 
 
 def _clauses(statement: Node) -> list[Node]:
@@ -98,7 +106,9 @@ def _only_chooses(source: Source, clause: Node) -> bool:
     """Whether the head of an `if`, an `elif` or a `for` is known to do nothing of its own."""
     module = source.module
     if test := clause.child_by_field_name("condition"):
-        return effects.is_inert(module, test)
+        is_tried = any(outer.type == "try_statement" for outer in ancestors(clause))
+        may_raise = is_tried and any(module.nodes("subscript", "call", "attribute", within=test))
+        return effects.is_inert(module, test) and not may_raise
     target, sequence = clause.child_by_field_name("left"), clause.child_by_field_name("right")
     if not target or not sequence:
         return True

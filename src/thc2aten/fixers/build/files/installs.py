@@ -16,6 +16,7 @@ from thc2aten.syntax.build.model import Command
 _PIP = re.compile(r"pip[\d.]*")
 _OTHER_INSTALLERS = ("uv", "poetry", "pdm", "pipenv")  # as `uv pip install` or `poetry run pip install`
 _TORCH_REQUIREMENT = re.compile(r"(?i)torch(?:vision|audio)?(?![\w.-])")
+_BASIC_REQUIREMENT = re.compile(r"(?i)(?:setuptools|wheel)(?![\w.-])")
 _NO_ISOLATION = re.compile(r"(?:PIP|UV)_NO_BUILD_ISOLATION")
 _C_SHELL = re.compile(r"#!.*csh\b")  # which has no `NAME=value command`
 _EDITABLE = {"-e", "--editable"}
@@ -49,24 +50,30 @@ def isolated_installs(job: Job) -> Iterator[Site]:
             site = site_at(command.statement, message, _flag(command))
             yield site._replace(safe=False, severity="warning")  # its own settings may say otherwise
         elif is_python and "develop" in command.texts:
-            yield _develop(command)
+            yield _develop(command, script)
+
+
+def _build_system(script: Source) -> dict[str, object]:
+    path = script.path.with_name("pyproject.toml")
+    if not script.project.holds(path):
+        return {}
+    try:
+        system = read_toml(path).get("build-system")
+    except Thc2atenError:
+        return {}
+    return system if isinstance(system, dict) else {}
+
+
+def _build_requirements(script: Source) -> list[str]:
+    requires = _build_system(script).get("requires")
+    return [str(each) for each in requires] if isinstance(requires, list) else []
 
 
 def _provides_torch(script: Source) -> bool:
     """Whether `pyproject.toml` asks for torch to build with, or for a backend other than setuptools."""
-    path = script.path.with_name("pyproject.toml")
-    if not script.project.holds(path):
-        return False
-    try:
-        system = read_toml(path).get("build-system")
-    except Thc2atenError:
-        return False
-    if not isinstance(system, dict):
-        return False
-    if not str(system.get("build-backend", "setuptools")).startswith("setuptools"):
+    if not str(_build_system(script).get("build-backend", "setuptools")).startswith("setuptools"):
         return True
-    requires = system.get("requires")
-    return isinstance(requires, list) and any(_TORCH_REQUIREMENT.match(str(each)) for each in requires)
+    return any(map(_TORCH_REQUIREMENT.match, _build_requirements(script)))
 
 
 def _pip_install(command: Command, script: Source) -> Site:
@@ -85,11 +92,14 @@ def _always_imports_torch(script: Source) -> bool:
     return any(path.partition(".")[0] == "torch" for path in top)
 
 
-def _develop(command: Command) -> Site:
-    script, *arguments = command.texts
-    is_plain = script in ("setup.py", "./setup.py") and _DEVELOP_ARGUMENTS.issuperset(arguments)
+def _develop(command: Command, script: Source) -> Site:
+    name, *arguments = command.texts
+    is_plain = name in ("setup.py", "./setup.py") and _DEVELOP_ARGUMENTS.issuperset(arguments)
     message = "`setup.py develop` now calls pip, which hides the installed torch from the build"
-    return site_at(command.statement, message, _environment(command) if is_plain else ())
+    site = site_at(command.statement, message, _environment(command) if is_plain else ())
+    if _always_imports_torch(script) or all(map(_BASIC_REQUIREMENT.match, _build_requirements(script))):
+        return site
+    return site._replace(safe=False, severity="warning")  # it may install today, with what pip fetches for it
 
 
 def _flag(command: Command) -> list[Edit]:

@@ -1,19 +1,21 @@
 """Libraries that CUDA or torch has dropped, where a build file links them."""
 
+import os
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from thc2aten.core.model import Site
-from thc2aten.fixers.build.dropped import NVTX_2, is_dropped, serves_older_toolkits
+from thc2aten.fixers.build.dropped import NVTX_2, is_dropped, may_be_needed
 from thc2aten.fixers.build.files.common import compilers, site_at
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project.jobs import Job, commands, jobs, outputs
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import edits
-from thc2aten.syntax.build.model import Word
+from thc2aten.syntax.build.model import Command, Word
 
 _LIBRARY = re.compile(r"-l(?:CUDA::|\0\{CUDA_)?(\w+?)(?:_LIBRARY\})?|.*/lib(\w+)\.so[\d.]*")
+_HAS_CUDA_HEADERS = re.compile(r"CUDA::(?!nvToolsExt|cublas_device)|TORCH_LIBRARIES|^torch$|\.cu$")
 _TAKES_THE_NEXT = ("-Xlinker", "-loptimized", "-ldebug", "-lgeneral")  # the last three are CMake's keywords
 
 
@@ -28,8 +30,9 @@ def dropped_libraries(job: Job, cuda: Toolkit) -> Iterator[Site]:
             if not written or any(name in test for test in written.statement.conditions):
                 continue
             whole = _whole(written)
-            if successor := DROPPED_LIBRARIES[name]:  # whose file has no number after `.so`
-                fix = [] if ".so." in word.text else [edits.edit(written, successor)]
+            if successor := DROPPED_LIBRARIES[name]:  # which has no number after `.so`, and no variable
+                is_named_alike = ".so." not in word.text and not word.text.endswith("_LIBRARY}")
+                fix = [edits.edit(written, successor)] if is_named_alike else []
             elif not whole or previous.text in _TAKES_THE_NEXT or not _leaves_whole(word, written):
                 fix = []
             else:
@@ -39,8 +42,29 @@ def dropped_libraries(job: Job, cuda: Toolkit) -> Iterator[Site]:
             if name == NVTX_2 and _is_chosen(word, written):  # the choice may be that of an older toolkit
                 yield site._replace(safe=False, severity="warning")
                 continue
-            is_shared = _serves_another_build(job, word) or serves_older_toolkits(job.project, name)
-            yield site._replace(safe=_only_links(job, written) and not is_shared)
+            is_shared = _serves_another_build(job, word) or may_be_needed(job.project, name)
+            is_in_use = _is_ready_made(command, word) or _brings_the_headers(job, command, word)
+            yield site._replace(safe=_only_links(job, written) and not is_shared and not is_in_use)
+
+
+def _is_ready_made(command: Command, word: Word) -> bool:
+    """Whether the project holds the very file."""
+    if word.text.startswith("-l") and "/" not in word.text:
+        return False
+    path = command.path(word._replace(text=word.text.removeprefix("-l")))
+    return path.is_relative_to(command.statement.file.path.parent) and os.path.isfile(path)
+
+
+def _brings_the_headers(job: Job, command: Command, word: Word) -> bool:
+    """One of CMake's `CUDA::` targets also gives the toolkit's include folder, which no other may give."""
+    if not word.text.startswith("-lCUDA::"):
+        return False
+    target = command.statement.words[1].written
+    for other in compilers(job):
+        if [each.written for each in other.statement.words[1:2]] == [target]:
+            if any(_HAS_CUDA_HEADERS.search(each.written) for each in other.statement.words[2:]):
+                return False
+    return True
 
 
 def _is_chosen(word: Word, written: Word) -> bool:

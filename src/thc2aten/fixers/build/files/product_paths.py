@@ -59,6 +59,8 @@ def _fills_build_folder(job: Job, command: Command) -> bool:
     """An editable install now builds in a temporary folder."""
     if python_script(command) not in job.scripts:
         return False
+    if any(text.startswith(("-b", "--build-")) for text in command.texts):  # it builds elsewhere
+        return False
     is_editable = not {"develop", "-e", "--editable"}.isdisjoint(command.texts)
     return not is_editable or not {"build", "build_ext"}.isdisjoint(command.texts)
 

@@ -22,6 +22,7 @@ _READ_BY_BUILDS = re.compile(
     rf"{_NAMES_THE_TOOLKIT.pattern}|C?PATH|(?:LD_)?LIBRARY_PATH|C(?:PLUS)?_INCLUDE_PATH|(?:C|CXX|CPP|LD)FLAGS"
     r"|CUDACXX|CUDA_BIN_PATH|CUDA_NVCC_\w+|CMAKE_CUDA_COMPILER|CMAKE_\w+_FLAGS|CMAKE_PREFIX_PATH"
 )
+_SEARCH_PATH = re.compile(r"C?PATH|(?:LD_)?LIBRARY_PATH|C(?:PLUS)?_INCLUDE_PATH|CMAKE_PREFIX_PATH")
 _SETTING = re.compile(rf"(?:-D)?(?:{_READ_BY_BUILDS.pattern}|NVCC)(?::\w+)?=|-[IL]")
 # What every toolkit has below its folder. `samples` is gone, and `libcudart.so.10.1` is that of one release.
 _IN_EVERY_TOOLKIT = re.compile(r"/*(?:(?:bin|include|lib|lib64|nvvm|targets|extras)(?:/(?!.*\.so\.\d).*)?)?")
@@ -54,12 +55,30 @@ def toolkit_paths(job: Job, cuda: Toolkit) -> Iterator[Site]:
         message = f"this path is that of CUDA {'.'.join(map(str, mention.version))}"
         fix = [edits.edit(word, "/usr/local/cuda")] if readers.alone_read(word) else []
         site = site_at(word, message, fix)
-        if mention.version >= _OLDEST or conditions:
+        if mention.version >= _OLDEST or conditions or _may_be_passed_over(job, same):
             yield site._replace(safe=False, severity="warning")
         else:
             is_toolkit = any(other.is_toolkit for other in mentions if other.word.text == word.text)
             needs_this_one = _takes_its_own_files(job, word.text) or _serves_another_program(job)
             yield site._replace(safe=is_whole and is_toolkit and not has_rival and not needs_this_one)
+
+
+def _may_be_passed_over(job: Job, mentions: list[Word]) -> bool:
+    """A search skips a folder that is gone. A live one in its place would hide the toolkit that serves."""
+    if all(_SEARCH_PATH.fullmatch(_variable_of(word)) for word in mentions):
+        return True
+    for statement in assignments(job):
+        if _NAMES_THE_TOOLKIT.fullmatch(statement.variable):
+            value = " ".join(word.written for word in statement.words)
+            if value and "/cuda" not in value and not _NAMES_THE_TOOLKIT.search(value):
+                return True
+    return False
+
+
+def _variable_of(path: Word) -> str:
+    """The one that is set, in a statement or ahead of a command."""
+    word = _word_at(path.statement.file, path.start)
+    return path.statement.variable or (word.written.partition("=")[0] if word else "")
 
 
 def _takes_its_own_files(job: Job, path: str) -> bool:
