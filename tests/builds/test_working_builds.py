@@ -96,12 +96,14 @@ def test_a_list_that_torch_fills_for_another_extension_is_not_copied(tmp_path):
 
 def test_a_test_that_may_raise_on_purpose_stays(tmp_path):
     body = (
-        "import os\nflags = ['-O3']\ntry:\n    if os.environ['OLD']:\n        flags += ['-std=c++14']\n"
-        "except KeyError:\n    flags += ['-DNEW']\nCppExtension('b', ['op.cpp'], extra_compile_args=flags)\n"
-        "from torch.utils.cpp_extension import BuildExtension\ncmdclass = {'build_ext': BuildExtension}\n"
+        "import os\nflags = ['-O3']\ntry:\n    if os.environ['A']:\n        flags += ['-std=c++14']\n"
+        "except KeyError:\n    flags += ['-DNEW']\n"
+        "from torch.utils.cpp_extension import BuildExtension\n"
+        "setup(ext_modules=[CUDAExtension('b', ['op.cpp'], extra_compile_args={'cxx': [], 'nvcc': flags})],\n"
+        "      cmdclass={'build_ext': BuildExtension})\n"
     )
     migrate(tree(tmp_path, {"setup.py": HEAD + body}))
-    assert "    if os.environ['OLD']:\n        pass\n" in (tmp_path / "setup.py").read_text()
+    assert "    if os.environ['A']:\n        pass\n" in (tmp_path / "setup.py").read_text()
 
 
 def test_the_assignment_behind_a_nonlocal_stays(tmp_path):

@@ -193,11 +193,13 @@ def test_an_absolute_flag_under_a_folder_that_holds_arch(tmp_path):
 
 
 def test_torch_obeys_the_list_under_a_folder_named_research(tmp_path, torch_python):
-    folder = write(tmp_path / "research", {"setup.py": script('nvcc = ["-Iinclude"]'), "include/a.h": ""})
+    setup = f'{HEAD}cxx = []\nnvcc = ["-Iinclude"]\n{CALL}'
+    folder = write(tmp_path / "research", {"setup.py": setup, "include/a.h": ""})
     migrate(folder)
     ask = (
         f"import os; {VARIABLE} = '9.0'; import torch.utils.cpp_extension as c; c.CUDA_HOME = '.'; "
-        "from setup import *; print(extension.include_dirs[0], *c._get_cuda_arch_flags(nvcc))"
+        "from setup import extension as e; "
+        "print(e.include_dirs[0], *c._get_cuda_arch_flags(e.extra_compile_args['nvcc']))"
     )
     printed = subprocess.run(
         [torch_python, "-c", ask], cwd=folder, capture_output=True, text=True, check=True
