@@ -102,7 +102,7 @@ def test_a_test_that_may_raise_on_purpose_stays(tmp_path):
         "setup(ext_modules=[CUDAExtension('b', ['op.cpp'], extra_compile_args={'cxx': [], 'nvcc': flags})],\n"
         "      cmdclass={'build_ext': BuildExtension})\n"
     )
-    migrate(tree(tmp_path, {"setup.py": HEAD + body}))
+    migrate(tree(tmp_path, {"setup.py": HEAD + body, "op.cpp": "#include <torch/extension.h>\n"}))
     assert "    if os.environ['A']:\n        pass\n" in (tmp_path / "setup.py").read_text()
 
 
