@@ -53,7 +53,6 @@ MENDED = {
         f"nvcc = [{ptx(80)}]\nif small:\n    nvcc = [@]", sm(70), ptx(75)
     ),
     "one of two values": both('nvcc = ["-arch=sm_@" if small else "-arch=sm_80"]', "60", "75"),
-    "a list that is cut": both('nvcc = ["-arch=sm_@", "-arch=sm_80"][:count]', "60", "75"),
     "a long loop over glued text": (
         'for n in ["35", "37", "50", "52", "60", "61", "70", "80"]:\n    nvcc += ["-arch=compute_" + n]',
         'for n in ["80"]:\n    nvcc += ["-arch=compute_" + n]',

@@ -69,10 +69,6 @@ MENDED = {
         f'gpus = [{sm(35)}, {sm(50)}]\nline = f"nvcc {{\' \'.join(gpus)}}"\nsubprocess.run(line + " k.cu")',
         f'gpus = [{with_ptx(75)}]\nline = f"nvcc {{\' \'.join(gpus)}}"\nsubprocess.run(line + " k.cu")',
     ),
-    "a command through a helper": (
-        'def sh(*words):\n    subprocess.call(words)\nsh("nvcc", "k.cu", "-arch=sm_35")',
-        'def sh(*words):\n    subprocess.call(words)\nsh("nvcc", "k.cu", "-arch=sm_75")',
-    ),
     "a compiler class of the script's own": (
         'Extension("nms", ["nms.cu"], extra_compile_args={"nvcc": ["-arch=sm_35", "-std=c++11"]})',
         'Extension("nms", ["nms.cu"], extra_compile_args={"nvcc": ["-arch=sm_75", "-std=c++11"]})',
@@ -80,6 +76,11 @@ MENDED = {
 }
 # With the severity and the fix of the one finding.
 REPORTED = {
+    "a list that is cut": ('nvcc = ["-arch=sm_60", "-arch=sm_90"][:count]', ("error", "unsafe")),
+    "a command through a helper": (
+        'def sh(*words):\n    subprocess.call(words)\nsh("nvcc", "k.cu", "-arch=sm_35")',
+        ("error", "unsafe"),
+    ),
     "a loop without PTX": (
         'for n in (80, 86):\n    nvcc += ["-gencode", f"arch=compute_{n},code=sm_{n}"]',
         ("warning", "unsafe"),

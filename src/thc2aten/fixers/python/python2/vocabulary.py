@@ -21,9 +21,9 @@ def _words(text: str) -> frozenset[str]:
 # With those whose differences the neighbouring modules read, such as `map`, `open` and `round`.
 _BUILTINS = _words(
     """abs all any bool callable classmethod complex delattr dict divmod enumerate exit filter float format
-    frozenset getattr hasattr input int isinstance issubclass iter len list map max min next object open pow
-    print property quit range reversed round set setattr slice sorted staticmethod str sum super tuple type
-    zip"""
+    frozenset getattr hasattr input int isinstance issubclass iter len list map max min next object open ord
+    pow print property quit range reversed round set setattr slice sorted staticmethod str sum super tuple
+    type vars zip"""
 )
 _WHOLE_MODULES = _words(
     """abc argparse atexit bisect contextlib copy datetime distutils errno fnmatch functools gc getopt glob
