@@ -104,3 +104,9 @@ def test_a_forward_by_hand_that_could_not_be_kept_blocks(use, tmp_path):
 def test_a_forward_that_returns_its_input_is_pointed_out(tmp_path):
     text = CUBE.replace("return x**3", "return x.view_as(x)") + "Cube()(x)\n"
     assert "changed in place" in plan(write(tmp_path, {"ops.py": text})).findings[0].notice
+
+
+def test_a_hook_on_an_instance_prevents_the_conversion(tmp_path):
+    text = SCALE + "f = Scale(2)\ny = f(x)\nf.register_hook(print)\n"
+    files, left = migrated(tmp_path, {"ops.py": text})
+    assert files["ops.py"] == text and "register_hook" in left[0]

@@ -13,6 +13,7 @@ from thc2aten.syntax.python.tree import Module
 HEAD = "import math\nimport six\n\n\ndef f(a, b):\n    print 'f'\n"
 OPERATOR = {"op.py": "import m\nimport torch\ntorch.ops.load_library('op.so')\n"}
 EXACT = {
+    "import sys; print >>sys.stderr, a": "import sys; print(a, file=sys.stderr)",
     "return len(a) / 2": "return len(a) // 2",
     "n = len(a); n /= 2": "n = len(a); n //= 2",
     "return [i / 2 for i in range(a)]": "return [i // 2 for i in range(a)]",
@@ -29,7 +30,7 @@ EXACT = {
     "return {k: a.pop(k) for k in a.keys()}": "return {k: a.pop(k) for k in list(a.keys())}",
     "for x, y in zip(a.x, b): a.step()": "for x, y in list(zip(a.x, b)): a.step()",
     "b = x, y = zip(*a)": "b = x, y = list(zip(*a))",
-    "return min(a.keys(), b)": "return min(list(a.keys()), b)",
+    "return min(a.state_dict().keys(), b)": "return min(list(a.state_dict().keys()), b)",
     "for k, v in a.iteritems(): pass": "for k, v in a.items(): pass",
     "return next(a.state_dict().itervalues())": "return next(iter(a.state_dict().values()))",
     "return a.has_key(b) == b": "return (b in a) == b",
@@ -45,6 +46,7 @@ EXACT = {
     "print a.state_dict().keys()": "print(list(a.state_dict().keys()))",
 }
 SAME = [
+    "def g(*c): return list(c)",
     "return a / 2.0, float(a) / b, a / math.sqrt(b), a.float() / b",
     "total = 0.0; total += a; return total / b",
     "return sum(map(int, a)), dict(zip(a, b)), sorted(a.keys()), b in a.keys(), len(a.items())",
@@ -57,7 +59,9 @@ SAME = [
     "for i, (x, y) in enumerate(zip(a, b)): pass",
     "return six.iteritems(a)",
     "round = b; return round(a)",
-    "return [x for x in a], [x for x in b]",
+    "return [x for x in a[1:]], [x for x in b.split()]",
+    "a.append(1); return [x for x in a]",
+    "return {k: v for k, v in a.items()}",
     "return b.load(open(a, 'rb'))",
     "print('a')",
     "b.write(a.encode('utf-8')); return b.encode(a)",
@@ -66,6 +70,16 @@ SAME = [
     "import subprocess; subprocess.Popen(a).wait()",
 ]
 DOUBTS = [
+    "def g(**c): return list(c)",
+    "for k in a: b.append(a[k])",
+    "return list(set(a) - set(b))",
+    "b.extend(set(a))",
+    "return max(a.items(), key=b)",
+    "return {v: k for k, v in a.items()}",
+    "import collections; return collections.OrderedDict(x=a, y=b)",
+    "return hasattr(a, '__iter__')",
+    "import json; return isinstance(json.load(a), str)",
+    "print >>a, b",
     "return 0.1 ** (a / 30)",
     "a /= b",
     "return int(a / 2)",
@@ -250,6 +264,17 @@ def test_an_imported_module_that_may_differ_is_pointed_at(tmp_path):
     text, left = converted(tmp_path, "import plain\nfrom half import half\nprint half(3)\n", others)
     assert "print(half(3))" in text and left == [("python2-meaning", 2)]
     assert read(tmp_path)["half.py"].decode() == others["half.py"]
+
+
+def test_a_loop_over_an_unknown_value_is_pointed_at(tmp_path):
+    text, left = converted(tmp_path, "def f(a, b):\n    for k in a:\n        b.append(k)\n    print b\n")
+    assert "print(b)" in text and left == [("python2-meaning", 2)]
+
+
+def test_a_module_two_imports_away_is_pointed_at(tmp_path):
+    others = {"half.py": "def half(n):\n    return n / 2\n", "between.py": "from half import half\n"}
+    _, left = converted(tmp_path, "import between\nprint between.half(3)\n", others)
+    assert left == [("python2-meaning", 1)]
 
 
 def test_line_ends_and_a_byte_order_mark_stay(tmp_path):

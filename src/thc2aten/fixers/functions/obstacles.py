@@ -17,7 +17,7 @@ _SPECIAL = {
     *("__call__", "__new__", "__del__", "__getattr__", "__setattr__", "__slots__"),
     *("apply", "_do_forward", "_do_backward", "setup_context", "vjp"),
 }
-_CONTEXT_ONLY = {"saved_tensors", "saved_variables", "needs_input_grad"}
+_CONTEXT_ONLY = {"saved_tensors", "saved_variables", "needs_input_grad", "register_hook", "next_functions"}
 
 
 def _place(source: Source, node: Node) -> str:

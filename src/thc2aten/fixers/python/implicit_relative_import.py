@@ -11,7 +11,7 @@ from thc2aten.fixers.python.python2.difference import Difference, has_future
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.dating import INSTANCES_GONE
-from thc2aten.project.operator_path import imported_at_once
+from thc2aten.project.operator_path import imported_by
 from thc2aten.project.siblings import Package
 from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, names, validity
@@ -38,7 +38,10 @@ def implicit_relative_import(source: Source, settings: Settings) -> Iterator[Sit
 
 def _in_siblings(source: Source, package: Package, sites: list[Site]) -> Iterator[Difference]:
     """The fix lets the imported module run too."""
-    heads = ((statement, path.partition(".")[0]) for statement, path in imported_at_once(source.module))
+    module = source.module
+    heads = (
+        (s, path.partition(".")[0]) for s in module.nodes(*edits.IMPORTS) for path in imported_by(module, s)
+    )
     for statement, head in dict.fromkeys(heads):
         is_mended = any(statement.start_byte <= site.offset < statement.end_byte for site in sites)
         if is_mended and (sibling := package.module(head)):

@@ -39,10 +39,13 @@ _RESPELLED = {
     "THInf": "DBL_MAX",
 }
 
-_EXACT = frozenset({"floor", "ceil", "round", "trunc", "rint", "fabs", "fmin", "fmax"})
+_EXACT = frozenset(
+    {"floor", "ceil", "round", "trunc", "rint", "nearbyint", "fabs", "fmin", "fmax", "copysign"}
+)
 _INEXACT = frozenset(
     """sqrt cbrt exp exp2 expm1 log log2 log10 log1p pow hypot fmod erf erfc lgamma tgamma
-    sin cos tan asin acos atan atan2 sinh cosh tanh""".split()  # noqa: SIM905
+    sin cos tan asin acos atan atan2 sinh cosh tanh
+    asinh acosh atanh fdim fma ldexp remainder nextafter""".split()  # noqa: SIM905
 )
 _ARITHMETIC = ("+", "-", "*", "/", "+=", "-=", "*=", "/=")
 _NOT_FOR_ABS = ("float", "double", "unsigned", "unsigned long", "unsigned long long")
@@ -111,14 +114,26 @@ def _variable_extents(parameters: Node) -> Iterator[int]:
 def maths(source: Source) -> Iterator[Edit]:
     """C's `exp` took a double and its `abs` an int; C++ would pick their float overloads."""
     for call in source.calls(*sorted(_EXACT | _INEXACT | {"abs"})):
-        outer = nodes.with_parentheses(call.node).parent
-        matters = call.name not in _EXACT or (outer and outer.operator in _ARITHMETIC)
+        matters = call.name not in _EXACT or _is_computed_with(source, call.node)
         wider, wanted = (_NOT_FOR_ABS, "int") if call.name == "abs" else (("float",), "double")
         if matters and call.arguments and has_type(source, call.arguments[0], (*wider, canonical(None).name)):
             argument = call.arguments[0]
             # A macro's parameter may stand for `n / 2`, of which a bare cast would take the `n`.
             is_text = argument.kind == "identifier" and source.code.macro_at(argument.start)
             yield from wrap(argument, f"({wanted})(", ")") if is_text else cast(argument, wanted)
+
+
+def _is_computed_with(source: Source, value: Node) -> bool:
+    """Whether the type of a value may decide the precision of some arithmetic."""
+    outer = nodes.with_parentheses(value).parent
+    if not outer:
+        return source.code.macro_at(value.start) is not None
+    if outer.kind == "conditional_expression" or nodes.unary(outer, "-", "+"):
+        return _is_computed_with(source, outer)
+    call, _ = nodes.argument_of(value)
+    if call and (call.name in _EXACT or any(source.macros(call.name))):
+        return _is_computed_with(source, call.node)
+    return outer.operator in _ARITHMETIC
 
 
 def own_calls(source: Source) -> Iterator[Edit]:

@@ -1,4 +1,4 @@
-"""Spells out the pointer conversions that C made silently."""
+"""Spells out the conversions of pointers and enums that C made silently."""
 
 from collections.abc import Iterator
 
@@ -10,6 +10,7 @@ from thc2aten.project import Source, Type, types
 from thc2aten.syntax.cpp import Call, Declaration, Node, as_call, bare, function_at, nodes, scopes
 
 _ALLOCATORS = {"malloc", "calloc", "realloc", "alloca", "aligned_alloc", "memcpy", "memset", "memmove"}
+_SEARCHES = {"strchr", "strrchr", "strstr", "strpbrk"}  # C++ keeps the `const` of their argument
 _COMPARATOR = "int (*)(const void *, const void *)"
 # The C library's functions that take a function: where, and of what type.
 _CALLBACKS = {
@@ -56,7 +57,12 @@ def _assigned(source: Source, target: Node, value: Node) -> list[Edit]:
         name, dereferenced = name.children[0], dereferenced + 1
     if variable := scopes.variable(name):
         return _convert(source, value, source, variable, dereferenced)
-    given = _pointer_type(source, value)
+    if enums(source) and (kind := types.type_of(source, target)) and kind.name in enums(source):
+        if not kind.pointers:
+            return _as_enum(source, value, kind.name)
+    if bare(value).kind == "conditional_expression":
+        return [edit for branch in bare(value).children[1:] for edit in _assigned(source, target, branch)]
+    given = pointer_type(source, value)
     if given.name != "void" or not given.pointers:
         return []
     # The grammar reads the declaration `float (*rows)[4]` as an element of a call's result.
@@ -72,9 +78,14 @@ def _convert(
 ) -> list[Edit]:
     # The target comes first: the type of a value is slow to find through nested macros.
     new = c_type(owner, target).pointer(-dereferenced)
+    if not new.pointers and new.name in enums(source):
+        return _as_enum(source, value, new.name)
     if new.pointers < 1 or th_names.kind_of(new.name):
         return []
-    old = _pointer_type(source, value)
+    if bare(value).kind == "conditional_expression":
+        branches = bare(value).children[1:]
+        return [edit for branch in branches for edit in _convert(source, branch, owner, target, dereferenced)]
+    old = pointer_type(source, value)
     if old.pointers < 1 or th_names.kind_of(old.name):
         return []
     fits = (old[:2] == new[:2] or new[:2] == ("void", 1)) and new.is_const >= old.is_const
@@ -83,7 +94,33 @@ def _convert(
     return cast(value, as_written(target, dereferenced)) if is_known and not fits else []
 
 
-def _pointer_type(source: Source, node: Node) -> Type:
+def enums(source: Source) -> dict[str, set[str]]:
+    """The enumerators of each enum in sight, under its tag and its typedef."""
+
+    def find() -> dict[str, set[str]]:
+        found = {}
+        for file in source.project.sources([source.path, *source.project.includes.below(source.path)]):
+            for enum in file.code.nodes("enum_specifier"):
+                members = {each.children[0].text for each in enum.walk("enumerator")}
+                alias = enum.inside("type_definition")
+                for name in (enum.child("name"), alias.child("declarator") if alias else None):
+                    if name and members:
+                        found[name.text] = members
+        return found
+
+    return source.project.remember(("enums", source), find)
+
+
+def _as_enum(source: Source, value: Node, name: str) -> list[Edit]:
+    if value.kind == "initializer_list":
+        return [edit for item in value.children for edit in _as_enum(source, item, name)]
+    given = types.type_of(source, value)
+    if bare(value).text in enums(source)[name] or (given and given.name == name):
+        return []
+    return cast(value, name)
+
+
+def pointer_type(source: Source, node: Node) -> Type:
     """Also of what TH and the C library give, plus any offset."""
     first = bare(node)
     while first.kind == "binary_expression" and first.operator in ("+", "-"):
@@ -91,5 +128,7 @@ def _pointer_type(source: Source, node: Node) -> Type:
     call = as_call(first)
     if call and (parsed := th_names.parse(call.name)) and parsed[1] == "data":
         return canonical(Type(parsed[0].c_type, 1))
+    if call and call.name in _SEARCHES and call.arguments:
+        return pointer_type(source, call.arguments[0])
     found = types.type_of(source, node)
     return canonical(found or (Type("void", 1) if call and call.name in _ALLOCATORS else None))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.draft import Port
-from thc2aten.fixers.ffi.native import dialect, linkage, pointers, tensors
+from thc2aten.fixers.ffi.native import dialect, linkage, pointers, refusals, tensors
 from thc2aten.fixers.ffi.native.th_table import HEADERS
 from thc2aten.project import Source
 from thc2aten.project.legacy import helper_text
@@ -22,6 +22,7 @@ def port(draft: Port, files: Sequence[Path], read_as_c: Sequence[Path]) -> None:
     c_files = [source.path for source in draft.project.sources(read_as_c) if dialect.is_c(source)]
     names = dialect.keyword_names(draft.project.sources(c_files))
     draft.run(partial(dialect.keywords, names=names), c_files)
+    draft.run(partial(refusals.blockers, files=c_files), c_files)
     draft.run(partial(linkage.prototypes, files=files), [path for path in c_files if path.suffix == ".c"])
     draft.run(pointers.conversions, c_files)
     # A header that a kernel includes has been read as C++ too.

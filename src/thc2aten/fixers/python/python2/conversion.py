@@ -11,9 +11,9 @@ from thc2aten.engine.settings import applies
 from thc2aten.fixers.python.python2 import division, meanings, order, sequences, statements, texts, vocabulary
 from thc2aten.fixers.python.python2.difference import Difference
 from thc2aten.project import Source, flow
-from thc2aten.project.operator_path import imported_at_once, is_on_path
+from thc2aten.project.operator_path import imported_at_all, imported_by, is_on_path
 from thc2aten.syntax.layout import line_start
-from thc2aten.syntax.python import validity
+from thc2aten.syntax.python import edits, validity
 
 RULE = "python2-meaning"
 
@@ -73,7 +73,8 @@ def _differences(source: Source, is_python_2: bool = False) -> list[Difference]:
     lines = {line_start(module.text, each.offset) for each in found if each.is_quiet and not each.edits}
     for doubt in (*vocabulary.differences(source), *order.differences(module), *texts.differences(source)):
         if (line := line_start(module.text, doubt.offset)) not in lines:
-            lines.add(line)
+            if doubt.is_quiet:
+                lines.add(line)
             found.append(doubt)
     return found
 
@@ -81,13 +82,21 @@ def _differences(source: Source, is_python_2: bool = False) -> list[Difference]:
 def _in_imports(source: Source) -> Iterator[Difference]:
     """A module that parses may serve Python 3 callers too, so it is pointed at and never edited."""
     seen = {source.path}
-    for statement, path in imported_at_once(source.module):
-        other = flow.find_module(source, path)
-        if not other and (origin := source.module.field(statement, "module_name")):
-            other = flow.find_module(source, origin)
-        if other and other.path not in seen:
-            seen.add(other.path)
-            yield from (doubt._replace(is_quiet=False) for doubt in in_module(other, statement.start_byte))
+    for statement in source.module.nodes(*edits.IMPORTS):
+        pending = list(_found(source, imported_by(source.module, statement)))
+        for other in pending:
+            if other.path not in seen:
+                seen.add(other.path)
+                pending += _found(other, imported_at_all(other.content.imports_only))
+                for doubt in in_module(other, statement.start_byte):
+                    yield doubt._replace(is_quiet=False)
+
+
+def _found(importer: Source, paths: Iterable[str]) -> Iterator[Source]:
+    for path in paths:
+        owner = path.rpartition(".")[0]
+        if other := flow.find_module(importer, path) or (owner and flow.find_module(importer, owner)):
+            yield other
 
 
 def in_module(imported: Source, offset: int) -> Iterator[Difference]:

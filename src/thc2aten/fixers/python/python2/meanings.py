@@ -4,7 +4,13 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from thc2aten.fixers.python.python2.difference import Difference, builtin_calls, method_calls, receiving_call
+from thc2aten.fixers.python.python2.difference import (
+    Difference,
+    builtin_calls,
+    has_future,
+    method_calls,
+    receiving_call,
+)
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
@@ -39,8 +45,24 @@ def differences(module: Module) -> Iterator[Difference]:
                 yield Difference(binders[0].start_byte, f"Python 3 ignores {old}")
     yield from _leaked_variables(module)
     yield from _caught_variables(module)
+    yield from _type_tests(module)
     yield from _bytes(module)
     yield from _encoded(module)
+
+
+def _type_tests(module: Module) -> Iterator[Difference]:
+    for call in builtin_calls(module, "hasattr"):
+        if "__iter__" in map(module.string_value, module.arguments(call)[0]):
+            yield Difference(call.start_byte, "Python 2's strings had no __iter__")
+    if any(module.identifiers("json")) or has_future(module, "unicode_literals"):
+        for call in builtin_calls(module, "isinstance"):
+            if any(module.identifiers("str", call)):
+                yield Difference(call.start_byte, "in Python 2, unicode text was no str")
+    for statement in module.nodes("try_statement"):
+        caught = [items(part)[0] for part in items(statement) if part.type == "except_clause"]
+        catching = [c for c in caught if any(any(module.identifiers(n, c)) for n in ("IOError", "OSError"))]
+        if len(catching) > 1:
+            yield Difference(catching[0].start_byte, "IOError and OSError are one class now")
 
 
 def _leaked_variables(module: Module) -> Iterator[Difference]:

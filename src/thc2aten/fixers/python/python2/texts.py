@@ -41,6 +41,9 @@ def _made_text(module: Module) -> Iterator[Node]:
     """The values that `str`, `%s` or `{}` may turn into text."""
     for call in builtin_calls(module, "str"):
         yield from module.arguments(call)[0]
+    for call in builtin_calls(module, "print"):
+        if _prints_to_file(module, call):
+            yield from module.arguments(call)[0]
     for operation in module.with_tokens("%"):
         left, right = operation.child_by_field_name("left"), operation.child_by_field_name("right")
         if left and right and left.type == "string":
@@ -57,9 +60,15 @@ def _made_text(module: Module) -> Iterator[Node]:
                 yield from (*positional, *keywords.values())
 
 
+def _prints_to_file(module: Module, node: Node) -> bool:
+    file = module.arguments(node)[1].get("file") if node.type == "call" else None
+    return file is not None and names.resolve(module, file) not in ("sys.stdout", "sys.stderr")
+
+
 def _is_text(module: Module, node: Node) -> bool:
     values = names.values(module, node)
-    return bool(values) and all(value.type == "string" for value in values)
+    starts = (value.children[0] if value.type == "binary_operator" else value for value in values)
+    return bool(values) and all(start.type == "string" for start in starts)
 
 
 def _is_shown(module: Module, node: Node) -> bool:
@@ -71,5 +80,5 @@ def _is_shown(module: Module, node: Node) -> bool:
             return True
         name = module.field(outer, "name" if outer.type == "function_definition" else "function")
         if name.rpartition(".")[2] in _SHOWING:
-            return True
+            return not _prints_to_file(module, outer)
     return False
