@@ -49,6 +49,14 @@ def test_fixes_that_do_not_fit_the_string_are_left_to_a_person(string, tmp_path)
     assert any(f.severity == "error" and "move the code to a file" in f.message for f in result.findings)
 
 
+def test_no_header_goes_into_statements_that_unseen_code_surrounds(tmp_path):
+    given = "'', open('head.cu').read() + CODE + open('tail.cu').read()"
+    body = "CODE = '''\n  THCudaCheck(cudaGetLastError());\n  return torch::ones(1);\n'''\n"
+    result = plan(write(tmp_path, {"ops.py": LOADER % given, "kernels.py": body}))
+    assert result.patch == b""
+    assert any("move the code to a file" in f.message for f in result.findings)
+
+
 def test_a_string_that_nothing_compiles_stays(tmp_path):
     files = {"ops.py": LOADER % "CODE", "kernels.py": f"CODE = '{NEW}'\nHISTORY = '{OLD}'\n"}
     assert plan(write(tmp_path, files)).findings == []

@@ -77,6 +77,12 @@ def older(folder, files, release=(1, 5), name="asked.py"):
         ),
         ({"a.cpp": "#define AT_CHECK TORCH_CHECK\n" + OUTDATED, "requirements.txt": "torch==1.4\n"}, None),
         ({"a.cpp": OUTDATED, "env.yml": "channels:\n  - pytorch\ndependencies:\n  - pytorch=1.0\n"}, True),
+        ({"a.cpp": OUTDATED, "setup.cfg": "[options.extras_require]\nold =\n    torch==1.3\n"}, None),
+        ({"a.cpp": OUTDATED, "pyproject.toml": "[dependency-groups]\nold = ['torch==1.3']\n"}, None),
+        (
+            {"a.cpp": OUTDATED, "pyproject.toml": "dependencies = ['torch==1.3']", "env.yml": "torch==1.3"},
+            True,
+        ),
         ({"a.cpp": OUTDATED, "requirements/docs.txt": "torch==1.4\n"}, None),
         ({"a.cpp": OUTDATED, "requirements.txt": "numpy\n", "requirements-old.txt": "torch==1.4\n"}, None),
         ({"a.cpp": OUTDATED, "requirements.txt": "torch==1.4", "env.yml": "dependencies:\n- pytorch"}, None),

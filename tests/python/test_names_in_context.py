@@ -29,6 +29,12 @@ REPORTED = {
         "a.py": "import pkg_resources as p\nfolder = p.get_distribution('b').location\n"
         "try:\n    v = p.get_distribution('a').version\nexcept p.DistributionNotFound:\n    v = None\n"
     },
+    "a handler that reads the old error": {
+        "a.py": "import pkg_resources as p\n"
+        "try:\n    v = p.get_distribution('a').version\nexcept p.DistributionNotFound as e:\n    v = e.req\n"
+    },
+    "a builtin that the renamed module lacks": {"a.py": "import __builtin__\nx = __builtin__.xrange(2)\n"},
+    "a class that the renamed module lacks": {"a.py": "import httplib\nh = httplib.HTTP('a')\n"},
     "scripted by another file": {"a.py": QR, "b.py": TORCH + "from a import f\ng = torch.jit.script(f)\n"},
     "called by a script": {"a.py": QR + "@torch.jit.script\ndef g(x):\n    f(x)\n"},
     "a file that is opened elsewhere": {"a.py": "import cPickle\ndef save(o, f):\n    cPickle.dump(o, f)\n"},
@@ -90,7 +96,8 @@ def test_the_targets_of_a_with_are_variables(tmp_path):
         ("pyproject.toml", 'torch = "^2.1"', False),
         ("pyproject.toml", 'torch = { version = ">=1.13", source = "a" }', False),
         ("requirements.txt", "torch<3", False),
-        ("pyproject.toml", 'torch = "1.2.0"', True),
+        ("pyproject.toml", 'torch = "1.2.0"', False),  # it may be that of one group
+        ("requirements.txt", "torch==1.2.0", True),
     ],
 )
 def test_an_old_pin_counts_only_if_the_other_requirements_agree(name, requirement, is_old, tmp_path):

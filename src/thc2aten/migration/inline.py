@@ -62,7 +62,7 @@ def migrate_strings(draft: Draft, path: Path, migrate: Callable[[Project, Path],
                 result.helpers
                 or not _fits(source, string, edits)
                 or _changes_pattern(source, string, edits)
-                or _may_nest_include(source.module[string], argument, edits)
+                or _may_nest_include(source, string, argument, edits)
                 or _touches_shared_name(source, argument, edits)
                 or _drops_shared_header(source, string, argument, edits)
             ):
@@ -139,10 +139,13 @@ def _changes_pattern(source: Source, string: Node, edits: Sequence[Edit]) -> boo
     return False
 
 
-def _may_nest_include(text: str, argument: _Argument, edits: Sequence[Edit]) -> bool:
+def _may_nest_include(source: Source, string: Node, argument: _Argument, edits: Sequence[Edit]) -> bool:
     """Whether the edits bring the first `#include` to a string that another may put between braces."""
+    text = source.module[string]
     if "#include" in text or not any("#include" in edit.text for edit in edits):
         return False
+    if not any(Code(_as_compiled(source, string), is_cuda=True).nodes("function_definition")):
+        return True  # it may be the body of one
     return any("{" in other.text for other in argument.strings if other.text != text)
 
 

@@ -9,10 +9,8 @@ from thc2aten.project.dating import EARLIEST, NEVER, Mark
 from thc2aten.project.project import Project, Source
 
 _FILES = "setup.py setup.cfg pyproject.toml *requirements*.txt requirements/*.txt *env*.y*ml"
-# Any other may be for the documentation, or for an old release that is only also supported.
-_MAIN_FILE = re.compile(
-    r"setup\.(?:py|cfg)|pyproject\.toml|(?:requirements|base|main|runtime)\.txt|env(?:ironment)?\.ya?ml"
-)
+# A pin in any other may be for the documentation, an extra, or an old release that is only also tested.
+_MAIN_FILE = re.compile(r"setup\.py|(?:requirements|base|main|runtime)\.txt|env(?:ironment)?\.ya?ml")
 _PIN = re.compile(
     r"^[^#\r\n]*?(?<![\w.-])"
     r"(?P<text>(?:py)?torch *(?P<sign>==?|~=|>=?) *(?P<major>\d+)\.(?P<minor>\d+)[\w.]*)"

@@ -8,6 +8,7 @@ from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module
 
 _NOT_FOUND, _ITS_BASE = "DistributionNotFound", "ResolutionError"
+_MEMBERS = frozenset({"req", "requirers", "requirers_str", "report"})
 
 
 def come_from_importlib(module: Module) -> bool:
@@ -25,7 +26,7 @@ def are_still_caught(source: Source) -> bool:
 
     def look() -> bool:
         catchers = (s for error in (_NOT_FOUND, _ITS_BASE) for s in project.containing(error))
-        return any(_only_catches(catcher) for catcher in catchers)
+        return any(_only_catches(catcher) or _reads_members(catcher.module) for catcher in catchers)
 
     return project.remember("errors of pkg_resources are awaited", look)
 
@@ -48,6 +49,16 @@ def _only_catches(source: Source) -> bool:
     if not any(module[name] in (_NOT_FOUND, _ITS_BASE) for name in mentions):
         return False
     return not _callees(module, "pkg_resources.") and not _callees(module, "importlib.metadata.")
+
+
+def _reads_members(module: Module) -> bool:
+    """Whether the code asks an error for what only that of pkg_resources has."""
+    for handler in module.nodes("except_clause"):
+        if any(module.identifiers(_NOT_FOUND, handler)):
+            members = (module.field(node, "attribute") for node in module.nodes("attribute", within=handler))
+            if not _MEMBERS.isdisjoint(members):
+                return True
+    return False
 
 
 def _callees(module: Module, prefix: str) -> set[str]:

@@ -50,6 +50,8 @@ def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
     module = source.module
     if row.successor and removed.is_own(source, row.successor.partition(":")[0]):
         return False
+    if any(_takes_lost_member(module, row, use) for use in uses):
+        return False
     if row.name == "builtins.unicode":
         return all(_is_beside_str(module, use) for use in uses)
     if row.name == "pkg_resources.DistributionNotFound":
@@ -68,6 +70,13 @@ def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
         if not keywords.keys() <= set(row.keywords):
             return False
     return True
+
+
+def _takes_lost_member(module: Module, row: Removed, use: Node) -> bool:
+    """Whether a use asks a module for something that Python 3 left out when it renamed the module."""
+    member = edits.attribute_of(use)
+    lost = removed.table().get(f"{row.successor}.{module.field(member, 'attribute')}") if member else None
+    return lost is not None and lost.is_python_2
 
 
 def _may_pass_interpolation(module: Module, use: Node) -> bool:
