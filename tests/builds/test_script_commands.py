@@ -47,6 +47,7 @@ def marked(text, old, new):
         ("Makefile", *marked("all:\n\t<>$(VENV)/bin/python setup.py develop\n", "", f"{ENV} ")),
         ("CMakeLists.txt", *marked("\ufeff<>cmake_policy(VERSION 2.6)\nadd_library(k k.cu)\n", "", FLOOR)),
         ("Makefile", *marked("all:\n\t@<>python setup.py develop\n", "", f"{ENV} ")),
+        ("Makefile", *marked("SHELL = /bin/tcsh\nall:\n\t<>pip install -e .\n", "", f"env {ENV} ")),
         ("Makefile", *marked("PIP ?= pip\nall:\n\t<>$(PIP) install -e .\n", "", f"{ENV} ")),
         ("make.sh", *marked(f"export CUDA_HOME=${{CUDA_HOME:-<>}}\necho $CUDA_HOME\n{BUILD}", OLD, NEW)),
         ("make.sh", *marked('C="<>"\nN=$C/bin/nvcc\n$N k.cu -I<>/include -o libk.so\n', OLD, NEW)),
@@ -113,6 +114,12 @@ def test_what_is_mended(name, before, after, newline, tmp_path):
         (f"{BUILD}python2 setup.py build\ncp {PRODUCT}/*.so .\n", [UNSAFE]),
         (f"{BUILD}cp out/lib.linux-x86_64-3.6/op.cpython-36m-x86_64-linux-gnu.so .\n", [UNSAFE]),
         (f"{BUILD}cp more.so {PRODUCT} -f\n", [ERROR]),
+        (f"{BUILD}cp {PRODUCT[:-1]}8/op.cpython-38-x86_64-linux-gnu.so .\n", [UNSAFE]),
+        (f"{BUILD}cp {PRODUCT[:-3]}2.7/op.so .\n", [UNSAFE]),
+        (f"{BUILD}cp {PRODUCT}/*36m*.so .\n", [UNSAFE]),
+        (f"{BUILD}cp -r {PRODUCT} out\nls out/lib.linux-x86_64-3.6\n", [UNSAFE]),
+        (f"C={OLD}\n$CONDA_PREFIX/bin/nvcc k.cu -I$C/include -o libk.so\n", [WARNING]),
+        ('pip "install" .\n', [ERROR]),
         ("PIP_CONFIG_SETTINGS=editable_mode=strict pip install -e .\n", [ERROR]),
         ('if [ "$MAJOR" -lt 12 ]; then N=-lnvToolsExt; fi\nnvcc k.cu -o libk.so $N\n', [WARNING]),
         ('N=-lnvToolsExt\nif [ "$NEW" ]; then N=; fi\nnvcc k.cu -o libk.so $N\n', [WARNING]),
@@ -131,6 +138,7 @@ def test_a_script_that_stays(script, expected, tmp_path):
     ("files", "expected"),
     [
         ({"pyproject.toml": '[build-system]\nrequires = ["setuptools_scm[toml]", "torch>=2"]\n'}, []),
+        ({"pyproject.toml": '[build-system]\nrequires = ["torchmetrics"]\n'}, [WARNING]),
         ({"pyproject.toml": "build-system = {requires = ['torch']}\n"}, []),
         ({"pyproject.toml": '[build-system]\nbuild-backend = "scikit_build_core.build"\n'}, []),
         (
@@ -144,7 +152,7 @@ def test_an_install_that_may_work_isolated(files, expected, tmp_path):
 
 
 def test_a_requirement_of_another_table_is_not_one_of_the_build(tmp_path):
-    declared = '[build-system]\nrequires = ["torchmetrics"]\n[tool.tox]\nrequires = ["torch"]\n'
+    declared = '[build-system]\nrequires = ["cython"]\n[tool.tox]\nrequires = ["torch"]\n'
     migrate(write(tmp_path, {**SOURCES, "make.sh": "pip install .\n", "pyproject.toml": declared}))
     assert (tmp_path / "make.sh").read_text() == "pip install --no-build-isolation .\n"
 
@@ -152,13 +160,25 @@ def test_a_requirement_of_another_table_is_not_one_of_the_build(tmp_path):
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        ({"Makefile": f"D = {OLD}/lib64\nLIBS = $(foreach d,$(D),-L$(d))\n{LIBRARY}"}, [ERROR]),
+        ({"Makefile": f"D = {OLD}/lib64\nLIBS = $(foreach d,$(D),-L$(d))\n{LIBRARY}"}, [("warning", None)]),
         ({"make.sh": f"{BUILD}cp {PRODUCT}/*.so .\n", "build/lib.linux-x86_64-3.7/op.so": ""}, [UNSAFE]),
         (
             {
                 "CMakeLists.txt": "add_library(CUDA::nvToolsExt INTERFACE IMPORTED)\nadd_library(k k.cu)\n"
                 "target_link_libraries(k CUDA::nvToolsExt)\n"
             },
+            [],
+        ),
+        ({"Makefile": "all:\n\t$(Q).venv/bin/pip install -e .\n"}, [ERROR]),
+        (
+            {
+                "CMakeLists.txt": "set(L -lnvToolsExt)\nadd_library(k k.cu)\n"
+                "set_target_properties(k PROPERTIES LINK_FLAGS ${L})\n"
+            },
+            [ERROR],
+        ),
+        (
+            {"CMakeLists.txt": "add_subdirectory(ATen)\nadd_library(k k.cu)\ntarget_link_libraries(k ATen)"},
             [],
         ),
         ({"Makefile": "Q = @\nall:\n\t$(Q)python setup.py develop\n"}, [ERROR]),

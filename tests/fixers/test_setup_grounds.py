@@ -33,6 +33,7 @@ def migrated(folder, body, **others):
         (f"folders = ['../../include']\n{FOLDERS}", [WARNING]),
         (f"os = 'linux'\nfolders = ['csrc']\n{FOLDERS}", [ERROR]),
         ("names = ['caffe2']\nprobe(names)\n" + EXTENSION.format("libraries=names"), [UNSAFE]),
+        (EXTENSION.format("libraries=['ATen'], library_dirs=['ATen/build']"), [UNSAFE]),
         (EXTENSION.format("extra_link_args=['-L', 'caffe2']"), []),
         (EXTENSION.format("extra_link_args=['-Xlinker', '-lnvToolsExt']"), [ERROR]),
         ("def f(kind=True):\n    return include_paths(kind)\n", [WARNING]),
@@ -274,3 +275,16 @@ def test_a_pattern_of_package_data_is_read_whole(tmp_path):
     settings = '[tool.setuptools.package-data]\n"*" = ["c++/*.cu"]\n'
     migrate(write(tmp_path, {"m/c++/k.cu": kernel, "pyproject.toml": settings}))
     assert '["c++/*.cu", "c++/thc2aten_cublas.h"]' in (tmp_path / "pyproject.toml").read_text()
+
+
+def test_an_emptied_list_that_an_import_may_replace_stays(tmp_path):
+    body = "more = ['-std=c++14']\ntry:\n    from local import more\nexcept ImportError:\n    pass\n"
+    text = migrated(tmp_path, f"{body}flags = ['-O3'] + more\n{FLAGS}")
+    assert "more = []" in text and "['-O3'] + more" in text
+
+
+def test_the_end_of_a_continued_string_is_not_realigned(tmp_path):
+    string = '"abc\\\n             "'
+    source = f"#include <THC/THC.h>\nvoid f(int n) {{\n  THArgCheck(n, 1, {string});\n}}\n"
+    migrate(write(tmp_path, {"k.cu": source}))
+    assert f"TORCH_CHECK(n, {string});" in (tmp_path / "k.cu").read_text()

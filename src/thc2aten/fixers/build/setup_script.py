@@ -126,6 +126,10 @@ def dropped_library(source: Source, settings: Settings) -> Iterator[Site]:
         is_safe = all(destinations(source.module, word.value.node) <= _LINKER_OPTIONS for word in changes)
         if any(may_be_needed(source.project, word.text.removeprefix("-l")) for word in changes):
             is_safe = False
+        folders = (value for build in declared for value in build.argument("library_dirs"))
+        parts = {part for value in folders for text in flow.strings(value) for part in text.split("/")}
+        if any(word.text.removeprefix("-l") in parts for word in changes):  # it may be a copy of its own
+            is_safe = False
         if any(option.text == "-Xlinker" and word in changes for option, word in pairwise(words)):
             fix = ()
         message = f"the library {first.text.removeprefix('-l')} is gone"

@@ -52,6 +52,8 @@ def _lines_under(source: Source, opener: int, column: int, new: int) -> list[int
         return []
     # Inside a comment or a string, the indentation is content.
     lines = _INDENTATION.finditer(source.text, opener, closer(code, opener))
+    if source.language == "c++":  # its mask keeps the quote that ends a continued string
+        lines = (found for found in lines if code.count('"', opener, found.end()) % 2 == 0)
     widths = {found.start(): len(found[0]) for found in lines if code[found.end()] != " "}
     has_moved = new < column and new in widths.values()  # a deeper line may now stand in the old column
     is_aligned = column in widths.values() and not has_moved

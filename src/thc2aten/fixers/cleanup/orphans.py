@@ -32,6 +32,8 @@ def empty_lists(source: Source, revision: Revision) -> Iterator[list[Edit]]:
             continue
         if not name.isidentifier() or names.scope_of(assignment).type == "class_definition":
             continue
+        if list(names.binders(module, name).values()) != [[assignment]]:  # an import may replace it
+            continue
         uses = [use for use in edits.references(module, name) if use.parent != assignment]
         additions = [use for use in uses if _is_added_in_place(module, use)]
         rest = [_without_sum(module, use) or _inlined(module, use) for use in uses if use not in additions]

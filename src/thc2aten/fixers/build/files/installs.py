@@ -17,8 +17,15 @@ _PIP = re.compile(r"pip[\d.]*")
 _OTHER_INSTALLERS = ("uv", "poetry", "pdm", "pipenv")  # as `uv pip install` or `poetry run pip install`
 _TORCH_REQUIREMENT = re.compile(r"(?i)torch(?:vision|audio)?(?![\w.-])")
 _BASIC_REQUIREMENT = re.compile(r"(?i)(?:setuptools|wheel)(?![\w.-])")
+# Any other package may depend on torch.
+_WITHOUT_TORCH = re.compile(
+    r"(?i)(?:setuptools(?:[-_]scm)?|wheel|pip|packaging|ninja|cmake|cython|cffi|pybind11|psutil"
+    r"|(?:oldest-supported-)?numpy)(?![\w.-])"
+)
 _NO_ISOLATION = re.compile(r"(?:PIP|UV)_NO_BUILD_ISOLATION")
-_C_SHELL = re.compile(r"#!.*csh\b")  # which has no `NAME=value command`
+_C_SHELL = re.compile(r"(?m)(?:\A#!|^SHELL *:?=).*csh\b")  # which has no `NAME=value command`
+# Any other variable ahead of a program may hold Make's `@`, as $(Q) does by custom.
+_STARTS_WITH_A_FOLDER = re.compile(r'[^$]*/|\$[({](?!Q\b)[^$)}]*[)}]"?/')
 _EDITABLE = {"-e", "--editable"}
 _PIP_OPTIONS = {
     *_EDITABLE,
@@ -76,11 +83,16 @@ def _provides_torch(script: Source) -> bool:
     return any(map(_TORCH_REQUIREMENT.match, _build_requirements(script)))
 
 
+def _may_get_torch(script: Source) -> bool:
+    return not all(map(_WITHOUT_TORCH.match, _build_requirements(script)))
+
+
 def _pip_install(command: Command, script: Source) -> Site:
     given = command.texts[command.texts.index("install") + 1 :]
     fix = _flag(command) if _EDITABLE.isdisjoint(given) else _environment(command)
     site = site_at(command.statement, "pip hides the installed torch from this build", fix)
-    if not _always_imports_torch(script):  # it may be meant to install without its extension
+    # It may be meant to install without its extension.
+    if not _always_imports_torch(script) or _may_get_torch(script):
         return site._replace(safe=False, severity="warning")
     # Another package on the line may need the isolation.
     return site._replace(safe=len([text for text in given if text not in _PIP_OPTIONS]) == 1)
@@ -97,7 +109,8 @@ def _develop(command: Command, script: Source) -> Site:
     is_plain = name in ("setup.py", "./setup.py") and _DEVELOP_ARGUMENTS.issuperset(arguments)
     message = "`setup.py develop` now calls pip, which hides the installed torch from the build"
     site = site_at(command.statement, message, _environment(command) if is_plain else ())
-    if _always_imports_torch(script) or all(map(_BASIC_REQUIREMENT.match, _build_requirements(script))):
+    lacks_torch = _always_imports_torch(script) and not _may_get_torch(script)
+    if lacks_torch or all(map(_BASIC_REQUIREMENT.match, _build_requirements(script))):
         return site
     return site._replace(safe=False, severity="warning")  # it may install today, with what pip fetches for it
 
@@ -105,6 +118,8 @@ def _develop(command: Command, script: Source) -> Site:
 def _flag(command: Command) -> list[Edit]:
     install = command.arguments[command.texts.index("install")]
     if install.statement is not command.statement:  # other commands may share the variable
+        return []
+    if install.statement.file.text[install.end : install.end + 1] in ("'", '"'):
         return []
     return [edits.edit(install, "install --no-build-isolation")]
 
@@ -117,7 +132,7 @@ def _environment(command: Command) -> list[Edit]:
         return []
     if "PIP_CONFIG_SETTINGS" in file.text.replace(AS_DEVELOP_WAS, ""):  # ours would override the script's
         return []
-    if file.language == "make" and head.parts and "/" not in head.written:  # $(Q)python, where Q may be `@`
+    if file.language == "make" and head.parts and not _STARTS_WITH_A_FOLDER.match(head.written):
         return []
     if head.statement is statement:
         written = head
@@ -131,7 +146,7 @@ def _environment(command: Command) -> list[Edit]:
     if file.text[start - 1 : start] in ("'", '"'):
         start -= 1
     if written.start == statement.words[0].start:
-        setter = "env " if _C_SHELL.match(file.text) else ""
+        setter = "env " if _C_SHELL.search(file.text) else ""
         return [Edit(start, start, f"{setter}{AS_DEVELOP_WAS} ", file.path)]
     if statement.words[0].references:  # such as $(Q), which may hold Make's `@`
         return []

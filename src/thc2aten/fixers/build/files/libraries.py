@@ -16,6 +16,7 @@ from thc2aten.syntax.build.model import Command, Word
 
 _LIBRARY = re.compile(r"-l(?:CUDA::|\0\{CUDA_)?(\w+?)(?:_LIBRARY\})?|.*/lib(\w+)\.so[\d.]*")
 _HAS_CUDA_HEADERS = re.compile(r"CUDA::(?!nvToolsExt|cublas_device)|TORCH_LIBRARIES|^torch$|\.cu$")
+_TAKES_A_LIST = re.compile(r"(?i)(?:\w*link_(?:libraries|options)|set|list|message)\s*\(")
 _TAKES_THE_NEXT = ("-Xlinker", "-loptimized", "-ldebug", "-lgeneral")  # the last three are CMake's keywords
 
 
@@ -81,6 +82,8 @@ def _is_own(job: Job, name: str) -> bool:
         written = [word.written for word in command.statement.words[:2]]
         if written in (["add_library", name], ["add_library", f"CUDA::{name}"]):
             return True
+        if command.program == "add_subdirectory" and any(name in t.split("/") for t in command.texts):
+            return True
     made = (path for command in commands(job.project) for path in outputs(command))
     return any(path.stem == f"lib{name}" for path in made)
 
@@ -91,13 +94,15 @@ def _whole(written: Word) -> Word | None:
 
 
 def _leaves_an_empty_argument(job: Job, whole: Word) -> bool:
-    """Whether it is all that a variable holds, which a shell reads in quotes."""
+    """Whether it is all that a variable holds, which a shell reads in quotes or CMake as one argument."""
     statement = whole.statement
-    if statement.kind != "assignment" or len(statement.words) > 1 or statement.file.language == "cmake":
+    if statement.kind != "assignment" or len(statement.words) > 1:
         return False
-    return any(
-        file.text.endswith('"', 0, at) for file, at in edits.uses(job.files.values(), statement.variable)
-    )
+    uses = edits.uses(job.files.values(), statement.variable)
+    if statement.file.language != "cmake":
+        return any(file.text.endswith('"', 0, at) for file, at in uses)
+    readers = (each for file, at in uses for each in file.statements if each.start <= at < each.end)
+    return not all(_TAKES_A_LIST.match(reader.text) for reader in readers)
 
 
 def _leaves_whole(word: Word, written: Word) -> bool:

@@ -12,6 +12,9 @@ from thc2aten.syntax.build.model import Command, Word
 
 _OLD_FOLDER = r"(?:(?<=build/lib\.)|(?<=build/temp\.))\w+-\w+-\d\.\d+"
 _OLD_TAG = r"cpython-3\dm-[\w-]+(?=\.so)"
+# Other ways to name one Python's product, which get no wildcard.
+_OTHER_NAME = re.compile(r"cpython-\d|\b3\dm\b|\b(?:lib|temp)\.[\w.-]+-\d\.\d")
+_PYTHON_2_MODULE = re.compile(r"lib\.\w+-\w+-2\.\d/(?:.*/)?\w+\.so")  # which now has a tag
 _COPIERS = ("cp", "mv")  # not `ln`, whose target is read from the link's folder and need not exist yet
 _IN_BUILD_FOLDER = r"build/(?:lib|temp)\."
 _HARMLESS = ("rm", "echo", "message")
@@ -42,8 +45,16 @@ def product_paths(job: Job) -> Iterator[Site]:
             is_safe = is_in_old_folder and not _would_take_an_old_product(word, command)
             sites.append(site._replace(safe=is_safe))
     is_whole = all(site.edits and site.safe for site in sites) and _is_for_one_python(job)
+    is_whole = is_whole and not _keeps_an_old_name(job)
     for site in sites:
         yield site._replace(safe=is_whole)
+
+
+def _keeps_an_old_name(job: Job) -> bool:
+    texts = [text for command in job.commands if command.program not in _HARMLESS for text in command.texts]
+    if any(map(_PYTHON_2_MODULE.search, texts)):
+        return True
+    return any(_OTHER_NAME.search(re.sub(f"{_OLD_FOLDER}|{_OLD_TAG}", "*", text)) for text in texts)
 
 
 def _is_for_one_python(job: Job) -> bool:

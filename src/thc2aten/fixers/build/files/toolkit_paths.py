@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from thc2aten.core.model import Site
-from thc2aten.fixers.build.files.common import assignments, site_at
+from thc2aten.fixers.build.files.common import assignments, compilers, site_at
 from thc2aten.project.jobs import Job, is_compiler, python_script
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import edits
@@ -67,12 +67,30 @@ def _may_be_passed_over(job: Job, mentions: list[Word]) -> bool:
     """A search skips a folder that is gone. A live one in its place would hide the toolkit that serves."""
     if all(_SEARCH_PATH.fullmatch(_variable_of(word)) for word in mentions):
         return True
+    if _only_adds_folders(job, mentions):
+        return True
     for statement in assignments(job):
         if _NAMES_THE_TOOLKIT.fullmatch(statement.variable):
             value = " ".join(word.written for word in statement.words)
             if value and "/cuda" not in value and not _NAMES_THE_TOOLKIT.search(value):
                 return True
     return False
+
+
+def _only_adds_folders(job: Job, mentions: list[Word]) -> bool:
+    """Whether it is no more than the `-I` or `-L` of compilers that have another toolkit."""
+    path = mentions[0].text
+    if any(_READ_BY_BUILDS.fullmatch(_variable_of(word).removeprefix("-D")) for word in mentions):
+        return False
+    if _takes_its_own_files(job, path) or any(path in command.head.text for command in job.commands):
+        return False
+    users = [command for command in compilers(job) if any(path in text for text in command.texts)]
+    for command in users:
+        if not all(text.startswith(("-I", "-L")) for text in command.texts if path in text):
+            return False
+        if "nvcc" not in command.program and not any("conda" in text.lower() for text in command.texts):
+            return False
+    return bool(users)
 
 
 def _variable_of(path: Word) -> str:
