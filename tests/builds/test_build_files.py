@@ -14,7 +14,12 @@ SOURCES = {"setup.py": SETUP, "k.cu": "", "op.cpp": "#include <ATen/ATen.h>\n", 
 OLD = "-gencode arch=compute_35,code=sm_35"
 NEW = "-gencode arch=compute_75,code=[sm_75,compute_75]"
 LIBRARY = "\nlibk.so: k.cu\n\tnvcc $(F) -o $@ $<\n"
-ASK = "get_target_property(CMAKE_CXX_STANDARD torch CXX_STANDARD)\n"
+ASK = """\
+get_target_property(TORCH_CXX_STANDARD torch CXX_STANDARD)
+if(NOT CMAKE_CXX_STANDARD GREATER TORCH_CXX_STANDARD)
+  set(CMAKE_CXX_STANDARD ${TORCH_CXX_STANDARD})
+endif()
+"""
 FIND = "find_package(Torch REQUIRED)\n"
 TARGET = "add_library(op op.cpp)\n"
 COMPUTED = "list_sources(ALL)\nadd_library(op ${ALL})\ntarget_link_libraries(op ${TORCH_LIBRARIES})\n"
@@ -100,8 +105,8 @@ def test_a_command_with_no_standard_gains_torchs(tmp_path):
     mended(tmp_path, {"make.sh": "g++ -Ia plain.cpp\ng++ -Ia op.cpp\ng++ $TORCH op.cpp\n"})
     assert compilations(tmp_path, "sh", "make.sh") == [
         "-Ia plain.cpp",
-        "-Ia op.cpp -std=c++17",
-        "op.cpp -std=c++17",
+        "-std=c++17 -Ia op.cpp",
+        "-std=c++17 op.cpp",
     ]
 
 

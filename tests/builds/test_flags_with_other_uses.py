@@ -13,7 +13,12 @@ EACH = 'flags = [f"-gencode=arch=compute_{a},code=sm_{a}" for a in archs]'
 LIST = 'os.environ["TORCH_CUDA_ARCH_LIST"]'
 FIND = "find_package(Torch REQUIRED)\n"
 TARGET = "add_library(op op.cpp)\n"
-ASK = "get_target_property(CMAKE_CXX_STANDARD torch CXX_STANDARD)\n"
+ASK = """\
+get_target_property(TORCH_CXX_STANDARD torch CXX_STANDARD)
+if(NOT CMAKE_CXX_STANDARD GREATER TORCH_CXX_STANDARD)
+  set(CMAKE_CXX_STANDARD ${TORCH_CXX_STANDARD})
+endif()
+"""
 
 
 def script(text):
@@ -158,7 +163,7 @@ MENDED = {
     ),
     "kernels with torch": (
         {**cmake(f"{FIND}add_library(op k.cu)\n"), "k.cu": "#include <ATen/ATen.h>\n"},
-        "set(CMAKE_CUDA_STANDARD ${CMAKE_CXX_STANDARD})",
+        "set(CMAKE_CUDA_STANDARD ${TORCH_CXX_STANDARD})",
     ),
     "shown number": (shell("SM=61\necho $SM\nnvcc -arch=sm_$SM k.cu"), "SM=75\n"),
     "option apart": (make("F = -arch sm_61"), "F = -arch sm_75\n"),

@@ -56,7 +56,7 @@ def test_a_torch_that_may_be_missing(tmp_path):
     assert mended(tmp_path, "CMakeLists.txt", before + "endif()\n") == before + (
         "if(TARGET torch)\n"
         "  get_target_property(TORCH_CXX_STANDARD torch CXX_STANDARD)\n"
-        "  set_target_properties(op PROPERTIES CXX_STANDARD ${TORCH_CXX_STANDARD})\n"
+        "  target_compile_features(op PRIVATE cxx_std_${TORCH_CXX_STANDARD})\n"
         "endif()\nendif()\n"
     )
 

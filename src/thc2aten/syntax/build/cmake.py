@@ -152,8 +152,10 @@ def _own_flags(command: Command) -> Iterator[Word]:
         yield from _flags(_COMMANDS[command.program], command.arguments[1:])
     elif command.program == "target_compile_features":
         # An older one pins nothing: it is the least that the target needs.
-        standards = (word for word in command.arguments if word.text.startswith("cxx_std_2"))
-        yield from (word._replace(text=word.text.replace("cxx_std_", "-std=c++")) for word in standards)
+        for word in command.arguments:
+            language, _, number = word.text.partition("_std_")
+            if language in ("cxx", "cuda") and number.startswith(("2", UNKNOWN)):
+                yield word._replace(text=_PROPERTIES[f"{language.upper()}_STANDARD"] + number)
     elif command.program in ("set_target_properties", "set_property"):
         names = [index for index, text in enumerate(command.texts) if _KEYWORD.fullmatch(text)]
         for start, end in pairwise([*names, len(command.arguments)]):

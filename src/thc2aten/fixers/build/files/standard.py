@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.fixers.build import flags
@@ -28,6 +29,9 @@ _BELOW_20 = f"{_BELOW_17}|1[7z]"
 _AHEAD_OF_PROPERTIES = re.compile(r"CMAKE_(?:CXX|CUDA)_(?:STANDARD|FLAGS\w*)")
 _BEYOND_TORCH = re.compile(r"-std=c\+\+2[3-9]")
 _READS_A_FILE = re.compile(r"^@|^--options-file|\b(?:cat|file <) ")
+_STANDARD_VARIABLES = ("CMAKE_CXX_STANDARD", "CMAKE_CUDA_STANDARD")
+_LIBTORCH_RELEASE = re.compile(r"libtorch-[\w-]*with-deps-\d")
+_OLD_TORCH = "Torch 1.13 would give C++14 in place of C++17"
 _SHARED = "the flag may have other uses than in torch's build"
 _REFUSED = "today's torch refuses a standard below C++20"
 
@@ -37,17 +41,30 @@ def standards(job: Job, cuda: Toolkit) -> Iterator[Site]:
     for command in compilers(job):
         sources = job.project.sources(compiled(job.project, command))
         has_kernels = _has_kernels(job, command)
-        if command in job.against_torch:
+        if command in job.against_torch and cuda.major < 12 and not _torch_package(job, command):
+            if pins := _old_pins(command, _BELOW_17, has_kernels):  # this nvcc has no C++20
+                yield _to_17(job, command, pins, f"the last torch for {cuda} refuses a standard below C++17")
+        elif command in job.against_torch:
             pins = _old_pins(command, _BELOW_20, has_kernels)
             if pins or (not is_pinned and _lacks_pin(command)):
-                yield _follow_torch(job, command, pins)
+                yield _unless_torch_is_downloaded(job, _follow_torch(job, command, pins))
         elif cuda.major >= 13 and any(source.sees_header(legacy.is_thrust_header) for source in sources):
             if pins := _old_pins(command, _BELOW_17, has_kernels):
-                yield _for_thrust(job, command, pins)
+                yield _to_17(
+                    job, command, pins, "the Thrust and CUB of CUDA 13 refuse a standard below C++17"
+                )
 
 
-def _for_thrust(job: Job, command: Command, pins: list[Word]) -> Site:
-    message = "the Thrust and CUB of CUDA 13 refuse a standard below C++17"
+def _unless_torch_is_downloaded(job: Job, site: Site) -> Site:
+    """Python's torch says nothing of a release of libtorch that the build fetches for itself."""
+    asks_python = any("import torch" in edit.text for edit in site.edits)
+    if asks_python and any(_LIBTORCH_RELEASE.search(file.text) for file in job.files.values()):
+        message = f"{site.message}; the build names a libtorch of its own"
+        return site._replace(safe=False, severity="warning", message=message)
+    return site
+
+
+def _to_17(job: Job, command: Command, pins: list[Word], message: str) -> Site:
     site = site_at(pins[0], message, (edits.edit(number, "17") for number in _numbers(pins)))
     apart = apart_from_torch(job, also_dependents=False)
     others = _places(other for other in apart if other.statement is not command.statement)
@@ -73,7 +90,16 @@ def _have_other_uses(job: Job, numbers: list[Word], is_removed: bool = False) ->
 def _lacks_pin(command: Command) -> bool:
     """A command that names no folder of headers never found torch's, whatever its sources include."""
     finds_torch = any(text.startswith(("-I", "-isystem", flags.UNKNOWN)) for text in command.texts)
-    return (finds_torch or command.program == cmake.COMPILER) and not any(map(_PIN.match, command.texts))
+    return (finds_torch or command.program == cmake.COMPILER) and not _pins(command)
+
+
+def _pins(command: Command) -> dict[Word, re.Match[str]]:
+    """The words that name a standard, also as the second of two: `--std c++14`."""
+    found = {}
+    for previous, word in pairwise([command.head, *command.arguments]):
+        if pin := _PIN.fullmatch(f"-std={word.text}" if previous.text in ("-std", "--std") else word.text):
+            found[word] = pin
+    return found
 
 
 def _has_kernels(job: Job, command: Command) -> bool:
@@ -86,7 +112,7 @@ def _old_pins(command: Command, old: str, has_kernels: bool) -> list[Word]:
     """None if a newer one comes last, or if the build chooses between old and new."""
     found = []
     for kind in (None, "-cuda") if has_kernels else (None,):
-        pins = {w: pin[2] for w in command.arguments if (pin := _PIN.fullmatch(w.text)) and pin[1] == kind}
+        pins = {word: pin[2] for word, pin in _pins(command).items() if pin[1] == kind}
         stale = [word for word, number in pins.items() if re.fullmatch(old, number)]
         if stale and (
             len(stale) == len(pins) or (stale[-1] == [*pins][-1] and not stale[-1].statement.conditions)
@@ -107,10 +133,12 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
     is_safe = True
     if command.program != cmake.COMPILER:
         fix = (
-            _one_more_flag(job, command.statement)
+            _one_more_flag(job, command, pins)
             if is_shared or not pins
             else in_place_of(STANDARD, _numbers(pins))
         )
+    elif _builds_a_vendored_library(job) and (own := _for_one_target(job, command, package, pins)):
+        fix = own
     elif package and not apart and not has_other_uses and _is_required(job, package):
         fix = _from_package(job, package, pins)
         if any(_BEYOND_TORCH.fullmatch(text) for text in command.texts):
@@ -125,13 +153,47 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
         is_safe = False
     message = _REFUSED if pins else f"{_REFUSED}, such as the compiler's own"
     site = site_at(pins[0] if pins else command.statement, message, fix)
+    if any(number.text == "17" and not _only_gets_raised(number, fix) for number in _numbers(pins)):
+        site = site._replace(notice=_OLD_TORCH)
     if not pins and _may_have_unseen_pin(job, command):
         return site._replace(
             safe=False, severity="warning", message=f"{message}; another file may give it one"
         )
-    if command.program != cmake.COMPILER and (is_shared or not pins) and _has_c_source(command):
-        return site._replace(safe=False, message=f"{message}; the command compiles C too")
+    if command.program != cmake.COMPILER and (doubt := _doubt(job, command, pins, is_shared)):
+        return site._replace(safe=False, message=f"{message}; {doubt}")
     return site if is_safe else site._replace(safe=False, message=f"{message}; {_SHARED}")
+
+
+def _only_gets_raised(number: Word, fix: list[Edit]) -> bool:
+    """Whether it stays as the value of CMake's variable, which an older torch then leaves alone."""
+    is_edited = any(edit.start <= number.start < edit.end for edit in fix)
+    return number.statement.variable in _STANDARD_VARIABLES and not is_edited
+
+
+def _doubt(job: Job, command: Command, pins: list[Word], is_shared: bool) -> str:
+    """About a command of Make or the shell."""
+    if pins and not is_shared:
+        passed = {word for before, word in pairwise(command.arguments) if before.text in flags.PASS_ON}
+        is_for_the_host = all(pin in passed or pin.text.startswith("-Xcompiler") for pin in pins)
+        return "nvcc needs a -std of its own" if is_for_the_host and _has_kernels(job, command) else ""
+    if _has_c_source(command):
+        return "the command compiles C too"
+    if pins:
+        takes_arguments = command.statement.file.language == "shell" and "$@" in command.statement.text
+        may_be_given = takes_arguments or any(pin.statement.operator == "?=" for pin in pins)
+    else:
+        may_be_given = _after_the_compiler(command) is None
+    return "a newer one may be given when the build is run" if may_be_given else ""
+
+
+def _builds_a_vendored_library(job: Job) -> bool:
+    """It may not compile by torch's standard, which it would inherit from CMake's variable."""
+    vendored = [c.folder for c in job.commands if c.program == "project" and c.folder != job.folder]
+    for command in compilers(job):
+        if command.head.text.lower() == "add_library" and command not in job.against_torch:
+            if any(map(command.folder.is_relative_to, vendored)) and compiled(job.project, command):
+                return True
+    return False
 
 
 def _may_have_unseen_pin(job: Job, command: Command) -> bool:
@@ -150,7 +212,7 @@ def _has_c_source(command: Command) -> bool:
 
 def _places(commands: Iterable[Command]) -> set[tuple[Statement, int, int]]:
     """Where the numbers of their standards are written."""
-    pins = [word for command in commands for word in command.arguments if _PIN.fullmatch(word.text)]
+    pins = [word for command in commands for word in _pins(command)]
     return {number.place for number in _numbers(pins)}
 
 
@@ -158,17 +220,39 @@ def _first_with_torch(job: Job, file: BuildFile) -> Statement:
     return min((c.statement for c in job.against_torch if c.statement.file is file), key=lambda s: s.start)
 
 
-def _one_more_flag(job: Job, statement: Statement) -> list[Edit]:
-    """The last standard of a command counts."""
-    file = statement.file
-    flag = Edit(statement.end, statement.end, f" -std=c++{value(STANDARD.variable, file)}", file.path)
+def _after_the_compiler(command: Command) -> int | None:
+    """Where its statement can take a first option. None if the compiler's word cannot be told."""
+    statement, head = command.statement, command.head
+    for word in statement.words:
+        if head.statement is statement:
+            is_compiler = word.start <= head.start < word.end
+        else:
+            is_compiler = bool(word.variable) and word.variable == head.statement.variable
+        if is_compiler:
+            is_quoted = statement.file.text.count('"', statement.start, word.end) % 2
+            return word.end + is_quoted
+    return None
+
+
+def _one_more_flag(job: Job, command: Command, pins: list[Word]) -> list[Edit]:
+    """The last standard counts. So it follows an old one, and otherwise yields to any that a run gives."""
+    statement, file = command.statement, command.statement.file
+    at = statement.end if pins else _after_the_compiler(command) or statement.end
+    flag = Edit(at, at, f" -std=c++{value(STANDARD.variable, file)}", file.path)
     return [*defined_for(STANDARD, _first_with_torch(job, file)), flag]
 
 
 def _first_cmake_pin(job: Job, statement: Statement) -> list[Edit]:
     first = _first_with_torch(job, statement.file)
-    pin = f"set(CMAKE_CXX_STANDARD {value(STANDARD.variable, first.file)})"
-    return [edits.insert_above(first, *definition(STANDARD, first), pin)]
+    return [edits.insert_above(first, *definition(STANDARD, first), *_raising(job, "CMAKE_CXX_STANDARD"))]
+
+
+def _raising(job: Job, variable: str) -> list[str]:
+    """The lines that give CMake's variable torch's standard, unless it holds a newer one."""
+    test = f"NOT {variable} GREATER {STANDARD.variable}"
+    if any("STANDARD 98" in file.text for file in job.files.values()):
+        test += f" OR {variable} EQUAL 98"
+    return [f"if({test})", f"  set({variable} ${{{STANDARD.variable}}})", "endif()"]
 
 
 def _is_required(job: Job, package: Statement) -> bool:
@@ -180,7 +264,7 @@ def _is_required(job: Job, package: Statement) -> bool:
 
 
 def _for_one_target(job: Job, target: Command, package: Statement | None, pins: list[Word]) -> list[Edit]:
-    """Sets the target's own properties, which outweigh CMake's variables and leave them to other builds."""
+    """Leaves CMake's variables to other builds. A feature yields to a newer standard, unlike a property."""
     statement, kernels = target.statement, _has_kernels(job, target)
     by_find_cuda = target.head.text.lower().startswith("cuda_")
     if by_find_cuda or any(not _is_outweighed(pin, target) for pin in pins):
@@ -193,6 +277,10 @@ def _for_one_target(job: Job, target: Command, package: Statement | None, pins: 
     setting = (
         [f"set_target_properties({statement.words[1].written} PROPERTIES {properties})"] if unset else []
     )
+    is_compiled = {"INTERFACE", "IMPORTED", "ALIAS"}.isdisjoint(word.text for word in statement.words)
+    if is_compiled and all(pin.statement.variable in _STANDARD_VARIABLES for pin in pins):
+        features = f"cxx_std_{standard}" + (f" cuda_std_{standard}" if kernels else "")
+        setting = [f"target_compile_features({statement.words[1].written} PRIVATE {features})"]
     if not package:
         lines = [*definition(STANDARD, statement), *setting]
     else:
@@ -263,7 +351,9 @@ def _from_package(job: Job, package: Statement, pins: list[Word]) -> list[Edit]:
         if statement in earlier and not (is_for_torch_alone and statement.file is package.file):
             continue
         readings = [at for _, at in edits.uses([statement.file], statement.variable)]
-        if statement.variable in ("CMAKE_CXX_STANDARD", "CMAKE_CUDA_STANDARD"):
+        if statement.variable in _STANDARD_VARIABLES:
+            if statement in earlier and pin.text.endswith("17"):  # which torch 1.13 must not lower
+                continue
             if statement not in earlier or not any(statement.end <= at < package.start for at in readings):
                 removed.append(statement)
         elif statement in earlier and statement.variable and pin.written.isdecimal():
@@ -294,12 +384,15 @@ def _with_its_option(pin: Word) -> list[Word]:
 
 def _package_lines(job: Job, package: Statement) -> list[str]:
     kernels = [target for target in job.against_torch if _has_kernels(job, target)]
-    lines = ["get_target_property(CMAKE_CXX_STANDARD torch CXX_STANDARD)"]
+    parts = [
+        [f"get_target_property({STANDARD.variable} torch CXX_STANDARD)"],
+        _raising(job, "CMAKE_CXX_STANDARD"),
+    ]
     if kernels:
-        lines.append("set(CMAKE_CUDA_STANDARD ${CMAKE_CXX_STANDARD})")
+        parts.append(_raising(job, "CMAKE_CUDA_STANDARD"))
     if any(target.head.text.lower().startswith("cuda_") for target in kernels):
-        lines.append("list(APPEND CUDA_NVCC_FLAGS -std=c++${CMAKE_CXX_STANDARD})")
-    lines = [line for line in lines if line not in package.file.text[package.end :]]
+        parts.append(["list(APPEND CUDA_NVCC_FLAGS -std=c++${CMAKE_CUDA_STANDARD})"])
+    lines = [line for part in parts if part[0] not in package.file.text[package.end :] for line in part]
     is_optional = lines and "REQUIRED" not in package.text
     return ["if(TARGET torch)", *(f"  {line}" for line in lines), "endif()"] if is_optional else lines
 
@@ -328,7 +421,7 @@ def abi(job: Job) -> Iterator[Site]:
             or not shared.isdisjoint(number.place for number in _zeros(forced))
         ):
             site = site._replace(safe=False, message=f"{site.message}; {_SHARED}")
-        yield site
+        yield _unless_torch_is_downloaded(job, site)
 
 
 def _forced_abi(command: Command) -> list[Word]:

@@ -1,0 +1,71 @@
+"""Torch's standard is the least that a build gets, and never replaces a newer one."""
+
+import shutil
+import subprocess
+
+import pytest
+from trees import migrate, plan, write
+
+SOURCES = {"op.cpp": "#include <ATen/ATen.h>\n", "k.cu": "#include <ATen/ATen.h>\n", "tool.cpp": ""}
+FIND = "find_package(Torch REQUIRED)\n"
+TARGET = "add_library(op op.cpp)\n"
+TORCH = "add_library(torch SHARED IMPORTED)\nset_property(TARGET torch PROPERTY CXX_STANDARD ${NEEDED})\n"
+DEFAULT = "if(NOT CMAKE_CXX_STANDARD)\n  set(CMAKE_CXX_STANDARD 17)\nendif()\n"
+
+
+def migrated(folder, name, text, **options):
+    migrate(write(folder, {**SOURCES, name: text}), **options)
+    return (folder / name).read_text()
+
+
+@pytest.mark.build
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+@pytest.mark.parametrize("other", ["", "add_executable(tool tool.cpp)\n"])
+def test_cmake_takes_the_newer_of_the_two(other, tmp_path):
+    start = "cmake_minimum_required(VERSION 3.18)\nproject(k CXX)\n"
+    migrated(tmp_path, "CMakeLists.txt", start + DEFAULT + FIND + TARGET + other)
+    assert plan(tmp_path).findings == []
+    write(tmp_path, {"package/TorchConfig.cmake": TORCH})
+    for given, needed, expected in [("", 20, "20 2a"), (23, 20, "23 2b"), ("", 14, "17 1z")]:
+        options = [f"-DCMAKE_CXX_STANDARD={given}", f"-DNEEDED={needed}", f"-DTorch_DIR={tmp_path}/package"]
+        command = ["cmake", "-S.", "-Bbuild", "-GUnix Makefiles", *options]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+        flags = (tmp_path / "build/CMakeFiles/op.dir/flags.make").read_text()
+        assert flags.rpartition("++")[2][:2] in expected.split()
+
+
+@pytest.mark.parametrize("compiler", ["g++", '"$CXX"', "ccache $CXX"])
+def test_an_added_standard_comes_first(compiler, tmp_path):
+    after = migrated(tmp_path, "make.sh", f'CXX=g++\n{compiler} "$@" -Iinc -c op.cpp\n')
+    assert after.endswith(f'{compiler} -std=c++${{TORCH_CXX_STANDARD}} "$@" -Iinc -c op.cpp\n')
+
+
+def test_an_old_standard_in_two_words(tmp_path):
+    after = migrated(tmp_path, "make.sh", "nvcc --std c++14 -Iinc -c k.cu\n")
+    assert after.endswith("nvcc --std c++${TORCH_CXX_STANDARD} -Iinc -c k.cu\n")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "g++ --std c++23 -Iinc -c op.cpp\n",
+        "nvcc -Xcompiler -std=c++14 -Iinc -c k.cu\n",
+        'F=-std=c++14\ng++ $F "$@" op.cpp -o op.so\ng++ $F tool.cpp -o tool\n',
+        "unzip libtorch-shared-with-deps-1.13.1.zip\ng++ -std=c++17 -D_GLIBCXX_USE_CXX11_ABI=0 -c op.cpp\n",
+    ],
+)
+def test_a_script_that_stays(script, tmp_path):
+    assert migrated(tmp_path, "make.sh", script) == script
+
+
+@pytest.mark.parametrize("number", [14, 17])
+def test_cuda_11_has_no_standard_beyond_17(number, tmp_path):
+    after = migrated(tmp_path, "make.sh", f"nvcc -std=c++{number} -c k.cu\n", cuda="11.8")
+    assert after == "nvcc -std=c++17 -c k.cu\n"
+
+
+def test_a_vendored_library_keeps_its_standard(tmp_path):
+    write(tmp_path, {"old/CMakeLists.txt": "project(old)\nadd_library(old old.cpp)\n", "old/old.cpp": ""})
+    before = f"set(CMAKE_CXX_STANDARD 14)\n{FIND}add_subdirectory(old)\n{TARGET}"
+    after = migrated(tmp_path, "CMakeLists.txt", before)
+    assert after.startswith(before) and "target_compile_features(op" in after
