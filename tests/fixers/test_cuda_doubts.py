@@ -92,3 +92,50 @@ def test_lanes_may_leave_a_function_through_a_macro(tmp_path):
         "__global__ void run(int* p) { share(p); }"
     )
     assert fixes(tmp_path, "warp-sync", text) == ["unsafe"]
+
+
+@pytest.mark.parametrize(
+    ("use", "fix"),
+    [
+        ("total(p, Whole());", "unsafe"),
+        ("Whole op; total(p, op);", "unsafe"),
+        ("auto op = Whole(); total(p, op);", "unsafe"),
+        ("using Op = Whole; total(p, Op());", "unsafe"),
+        ("mine::transform(p, p + 3, p, Whole());", "unsafe"),
+        ("Whole op; thrust::transform(p, p + 3, p, op);", "safe"),
+        ("auto const op = Whole(); thrust::transform(p, p + 3, p, op);", "safe"),
+    ],
+)
+def test_a_converting_base_goes_only_if_thrust_merely_calls_the_functor(use, fix, tmp_path):
+    functor = "struct Whole : thrust::unary_function<float, int> { float operator()(float x) const; };"
+    assert fixes(tmp_path, "thrust-functor-base", f"{functor}\nvoid run(float* p) {{ {use} }}") == [fix]
+
+
+@pytest.mark.parametrize(("launch", "fix"), [("", "safe"), ("some<swap><<<1, 32>>>(p);", "unsafe")])
+def test_a_shuffle_in_a_function_that_is_handed_on_may_lack_lanes(launch, fix, tmp_path):
+    text = (
+        "__device__ float swap(float v) { return __shfl_xor(v, 1); }\n"
+        "__global__ void all(float* p) { *p = swap(*p); }\n"
+        f"void run(float* p) {{ {launch} }}"
+    )
+    assert fixes(tmp_path, "warp-sync", text) == [fix]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_fixed"),
+    [
+        ("struct Sorter { THCThrustAllocator a; Sorter() : a(state) {} };", False),
+        ("typedef THCThrustAllocator Allocator;", False),
+        ("auto a = std::make_shared<THCThrustAllocator>(state);", False),
+        ("struct Sorter { THCThrustAllocator* a; };", True),
+        ("void sort(THCThrustAllocator& a);", True),
+    ],
+)
+def test_an_allocator_is_not_renamed_apart_from_its_argument(text, is_fixed, tmp_path):
+    assert ("safe" in fixes(tmp_path, "thc-thrust-allocator", TORCH + text)) == is_fixed
+
+
+@pytest.mark.parametrize(("use", "is_fixed"), [("CHECK(f());", True), ("return CHECK(f());", False)])
+def test_a_check_stays_in_a_macro_that_is_used_as_an_expression(use, is_fixed, tmp_path):
+    text = f"{TORCH}#define CHECK(x) THCudaCheck(x)\nvoid run() {{ {use} }}"
+    assert ("safe" in fixes(tmp_path, "thc-cuda-check", text)) == is_fixed

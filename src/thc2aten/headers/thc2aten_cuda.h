@@ -2,12 +2,22 @@
 #ifndef THC2ATEN_CUDA_H
 #define THC2ATEN_CUDA_H
 
+// NVRTC has neither the standard library nor the runtime's host functions.
+#ifdef __CUDACC_RTC__
+#include <cuda/std/type_traits>
+#else
 #include <cuda_runtime.h>
 
 #include <stdexcept>
 #include <type_traits>
+#endif
 
 namespace thc2aten {
+
+#ifdef __CUDACC_RTC__
+using ::cuda::std::common_type_t;
+#else
+using std::common_type_t;
 
 // Stands for a removed field of cudaDeviceProp. A negative device is the current one.
 inline int device_attribute(cudaDeviceAttr attribute, int device = -1) {
@@ -17,9 +27,12 @@ inline int device_attribute(cudaDeviceAttr attribute, int device = -1) {
   if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
   return value;
 }
+#endif
 
 template <typename Elem = void>
 struct identity {
+  using argument_type = Elem;
+  using result_type = Elem;
   __host__ __device__ Elem operator()(const Elem& value) const { return value; }
 };
 
@@ -36,14 +49,14 @@ struct Sum {
 
 struct Max {
   template <typename Left, typename Right>
-  __host__ __device__ std::common_type_t<Left, Right> operator()(const Left& a, const Right& b) const {
+  __host__ __device__ common_type_t<Left, Right> operator()(const Left& a, const Right& b) const {
     return b > a ? b : a;
   }
 };
 
 struct Min {
   template <typename Left, typename Right>
-  __host__ __device__ std::common_type_t<Left, Right> operator()(const Left& a, const Right& b) const {
+  __host__ __device__ common_type_t<Left, Right> operator()(const Left& a, const Right& b) const {
     return b < a ? b : a;
   }
 };

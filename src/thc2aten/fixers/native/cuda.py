@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_call, on_file
 from thc2aten.project import Source, Type, reach, types
+from thc2aten.project.macro_scopes import has_hidden_uses
 from thc2aten.syntax.cpp import (
     Call,
     Node,
     as_call,
     can_repeat,
+    declared_by,
     function_at,
     insert,
     nodes,
@@ -45,12 +47,13 @@ _ATTRIBUTES = {
 _MANAGED = ("cudaMallocManaged", "cuMemAllocManaged", "__managed__", "isManaged")
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 _FUNCTOR_TYPES = ("result_type", "argument_type", "first_argument_type", "second_argument_type")
-_RESULT_READERS = {
-    "transform_iterator",
-    "make_transform_iterator",
-    "transform_inclusive_scan",
-    "transform_exclusive_scan",
-}
+# These of thrust's algorithms never asked a functor for its result's type.
+_ONLY_CALLING = frozenset(
+    {"transform", "transform_if", "transform_reduce", "for_each", "for_each_n", "tabulate"}
+    | {"count_if", "copy_if", "remove_if", "remove_copy_if", "replace_if", "find_if"}
+    | {"all_of", "any_of", "none_of", "partition", "stable_partition", "unique", "unique_by_key"}
+    | {"sort", "sort_by_key", "stable_sort", "stable_sort_by_key", "min_element", "max_element"}
+)
 _FIELDS = (*_ATTRIBUTES, "cooperativeMultiDeviceLaunch", "memoryType", "isManaged")
 
 
@@ -170,21 +173,50 @@ def thrust_functor_base(source: Source, settings: Settings) -> Iterator[Site]:
 
 
 def _keeps_result_type(source: Source, base: Node, functor: Node) -> bool:
-    """Transforming iterators and scans converted each result to the base's last argument."""
+    """Transforming iterators and scans converted each result to the base's last argument.
+
+    Declaring `result_type` would not keep that, since thrust no longer reads it.
+    """
     body, stated = functor.child("body"), nodes.template_arguments(base)[-1:]
     members = scopes.declared_in(body.children) if body else ()
     returned = {each.type_name + "*" * each.pointers for each in members if each.name == "operator()"}
     if returned == {each.spelling for each in stated}:
         return True
-    name = nodes.name_of(functor.child("name") or base).text
-    for user in source.mentioning(name):
-        for mention in map(user.code.at, user.code.find(name)):
-            if user is source and functor.holds(mention):
-                continue
-            function = function_at(mention)
-            if (words_of(function.node.spelling) if function else user.words) & _RESULT_READERS:
+    name = functor.child("name")
+    if not name or source.code.macro_at(name.start) or source.code.after(functor.end).text != ";":
+        return False
+    word = nodes.name_of(name).text
+    for user in source.mentioning(word):
+        for mention in map(user.code.at, user.code.find(word)):
+            is_inside = user is source and functor.holds(mention)
+            if not is_inside and not _is_only_called(user, mention):
                 return False
     return True
+
+
+def _is_only_called(source: Source, mention: Node) -> bool:
+    """Whether a class is named for an object that goes straight to algorithms which only call it."""
+    whole = nodes.whole_name(mention)
+    construction = nodes.call_at(source.code, mention.start)
+    if whole.role == "type" and whole.parent and whole.parent.kind == "declaration":
+        variables = list(declared_by(whole.parent))
+    elif not construction:
+        return False
+    elif variable := scopes.assigned_variable(construction.node):
+        variables = [variable]
+    else:
+        return _goes_to_algorithm(source, construction.node)
+    return bool(variables) and all(
+        each.kind == "variable"
+        and not has_hidden_uses(source, each)
+        and all(_goes_to_algorithm(source, use) for use in scopes.uses(each))
+        for each in variables
+    )
+
+
+def _goes_to_algorithm(source: Source, functor: Node) -> bool:
+    call, _ = nodes.argument_of(functor)
+    return bool(call and call.name in _ONLY_CALLING and source.is_written_as(call.identifier.start, "thrust"))
 
 
 def _reads_inherited(source: Source, name: str) -> bool:

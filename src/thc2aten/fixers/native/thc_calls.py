@@ -42,12 +42,20 @@ def thc_cuda_check(source: Source, call: Call, settings: Settings) -> Iterator[S
     if source.is_read_as_c(call.start) or (inner and inner.name in ("THCudaMalloc", "THCudaFree")):
         return  # the check goes with the call
     successor = _STATUS_CHECKS[call.name]
-    if nodes.statement_of(call.node):
+    if nodes.statement_of(call.node) and not _is_macros_value(source, call.node):
         header = legacy.header_table().needs[successor][""]
         edit = replace(call.identifier, successor)
         yield Site(call.start, [edit], f"{call.name} becomes {successor}", includes=[header])
     else:
         yield Site(call.start, (), f"{call.name} is used as an expression, and {successor} is a statement")
+
+
+def _is_macros_value(source: Source, node: Node) -> bool:
+    """Whether it is the whole of a macro that is used as an expression."""
+    macro = source.code.macro_at(node.start)
+    if not macro or source.code.spelling(*macro.body) != node.spelling:
+        return False
+    return not all(nodes.statement_of(use.node) for _, use in source.callers(macro.name))
 
 
 @on_call("THCState_getCurrentStream", "THCState_getCurrentStreamOnDevice", *thc_state.STREAM_GETTERS)
@@ -99,12 +107,8 @@ def thc_malloc(source: Source, call: Call, settings: Settings) -> Iterator[Site]
 
 
 def _is_status_read(source: Source, whole: Node, is_tested: bool) -> bool:
-    code = source.code
     if nodes.statement_of(whole):
-        macro = code.macro_at(whole.start)
-        if not macro or is_tested or code.spelling(*macro.body) != whole.spelling:
-            return False
-        return not all(nodes.statement_of(use.node) for _, use in source.callers(macro.name))
+        return not is_tested and _is_macros_value(source, whole)
     function = function_at(whole) if whole.inside("return_statement") else None
     if not is_tested and any(outer.kind == "lambda_expression" for outer in whole.enclosing()):
         return True
@@ -153,11 +157,27 @@ def _operand(source: Source, call: Call, argument: Node) -> str:
 def thc_thrust_allocator(source: Source, settings: Settings) -> Iterator[Site]:
     code = source.code
     for name in () if source.defines("THCThrustAllocator") else map(code.at, code.find("THCThrustAllocator")):
+        if _is_given_state_elsewhere(name):
+            message = "write at::cuda::ThrustAllocator, and construct it with no argument"
+            yield Site(name.start, message=message)
+            continue
         edits = [replace(name, "at::cuda::ThrustAllocator")]
         if name.role == "type" and name.parent:  # `allocator()` would declare a function
             for each in declared_by(name.parent):
-                if each.initializer and each.initializer.kind.endswith("_list"):
+                if each.initializer and each.initializer.kind.endswith("_list") and not each.pointers:
                     edits.append(Edit(each.identifier.end, each.initializer.end, ""))
         if name.parent and (listed := name.parent.children[-1]).kind in ("argument_list", "initializer_list"):
             edits.append(Edit(listed.start + 1, listed.end - 1, ""))
         yield Site(name.start, edits, includes=["ATen/cuda/ThrustAllocator.h"])
+
+
+def _is_given_state_elsewhere(name: Node) -> bool:
+    """Whether the type is that of a member, an alias, a base or a template's argument."""
+    if name.inside("type_descriptor") or name.inside("base_class_clause"):
+        return True
+    declared = declared_by(name.parent) if name.role == "type" and name.parent else ()
+    for each in declared:
+        is_member = each.owner and each.kind == "variable" and not each.pointers and not each.initializer
+        if is_member or each.kind == "alias":
+            return True
+    return False

@@ -7,6 +7,7 @@ from thc2aten.engine import Settings, on_call
 from thc2aten.project import Source, reach
 from thc2aten.syntax.cpp import Call, Node, function_at, insert, nodes, scopes, words_of
 from thc2aten.syntax.cpp.conditions import evaluate
+from thc2aten.syntax.cpp.declarations import declaration_at
 
 _UNIFORM_NAMES = {"warpSize", "C10_WARP_SIZE", "sizeof", "int", "unsigned"}
 _PLAIN_PARTS = ("compound_statement", "expression_statement", "declaration", "return_statement")
@@ -58,7 +59,7 @@ def _whole_warp_arrives(source: Source, node: Node, depth: int = 0) -> bool:
         node, start = node.parent, node.start
     if "__global__" in source.expansion(function.specifiers):
         return True  # a lane that has left the kernel is not waited for; one that has left a function is
-    if _is_called_from_other_units(source, function.name):
+    if _is_called_from_other_units(source, function.name) or _is_used_as_value(source, function.name):
         return False
     callers = list(source.callers(function.name))
     leaves = "return" in source.expansion(words_of(code.mask[node.start : start]))
@@ -70,6 +71,17 @@ def _is_called_from_other_units(source: Source, name: str) -> bool:
     for other in source.project.mentioning(name):
         if any(other.declarations(name)) and not other.defines(name):
             return True
+    return False
+
+
+def _is_used_as_value(source: Source, name: str) -> bool:
+    """Whether a function may be called through a pointer, a template's argument or a macro."""
+    for user in source.with_includers():
+        for offset in user.code.find(name) if name in user.words else ():
+            if nodes.call_at(user.code, offset) or declaration_at(user.code, offset):
+                continue
+            if not user.code.is_member(offset) and not scopes.variable(user.code.at(offset)):
+                return True
     return False
 
 
