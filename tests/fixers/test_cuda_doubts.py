@@ -139,3 +139,9 @@ def test_an_allocator_is_not_renamed_apart_from_its_argument(text, is_fixed, tmp
 def test_a_check_stays_in_a_macro_that_is_used_as_an_expression(use, is_fixed, tmp_path):
     text = f"{TORCH}#define CHECK(x) THCudaCheck(x)\nvoid run() {{ {use} }}"
     assert ("safe" in fixes(tmp_path, "thc-cuda-check", text)) == is_fixed
+
+
+def test_an_index_base_that_the_build_may_define_is_reported(tmp_path):
+    source = "#include <ATen/ATen.h>\nint first(int *values) { return values[TH_INDEX_BASE]; }\n"
+    result = plan(write(tmp_path, {"op.cpp": source}))
+    assert [(f.rule, f.severity, f.fix) for f in result.findings] == [("th-macro", "error", None)]
