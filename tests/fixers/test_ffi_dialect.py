@@ -44,3 +44,27 @@ def test_what_cpp_refuses_blocks_the_port(body, above, reason, tmp_path):
 def test_what_has_a_spelling_is_ported(body, expected, tmp_path):
     migrate(write(tmp_path, extension(body, ENUM + PAIR)))
     assert expected in read(tmp_path)["op.cpp"].decode()
+
+
+MAX = "#define max(a, b) ((a) > (b) ? (a) : (b))\n"
+SMALL = "const float SMALL = 0.5f;\n"
+
+
+@pytest.mark.parametrize(
+    ("above", "other", "expected"),
+    [
+        ("extern const float SMALL;", SMALL, "extern " + SMALL),
+        ("", SMALL, SMALL),
+        ("", MAX + "#include <math.h>\n", "#include <math.h>\n" + MAX),
+        ("", "#define N 4\n#include <math.h>\n", "#define N 4\n#include <math.h>\n"),
+        ("", "#define N 4\n#include <TH/TH.h>\n", "#include <ATen/ATen.h>\n#define N 4\n"),
+    ],
+)
+def test_a_second_file_keeps_its_constants_and_macros(above, other, expected, tmp_path):
+    parameter = "THFloatTensor *t" if "TH.h" in other else "int n"
+    files = extension("", above, util_c=f"{other}int one({parameter}) {{ return 1; }}\n")
+    files["build.py"] = (
+        files["build.py"].replace("op.c'", "op.c', 'util.c'").replace('op.c"', 'op.c", "util.c"')
+    )
+    migrate(write(tmp_path, files))
+    assert read(tmp_path)["util.cpp"].decode().startswith(expected)

@@ -46,6 +46,8 @@ EXACT = {
     "print a.state_dict().keys()": "print(list(a.state_dict().keys()))",
 }
 SAME = [
+    "return open(a).readline().rstrip('\\r\\n')",
+    "return isinstance(a, int), '\\x1b', u'\\xff', r'\\users'",
     "def g(*c): return list(c)",
     "return a / 2.0, float(a) / b, a / math.sqrt(b), a.float() / b",
     "total = 0.0; total += a; return total / b",
@@ -70,6 +72,17 @@ SAME = [
     "import subprocess; subprocess.Popen(a).wait()",
 ]
 DOUBTS = [
+    "return len('\\u00e9')",
+    "return open(a).read().split('\\r\\n')",
+    "return open(a).readline()[:-2]",
+    "import numpy as np; return np.divide(a, b)",
+    "import numpy as np; return np.array(a, dtype='S8') == b",
+    "import numpy as np; return isinstance(a, int)",
+    "import h5py; return h5py.File(a)['name'][0] == b",
+    "from numpy import *",
+    "t = 'lr_%s'; return t % a",
+    "t = 'lr_{}'; return t.format(a)",
+    "a.write('\\xff')",
     "def g(**c): return list(c)",
     "for k in a: b.append(a[k])",
     "return list(set(a) - set(b))",

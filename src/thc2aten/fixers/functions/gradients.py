@@ -15,17 +15,33 @@ _MAY_BE_TUPLE = ("tuple", "expression_list", "conditional_expression")
 
 def padded(legacy: FunctionClass, backward: Method, added: int) -> Iterator[Edit]:
     nothing = ", ".join(["None"] * (len(legacy.forward.parameters) + added))
+    last = items(backward.body)[-1]
+    ending = f"{line_break(legacy.module, last)}return {nothing}" if _may_end(last) else ""
+    for edit in _padded_returns(legacy, backward, added, nothing):
+        if edit.end == last.end_byte:
+            edit, ending = edit._replace(text=edit.text + ending), ""
+        yield edit
+    if last.type == "pass_statement":
+        yield Edit(last.start_byte, last.end_byte, f"return {nothing}")
+    elif ending:
+        yield Edit(last.end_byte, last.end_byte, ending)
+
+
+def _may_end(statement: Node) -> bool:
+    """Whether the next statement may be reached."""
+    if statement.type in ("block", "with_statement", "else_clause", "elif_clause"):
+        return _may_end(items(statement)[-1])
+    if statement.type == "if_statement" and items(statement)[-1].type == "else_clause":
+        return any(map(_may_end, items(statement)[1:]))
+    return statement.type not in ("return_statement", "raise_statement")
+
+
+def _padded_returns(legacy: FunctionClass, backward: Method, added: int, nothing: str) -> Iterator[Edit]:
     for statement in backward.own("return_statement"):
         if items(statement):
             yield from _padded_value(legacy, statement, added)
         else:
             yield Edit(statement.end_byte, statement.end_byte, " " + nothing)
-    if not any(backward.own("return_statement")) and not any(backward.own("raise_statement")):
-        last = items(backward.body)[-1]
-        if last.type == "pass_statement":
-            yield Edit(last.start_byte, last.end_byte, f"return {nothing}")
-        else:
-            yield Edit(last.end_byte, last.end_byte, f"{line_break(legacy.module, last)}return {nothing}")
 
 
 def _padded_value(legacy: FunctionClass, statement: Node, added: int) -> Iterator[Edit]:

@@ -1,6 +1,6 @@
 """Keeps calls linking once C files are C++: C linkage for kernel launchers, and missing prototypes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from thc2aten.core.model import Edit
@@ -8,7 +8,9 @@ from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native.c_functions import functions, has_c_linkage, in_files
 from thc2aten.project import Source, legacy
 from thc2aten.syntax import layout
-from thc2aten.syntax.cpp import declarations_of, function_at, insert
+from thc2aten.syntax.cpp import declarations_of, function_at, insert, scopes
+
+_UNDEFINE_MIN_MAX = ("math.h", "stdlib.h")  # as libstdc++ has them
 
 
 def _included(source: Source) -> set[str]:
@@ -54,6 +56,59 @@ def c_linkage(source: Source, files: Collection[Path]) -> Iterator[Edit | Blocke
         for local in declarations_of(source.code, name):
             message = f"{name} needs C linkage; declare it outside the function"
             yield Blocker(source.path, local.offset, message)
+
+
+def shared_constants(source: Source, files: Collection[Path]) -> Iterator[Edit]:
+    """C++ keeps a constant to its own file, unless it is declared `extern` there."""
+    project, starts = source.project, set()
+    own = list(project.sources([source.path, *project.includes.below(source.path)]))
+    for name, declarations in scopes.outside_functions(source.code).items():
+        for each in declarations:
+            is_constant = each.kind == "variable" and each.is_const and each.initializer and not each.owner
+            if is_constant and "static" not in each.specifiers and not _is_extern(own, name):
+                if _is_extern(project.sources(files), name):
+                    starts.add(each.start)
+    return (insert(start, "extern ") for start in sorted(starts))
+
+
+def _is_extern(sources: Iterable[Source], name: str) -> bool:
+    return any("extern" in each.specifiers for file in sources for each in declarations_of(file.code, name))
+
+
+def includes_above_macros(source: Source) -> Iterator[Edit]:
+    """C's headers could follow a macro such as `N` or `max`; the templates that replace them cannot."""
+    code, graph = source.code, source.project.includes
+    included: set[str] = set()
+    seen: set[str] = set()
+    moved: list[str] = []
+    for include in code.includes:
+        macros = included | set(_valued_macros(source, include.start))
+        target = graph.resolve(source.path, include.header, include.quoted)
+        paths = [target, *graph.below(target)] if target else []
+        headers = (
+            [header for path in paths for header in graph.external(path)] if target else [include.header]
+        )
+        late = [header for header in headers if macros and legacy.is_th_header(header)]
+        if not macros.isdisjoint(("min", "max")) and not any(map(legacy.is_th_header, seen)):
+            late += [header for header in headers if header in _UNDEFINE_MIN_MAX]
+        late = [header for header in late if header not in seen]
+        if late and not include.conditions:
+            moved += late
+            if not target:
+                yield layout.remove_lines(source.text, include.start, include.end)
+        seen.update(headers)
+        for file in source.project.sources(paths):
+            included.update(_valued_macros(file, len(file.text)))
+    if moved:
+        yield include_first(source, *(f"<{header}>" for header in dict.fromkeys(moved)))
+
+
+def _valued_macros(source: Source, before: int) -> Iterator[str]:
+    """Less the include guards and switches."""
+    for macro in source.code.macros:
+        if macro.start < before and source.code.mask[slice(*macro.body)].strip():
+            if not macro.name.startswith("_"):
+                yield macro.name
 
 
 def includes_outside_c_linkage(source: Source) -> Iterator[Edit]:

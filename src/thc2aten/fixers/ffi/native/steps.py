@@ -23,7 +23,9 @@ def port(draft: Port, files: Sequence[Path], read_as_c: Sequence[Path]) -> None:
     names = dialect.keyword_names(draft.project.sources(c_files))
     draft.run(partial(dialect.keywords, names=names), c_files)
     draft.run(partial(refusals.blockers, files=c_files), c_files)
-    draft.run(partial(linkage.prototypes, files=files), [path for path in c_files if path.suffix == ".c"])
+    c_units = [path for path in c_files if path.suffix == ".c"]
+    draft.run(partial(linkage.prototypes, files=files), c_units)
+    draft.run(partial(linkage.shared_constants, files=files), c_units)
     draft.run(pointers.conversions, c_files)
     # A header that a kernel includes has been read as C++ too.
     units = [path for path in files if path.suffix in TRANSLATION_UNITS and path not in c_files]
@@ -35,6 +37,7 @@ def port(draft: Port, files: Sequence[Path], read_as_c: Sequence[Path]) -> None:
     draft.run(dialect.jumps, files)
     draft.run(partial(linkage.c_linkage, files=files), read_as_c)
     draft.run(linkage.includes_outside_c_linkage, files)
+    draft.run(linkage.includes_above_macros, c_files)
     for name, helper in HEADERS.items():
         users = [source for source in draft.project.sources(files) if f"thc2aten::{name}" in source.text]
         draft.run(partial(_include, helper), [source.path for source in users])

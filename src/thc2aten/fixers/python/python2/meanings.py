@@ -1,5 +1,6 @@
 """The built-in functions, special names and scopes whose old meaning has no short spelling."""
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -30,6 +31,7 @@ _SPECIAL_NAMES = {
 }
 _BINARY_READERS = ("gzip.open", "gzip.GzipFile", "bz2.BZ2File")
 _TAKE_BYTES = ("write", "send", "sendall", "md5", "sha1", "sha256")
+_BYTES_DTYPE = re.compile(r"\|?S\d+|\|S")
 _CODECS = ("utf8", "utf-8", "ascii", "latin1", "latin-1", "gbk")
 
 
@@ -48,6 +50,8 @@ def differences(module: Module) -> Iterator[Difference]:
     yield from _type_tests(module)
     yield from _bytes(module)
     yield from _encoded(module)
+    yield from _numpy_types(module)
+    yield from _line_ends(module)
 
 
 def _type_tests(module: Module) -> Iterator[Difference]:
@@ -142,6 +146,36 @@ def _encoded(module: Module) -> Iterator[Difference]:
         is_decoded = module.field(call.parent or call, "attribute") == "decode"
         if all(codec.lower() in _CODECS for codec in codecs) and not is_taken and not is_decoded:
             yield Difference(call.start_byte, "Python 2's encode() gave a str, and bytes equal no str now")
+
+
+def _numpy_types(module: Module) -> Iterator[Difference]:
+    if not any(path.partition(".")[0] == "numpy" for _, path, _ in module.imports()):
+        return
+    for call in builtin_calls(module, "isinstance"):
+        if any(module.identifiers("int", call)) and not any(module.identifiers("integer", call)):
+            yield Difference(call.start_byte, "in Python 2, NumPy's int64 was an int")
+    for call in module.nodes("call"):
+        positional, keywords = module.arguments(call)
+        for argument in (*positional, *keywords.values()):
+            text = module.string_value(argument) or ""
+            is_dtype = argument == keywords.get("dtype") or module.field(call, "function").endswith(".astype")
+            if _BYTES_DTYPE.fullmatch(text) or (is_dtype and text == "S"):
+                yield Difference(argument.start_byte, "this array held text, and holds bytes now")
+
+
+def _line_ends(module: Module) -> Iterator[Difference]:
+    """Where code that reads a file may count on its carriage returns."""
+    if not any(_is_read_here(module, call) for call in builtin_calls(module, "open")):
+        return
+    message = "Python 2 kept the \\r of the lines that it read, and Python 3 drops it"
+    for part in module.nodes("slice"):
+        if module[part] in (":-2", "0:-2"):
+            yield Difference(part.start_byte, message)
+    for string in module.nodes("string"):
+        call = receiving_call(string)
+        is_stripped = call is not None and module.field(call, "function").endswith("strip")
+        if module.string_value(string) in ("\\r", "\\r\\n") and not is_stripped:
+            yield Difference(string.start_byte, message)
 
 
 def _is_read_here(module: Module, opened: Node) -> bool:

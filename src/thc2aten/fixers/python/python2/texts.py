@@ -1,5 +1,6 @@
 """Strings that Python 2 made otherwise: of bytes, and of a float's first twelve digits."""
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -10,6 +11,7 @@ from thc2aten.project import Source
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
+_WIDE_ESCAPE = re.compile(r"\\(?:[uUN]|x[89a-fA-F]|[23][0-7]{2})")
 _SHOWING = ("print", "warn", "warning", "info", "debug", "error", "__repr__", "__str__", "extra_repr")
 
 
@@ -18,7 +20,9 @@ def differences(source: Source) -> Iterator[Difference]:
     for string in module.nodes("string"):
         prefix = module[string.children[0]].lower()
         is_docstring = string.parent is not None and string.parent.type == "expression_statement"
-        is_wide = not module[string].isascii() and "u" not in prefix
+        escapes = (module[escape] for escape in module.nodes("escape_sequence", within=string))
+        is_ascii = module[string].isascii() and not any(map(_WIDE_ESCAPE.match, escapes))
+        is_wide = not is_ascii and "u" not in prefix
         if ("b" in prefix or is_wide) and not is_docstring and not _is_shown(module, string):
             yield Difference(string.start_byte, "this string was of bytes, which Python 2 also took for text")
     for value in _made_text(module):
@@ -46,18 +50,25 @@ def _made_text(module: Module) -> Iterator[Node]:
             yield from module.arguments(call)[0]
     for operation in module.with_tokens("%"):
         left, right = operation.child_by_field_name("left"), operation.child_by_field_name("right")
-        if left and right and left.type == "string":
+        if not left or not right:
+            continue
+        for template in _templates(module, left):
             values = items(right) if right.type == "tuple" else [right]
-            fields = module[left].replace("%%", "").split("%")[1:]
+            fields = template.replace("%%", "").split("%")[1:]
             yield from (
                 value for value, field in zip(values, fields, strict=False) if field[:1] in ("s", "r")
             )
     for call, receiver in method_calls(module, "format"):
-        if receiver.type == "string":
+        for template in _templates(module, receiver):
             positional, keywords = module.arguments(call)
-            fields = [part.partition("}")[0] for part in module[receiver].split("{")[1:]]
+            fields = [part.partition("}")[0] for part in template.split("{")[1:]]
             if not all(":" in field for field in fields):
                 yield from (*positional, *keywords.values())
+
+
+def _templates(module: Module, node: Node) -> list[str]:
+    values = map(edits.unwrapped, names.values(module, edits.unwrapped(node)))
+    return [module[value] for value in values if value.type in ("string", "concatenated_string")]
 
 
 def _prints_to_file(module: Module, node: Node) -> bool:

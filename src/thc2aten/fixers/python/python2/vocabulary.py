@@ -49,6 +49,9 @@ _MEMBERS = {
     "subprocess": _words("PIPE Popen call check_call check_output"),
     "sys": _words("argv executable exit float_info maxsize modules path stderr stdout version version_info"),
 }
+# NumPy's `divide` rounded integers down, and the others give bytes for what was text.
+_UNLIKE = _words("h5py lmdb numpy.bytes_ numpy.chararray numpy.divide numpy.genfromtxt numpy.string_")
+_HIDE_BUILTINS = ("numpy.*", "pylab.*", "scipy.*", "matplotlib.pylab.*")  # their `sum` takes no iterator
 _ROUNDING = ("math.floor", "math.ceil")  # they gave floats
 _SPECIAL_METHODS = _words(
     """init new del call len getitem setitem delitem contains iter next getattr setattr delattr enter exit
@@ -71,7 +74,7 @@ def differences(source: Source) -> Iterator[Difference]:
 
 def _library_names(module: Module) -> Iterator[tuple[Node, str]]:
     for bound, path, statement in module.imports():
-        if bound == "*" and not _is_understood(path):
+        if bound == "*" and (path in _HIDE_BUILTINS or not _is_understood(path)):
             yield statement, path
     imported = {bound for bound, _, _ in module.imports()}
     for identifier in module.nodes("identifier"):
@@ -90,6 +93,8 @@ def _is_understood(dotted: str) -> bool:
     """What is gone fails aloud, and another rule answers for it."""
     library, _, rest = dotted.partition(".")
     member = rest.partition(".")[0]
+    if library in _UNLIKE or f"{library}.{member}" in _UNLIKE:
+        return False
     if library == "builtins":
         return member in _BUILTINS or not member[:1].islower()
     if library not in sys.stdlib_module_names or library in _WHOLE_MODULES or removed.lookup(dotted):
