@@ -36,8 +36,18 @@ CHANGED = {
     "#define EITHER(F, x) if (x) F(x); else g()\nvoid f(int n) { EITHER(OK, n); }",
     "a call that is handed to a macro": "#define OK(x) «AT_ASSERT(x)|do { TORCH_CHECK(x); } while (0)»\n"
     "#define EITHER(x, s) if (x) s; else g()\nvoid f(int n) { EITHER(n, OK(n)); }",
+    "steps that were left out": "void f(at::Tensor x) { at::linspace(0, 1, «x.type|100, x.options»()); "
+    "at::logspace(0, 1, 5, «x.type|10.0, x.options»()); at::linspace(0, 1, 5, x.«type|options»()); }",
+    "a check that is the body of a do": "#define OK(x) «AT_ASSERT(x)|do { TORCH_CHECK(x); } while (0)»\n"
+    "void f(int n) { do OK(n); while (--n); }",
+    "a member of an anonymous union": "using namespace std;\ntypedef unsigned char «byte|byte_»;\n"
+    "struct P { union { int word; char byte[4]; }; int first() { return byte[0]; } };",
+    "a member in offsetof": "using namespace std;\nstruct «sample|sample_» { int a; };\n"
+    "struct R { int sample; };\nsize_t f() { return offsetof(R, sample); }",
 }
 KEPT = {
+    "a braced list of one tensor": "void f(at::Tensor x) { auto list = {x}; x.index(list); }",
+    "an element that old torch does not export": "void f(at::Tensor x) { x.data<unsigned int>(); }",
     "a stored type behind a test": "bool f(at::Tensor b) { auto t = b.type(); "
     "return b.defined() && t.is_cuda(); }",
     "a stored type after a return": "void f(at::Tensor b) { auto t = b.type(); "
@@ -94,3 +104,11 @@ def test_no_fix_suits(case, tmp_path):
 def test_a_fault_is_left_as_an_error(case, tmp_path):
     result = plan(write(tmp_path, files(REPORTED[case])))
     assert (result.patch, {finding.severity for finding in result.findings}) == (b"", {"error"})
+
+
+@pytest.mark.parametrize("member", ["data", "data_ptr"])
+@pytest.mark.parametrize("element", ["char", "const char", "void", "std::complex<float>", "Point"])
+def test_an_element_type_that_does_not_load_is_an_error(tmp_path, member, element):
+    code = f"struct Point {{ float x; }};\nvoid f(at::Tensor x) {{ x.{member}<{element}>(); }}\n"
+    write(tmp_path, {"op.cpp": TORCH + code})
+    assert [finding.severity for finding in plan(tmp_path).findings] == ["error"]

@@ -235,6 +235,8 @@ class _Reader(NamedTuple):
             found = self.written(declared.type)
             return found and found.pointer(declared.pointers, declared.is_const)
         value = declared.initializer
+        if value and value.kind == "initializer_list" and value.code.before(value.start).text == "=":
+            return None  # a std::initializer_list
         if value and value.kind in ("argument_list", "initializer_list"):
             value = value.children[0] if len(value.children) == 1 else None
         found = self.expression(value)

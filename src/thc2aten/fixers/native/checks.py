@@ -93,7 +93,7 @@ def _site(source: Source, name: Node, form: _Form, settings: Settings) -> Site |
     macro = source.code.macro_at(name.start)  # `#define MY_CHECK AT_CHECK`
     is_alias = macro and source.code.spelling(*macro.body) == name.text and macro.name != form.successor
     is_plain = not form.always_fails and (form.rule != "th-check" or name.text == "THAssert")
-    if macro and is_alias and is_plain and not _precedes_else(source, macro.name):
+    if macro and is_alias and is_plain and not _must_be_one_statement(source, macro.name):
         return Site(name.start, [replace(name, form.successor)], f"{name.text} becomes {form.successor}")
     return None
 
@@ -177,19 +177,22 @@ def _as_statement(source: Source, call: Call, statement: Node) -> tuple[str, lis
     """The semicolon, braces or `do` that the call needs: the text in front, and the edit behind."""
     end, macro = editing.written_end(statement), source.code.macro_at(call.start)
     semicolon = ";" * (end == call.end)
-    if _is_before_else(statement) or statement.inside("do_statement"):
+    if _needs_braces(statement):
         return "{ ", [insert(end, semicolon + " }")]
     if macro and not source.code.after(end).text:
-        if not _precedes_else(source, macro.name):
+        if not _must_be_one_statement(source, macro.name):
             return "", []
         return "do { ", [insert(end, "; } while (0)" if semicolon else " } while (0);")]
     return "", [insert(end, ";")] if semicolon else []
 
 
-def _is_before_else(statement: Node) -> bool:
+def _needs_braces(statement: Node) -> bool:
+    """Whether an `else` follows, or the `while` of a `do`."""
     if statement.code.after(editing.written_end(statement)).text == "else":
         return True
     for outer in statement.enclosing():
+        if outer.kind == "do_statement":
+            return True
         if outer.kind == "compound_statement" or outer.end > statement.end:
             return outer.kind == "if_statement" and bool(outer.child("alternative"))
     return False
@@ -202,10 +205,10 @@ def _is_handed_to_a_branch(source: Source, position: int) -> bool:
     return outer is not None and "else" in source.expansion([outer.name])
 
 
-def _precedes_else(source: Source, macro: str, depth: int = 0) -> bool:
-    """Whether `macro(...); else` is written anywhere, also by way of another macro that ends with it."""
+def _must_be_one_statement(source: Source, macro: str, depth: int = 0) -> bool:
+    """Whether a use of the macro needs it to be one statement, also by way of a macro that ends with it."""
     users = list(source.with_includers())
-    if not any("else" in user.words for user in users):
+    if all(user.words.isdisjoint(("else", "do")) for user in users):
         return False
     for user in users:
         for position in user.code.find(macro):
@@ -214,7 +217,7 @@ def _precedes_else(source: Source, macro: str, depth: int = 0) -> bool:
             statement, outer = user.code.at(position).statement, user.code.macro_at(position)
             if statement.kind == "expression_statement" and statement.start == position:
                 is_last = outer and depth < 4 and not user.code.after(editing.written_end(statement)).text
-                ends_outer = outer and is_last and _precedes_else(user, outer.name, depth + 1)
-                if ends_outer or _is_before_else(statement):
+                ends_outer = outer and is_last and _must_be_one_statement(user, outer.name, depth + 1)
+                if ends_outer or _needs_braces(statement):
                     return True
     return False

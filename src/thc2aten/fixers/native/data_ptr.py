@@ -20,7 +20,11 @@ _UNEXPORTED = {
     "half": "at::Half",
     "__nv_bfloat16": "at::BFloat16",
     "nv_bfloat16": "at::BFloat16",
+    **dict.fromkeys(("void", "std::complex", "thrust::complex")),
+    **dict.fromkeys(("cuComplex", "cuFloatComplex", "cuDoubleComplex", "cufftComplex", "cufftDoubleComplex")),
 }
+# These are exported only by releases later than 1.13.
+_WIDE_UNSIGNED = re.compile(r"(?:std::)?(?:uint(?:16|32|64)_t|size_t)|unsigned(?: short| long)?(?: int)?")
 _VECTOR = re.compile(r"(?:__)?(?:half|float|double|u?int|u?char)[234]")
 
 
@@ -32,8 +36,13 @@ def data_ptr(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     if is_tensor is False:
         return
     edits = _through_exported_type(source, call)
+    element = types.named_type(source, call.template_arguments[0])
     if edits is None:
-        yield Site(call.start, message="data_ptr is not exported for this type; cast from data_ptr()")
+        message = "data_ptr is not exported for this type; cast from data_ptr()"
+        fails_to_load = is_tensor and not _is_specialised(source)
+        yield Site(call.start, message=message, severity="error" if fails_to_load else None)
+    elif element and _WIDE_UNSIGNED.fullmatch(element.name):
+        yield Site(call.start, message="torch 1.13 exports no data_ptr for this type; cast from data_ptr()")
     else:
         edits.append(replace(call.identifier, "data_ptr"))
         yield Site(call.start, edits, "" if is_tensor else unknown_receiver("data"), safe=bool(is_tensor))
@@ -60,16 +69,19 @@ def _is_plainly_exported(source: Source, member: int) -> bool:
         return True
 
     def may_alias(text: Text) -> bool:
-        mentions = text.code.find(word) if word in text.words else ()
+        mentions = list(text.code.find(word)) if word in text.words else []
         is_named = any(text.code.after(at + len(word)).text in ("=", ";") for at in mentions)
-        return is_named or word in text.code.macros_named
+        is_class = any(text.code.before(at).text in ("struct", "class") for at in mentions)
+        return is_named or is_class or word in text.code.macros_named
 
-    return not _passes_cudas_half(source) and not source.sees(("aliases", word), may_alias)
+    return not _passes_unexported(source) and not source.sees(("aliases", word), may_alias)
 
 
-def _passes_cudas_half(source: Source) -> bool:
+def _passes_unexported(source: Source) -> bool:
     """As a template argument, or as the type of a pointer that one could be deduced from."""
     code = source.code
+    if any(code.end_of(("long", "long", ">"), at) for at in code.find("long")):
+        return True
     mentions = (at + len(word) for word in source.words & {"half", "__half"} for at in code.find(word))
     return any(code.after(end).text in (">", ",", "*") for end in mentions)
 
@@ -90,10 +102,12 @@ def _through_exported_type(source: Source, call: Call) -> list[Edit] | None:
         return []
     argument = call.template_arguments[0]
     element = types.named_type(source, argument)
-    if element and element.is_parameter and _passes_cudas_half(source):
+    if element and element.is_parameter and _passes_unexported(source):
         if possible_types(source, element, call.node) & _UNEXPORTED.keys():
             return None
     if element and _VECTOR.fullmatch(element.name):
+        return None
+    if element and not element.is_parameter and any(source.classes(element.name)):
         return None
     plain = (argument.child("type") or argument).text if not argument.child("declarator") else argument.text
     exported = _UNEXPORTED.get(element.name, plain) if element and not element.is_parameter else plain

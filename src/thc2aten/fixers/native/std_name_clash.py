@@ -121,6 +121,8 @@ def _means_ours(source: Source, name: str, offset: int) -> bool | None:
     if code.is_member(offset):
         return False
     node = code.at(offset)
+    if node.inside("offsetof_expression") and code.before(offset).text == ",":
+        return False
     declared = declaration_at(code, offset) or scopes.lookup(node, name, source.classes)
     if node.is_damaged or (declared and declared.kind == "unknown"):
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_call, unknown_receiver
-from thc2aten.fixers.native.type_uses import FACTORIES, Use, takes_type_first, use_of
+from thc2aten.fixers.native.type_uses import FACTORIES, Use, is_factory, takes_type_first, use_of
 from thc2aten.project import Source, types
 from thc2aten.project.macro_scopes import has_hidden_uses
 from thc2aten.syntax.cpp import (
@@ -120,9 +120,12 @@ def as_conversion(source: Source, node: Node) -> list[Edit]:
 def options_last(source: Source, node: Node) -> list[Edit]:
     """Early factories took the type first. The other arguments move; the type's own edits stay valid."""
     node = nodes.with_parentheses(node)
-    call, _ = argument_of(node)
-    if not call or not takes_type_first(source, node):
+    call, index = argument_of(node)
+    if not call or not is_factory(source, call):
         return []
+    if not takes_type_first(source, node):
+        defaults = "".join(f"{each}, " for each in _left_out(call.name, index))
+        return [insert(node.start, defaults)] if defaults else []
     start, end = call.arguments[1].start, call.arguments[-1].end
     moved = [source.text[start:end], *_left_out(call.name, len(call.arguments) - 1)]
     return [insert(node.start, ", ".join(moved) + ", "), Edit(node.end, end, "")]

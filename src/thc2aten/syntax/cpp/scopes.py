@@ -49,10 +49,19 @@ def declared_in(children: Iterable[Node]) -> Iterator[Declaration]:
         elif node.kind not in _HEADED:
             defined = node.child("type") if node.kind in _MAY_DEFINE_A_TYPE else None
             yield from declared_in([defined] if defined and defined.kind.endswith("_specifier") else [])
+            yield from declared_in(_anonymous_members(node))
             yield from declared_in(node.children if node.kind in ("enum_specifier", "ERROR") else [])
             yield from declared_by(node)
             if node.kind == "ERROR" or (node.is_statement and node.is_damaged):
                 yield from hidden_in(node)
+
+
+def _anonymous_members(node: Node) -> list[Node]:
+    """What `union { ... };` holds is declared in the scope around it."""
+    body = node.child("body") if node.kind in CLASSES and not node.child("name") else None
+    if not body or node.code.after(node.end).text != ";":
+        return []
+    return body.children
 
 
 def _follows_a_call(statement: Node) -> bool:
