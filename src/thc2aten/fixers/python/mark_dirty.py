@@ -60,7 +60,25 @@ def _not_returned(source: Source, call: Node, marks: list[Node]) -> Site | None:
     others = (other for other in marks if other != call and names.scope_of(other) == function)
     is_alone = all(_exclude_each_other(call, other) for other in others)
     is_safe = is_alone and autograd.is_context(module, call.children[0].children[0], "forward")
+    # The mark also makes `backward` throw if another operator has saved the overwritten values.
+    is_safe = is_safe and not any(_takes_gradient(module, function, node) for node in extra)
     return Site(call.start_byte, fix, message, is_safe)
+
+
+def _takes_gradient(module: Module, forward: Node, marked: Node) -> bool:
+    """Whether `backward` is seen to give something other than None in the place of a parameter."""
+    inputs = [module[node] for node in autograd.parameters(module, forward)[1:]]
+    if module[marked] not in inputs:
+        return False
+    place = inputs.index(module[marked])
+    for backward in names.binders(module, "backward").get(names.scope_of(forward), []):
+        for result in variables.results(module, backward):
+            gradients = items(result) if result.type in ("expression_list", "tuple") else [result]
+            if len(gradients) >= len(inputs) and gradients[place].type != "none":
+                values = variables.sure_values(module, gradients[place])
+                if not values or any(value.type != "none" for value in values):
+                    return True
+    return False
 
 
 def _is_parameter(module: Module, name: Node) -> bool:

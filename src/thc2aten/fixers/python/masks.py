@@ -16,7 +16,12 @@ _BITWISE = ("&", "|", "^")
 _LOGICAL = (*_BITWISE, "*")
 _LOGICAL_IN_PLACE = ("&=", "|=", "^=", "*=")
 _ADDING = ("+=", "add_", "scatter_add_", "index_add_")
-_FLAGS = ("0", "1", "True", "False")
+_KEEPING_SOME = ("masked_fill", "masked_fill_", "masked_select", "scatter_", "triu", "tril", "diag")
+_FILLING = (
+    *("=", "masked_fill", "masked_fill_", "index_fill_", "index_put_", "scatter_"),
+    *("fill_", "copy_", "full_like", "new_full", "new_tensor"),
+)
+_FLAGS = ("0", "1", "0.", "1.", "0.0", "1.0", "True", "False")
 _OF_FLAGS = ("zeros", "ones", "eye", "zeros_like", "ones_like", "new_zeros", "new_ones")
 
 
@@ -75,6 +80,8 @@ def _parts(module: Module, node: Node) -> list[Node]:
     if node.type == "binary_operator" and module.field(node, "operator") in _LOGICAL:
         return items(node)
     found = tensors.operation(module, node)
+    if found and found.subject and found.name in ("cat", "stack") and found.subject.type in ("list", "tuple"):
+        return items(found.subject)
     if found and found.subject and found.name in ("to", "view"):
         is_named = any(names.resolve(module, n).startswith("torch.") for n in found.targets)
         return [] if is_named else [found.subject]
@@ -126,16 +133,28 @@ def looks_bool(module: Module, node: Node) -> bool:
 
 def may_have_lost_a_count(module: Module, mask: Node) -> bool:
     """Whether what is bool today may have held more than 1 while it was bytes."""
-    for node in lineage(module, [mask]):
+
+    def made_of(node: Node) -> list[Node] | None:
+        node = edits.unwrapped(node)
         if tensors.suspected(module, node) != "bool":
-            continue
-        if module.field(node, "operator") == "+":
-            return True
-        for store in variables.stores(module, node):
-            is_label = store.value.type == "integer" and module[store.value] not in _FLAGS
-            if store.how in _ADDING or is_label:
-                return True
-    return False
+            return _parts(module, node)
+        stores, found = variables.stores(module, node), tensors.operation(module, node)
+        if found and (store := variables.stored_by(module, node, found.name)):
+            stores = [store]
+        if module.field(node, "operator") == "+" or any(_may_count(module, store) for store in stores):
+            return None
+        if found and found.subject and found.name in _KEEPING_SOME:
+            return [found.subject]
+        return _parts(module, node)
+
+    return not variables.all_lead_on(mask, made_of)
+
+
+def _may_count(module: Module, store: variables.Store) -> bool:
+    """Whether it may put more than 1 into a mask, and a bool takes that without an error."""
+    if store.how in _FILLING:
+        return not looks_bool(module, store.value) and not holds_only_flags(module, store.value)
+    return store.how in _ADDING
 
 
 def holds_only_flags(module: Module, mask: Node) -> bool:

@@ -70,6 +70,8 @@ def _masked(source: Source, call: Node) -> Site | None:
     message = f"{found.name} no longer takes a byte mask"
     if not tensors.is_library_call(source, found):
         return Site(mask.start_byte, _as_bool(source, mask), message, False, "warning")
+    if tensors.suspected(module, call) == "bool" and masks.may_have_lost_a_count(module, call):
+        return Site(mask.start_byte, message=f"{message}; {_COUNT_LOST}")
     negations = [
         origin for origin in origins if _negated(module, origin) and not masks.looks_bool(module, origin)
     ]
@@ -78,11 +80,16 @@ def _masked(source: Source, call: Node) -> Site | None:
         if masks.may_have_lost_a_count(module, operand):
             return Site(mask.start_byte, message=f"{message}; {_COUNT_LOST}")
         if masks.is_only_a_mask(source, negation):
-            is_flipped = inversions.holds_flipped_bytes(module, operand) or _may_come_flipped(source, operand)
-            if not is_flipped:
+            if not _may_be_flipped(source, operand):
                 # `~` of a number may clear one bit of many, which no comparison does.
                 is_safe = not masks.inverted(module, negation) or _negates_a_tensor(source, negation)
-                return Site(mask.start_byte, _as_inversion(source, negation), message, is_safe)
+                fix = _as_inversion(source, negation)
+                others = [each for each in origins if each != negation and not masks.looks_bool(module, each)]
+                if others and len(negations) == 1:
+                    # What it is combined with may be bytes, and no later pass would see a sign of that.
+                    fix += _as_bool(source, mask)
+                    is_safe = is_safe and not any(_may_be_flipped(source, other) for other in others)
+                return Site(mask.start_byte, fix, message, is_safe)
     if inversions.holds_flipped_bytes(module, mask):
         message += "; convert it before ~, which flips all eight bits"
         return Site(mask.start_byte, message=message, severity=None if has_bytes else "warning")
@@ -90,6 +97,10 @@ def _masked(source: Source, call: Node) -> Site | None:
         message += "; ~ flips all eight bits of a byte, so first see that this mask is not made by it"
         return Site(mask.start_byte, _as_bool(source, mask), message, False, None if has_bytes else "warning")
     return Site(mask.start_byte, _as_bool(source, mask), message)
+
+
+def _may_be_flipped(source: Source, mask: Node) -> bool:
+    return inversions.holds_flipped_bytes(source.module, mask) or _may_come_flipped(source, mask)
 
 
 def _may_come_flipped(source: Source, mask: Node) -> bool:
@@ -157,18 +168,34 @@ def _subtracted(source: Source, node: Node) -> Site | None:
     is_complement = masks.complemented(module, node) is not None
     if is_complement and masks.is_only_a_mask(source, node):
         return Site(node.start_byte, _as_inversion(source, node), _NOT_SUBTRACTED)
+    if any(masks.may_have_lost_a_count(module, term) for term in _terms_added_to(module, node)):
+        return Site(node.start_byte, message=f"{_NOT_SUBTRACTED}; {_COUNT_LOST}")
     wants_bool = inversions.may_be_inverted(source, node) or masks.may_need_bool(module, node)
     converted = [edit for operand in bools for edit in edits.add_method(operand, "byte()")]
     if is_complement and wants_bool:
         converted = _as_inversion(source, node)
     # The old torch cast a fraction to a byte, and today's makes the mask a float.
-    gives_floats = any(operand.type == "float" for operand in operands)
+    gives_floats = any(_is_fraction(module, operand) for operand in operands)
     is_safe = not wants_bool and (not gives_floats or (is_complement and _is_converted(module, node)))
+    outer = edits.wrapped(node).parent
+    if outer and outer.type == "binary_operator" and any(_is_fraction(module, n) for n in items(outer)):
+        is_safe = False
     if all(_is_proven_bool(source, operand) for operand in bools):
         return Site(node.start_byte, converted, _NOT_SUBTRACTED, is_safe)
     if is_safe and (fix := as_bytes.wrap(module, bools)):
         return Site(node.start_byte, fix, _NOT_SUBTRACTED)
     return Site(node.start_byte, converted, _NOT_SUBTRACTED, False, "warning")
+
+
+def _is_fraction(module: Module, node: Node) -> bool:
+    return any(value.type == "float" for value in names.values(module, node))
+
+
+def _terms_added_to(module: Module, node: Node) -> Iterator[Node]:
+    """The other terms of the sum that an expression stands in."""
+    while (outer := edits.wrapped(node).parent) and module.field(outer, "operator") in ("+", "-"):
+        yield from (term for term in items(outer) if term != edits.wrapped(node))
+        node = outer
 
 
 def _is_converted(module: Module, node: Node) -> bool:

@@ -167,12 +167,18 @@ def _store(module: Module, use: Node) -> Store | None:
             return Store(module[outer.children[1]], outer.children[-1])
         member = module.field(outer, "attribute")
         if (member.endswith("_") or member in _COLLECTING) and (call := edits.call_of(outer)):
-            arguments = module.arguments(call)[0]
-            return Store(member, arguments[-1]) if arguments else None
+            return stored_by(module, call, member)
         if outer.type != "subscript" and member != "data":
             break
         target = outer
     return None
+
+
+def stored_by(module: Module, call: Node, method: str) -> Store | None:
+    """What a method such as `fill_` or `append` writes, which is its last argument."""
+    positional, keywords = module.arguments(call)
+    values = [*positional, *(keywords[key] for key in ("value", "fill_value", "src") if key in keywords)]
+    return Store(method, values[-1]) if values else None
 
 
 def is_stepped(module: Module, use: Node) -> bool:

@@ -1,0 +1,65 @@
+"""Masks that held more than a flag, masks that are combined, and marks that guard a gradient."""
+
+import textwrap
+
+import pytest
+from trees import migrate, plan, write
+
+HEAD = "import torch\n\n\ndef f(x, y, t: torch.Tensor):\n"
+FIXED = {
+    "combined with what may be bytes": (
+        "return t.masked_fill((1 - x) | y, 0)",
+        "return t.masked_fill(((x == 0) | y).bool(), 0)",
+    ),
+    "a comparison combined with what may be bytes": (
+        "return t.masked_select((1 - (t > 0)) & y)",
+        "return t.masked_select(((~(t > 0)) & y).bool())",
+    ),
+    "joined": (
+        "return t.masked_fill(torch.cat([1 - (t > 0), y]), 0)",
+        "return t.masked_fill(torch.cat([1 - (t > 0).byte(), y]).bool(), 0)",
+    ),
+}
+LEFT = {
+    "a named label": "m = t > 0\nm[t > 9] = y\nreturn 1 - m",
+    "a negative label": "m = t > 0\nm[t > 9] = -1\nreturn 1 - m",
+    "a label in a copy": "m = (t > 0).masked_fill(t > 9, 255)\nreturn 1 - m",
+    "a label by keyword": "m = t > 0\nm.masked_fill_(t > 9, value=2)\nreturn 1 - m",
+    "a label under a byte mask": "return (t > 0).masked_fill(t.byte(), 2)",
+    "a sum of masks beside it": "level = (t > 1) + (t > 2)\nreturn level + (1 - (t > 0))",
+    "a fraction that was cast to a byte": "return (1 - (t > 0)) * 0.5",
+}
+OVERWRITING = """\
+import torch
+
+
+class Twice(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.mark_dirty(x)
+        x.data.mul_(2)
+        return x.clone()
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * 2
+"""
+
+
+def function(body):
+    return HEAD + textwrap.indent(body, "    ") + "\n"
+
+
+@pytest.mark.parametrize(("before", "after"), FIXED.values(), ids=FIXED)
+def test_the_whole_mask_becomes_bool(tmp_path, before, after):
+    tree = write(tmp_path, {"ops.py": function(before)})
+    migrate(tree)
+    assert (tree / "ops.py").read_text() == function(after)
+    assert plan(tree).patch == b""
+
+
+@pytest.mark.parametrize("code", [*map(function, LEFT.values()), OVERWRITING], ids=[*LEFT, "a gradient"])
+def test_what_would_quietly_give_other_numbers_is_reported(tmp_path, code):
+    tree = write(tmp_path, {"ops.py": code})
+    assert migrate(tree).findings
+    assert (tree / "ops.py").read_text() == code
