@@ -43,6 +43,11 @@ def marked(text, old, new):
         ("make.sh", *marked("#!/bin/tcsh\n<>python setup.py develop\n", "", f"env {ENV} ")),
         ("make.sh", *marked("cd . && <>pip3 install -v -e '.[dev]'\n", "", f"{ENV} ")),
         ("make.sh", *marked("python -m pip install <>.\n", "", "--no-build-isolation ")),
+        ("make.sh", *marked('D=$(dirname "$0")\ncd "$D/."\n<>pip install -e .\n', "", f"{ENV} ")),
+        ("make.sh", *marked("(cd $TMP && make)\n<>pip install -e .\ncd $HOME\n", "", f"{ENV} ")),
+        ("make.sh", *marked("put() {\n  <>pip install -e .\n}\nput\n", "", f"{ENV} ")),
+        ("Makefile", *marked("all:\n\tcd $(TMP) && ls\n\t<>pip install -e $(CURDIR)/\n", "", f"{ENV} ")),
+        ("make.sh", *marked(f"echo cuda10.1\npip install a==10.1\nCUDA_HOME=<> {BUILD}", OLD, NEW)),
         ("make.sh", *marked('<>"$VENV/bin/python" setup.py develop\n', "", f"{ENV} ")),
         ("Makefile", *marked("all:\n\t<>$(VENV)/bin/python setup.py develop\n", "", f"{ENV} ")),
         ("CMakeLists.txt", *marked("\ufeff<>cmake_policy(VERSION 2.6)\nadd_library(k k.cu)\n", "", FLOOR)),
@@ -81,6 +86,15 @@ def test_what_is_mended(name, before, after, newline, tmp_path):
         ("echo pip install .\n", []),
         ("export PIP_NO_BUILD_ISOLATION=0\npip install .\n", []),
         ("pip install . other\n", [UNSAFE]),
+        ("cd $APEX_DIR\npip install .\n", [WARNING]),
+        ('cd "$(mktemp -d)"\ngit clone "$URL" .\npython setup.py develop\n', [WARNING]),
+        ("pip install $APEX_DIR/\n", [WARNING]),
+        ("put() {\n  pip install .\n}\n(cd tools; put)\nput\n", [WARNING]),
+        ("for each in tools .; do\n  (cd $each && pip install -e .)\ndone\n", [UNSAFE]),
+        (f"pip install torch==1.8.1+cu101\nexport CUDA_HOME={OLD}\n{BUILD}", [UNSAFE]),
+        (f"apt-get install cuda-toolkit-10-1\nexport CUDA_HOME={OLD}\n{BUILD}", [UNSAFE]),
+        (f"module load CUDA/10.1.243\nexport CUDA_HOME={OLD}\n{BUILD}", [UNSAFE]),
+        ("unzip libtorch-shared-with-deps-1.0.0.zip\nnvcc k.cu -o libk.so -lcaffe2\n", [WARNING]),
         ("python setup.py develop --cuda_ext\n", [ERROR]),
         ('RUN="python setup.py develop"\n$RUN\n', [ERROR]),
         (f"sudo rm -rf {OLD}\nsudo ln -sfn /usr/local/cuda-11.3 {NEW}\n{BUILD}", []),
@@ -180,6 +194,17 @@ def test_a_requirement_of_another_table_is_not_one_of_the_build(tmp_path):
         (
             {"CMakeLists.txt": "add_subdirectory(ATen)\nadd_library(k k.cu)\ntarget_link_libraries(k ATen)"},
             [],
+        ),
+        (
+            {"CMakeLists.txt": "add_subdirectory(aten)\nadd_library(k k.cu)\ntarget_link_libraries(k ATen)"},
+            [WARNING],
+        ),
+        (
+            {
+                "CMakeLists.txt": f"set(CUDA_TOOLKIT_ROOT_DIR {OLD})\nfind_package(CUDA 10.1 EXACT)\n"
+                "add_library(k k.cu)\n"
+            },
+            [UNSAFE],
         ),
         ({"Makefile": "Q = @\nall:\n\t$(Q)python setup.py develop\n"}, [ERROR]),
         (

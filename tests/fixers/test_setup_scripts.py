@@ -49,6 +49,18 @@ def test_what_is_found(body, expected, tmp_path):
     assert findings(write(tmp_path, {"setup.py": f"{HEAD}{body}\n"})) == [expected]
 
 
+@pytest.mark.parametrize(
+    ("use", "fix"),
+    [
+        ("op.include_dirs = [os.path.join(ROOT, 'csrc', each) for each in op.include_dirs]", "unsafe"),
+        ("op.include_dirs.append(ROOT)", "safe"),
+    ],
+)
+def test_an_include_folder_that_is_read_back(use, fix, tmp_path):
+    script = f"{HEAD}op = cpp_extension.CppExtension('op', ['op.cpp'], include_dirs=['include'])\n{use}\n"
+    assert findings(write(tmp_path, {"setup.py": script})) == [("build-include-path", "error", fix)]
+
+
 def test_a_script_without_torch_stays(tmp_path):
     assert (
         findings(write(tmp_path, {"setup.py": "from setuptools import setup\nsetup(version='dev')\n"})) == []

@@ -77,7 +77,8 @@ def _relative_flags(script: Source, declared: list[Build]) -> Iterator[Site]:
         if _destinations(flag) <= _COMPILER_OPTIONS and not _may_be_from_build_folder(script, flag)
         if not _hides_a_supplied_header(script, flag) and not _may_be_several(flag)
     }
-    moved = [] if _share_a_header(script, list(users)) else _moved(script, moving)
+    must_stay = _share_a_header(script, list(users)) or _reads_folders_back(script)
+    moved = [] if must_stay else _moved(script, moving)
     if moved:
         yield _site(script, next(iter(moving)), moved)
     for flag in (flag for flag in users if not moved or flag not in moving):
@@ -103,7 +104,17 @@ def _site(script: Source, value: Value, edits: list[Edit]) -> Site:
     if _may_be_from_build_folder(script, value) or _hides_a_supplied_header(script, value):
         return site._replace(safe=False, severity="warning")
     # Other readers may need it relative, as setuptools does its sources.
-    return site._replace(safe=reached <= _COMPILER_OPTIONS)
+    is_read_back = "include_dirs" in reached and _reads_folders_back(script)
+    return site._replace(safe=reached <= _COMPILER_OPTIONS and not is_read_back)
+
+
+def _reads_folders_back(script: Source) -> bool:
+    """From an extension's `include_dirs`, perhaps to put another folder ahead of each."""
+    module = script.module
+    members = (
+        node for node in module.nodes("attribute") if module.field(node, "attribute") == "include_dirs"
+    )
+    return any(not destinations(module, member) <= _COMPILER_OPTIONS for member in members)
 
 
 def _destinations(value: Value) -> set[str]:

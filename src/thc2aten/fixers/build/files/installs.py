@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from thc2aten.core.errors import Thc2atenError
 from thc2aten.core.model import Edit, Site
 from thc2aten.core.toml_files import read_toml
+from thc2aten.fixers.build.files import folders
 from thc2aten.fixers.build.files.common import assignments, site_at
 from thc2aten.project import Source
 from thc2aten.project.jobs import Job, python_script
@@ -51,13 +52,21 @@ def isolated_installs(job: Job) -> Iterator[Site]:
             continue
         is_python = command.program.startswith("python")
         if _PIP.fullmatch(command.program) or (is_python and command.texts[:2] == ["-m", "pip"]):
-            yield _pip_install(command, script)
+            yield _unless_for_another(job, command, _pip_install(command, script))
         elif command.program in _OTHER_INSTALLERS:
             message = f"{command.program} may hide the installed torch from this build"
             site = site_at(command.statement, message, _flag(command))
             yield site._replace(safe=False, severity="warning")  # its own settings may say otherwise
         elif is_python and "develop" in command.texts:
-            yield _develop(command, script)
+            yield _unless_for_another(job, command, _develop(command, script))
+
+
+def _unless_for_another(job: Job, command: Command, site: Site) -> Site:
+    """Another package may need what pip fetches to build it."""
+    if site.edits and folders.is_guessed(job, command):
+        return site._replace(safe=False, severity="warning")
+    rounds = (other for other in job.commands if other.statement is command.statement)  # of a loop
+    return site if all(python_script(each) in job.scripts for each in rounds) else site._replace(safe=False)
 
 
 def _build_system(script: Source) -> dict[str, object]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from thc2aten.core.model import Site
 from thc2aten.fixers.build.dropped import NVTX_2, is_dropped, may_be_needed
-from thc2aten.fixers.build.files.common import compilers, site_at
+from thc2aten.fixers.build.files.common import compilers, downloads_libtorch, site_at
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project.jobs import Job, commands, jobs, outputs
 from thc2aten.project.toolkit import Toolkit
@@ -16,6 +16,7 @@ from thc2aten.syntax.build.model import Command, Word
 
 _LIBRARY = re.compile(r"-l(?:CUDA::|\0\{CUDA_)?(\w+?)(?:_LIBRARY\})?|.*/lib(\w+)\.so[\d.]*")
 _HAS_CUDA_HEADERS = re.compile(r"CUDA::(?!nvToolsExt|cublas_device)|TORCH_LIBRARIES|^torch$|\.cu$")
+_TORCH_SOURCES = re.compile(r"(?i)(?:^|/)(?:pytorch|aten|caffe2)(?:/|$)")
 _TAKES_A_LIST = re.compile(r"(?i)(?:\w*link_(?:libraries|options)|set|list|message)\s*\(")
 _TAKES_THE_NEXT = ("-Xlinker", "-loptimized", "-ldebug", "-lgeneral")  # the last three are CMake's keywords
 
@@ -40,12 +41,18 @@ def dropped_libraries(job: Job, cuda: Toolkit) -> Iterator[Site]:
                 is_needed = _leaves_an_empty_argument(job, whole)
                 fix = [] if is_needed else edits.rewrite(job.files.values(), {whole: ""})
             site = site_at(written, f"the library {name} is gone", fix)
-            if name == NVTX_2 and _is_chosen(word, written):  # the choice may be that of an older toolkit
+            # The choice may be that of an older toolkit, and a torch of the build's own may be old.
+            if (name == NVTX_2 and _is_chosen(word, written)) or (successor and _brings_torch(job)):
                 yield site._replace(safe=False, severity="warning")
                 continue
             is_shared = _serves_another_build(job, word) or may_be_needed(job.project, name)
             is_in_use = _is_ready_made(command, word) or _brings_the_headers(job, command, word)
             yield site._replace(safe=_only_links(job, written) and not is_shared and not is_in_use)
+
+
+def _brings_torch(job: Job) -> bool:
+    folders = (text for c in job.commands if c.program == "add_subdirectory" for text in c.texts)
+    return downloads_libtorch(job) or any(map(_TORCH_SOURCES.search, folders))
 
 
 def _is_ready_made(command: Command, word: Word) -> bool:

@@ -16,7 +16,7 @@ from thc2aten.fixers.build.files.asking_torch import (
     in_place_of,
     value,
 )
-from thc2aten.fixers.build.files.common import compilers, site_at
+from thc2aten.fixers.build.files.common import compilers, downloads_libtorch, site_at
 from thc2aten.project import legacy
 from thc2aten.project.jobs import Job, compiled
 from thc2aten.project.toolkit import Toolkit
@@ -30,7 +30,6 @@ _AHEAD_OF_PROPERTIES = re.compile(r"CMAKE_(?:CXX|CUDA)_(?:STANDARD|FLAGS\w*)")
 _BEYOND_TORCH = re.compile(r"-std=c\+\+2[3-9]")
 _READS_A_FILE = re.compile(r"^@|^--options-file|\b(?:cat|file <) ")
 _STANDARD_VARIABLES = ("CMAKE_CXX_STANDARD", "CMAKE_CUDA_STANDARD")
-_LIBTORCH_RELEASE = re.compile(r"libtorch-[\w-]*with-deps-\d")
 _OLD_TORCH = "Torch 1.13 would give C++14 in place of C++17"
 _SHARED = "the flag may have other uses than in torch's build"
 _REFUSED = "today's torch refuses a standard below C++20"
@@ -58,7 +57,7 @@ def standards(job: Job, cuda: Toolkit) -> Iterator[Site]:
 def _unless_torch_is_downloaded(job: Job, site: Site) -> Site:
     """Python's torch says nothing of a release of libtorch that the build fetches for itself."""
     asks_python = any("import torch" in edit.text for edit in site.edits)
-    if asks_python and any(_LIBTORCH_RELEASE.search(file.text) for file in job.files.values()):
+    if asks_python and downloads_libtorch(job):
         message = f"{site.message}; the build names a libtorch of its own"
         return site._replace(safe=False, severity="warning", message=message)
     return site

@@ -60,7 +60,19 @@ def toolkit_paths(job: Job, cuda: Toolkit) -> Iterator[Site]:
         else:
             is_toolkit = any(other.is_toolkit for other in mentions if other.word.text == word.text)
             needs_this_one = _takes_its_own_files(job, word.text) or _serves_another_program(job)
+            needs_this_one = needs_this_one or _is_asked_for(job, mention)
             yield site._replace(safe=is_whole and is_toolkit and not has_rival and not needs_this_one)
+
+
+def _is_asked_for(job: Job, mention: _Mention) -> bool:
+    """By its number, as in `cuda-toolkit-11-7`, `torch==1.13.1+cu117` or `module load cuda/11.7`."""
+    number = r"{}[._-]?{}(?!\d)".format(*mention.version)
+    for command in (command for command in job.commands if not _only_prints(command)):
+        name = "" if "EXACT" in command.texts else r"cu(?:da\D*)?"  # find_package(CUDA 11.7 EXACT)
+        texts = (text.replace(mention.word.text, "") for text in (command.head.text, *command.texts))
+        if any(re.search(name + number, text, re.IGNORECASE) for text in texts):
+            return True
+    return False
 
 
 def _may_be_passed_over(job: Job, mentions: list[Word]) -> bool:
