@@ -20,6 +20,11 @@ FILLED = "cudaDeviceProp p; cudaGetDeviceProperties(&p, d);"
 CLOCK = f"static int khz(int d) {{ struct {FILLED} return p.clockRate; }}\n"
 IN_C = '#include "a.h"\n'
 IN_C_LINKAGE = 'extern "C" {\n#include "a.h"\n}\n'
+INIT = "at::globalContext().lazyInitCUDA()"
+ALLOCATES = "void* get(int n) { return THCudaMalloc(state, n); }\n"
+CUB = "#include <cub/cub.cuh>\n"
+LARGEST = "auto largest = cub::Max();\n"
+NESTS = 'namespace ops {\n#include "a.cuh"\n}\n'
 CUPY = "import cupy\n"
 PRINTS = 'extern "C" __global__ void k() { printf("x"); }\n'
 
@@ -36,6 +41,40 @@ def pointer_test(test):
 
 # Each case is a source, or several of which the first is read, and a text that must be there afterwards.
 KEPT = {
+    "an allocation that is tried again": (
+        THC + "void f(void* p, int n) { while (THCudaMalloc(state, &p, n) != cudaSuccess) n /= 2; }",
+        "THCudaMalloc(",
+    ),
+    "an allocation whose check returns": (
+        THC + "#define TRY(e) if ((e) != cudaSuccess) return 1\n"
+        "int f(void* p) { TRY(THCudaMalloc(state, &p, 4)); return 0; }",
+        "TRY(THCudaMalloc(",
+    ),
+    "a test of a status": (
+        THC + "#define OK(e) ((e) == cudaSuccess)\nbool f(void* p) { return OK(THCudaFree(state, p)); }",
+        "return OK((c10::",
+    ),
+    "a set-up in an argument": (
+        THC + f"void* get(int n) {{ return THCudaMalloc({INIT}, n); }}",
+        f"({INIT}, c10::",
+    ),
+    "a set-up that is assigned": (THC + f"void f() {{ state = {INIT}; }}\n{ALLOCATES}", f"{{ {INIT}; }}"),
+    "a set-up of a global": (f"#include <THC/THC.h>\nTHCState* state = {INIT};\n{ALLOCATES}", INIT),
+    "a set-up for a constructor": (BUFFER + f"void f() {{ Buffer b({INIT}, 4); }}", INIT),
+    "a functor that is imported": ({"a.cu": CUB + LARGEST, "b.cuh": CUB + "using cub::Max;\n"}, LARGEST),
+    "a functor that is specialised for": (
+        CUB + "using namespace cub;\ntemplate <> struct Start<Max> {};\n" + LARGEST,
+        LARGEST,
+    ),
+    "a functor behind a macro": (CUB + "auto f = NO_ROCM(at_cuda_detail)::cub::Max();", ")::cub::Max()"),
+    "a functor that cannot get its helper": ({"a.cuh": LARGEST, "b.cu": CUB + NESTS}, LARGEST),
+    "a power of integers": (THC + "long f(long a) { return THCNumerics<long>::pow(a, a); }", "THCNumerics"),
+    "a shuffle after and": ("__global__ void k(int* p) { *p = p[1] and __any(p[2]); }", "__any("),
+    "a shuffle after a macro that jumps": (
+        "#define SKIP(c) if (c) continue\n"
+        "__global__ void k(int* p) { for (int i = 0; i < 4; ++i) { SKIP(*p); *p = __shfl(*p, i); } }",
+        "__shfl(",
+    ),
     "a constructor for make_shared": (BUFFER + "auto b = std::make_shared<Buffer>(state, 4);", TAKES_STATE),
     "a constructor of a member": (BUFFER + "struct Op { Op() : b(state, 4) {} Buffer b; };", TAKES_STATE),
     "a constructor with braces": (BUFFER + "void f() { Buffer b{state, 4}; }", TAKES_STATE),
@@ -107,6 +146,29 @@ KEPT = {
     ),
 }
 FIXED = {
+    "an allocation whose check exits": (
+        THC + "#define CHECK(e) if ((e) != cudaSuccess) exit(1)\n"
+        "void f(void* p) { CHECK(THCudaMalloc(state, &p, 4)); }",
+        "{ p = c10::",
+    ),
+    "a set-up beside a tensor": (
+        THC + f"void* get(at::Tensor x) {{ return THCudaMalloc({INIT}, 4); }}",
+        "return c10::",
+    ),
+    "a global set-up for tensors alone": (
+        f"#include <THC/THC.h>\nTHCState* state = {INIT};\n"
+        + ALLOCATES.replace("int n", "at::Tensor x, int n"),
+        "Allocator.h>\nvoid* get",
+    ),
+    "a functor beside a member": (
+        CUB + "using namespace cub;\nint n = range.Max;\n" + LARGEST,
+        "thc2aten::Max",
+    ),
+    "a functor whose includer has the helper": (
+        {"a.cuh": LARGEST, "b.cu": CUB + '#include "thc2aten_cuda.h"\n' + NESTS},
+        "thc2aten::Max",
+    ),
+    "a power of floats": (THC + "float f(float a) { return THCNumerics<float>::pow(a, a); }", "std::pow"),
     "a constructor in sight": (
         BUFFER + "void f(Buffer& other) { Buffer b(state, 4); Buffer* c = new Buffer(state, 2); }",
         "Buffer b(4); Buffer* c = new Buffer(2);",

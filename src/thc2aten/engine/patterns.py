@@ -47,7 +47,7 @@ def _site(source: Source, rule: Rule, pattern: Pattern, offset: int, settings: S
         is_tensor = types.is_tensor(source, match.holes["$tensor"][0])
     if is_tensor is False:
         return None
-    if _may_be_another_name(source, pattern, offset):
+    if _may_be_another_name(source, pattern, offset) or _would_split_a_type(source, pattern):
         return None
     if "::" in (pattern.replacement or "") and source.is_read_as_c(offset):
         return Site(offset, message=f"{pattern.name} is gone, and its replacement needs this file to be C++")
@@ -65,6 +65,9 @@ def _site(source: Source, rule: Rule, pattern: Pattern, offset: int, settings: S
 def _may_be_another_name(source: Source, pattern: Pattern, offset: int) -> bool:
     """Whether a bare name may be another library's, or a word that a macro quotes or pastes."""
     code = source.code
+    start = code.qualified_start(offset)
+    if pattern.qualifier == "cub" and code.end_of(["::"], start) and code.before(start).text == ")":
+        return True  # a macro gives the outer namespace, as in `NO_ROCM(at_cuda_detail)::cub::Max`
     if pattern.needs_tree or code.qualifier(offset):
         return False
     if pattern.qualifier in ("cub", "thrust"):
@@ -72,6 +75,23 @@ def _may_be_another_name(source: Source, pattern: Pattern, offset: int) -> bool:
         return not (code.end_of(["(", ")"], end) or code.end_of(["<"], end))
     call, _ = nodes.argument_of(code.at(offset))
     return bool(call and any(source.macros(call.name)) and may_be_spelled_out(source, code.at(offset)))
+
+
+def _would_split_a_type(source: Source, pattern: Pattern) -> bool:
+    """Whether a functor has a mention that stays. Its successor would miss what is specialised for it."""
+    if pattern.qualifier not in ("cub", "thrust"):
+        return False
+    for user in source.project.mentioning(pattern.name):
+        code = user.code
+        for offset in code.find(pattern.name):
+            if code.is_imported(offset) and code.qualifier(offset) == pattern.qualifier:
+                return True
+            is_called = code.end_of(["("], offset + len(pattern.name))
+            is_bare_type = not is_called and not code.qualifier(offset)
+            if is_bare_type and user.is_written_as(offset, pattern.qualifier):
+                if _may_be_another_name(user, pattern, offset):
+                    return True
+    return False
 
 
 def _initialises_its_own_class(source: Source, pattern: Pattern, offset: int) -> bool:

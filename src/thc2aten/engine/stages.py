@@ -8,7 +8,7 @@ from thc2aten.core.model import Site
 from thc2aten.engine import registry
 from thc2aten.engine.draft import Draft
 from thc2aten.engine.settings import Settings, SettingsOf, applies
-from thc2aten.project import Source
+from thc2aten.project import Source, legacy, reach
 
 
 def applying(sites: Iterable[Site], source: Source, settings: Settings) -> Iterator[Site]:
@@ -20,9 +20,21 @@ def rewrite_file(draft: Draft, path: Path) -> list[Site]:
 
     def find() -> Iterator[Site]:
         source = draft.alone(path)
-        return applying(registry.file_sites(source, draft.settings), source, draft.settings)
+        sites = applying(registry.file_sites(source, draft.settings), source, draft.settings)
+        return (_with_helper_weighed(source, site, draft.settings) for site in sites)
 
     return draft.settle(find, until_quiet=True)
+
+
+def _with_helper_weighed(source: Source, site: Site, settings: Settings) -> Site:
+    """A fix is not whole if it needs a helper header, and the file cannot include one."""
+    headers = (*site.includes, *settings.catalog.rules[site.rule].includes) if site.edits else ()
+    helper = next((header for header in headers if header.startswith(legacy.HELPER_PREFIX)), None)
+    host = reach.nesting_includer(source) if helper else None
+    if not helper or not host or any(each.header.endswith(helper) for each in host.code.includes):
+        return site
+    message = f'first include "{helper}" in {host.path.name}, which includes this file inside braces'
+    return site._replace(safe=False, message=message)
 
 
 class ProjectStage:

@@ -152,6 +152,19 @@ def c_includer(source: Source) -> Source | None:
     return None
 
 
+def nesting_includer(source: Source) -> Source | None:
+    """A file that includes this one inside a namespace, class or function, where no library header can go."""
+    graph = source.project.includes
+    for includer in source.project.sources(graph.includers(source.path)):
+        code = includer.code
+        for include in (include for include in code.includes if include.start > code.after(0).start):
+            if graph.direct(includer.path)[include.header] == source.path:
+                around = code.at(include.start)
+                if around.parent and not around.inside("linkage_specification") and not around.is_damaged:
+                    return includer
+    return None
+
+
 def may_go_to_nvrtc(source: Source) -> bool:
     """Whether the program may compile this code as it runs, with no standard headers."""
     project = source.project

@@ -19,19 +19,6 @@ class Addition(NamedTuple):
     uses: list[int]
 
 
-def nesting_includer(source: Source) -> Source | None:
-    """A file that includes this one inside a namespace, class or function, where no library header can go."""
-    graph = source.project.includes
-    for includer in source.project.sources(graph.includers(source.path)):
-        code = includer.code
-        for include in (include for include in code.includes if include.start > code.after(0).start):
-            if graph.direct(includer.path)[include.header] == source.path:
-                around = code.at(include.start)
-                if around.parent and not around.inside("linkage_specification") and not around.is_damaged:
-                    return includer
-    return None
-
-
 def place(source: Source, additions: Sequence[Addition], removed: Sequence[Include]) -> Iterator[Edit]:
     code, text = source.code, source.text
     lines: dict[Include | None, list[str]] = {}

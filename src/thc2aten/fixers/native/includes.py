@@ -11,7 +11,7 @@ from thc2aten.engine import Settings, applies
 from thc2aten.engine.guards import with_guards_weighed
 from thc2aten.fixers.native import forwarders, header_uses
 from thc2aten.fixers.native.header_uses import Uses
-from thc2aten.fixers.native.include_layout import NEEDS_CUDA, Addition, nesting_includer, place
+from thc2aten.fixers.native.include_layout import NEEDS_CUDA, Addition, place
 from thc2aten.project import Source, legacy, reach
 from thc2aten.project.instantiation import enclosing_calls
 from thc2aten.project.macro_scopes import may_be_spelled_out
@@ -37,7 +37,7 @@ def sites(source: Source, settings: Settings, wanted: Collection[str]) -> list[S
     found = [_legacy_site(include, () if fate is None else edits) for include, fate in fates.items()]
     is_edited = bool(wanted) or any(fate is not None for fate in fates.values())
     lacking = [each for each in _additions(source, wanted) if each[0].header not in fates.values()]
-    nesting = nesting_includer(source) if lacking else None
+    nesting = reach.nesting_includer(source) if lacking else None
     additions = []
     for addition, is_consequence in lacking:
         host = nesting or _c_host(source, addition)

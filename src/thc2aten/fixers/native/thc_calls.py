@@ -18,6 +18,7 @@ from thc2aten.syntax.cpp import (
     can_repeat,
     declared_by,
     function_at,
+    insert,
     nodes,
     replace,
     scopes,
@@ -34,6 +35,7 @@ _STATUS_CHECKS = {
 
 # A macro or function that comes to one of these tests a CUDA status.
 _TESTS_STATUS = {"THCudaCheck", "C10_CUDA_CHECK", "AT_CUDA_CHECK", "cudaSuccess", "cudaGetErrorString"}
+_JUMPS = {"return", "goto", "break", "continue"}
 
 
 @on_call(*_STATUS_CHECKS)
@@ -91,19 +93,39 @@ def thc_malloc(source: Source, call: Call, settings: Settings) -> Iterator[Site]
         ("THCudaFree", 2),
     ):
         return
+    # The state goes, but the call that gave it may be what sets the allocator up.
+    sets_up = call.name == "THCudaMalloc" and thc_state.sets_up_allocator(source, arguments[0])
+    opening, closing = (f"({arguments[0].text}, ", ")") if sets_up else ("", "")
     if form == ("THCudaMalloc", 2):
-        yield Site(call.start, [Edit(call.start, arguments[1].start, f"{_ALLOCATOR}::raw_alloc(")])
+        edit = Edit(call.start, arguments[1].start, f"{opening}{_ALLOCATOR}::raw_alloc(")
+        yield Site(call.start, [edit, insert(call.end, closing)] if closing else [edit])
         return
     # These returned a status, and now throw instead.
     check, _ = argument_of(call.node)
-    is_tested = check and len(check.arguments) == 1 and source.expansion([check.name]) & _TESTS_STATUS
+    gives_up = bool(check and _gives_up_on_failure(source, check))
+    is_tested = (
+        check and gives_up and len(check.arguments) == 1 and source.expansion([check.name]) & _TESTS_STATUS
+    )
     whole = check.node if check and is_tested else call.node
     if call.name == "THCudaFree":
         text = f"{_ALLOCATOR}::raw_delete({arguments[1].text})"
     else:
-        text = _assignment(arguments[1], f"{_ALLOCATOR}::raw_alloc({arguments[2].text})")
+        text = _assignment(arguments[1], f"{opening}{_ALLOCATOR}::raw_alloc({arguments[2].text}){closing}")
     is_read = _is_status_read(source, whole, bool(is_tested))
-    yield Site(call.start, [replace(whole, f"({text}, cudaSuccess)" if is_read else text)])
+    edits = [replace(whole, f"({text}, cudaSuccess)" if is_read else text)]
+    if call.name == "THCudaMalloc" and is_read and not gives_up:
+        message = "this code may recover from a failed THCudaMalloc, whose successor throws"
+        yield Site(call.start, edits, message, safe=False)
+    else:
+        yield Site(call.start, edits)
+
+
+def _gives_up_on_failure(source: Source, check: Call) -> bool:
+    """Whether what takes a status can steer its caller neither by a result nor by a jump."""
+    if check.name in _STATUS_CHECKS:
+        return True
+    is_statement = nodes.statement_of(check.node) and not _is_macros_value(source, check.node)
+    return bool(is_statement) and not source.expansion([check.name]) & _JUMPS
 
 
 def _is_status_read(source: Source, whole: Node, is_tested: bool) -> bool:

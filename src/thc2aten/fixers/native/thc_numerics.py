@@ -19,6 +19,7 @@ erf erfc lgamma abs ceil floor trunc"""
 _ARITHMETIC |= {name: f"std::{name}({{0}})" for name in _MATHS.split()}
 # Extensions are built with the operators and conversions of CUDA's own type switched off.
 _CUDAS_HALF = {"half", "__half"}
+_FLOATING = {"float", "double", "at::Half", "c10::Half", "at::BFloat16", "c10::BFloat16"}
 
 
 @on_file("THCNumerics", "ScalarConvert", "scalar_cast")
@@ -33,7 +34,12 @@ def thc_numerics(source: Source, settings: Settings) -> Iterator[Site]:
             if edits := _casts(call, elements):
                 yield Site(name.start, edits)
         elif text := _numeric(source, call, elements[0]):
-            yield Site(name.start, [replace(call.node, text)])
+            kinds = possible_types(source, types.named_type(source, elements[0]), call.node)
+            if call.name == "pow" and not kinds <= _FLOATING:
+                message = "THC's pow was exact for integers, and std::pow goes through double"
+                yield Site(name.start, [replace(call.node, text)], message, safe=False)
+            else:
+                yield Site(name.start, [replace(call.node, text)])
 
 
 def _call_of(name: Node) -> Call | None:

@@ -19,7 +19,6 @@ from thc2aten.syntax.cpp import (
     function_at,
     nodes,
     scopes,
-    words_of,
 )
 from thc2aten.syntax.cpp.declarations import declaration_at
 
@@ -48,6 +47,24 @@ def declared_states(code: Code) -> Iterator[tuple[Node, Declaration]]:
 def has_no_effect(node: Node) -> bool:
     calls = map(as_call, node.walk("call_expression", "new_expression"))
     return can_repeat(node) or all(call and call.name in (*_GETTERS, "globalContext") for call in calls)
+
+
+def sets_up_allocator(source: Source, value: Node) -> bool:
+    """Whether a `lazyInitCUDA()` has to stay: with no tensor at hand, nothing shows that CUDA is set up."""
+    call = as_call(value)
+    if not call or call.name != "lazyInitCUDA" or _is_given_a_tensor(value):
+        return False
+    return any(
+        not _is_given_a_tensor(user.code.at(offset))
+        for name in ("THCudaMalloc", "raw_alloc")
+        for user in source.project.mentioning(name)
+        for offset in user.code.find(name)
+    )
+
+
+def _is_given_a_tensor(node: Node) -> bool:
+    function = function_at(node)
+    return bool(function and any("Tensor" in each.type_name for each in function.parameters))
 
 
 def is_state(source: Source, argument: Node) -> bool | None:
@@ -90,11 +107,13 @@ def thc_state(source: Source, settings: Settings) -> Iterator[Site]:
             continue
         if declared.owner and _may_be_filled_by_position(source, declared.owner):
             continue
-        if edits := _without_variable(declared):
+        if edits := _without_variable(source, declared):
             yield Site(name.start, edits)
+        elif declared.initializer and sets_up_allocator(source, declared.initializer):
+            yield Site(name.start, message="call lazyInitCUDA() ahead of the first allocation, and drop this")
     for call in source.calls(*(f".{getter}" for getter in _GETTERS)):
         if (variable := scopes.assigned_variable(call.node)) and variable.type_name == "auto":
-            edits = _without_variable(variable)
+            edits = _without_variable(source, variable)
             yield Site(call.start, edits, "" if edits else "this THCState is still in use")
 
 
@@ -126,7 +145,7 @@ def _may_be_filled_by_position(source: Source, owner: Node) -> bool:
     )
 
 
-def _without_variable(declared: Declaration) -> list[Edit]:
+def _without_variable(source: Source, declared: Declaration) -> list[Edit]:
     edits = []
     for use in scopes.uses(declared):
         target = nodes.whole_name(use)
@@ -134,13 +153,11 @@ def _without_variable(declared: Declaration) -> list[Edit]:
         statement = nodes.statement_of(target.parent) if target.parent else None
         if not (value and statement and has_no_effect(value)):
             return []
-        edits.append(editing.remove_statement(statement))
+        stays = sets_up_allocator(source, value)
+        edits.append(Edit(statement.start, value.start, "") if stays else editing.remove_statement(statement))
     value, function = declared.initializer, function_at(declared.node)
     if (value and not has_no_effect(value)) or declared.node.is_damaged:
         return []
-    if function and value and "lazyInitCUDA" in value.spelling and declared.is_alone:
-        words = words_of(function.node.spelling)
-        # With no tensor at hand, nothing shows that the allocator has been set up.
-        if "raw_alloc" in words and "Tensor" not in words:
-            return [Edit(declared.start, value.start, ""), *edits]
+    if value and sets_up_allocator(source, value):
+        return [Edit(declared.start, value.start, ""), *edits] if function and declared.is_alone else []
     return [editing.remove_declaration(declared), *edits]

@@ -146,7 +146,7 @@ def _passes_state(source: Source, call: Call, index: int) -> bool | None:
         if not any(taking):
             return False
         is_state = True if all(taking) and _surely_calls(source, call, declarations) else None
-    if is_state and not thc_state.has_no_effect(argument):
+    if is_state and (not thc_state.has_no_effect(argument) or thc_state.sets_up_allocator(source, argument)):
         return None
     return is_state
 

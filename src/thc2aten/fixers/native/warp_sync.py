@@ -88,14 +88,14 @@ def _is_used_as_value(source: Source, name: str) -> bool:
 def _is_always_reached(source: Source, node: Node, parent: Node) -> bool:
     """By every lane that reaches the parent."""
     if parent.kind == "for_statement":
-        jumps = parent.walk("break_statement", "continue_statement", "return_statement")
-        return node.role == "body" and not any(jumps) and _has_constant_bounds(source, parent)
+        jumps = source.expansion(words_of(parent.spelling)) & {"break", "continue", "return"}
+        return node.role == "body" and not jumps and _has_constant_bounds(source, parent)
     if parent.is_statement:
         follows_macro = node.is_statement and source.code.before(node.start).text not in (";", "{", "}")
         return parent.kind in _PLAIN_PARTS and not follows_macro and not parent.is_damaged
     if (call := nodes.argument_of(node)[0]) and any(source.macros(call.name)):
         return False
-    is_optional = parent.kind == "conditional_expression" or parent.operator in ("&&", "||")
+    is_optional = parent.kind == "conditional_expression" or parent.operator in ("&&", "||", "and", "or")
     return parent.kind != "lambda_expression" and (not is_optional or node is parent.children[0])
 
 

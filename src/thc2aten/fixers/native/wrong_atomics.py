@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.native.half_atomic_add import HEADER, HELPER, atomic_adds, half_test, own_overloads
-from thc2aten.fixers.native.include_layout import nesting_includer
-from thc2aten.project import Source, Type, types
+from thc2aten.project import Source, Type, reach, types
 from thc2aten.project.instantiation import UNKNOWN, possible_types
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import (
@@ -64,7 +63,7 @@ def _rivals_cudas(source: Source, function: Declaration) -> bool:
         return False
     if "volatile" in parameters[0].specifiers or "&" in parameters[1].declarator.spelling:
         return False
-    if any(source.macros("atomicAdd")) or nesting_includer(source):
+    if any(source.macros("atomicAdd")) or reach.nesting_includer(source):
         return False
     is_template = function.whole.kind == "template_declaration"
     return scopes.is_at_top(function) and not is_template and _is_for_device(source, function)
