@@ -61,6 +61,39 @@ CHANGED = {
     "a generator that is only passed on": "void f() { at::«CPUGenerator|CPUGeneratorImpl»* p =\n"
     "«|at::check_generator<at::CPUGeneratorImpl>(»at::detail::getDefaultCPUGenerator()«|)»; g(p); }",
     "a cast of THC's": "float f(int n) { return «scalar_cast|static_cast»<float>(n); }",
+    "a comparison given only flags": "void f(at::Tensor x) { auto m = x > 0; m.masked_fill_(x > 9, 0);\n"
+    "auto p = «m.data_ptr<uint8_t>()|reinterpret_cast<uint8_t*>(m.data_ptr<bool>())»; p[0] = 1; g(&p[1]); }",
+    "a comment in a chain": "auto f(at::Tensor x, at::Tensor i) {\n"
+    "return «x // rows\n.index(i)|at::index(x, {/* rows */ i})»; }",
+    "a comment ahead of a bracket": "auto x = at::linspace(0, 1« /* to */)|, 100) /* to */»;",
+    "a comment that moves with its argument": "auto f(at::Tensor x) {\n"
+    "return at::zeros(«x.type(), {1 /* row */, 2}|{1 /* row */, 2}, x.options()»); }",
+    "slashes in a format": 'void f(int n) { «AT_CHECK|TORCH_CHECK»(n, «"a//%d"|"a//"», n); }',
+    "a check that comes by an unknown include path": {
+        "include/utils.h": TORCH + "#define POSITIVE(n) «AT_ASSERT(n)|do { TORCH_CHECK(n); } while (0)»\n",
+        "src/utils.h": "int g();\n",
+        "src/a.cpp": "#include <utils.h>\nvoid f(int n) { if (n) POSITIVE(n); else g(); }\n",
+    },
+    "a check that a Python string uses": {
+        "a.h": TORCH + "#define POSITIVE(n) «AT_ASSERT(n)|do { TORCH_CHECK(n); } while (0)»\n",
+        "a.py": 'CODE = "void f(int n) { if (n) POSITIVE(n); else g(); }"\n',
+    },
+    "a check whose namesake stands before an else": {
+        "a.h": TORCH + "#define POSITIVE(n) «AT_ASSERT|TORCH_CHECK»(n)\n",
+        "b.cpp": "#define POSITIVE(n) g(n)\nvoid f(int n) { if (n) POSITIVE(n); else g(1); }\n",
+    },
+    "abs of a float, which TH declared": {
+        "a.cpp": "#include <«TH/TH.h|stdlib.h»>\n#include <cmath>\nfloat f(float x) { return abs(x); }\n"
+    },
+    "abs of a float from std": {
+        "a.cpp": "«#include <TH/TH.h>\n|»#include <cmath>\nfloat f(float x) { return std::abs(x); }\n"
+    },
+    "lerp that Cython takes from elsewhere": {
+        "a.h": TORCH + "float «lerp|own_lerp»(float a, float b, float t);\n",
+        "b.pyx": f'cdef extern from "theirs.hpp":\n    {LERP}\n',
+    },
+    "an array that a macro is given": "#include <numpy/arrayobject.h>\n"
+    "#define RANK(a) PyArray_NDIM(«a|(PyArrayObject*)(a)»)\nint f(PyObject* o) { return RANK(o); }",
     "a comparison in another shape": "void f(at::Tensor x) { auto m = (x > 0).view(-1);\n"
     "«m.data_ptr<uint8_t>()|reinterpret_cast<uint8_t*>(m.data_ptr<bool>())»; }",
     # Renames
@@ -233,6 +266,19 @@ NOT_WHOLE = {
         "a.h": TORCH + LERP + ";\n",
         "a.cpp": '#include "a.h"\n' + LERP + " { return a; }\n",
         "b.cpp": '#include "a.h"\nauto f() { return lerp(g(), g(), 1); }\n',
+    },
+    "lerp that Cython takes": {
+        "a.h": TORCH + LERP + ";\n",
+        "b.pyx": f'cdef extern from "a.h":\n    {LERP}\n',
+    },
+    "lerp that a Python string takes": {
+        "a.h": TORCH + LERP + ";\n",
+        "b.py": "CODE = '#include <a.h>\\nfloat x = lerp(0, 1, 1);'\n",
+    },
+    **{
+        f"a comparison that holds numbers after {write}": "void f(at::Tensor x) { auto m = x > 0;\n"
+        f"auto p = m.data_ptr<uint8_t>(); {write}; }}"
+        for write in ("m.masked_fill_(x > 9, 2)", "m.view(-1).add_(x > 1)", "m[0] = 3", "p[0] = 2", "++*p")
     },
     "lerp for another toolkit": LERP + ";\n#if CUDART_VERSION < 12000\nfloat y = "
     "lerp(1.f, 2.f, 3.f);\n#endif",

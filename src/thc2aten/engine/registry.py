@@ -9,7 +9,7 @@ from thc2aten.engine import patterns
 from thc2aten.engine.guards import with_guards_weighed
 from thc2aten.engine.settings import Settings, applies
 from thc2aten.project import Project, Source
-from thc2aten.syntax.cpp import nodes
+from thc2aten.syntax.cpp import editing, nodes
 
 FileFinder = Callable[[Source, Settings], Iterable[Site]]
 CallFinder = Callable[[Source, nodes.Call, Settings], Iterable[Site]]
@@ -88,7 +88,8 @@ def file_sites(source: Source, settings: Settings) -> Iterator[Site]:
     """What the patterns and the fixers that a file wakes find in it."""
     if source.language == "c++":
         for site in (*patterns.sites(source, settings), *_fixers_sites(source, settings)):
-            yield with_guards_weighed(source, site, settings)
+            edits = editing.keeping_comments(source.code, site.edits)
+            yield with_guards_weighed(source, site._replace(edits=edits), settings)
     else:
         yield from _fixers_sites(source, settings)
 

@@ -33,6 +33,9 @@ _MAKERS = {
     *(form.format(name) for name in ("zeros", "ones", "empty") for form in ("{}", "{}_like", "new_{}")),
 }
 _KEEP_THE_TYPE = ("contiguous", "cpu", "reshape")
+_FLAGS = ("0", "1", "true", "false")
+_KEEP_THE_FLAGS = ("zero_", "t_", "transpose_", "squeeze_", "unsqueeze_", "logical_and_", "logical_or_")
+_FILLS = ("fill_", "masked_fill_", "index_fill_")
 _BYTE_TYPES = (["uint8_t"], ["unsigned", "char"])
 
 
@@ -48,7 +51,12 @@ def byte_mask(source: Source, settings: Settings) -> Iterator[Site]:
             if read and read.receiver and _is_comparison(source, read.receiver):
                 byte = read.template_arguments[0]
                 edits = [*wrap(read.node, f"reinterpret_cast<{byte.text}*>(", ")"), replace(byte, "bool")]
-                yield Site(offset, edits, "a comparison now gives bool, so reading it as bytes throws")
+                message = "a comparison now gives bool, so reading it as bytes throws"
+                variable = scopes.variable(read.receiver)
+                if variable and any(map(_may_store_a_number, scopes.uses(variable))):
+                    yield Site(offset, message=f"{message}; it is written to, so make it .to(at::kByte)")
+                else:
+                    yield Site(offset, edits, message)
 
 
 def _mask_of(call: Call) -> Node | None:
@@ -99,6 +107,29 @@ def _keeps_its_dtype(source: Source, variable: Declaration) -> bool:
         if not is_read and "const" not in variable.specifiers:
             return False
     return not has_hidden_uses(source, variable)
+
+
+def _may_store_a_number(use: Node) -> bool:
+    """Whether a use of a tensor, or of its pointer, writes what a byte could hold and a bool cannot."""
+    use = nodes.with_parentheses(use)
+    if member := nodes.member_call_on(use):
+        fills_flag = member.name in _FILLS and any(last.text in _FLAGS for last in member.arguments[-1:])
+        if member.name.endswith("_") and not fills_flag and member.name not in _KEEP_THE_FLAGS:
+            return True
+        pointer = scopes.assigned_variable(member.node) if member.name in ("data", "data_ptr") else None
+        if pointer and pointer.initializer is member.node:
+            return any(map(_may_store_a_number, scopes.uses(pointer)))
+        return _may_store_a_number(member.node)
+    outer = use.parent
+    if outer and (
+        nodes.unary(outer, "*") or (outer.kind == "subscript_expression" and use.role == "argument")
+    ):
+        if value := nodes.assigned_value(outer):
+            return value.text not in _FLAGS
+        is_addressed = outer.parent and nodes.unary(outer.parent, "&")
+        return (nodes.is_written(outer) and not is_addressed) or _may_store_a_number(outer)
+    call, index = argument_of(use)
+    return bool(call and not call.receiver and index == 0 and call.name.endswith(("_", "_out")))
 
 
 def _keeps_the_type(source: Source, call: Call) -> bool:

@@ -4,6 +4,7 @@ The old ones were statements or calls; TORCH_CHECK is a bare `if`, which would c
 TH's took printf formats; TORCH_CHECK concatenates.
 """
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -149,8 +150,14 @@ def _has_bare_comma(node: Node) -> bool:
     return any(map(_has_bare_comma, node.children))
 
 
+def _users_of(source: Source, macro: str) -> list[Source]:
+    """A file that sees no definition gets one by a route that is not known, such as an include path."""
+    strangers = (user for user in source.project.mentioning(macro) if not any(user.macros(macro)))
+    return [*source.with_includers(), *strangers]
+
+
 def _is_used_as_expression(source: Source, macro: str) -> bool:
-    calls = (call for user in source.with_includers() for call in nodes.calls(user.code, macro))
+    calls = (call for user in _users_of(source, macro) for call in nodes.calls(user.code, macro))
     return any(nodes.with_parentheses(call.node).inside(*_WANT_A_VALUE) for call in calls)
 
 
@@ -207,7 +214,10 @@ def _is_handed_to_a_branch(source: Source, position: int) -> bool:
 
 def _must_be_one_statement(source: Source, macro: str, depth: int = 0) -> bool:
     """Whether a use of the macro needs it to be one statement, also by way of a macro that ends with it."""
-    users = list(source.with_includers())
+    ahead_of_else = re.compile(rf"\b{macro}\b[^;\n]*;\s*else\b")
+    if any(ahead_of_else.search(script.text) for script in source.project.containing(macro)):
+        return True  # in a Python string, which is not read along with this file
+    users = _users_of(source, macro)
     if all(user.words.isdisjoint(("else", "do")) for user in users):
         return False
     for user in users:

@@ -68,6 +68,8 @@ def _fate(source: Source, include: Include) -> str | None:
         return None
     moved = legacy.header_table().moved.get(include.header)
     successor = moved or forwarders.needed_target(source, include.header)
+    if not successor and legacy.is_th_header(include.header) and _loses_real_abs(source):
+        successor = "stdlib.h"
     if not successor:
         return "" if legacy.is_th_header(include.header) else None
     newer = [set(other.conditions) for other in source.code.includes if other.header == successor]
@@ -75,6 +77,16 @@ def _fate(source: Source, include: Include) -> str | None:
         return ""
     is_chosen = moved and newer and include.conditions  # by the project, between the old place and the new
     return include.header if is_chosen else successor
+
+
+def _loses_real_abs(source: Source) -> bool:
+    """TH included <stdlib.h>, as ATen does. With <cmath> or <cstdlib> alone, a bare `abs` takes an int."""
+    if source.is_c or source.code.is_cuda or not source.words.isdisjoint(legacy.TORCH_NAMESPACES):
+        return False
+    if "ATen/core/Tensor.h" in reach.of_includes(source, source.code.includes).surely:
+        return False
+    hosts = (user for user in source.mentioning("abs") if not user.code.is_cuda and not user.is_c)
+    return any(any(host.callees("abs")) for host in hosts)
 
 
 def _is_asked_for(include: Include) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.project import Source, types
+from thc2aten.project import Source, macro_scopes, types
 from thc2aten.syntax.cpp import Node, as_call, insert, nodes, replace, scopes, wrap
 
 _FLAGS = """
@@ -56,7 +56,8 @@ def numpy_c_api(source: Source, settings: Settings) -> Iterator[Site]:
                     call.start, message=f"in NumPy 2, {call.name} is a function and cannot be written to"
                 )
                 continue
-            fix = [insert(array.start, _CAST)] if nodes.is_operand(array) else wrap(array, f"{_CAST}(", ")")
+            is_operand = nodes.is_operand(array) and not macro_scopes.is_expanded(source, array)
+            fix = [insert(array.start, _CAST)] if is_operand else wrap(array, f"{_CAST}(", ")")
             site = Site(call.start, fix, f"in NumPy 2, {call.name} takes only a PyArrayObject*")
             yield site if is_array is False else site._replace(safe=False, severity="warning")
     for offset in code.find("elsize"):

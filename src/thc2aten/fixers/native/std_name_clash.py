@@ -85,6 +85,8 @@ def _rename(owner: Source, name: str, offset: int, users: list[Source]) -> Site:
     if any(new_name in user.words or user.code.is_mentioned_unread(name) for user in users):
         return site
     is_sure = name in _KEYWORDS or not any(_has_namesake(user, name) for user in users)
+    if _is_shared_with_python(owner.project, name, users):
+        is_sure = False
     edits = []
     for user in users:
         for use in user.code.find(name):
@@ -94,6 +96,13 @@ def _rename(owner: Source, name: str, offset: int, users: list[Source]) -> Site:
             if is_ours is None:
                 is_sure = False
     return site._replace(edits=edits, safe=is_sure)
+
+
+def _is_shared_with_python(project: Project, name: str, users: list[Source]) -> bool:
+    """Whether Cython, or C++ in a Python string, takes the name from one of the files. Neither is renamed."""
+    cython = (Path(file) for file in project.finder.whole.others if file.endswith((".pyx", ".pxd", ".pxi")))
+    readers = (*project.sources(cython), *project.containing("#include"))
+    return any(each.has_word(name) and user.path.name in each.text for each in readers for user in users)
 
 
 def _has_namesake(source: Source, name: str) -> bool:

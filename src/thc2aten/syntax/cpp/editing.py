@@ -1,12 +1,15 @@
 """Edits to C++ that keep it whole and laid out as it was."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from thc2aten.core.model import Edit
+from thc2aten.core.model import Edit, Span
 from thc2aten.syntax.cpp.declarations import Declaration, declared_by
 from thc2aten.syntax.cpp.nodes import is_operand
-from thc2aten.syntax.cpp.tree import Node
+from thc2aten.syntax.cpp.preprocess import comments
+from thc2aten.syntax.cpp.tree import Code, Node
 from thc2aten.syntax.layout import indentation, newline, remove_lines
+
+_IN_A_CALL = ("argument_list", "field_expression", "initializer_list")
 
 
 def replace(node: Node, text: str) -> Edit:
@@ -19,6 +22,28 @@ def insert(position: int, text: str) -> Edit:
 
 def wrap(node: Node, opening: str, closing: str) -> list[Edit]:
     return [insert(node.start, opening), insert(node.end, closing)]
+
+
+def keeping_comments(code: Code, edits: Sequence[Edit]) -> list[Edit]:
+    """The edits, each followed by the comments that it would have taken out of the middle of a call."""
+    written = "".join(edit.text for edit in edits)
+    kept = []
+    for edit in edits:
+        if lost := " ".join(_lost(code, edit, written)):
+            text = f"{edit.text}{lost} " if edit.text.endswith((" ", "(", "{")) else f"{edit.text} {lost}"
+            edit = edit._replace(text=text)
+        kept.append(edit)
+    return kept
+
+
+def _lost(code: Code, edit: Edit, written: str) -> Iterator[str]:
+    if edit.path or ";" in code.mask[edit.start : edit.end]:
+        return  # a whole statement takes its comments along
+    for found in comments(code.text, Span(edit.start, edit.end)):
+        comment = found[0].rstrip()
+        labels_what_goes = comment.endswith("=*/") and code.after(found.end()).start < edit.end
+        if comment not in written and not labels_what_goes and code.at(found.start()).kind in _IN_A_CALL:
+            yield comment if comment[1] == "*" else f"/* {comment[2:].strip().replace('*/', '* /')} */"
 
 
 def as_operand(node: Node) -> str:

@@ -82,6 +82,11 @@ def blank_comments_and_literals(text: str) -> str:
     return _OPAQUE.sub(_blank, text) + "\n"
 
 
+def comments(text: str, within: Span) -> list[re.Match[str]]:
+    """The span must not start inside a literal or a comment."""
+    return [match for match in _OPAQUE.finditer(text, *within) if match[0].startswith("/")]
+
+
 def _blank(match: re.Match[str]) -> str:
     found = match[0]
     if found[0] in "\"'":
