@@ -11,6 +11,15 @@ NVCC = "nvcc -c -o {0}.cu.o {0}.cu {1}\n"
 TWO_KERNELS = BUILD.format(", with_cuda=True, extra_objects=['k.cu.o', 'j.cu.o']")
 
 
+def with_kernel(build=WITH_KERNEL, **others):
+    return extension(build=build, k_cu=KERNEL + "int n = N;\n", **others)
+
+
+def from_above():
+    files = extension(build=BUILD.format("").replace(", relative_to=__file__", ""))
+    return {f"lib/{name}": text.replace("['op.", "['lib/op.") for name, text in files.items()}
+
+
 def two_kernels(first, second, other="int j;\n"):
     script = NVCC.format("k", first) + NVCC.format("j", second) + "python build.py\n"
     return extension(build=TWO_KERNELS, k_cu=KERNEL + "int n = N;\n", j_cu=other, make_sh=script)
@@ -55,6 +64,15 @@ def two_kernels(first, second, other="int j;\n"):
         (extension(above="static void g(int n, float m[n][n]) {}"), "C++ does not have"),
         (two_kernels("-DN=1", "-DN=2", "int j = N;\n"), "make them agree"),
         (two_kernels("-DN=1 --use_fast_math", ""), "make them agree"),
+        (with_kernel(make_sh=NVCC.format("k", "-include config.h")), "as a plain -D"),
+        (with_kernel(make_sh=NVCC.format("k", "--define-macro N=8")), "as a plain -D"),
+        (with_kernel(make_sh=NVCC.format("k", "-Xcompiler -fPIC,-DN=8")), "as a plain -D"),
+        (with_kernel(README_md=NVCC.format("k", "\\\n  -D N=8")), "-D N=8 would be lost"),
+        (
+            with_kernel(f"import os\nos.system('nvcc -c k.cu -o k.cu.o --use_fast_math')\n{WITH_KERNEL}"),
+            "--use_fast_math would be lost",
+        ),
+        (from_above(), "from a folder above"),
         (extension(make_sh="gcc -c op.c -o tool.o\npython build.py\n"), "compiles op.c too"),
         (
             extension(setup_py="from setuptools import Extension\nExtension('c', ['op.c'])\n"),
@@ -66,6 +84,11 @@ def test_what_would_change_blocks_the_port(files, reason, tmp_path):
     result = plan(write(tmp_path, files))
     assert any(reason in finding.message for finding in result.findings)
     assert b"op.cpp" not in result.patch
+
+
+def test_a_documented_command_whose_flags_change_nothing_is_ported(tmp_path):
+    readme = NVCC.format("k", "-x cu -D GOOGLE_CUDA=1 -Xcompiler -fPIC -arch=sm_52")
+    assert "op.cpp" in ported(tmp_path, with_kernel(README_md=readme))
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,8 @@ class Extension:
         for named in (*script.sources, *script.headers):
             if not named.paths:
                 yield at(named, f"{named.text} is not a file of the project")
+            elif script.is_named_from_above(named):
+                yield at(named, f"{named.text} is named from a folder above; name it from the script's own")
             elif any(map(Path.is_symlink, named.paths)):
                 yield at(named, f"{named.text} is a link")
             elif "*" in named.text and any(self.renames.get(p, p).stem != p.stem for p in named.paths):

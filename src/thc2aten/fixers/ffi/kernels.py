@@ -18,6 +18,10 @@ _KEPT_FLAG = re.compile(
 )
 _NUMERIC_FLAG = re.compile(r"--?(?:use_fast_math|fmad|ftz|prec-)")
 _LINKS_ON_DEVICE = re.compile(r"--?(?:dc|dlink|device-c|device-link|rdc|relocatable-device-code)(?:=true)?")
+# Options that reach the preprocessor in a spelling that the port does not carry over.
+_UNPORTED_FLAG = re.compile(
+    r"--?(?:include|pre-include|define-macro|undefine-macro|options-file|optf)(?:=.*)?|-.*[,= ]-[DU]\w.*"
+)
 _VALUE_APART = re.compile(r"-[DUI]|--?(?:fmad|ftz|prec-\w+|maxrregcount|default-stream)")
 _DEBUG_TEST = re.compile(r"(?:not )?(?:ifdef +DEBUG|ifeq *\(\$[({]DEBUG[)}], *1\))[ \d]*")
 _HALF_SWITCHES = ("HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS")
@@ -119,7 +123,7 @@ def _finds_nothing_more(folder: Path, sources: Sequence[Source]) -> bool:
     return is_home and not any((folder / header).exists() for header in angled)
 
 
-def _changes_results(flag: str, words: set[str]) -> bool:
+def changes_results(flag: str, words: set[str]) -> bool:
     return bool(_NUMERIC_FLAG.match(flag)) or (flag[:2] in ("-D", "-U") and flag[2:].split("=")[0] in words)
 
 
@@ -136,7 +140,7 @@ def _check_agreement(found: Sequence[Kernel], project: Project) -> None:
         words = {word for source in project.sources(paths) for word in source.words}
         for statement in (command.statement for command in kernel.commands):
             for flag in sorted(everywhere - given[statement]):
-                if _changes_results(flag, words):
+                if changes_results(flag, words):
                     message = (
                         f"another command compiles a kernel of this extension with {flag}; make them agree"
                     )
@@ -153,6 +157,9 @@ def flags(found: Sequence[Kernel], sources: Sequence[Source]) -> Iterator[str | 
             if _LINKS_ON_DEVICE.fullmatch(flag):
                 statement = command.statement
                 raise Blocked(statement.file.path, statement.start, "device linking has no automatic port")
+            if _UNPORTED_FLAG.fullmatch(flag):
+                message = f"{word.written} has no automatic port; give each macro as a plain -D"
+                raise Blocked(word.statement.file.path, word.start, message)
             if flag.startswith("-I") and UNKNOWN not in flag:
                 folder = command.path(word._replace(text=flag[2:]))
                 is_ours = folder.is_dir() and folder.is_relative_to(sources[0].project.root)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from thc2aten.core.model import Site
+from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.extension import Extension
+from thc2aten.fixers.ffi.kernels import changes_results
 from thc2aten.fixers.ffi.packaging import imports_cffi
 from thc2aten.project import Project, Source
 
@@ -33,6 +35,28 @@ def lines(extension: Extension) -> Iterator[Site]:
                     continue
                 reported.add(match.start())
                 yield Site(match.start(1), message=f"out of date: {message}", path=source.path)
+
+
+def lost_flags(extension: Extension) -> Iterator[Blocker]:
+    """Where no build file compiles a kernel, its flags can only stand in a document or a string."""
+    project, script = extension.project, extension.script
+    unbuilt = [path for kernel in extension.kernels if not kernel.commands for path in kernel.object.paths]
+    if not unbuilt:
+        return
+    included = [header for path in unbuilt for header in project.includes.below(path)]
+    words = {word for source in project.sources([*unbuilt, *included]) for word in source.words}
+    near = (
+        s for pattern in (*_DOCUMENTS, *_BUILD_FILES) for s in _files_near(project, script.folder, pattern)
+    )
+    for source in (*near, script.source):
+        for command in re.finditer(r"nvcc\b(?:\\\r?\n|.)*", source.text):
+            flags = re.findall(r"(?<![\w-])-(?:[DU] +)?[\w=-]+", command[0])
+            lost = [flag for flag in flags if changes_results(flag.replace(" ", ""), words)]
+            if lost and any(path.name in command[0] for path in unbuilt):
+                message = (
+                    f"{lost[0]} would be lost; put this command in a shell script beside the build script"
+                )
+                yield Blocker(source.path, command.start(), message)
 
 
 def _files_near(project: Project, folder: Path, pattern: str) -> Iterator[Source]:

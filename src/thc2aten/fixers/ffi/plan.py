@@ -8,7 +8,7 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, stages
 from thc2aten.engine.draft import Draft
-from thc2aten.fixers.ffi import binding, packaging, toolkit_archives
+from thc2aten.fixers.ffi import binding, outdated, packaging, toolkit_archives
 from thc2aten.fixers.ffi.draft import PORT, Blocked, Blocker, Port
 from thc2aten.fixers.ffi.extension import Extension
 from thc2aten.fixers.ffi.native import steps
@@ -47,7 +47,7 @@ def draft_port(group: Sequence[Extension], settings: Settings) -> Port:
 
 def _port(draft: Port, group: Sequence[Extension]) -> None:
     for extension in group:
-        draft.block(*extension.blockers(), *binding.blockers(extension))
+        draft.block(*extension.blockers(), *binding.blockers(extension), *outdated.lost_flags(extension))
     files = list(dict.fromkeys(path for extension in group for path in extension.native_files))
     steps.port(draft, files, list(dict.fromkeys(path for extension in group for path in extension.read_as_c)))
     if draft.blockers:

@@ -165,6 +165,12 @@ class Script:
         real = [self.source.project.finder.real(file.parent) / file.name for file in found]
         return real if "*" in text or self.source.project.holds(path) else self.only_file_ending(text)
 
+    def is_named_from_above(self, named: Named) -> bool:
+        """Whether the script had to be run from another folder. The port builds in the script's own."""
+        is_bare = named.node.parent is not None and named.node.parent.type == "list"
+        is_found_above = any([folder / named.text] == named.paths for folder in self.folder.parents)
+        return is_bare and is_found_above and "relative_to" not in self.arguments
+
     def only_file_ending(self, tail: str) -> list[Path]:
         below = (path for path in self.source.project.files("c++") if path.is_relative_to(self.folder))
         fitting = [path for path in below if path.as_posix().endswith("/" + tail.lstrip("/"))]
