@@ -46,32 +46,43 @@ EXACT = {
     "print a.state_dict().keys()": "print(list(a.state_dict().keys()))",
 }
 SAME = [
-    "return open(a).readline().rstrip('\\r\\n')",
-    "return isinstance(a, int), '\\x1b', u'\\xff', r'\\users'",
+    "return '\\x1b', u'\\xff', r'\\users'",
     "def g(*c): return list(c)",
     "return a / 2.0, float(a) / b, a / math.sqrt(b), a.float() / b",
     "total = 0.0; total += a; return total / b",
-    "return sum(map(int, a)), dict(zip(a, b)), sorted(a.keys()), b in a.keys(), len(a.items())",
-    "x, y = map(int, a)",
-    "for k in a.keys(): b[k] = a[k]",
-    "return int(math.ceil(a)), sorted(set(a)), sum(v for k, v in b.items())",
-    "import os, random; return os.path.join(a, '%d.pth' % b), random.random()",
+    "return sum(map(int, a.split())), sorted(a.keys()), b in a.keys(), len(a.items())",
+    "x, y = map(int, a.size())",
+    "return int(math.ceil(a))",
+    "import os; return os.path.join(a, '%d.pth' % b), '-I{}'.format(os.getcwd()), '{:.2f}'.format(b)",
     "raise ValueError('é %s, {}'.format(b) % str(a))",
     "return 'layer' + str(len(a))",
-    "for i, (x, y) in enumerate(zip(a, b)): pass",
-    "return six.iteritems(a)",
+    "assert a % b == 0",
+    "for i, (x, y) in enumerate(zip(a.size(), b.shape)): pass",
     "round = b; return round(a)",
     "return [x for x in a[1:]], [x for x in b.split()]",
     "a.append(1); return [x for x in a]",
-    "return {k: v for k, v in a.items()}",
-    "return b.load(open(a, 'rb'))",
+    "import pickle; return pickle.load(open(a, 'rb'))",
+    "import torch; return hasattr(torch, 'cuda'), isinstance(a, (list, torch.Tensor)), getattr(a, b)",
+    "open(a, 'w').write(b)",
     "print('a')",
-    "b.write(a.encode('utf-8')); return b.encode(a)",
-    "import struct; return struct.unpack('2i', a)",
-    "import gzip; return b.load(gzip.open(a))",
-    "import subprocess; subprocess.Popen(a).wait()",
 ]
 DOUBTS = [
+    "return [k for k in a]",
+    "return max(a, key=a.get)",
+    "import json; json.dump({'x': 1, 'y': 2}, a)",
+    "return ' '.join(map(str, a.tolist()))",
+    "return 'run_%-8s' % a",
+    "return 'run_%(lr)s' % a",
+    "return b(open(a, 'rb'))",
+    "return open(a, b).read(2) == 'P6'",
+    "return len(open(a).read())",
+    "import numpy as np; return np.load(a)[0] == 'cat'",
+    "return hasattr(a, 'iteritems')",
+    "return isinstance(a, int)",
+    "import argparse; argparse.ArgumentParser().add_subparsers()",
+    "import random; random.seed('train')",
+    "import functools; return functools.partial(map, float)",
+    "import yaml; return yaml.safe_load(a)",
     "return len('\\u00e9')",
     "return open(a).read().split('\\r\\n')",
     "return open(a).readline()[:-2]",
@@ -142,10 +153,16 @@ def converted(tmp_path, text, others=None, **options):
     return read(tmp_path)["m.py"].decode(), left
 
 
-@pytest.mark.parametrize(("old", "new"), [*EXACT.items(), *((line, line) for line in SAME)])
-def test_what_is_exact_is_converted(old, new, tmp_path):
+@pytest.mark.parametrize(("old", "new"), EXACT.items())
+def test_what_has_an_exact_form_is_given_it(old, new, tmp_path):
     after = HEAD.replace("print 'f'", "print('f')") + f"    {new}\n"
-    assert converted(tmp_path, f"{HEAD}    {old}\n") == (after, [])
+    assert converted(tmp_path, f"{HEAD}    {old}\n", unsafe_fixes=True)[0] == after
+
+
+@pytest.mark.parametrize("line", SAME)
+def test_what_is_proven_alike_is_converted_by_default(line, tmp_path):
+    text = f"{HEAD}    {line}\n"
+    assert converted(tmp_path, text) == (text.replace("print 'f'", "print('f')"), [])
 
 
 @pytest.mark.parametrize("line", DOUBTS)
@@ -158,12 +175,27 @@ def test_a_line_that_may_change_quietly_keeps_the_failure_loud(line, tmp_path):
     "text",
     [
         "try: f()\nexcept ValueError, e: pass\nprint e\n",
+        "try: a = unicode(b)\nexcept: print 'no'\n",
+        "for k in range(2):\n    print i; [i for i in range(3)]\n    i = 1\n",
+        "class A:\n    def __getattr__(self, name): print name\n",
         "class A:\n    def __eq__(self, other): print 'eq'\n",
     ],
 )
-def test_a_handlers_variable_and_an_unknown_special_method_keep_it_loud(text, tmp_path):
+def test_a_broad_handler_a_leak_and_an_unknown_special_method_keep_it_loud(text, tmp_path):
     after, left = converted(tmp_path, text)
     assert after == text and ("python2-meaning", 2) in left
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "try: f()\nexcept (ImportError, OSError): print 'no'\n",
+        "try: f()\nexcept Exception:\n    print 'no'\n    raise\n",
+        "try: import a\nexcept: print 'no'\n",
+    ],
+)
+def test_a_handler_that_hides_nothing_new_is_converted(text, tmp_path):
+    assert converted(tmp_path, text) == (text.replace("print 'no'", "print('no')"), [])
 
 
 def test_a_file_that_the_operator_does_not_need_is_converted_only_on_request(tmp_path):
@@ -200,8 +232,10 @@ def test_xrange_stays_beside_a_division_that_python_3_may_be_running(division, t
 
 
 PROGRAM = """
-def run(rows):
-    names = {"a": 1}
+from collections import OrderedDict
+
+def run(*rows):
+    names = OrderedDict(a=1)
     print "rows"
     middle = (0 - len(rows)) / 2
     numbers = map(abs, rows)
@@ -211,9 +245,9 @@ def run(rows):
     print ("%d") % middle
     return [sum(numbers), sum(numbers), len(pairs), rows[middle / 2:], range(2) == [0, 1], len(names)]
 
-print run([3, -1, 4, -1, 5])
+print run(3, -1, 4, -1, 5)
 """
-ANSWER = "rows\n-3\n[14, 14, 5, [-1, 5], True, 2]\n"
+ANSWER = "rows\n-3\n[14, 14, 5, (-1, 5), True, 2]\n"
 
 
 def test_a_converted_program_gives_python_2s_answer(tmp_path):
@@ -272,22 +306,17 @@ def test_an_edit_must_parse_on_the_oldest_python(before, after, is_harmed):
     assert validity.is_harmed(Module(before + "\n"), Module(after + "\n")) is is_harmed
 
 
-def test_an_imported_module_that_may_differ_is_pointed_at(tmp_path):
+def test_an_imported_module_that_may_differ_keeps_the_failure_loud(tmp_path):
     others = {"half.py": "def half(n):\n    return n / 2\n", "plain.py": "ONE = 1\n"}
     text, left = converted(tmp_path, "import plain\nfrom half import half\nprint half(3)\n", others)
-    assert "print(half(3))" in text and left == [("python2-meaning", 2)]
+    assert "print half(3)" in text and left == [("python2-meaning", 2), ("python-syntax", 3)]
     assert read(tmp_path)["half.py"].decode() == others["half.py"]
-
-
-def test_a_loop_over_an_unknown_value_is_pointed_at(tmp_path):
-    text, left = converted(tmp_path, "def f(a, b):\n    for k in a:\n        b.append(k)\n    print b\n")
-    assert "print(b)" in text and left == [("python2-meaning", 2)]
 
 
 def test_a_module_two_imports_away_is_pointed_at(tmp_path):
     others = {"half.py": "def half(n):\n    return n / 2\n", "between.py": "from half import half\n"}
     _, left = converted(tmp_path, "import between\nprint between.half(3)\n", others)
-    assert left == [("python2-meaning", 1)]
+    assert left == [("python2-meaning", 1), ("python-syntax", 2)]
 
 
 def test_line_ends_and_a_byte_order_mark_stay(tmp_path):

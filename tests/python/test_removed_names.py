@@ -54,7 +54,7 @@ FIXED = {
     "unicode beside str": ("def f(x):\n    return isinstance(x, (str, unicode))\n", "(str, str)"),
     "a hidden zip": ("from itertools import izip\nzip = 1\nizip()\n", "from builtins import zip as izip"),
     "a pickle opened as text": (
-        "import cPickle\nwith open(p, 'w') as f:\n    cPickle.dump(1, f)\nwith open(p) as f:\n    f.read()\n",
+        "import cPickle\nwith open(p, 'w') as f:\n    cPickle.dump(1, f)\nwith open(p) as f:\n    pass\n",
         "open(p, 'wb') as f:\n    cPickle.dump(1, f)\nwith open(p) as f",
     ),
     "an unused import": ("from fractions import gcd\nx = 1\n", "x = 1\n"),

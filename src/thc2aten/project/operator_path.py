@@ -34,6 +34,11 @@ def is_build_script(source: Source) -> bool:
     return source.path.name == "setup.py" or any(map(source.has_word, _BUILDERS))
 
 
+def is_ffi_stub(source: Source) -> bool:
+    """The generated package that hands on what the binary beside it has."""
+    return source.path.stem == "__init__" and f"from ._{source.path.parent.name} import" in source.text
+
+
 def loads(module: Module) -> list[Node]:
     """The calls that build and import an extension on the spot."""
     return [c for c in names.calls(module, "load", "load_inline") if names.callee(module, c) in LOADERS]
@@ -183,7 +188,7 @@ def builders_of(source: Source, dotted: str) -> list[Path]:
             return exact
     if owner and owner.path.stem != "__init__":
         return []
-    if not (owner and f"from ._{owner.path.parent.name} import" in owner.text):
+    if not (owner and is_ffi_stub(owner)):
         candidates = among(dotted.removeprefix(prefix).split("."))
     return [built.declarer for built in candidates]
 

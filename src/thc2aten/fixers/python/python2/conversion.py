@@ -8,10 +8,18 @@ from thc2aten.core.changes import Revision
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings
 from thc2aten.engine.settings import applies
-from thc2aten.fixers.python.python2 import division, meanings, order, sequences, statements, texts, vocabulary
+from thc2aten.fixers.python.python2 import (
+    constructs,
+    division,
+    order,
+    sequences,
+    statements,
+    texts,
+    vocabulary,
+)
 from thc2aten.fixers.python.python2.difference import Difference
 from thc2aten.project import Source, flow
-from thc2aten.project.operator_path import imported_at_all, imported_by, is_on_path
+from thc2aten.project.operator_path import imported_at_all, imported_by, is_ffi_stub, is_on_path
 from thc2aten.syntax.layout import line_start
 from thc2aten.syntax.python import edits, validity
 
@@ -64,23 +72,23 @@ def convert(
 
 def _differences(source: Source, is_python_2: bool = False) -> list[Difference]:
     module = source.module
-    found = [*division.differences(source), *sequences.differences(source), *meanings.differences(module)]
+    found = [*division.differences(source), *sequences.differences(source)]
     for statement, fix in statements.disguised_prints(module):
         found.append(Difference(statement.start_byte, "this was a print statement", fix, is_quiet=False))
     if not is_python_2 and validity.needs_python_3(module):
         return [difference for difference in found if not difference.is_quiet]
     # A line that is in doubt needs no second reason.
     lines = {line_start(module.text, each.offset) for each in found if each.is_quiet and not each.edits}
-    for doubt in (*vocabulary.differences(source), *order.differences(module), *texts.differences(source)):
+    unproven = [*vocabulary.differences(source), *constructs.differences(module)]
+    for doubt in (*unproven, *order.differences(module), *texts.differences(source)):
         if (line := line_start(module.text, doubt.offset)) not in lines:
-            if doubt.is_quiet:
-                lines.add(line)
+            lines.add(line)
             found.append(doubt)
     return found
 
 
 def _in_imports(source: Source) -> Iterator[Difference]:
-    """A module that parses may serve Python 3 callers too, so it is pointed at and never edited."""
+    """A module that parses may serve Python 3 callers too, so it is not edited. Its importer waits."""
     seen = {source.path}
     for statement in source.module.nodes(*edits.IMPORTS):
         pending = list(_found(source, imported_by(source.module, statement)))
@@ -88,8 +96,7 @@ def _in_imports(source: Source) -> Iterator[Difference]:
             if other.path not in seen:
                 seen.add(other.path)
                 pending += _found(other, imported_at_all(other.content.imports_only))
-                for doubt in in_module(other, statement.start_byte):
-                    yield doubt._replace(is_quiet=False)
+                yield from in_module(other, statement.start_byte)
 
 
 def _found(importer: Source, paths: Iterable[str]) -> Iterator[Source]:
@@ -107,7 +114,7 @@ def in_module(imported: Source, offset: int) -> Iterator[Difference]:
 
 
 def _quiet_lines(source: Source) -> str:
-    if validity.fault(source.module):
+    if is_ffi_stub(source) or validity.fault(source.module):
         return ""
     offsets = (difference.offset for difference in _differences(source) if difference.is_quiet)
     nodes = (source.module.root.descendant_for_byte_range(offset, offset + 1) for offset in offsets)

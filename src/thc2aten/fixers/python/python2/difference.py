@@ -17,6 +17,14 @@ class Difference(NamedTuple):
     is_quiet: bool = True  # as it stands, Python 3 may give another result instead of an exception
     changes_python_3: bool = False  # the edits would be wrong in code that was meant for Python 3
 
+    @classmethod
+    def unproven(cls, node: Node, what: str) -> "Difference":
+        return cls(node.start_byte, f"{what} is not proven to mean in Python 3 what it did in Python 2")
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
 
 def enclosed(node: Node, function: str) -> list[Edit]:
     start, end = node.byte_range

@@ -1,4 +1,4 @@
-"""Strings that Python 2 made otherwise: of bytes, and of a float's first twelve digits."""
+"""Python 2's strings were bytes, and held a float's first twelve digits. Only a message may show either."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,11 @@ from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _WIDE_ESCAPE = re.compile(r"\\(?:[uUN]|x[89a-fA-F]|[23][0-7]{2})")
+_BYTES_DTYPE = re.compile(r"\|?S\d*")
+_NUMBER_FIELD = re.compile(r"%[-+ 0-9.]*[defg%]|\{\w*:[-+<> 0-9.]*[defg]\}")
 _SHOWING = ("print", "warn", "warning", "info", "debug", "error", "__repr__", "__str__", "extra_repr")
+_GIVE_TEXT = ("os.path.", "os.getcwd", "os.getenv", "os.environ.get", "builtins.str")
+_CONDITIONS = ("if_statement", "elif_clause", "not_operator", "assert_statement")
 
 
 def differences(source: Source) -> Iterator[Difference]:
@@ -23,11 +27,11 @@ def differences(source: Source) -> Iterator[Difference]:
         escapes = (module[escape] for escape in module.nodes("escape_sequence", within=string))
         is_ascii = module[string].isascii() and not any(map(_WIDE_ESCAPE.match, escapes))
         is_wide = not is_ascii and "u" not in prefix
-        if ("b" in prefix or is_wide) and not is_docstring and not _is_shown(module, string):
+        is_bytes = "b" in prefix or _BYTES_DTYPE.fullmatch(module.string_value(string) or "")
+        if (is_bytes or is_wide) and not is_docstring and not is_shown(module, string):
             yield Difference(string.start_byte, "this string was of bytes, which Python 2 also took for text")
-    for value in _made_text(module):
-        kind = kinds.of(value)
-        if kind == "real" or not (kind or _is_text(module, value) or _is_shown(module, value)):
+    for value in _made_text(module, kinds):
+        if kinds.of(value) != "integer" and not _is_text(module, value) and not is_shown(module, value):
             yield Difference(value.start_byte, "if this is a float, Python 2 wrote only twelve of its digits")
 
 
@@ -41,34 +45,46 @@ def printed_tuples(module: Module) -> Iterator[Difference]:
             yield Difference(call.start_byte, "Python 2 printed this as a tuple")
 
 
-def _made_text(module: Module) -> Iterator[Node]:
-    """The values that `str`, `%s` or `{}` may turn into text."""
+def _made_text(module: Module, kinds: Kinds) -> Iterator[Node]:
+    """The values that may be turned into text, other than by a format for numbers."""
     for call in builtin_calls(module, "str"):
         yield from module.arguments(call)[0]
     for call in builtin_calls(module, "print"):
         if _prints_to_file(module, call):
             yield from module.arguments(call)[0]
-    for operation in module.with_tokens("%"):
+    for operation in module.with_tokens("%", "%="):
         left, right = operation.child_by_field_name("left"), operation.child_by_field_name("right")
-        if not left or not right:
-            continue
-        for template in _templates(module, left):
-            values = items(right) if right.type == "tuple" else [right]
-            fields = template.replace("%%", "").split("%")[1:]
-            yield from (
-                value for value, field in zip(values, fields, strict=False) if field[:1] in ("s", "r")
-            )
+        if left and right and not (kinds.of(left) or _is_tested(operation) or _formats_numbers(module, left)):
+            yield from items(right) if right.type == "tuple" else [right]
     for call, receiver in method_calls(module, "format"):
-        for template in _templates(module, receiver):
+        if not _formats_numbers(module, receiver):
             positional, keywords = module.arguments(call)
-            fields = [part.partition("}")[0] for part in template.split("{")[1:]]
-            if not all(":" in field for field in fields):
-                yield from (*positional, *keywords.values())
+            yield from (*positional, *keywords.values())
 
 
-def _templates(module: Module, node: Node) -> list[str]:
-    values = map(edits.unwrapped, names.values(module, edits.unwrapped(node)))
-    return [module[value] for value in values if value.type in ("string", "concatenated_string")]
+def _is_tested(operation: Node) -> bool:
+    """Whether a `%` is a condition or is compared with a number, as a remainder is."""
+    outer = edits.wrapped(operation).parent or operation
+    is_compared = outer.type == "comparison_operator" and any(part.type == "integer" for part in items(outer))
+    return is_compared or outer.type in _CONDITIONS
+
+
+def _formats_numbers(module: Module, template: Node) -> bool:
+    text = module.string_value(edits.unwrapped(template))
+    return text is not None and not {"%", "{"} & set(_NUMBER_FIELD.sub("", text))
+
+
+def _is_text(module: Module, node: Node) -> bool:
+    def starts_as_text(value: Node) -> bool:
+        if value.type == "binary_operator":
+            return starts_as_text(value.children[0])
+        is_given = value.type == "call" and names.callee(module, value).startswith(_GIVE_TEXT)
+        return is_given or value.type == "string"
+
+    if node.type != "identifier":
+        return starts_as_text(node)
+    values = [names.assigned(module, binder, module[node]) for binder in names.bindings(module, node)]
+    return bool(values) and all(value and starts_as_text(value) for value in values)
 
 
 def _prints_to_file(module: Module, node: Node) -> bool:
@@ -76,13 +92,7 @@ def _prints_to_file(module: Module, node: Node) -> bool:
     return file is not None and names.resolve(module, file) not in ("sys.stdout", "sys.stderr")
 
 
-def _is_text(module: Module, node: Node) -> bool:
-    values = names.values(module, node)
-    starts = (value.children[0] if value.type == "binary_operator" else value for value in values)
-    return bool(values) and all(start.type == "string" for start in starts)
-
-
-def _is_shown(module: Module, node: Node) -> bool:
+def is_shown(module: Module, node: Node) -> bool:
     """Whether it is part of a message, which only a person reads."""
     if edits.statement_of(node).type in ("raise_statement", "print_statement"):
         return True

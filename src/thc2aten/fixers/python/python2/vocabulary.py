@@ -1,130 +1,160 @@
-"""What is known to mean the same in Python 2 and 3. Whatever else a file uses holds its conversion back."""
+"""The names that are proven to mean the same in Python 2 and 3. Any other holds a conversion back."""
 
 import builtins
+import io
 import sys
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from thc2aten.fixers.python import removed
-from thc2aten.fixers.python.python2.difference import Difference, has_future, method_calls, receiving_call
+from thc2aten.fixers.python.python2.difference import Difference, has_future, receiving_call, word_set
+from thc2aten.fixers.python.python2.texts import is_shown
 from thc2aten.project import Source
+from thc2aten.project.operator_path import builders_of, is_build_script, modules_along
 from thc2aten.project.siblings import Package
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# With those whose differences the neighbouring modules read, such as `map`, `open` and `round`.
-_BUILTINS = _words(
-    """abs all any bool callable classmethod complex delattr dict divmod enumerate exit filter float format
-    frozenset getattr hasattr input int isinstance issubclass iter len list map max min next object open ord
-    pow print property quit range reversed round set setattr slice sorted staticmethod str sum super tuple
-    type vars zip"""
-)
-_WHOLE_MODULES = _words(
-    """abc argparse atexit bisect contextlib copy datetime distutils errno fnmatch functools gc getopt glob
-    heapq importlib itertools logging multiprocessing numbers operator optparse pdb pprint queue shutil signal
-    tempfile threading time timeit traceback typing unittest warnings weakref"""
+_WHOLE_LIBRARIES = word_set(
+    """Cython copy distutils errno fnmatch glob pdb runpy setuptools shutil time torch torchvision
+    warnings"""
 )
 _MEMBERS = {
-    "collections": _words("OrderedDict abc defaultdict deque namedtuple"),
-    "gzip": _words("GzipFile open"),
-    "json": _words("dump load loads"),
-    "math": _words(
-        """acos asin atan atan2 copysign cos cosh degrees e erf exp fabs factorial fmod hypot isinf isnan log
-        log10 log1p pi pow radians sin sinh sqrt tan tanh trunc"""
+    "builtins": word_set(
+        """abs all any bool callable classmethod dict divmod exit float isinstance issubclass len list max min
+        next object ord pow print property range reversed setattr slice sorted staticmethod sum super tuple
+        type vars"""
     ),
-    "os": _words(
-        """chdir curdir devnull environ getcwd getenv getpid listdir makedirs mkdir name pardir path pathsep
-        remove rename rmdir sep stat symlink system unlink walk"""
+    "collections": word_set("OrderedDict abc namedtuple"),
+    "functools": word_set("partial wraps"),
+    "itertools": word_set("count repeat"),
+    "math": word_set("acos asin atan atan2 cos e exp fabs isinf isnan log log10 pi pow sin sqrt tan tanh"),
+    "numbers": word_set("Integral Number Real"),
+    "numpy": word_set(
+        """abs all allclose any arange argmax argmin argsort array asarray ascontiguousarray ceil clip
+        concatenate cos dot empty exp expand_dims eye float32 float64 floor full get_include hstack inf int32
+        int64 linspace log max maximum mean meshgrid min minimum nan ndarray newaxis ones ones_like pi prod
+        random repeat reshape round sin sqrt squeeze stack sum tile transpose uint8 vstack where zeros
+        zeros_like"""
     ),
-    "pickle": _words("HIGHEST_PROTOCOL dump load"),
-    # The others, such as `shuffle` and `randint`, draw other numbers from the same seed.
-    "random": _words("gauss random seed uniform"),
-    "struct": _words("calcsize unpack unpack_from"),
-    "subprocess": _words("PIPE Popen call check_call check_output"),
-    "sys": _words("argv executable exit float_info maxsize modules path stderr stdout version version_info"),
+    "os": word_set(
+        """chdir curdir environ getcwd getenv listdir makedirs mkdir name pardir path pathsep remove rename
+        sep system walk"""
+    ),
+    "pickle": word_set("HIGHEST_PROTOCOL dump load"),
+    "platform": word_set("system"),
+    "subprocess": word_set("call check_call"),
+    "sys": word_set("argv executable exit maxsize modules path stderr stdout version_info"),
 }
-# NumPy's `divide` rounded integers down, and the others give bytes for what was text.
-_UNLIKE = _words("h5py lmdb numpy.bytes_ numpy.chararray numpy.divide numpy.genfromtxt numpy.string_")
-_HIDE_BUILTINS = ("numpy.*", "pylab.*", "scipy.*", "matplotlib.pylab.*")  # their `sum` takes no iterator
-_ROUNDING = ("math.floor", "math.ceil")  # they gave floats
-_SPECIAL_METHODS = _words(
-    """init new del call len getitem setitem delitem contains iter next getattr setattr delattr enter exit
-    repr str copy deepcopy getstate setstate reduce bool add sub mul pow neg radd rsub rmul iadd isub imul
-    truediv floordiv lt le gt ge ne hash"""
+# The neighbouring modules judge the calls of these, and cannot follow one that is passed on.
+_JUDGED_CALLS = {f"builtins.{name}" for name in ("enumerate", "filter", "iter", "map", "str", "zip")}
+_SPECIAL_NAMES = word_set(
+    """all author call class constants contains dict doc enter exit file future getitem init iter len main
+    name new path repr setitem str version"""
 )
-# Of the methods that strings, dictionaries and arrays still have, all others are alike.
-_OTHER_METHODS = ("popitem", "translate", "tobytes", "tostring")
+# Any method that a built-in type may answer to must be listed. The others are code that is judged apart.
+_OF_BUILTIN_TYPES = {"tobytes", "tostring"}.union(*map(dir, (str, bytes, dict, list, io.TextIOWrapper)))
+_ALIKE_METHODS = word_set(
+    """append clear close copy count detach endswith extend find flush format get index insert items join keys
+    lower lstrip pop read readline readlines remove replace reverse rsplit rstrip setdefault sort split
+    splitlines startswith strip update upper values write"""
+)
+_MAKE_TEXT = ("builtins.format", "builtins.repr", "builtins.str")
+_LOADERS = ("pickle.load", "cPickle.load", "torch.load")
 
 
 def differences(source: Source) -> Iterator[Difference]:
     module = source.module
-    found = [*_library_names(module), *_special_methods(module), *_hidden_siblings(source)]
-    for method in _OTHER_METHODS:
-        found += ((call, f"{method}()") for call, _ in method_calls(module, method))
-    found += ((statement, "exec") for statement in module.nodes("exec_statement"))
-    for node, name in found:
-        yield Difference(node.start_byte, f"{name} is not known to mean in Python 3 what it did in Python 2")
-
-
-def _library_names(module: Module) -> Iterator[tuple[Node, str]]:
     for bound, path, statement in module.imports():
-        if bound == "*" and (path in _HIDE_BUILTINS or not _is_understood(path)):
-            yield statement, path
+        if (bound == "*" and not _is_alike(source, path)) or _hides_library(source, path):
+            yield Difference.unproven(statement, f"the import of {path}")
     imported = {bound for bound, _, _ in module.imports()}
-    for identifier in module.nodes("identifier"):
-        word = module[identifier]
-        if (word not in imported and not hasattr(builtins, word)) or not edits.is_reference(identifier):
-            continue
-        node = identifier
-        while word in imported and (member := edits.attribute_of(node)):
-            node = member
-        dotted = names.resolve(module, node)
-        if dotted and not _is_understood(dotted) and not _is_made_integer(module, node, dotted):
-            yield node, dotted.removeprefix("builtins.")
+    for node in module.nodes("identifier"):
+        word = module[node]
+        if word.startswith("__") and word.endswith("__"):
+            if word.strip("_") not in _SPECIAL_NAMES:
+                yield Difference.unproven(node, word)
+        elif edits.is_reference(node):
+            while word in imported and (member := edits.attribute_of(node)):
+                node = member
+            dotted = names.resolve(module, node) if word in imported or hasattr(builtins, word) else ""
+            if dotted and not _is_alike(source, dotted) and not _is_alike_here(source, node, dotted):
+                yield Difference.unproven(node, dotted.removeprefix("builtins."))
+        elif word in _OF_BUILTIN_TYPES and word not in _ALIKE_METHODS:
+            if node.parent and edits.call_of(node.parent):
+                yield Difference.unproven(node, f"{word}()")
 
 
-def _is_understood(dotted: str) -> bool:
+def _is_alike(source: Source, dotted: str) -> bool:
     """What is gone fails aloud, and another rule answers for it."""
     library, _, rest = dotted.partition(".")
     member = rest.partition(".")[0]
-    if library in _UNLIKE or f"{library}.{member}" in _UNLIKE:
-        return False
-    if library == "builtins":
-        return member in _BUILTINS or not member[:1].islower()
-    if library not in sys.stdlib_module_names or library in _WHOLE_MODULES or removed.lookup(dotted):
+    if library in _WHOLE_LIBRARIES or member in _MEMBERS.get(library, ()) or removed.lookup(dotted):
         return True
-    return member in _MEMBERS.get(library, ())
+    if library == "builtins":
+        return member[:1].isupper()
+    return library not in sys.stdlib_module_names and _is_own(source, dotted)
 
 
-def _is_made_integer(module: Module, function: Node, dotted: str) -> bool:
-    call = edits.call_of(function)
-    outer = receiving_call(call) if call and dotted in _ROUNDING else None
-    return outer is not None and names.callee(module, outer) == "builtins.int"
+def _is_own(source: Source, dotted: str) -> bool:
+    package, head = Package.of(source), dotted.partition(".")[0]
+    if not head or (package and head in package.names):
+        return True
+    return bool(builders_of(source, dotted)) or any(modules_along(source, dotted))
 
 
-def _special_methods(module: Module) -> Iterator[tuple[Node, str]]:
-    for owner in module.nodes("class_definition"):
-        members = items(owner.child_by_field_name("body"))
-        methods = {module.field(m, "name"): m for m in members if m.type == "function_definition"}
-        for name, method in methods.items():
-            is_paired = name == "__eq__" and "__ne__" in methods
-            if name.startswith("__") and name.endswith("__"):
-                if name.strip("_") not in _SPECIAL_METHODS and not is_paired:
-                    yield method, name
+def _is_alike_here(source: Source, node: Node, dotted: str) -> bool:
+    module, call = source.module, edits.call_of(node)
+    if dotted in _MAKE_TEXT and is_shown(module, node):
+        return True
+    if dotted == "builtins.str" and node.parent and node.parent.type == "tuple":
+        return sum(module[each] in ("str", "unicode", "basestring") for each in items(node.parent)) > 1
+    if not call:
+        # NumPy's int64 was an `int`, so only its use as a converter or a dtype is alike.
+        taker = receiving_call(node)
+        is_converter = taker is not None and module.field(taker, "function").endswith(("map", ".astype"))
+        return dotted == "builtins.int" and (
+            is_converter or module.field(node.parent or node, "name") == "dtype"
+        )
+    positional, _ = module.arguments(call)
+    match dotted:
+        case "math.floor" | "math.ceil":  # they gave floats
+            outer = receiving_call(call)
+            return outer is not None and names.callee(module, outer) == "builtins.int"
+        case "builtins.hasattr" | "builtins.getattr":  # the built-in types have other members now
+            is_probe = dotted == "builtins.hasattr" or len(positional) > 2
+            return not is_probe or any(
+                module[owner] in ("self", "ctx") or names.resolve(module, owner).startswith("torch")
+                for owner in positional[:1]
+            )
+        case "builtins.open":
+            return _opens_alike(source, call)
+    return dotted in _JUDGED_CALLS or dotted == "builtins.int"
 
 
-def _hidden_siblings(source: Source) -> Iterator[tuple[Node, str]]:
+def _opens_alike(source: Source, call: Node) -> bool:
+    """What is read was bytes and text at once. A build script only reads its description and requirements."""
+    module = source.module
+    positional, keywords = module.arguments(call)
+    given = next(iter(positional[1:]), keywords.get("mode"))
+    mode = module.string_value(given) if given else "r"
+    if mode in ("w", "a", "wb") or (mode == "r" and is_build_script(source)):
+        return True
+    return all(taker and names.callee(module, taker) in _LOADERS for taker in _takers(module, call))
+
+
+def _takers(module: Module, opened: Node) -> Iterator[Node | None]:
+    holder, uses = opened.parent, [opened]
+    if holder and holder.type == "as_pattern":
+        uses = names.uses(module, items(holder)[-1], module[items(holder)[-1]])
+    return map(receiving_call, uses)
+
+
+def _hides_library(source: Source, path: str) -> bool:
     """Python 2 took a module of the package before the standard library's."""
-    package, module = Package.of(source), source.module
-    if not package or has_future(module, "absolute_import"):
-        return
-    for _, path, statement in module.imports():
-        head = path.partition(".")[0]
-        if head in package.names and head in sys.stdlib_module_names:
-            yield statement, f"the import of {head}, which this package has too,"
+    head = path.partition(".")[0]
+    if head not in sys.stdlib_module_names or has_future(source.module, "absolute_import"):
+        return False
+    package = Package.of(source)
+    return package is not None and head in package.names

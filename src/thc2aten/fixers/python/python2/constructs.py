@@ -1,0 +1,66 @@
+"""The syntax that is proven to mean the same in Python 2 and 3. Any other holds a conversion back."""
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from thc2aten.fixers.python.python2.difference import Difference, word_set
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, items
+
+_STATEMENTS = word_set(
+    """assert break continue delete expression for future_import global if import import_from pass print raise
+    return try while with"""
+)
+# The neighbouring modules judge the names, strings, operators and loops among these.
+_PARTS = word_set(
+    """aliased_import argument_list as_pattern as_pattern_target assignment attribute augmented_assignment
+    binary_operator block boolean_operator call chevron class_definition comment comparison_operator
+    concatenated_string conditional_expression decorated_definition decorator default_parameter dictionary
+    dictionary_comprehension dictionary_splat dictionary_splat_pattern dotted_name elif_clause ellipsis
+    else_clause escape_sequence except_clause expression_list false finally_clause float for_in_clause
+    function_definition generator_expression identifier if_clause import_prefix integer keyword_argument
+    lambda lambda_parameters line_continuation list list_comprehension list_pattern list_splat
+    list_splat_pattern module none not_operator pair parameters parenthesized_expression pattern_list
+    relative_import slice string string_content string_end string_start subscript true tuple tuple_pattern
+    unary_operator wildcard_import with_clause with_item yield"""
+)
+# Where Python 3 refuses what Python 2 took, it raises none of these.
+_ALIKE_ERRORS = word_set("AssertionError ImportError IndexError KeyError KeyboardInterrupt")
+_SYSTEM_ERRORS = word_set("EnvironmentError IOError OSError")  # they are one class now
+_COMPUTING = ("call", "binary_operator", "comparison_operator", "subscript", "augmented_assignment")
+
+
+def differences(module: Module) -> Iterator[Difference]:
+    pending = [module.root]
+    while pending:
+        node = pending.pop()
+        pending += node.named_children
+        if node.type not in _PARTS and node.type.removesuffix("_statement") not in _STATEMENTS:
+            yield Difference.unproven(node, f"this {node.type.replace('_', ' ')}")
+        elif node.type == "except_clause" and not _catches_the_same(module, node):
+            yield Difference(node.start_byte, "this handler may hide an error that only Python 3 raises")
+        elif node.type == "list_comprehension":
+            yield from _leaked_variables(module, node)
+
+
+def _catches_the_same(module: Module, handler: Node) -> bool:
+    *header, body = items(handler)
+    statement = handler.parent or handler
+    tried = statement.child_by_field_name("body")
+    if not any(module.nodes(*_COMPUTING, within=tried)) or items(body)[-1].type == "raise_statement":
+        return True
+    if not header:
+        return False
+    classes = edits.unwrapped(items(header[0])[0] if header[0].type == "as_pattern" else header[0])
+    caught = {module[each] for each in (items(classes) if classes.type == "tuple" else [classes])}
+    is_alone = sum(part.type == "except_clause" for part in items(statement)) == 1
+    return caught <= _ALIKE_ERRORS or (is_alone and caught <= _ALIKE_ERRORS | _SYSTEM_ERRORS)
+
+
+def _leaked_variables(module: Module, comprehension: Node) -> Iterator[Difference]:
+    for clause in (part for part in items(comprehension) if part.type == "for_in_clause"):
+        for name in module.nodes("identifier", within=clause.child_by_field_name("left")):
+            if not names.is_free(module, module[name], comprehension):
+                message = f"in Python 2, this also changed the {module[name]} outside the comprehension"
+                yield Difference(name.start_byte, message)
