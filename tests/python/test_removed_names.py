@@ -183,3 +183,11 @@ def test_load_source_runs_in_the_module_that_is_there(tmp_path):
     program = "import imp\nimp.load_source('m', 'a.py')\nm = imp.load_source('m', pathname='b.py')\n"
     migrated(tmp_path, {"op.py": program + "print(m.a, m.b)\n", "a.py": "a = 1\n", "b.py": "b = 2\n"})
     assert subprocess.check_output([sys.executable, "-B", "op.py"], cwd=tmp_path).split() == [b"1", b"2"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_renamed"), [("[a]\nmode = fast ; or slow\n", False), ("; a ; b\n[a]\nx = 1;2\n", True)]
+)
+def test_config_parser_stays_where_a_comment_would_become_part_of_a_value(settings, is_renamed, tmp_path):
+    text, left = migrated(tmp_path, {"op.py": "import ConfigParser\nConfigParser.Error\n", "a.ini": settings})
+    assert ("configparser" in text, not left) == (is_renamed, is_renamed)

@@ -1,6 +1,8 @@
 """Names that torch, torchvision, NumPy, setuptools or the standard library no longer has."""
 
+import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from tree_sitter import Node
 
@@ -10,7 +12,7 @@ from thc2aten.fixers.python import import_purpose, package_errors, pickled_files
 from thc2aten.fixers.python.python2.conversion import whole
 from thc2aten.fixers.python.removed import Removed
 from thc2aten.fixers.python.severity import throwing
-from thc2aten.project import Source
+from thc2aten.project import Project, Source
 from thc2aten.syntax.python import edits, names, snippets
 from thc2aten.syntax.python.tree import Module, items
 
@@ -18,6 +20,8 @@ from thc2aten.syntax.python.tree import Module, items
 Found = tuple[Site, bool]
 # Its package deletes the attribute, so only `from ... import` gets at what is in it.
 _HIDDEN_MODULE = "torch.optim.optimizer:"
+_SETTINGS = (".ini", ".cfg", ".conf", ".config")
+_COMMENTED_VALUE = re.compile(r"^\w[^=:\n]*[=:].*[ \t];", re.MULTILINE)
 
 
 @on_file("import", "def", "print", "xrange", "basestring", "raw_input", "unichr", language="python")
@@ -54,6 +58,8 @@ def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
         return False
     if row.name == "builtins.unicode":
         return all(_is_beside_str(module, use) for use in uses)
+    if row.name == "ConfigParser":
+        return not _has_comments_after_values(source.project)
     if row.name == "pkg_resources.DistributionNotFound":
         return not uses or package_errors.come_from_importlib(module)
     if row.name == "torchvision.transforms.RandomSizedCrop":
@@ -77,6 +83,12 @@ def _takes_lost_member(module: Module, row: Removed, use: Node) -> bool:
     member = edits.attribute_of(use)
     lost = removed.table().get(f"{row.successor}.{module.field(member, 'attribute')}") if member else None
     return lost is not None and lost.is_python_2
+
+
+def _has_comments_after_values(project: Project) -> bool:
+    """ConfigParser dropped the comment of `name = value ; comment`, and configparser keeps it."""
+    paths = (Path(other) for other in project.finder.whole.others if other.endswith(_SETTINGS))
+    return any(_COMMENTED_VALUE.search(file.text) for file in project.sources(paths))
 
 
 def _may_pass_interpolation(module: Module, use: Node) -> bool:
