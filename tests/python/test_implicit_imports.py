@@ -58,6 +58,8 @@ def test_an_extension_is_where_its_name_puts_it(name, new, tmp_path):
         ("from util import of_a_library\n", {}),
         ("import op\n", {"pkg/setup_cuda.py": SETUP.format("op")}),
         (IMPORT, {"demo.py": "import site\nsite.addsitedir('pkg')\nimport pkg.wrap\n"}),
+        (IMPORT, {"demo.py": "import library.pkg.wrap\n" + LOADS}),
+        (IMPORT, {"pkg/sub/setup.py": SETUP.format("util")}),
         ("import json\n", {"pkg/json.py": ""}),
         ("try:\n    import util\nexcept ImportError:\n    from . import util\n", {}),
         ("if __package__:\n    from . import util\nelse:\n    import util\n", {}),
@@ -84,11 +86,43 @@ def test_an_import_that_may_work_is_left(text, others, tmp_path):
         (IMPORT, {"pkg/train.py": "import util\nimport pkg.wrap\nutil.twice(1)\n"}),
         ("import nms\n", {"pkg/__init__.py": "from .nms import *\n", "pkg/nms.py": "def nms(): pass\n"}),
         ("import util\n", {"pkg/__init__.py": "from .util import twice as util\n"}),
+        ("import nms\n", {"pkg/__init__.py": "from pkg.nms import *\n", "pkg/nms.py": "def nms(): pass\n"}),
+        (
+            "import util\n",
+            {"pkg/__init__.py": "from .api import *\n", "pkg/api.py": "from .util import twice as util\n"},
+        ),
+        ("import util\n", {"pkg/__init__.py": "from library import *\n"}),
+        (IMPORT + "if ARGUMENTS:\n    twice(1)\n", {}),
+        (IMPORT, {"pkg/test_wrap.py": "import wrap\ndef test(): pass\n"}),
+        (IMPORT, {"pkg/train.py": "import importlib\nimportlib.import_module(NAME)\n"}),
+        (IMPORT, {"pkg/demo.ipynb": "{}"}),
+        (IMPORT, {"run.sh": "export PYTHONPATH=$PWD/pkg:$PYTHONPATH\n"}),
+        (IMPORT, {"setup.py": "setup(package_dir={'': 'pkg'})\n"}),
+        (IMPORT, {"pkg/options.py": "import util\n", "train.py": "import options\n"}),
+        (IMPORT, {"requirements.txt": "util>=1.0\n"}),
+        (IMPORT, {"README.md": "Run `pip install numpy util`.\n"}),
+        (IMPORT, {"setup.py": "setup(install_requires=['numpy', 'util'])\n"}),
     ],
 )
 def test_one_that_cannot_be_mended_for_every_user_is_reported(text, others, tmp_path):
     assert outcome(tmp_path, text, others) == (text, [1])
 
 
-def test_in_code_of_unknown_age_a_library_of_that_name_may_be_meant(tmp_path):
-    assert outcome(tmp_path, IMPORT, written_for=None) == (IMPORT, [1])
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"pkg/build.py": "import os\nos.system('make')\n"},
+        {"train.py": "import importlib\nimportlib.import_module(NAME)\n", "demo.ipynb": "{}"},
+        {"pkg/util.py": "if __name__ == '__main__':\n    print(1)\n"},
+        {"run.sh": "export PYTHONPATH=$PWD/pkg/sub\n"},
+        {"requirements.txt": "psutil\nutil-linux\n"},
+        {"pkg/__init__.py": "from pkg.sub.deep import *\n"},
+    ],
+)
+def test_what_cannot_reach_the_sibling_does_not_hold_the_fix_back(others, tmp_path):
+    assert outcome(tmp_path, "import util\n", others) == ("from . import util\n", [])
+
+
+@pytest.mark.parametrize("text", [IMPORT, "from sub.deep import ONE\n"])
+def test_in_code_of_unknown_age_a_library_of_that_name_may_be_meant(text, tmp_path):
+    assert outcome(tmp_path, text, written_for=None) == (text, [1])

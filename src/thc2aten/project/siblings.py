@@ -1,5 +1,6 @@
 """The modules of one package that import each other by bare names, as Python 2 allowed."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -8,14 +9,14 @@ from pathlib import Path
 from tree_sitter import Node
 
 from thc2aten.project import builds, flow
-from thc2aten.project.operator_path import imported_at_all
+from thc2aten.project.operator_path import imported_at_all, modules_along
 from thc2aten.project.project import Project, Source
 from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.tree import Module, items
 
-_DEFINITIONS = (
-    *edits.IMPORTS,
-    *("future_import_statement", "class_definition", "function_definition", "decorated_definition"),
+_COMPUTED_IMPORTS = ("import_module", "__import__")
+_INSTRUCTIONS = re.compile(
+    r"(?:\.(?:md|rst|ipynb|ya?ml|toml|cfg|bat)|requirements.*\.txt|Dockerfile|README)$"
 )
 
 
@@ -76,8 +77,10 @@ class Package:
         found = {"__init__"}
         for file in self.project.containing(self.folder.name):
             for path in imported_at_all(file.content.imports_only):
-                parts = path.split(".")
-                found.update(parts[i + 1] for i in range(len(parts) - 1) if parts[i] == self.folder.name)
+                if self.folder.name in path.split("."):
+                    found.update(
+                        m.path.stem for m in modules_along(file, path) if m.path.parent == self.folder
+                    )
         for file in self._files:
             relative = [path for path in imported_at_all(file.content.imports_only) if path.startswith(".")]
             if relative:
@@ -88,36 +91,61 @@ class Package:
     @cached_property
     def loose(self) -> set[str]:
         """The modules that may also run outside the package, where a relative import fails."""
-        found = set()
-        for file in self._files:
-            name, module = file.path.stem, file.module
-            if name == "__init__" or any(path.startswith(".") for path in _at_top(module)):
-                continue
-            is_script = "__main__" in file.text or file.text.startswith("#!") or self._is_named_in_text(name)
-            if name not in self.members and not all(_only_defines(module, s) for s in items(module.root)):
-                is_script = True
-            if items(module.root) and _does_work(items(module.root)[-1]):
-                is_script = True
-            importers = (other for other in self.project.containing(name) if other.path.parent != self.folder)
-            layout = _layout(self.project)
-            if is_script or any(name not in layout[o.path.parent] and name in _heads(o) for o in importers):
-                found.add(name)
-        return self._with_their_imports(found)
-
-    def _is_named_in_text(self, name: str) -> bool:
-        """As a command names a script, or `import_module` a module."""
-        signs = (f"{self.folder.name}/{name}.py", f"import_module('{name}')", f'import_module("{name}")')
-        return any(self.project.containing(sign) for sign in signs)
+        return self.imported_bare | {file.path.stem for file in self._scripts}
 
     @cached_property
-    def shared_with_scripts(self) -> set[str]:
-        """What a script of this folder imports by a bare name, while it imports the package too."""
-        found: set[str] = set()
-        for file in self._files:
-            is_script = file.path.stem in self.loose - self.members
-            if is_script and self.folder.name in _heads(file):
-                found |= self._with_their_imports(_heads(file))
-        return found
+    def imported_bare(self) -> set[str]:
+        """Those that may be imported by their bare names. The package's copy of one has other globals."""
+        if self._is_open or any(file.has_word(word) for file in self._scripts for word in _COMPUTED_IMPORTS):
+            absolute = {file.path.stem for file in self._files if _is_absolute(file)}
+            return self._with_their_imports(absolute - {"__init__"})
+        return self._with_their_imports(head for file in self._scripts for head in _heads(file))
+
+    @cached_property
+    def _scripts(self) -> list[Source]:
+        return list(filter(self._may_run_alone, self._files))
+
+    def _may_run_alone(self, file: Source) -> bool:
+        name, statements = file.path.stem, items(file.module.root)
+        if not _is_absolute(file):
+            return False
+        if name not in self.members or "__main__" in file.text:
+            return True
+        if name == "__init__":
+            return False
+        if file.text.startswith("#!") or (statements and _does_work(file.module, statements[-1])):
+            return True
+        signs = (f"{self.folder.name}/{name}.py", f"import_module('{name}')", f'import_module("{name}")')
+        if any(self.project.containing(sign) for sign in signs):
+            return True
+        layout = _layout(self.project)
+        return any(
+            name not in layout[o.path.parent] and name in _heads(o) for o in self.project.containing(name)
+        )
+
+    @property
+    def _is_open(self) -> bool:
+        """Whether a notebook, a command or an installation may import any of its modules by its bare name."""
+        if any(self.folder.glob("*.ipynb")):
+            return True
+        named = re.compile(rf"(?:PYTHONPATH|sys\.path|package_dir).*\b{re.escape(self.folder.name)}\b(?!/\w)")
+        return any(
+            named.search(file.text) or (file.path.parent == self.folder and "PYTHONPATH" in file.text)
+            for file in _instructions(self.project)
+        )
+
+    def is_installed(self, name: str) -> bool:
+        """Whether the project asks for a library of this name."""
+        word = name.replace("_", "[-_]")
+        asked = re.compile(
+            rf"""\binstall\b.* {word}(?![\w/.-])|^[ \t*-]*{word}[ \t]*(?:[<>=~#;\r]|$)""",
+            re.IGNORECASE | re.MULTILINE,
+        )
+        listed = re.compile(rf"""requires?\s*=\s*\[[^\]]*["']{word}[ <>=~"']""", re.IGNORECASE)
+        return any(
+            listed.search(file.text) or (file.language != "python" and asked.search(file.text))
+            for file in _instructions(self.project)
+        )
 
     @cached_property
     def _files(self) -> list[Source]:
@@ -129,10 +157,21 @@ class Package:
         found, pending = set(), list(names)
         while pending:
             name = pending.pop()
-            if name in files and name not in found:
+            if name in self.names and name not in found:
                 found.add(name)
-                pending += _heads(files[name])
+                pending += _heads(files[name]) if name in files else ()
         return found
+
+
+def _instructions(project: Project) -> list[Source]:
+    """The files that may say how the project is installed and run."""
+
+    def find() -> list[Source]:
+        others = map(Path, filter(_INSTRUCTIONS.search, project.finder.whole.others))
+        setups = (path for path in project.files("python") if path.name == "setup.py")
+        return list(project.sources([*project.files("build"), *setups, *others]))
+
+    return project.remember("instructions", find)
 
 
 def _layout(project: Project) -> dict[Path, set[str]]:
@@ -147,6 +186,7 @@ def _layout(project: Project) -> dict[Path, set[str]]:
         for script in project.containing("cpp_extension"):
             # A script inside a package, under whatever name, may install its modules at the top level.
             if project.holds(script.path.with_name("__init__.py")) and "--inplace" not in script.text:
+                found.setdefault(project.root.parent, set()).update(_built_by(script))
                 continue
             for name in _built_by(script):
                 folder = script.path.parent
@@ -166,9 +206,10 @@ def _built_by(script: Source) -> Iterator[str]:
             yield from flow.strings(build.call.at(name))
 
 
-def _at_top(module: Module) -> Iterator[str]:
-    statements = (s for s in module.root.children if s.type == "import_from_statement")
-    return (module.field(statement, "module_name") for statement in statements)
+def _is_absolute(file: Source) -> bool:
+    """Whether it has no relative import that would stop it outside its package."""
+    statements = (s for s in file.module.root.children if s.type == "import_from_statement")
+    return not any(file.module.field(statement, "module_name").startswith(".") for statement in statements)
 
 
 def _heads(file: Source) -> set[str]:
@@ -178,13 +219,9 @@ def _heads(file: Source) -> set[str]:
     return file.project.remember(("imported heads", file.path), find)
 
 
-def _does_work(last: Node) -> bool:
+def _does_work(module: Module, last: Node) -> bool:
     """Whether a file ends as a script does, in a call such as `main()` or in a loop."""
+    if last.type in ("if_statement", "try_statement"):
+        return any(_does_work(module, inner) for inner in module.nodes("expression_statement", within=last))
     is_call = last.type == "expression_statement" and last.children[0].type == "call"
     return is_call or last.type in ("for_statement", "while_statement", "with_statement")
-
-
-def _only_defines(module: Module, statement: Node) -> bool:
-    if statement.type in _DEFINITIONS:
-        return True
-    return statement.type == "expression_statement" and not any(module.nodes("call", within=statement))

@@ -1,6 +1,7 @@
 """`import sibling` inside a package, which only Python 2 resolved."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from tree_sitter import Node
 
@@ -9,7 +10,7 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.python2 import conversion
 from thc2aten.fixers.python.python2.difference import Difference, has_future
 from thc2aten.fixers.python.severity import throwing
-from thc2aten.project import Source
+from thc2aten.project import Source, flow
 from thc2aten.project.dating import INSTANCES_GONE
 from thc2aten.project.operator_path import imported_by
 from thc2aten.project.siblings import Package
@@ -81,11 +82,15 @@ def _sites(source: Source, package: Package, statement: Node) -> Iterator[Site]:
 
 def _doubt(source: Source, package: Package, paths: list[str]) -> str:
     """Why an import may work as it stands. Empty if nothing says so."""
-    if any(path.partition(".")[0] in package.shared_with_scripts for path in paths):
-        return "a script of this folder imports it by its bare name, and would get another copy"
-    # No library is likely to share the name of a submodule too, or that of an extension built here.
-    is_distinct = all("." in path or not package.module(path) for path in paths)
-    if validity.needs_python_3(source.module) or not (is_distinct or is_older(source, INSTANCES_GONE)):
+    heads = [path.partition(".")[0] for path in paths]
+    if not package.imported_bare.isdisjoint(heads):
+        return "it may also be imported by its bare name, and there would then be two copies"
+    # No library is likely to share the name of an extension that is built here.
+    is_distinct = not any(map(package.module, heads))
+    may_be_python_2 = not validity.needs_python_3(source.module) and (
+        is_distinct or is_older(source, INSTANCES_GONE)
+    )
+    if not may_be_python_2 or any(map(package.is_installed, heads)):
         return "an installed library of that name may be meant"
     return ""
 
@@ -119,15 +124,18 @@ def _relative(package: Package, path: str, bound: str) -> str:
         return ""
     # `from . import name` prefers whatever the package itself calls by that name.
     owner = package.module(parent.replace(".", "/"))
-    if owner:
-        imports = [target for each, target, _ in owner.module.imports() if each == name]
-        is_bound = names.binders(owner.module, name).get(owner.module.root, [])
-        if len(is_bound) > sum(1 for target in imports if target in (name, f".{name}")):
-            return ""
-        starred = (target for each, target, _ in owner.module.imports() if each == "*")
-        for target in starred:
-            other = package.module("/".join([*parent.split("."), *target.split(".")[:-1]]).strip("/"))
-            binders = names.binders(other.module, name).get(other.module.root, []) if other else []
-            if any(binder.type not in edits.IMPORTS for binder in binders):
-                return ""
+    if owner and _may_rebind(owner, name):
+        return ""
     return f"from .{parent} import {name}" + ("" if bound == name else f" as {bound}")
+
+
+def _may_rebind(source: Source, name: str, seen: tuple[Path, ...] = ()) -> bool:
+    """Whether a module, or one that it imports all of, may give the name to anything but the sibling."""
+    module = source.module
+    plain = [path for bound, path, _ in module.imports() if bound == name and path in (name, f".{name}")]
+    if len(names.binders(module, name).get(module.root, [])) > len(plain):
+        return True
+    starred = (module.field(s, "module_name") for bound, _, s in module.imports() if bound == "*")
+    others = (flow.find_module(source, path) for path in starred)
+    seen = (*seen, source.path)
+    return any(not other or (other.path not in seen and _may_rebind(other, name, seen)) for other in others)
