@@ -60,7 +60,9 @@ MENDED = {
         f'a=${{SM:-75}}\nF="{EACH_WITH_PTX}"',
     ),
     "a user's flags": both("make.sh", 'F=${GPUS:-"@"}', f"{sm(35)} {sm(50)}", ptx(75)),
-    "a list of numbers": both("Makefile", "ALL = @\nF = $(foreach a,$(ALL),-arch=sm_$a)", "35 80 52", "80"),
+    "a list of numbers": both(
+        "Makefile", "ALL = @\nF = $(foreach a,$(ALL),-arch=sm_$a)", "35 80 52", "75 80"
+    ),
     "numbers inside a function": both("Makefile", "F = $(foreach a,@,-arch=sm_$a)", "35 52", "75"),
     "a loop, and what prints it": (
         "make.sh",
@@ -83,7 +85,9 @@ MENDED = {
     "PTX that the script adds": both(
         "make.sh", 'TORCH_CUDA_ARCH_LIST=@\nTORCH_CUDA_ARCH_LIST="$TORCH_CUDA_ARCH_LIST+PTX"', "6.0", "7.5"
     ),
-    "a list given to CMake": both("make.sh", 'cmake -DCMAKE_CUDA_ARCHITECTURES="@" .', "60;70;80;61", "80"),
+    "a list given to CMake": both(
+        "make.sh", 'cmake -DCMAKE_CUDA_ARCHITECTURES="@" .', "60;70;80;61", "75;80"
+    ),
     "a flag for the assembler": both("Makefile", "F = -arch=sm_@ -Xptxas -arch=sm_@", "70", "75"),
     "two variables in one flag": both(
         "Makefile", "V = @\nR = sm_@\nF = -gencode arch=compute_$(V),code=[$(R),compute_$(V)]", "70", "75"
@@ -94,7 +98,7 @@ MENDED = {
         "set(ALL @)\nforeach(a ${ALL})\n"
         "list(APPEND CMAKE_CUDA_ARCHITECTURES ${a}-real ${a}-virtual)\nendforeach()",
         "60 70 80",
-        "80",
+        "75 80",
     ),
     "CMake's branches": both(
         "CMakeLists.txt",

@@ -172,7 +172,7 @@ def test_torchs_list_of_architectures(before, after, tmp_path):
             "add_library(k k.cu)\n"
             'set_target_properties(k PROPERTIES CUDA_ARCHITECTURES "60;75-real;86-real" PREFIX "")\n',
             "add_library(k k.cu)\n"
-            'set_target_properties(k PROPERTIES CUDA_ARCHITECTURES "75-real;86" PREFIX "")\n',
+            'set_target_properties(k PROPERTIES CUDA_ARCHITECTURES "75;75-real;86-real" PREFIX "")\n',
         ),
         (
             f"list(APPEND CUDA_NVCC_FLAGS\n  {OLD} # Kepler\n  {OLD}\n  -O3)\ncuda_add_library(k k.cu)\n",

@@ -123,6 +123,7 @@ BROKEN = {
     ),
     "names of modules": script(f'archs = [60, 80]\n{EACH}\nnames = [f"op_{{a}}" for a in archs]'),
     "case": shell("SM=61\ncase $SM in 61) T=1;; esac\nnvcc -arch=sm_$SM -DT=$T -c k.cu"),
+    "comma in a choice": make("F = -arch=compute_75 $(if $(OLD),-code=sm_61,-code=sm_80)"),
     "computed name": make("SM = 61\nOPT_61 = -DFAST\nF = -arch=sm_$(SM) $(OPT_$(SM))"),
     "key": script('a = "60"\nflags = [f"-arch=sm_{a}", TILES[a]]'),
     "zip": script(f"archs = [60, 80]\n{EACH}\ntiles = dict(zip(archs, [16, 32]))"),
@@ -145,6 +146,15 @@ MENDED = {
     "renamed specific GPU": (shell('export TORCH_CUDA_ARCH_LIST="9.0a;10.1a"'), '"9.0a;11.0a"'),
     "GPU under both names": (shell('export TORCH_CUDA_ARCH_LIST="10.1;11.0+PTX"'), '"11.0+PTX"'),
     "the only PTX": (shell('export TORCH_CUDA_ARCH_LIST="6.0;7.0+PTX;9.0a"'), '"7.5+PTX;9.0a"'),
+    "PTX that a T4 ran on": (shell('export TORCH_CUDA_ARCH_LIST="7.0+PTX;8.0"'), '"7.5+PTX;8.0"'),
+    "PTX that an A100 ran on": (script(f'{LIST} = "5.2+PTX;7.5;9.0"\nflags = []'), '"7.5+PTX;7.5;9.0"'),
+    "PTX that -arch implies": (make(f"F = -arch=sm_60 {SM_86}"), f"F = -arch=sm_75 {SM_86}\n"),
+    "PTX that no GPU needs": (
+        shell('export TORCH_CUDA_ARCH_LIST="3.7+PTX;7.5;8.0;8.6"'),
+        '"7.5;8.0;8.6+PTX"',
+    ),
+    "code in quotes": (make('F = -gencode arch=compute_86,code="sm_86"'), "code=[sm_86,compute_86]\n"),
+    "flag in quotes": (make('F = -gencode="arch=compute_86,code=sm_86"'), 'code=[sm_86,compute_86]"\n'),
     "standard handed to clang": (host('F = ["-Xclang", "-std=c++14", "-g"]'), '["-g"]'),
     "appended option": (host('F = ["-std=c++14"]\nF.append("-Xcompiler")\nF.append("-g")'), "F = []"),
     "shown flags": (host('F = ["-g", "-std=c++14"]\nprint(" ".join(F))'), '["-g"]'),
@@ -172,6 +182,22 @@ MENDED = {
     "passed-on standard": (
         cmake(f'set(CMAKE_CUDA_FLAGS "-g -Xcompiler -std=c++14 -O2")\n{FIND}{TARGET}'),
         '"-g -O2"',
+    ),
+    "standard in two words": (
+        cmake(f'set(CMAKE_CUDA_FLAGS "-g --std c++14 -O2")\n{FIND}{TARGET}'),
+        '"-g -O2"',
+    ),
+    "standard passed on with others": (
+        cmake(f'set(CUDA_NVCC_FLAGS -Xcompiler "-std=c++14 -fPIC")\n{FIND}{TARGET}'),
+        '-Xcompiler "-std=c++${TORCH_CXX_STANDARD} -fPIC"',
+    ),
+    "standard passed on by a variable": (
+        cmake(f'set(STD -std=c++14)\nset(CMAKE_CUDA_FLAGS "-Xcompiler ${{STD}} -O2")\n{FIND}{TARGET}'),
+        "set(STD -std=c++${TORCH_CXX_STANDARD})",
+    ),
+    "ABI passed on with others": (
+        cmake(f'{FIND}set(CMAKE_CUDA_FLAGS "-Xcompiler \\"-D_GLIBCXX_USE_CXX11_ABI=0 -g\\"")\n{TARGET}'),
+        '-Xcompiler \\"-D_GLIBCXX_USE_CXX11_ABI=${TORCH_CXX11_ABI} -g',
     ),
     "variable for a property": (
         cmake(f"set(STD 17)\n{FIND}{TARGET}set_target_properties(op PROPERTIES CXX_STANDARD ${{STD}})\n"),

@@ -69,3 +69,12 @@ def test_a_vendored_library_keeps_its_standard(tmp_path):
     before = f"set(CMAKE_CXX_STANDARD 14)\n{FIND}add_subdirectory(old)\n{TARGET}"
     after = migrated(tmp_path, "CMakeLists.txt", before)
     assert after.startswith(before) and "target_compile_features(op" in after
+
+
+@pytest.mark.parametrize(("folder", "keeps"), [("unfetched", True), ("docs", False)])
+def test_a_subdirectory_that_cannot_be_read_keeps_its_standard(folder, keeps, tmp_path):
+    write(tmp_path, {"docs/CMakeLists.txt": "add_custom_target(docs)\n"})
+    before = f"set(CMAKE_CXX_STANDARD 11)\nadd_subdirectory({folder})\n{FIND}{TARGET}"
+    after = migrated(tmp_path, "CMakeLists.txt", before)
+    assert after.startswith(before) == keeps
+    assert plan(tmp_path).findings == []

@@ -55,7 +55,7 @@ MENDED = {
     "one of two values": both('nvcc = ["-arch=sm_@" if small else "-arch=sm_80"]', "60", "75"),
     "a long loop over glued text": (
         'for n in ["35", "37", "50", "52", "60", "61", "70", "80"]:\n    nvcc += ["-arch=compute_" + n]',
-        'for n in ["80"]:\n    nvcc += ["-arch=compute_" + n]',
+        'for n in ["75", "80"]:\n    nvcc += ["-arch=compute_" + n]',
     ),
     "a tuple keeps its comma": ('nvcc = list(("-std=c++11", "-g"))', 'nvcc = list(("-g",))'),
     "a branch that the toolkit takes": both(

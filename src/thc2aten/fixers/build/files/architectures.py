@@ -72,10 +72,16 @@ def _doubt(project: Project, file: BuildFile, changes: Mapping[Word, str]) -> st
             return f"the build has other uses for the {'number' if is_value else 'flag'}"
         if targets.gains_ptx(word.written, text) and any("cubin" in other.text.lower() for other in files):
             return targets.MAY_BE_FOR_A_CUBIN
+        if text.count(",") > word.written.count(",") and _is_in_a_choice(word):
+            return "Make would take one more comma for the end of an argument"
     if any(text.count("[") > word.written.count("[") for word, text in changes.items()):
         if any(other.language == "shell" and _STRICT_GLOBS.search(other.text) for other in files):
             return "this shell takes brackets outside quotes for a pattern"
     return ""
+
+
+def _is_in_a_choice(word: Word) -> bool:
+    return any(w.start <= word.start < w.end and "$(if " in w.written for w in word.statement.words)
 
 
 class _Finder:

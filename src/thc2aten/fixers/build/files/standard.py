@@ -24,6 +24,7 @@ from thc2aten.syntax.build import cmake, edits
 from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word
 
 _PIN = re.compile(r"(?:-Xcompiler=)?-(-cuda)?-?std=(?:c|gnu)\+\+(.*)")
+_TAKE_A_VALUE = (*flags.PASS_ON, "-std", "--std", "-D")
 _BELOW_17 = "98|03|0x|1[14y]"
 _BELOW_20 = f"{_BELOW_17}|1[7z]"
 _AHEAD_OF_PROPERTIES = re.compile(r"CMAKE_(?:CXX|CUDA)_(?:STANDARD|FLAGS\w*)")
@@ -188,8 +189,11 @@ def _doubt(job: Job, command: Command, pins: list[Word], is_shared: bool) -> str
 def _builds_a_vendored_library(job: Job) -> bool:
     """It may not compile by torch's standard, which it would inherit from CMake's variable."""
     vendored = [c.folder for c in job.commands if c.program == "project" and c.folder != job.folder]
-    for command in compilers(job):
-        if command.head.text.lower() == "add_library" and command not in job.against_torch:
+    for command in job.commands:
+        if command.program == "add_subdirectory" and command.arguments:
+            if command.path(command.arguments[0]) / "CMakeLists.txt" not in job.files:
+                return True  # such as a submodule that is not fetched yet
+        elif command.head.text.lower() == "add_library" and command not in job.against_torch:
             if any(map(command.folder.is_relative_to, vendored)) and compiled(job.project, command):
                 return True
     return False
@@ -359,7 +363,10 @@ def _from_package(job: Job, package: Statement, pins: list[Word]) -> list[Edit]:
             if len(job.files) > 1 or any(at > package.start for at in readings):
                 numbers_ahead.append(pin)
         elif statement in earlier:
-            changes.update(dict.fromkeys(_with_its_option(pin), ""))
+            if gone := _removal(job, [pin]):
+                changes.update(gone)
+            else:
+                numbers_ahead += _numbers([pin])
         else:
             numbers = _numbers([pin])
             if numbers and numbers[0].statement not in earlier:
@@ -375,10 +382,24 @@ def _from_package(job: Job, package: Statement, pins: list[Word]) -> list[Edit]:
     ]
 
 
-def _with_its_option(pin: Word) -> list[Word]:
-    """Left alone, `-Xcompiler` would take the next flag."""
-    before = [word for word in pin.statement.words if word.end <= pin.start][-1:]
-    return [*(word for word in before if word.text in flags.PASS_ON), pin]
+def _removal(job: Job, doomed: list[Word]) -> dict[Word, str]:
+    """With the options that would otherwise take the next flag. Empty unless all can go cleanly."""
+    if any(quote in word.written for word in doomed for quote in "\"'"):
+        return {}
+    found = dict.fromkeys(doomed, "")
+    for option, word in (pair for command in compilers(job) for pair in pairwise(command.arguments)):
+        if word in doomed and option.text in _TAKE_A_VALUE:
+            if not _is_whole_value(word, option):
+                return {}
+            found[option] = ""
+    return found
+
+
+def _is_whole_value(word: Word, option: Word) -> bool:
+    """Whether it is written beside its option, and is not the first of several in quotes."""
+    text = word.statement.file.text
+    opening = text[word.start - 1]
+    return word.statement is option.statement and (opening not in "\"'" or text[word.end] == opening)
 
 
 def _package_lines(job: Job, package: Statement) -> list[str]:
@@ -407,8 +428,9 @@ def abi(job: Job) -> Iterator[Site]:
         if command.statement in statements_apart and any(c.texts == command.texts for c in apart):
             continue
         package = _torch_package(job, command)
-        if package and _is_required(job, package):  # whose targets bring the flag, where it is needed
-            fix = edits.rewrite(job.files.values(), dict.fromkeys(forced, ""))
+        # The package's targets bring the flag, where it is needed.
+        if package and _is_required(job, package) and (gone := _removal(job, forced)):
+            fix = edits.rewrite(job.files.values(), gone)
         else:
             fix = in_place_of(ABI, _zeros(forced))
         site = site_at(forced[0], flags.WRONG_ABI, fix)

@@ -1,7 +1,7 @@
 """Mends a list of architectures where it is written, in whichever language.
 
-A dead entry goes if its own list keeps another, and otherwise becomes the oldest live one. Either is right
-whichever branches the build takes.
+A dead entry becomes the oldest live one if its own list keeps no other, or if live GPUs ran on its PTX.
+Otherwise it goes. Either is right whichever branches the build takes.
 """
 
 from collections import Counter
@@ -18,6 +18,7 @@ from thc2aten.project.toolkit import Toolkit
 Word = TypeVar("Word", bound=Hashable)
 
 _NO_PTX = "this list of architectures has no PTX, so newer GPUs get no kernel"
+_FAMILIES = (50, 60, 70, 80, 90, 100)  # the first architecture of each
 _HOPPER = 90  # a list that stops short of it shuts out GPUs that are in common use
 _NEWEST_FAMILY = 120  # PTX from here on would reach no further GPU
 
@@ -76,7 +77,7 @@ class Mender(Generic[Word]):
                     lists.setdefault(entry.listing, {})[entry] = None
             if mend := self._without_ptx(entries):
                 closed.setdefault(mend.place, mend)
-        keeps_oldest = any(map(self._keeps_oldest, lists.values()))
+        keeps_oldest = any(self._keeps_oldest(list(found)) for found in lists.values())
         blocks = Counter(listing.blocks for listing in lists)
         by_owner: dict[Hashable, list[Listing]] = {}
         for listing in lists:
@@ -107,10 +108,27 @@ class Mender(Generic[Word]):
         renamed = filter(self._is_renamed, entries)
         return [entry for entry in renamed if self._newest([entry]) not in named]
 
-    def _keeps_oldest(self, entries: Iterable[Entry[Word]]) -> bool:
+    def _keeps_oldest(self, entries: Sequence[Entry[Word]]) -> bool:
         """Whether a list will name the oldest live architecture, once it is mended."""
-        live = [min(entry.target.numbers) for entry in entries if not self._is_dead(entry)]
-        return min(live, default=self.cuda.oldest_target) == self.cuda.oldest_target
+        live = [entry for entry in entries if not self._is_dead(entry)]
+        return (
+            not live
+            or any(min(entry.target.numbers) == self.cuda.oldest_target for entry in live)
+            or bool(self._needed_for_ptx(entries, live))
+        )
+
+    def _needed_for_ptx(self, entries: Sequence[Entry[Word]], kept: Sequence[Entry[Word]]) -> list[Word]:
+        """The first dead entry with PTX, unless those that are kept serve all the GPUs that it served."""
+        with_ptx = [self._newest([entry]) for entry in kept if entry.target.has_ptx]
+        if not with_ptx and _shuts_out_new_gpus(kept):
+            with_ptx = [self._newest(kept)]  # which is about to gain it
+        if with_ptx:
+            # Below the PTX, a GPU runs the code for the first of its family.
+            oldest, named = self.cuda.oldest_target, {self._newest([entry]) for entry in kept}
+            if all(first in named for first in (oldest, *_FAMILIES) if oldest <= first < min(with_ptx)):
+                return []
+        dead = (entry for entry in entries if self._is_dead(entry) and not self._is_renamed(entry))
+        return [entry.word for entry in dead if entry.target.has_ptx][:1]
 
     def _dead_list(
         self, entries: list[Entry[Word]], companions: list[Entry[Word]], may_empty: bool, keeps_oldest: bool
@@ -122,10 +140,8 @@ class Mender(Generic[Word]):
         if not live and not may_empty:
             staying.update([entry.word for entry in dead if not self._is_renamed(entry)][:1])
         staying.update(entry.word for entry in renamed)
-        kept = [entry for entry in entries if entry.word in staying]
-        # Where no entry that is kept has PTX or will gain it, a dead one's was all that other GPUs had.
-        if kept and not any(entry.target.has_ptx for entry in kept) and not _shuts_out_new_gpus(kept):
-            staying.update([entry.word for entry in dead if entry.target.has_ptx][:1])
+        if kept := [entry for entry in entries if entry.word in staying]:
+            staying.update(self._needed_for_ptx(entries, kept))
         changes: dict[Word, str] = {}
         for entry in dead:
             if entry.word in staying:

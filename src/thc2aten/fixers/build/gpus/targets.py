@@ -169,9 +169,10 @@ def with_ptx(written: str, target: Target, cuda: Toolkit) -> str | None:
         start, number, opening, closing = flag.groups()
         if "%" in number.replace("%(", "") or number == "{}":  # each of these takes an argument of its own
             return None
-        if not opening:
-            return f"{start}[sm_{number},compute_{number}]{closing}"
-        return f"{start}{opening}sm_{number},compute_{number}{closing}"
+        # Brackets take the place of the value's own quotes, which a shell may strip before nvcc sees them.
+        if opening and closing != opening.replace("[", "]"):
+            return None
+        return f"{start}[sm_{number},compute_{number}]{'' if opening else closing}"
     oldest = cuda.oldest_target
     if written.rpartition("=")[2] == f"sm_{oldest}" and "arch=" not in written:  # the value of -code
         return f"{written},compute_{oldest}"
