@@ -82,6 +82,9 @@ def test_a_nested_class_cannot_reach_its_constants_by_name(tmp_path):
         "def run(op, x):\n    return op.forward(x)\nrun(Scale(2), x)\n",
         "for op in [Scale(2), Scale(3)]:\n    x = op.forward(x)\n",
         "def make():\n    return Scale(2)\nmake().forward(x)\n",
+        "KINDS = {'scale': Scale}\nKINDS[name](2).forward(x)\n",
+        "    @classmethod\n    def twice(cls):\n        return cls(2)\nScale.twice().forward(x)\n",
+        "ops = [Scale(2)]\nmap(ops[0].forward, xs)\n",
     ],
 )
 def test_an_instance_that_is_handed_on_keeps_a_forward_to_run_by_hand(use, tmp_path):
@@ -94,11 +97,46 @@ def test_an_instance_that_is_handed_on_keeps_a_forward_to_run_by_hand(use, tmp_p
     [
         "Scale.forward(Scale(2), x)\n",
         "class Four(Scale):\n    def __init__(self):\n        self.factor = 4\nFour().forward(x)\n",
+        "    def infer(self, x):\n        return self.forward(x)\n",
     ],
 )
 def test_a_forward_by_hand_that_could_not_be_kept_blocks(use, tmp_path):
     files, left = migrated(tmp_path, {"ops.py": SCALE + use})
     assert files["ops.py"] == SCALE + use and "cannot be converted" in left[0]
+
+
+@pytest.mark.parametrize(("setup", "is_kept"), [("pass", True), ("self.f = Other()", False)])
+def test_a_subclass_in_another_file_may_run_an_inherited_instance_by_hand(setup, is_kept, tmp_path):
+    base = SCALE + "class M:\n    def __init__(self):\n        self.f = Scale(2)\n"
+    heir = f"class N(M):\n    def run(self, x):\n        {setup}\n        return self.f.forward(x)\n"
+    files, _ = migrated(tmp_path, {"ops.py": base, "big.py": heir})
+    assert ("self.forward = lambda" in files["ops.py"]) is is_kept
+
+
+WITH_MEMBERS = SCALE.replace("x * self.factor", "self.times(x) * self.K") + (
+    "    def times(self, x):\n        return x * self.factor\n    K = 1\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("use", "is_left"),
+    [
+        ("def export(op):\n    return op.times(x)\nexport(Scale(2))\n", True),
+        ("def schedule(op):\n    op.K = 3\nschedule(Scale(2))\n", True),
+        ("class A(Scale): pass\nclass B(A):\n    def times(self, x): return -x\n", True),
+        ("def show(op):\n    return op.K\nshow(Scale(2))\n", False),
+        ("other.times(Scale(2)(x))\n", False),
+    ],
+)
+def test_a_member_that_may_be_reached_out_of_sight_blocks(use, is_left, tmp_path):
+    files, left = migrated(tmp_path, {"ops.py": WITH_MEMBERS + use})
+    assert (files["ops.py"] == WITH_MEMBERS + use, bool(left)) == (is_left, is_left)
+
+
+def test_an_instance_with_no_constructor_keeps_what_the_last_call_left(tmp_path):
+    counts = CUBE.replace("self.save_for_backward(x)", "self.calls += 1").partition("OPERATORS")[0]
+    files, _ = migrated(tmp_path, {"ops.py": counts + "f = Cube()\nf(x)\n"})
+    assert "f = Cube()" in files["ops.py"]
 
 
 def test_a_forward_that_returns_its_input_is_pointed_out(tmp_path):

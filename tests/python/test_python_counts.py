@@ -15,6 +15,10 @@ FIXED = {
         "return t.masked_select((1 - (t > 0)) & y)",
         "return t.masked_select(((~(t > 0)) & y).bool())",
     ),
+    "a union that is compared with zero": (
+        "return 1 - (((t > 1) + (t > 2)) > 0)",
+        "return 1 - (((t > 1) + (t > 2)) > 0).byte()",
+    ),
     "joined": (
         "return t.masked_fill(torch.cat([1 - (t > 0), y]), 0)",
         "return t.masked_fill(torch.cat([1 - (t > 0).byte(), y]).bool(), 0)",
@@ -27,6 +31,9 @@ LEFT = {
     "a label by keyword": "m = t > 0\nm.masked_fill_(t > 9, value=2)\nreturn 1 - m",
     "a label under a byte mask": "return (t > 0).masked_fill(t.byte(), 2)",
     "a sum of masks beside it": "level = (t > 1) + (t > 2)\nreturn level + (1 - (t > 0))",
+    "a sum of masks that is compared": "both = ((t > 1) + (t > 2)).eq(2)\nreturn 1 - both",
+    "a vote as a mask": "votes = (t > 1) + (t > 2)\nreturn t.masked_fill(1 - (votes >= 2), 0)",
+    "a label through a view": "m = t > 0\nm.view(-1)[0] = 2\nreturn 1 - m",
     "a fraction that was cast to a byte": "return (1 - (t > 0)) * 0.5",
 }
 OVERWRITING = """\

@@ -210,6 +210,44 @@ def test_bytes_are_kept_from_an_inversion_elsewhere(body, other, left, tmp_path)
     assert (code == function(body), found) == (bool(left), left)
 
 
+@pytest.mark.parametrize(
+    "mask",
+    [
+        "torch.nn.Parameter(~y, requires_grad=False)",
+        "torch.unbind(~y)[0]",
+        "torch.where(t > 0, ~y, y)",
+        "torch.max(torch.eye(2).byte(), ~y)",
+        "torch.nn.utils.rnn.pad_sequence([~k for k in y])",
+        "{'pad': ~y}['pad']",
+        "list(map(lambda k: ~k, y))[0]",
+    ],
+)
+def test_flipped_bytes_may_pass_through_what_is_not_followed(mask, tmp_path):
+    code = function(f"return x.masked_fill({mask}, 0)")
+    after, left = outcome(project(tmp_path, code))
+    assert (after, len(left)) == (code, 1)
+
+
+def test_a_fresh_mask_is_converted_whatever_else_is_flipped(tmp_path):
+    code = function("return x.masked_fill(torch.ones(y, y).triu(1).byte(), 0), ~y")
+    assert outcome(project(tmp_path, code)) == (code.replace("byte()", "byte().bool()"), [])
+
+
+@pytest.mark.parametrize(("step", "left"), [("+=", ["error"]), ("|=", [])])
+def test_a_kernel_is_not_handed_a_mask_that_lost_its_count(step, left, tmp_path):
+    code = function(f"mask = t > 0\nmask {step} t > 1\nreturn ext.run(mask)")
+    kernel = "int run(at::Tensor m) { return m.data_ptr<uint8_t>()[0]; }"
+    after, found = outcome(project(tmp_path, code, kernel))
+    assert (after == code, found) == (bool(left), left)
+
+
+@pytest.mark.parametrize(("second", "left"), [("y.data", ["error"]), ("y", [])])
+def test_one_tensor_does_not_answer_for_another_that_is_unwrapped(second, left, tmp_path):
+    code = function(f"if isinstance(x, Variable):\n    return f(x.data, {second}, t)\nreturn x - y")
+    after, found = outcome(project(tmp_path, code))
+    assert (after == code, found) == (bool(left), left)
+
+
 @pytest.mark.parametrize("mask", ["y.byte()", "1 - y"])
 def test_undated_code_may_be_handed_flipped_bytes(mask, tmp_path):
     code = function(f"return x.masked_fill({mask}, 0)")

@@ -25,6 +25,9 @@ class _Target(NamedTuple):
 
 def rewrite_all(legacy: FunctionClass, uses: Sequence[Use]) -> list[Edit] | None:
     """The edits for every use, or None if one of them needs the class to have instances."""
+    keeps_state = not legacy.init and legacy.read_first & legacy.assigned_in(legacy.running)
+    if keeps_state and any(use.kind == "stored" for use in uses):
+        return None  # a call reads what the one before has left
     edits: list[Edit] = []
     target = _Target(
         legacy.module, legacy.forward.parameters, legacy.init.parameters if legacy.init else None

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tree_sitter import Node
+
 from thc2aten.fixers.functions.classes import FunctionClass
-from thc2aten.fixers.functions.uses import Use
+from thc2aten.fixers.functions.uses import Use, attributes
+from thc2aten.project import Source
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.tree import Module
 
@@ -30,21 +33,25 @@ def needs(legacy: FunctionClass, uses: Sequence[Use]) -> Instances:
 
 
 def may_run_unseen(legacy: FunctionClass, uses: Sequence[Use]) -> bool:
-    """Whether an instance goes where it cannot be followed, in a project that calls `forward` by hand."""
+    """Whether an instance goes where it cannot be followed, in a project that runs `forward` by hand."""
+    return any(taken_unseen(legacy, uses, "forward"))
+
+
+def taken_unseen(legacy: FunctionClass, uses: Sequence[Use], name: str) -> list[tuple[Source, Node]]:
+    """Each `something.name` in the project that may be of an instance which was handed on."""
     if not any(use.is_handed_on() for use in uses):
-        return False
+        return []
     project = legacy.source.project
-    return project.remember(
-        "forward by hand",
-        lambda: any(_calls_forward(file.module) for file in project.containing(".forward(")),
-    )
+
+    def find() -> list[tuple[Source, Node]]:
+        found = ((f, node) for f in project.containing(f".{name}") for node in attributes(f.module, name))
+        return [(file, node) for file, node in found if _is_of_unknown(file.module, node)]
+
+    return project.remember(("taken from unknown", name), find)
 
 
-def _calls_forward(module: Module) -> bool:
+def _is_of_unknown(module: Module, member: Node) -> bool:
     """Other than a module's, or its own."""
-    for call in names.calls(module, "forward"):
-        receiver = call.children[0].child_by_field_name("object")
-        if receiver and module[receiver] != "self" and module.field(receiver, "function") != "super":
-            if not names.resolve(module, receiver):
-                return True
-    return False
+    receiver = member.children[0]
+    is_own = module[receiver] in ("self", "ctx") or module.field(receiver, "function") == "super"
+    return not is_own and not names.resolve(module, receiver)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from tree_sitter import Node
 
 from thc2aten.fixers.functions.classes import FunctionClass, is_assigned, methods_of
-from thc2aten.fixers.functions.instances import may_run_unseen
-from thc2aten.fixers.functions.uses import Use
+from thc2aten.fixers.functions.instances import may_run_unseen, taken_unseen
+from thc2aten.fixers.functions.uses import Use, find
 from thc2aten.project import Source
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import attribute_of, call_of, references
@@ -27,8 +27,14 @@ def _place(source: Source, node: Node) -> str:
 def obstacles(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[str]:
     yield from _in_class(legacy)
     helpers = {method.name for method in legacy.running} - {"forward", "backward"}
+    for method in legacy.others:
+        for name, node in method.attributes():
+            if name in ("forward", "backward") or (name in helpers and not call_of(node)):
+                yield f"{method.name} uses {name} ({_place(legacy.source, node)})"
     for use in uses:
         module, place = use.source.module, _place(use.source, use.node)
+        if use.heir and any(each.heir for each in find(FunctionClass(use.source, use.heir))):
+            yield f"a subclass has subclasses of its own ({place})"
         if use.heir and (
             methods_of(module, use.heir).keys() - {"__init__"}
             or FunctionClass(use.source, use.heir).constants
@@ -46,6 +52,10 @@ def obstacles(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[str]:
             yield f"{module[member]} is taken from the class ({place})"
         if member and is_assigned(member) and module.field(member, "attribute") not in legacy.constants:
             yield f"{module[member]} is set from outside the class ({place})"
+    for name in sorted(helpers | legacy.constants):
+        for file, node in taken_unseen(legacy, uses, name):
+            if name in helpers or is_assigned(node):
+                yield f"{name} may be used on an instance that is handed on ({_place(file, node)})"
 
 
 def _skips_init(module: Module, heir: Node) -> bool:

@@ -45,7 +45,9 @@ class Use(NamedTuple):
         return bool(mentions) and all(map(call_of, mentions)) and not any(self.members())
 
     def is_handed_on(self) -> bool:
-        """Whether an instance is passed, returned, put in a container or made by a subclass."""
+        """Whether an instance is passed, returned, put in a container, or made where it is not followed."""
+        if self.kind == "other" and self.node.type in ("identifier", "attribute"):
+            return call_of(self.construction) is None
         if self.kind != "stored":
             return self.kind == "subclass"
         mentions = self.holder_uses() if self.holder else [self.construction]
@@ -60,7 +62,7 @@ class Use(NamedTuple):
             scope = next((n for n in ancestors(holder) if n.type == "function_definition"), None)
             found = python_edits.references(module, module[holder], scope)
         else:
-            found = _attributes(module, module.field(holder, "attribute"))
+            found = attributes(module, module.field(holder, "attribute"))
         return [node for node in found if not is_assigned(node)]
 
     def members(self) -> Iterator[tuple[str, Node]]:
@@ -75,7 +77,7 @@ class Use(NamedTuple):
             yield from self._members_elsewhere()
 
     def _members_elsewhere(self) -> Iterator[tuple[str, Node]]:
-        """Another file may reach the holder through its owner, as `model.holder.name`, or import it."""
+        """Another file may reach the holder as `model.holder.name`, inherit it, or import it."""
         holder = self.holder
         if not holder or (holder.type == "identifier" and names.scope_of(holder).type != "module"):
             return
@@ -84,14 +86,19 @@ class Use(NamedTuple):
             if file.path == self.source.path:
                 continue
             module = file.module
-            mentions = [node for node in _attributes(module, name) if module.field(node, "object") != "self"]
+            mentions = [node for node in attributes(module, name) if not _is_own(module, node)]
             if holder.type == "identifier" and any(bound == name for bound, _, _ in module.imports()):
                 mentions += python_edits.references(module, name)
             for member in filter(None, map(attribute_of, mentions)):
                 yield module.field(member, "attribute"), member
 
 
-def _attributes(module: Module, name: str) -> Iterator[Node]:
+def _is_own(module: Module, member: Node) -> bool:
+    """Whether it is a `self.name` that its class sets."""
+    return module.field(member, "object") == "self" and bool(names.values(module, member))
+
+
+def attributes(module: Module, name: str) -> Iterator[Node]:
     """Every `something.name`."""
     for node in module.identifiers(name):
         parent = node.parent
@@ -140,7 +147,7 @@ def in_file(legacy: FunctionClass, source: Source) -> Iterator[Use]:
     nodes = [
         node for name in sorted({legacy.name, *aliases}) for node in python_edits.references(module, name)
     ]
-    nodes += _attributes(module, legacy.name)
+    nodes += attributes(module, legacy.name)
     meanings = {text: list(definers(source, text)) for text in {*map(module.__getitem__, nodes), *aliases}}
 
     def is_ours(text: str) -> bool | None:

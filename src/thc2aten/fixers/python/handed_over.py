@@ -212,6 +212,8 @@ def _as_bytes(source: Source, argument: Node) -> Site | None:
     if not kernel.is_only_read:
         message = "the kernel reads this bool mask as bytes, unless it tells the two apart first"
         return Site(argument.start_byte, fix, message, False, "warning")
+    if masks.may_have_lost_a_count(module, argument):
+        return Site(argument.start_byte, message=f"the kernel reads this mask as bytes; {masks.COUNT_LOST}")
     call = next(outer for outer in ancestors(argument) if outer.type == "call")
     if names.callee(module, call).startswith("torch.ops.") and torchscript.is_used_by(source.project):
         message = "the kernel reads this bool mask as bytes, and TorchScript cannot view it as such"

@@ -15,8 +15,17 @@ CONVERTING = (
     *("float", "double", "half", "long", "int", "sum", "cumsum", "nonzero", "item"),
     *("size", "dim", "numel", *tensors.COMPARING),
 )
-# The functions of torch that pass on the elements of their first argument.
-_PASSING = ("cat", "stack", "pad", "triu", "tril", "chunk", "split", "max", "min", *tensors.REARRANGING)
+# These take no elements from a tensor that they are given.
+_FRESH = (
+    *("zeros", "ones", "eye", "empty", "full", "arange", "from_numpy", "ByteTensor"),
+    *("zeros_like", "ones_like", "new_zeros", "new_ones"),
+)
+# These take elements from their subject alone.
+_OF_SUBJECT = (
+    *("cat", "stack", "pad", "triu", "tril", "triu_", "tril_", "chunk", "split", *tensors.REARRANGING),
+    *("byte", "type", "type_as", "astype", "any", "all", "zero_", "fill_", *CONVERTING),
+)
+_LITERALS = ("integer", "float", "true", "false", "none", "list", "tuple")
 
 
 def may_be_inverted(source: Source, node: Node) -> bool:
@@ -57,7 +66,7 @@ def holds_flipped_bytes(module: Module, mask: Node) -> bool:
 
 
 def is_handed_in(module: Module, mask: Node) -> bool:
-    """Whether a mask may be made of what other code gives."""
+    """Whether a mask may be made of what other code gives, or of anything that is not followed."""
     return any(_is_unknown(module, node) for node in _ingredients(module, mask))
 
 
@@ -122,7 +131,7 @@ def _parts(module: Module, node: Node) -> list[Node]:
     if given := variables.possible_values(module, node):
         return given
     found = tensors.operation(module, node)
-    if found and found.subject and (not found.is_torch or found.name in _PASSING):
+    if found and found.subject and (not found.is_torch or found.name not in _FRESH):
         return [found.subject]
     return []
 
@@ -130,6 +139,8 @@ def _parts(module: Module, node: Node) -> list[Node]:
 def _is_unknown(module: Module, node: Node) -> bool:
     if node.type == "identifier":
         return not variables.sure_values(module, node)
-    if node.type == "call" and not _parts(module, node):
-        return not names.callee(module, node).startswith(("torch.", "numpy.", "builtins."))
-    return node.type == "attribute" and not _parts(module, node)
+    if node.type == "call" and not variables.possible_values(module, node):
+        if found := tensors.operation(module, node):
+            return found.name not in (*_FRESH, *_OF_SUBJECT)
+        return not names.callee(module, node).startswith(("numpy.", "builtins.int", "builtins.len"))
+    return node.type not in _LITERALS and not _parts(module, node)

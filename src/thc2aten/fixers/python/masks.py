@@ -10,6 +10,7 @@ from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
 MASKED = ("masked_select", "masked_fill", "masked_fill_", "masked_scatter", "masked_scatter_")
+COUNT_LOST = "a bool holds no more than 1, so convert the mask before anything is added to it"
 _ONE = ("1", "1.", "1.0")
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BITWISE = ("&", "|", "^")
@@ -132,10 +133,12 @@ def looks_bool(module: Module, node: Node) -> bool:
 
 
 def may_have_lost_a_count(module: Module, mask: Node) -> bool:
-    """Whether what is bool today may have held more than 1 while it was bytes."""
+    """Whether what is bool today held, or was computed from, what may have been more than 1 as bytes."""
 
     def made_of(node: Node) -> list[Node] | None:
         node = edits.unwrapped(node)
+        if is_comparison(module, node):
+            return _counted_by(module, node)
         if tensors.suspected(module, node) != "bool":
             return _parts(module, node)
         stores, found = variables.stores(module, node), tensors.operation(module, node)
@@ -148,6 +151,13 @@ def may_have_lost_a_count(module: Module, mask: Node) -> bool:
         return _parts(module, node)
 
     return not variables.all_lead_on(mask, made_of)
+
+
+def _counted_by(module: Module, comparison: Node) -> list[Node]:
+    """The operands of a comparison, unless it only tells 0 from the rest, as a bool still does."""
+    found = tensors.operation(module, comparison)
+    operands = list(filter(None, (found.subject, *found.arguments))) if found else items(comparison)
+    return [] if len(operands) < 2 or any(module[operand] == "0" for operand in operands) else operands
 
 
 def _may_count(module: Module, store: variables.Store) -> bool:

@@ -30,7 +30,6 @@ _SIGNS = [
 ]
 _ENCLOSING = ("parenthesized_expression", "assignment", "augmented_assignment", "argument_list")
 _NOT_SUBTRACTED = "a comparison now gives bool, which cannot be subtracted"
-_COUNT_LOST = "a bool holds no more than 1, so convert the mask before anything is added to it"
 
 
 @on_file("torch", language="python")
@@ -71,14 +70,14 @@ def _masked(source: Source, call: Node) -> Site | None:
     if not tensors.is_library_call(source, found):
         return Site(mask.start_byte, _as_bool(source, mask), message, False, "warning")
     if tensors.suspected(module, call) == "bool" and masks.may_have_lost_a_count(module, call):
-        return Site(mask.start_byte, message=f"{message}; {_COUNT_LOST}")
+        return Site(mask.start_byte, message=f"{message}; {masks.COUNT_LOST}")
     negations = [
         origin for origin in origins if _negated(module, origin) and not masks.looks_bool(module, origin)
     ]
     for negation in negations:
         operand = items(negation)[-1]
         if masks.may_have_lost_a_count(module, operand):
-            return Site(mask.start_byte, message=f"{message}; {_COUNT_LOST}")
+            return Site(mask.start_byte, message=f"{message}; {masks.COUNT_LOST}")
         if masks.is_only_a_mask(source, negation):
             if not _may_be_flipped(source, operand):
                 # `~` of a number may clear one bit of many, which no comparison does.
@@ -164,12 +163,12 @@ def _subtracted(source: Source, node: Node) -> Site | None:
     if node.type == "augmented_assignment" and operands[0] in bools:
         return Site(node.start_byte, message=_NOT_SUBTRACTED)
     if any(masks.may_have_lost_a_count(module, operand) for operand in bools):
-        return Site(node.start_byte, message=f"{_NOT_SUBTRACTED}; {_COUNT_LOST}")
+        return Site(node.start_byte, message=f"{_NOT_SUBTRACTED}; {masks.COUNT_LOST}")
     is_complement = masks.complemented(module, node) is not None
     if is_complement and masks.is_only_a_mask(source, node):
         return Site(node.start_byte, _as_inversion(source, node), _NOT_SUBTRACTED)
     if any(masks.may_have_lost_a_count(module, term) for term in _terms_added_to(module, node)):
-        return Site(node.start_byte, message=f"{_NOT_SUBTRACTED}; {_COUNT_LOST}")
+        return Site(node.start_byte, message=f"{_NOT_SUBTRACTED}; {masks.COUNT_LOST}")
     wants_bool = inversions.may_be_inverted(source, node) or masks.may_need_bool(module, node)
     converted = [edit for operand in bools for edit in edits.add_method(operand, "byte()")]
     if is_complement and wants_bool:

@@ -41,7 +41,10 @@ def _endless_unwrapping(module: Module) -> Iterator[Site]:
         ]
         fix = [Edit(test.end_byte, test.end_byte, f" and {tensor}.requires_grad")]
         if calls and _is_unavoidable(module, calls[0], branch, tensor):
-            yield Site(test.start_byte, fix, "every tensor is a Variable now, so this recursion never ends")
+            # Another tensor that is unwrapped with it may take a gradient where this one takes none.
+            is_alone = len(list(module.identifiers("data", calls[0]))) == 1
+            message = "every tensor is a Variable now, so this recursion never ends"
+            yield Site(test.start_byte, fix, message, is_alone)
         elif calls:
             message = "every tensor is a Variable now, so this recursion may never end"
             yield Site(test.start_byte, fix, message, False, "warning")

@@ -11,6 +11,7 @@ from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _PLAIN_DECORATORS = ("@staticmethod", "@torch.no_grad()")
 _UNFOLLOWED = ("global_statement", "nonlocal_statement", "case_pattern", "as_pattern")
+_VIEWS = ("view", "view_as", "narrow", "select", "squeeze", "unsqueeze", "t", "transpose", "permute")
 _COLLECTING = ("append", "extend", "insert")
 
 
@@ -168,9 +169,12 @@ def _store(module: Module, use: Node) -> Store | None:
         member = module.field(outer, "attribute")
         if (member.endswith("_") or member in _COLLECTING) and (call := edits.call_of(outer)):
             return stored_by(module, call, member)
-        if outer.type != "subscript" and member != "data":
+        if member in _VIEWS and (call := edits.call_of(outer)):
+            target = call
+        elif outer.type == "subscript" or member == "data":
+            target = outer
+        else:
             break
-        target = outer
     return None
 
 
