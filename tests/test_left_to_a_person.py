@@ -17,7 +17,7 @@ CASES = {
     "a template that also takes CUDA's half": (
         "template <typename T> T* g(at::Tensor x) { return x.data<T>(); }\n"
         "void f(at::Tensor x) { g<__half>(x); }",
-        ("data-ptr", "warning", None),
+        ("data-ptr", "error", None),
     ),
     "an error used as a value": ('void f() { return AT_ERROR("x"); }', ("at-assert", "error", None)),
     "a format that is no literal": ("void f(char* s) { THError(s, 1); }", ("th-check", "error", None)),

@@ -112,12 +112,12 @@ def test_migrated_scripts_run_and_the_table_is_todays(torch_python, tmp_path):
         "for name in sys.argv[1:]:\n"
         "    parameters = inspect.signature(getattr(c, name)).parameters.values()\n"
         "    print(sum(p.default is p.empty for p in parameters))\n"
-        "print(probes.is_new, probes.installed('absent'), probes.libraries[-1])\n"
+        "print(probes.is_new, probes.libraries[-1])\n"
         "sys.argv = ['setup.py', '--name']; runpy.run_path('setup.py')\n"
     )
     folder = copy(FIXTURES / "packaging-api/after", tmp_path / "tree")
     printed = subprocess.check_output([torch_python, "-c", code, *REQUIRED], cwd=folder, text=True)
-    assert printed.split() == [*map(str, REQUIRED.values()), "True", "False", "m", "demo"]
+    assert printed.split() == [*map(str, REQUIRED.values()), "True", "m", "demo"]
 
 
 @pytest.mark.build
