@@ -103,6 +103,26 @@ def test_evidence(files, expected, tmp_path):
     assert older(tmp_path, files) is expected
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("Dockerfile", "FROM pytorch/pytorch:1.7.1-cuda11.0-cudnn8-devel\n", None),
+        ("docker/requirements.txt", "torch==1.7.1\n", None),
+        ("INSTALL.md", "conda install pytorch==1.7.1 -c pytorch\n", None),
+        ("install.sh", "pip install 'torch>=1.7'\n", None),
+        ("conda.yml", "dependencies:\n  - pytorch=1.7.1\n", None),
+        ("Dockerfile", "FROM pytorch/pytorch:1.3-cuda10.1-cudnn7-devel\n", True),
+        ("README.md", "Needs pytorch >= 1.0\n", True),
+    ],
+)
+def test_a_pin_gives_way_to_a_later_torch_that_is_installed(name, text, expected, tmp_path):
+    assert older(tmp_path, {"a.cpp": OUTDATED, "requirements.txt": "torch==1.2.0\n", name: text}) is expected
+
+
+def test_instructions_alone_date_nothing(tmp_path):
+    assert older(tmp_path, {"a.cpp": OUTDATED, "README.md": "pip install torch==1.2.0\n"}) is None
+
+
 def test_a_bound_says_nothing_of_earlier_releases(tmp_path):
     assert [older(tmp_path, {"a.cpp": LEGACY}, release) for release in ((1, 3), (2, 0))] == [None, True]
 

@@ -465,6 +465,14 @@ def test_a_dimension_is_kept_only_for_a_proven_tensor(call, left, tmp_path):
     assert ("keepdim" in code, found) == (not left, left)
 
 
+def test_a_pin_alone_keeps_no_dimension(tmp_path):
+    code = function("return torch.cat(t), (torch.max(x, 1)[1] == y).sum()")
+    tree = write(
+        project(tmp_path, code, "void run(at::Tensor x) { x.data<float>(); }"), {"env.yml": "pytorch=0.1"}
+    )
+    assert outcome(tree, from_torch=None) == (code, ["warning"])
+
+
 LOOK_ALIKES = """import torch
 
 

@@ -9,6 +9,7 @@ from thc2aten.project.dating import EARLIEST, NEVER, Mark
 from thc2aten.project.project import Project, Source
 
 _FILES = "setup.py setup.cfg pyproject.toml *requirements*.txt requirements/*.txt *env*.y*ml"
+_INSTRUCTIONS = "*Dockerfile* docker/* README* INSTALL* [Ii]nstall* docs/[Ii][Nn][Ss][Tt]* *.sh *.y*ml"
 # A pin in any other may be for the documentation, an extra, or an old release that is only also tested.
 _MAIN_FILE = re.compile(r"setup\.py|(?:requirements|base|main|runtime)\.txt|env(?:ironment)?\.ya?ml")
 _PIN = re.compile(
@@ -17,6 +18,7 @@ _PIN = re.compile(
     r"(?P<marker>[^#\r\n]*;)?",
     re.MULTILINE,
 )
+_IMAGE = re.compile(r"(?P<text>pytorch/pytorch:(?P<major>\d+)\.(?P<minor>\d+))")
 _ANY_RELEASE = re.compile(
     r"""^[ \t]*torch[ \t]*(?:[#<!@;\[].*|>=? *\d+|= *["']\*["'])?\r?$|["']torch(?: *[<!@;].*?|>=?\d+)?["']""",
     re.MULTILINE,
@@ -34,25 +36,37 @@ _POETRY_PIN = re.compile(
 
 def pins(project: Project, folder: Path) -> list[Mark]:
     """What the nearest folder at or above this one requires of torch."""
-    for files in _files_upward(project, folder):
+    for place in _places_upward(project, folder):
+        files = _files(project, place, _FILES)
         if found := [mark for source in project.sources(files) for mark in _pins_in(source)]:
             if any(_MAIN_FILE.fullmatch(mark.source.path.name) for mark in found):
-                return found
+                return [*found, *_installed_later(project, place, found)]
             return [mark._replace(before=NEVER) for mark in found]
     return []
 
 
 def unread(project: Project, folder: Path) -> list[Path]:
     """The files at or above a folder that may hold a pin, and cannot be read."""
-    files = (path for files in _files_upward(project, folder) for path in files)
+    files = (path for place in _places_upward(project, folder) for path in _files(project, place, _FILES))
     return [project.finder.real(path) for path in files if not project.source(path)]
 
 
-def _files_upward(project: Project, folder: Path) -> Iterator[list[Path]]:
-    for place in (folder, *folder.parents):
-        if place.is_relative_to(project.root):
-            found = {path for pattern in _FILES.split() for path in place.glob(pattern)}
-            yield sorted(filter(project.holds, found))
+def _places_upward(project: Project, folder: Path) -> Iterator[Path]:
+    return (place for place in (folder, *folder.parents) if place.is_relative_to(project.root))
+
+
+def _files(project: Project, place: Path, patterns: str) -> list[Path]:
+    found = {path for pattern in patterns.split() for path in place.glob(pattern)}
+    return sorted(filter(project.holds, found))
+
+
+def _installed_later(project: Project, place: Path, pinned: list[Mark]) -> Iterator[Mark]:
+    """A pin is stale if an image or the instructions install a later torch. Alone those date nothing."""
+    limit = max(mark.before for mark in pinned)
+    for source in project.sources(_files(project, place, _INSTRUCTIONS)):
+        images = (_mark(source, 0, match, is_exact=True) for match in _IMAGE.finditer(source.text))
+        named = (*_pins_between(source, 0, len(source.text)), *images)
+        yield from (mark for mark in named if mark.since >= limit)
 
 
 def _pins_in(source: Source) -> Iterator[Mark]:

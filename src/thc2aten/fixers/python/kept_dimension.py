@@ -1,7 +1,8 @@
 """Reductions kept their dimension before torch 0.2.
 
-Nothing dates code that early, so a fix is safe only where the user has given that age. Otherwise a
-file is reported if it seems to count on this.
+A fix is safe only where the user has given that age. A pin is not enough: torch 0.1 also paired (N, 1) with
+(N,) element by element, so code that is right today would broadcast. Otherwise a file is reported if it is
+pinned that early, or seems to count on this.
 """
 
 from collections.abc import Iterator
@@ -34,8 +35,9 @@ def kept_dimension(source: Source, settings: Settings) -> Iterator[Site]:
     if reduced and (is_counted_on or is_older(source, _KEPT_UNTIL)):
         # A result that keeps its dimension broadcasts against one that does not, so all change or none.
         is_whole = all(_is_understood(module, call, dim) for call, dim in dimensions.items())
+        is_safe = is_whole and bool(source.project.from_torch)
         fixes = ((call, edits.add_argument(call, "keepdim=True")) for call in reduced)
-        sites = (Site(call.start_byte, [fix], safe=is_whole) for call, fix in fixes)
+        sites = (Site(call.start_byte, [fix], safe=is_safe) for call, fix in fixes)
         yield from changed_in(_KEPT_UNTIL, source, sites)
 
 
