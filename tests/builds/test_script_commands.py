@@ -44,6 +44,11 @@ def marked(text, old, new):
         ("make.sh", *marked("cd . && <>pip3 install -v -e '.[dev]'\n", "", f"{ENV} ")),
         ("make.sh", *marked("python -m pip install <>.\n", "", "--no-build-isolation ")),
         ("make.sh", *marked('D=$(dirname "$0")\ncd "$D/."\n<>pip install -e .\n', "", f"{ENV} ")),
+        ("make.sh", *marked('S=$(realpath "$0")\ncd "$(dirname "$S")"\n<>pip install -e .\n', "", f"{ENV} ")),
+        ("make.sh", *marked('cd "$(cd "$(dirname "$0")" && pwd)"\n<>pip install -e .\n', "", f"{ENV} ")),
+        ("make.sh", *marked("D=$(pwd)\ncd tools\n<>pip install -e $D/\n", "", f"{ENV} ")),
+        ("make.sh", *marked(f"pip install 'torch>=1.4'\nCUDA_HOME=<> {BUILD}", OLD, NEW)),
+        ("make.sh", *marked(f"C=<>\nexport PATH=$C/bin:$PATH\n$C/bin/nvcc k.cu\n{BUILD}", OLD, NEW)),
         ("make.sh", *marked("(cd $TMP && make)\n<>pip install -e .\ncd $HOME\n", "", f"{ENV} ")),
         ("make.sh", *marked("put() {\n  <>pip install -e .\n}\nput\n", "", f"{ENV} ")),
         ("Makefile", *marked("all:\n\tcd $(TMP) && ls\n\t<>pip install -e $(CURDIR)/\n", "", f"{ENV} ")),
@@ -88,6 +93,14 @@ def test_what_is_mended(name, before, after, newline, tmp_path):
         ("pip install . other\n", [UNSAFE]),
         ("cd $APEX_DIR\npip install .\n", [WARNING]),
         ('cd "$(mktemp -d)"\ngit clone "$URL" .\npython setup.py develop\n', [WARNING]),
+        ("for f in tools/*/setup.py; do (cd $(dirname $f); pip install .); done\n", [WARNING]),
+        ("D=$(cd ../mmcv && pwd)\ncd $D\npip install -e .\n", [WARNING]),
+        ('cd "$(cd "$(dirname "$0")/../mmcv" && pwd)"\npip install -e .\n', [WARNING]),
+        ("cd apex\nD=$(pwd)\ncd ..\npip install $D/\n", [WARNING]),
+        (f"pip install torch==1.7.1\nexport CUDA_HOME={OLD}\n{BUILD}", [UNSAFE]),
+        (f"C={OLD}\necho $C\nexport PATH=$C/bin:$PATH\n{BUILD}", [WARNING]),
+        (f"export CFLAGS=-I{OLD}/include\n{BUILD}", [WARNING]),
+        ("nvcc k.cu --linker-options -lcublas_device -o libk.so\n", [ERROR]),
         ("pip install $APEX_DIR/\n", [WARNING]),
         ("put() {\n  pip install .\n}\n(cd tools; put)\nput\n", [WARNING]),
         ("for each in tools .; do\n  (cd $each && pip install -e .)\ndone\n", [UNSAFE]),
@@ -108,7 +121,7 @@ def test_what_is_mended(name, before, after, newline, tmp_path):
         (f"[ -d {OLD} ] || exit\nexport CUDA_HOME={OLD}\n{BUILD}", [UNSAFE]),
         (f'export CUDA_HOME={OLD}\n[ -d "$CUDA_HOME" ] || exit\n{BUILD}', [ERROR]),
         (f"CUDA_HOME={OLD} {BUILD}CUDA_HOME=/usr/local/cuda-10.2 {BUILD}", [UNSAFE, UNSAFE]),
-        (f"export CFLAGS=-I/opt/cudnn/cuda-10.1/include\n{BUILD}", [UNSAFE]),
+        ("g++ k.cu -I/opt/cudnn/cuda-10.1/include -o libk.so\n", [UNSAFE]),
         (f'if [ "$1" = old ]; then\n  export CUDA_HOME={OLD}\nfi\n{BUILD}', [WARNING]),
         (f"cmake -DCMAKE_INSTALL_PREFIX={OLD} .\npython setup.py install --prefix {OLD}\n", []),
         (f"g++ a.o -o {OLD}/lib64/liba.so\nmake -C {OLD}/samples\n{BUILD}", []),
@@ -123,7 +136,7 @@ def test_what_is_mended(name, before, after, newline, tmp_path):
         (f"{ENV} python setup.py develop\ncp {PRODUCT}/op.so .\n", [ERROR]),
         (f"C={OLD}\nnvcc k.cu -I$C/samples/common/inc -o libk.so\n", [UNSAFE]),
         (f"nvcc k.cu {OLD}/lib64/libcudart.so.10.1 -o libk.so\n", [UNSAFE]),
-        (f"C={OLD}\nexport LD_LIBRARY_PATH=$C/lib64\n{BUILD}python score_with_tf.py\n", [UNSAFE]),
+        (f"export CUDA_HOME={OLD}\nLD_LIBRARY_PATH=$CUDA_HOME/lib64 python tf.py\n{BUILD}", [UNSAFE]),
         (f"{BUILD}cp {PRODUCT}/*.so a\ncp {PRODUCT[:-1]}7/*.so b\n", [UNSAFE, UNSAFE]),
         (f"{BUILD}python2 setup.py build\ncp {PRODUCT}/*.so .\n", [UNSAFE]),
         (f"{BUILD}cp out/lib.linux-x86_64-3.6/op.cpython-36m-x86_64-linux-gnu.so .\n", [UNSAFE]),
@@ -163,6 +176,42 @@ def test_a_script_that_stays(script, expected, tmp_path):
 )
 def test_an_install_that_may_work_isolated(files, expected, tmp_path):
     assert left_in(tmp_path, {"make.sh": "pip install -e .\n", **files}) == expected
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fix"),
+    [
+        ("setup_requires=['pytest-runner', 'numpy>=1.16', 'Cython']", "safe"),
+        ("setup_requires=['setuptools_scm'], use_scm_version=True", "unsafe"),
+        ("setup_requires=['setuptools-git-versioning']", "unsafe"),
+        ("setup_requires=read('build.txt'), pbr=True", "unsafe"),
+    ],
+)
+def test_a_plug_in_that_only_isolation_fetches(arguments, fix, tmp_path):
+    script = SETUP.replace("setup(", f"setup({arguments}, ")
+    write(tmp_path, {**SOURCES, "setup.py": script, "make.sh": "pip install .\n"})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+
+
+def test_a_script_that_may_develop_with_what_pip_fetches(tmp_path):
+    script = (
+        "from setuptools import setup\ntry:\n    from torch.utils import cpp_extension\n"
+        "except ImportError:\n    pass\nsetup(setup_requires=['cython'])\n"
+    )
+    assert left_in(tmp_path, {"setup.py": script, "make.sh": "python setup.py develop\n"}) == [WARNING]
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "text", "fix"),
+    [
+        ("pip install -r", "requirements.txt", "torch==1.8.1+cu101\n", "unsafe"),
+        ("conda env create -f", "environment.yml", "dependencies:\n- pytorch=1.8.1\n", "unsafe"),
+        ("pip install -r", "requirements.txt", "# torch==1.8.1\nwarp-torch==1.0\n", "safe"),
+    ],
+)
+def test_the_toolkit_of_a_torch_that_the_script_installs(command, name, text, fix, tmp_path):
+    write(tmp_path, {**SOURCES, name: text, "make.sh": f"{command} {name}\nCUDA_HOME={OLD} {BUILD}"})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
 
 
 def test_a_requirement_of_another_table_is_not_one_of_the_build(tmp_path):

@@ -61,6 +61,27 @@ def test_an_include_folder_that_is_read_back(use, fix, tmp_path):
     assert findings(write(tmp_path, {"setup.py": script})) == [("build-include-path", "error", fix)]
 
 
+@pytest.mark.parametrize(
+    ("lines", "flags", "moves"),
+    [
+        ("own = ['-Ivendor']\nboth = {'cxx': [], 'nvcc': own + ['-O2']}", "both", True),
+        ("own = ['-I/usr/local/cuda/include', '-Ivendor']", "own", True),
+        ("own = ['-Ivendor']\nboth = ['-O2']\nif bundled:\n    both += own", "both", False),
+        ("own = ['-Ivendor']", "own if bundled else []", False),
+        ("modes = {'bundled': ['-Ivendor'], 'system': []}", "modes['system']", False),
+        ("both = {'nvcc': ['-Ivendor']}\nif system:\n    both['nvcc'] = []", "both", False),
+        ("own = ['-I/opt/eigen', '-Ivendor']", "own", False),
+        ("own = ['-I', '/opt/eigen', '-Ivendor']", "own", False),
+    ],
+)
+def test_a_flag_moves_only_if_the_same_headers_are_found(lines, flags, moves, tmp_path):
+    call = f"cpp_extension.CUDAExtension('m', ['k.cu'], extra_compile_args={flags})"
+    migrate(write(tmp_path, {"setup.py": f"{HEAD}{lines}\n{call}\n"}))
+    script = (tmp_path / "setup.py").read_text()
+    assert "os.path.abspath('vendor')" in script
+    assert ("include_dirs" in script) == moves
+
+
 def test_a_script_without_torch_stays(tmp_path):
     assert (
         findings(write(tmp_path, {"setup.py": "from setuptools import setup\nsetup(version='dev')\n"})) == []

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from tree_sitter import Node
@@ -20,7 +20,14 @@ from thc2aten.syntax.python.edits import line_break, operand, references, replac
 from thc2aten.syntax.python.names import binders
 from thc2aten.syntax.python.tree import ancestors, items, previous_item
 
-_LITERALS = ("list", "pair", "dictionary")
+_KEEP_EVERY_ENTRY = (
+    "list",
+    "list_splat",
+    "pair",
+    "dictionary",
+    "binary_operator",
+    "parenthesized_expression",
+)
 _COMPILER_OPTIONS = {"include_dirs", "extra_compile_args"}
 # The compiler, CUDA and torch bring these, and serve as long as a relative folder is not found.
 _SUPPLIED = (
@@ -41,6 +48,7 @@ _SUPPLIED_FOLDERS = (
     *("ATen/**/*.*h", "c10/**/*.h", "torch/csrc/**/*.h", "pybind11/*.h", "fmt/*.h"),
     *("thrust/*.h", "cub/*.cuh", "cub/block/*.cuh", "cub/device/*.cuh", "cuda/std/*"),
 )
+_TOOLKITS_FOLDER = re.compile(r"/cuda[\d.-]*/include/?$")
 _STAYS_A_FLAG = 'Under a folder with "arch" in its name, this flag keeps torch from choosing architectures'
 
 
@@ -78,7 +86,7 @@ def _relative_flags(script: Source, declared: list[Build]) -> Iterator[Site]:
         if not _hides_a_supplied_header(script, flag) and not _may_be_several(flag)
     }
     must_stay = _share_a_header(script, list(users)) or _reads_folders_back(script)
-    moved = [] if must_stay else _moved(script, moving)
+    moved = [] if must_stay or _would_overtake_a_flag(declared, users) else _moved(script, moving)
     if moved:
         yield _site(script, next(iter(moving)), moved)
     for flag in (flag for flag in users if not moved or flag not in moving):
@@ -227,17 +235,40 @@ def _can_move(flag: Value, build: Build) -> bool:
         return False
     names = {module[name] for name in module.nodes("identifier", within=flag.node)}
     variables = [flag.at(node) for name in names for node in references(module, name, flag.node)]
-    return call in ancestors(flag.node) or (_is_never_replaced(flag) and all(map(_is_constant, variables)))
+    if call in ancestors(flag.node):
+        return True
+    return _always_reaches(flag, build.call) and all(map(_is_constant, variables))
 
 
-def _is_never_replaced(flag: Value) -> bool:
-    """Whether it is written into a variable that has no other value, and is not one call's argument."""
-    module = flag.source.module
-    holder = next((outer for outer in ancestors(flag.node) if outer.type not in _LITERALS), None)
-    if not holder or holder.type != "assignment":
+def _always_reaches(entry: Value, call: Value) -> bool:
+    """Through sums and variables that have no other value, with no choice on the way."""
+    module = entry.source.module
+    holder = next(outer for outer in ancestors(entry.node) if outer.type not in _KEEP_EVERY_ENTRY)
+    if not set(guards.tests(entry)) <= set(guards.tests(call)):
         return False
-    setters = (each for own in binders(module, module.field(holder, "left")).values() for each in own)
-    return [each for each in setters if each.type != "augmented_assignment"] == [holder]
+    if holder.type == "keyword_argument":
+        return holder.parent == call.child("arguments").node
+    name = module.field(holder, "left")
+    setters = (each for own in binders(module, name).values() for each in own)
+    if holder.type != "assignment" or [s for s in setters if s.type != "augmented_assignment"] != [holder]:
+        return False
+    if any(module.field(other, "left").startswith(f"{name}[") for other in module.nodes("assignment")):
+        return False
+    later = (use for use in references(module, name) if use.start_byte > holder.end_byte)
+    return any(_always_reaches(entry.at(use), call) for use in later)
+
+
+def _would_overtake_a_flag(declared: list[Build], relative: Collection[Value]) -> bool:
+    """`include_dirs` goes ahead of every `-I`, whose folder may have a header of the same name."""
+    others = (flag for build in declared for flag in build.flags() if flag not in relative)
+    texts = (
+        text
+        for flag in others
+        for text in flow.strings(flag)
+        if text.startswith(_prefix(flag))
+        if text != "-I"
+    )
+    return not all(map(_TOOLKITS_FOLDER.search, texts))
 
 
 def _is_constant(variable: Value) -> bool:

@@ -1,15 +1,17 @@
 """Whether a command is known to run where the reading of its build file puts it."""
 
 import re
+from itertools import islice
 
 from thc2aten.project.jobs import Job
 from thc2aten.syntax.build.model import UNKNOWN, Command, Word
 
-# The ways in which a build file asks where it is.
-_OWN_FOLDER = re.compile(
-    r"\$\{?0|BASH_SOURCE|\b(?:dirname|pwd|PWD|CURDIR|MAKEFILE_LIST)\b|--show-toplevel"
-    r"|\b(?:CMAKE|PROJECT)_\w*(?:SOURCE|LIST)_DIR"
+# The ways in which a build file asks where it is, and where it runs.
+_OWN_PLACE = re.compile(
+    r"\$\{?0|BASH_SOURCE|MAKEFILE_LIST|CURDIR|--show-toplevel|\b(?:CMAKE|PROJECT)_\w*(?:SOURCE|LIST)_DIR"
 )
+_WORKING_FOLDER = re.compile(r"[$({`]+(?:shell +)?(?:pwd(?: -[LP])?|PWD)[)}`]?")
+_LEADS_ON = re.compile(r"""[)}`"']/[\w.]""")  # as in $(cd "$(dirname "$0")/../apex" && pwd)
 _FUNCTION = re.compile(r"function +([\w-]+)|([\w-]+) *\( *\)")
 
 
@@ -22,15 +24,22 @@ def is_guessed(job: Job, command: Command) -> bool:
         if other.program in ("cd", "pushd") and move.file is statement.file and move.start < statement.start:
             if all(block in statement.blocks for block in move.blocks if block.is_subshell):
                 paths += other.arguments
-    return any(map(_may_be_anywhere, paths)) or _is_called_from_elsewhere(job, command)
+    return any(_may_be_anywhere(job, path) for path in paths) or _is_called_from_elsewhere(job, command)
 
 
-def _may_be_anywhere(path: Word) -> bool:
+def _may_be_anywhere(job: Job, path: Word) -> bool:
     if not path.text.startswith(UNKNOWN):
         return False
     while path.parts:
         path = next(part for part in path.parts if part.text)
-    return not _OWN_FOLDER.search(path.written)
+    file = path.statement.file
+    if _WORKING_FOLDER.fullmatch(path.written):
+        there = (c for c in job.commands if c.statement.file is file and c.statement.end > path.start)
+        return any(command.folder != file.path.parent for command in islice(there, 1))
+    # One step back covers SELF=$(readlink -f "$0") with $(dirname "$SELF").
+    names = re.findall(r"\$[({]?(\w+)", path.written)
+    setters = [statement.text for statement in file.statements if statement.variable in names]
+    return not any(map(_OWN_PLACE.search, [path.written, *setters])) or bool(_LEADS_ON.search(path.written))
 
 
 def _is_called_from_elsewhere(job: Job, command: Command) -> bool:

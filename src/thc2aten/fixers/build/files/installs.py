@@ -8,7 +8,8 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.core.toml_files import read_toml
 from thc2aten.fixers.build.files import folders
 from thc2aten.fixers.build.files.common import assignments, site_at
-from thc2aten.project import Source
+from thc2aten.project import Source, flow
+from thc2aten.project.builds import setup_arguments
 from thc2aten.project.jobs import Job, python_script
 from thc2aten.project.routes import AS_DEVELOP_WAS
 from thc2aten.syntax.build import edits
@@ -22,6 +23,10 @@ _BASIC_REQUIREMENT = re.compile(r"(?i)(?:setuptools|wheel)(?![\w.-])")
 _WITHOUT_TORCH = re.compile(
     r"(?i)(?:setuptools(?:[-_]scm)?|wheel|pip|packaging|ninja|cmake|cython|cffi|pybind11|psutil"
     r"|(?:oldest-supported-)?numpy)(?![\w.-])"
+)
+# A build either does without these or fails. It would quietly pass over a plug-in such as setuptools_scm.
+_NO_PLUG_IN = re.compile(
+    r"(?i)(?:setuptools|wheel|packaging|pytest-runner|numpy|cython|cffi|pybind11|ninja|cmake|torch\w*)(?![\w.-])"
 )
 _NO_ISOLATION = re.compile(r"(?:PIP|UV)_NO_BUILD_ISOLATION")
 _C_SHELL = re.compile(r"(?m)(?:\A#!|^SHELL *:?=).*csh\b")  # which has no `NAME=value command`
@@ -52,13 +57,13 @@ def isolated_installs(job: Job) -> Iterator[Site]:
             continue
         is_python = command.program.startswith("python")
         if _PIP.fullmatch(command.program) or (is_python and command.texts[:2] == ["-m", "pip"]):
-            yield _unless_for_another(job, command, _pip_install(command, script))
+            yield _unless_for_another(job, command, _unless_it_fetches(script, _pip_install(command, script)))
         elif command.program in _OTHER_INSTALLERS:
             message = f"{command.program} may hide the installed torch from this build"
             site = site_at(command.statement, message, _flag(command))
             yield site._replace(safe=False, severity="warning")  # its own settings may say otherwise
         elif is_python and "develop" in command.texts:
-            yield _unless_for_another(job, command, _develop(command, script))
+            yield _unless_for_another(job, command, _unless_it_fetches(script, _develop(command, script)))
 
 
 def _unless_for_another(job: Job, command: Command, site: Site) -> Site:
@@ -67,6 +72,17 @@ def _unless_for_another(job: Job, command: Command, site: Site) -> Site:
         return site._replace(safe=False, severity="warning")
     rounds = (other for other in job.commands if other.statement is command.statement)  # of a loop
     return site if all(python_script(each) in job.scripts for each in rounds) else site._replace(safe=False)
+
+
+def _unless_it_fetches(script: Source, site: Site) -> Site:
+    """Without isolation, nothing fetches what `setup_requires` names."""
+    listed = (each for given in setup_arguments(script, "setup_requires") for each in flow.elements(given))
+    required = [text for each in listed for text in flow.strings(each) if not text.startswith(flow.UNKNOWN)]
+    if required and not _always_imports_torch(script):  # it may install today
+        return site._replace(safe=False, severity="warning")
+    if any(setup_arguments(script, "use_scm_version", "pbr")) or not all(map(_NO_PLUG_IN.match, required)):
+        return site._replace(safe=False, message=f"{site.message}; install its `setup_requires` first")
+    return site
 
 
 def _build_system(script: Source) -> dict[str, object]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from thc2aten.core.model import Site
 from thc2aten.fixers.build.dropped import NVTX_2, is_dropped, may_be_needed
 from thc2aten.fixers.build.files.common import compilers, downloads_libtorch, site_at
-from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
+from thc2aten.fixers.build.flags import DROPPED_LIBRARIES, PASS_ON
 from thc2aten.project.jobs import Job, commands, jobs, outputs
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import edits
@@ -18,7 +18,8 @@ _LIBRARY = re.compile(r"-l(?:CUDA::|\0\{CUDA_)?(\w+?)(?:_LIBRARY\})?|.*/lib(\w+)
 _HAS_CUDA_HEADERS = re.compile(r"CUDA::(?!nvToolsExt|cublas_device)|TORCH_LIBRARIES|^torch$|\.cu$")
 _TORCH_SOURCES = re.compile(r"(?i)(?:^|/)(?:pytorch|aten|caffe2)(?:/|$)")
 _TAKES_A_LIST = re.compile(r"(?i)(?:\w*link_(?:libraries|options)|set|list|message)\s*\(")
-_TAKES_THE_NEXT = ("-Xlinker", "-loptimized", "-ldebug", "-lgeneral")  # the last three are CMake's keywords
+# The last three are CMake's keywords.
+_TAKES_THE_NEXT = (*PASS_ON, "-Xlinker", "--linker-options", "-loptimized", "-ldebug", "-lgeneral")
 
 
 def dropped_libraries(job: Job, cuda: Toolkit) -> Iterator[Site]:

@@ -23,6 +23,8 @@ _READ_BY_BUILDS = re.compile(
     r"|CUDACXX|CUDA_BIN_PATH|CUDA_NVCC_\w+|CMAKE_CUDA_COMPILER|CMAKE_\w+_FLAGS|CMAKE_PREFIX_PATH"
 )
 _SEARCH_PATH = re.compile(r"C?PATH|(?:LD_)?LIBRARY_PATH|C(?:PLUS)?_INCLUDE_PATH|CMAKE_PREFIX_PATH")
+_FOLDER_FLAGS = re.compile(r"(?:C|CXX|CPP|LD)FLAGS")
+_TORCH_PIN = re.compile(r"(?m)^[^#\n]*?(?<![\w-])(?:py)?torch *(?:==?|~=|<=?) *\d")
 _SETTING = re.compile(rf"(?:-D)?(?:{_READ_BY_BUILDS.pattern}|NVCC)(?::\w+)?=|-[IL]")
 # What every toolkit has below its folder. `samples` is gone, and `libcudart.so.10.1` is that of one release.
 _IN_EVERY_TOOLKIT = re.compile(r"/*(?:(?:bin|include|lib|lib64|nvvm|targets|extras)(?:/(?!.*\.so\.\d).*)?)?")
@@ -55,12 +57,12 @@ def toolkit_paths(job: Job, cuda: Toolkit) -> Iterator[Site]:
         message = f"this path is that of CUDA {'.'.join(map(str, mention.version))}"
         fix = [edits.edit(word, "/usr/local/cuda")] if readers.alone_read(word) else []
         site = site_at(word, message, fix)
-        if mention.version >= _OLDEST or conditions or _may_be_passed_over(job, same):
+        if mention.version >= _OLDEST or conditions or _may_be_passed_over(job, readers, same):
             yield site._replace(safe=False, severity="warning")
         else:
             is_toolkit = any(other.is_toolkit for other in mentions if other.word.text == word.text)
             needs_this_one = _takes_its_own_files(job, word.text) or _serves_another_program(job)
-            needs_this_one = needs_this_one or _is_asked_for(job, mention)
+            needs_this_one = needs_this_one or _is_asked_for(job, mention) or _installs_a_torch(job)
             yield site._replace(safe=is_whole and is_toolkit and not has_rival and not needs_this_one)
 
 
@@ -75,9 +77,21 @@ def _is_asked_for(job: Job, mention: _Mention) -> bool:
     return False
 
 
-def _may_be_passed_over(job: Job, mentions: list[Word]) -> bool:
+def _installs_a_torch(job: Job) -> bool:
+    """Of one release, named on the line or in a file of requirements. That torch needs its own toolkit."""
+    for command in (command for command in job.commands if not _only_prints(command)):
+        paths = (
+            command.path(word) for word in command.arguments if word.text.endswith((".txt", ".yml", ".yaml"))
+        )
+        listed = (source.text for source in job.project.sources(filter(job.project.holds, paths)))
+        if any(map(_TORCH_PIN.search, (*command.texts, *listed))):
+            return True
+    return False
+
+
+def _may_be_passed_over(job: Job, readers: "_Readers", mentions: list[Word]) -> bool:
     """A search skips a folder that is gone. A live one in its place would hide the toolkit that serves."""
-    if all(_SEARCH_PATH.fullmatch(_variable_of(word)) for word in mentions):
+    if all(_SEARCH_PATH.fullmatch(_variable_of(word)) or readers.only_search(word) for word in mentions):
         return True
     if _only_adds_folders(job, mentions):
         return True
@@ -172,6 +186,12 @@ class _Readers:
         """Whether nothing but builds and messages gets it."""
         ends = self._ends(path)
         return all(end and (self._is_build(end) or end.statement in self.messages) for end in ends)
+
+    def only_search(self, path: Word) -> bool:
+        """Whether all that gets it is a search path, or flags that only the environment hands on."""
+        ends = (end for end in self._ends(path) if not end or end.statement not in self.messages)
+        variables = (end.statement.variable if end else "" for end in ends)
+        return all(_SEARCH_PATH.fullmatch(name) or _FOLDER_FLAGS.fullmatch(name) for name in variables)
 
     def _is_build(self, word: Word) -> bool:
         statement = word.statement
