@@ -89,12 +89,36 @@ WORKING = {
         **shell("export TORCH_CUDA_ARCH_LIST=8.6"),
         **script(f"flags = []\nlowest = float({LIST})"),
     },
+    "list that a shell parses": {
+        **script(f'{LIST} = "8.6"\nflags = []'),
+        "kernels.sh": "nvcc -arch=sm_${TORCH_CUDA_ARCH_LIST/./} -c k.cu\n",
+    },
+    "list that Make parses": {
+        **script(f'{LIST} = "8.6"\nflags = []'),
+        "Makefile": "k.o:\n\tnvcc -arch=sm_$(subst .,,$(TORCH_CUDA_ARCH_LIST)) -c k.cu\n",
+    },
+    "list that CMake parses": {
+        **shell("export TORCH_CUDA_ARCH_LIST=8.6"),
+        **cmake('string(REPLACE "." "" CMAKE_CUDA_ARCHITECTURES $ENV{TORCH_CUDA_ARCH_LIST})\n'),
+    },
+    "csh": shell(f"#!/bin/csh\nnvcc {SM_86} -c k.cu"),
+    "globbed sources without torch": {
+        "plain/setup.py": f'{IMPORTS}CppExtension("p", glob("*.cpp"), extra_compile_args=["-std=c++11"])\n',
+        "plain/plain.cpp": "void f() throw(int);\n",
+    },
+    "sources without torch in a variable": {
+        "setup.py": f'{IMPORTS}S = ["plain.cpp"]\ne = CppExtension("op", ["op.cpp"])\n'
+        'p = CppExtension("plain", S, extra_compile_args=["-std=c++11"])\n',
+        "plain.cpp": "void f() throw(int);\n",
+    },
     "sources without torch": {
         "setup.py": f'{IMPORTS}e = CppExtension("plain", ["plain.cpp"], extra_compile_args=["-std=c++11"])\n',
         "plain.cpp": "void f() throw(int);\n",
     },
 }
 BROKEN = {
+    "warps in step": script('flags = ["-gencode", "arch=compute_60,code=sm_70"]'),
+    "warps in step for Make": make("F = -gencode arch=compute_60,code=sm_75"),
     "list indexed in a message": script(f"archs = [60, 70, 80]\n{EACH}\nprint(archs[2])"),
     "flag in two strings": script('flags = ["-gencode", "arch=compute_70," "code=sm_70"]'),
     "command for C too": shell("gcc -Werror -I$TORCH -shared util.c op.cpp -o op.so -ltorch"),
@@ -141,6 +165,26 @@ BROKEN = {
     },
 }
 MENDED = {
+    "Pascal's own code": (make("F = -gencode arch=compute_60,code=sm_61"), "arch=compute_75"),
+    "list that a shell shows": (
+        {**script(f'{LIST} = "8.6"\nflags = []'), "show.sh": "echo $TORCH_CUDA_ARCH_LIST\n"},
+        '"8.6+PTX"',
+    ),
+    "list that CMake hands to torch": (
+        {
+            **shell("export TORCH_CUDA_ARCH_LIST=8.6\ncmake ."),
+            **cmake("set(TORCH_CUDA_ARCH_LIST $ENV{TORCH_CUDA_ARCH_LIST})\n"),
+        },
+        "8.6+PTX",
+    ),
+    "an untraced source with torch": (
+        {
+            "setup.py": f'{IMPORTS}e = CppExtension("op", ["a.cpp"] + more(), '
+            'extra_compile_args=["-g", "-std=c++11"])\n',
+            "a.cpp": "",
+        },
+        '["-g"]',
+    ),
     "renamed GPU": (script('flags = ["-arch=sm_101"]'), '["-arch=sm_110"]'),
     "renamed GPU in a list": (shell('export TORCH_CUDA_ARCH_LIST="7.2;8.7;10.1"'), '"8.7;11.0+PTX"'),
     "renamed specific GPU": (shell('export TORCH_CUDA_ARCH_LIST="9.0a;10.1a"'), '"9.0a;11.0a"'),

@@ -78,3 +78,33 @@ def test_a_subdirectory_that_cannot_be_read_keeps_its_standard(folder, keeps, tm
     after = migrated(tmp_path, "CMakeLists.txt", before)
     assert after.startswith(before) == keeps
     assert plan(tmp_path).findings == []
+
+
+@pytest.mark.parametrize(
+    ("other", "keeps"),
+    [
+        ("CPMAddPackage(NAME old)", True),
+        ("catkin_add_gtest(tool tool.cpp)", True),
+        ("catkin_add_gtest(check op.cpp)", False),
+    ],
+)
+def test_an_unseen_target_without_torch_keeps_its_standard(other, keeps, tmp_path):
+    before = f"set(CMAKE_CXX_STANDARD 11)\n{other}\n{FIND}{TARGET}"
+    assert migrated(tmp_path, "CMakeLists.txt", before).startswith(before) == keeps
+    assert plan(tmp_path).findings == []
+
+
+@pytest.mark.parametrize(
+    ("pin", "tool", "keeps"),
+    [
+        ("CXX = g++ -std=c++11", "tool: tool.o", True),
+        ("CXXFLAGS = -std=c++11", "OBJECTS = tool.o\nprogram: $(OBJECTS)", True),
+        ("CXXFLAGS = -std=c++11", "TOOLS = $(wildcard t*.cpp)\ntools: $(TOOLS:.cpp=)", True),
+        ("CXXFLAGS = -std=c++11", "clean:\n\trm *.o", False),
+    ],
+)
+def test_a_built_in_rule_keeps_its_standard(pin, tool, keeps, tmp_path):
+    before = f"{pin}\nop.so: op.cpp\n\t$(CXX) $(CXXFLAGS) -shared op.cpp -o $@\n{tool}\n"
+    after = migrated(tmp_path, "Makefile", before)
+    assert (pin in after) == keeps
+    assert "-std=c++$(TORCH_CXX_STANDARD)" in after

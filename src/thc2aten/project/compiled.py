@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from thc2aten.project import builds, flow
@@ -19,9 +19,14 @@ _TAKING_AWAY = ("remove", "pop", "filter", "difference")
 
 def by_script(script: Source) -> list[Path]:
     """The sources of its torch extensions. One that cannot be traced, or may be filtered out, is left out."""
+    return by_builds(script, builds.builds(script))
+
+
+def by_builds(script: Source, chosen: Iterable[builds.Build]) -> list[Path]:
+    """The same for some of its extensions."""
     found: dict[Path, None] = {}
     seen: set[flow.Key] = set()
-    for build in builds.builds(script):
+    for build in chosen:
         positional, keywords = script.module.arguments(build.call.node)
         given = [keywords["sources"]] if "sources" in keywords else positional[1:2]
         if build.is_torch and given and not guards.guard(script.module, build.call.node):
@@ -41,6 +46,12 @@ def by_build_files(project: Project) -> list[Path]:
                 yield from jobs.compiled(project, command)
 
     return project.remember("compiled by build files", lambda: list(dict.fromkeys(find())))
+
+
+def untraced(script: Source) -> list[Path]:
+    """The sources below a script that none of its extensions is seen to compile, and so any of them may."""
+    traced = set(by_script(script))
+    return [path for path in _units_under(script.project, script.path.parent) if path not in traced]
 
 
 def _patterns(value: Value, seen: set[flow.Key]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from thc2aten.fixers.build import flags, guards
 from thc2aten.fixers.build.compilations import Compilation, Verdict, sites
 from thc2aten.fixers.build.flags import Mend
 from thc2aten.project import Project, Source, compiled, flow
-from thc2aten.project.builds import setup_arguments
+from thc2aten.project.builds import Build, setup_arguments
 from thc2aten.syntax.python.edits import references
 
 _OLD_TORCH = "With no -std flag, torch 1.13 would fall back to C++14"
@@ -68,19 +68,28 @@ def _for_plain_kernels(compilation: Compilation) -> set[flow.Key]:
 
 
 def _lacks_torchs_headers(compilation: Compilation) -> bool:
-    """Whether all its sources are named, and none includes a header that needs a new standard."""
+    """Whether no source that it may compile includes a header that needs a new standard."""
     script, build = compilation.script, compilation.build
     if not build or "load_inline" in build.builders:
         return False
+    paths = _named_sources(script, build)
+    if not paths and (traced := compiled.by_builds(script, [build])):
+        paths = traced + compiled.untraced(script)
+    sources = script.project.sources(paths)
+    return bool(paths) and not any(source.sees_header(flags.needs_new_standard) for source in sources)
+
+
+def _named_sources(script: Source, build: Build) -> list[Path]:
+    """Empty unless the call names them all."""
     positional, keywords = script.module.arguments(build.call.node)
     given = [keywords["sources"]] if "sources" in keywords else positional[1:2]
-    listed = [element for node in given for element in flow.elements(build.call.at(node))]
-    if not listed or any(node.type != "list" for node in given):
-        return False
+    listed = [
+        element for node in given if node.type == "list" for element in flow.elements(build.call.at(node))
+    ]
     paths = [script.path.parent / name for element in listed for name in flow.strings(element)]
-    if any(flow.UNKNOWN in str(path) or not script.project.holds(path) for path in paths):
-        return False
-    return not any(source.sees_header(flags.needs_new_standard) for source in script.project.sources(paths))
+    return (
+        paths if all(flow.UNKNOWN not in str(path) and script.project.holds(path) for path in paths) else []
+    )
 
 
 def _torch_adds_flags(compilation: Compilation) -> bool:

@@ -26,7 +26,7 @@ _CMAKE_DEFINITION = re.compile(
     r"""(?P<list>"[^"]*"|'[^']*'|[\w.+;-]+(?![\w.+;-]|\\;))"""
 )
 # After these, a word in brackets that matches no file vanishes or stops the script.
-_STRICT_GLOBS = re.compile(r"shopt +-s .*(?:null|fail)glob|\A#!.*zsh")
+_STRICT_GLOBS = re.compile(r"shopt +-s .*(?:null|fail)glob|\A#!.*[zc]sh")
 
 
 def sites(job: Job, cuda: Toolkit) -> Iterator[Site]:
@@ -67,7 +67,7 @@ def _doubt(project: Project, file: BuildFile, changes: Mapping[Word, str]) -> st
     for word, text in changes.items():
         is_value, gains_ptx = targets.is_value(word.written), targets.gains_torchs_ptx(word.written, text)
         change = other_uses.Change(word, is_value, gains_ptx=gains_ptx, is_removed=not text)
-        is_parsed = gains_ptx and script_uses.parse_torchs_list(project)
+        is_parsed = gains_ptx and other_uses.parse_torchs_list(project)
         if is_parsed or not other_uses.are_understood(project, change):
             return f"the build has other uses for the {'number' if is_value else 'flag'}"
         if targets.gains_ptx(word.written, text) and any("cubin" in other.text.lower() for other in files):

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
+from functools import cached_property
+from glob import escape
+from os.path import splitext
 from typing import NamedTuple
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.build.files import dead_flags
 from thc2aten.fixers.build.files.common import compilers
-from thc2aten.project import Project
+from thc2aten.fixers.build.gpus import script_uses
+from thc2aten.project import Project, arch_variable
 from thc2aten.project.jobs import Job, compiled, jobs
 from thc2aten.syntax import layout
 from thc2aten.syntax.build.model import BuildFile, Command, Reference, Statement, Word
@@ -32,7 +35,7 @@ _CMAKE_KEEPS = re.compile(
 )
 _CMAKE_REPLACES = re.compile(r'(?i)string\s*\(\s*REPLACE\s+"([ ;]|[-/][OWgM]\w*)"\s+"[^"]*"\s+(\w+)\s')
 _BUILD_TOOLS = ("make", "gmake", "cmake", "cmake3", "configure", "meson", "ninja")
-_OF_BUILT_IN_RULES = ("CXXFLAGS", "CPPFLAGS")
+_OF_BUILT_IN_RULES = ("CXX", "CXXFLAGS", "CPPFLAGS")
 
 
 class _Holder(NamedTuple):
@@ -61,11 +64,30 @@ def are_understood(project: Project, change: Change) -> bool:
     is_emptied = change.is_removed and all(
         w.place == change.word.place or w.variable for w in statement.words
     )
-    build = project.remember(("uses", statement.file), lambda: _Build(project, statement.file))
-    pending = [_Holder(name, is_value) for name in names if name]
+    holders = [_Holder(name, is_value) for name in names if name]
+    return _can_follow(project, holders, change._replace(is_removed=is_emptied))
+
+
+def parse_torchs_list(project: Project) -> bool:
+    """Whether a build file or a script that knows nothing of `+PTX` takes TORCH_CUDA_ARCH_LIST apart."""
+    name = arch_variable.NAME
+    for file in {file for job in jobs(project) for file in job.files.values()}:
+        if name in file.text and "PTX" not in file.text:
+            readers = (w for s in file.statements for w in s.words if name in w.written)
+            sets_it = f"{name}:=" in file.text or any(s.variable == name for s in file.statements)
+            if (word := next(readers, None)) and not sets_it:
+                if not _can_follow(project, [_Holder(name, is_value=True)], Change(word, gains_ptx=True)):
+                    return True
+    return script_uses.parse_torchs_list(project)
+
+
+def _can_follow(project: Project, holders: list[_Holder], change: Change) -> bool:
+    file = change.word.statement.file
+    build = project.remember(("uses", file), lambda: _Build(project, file))
+    pending = list(holders)
     try:
         for holder in pending:
-            for receiver in build.receivers(holder, change._replace(is_removed=is_emptied)):
+            for receiver in build.receivers(holder, change):
                 if receiver.name and receiver not in pending:
                     pending.append(receiver)
     except _UnknownUse:
@@ -104,7 +126,7 @@ class _Build:
             raise _UnknownUse
         if change.is_for_torch and self._is_read_unseen(holder.name):
             raise _UnknownUse
-        reading = re.compile(rf"\$[({{]?[#!]?{name}\b")
+        reading = re.compile(rf"\$(?:ENV)?[({{]?[#!]?{name}\b")
         for statement in self.statements:
             if holder.name not in statement.text or _is_shown(statement):
                 continue
@@ -120,6 +142,8 @@ class _Build:
 
     def _from_function(self, statement: Statement, reading: re.Match[str], holder: _Holder) -> _Holder:
         text = statement.file.text
+        if reading[0].startswith("$ENV") and statement.variable == holder.name:
+            return holder
         is_whole = text.startswith(("))", "}}", "})"), reading.end())
         if is_whole and not holder.is_value and _HANDS_ON.search(text, statement.start, reading.start()):
             if statement.variable or statement in self.compiling:
@@ -169,17 +193,24 @@ class _Build:
         exported = (s for s in self.statements if s.is_exported or s.text.startswith("export "))
         if self.unfollowed and any(name in (s.variable, *s.text.split()) for s in exported):
             return True
-        if name not in _OF_BUILT_IN_RULES:
-            return False
+        return name in _OF_BUILT_IN_RULES and self._leaves_a_source_to_make
+
+    @cached_property
+    def _leaves_a_source_to_make(self) -> bool:
+        """Whether a Makefile names a source, or its product, that no recipe is seen to compile."""
         seen = {path for job in self.jobs for c in job.commands for path in compiled(self.project, c)}
-        rules = (statement for statement in self.statements if statement.kind == "rule")
-        named = {
-            rule.file.path.parent / Path(word.text).parent / Path(word.text).stem
-            for rule in rules
-            for word in (*rule.words, *rule.prerequisites)
-        }
         sources = (path for path in self.project.files("c++") if path.suffix in (".cpp", ".cc"))
-        return any(path.with_suffix("") in named and path not in seen for path in sources)
+        unseen = {path.with_suffix("") for path in sources if path not in seen}
+        for statement in self.statements:
+            if statement.file.language == "make" and not statement.rule:
+                folder = statement.file.path.parent
+                for word in (*dead_flags.pieces(statement), *statement.prerequisites):
+                    stem = splitext(word.text)[0]
+                    if folder / stem in unseen:
+                        return True
+                    if "*" in stem and any(path.match(f"{escape(str(folder))}/{stem}") for path in unseen):
+                        return True
+        return False
 
 
 def _is_unfollowed(job: Job, command: Command) -> bool:

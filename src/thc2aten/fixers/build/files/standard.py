@@ -18,7 +18,7 @@ from thc2aten.fixers.build.files.asking_torch import (
 )
 from thc2aten.fixers.build.files.common import compilers, downloads_libtorch, site_at
 from thc2aten.project import legacy
-from thc2aten.project.jobs import Job, compiled
+from thc2aten.project.jobs import Job, compiled, uses_torch
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import cmake, edits
 from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word
@@ -30,6 +30,7 @@ _BELOW_20 = f"{_BELOW_17}|1[7z]"
 _AHEAD_OF_PROPERTIES = re.compile(r"CMAKE_(?:CXX|CUDA)_(?:STANDARD|FLAGS\w*)")
 _BEYOND_TORCH = re.compile(r"-std=c\+\+2[3-9]")
 _READS_A_FILE = re.compile(r"^@|^--options-file|\b(?:cat|file <) ")
+_WRAPS_A_TARGET = re.compile(r"\w+_add_(?:executable|library|g?test)")
 _STANDARD_VARIABLES = ("CMAKE_CXX_STANDARD", "CMAKE_CUDA_STANDARD")
 _OLD_TORCH = "Torch 1.13 would give C++14 in place of C++17"
 _SHARED = "the flag may have other uses than in torch's build"
@@ -196,7 +197,20 @@ def _builds_a_vendored_library(job: Job) -> bool:
         elif command.head.text.lower() == "add_library" and command not in job.against_torch:
             if any(map(command.folder.is_relative_to, vendored)) and compiled(job.project, command):
                 return True
+        elif _makes_an_unseen_target_without_torch(job, command):
+            return True
     return False
+
+
+def _makes_an_unseen_target_without_torch(job: Job, command: Command) -> bool:
+    """A package manager's command, or a wrapper such as `catkin_add_gtest`."""
+    if command.program == "cpmaddpackage":
+        return True
+    if not _WRAPS_A_TARGET.fullmatch(command.program):
+        return False
+    target = command._replace(program=cmake.COMPILER)
+    is_seen = any(other.statement is command.statement for other in compilers(job))
+    return not is_seen and bool(compiled(job.project, target)) and not uses_torch(job.project, target)
 
 
 def _may_have_unseen_pin(job: Job, command: Command) -> bool:

@@ -18,6 +18,7 @@ from thc2aten.project.toolkit import Toolkit
 Word = TypeVar("Word", bound=Hashable)
 
 _NO_PTX = "this list of architectures has no PTX, so newer GPUs get no kernel"
+_IN_STEP = "the kernels may count on its warps running in step"
 _FAMILIES = (50, 60, 70, 80, 90, 100)  # the first architecture of each
 _HOPPER = 90  # a list that stops short of it shuts out GPUs that are in common use
 _NEWEST_FAMILY = 120  # PTX from here on would reach no further GPU
@@ -167,6 +168,8 @@ class Mender(Generic[Word]):
             return Mend(dead[0].word, {}, message, False, is_sure)
         if not is_sure:
             return Mend(dead[0].word, changes, f"{message}, if this list is meant for it", False, False, note)
+        if any(targets.keeps_warps_in_step(self.written(entry.word)) for entry in dead):
+            return Mend(dead[0].word, changes, f"{message}, and {_IN_STEP}", False, True, note)
         if not is_open and all(map(self._is_dead, left)):
             return Mend(dead[0].word, changes, f"{message}, and {_NO_PTX}", False, True, note)
         return Mend(

@@ -100,6 +100,11 @@ def _nvcc_target(value: str, implies_ptx: bool) -> Target:
     return Target("nvcc", numbers, has_ptx, is_specific=bool(re.search(r"_\d+[af]\b", value)))
 
 
+def keeps_warps_in_step(written: str) -> bool:
+    """Whether it is CUDA's way to turn off independent thread scheduling, which no live target can."""
+    return bool(re.search(r"arch=compute_60,code=sm_[7-9]\d", written))
+
+
 def chooses_gpus(word: str) -> bool:
     """Whether a word is meant to choose GPUs, for nvcc or for HIP."""
     return word in _OPTIONS or word.startswith("--offload-arch=") or any(nvcc_flags([word]))
