@@ -149,7 +149,7 @@ FIXED = {
     "an allocation whose check exits": (
         THC + "#define CHECK(e) if ((e) != cudaSuccess) exit(1)\n"
         "void f(void* p) { CHECK(THCudaMalloc(state, &p, 4)); }",
-        "{ p = c10::",
+        "{ CHECK((p = c10::",
     ),
     "a set-up beside a tensor": (
         THC + f"void* get(at::Tensor x) {{ return THCudaMalloc({INIT}, 4); }}",

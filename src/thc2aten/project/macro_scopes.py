@@ -140,3 +140,15 @@ def has_hidden_uses(source: Source, declared: Declaration) -> bool:
         return source.expansion(word for word in sorted(used) if any(source.macros(word)))
 
     return declared.name in source.project.remember((scope, "free names"), free_names)
+
+
+def uses_in_macros(source: Source, declared: Declaration) -> Iterator[tuple[Source, Node]]:
+    """The mentions of a variable in the bodies of the macros that its scope uses, however indirectly."""
+    pending = sorted(words_of(scopes.scope_of(declared).spelling))
+    for word in pending:
+        for owner, macro in source.macros(word):
+            free = words_of(owner.code.spelling(*macro.body)) - set(macro.parameters or ())
+            pending += sorted(free - set(pending))
+            for offset in owner.code.find(declared.name, macro.body) if declared.name in free else ():
+                if not owner.code.is_member(offset) and not scopes.lookup(owner.code.at(offset)):
+                    yield owner, owner.code.at(offset)

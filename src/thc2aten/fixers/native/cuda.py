@@ -75,10 +75,8 @@ def cuda_property(source: Source, settings: Settings) -> Iterator[Site]:
         message = f"the field {name.text} is gone"
         if name.text == "memoryType":  # it told host from device for managed memory too
             has_managed = any(map(source.project.mentioning, _MANAGED))
-            # The query used to fail for unregistered memory, so "not host" meant device.
-            other = nodes.other_operand(nodes.whole_name(name), "==", "!=")
-            asks_for_device = other is not None and other.spelling == "cudaMemoryTypeDevice"
-            yield Site(name.start, [replace(name, "type")], message, safe=asks_for_device and not has_managed)
+            is_safe = _only_asks_for_device(nodes.whole_name(name)) and not has_managed
+            yield Site(name.start, [replace(name, "type")], message, is_safe)
         elif name.text in _ATTRIBUTES and _takes_cpp(source) and not nodes.is_written(nodes.whole_name(name)):
             device = "" if is_torchs else _queried_device(owner)
             arguments = ", ".join(filter(None, (f"cudaDevAttr{_ATTRIBUTES[name.text]}", device)))
@@ -86,6 +84,20 @@ def cuda_property(source: Source, settings: Settings) -> Iterator[Site]:
             yield Site(name.start, [edit], message, safe=device is not None, includes=["thc2aten_cuda.h"])
         else:
             yield Site(name.start, message=message)
+
+
+def _only_asks_for_device(field: Node) -> bool:
+    """Whether a failed query and pinned memory get one answer. Pageable memory no longer fails the query."""
+    other, function = nodes.other_operand(field, "=="), function_at(field)
+    if not other or other.spelling != "cudaMemoryTypeDevice" or not other.parent or not function:
+        return False
+    test = nodes.with_parentheses(other.parent)
+    if beside := nodes.other_operand(test, "&&"):
+        sides = nodes.bare(beside)
+        return sides.operator == "==" and any(each.spelling == "cudaSuccess" for each in sides.children)
+    others = (each for each in function.node.walk("return_statement") if not each.holds(test))
+    values = {value.spelling for each in others for value in each.children}
+    return bool(test.inside("return_statement")) and values <= {"false", "0"}
 
 
 def _takes_cpp(source: Source) -> bool:
@@ -103,7 +115,7 @@ def _queried_device(properties: Node) -> str | None:
     call = nodes.argument_of(address)[0] if address else None
     if not call or call.name != "cudaGetDeviceProperties" or len(call.arguments) != 2:
         return None
-    if not _still_names_it(call, properties):
+    if not _still_names_it(call, properties) or _may_stay_unfilled(call, properties):
         return None
     loops = [outer for outer in properties.enclosing() if outer.kind in _LOOPS and not outer.holds(call.node)]
     device, between = call.arguments[1], Span(call.end, loops[-1].end if loops else properties.start)
@@ -116,6 +128,15 @@ def _queried_device(properties: Node) -> str | None:
     block = next(outer for outer in call.node.enclosing() if outer.kind == "compound_statement")
     is_kept = block.holds(properties) and not any(map(nodes.is_written, numbers))
     return device.text if is_kept and can_repeat(device) else None
+
+
+def _may_stay_unfilled(query: Call, use: Node) -> bool:
+    """Whether the query may be skipped, or may fail and leave values that the code counts on."""
+    block = query.node.statement.parent
+    if not block or block.kind != "compound_statement":
+        return not query.node.statement.holds(use)
+    declared = scopes.variable(use)
+    return bool(declared and declared.initializer) and not nodes.argument_of(query.node)[0]
 
 
 def _still_names_it(query: Call, use: Node) -> bool:
@@ -179,7 +200,11 @@ def _keeps_result_type(source: Source, base: Node, functor: Node) -> bool:
     """
     body, stated = functor.child("body"), nodes.template_arguments(base)[-1:]
     members = scopes.declared_in(body.children) if body else ()
-    returned = {each.type_name + "*" * each.pointers for each in members if each.name == "operator()"}
+    returned = {
+        each.type_name + "*" * each.pointers + "&" * (each.declarator.kind == "reference_declarator")
+        for each in members
+        if each.name == "operator()"
+    }
     if returned == {each.spelling for each in stated}:
         return True
     name = functor.child("name")

@@ -22,6 +22,7 @@ from thc2aten.syntax.cpp import (
     nodes,
     replace,
     scopes,
+    words_of,
 )
 
 _ALLOCATOR = "c10::cuda::CUDACachingAllocator"
@@ -33,8 +34,9 @@ _STATUS_CHECKS = {
     "THCusparseCheck": "TORCH_CUDASPARSE_CHECK",
 }
 
-# A macro or function that comes to one of these tests a CUDA status.
-_TESTS_STATUS = {"THCudaCheck", "C10_CUDA_CHECK", "AT_CUDA_CHECK", "cudaSuccess", "cudaGetErrorString"}
+# These do nothing but throw on a failure. A project's own check may do more.
+_TORCHS_CHECKS = {"THCudaCheck", "C10_CUDA_CHECK", "AT_CUDA_CHECK"}
+_FATAL = _TORCHS_CHECKS | {"exit", "abort", "throw", "assert", "TORCH_CHECK", "AT_ERROR", "THError"}
 _JUMPS = {"return", "goto", "break", "continue"}
 
 
@@ -44,7 +46,9 @@ def thc_cuda_check(source: Source, call: Call, settings: Settings) -> Iterator[S
     if source.is_read_as_c(call.start) or (inner and inner.name in ("THCudaMalloc", "THCudaFree")):
         return  # the check goes with the call
     successor = _STATUS_CHECKS[call.name]
-    if nodes.statement_of(call.node) and not _is_macros_value(source, call.node):
+    if "__err" in words_of(call.argument_list.spelling):
+        yield Site(call.start, (), f"rename __err, which {successor} would hide with its own")
+    elif nodes.statement_of(call.node) and not _is_macros_value(source, call.node):
         header = legacy.header_table().needs[successor][""]
         edit = replace(call.identifier, successor)
         yield Site(call.start, [edit], f"{call.name} becomes {successor}", includes=[header])
@@ -103,9 +107,7 @@ def thc_malloc(source: Source, call: Call, settings: Settings) -> Iterator[Site]
     # These returned a status, and now throw instead.
     check, _ = argument_of(call.node)
     gives_up = bool(check and _gives_up_on_failure(source, check))
-    is_tested = (
-        check and gives_up and len(check.arguments) == 1 and source.expansion([check.name]) & _TESTS_STATUS
-    )
+    is_tested = check and gives_up and source.expansion([check.name]) <= _TORCHS_CHECKS
     whole = check.node if check and is_tested else call.node
     if call.name == "THCudaFree":
         text = f"{_ALLOCATOR}::raw_delete({arguments[1].text})"
@@ -121,11 +123,14 @@ def thc_malloc(source: Source, call: Call, settings: Settings) -> Iterator[Site]
 
 
 def _gives_up_on_failure(source: Source, check: Call) -> bool:
-    """Whether what takes a status can steer its caller neither by a result nor by a jump."""
+    """Whether what takes a status stops on a failure, and steers its caller by neither result nor jump."""
     if check.name in _STATUS_CHECKS:
         return True
     is_statement = nodes.statement_of(check.node) and not _is_macros_value(source, check.node)
-    return bool(is_statement) and not source.expansion([check.name]) & _JUMPS
+    words = source.expansion([check.name])
+    bodies = (each.body for word in sorted(words) for _, each in source.declarations(word) if each.body)
+    is_fatal = words & _FATAL or any(words_of(body.spelling) & _FATAL for body in bodies)
+    return bool(is_statement and is_fatal) and not words & _JUMPS
 
 
 def _is_status_read(source: Source, whole: Node, is_tested: bool) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, applies, on_file
 from thc2aten.project import Source, types
+from thc2aten.project.macro_scopes import uses_in_macros
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import (
     Call,
@@ -107,13 +108,13 @@ def thc_state(source: Source, settings: Settings) -> Iterator[Site]:
             continue
         if declared.owner and _may_be_filled_by_position(source, declared.owner):
             continue
-        if edits := _without_variable(source, declared):
+        if edits := _without_variable(source, declared, settings):
             yield Site(name.start, edits)
         elif declared.initializer and sets_up_allocator(source, declared.initializer):
             yield Site(name.start, message="call lazyInitCUDA() ahead of the first allocation, and drop this")
     for call in source.calls(*(f".{getter}" for getter in _GETTERS)):
         if (variable := scopes.assigned_variable(call.node)) and variable.type_name == "auto":
-            edits = _without_variable(source, variable)
+            edits = _without_variable(source, variable, settings)
             yield Site(call.start, edits, "" if edits else "this THCState is still in use")
 
 
@@ -125,6 +126,8 @@ def _stays_elsewhere(source: Source, declared: Declaration, settings: Settings) 
         if (user is source and not declared.owner) or declared.name not in user.words:
             continue
         for use in map(user.code.at, user.code.find(declared.name)):
+            if declared.owner and use.inside("field_initializer"):
+                return True  # `state(state)` names the member, though a parameter hides it
             if user is source and declared.owner and declared.owner.holds(use):
                 continue
             found = None if user.code.is_member(use.start) else scopes.lookup(use)
@@ -145,7 +148,9 @@ def _may_be_filled_by_position(source: Source, owner: Node) -> bool:
     )
 
 
-def _without_variable(source: Source, declared: Declaration) -> list[Edit]:
+def _without_variable(source: Source, declared: Declaration, settings: Settings) -> list[Edit]:
+    if not all(goes_with_its_call(*each, settings) for each in uses_in_macros(source, declared)):
+        return []
     edits = []
     for use in scopes.uses(declared):
         target = nodes.whole_name(use)

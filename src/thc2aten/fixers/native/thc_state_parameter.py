@@ -7,6 +7,7 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native import thc_state
 from thc2aten.project import Project, Source, types
+from thc2aten.project.macro_scopes import uses_in_macros
 from thc2aten.syntax.cpp import (
     NULLS,
     Call,
@@ -19,6 +20,7 @@ from thc2aten.syntax.cpp import (
     nodes,
     replace,
     scopes,
+    words_of,
 )
 from thc2aten.syntax.cpp.declarations import declaration_at
 
@@ -65,6 +67,9 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
             return []  # its calls cannot be told from another function's by their length
         if function.whole.kind == "linkage_specification" and _may_be_loaded_by_name(project, name):
             return []
+        macro = source.code.macro_at(function.offset)
+        if macro and name in (macro.parameters or ()):
+            return []  # each use of the macro gives it another name
         parameters = [each.node for each in function.parameters]
         edits.append(editing.remove_item(parameters, parameters[index])._replace(path=source.path))
         for call, _ in map(argument_of, scopes.uses(function.parameters[index])):
@@ -79,7 +84,10 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
                 continue
             if any(user.classes(name)) and _may_construct_unseen(identifier, call):
                 return []
-            if not call:
+            if listed := _instantiated_parameters(identifier):
+                if index < len(listed) and "THCState" in words_of(listed[index].spelling):
+                    edits.append(editing.remove_item(listed, listed[index])._replace(path=user.path))
+            elif not call:
                 if _stops_the_fix(user, identifier, found):
                     return []
             elif index < len(call.arguments) <= most:
@@ -89,6 +97,14 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
                 if is_ours:
                     edits.append(_remove_argument(call, index)._replace(path=user.path))
     return edits
+
+
+def _instantiated_parameters(name: Node) -> list[Node]:
+    """Those of `template void name<float>(...);`, which is not among a function's declarations."""
+    if name.statement.kind != "template_instantiation":
+        return []
+    listed = next(name.statement.walk("parameter_list"), None)
+    return listed.children if listed and name.end <= listed.start else []
 
 
 def _may_be_loaded_by_name(project: Project, name: str) -> bool:
@@ -174,8 +190,9 @@ def _blocked(takers: dict[_Place, _Declarations], unfixable: set[str], settings:
     receivers: dict[str, set[str]] = {name: set() for name, _ in takers}
     for (name, index), found in takers.items():
         for source, function in found:
-            for use in scopes.uses(function.parameters[index]):
-                if not thc_state.goes_with_its_call(source, use, settings):
+            state = function.parameters[index]
+            for user, use in (*((source, use) for use in scopes.uses(state)), *uses_in_macros(source, state)):
+                if not thc_state.goes_with_its_call(user, use, settings):
                     call, _ = argument_of(use)
                     receivers[name].add(call.name if call else "")
     blocked = set(unfixable)

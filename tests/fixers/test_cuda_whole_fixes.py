@@ -1,0 +1,115 @@
+"""A CUDA fix leaves no use behind, and keeps what the code did about a failure."""
+
+import pytest
+from trees import migrate, plan, read, repository, write
+
+THC = "#include <THC/THC.h>\n"
+STREAM = "k<<<1, 1, 0, THCState_getCurrentStream(state)>>>();"
+STATE = "THCState* state = at::globalContext().lazyInitCUDA();"
+
+
+def fixes(tmp_path, rule, text):
+    findings = plan(write(tmp_path, {"a.cu": text + "\n"})).findings
+    return [each.fix for each in findings if each.rule == rule]
+
+
+def migrated(tmp_path, text):
+    migrate(repository(tmp_path, {"a.cu": THC + text + "\n"}))
+    return read(tmp_path)["a.cu"].decode()
+
+
+@pytest.mark.parametrize(
+    "head", ["void f(THCState* state, at::Tensor t) {", f"void f(at::Tensor t) {{ {STATE}"]
+)
+@pytest.mark.parametrize(("call", "stays"), [("THCudaTensor_sort", True), ("THCudaFree", False)])
+def test_a_state_stays_while_a_macro_uses_it(head, call, stays, tmp_path):
+    text = f"#define USE(x) {call}(state, x)\n{head} USE(p); }}"
+    assert ("THCState* state" in migrated(tmp_path, text)) == stays
+
+
+@pytest.mark.parametrize(
+    "instantiation",
+    [
+        "template void run<float>(THCState* state, float* x);",
+        "template void run(THCState*, float* x);",
+        "#define MAKE(T) template void run<T>(THCState* state, T* x);\nMAKE(float)",
+    ],
+)
+def test_an_instantiation_loses_the_parameter_with_its_template(instantiation, tmp_path):
+    text = f"template <class T> void run(THCState* state, T* x) {{ {STREAM} }}\n{instantiation}"
+    assert "THCState" not in migrated(tmp_path, text)
+
+
+@pytest.mark.parametrize(("parameter", "count"), [("name", 2), ("unused", 0)])
+def test_a_function_that_a_macros_argument_names_keeps_its_parameter(parameter, count, tmp_path):
+    maker = f"#define MAKE({parameter}) void name(THCState* state, int n) {{ {STREAM} }}"
+    text = f"void add(THCState* state, int n);\n{maker}\nMAKE({'add' if count else 1})"
+    assert migrated(tmp_path, text).count("THCState* state") == count
+
+
+@pytest.mark.parametrize(("initialisers", "stays"), [("state(state), n(1)", True), ("n(1)", False)])
+def test_a_member_stays_with_its_initialiser(initialisers, stays, tmp_path):
+    text = f"struct Op {{ Op(THCState* state) : {initialisers} {{ {STREAM} }} THCState* state; int n; }};"
+    assert ("THCState* state;" in migrated(tmp_path, text)) == stays
+
+
+@pytest.mark.parametrize(("name", "is_fixed"), [("__err", False), ("err", True)])
+def test_the_new_check_does_not_hide_its_argument(name, is_fixed, tmp_path):
+    text = f"{THC}void f() {{ cudaError_t {name} = g(); THCudaCheck({name}); }}"
+    assert ("safe" in fixes(tmp_path, "thc-cuda-check", text)) == is_fixed
+
+
+@pytest.mark.parametrize(
+    ("check", "fix"),
+    [
+        ("#define CHECK(e) if ((e) != cudaSuccess) failed = true", "unsafe"),
+        ("void CHECK(int e) { failed = e; }", "unsafe"),
+        ("void stop(int e) { if (e) exit(1); }\n#define CHECK(e) stop(e)", "safe"),
+        ("#define CHECK(e) THCudaCheck(e)", "safe"),
+    ],
+)
+def test_an_allocation_throws_only_where_its_check_stopped(check, fix, tmp_path):
+    text = f"{THC}{check}\nvoid f(void* p) {{ CHECK(THCudaMalloc(state, &p, 4)); }}"
+    assert fixes(tmp_path, "thc-malloc", text) == [fix]
+
+
+def test_a_projects_own_check_keeps_its_other_work(tmp_path):
+    check = "#define TIMED(e) do { start(); THCudaCheck(e); stop(); } while (0)"
+    assert "{ TIMED((c10::" in migrated(tmp_path, f"{check}\nvoid f() {{ TIMED(THCudaFree(state, p)); }}")
+
+
+@pytest.mark.parametrize(
+    ("query", "fix"),
+    [
+        ("p; if (d >= 0) cudaGetDeviceProperties(&p, d);", "unsafe"),
+        ("p = {}; if (cudaGetDeviceProperties(&p, d)) warn();", "unsafe"),
+        ("p = {}; CHECK(cudaGetDeviceProperties(&p, d));", "safe"),
+        ("p; if (cudaGetDeviceProperties(&p, d)) return 0;", "safe"),
+    ],
+)
+def test_properties_that_may_stay_unfilled_are_not_asked_for_again(query, fix, tmp_path):
+    text = f"int rate(int d) {{ cudaDeviceProp {query} return p.clockRate; }}"
+    assert fixes(tmp_path, "cuda-property", text) == [fix]
+
+
+@pytest.mark.parametrize(
+    ("body", "fix"),
+    [
+        ("if (status) return kPageable; return IS ? kDevice : kPinned;", "unsafe"),
+        ("if (status) return upload(); if (IS) return 1; return mapped(a);", "unsafe"),
+        ("if (status) return -1; return IS;", "unsafe"),
+        ("if (status) return false; return IS;", "safe"),
+        ("return (status == cudaSuccess) && (IS);", "safe"),
+    ],
+)
+def test_pageable_memory_is_not_taken_for_pinned(body, fix, tmp_path):
+    body = body.replace("IS", "a.memoryType == cudaMemoryTypeDevice")
+    text = f"int f(cudaPointerAttributes a, cudaError_t status) {{ {body} }}"
+    assert fixes(tmp_path, "cuda-property", text) == [fix]
+
+
+@pytest.mark.parametrize(("result", "fix"), [("const int&", "unsafe"), ("int", "safe")])
+def test_a_functors_base_made_a_value_of_a_reference(result, fix, tmp_path):
+    functor = f"struct F : thrust::unary_function<int, int> {{ {result} operator()(const int& i); }};"
+    text = f"{functor}\nauto it = thrust::make_transform_iterator(first, F());"
+    assert fixes(tmp_path, "thrust-functor-base", text) == [fix]
