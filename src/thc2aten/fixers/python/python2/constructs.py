@@ -28,7 +28,7 @@ _PARTS = word_set(
 # Where Python 3 refuses what Python 2 took, it raises none of these.
 _ALIKE_ERRORS = word_set("AssertionError ImportError IndexError KeyError KeyboardInterrupt")
 _SYSTEM_ERRORS = word_set("EnvironmentError IOError OSError")  # they are one class now
-_COMPUTING = ("call", "binary_operator", "comparison_operator", "subscript", "augmented_assignment")
+_COMPUTING = word_set("attribute augmented_assignment binary_operator call comparison_operator subscript")
 
 
 def differences(module: Module) -> Iterator[Difference]:

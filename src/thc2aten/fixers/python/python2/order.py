@@ -18,9 +18,8 @@ _SEQUENCE_METHODS = word_set(
     """children chunk modules named_children named_modules named_parameters numpy parameters readlines size
     split splitlines strip tolist unbind"""
 )
-_SEQUENCE_MEMBERS = _SEQUENCE_METHODS | word_set(
-    "append extend needs_input_grad param_groups saved_tensors saved_variables shape sort"
-)
+_SEQUENCE_ATTRIBUTES = word_set("needs_input_grad param_groups saved_tensors saved_variables shape")
+_NOT_OF_DICTIONARIES = _SEQUENCE_METHODS | _SEQUENCE_ATTRIBUTES | word_set("append extend sort")
 
 
 def differences(module: Module) -> Iterator[Difference]:
@@ -39,6 +38,12 @@ def differences(module: Module) -> Iterator[Difference]:
 def _iterated(module: Module) -> Iterator[Node]:
     loops = module.nodes("for_statement", "for_in_clause")
     yield from filter(None, (loop.child_by_field_name("right") for loop in loops))
+    for step in module.nodes("augmented_assignment"):
+        if any(value.type == "list" for value in names.values(module, step.children[0])):
+            yield step.children[-1]
+    for call, receiver in method_calls(module, "update"):
+        if any(module.field(v, "function").endswith("OrderedDict") for v in names.values(module, receiver)):
+            yield from items(call.children[-1])
     for call in module.nodes("call"):
         callee, (positional, keywords) = names.callee(module, call), module.arguments(call)
         name = callee.rpartition(".")[2] or module.field(call.children[0], "attribute")
@@ -71,7 +76,9 @@ def _binds_sequence(module: Module, binder: Node, name: str) -> bool:
         return True
     takers = filter(None, (use.parent for use in names.uses(module, binder, name)))
     return any(
-        taker.type in ("attribute", "subscript") and _makes_sequence(module, taker) for taker in takers
+        module.field(taker, "attribute") in _NOT_OF_DICTIONARIES
+        or (taker.type == "subscript" and _makes_sequence(module, taker))
+        for taker in takers
     )
 
 
@@ -79,7 +86,7 @@ def _makes_sequence(module: Module, node: Node) -> bool:
     """A view counts too, since it is judged on its own."""
     match node.type:
         case "attribute":
-            return module.field(node, "attribute") in _SEQUENCE_MEMBERS
+            return module.field(node, "attribute") in _SEQUENCE_ATTRIBUTES
         case "subscript":
             return items(node)[-1].type == "slice"
         case "binary_operator":

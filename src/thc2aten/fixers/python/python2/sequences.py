@@ -100,6 +100,8 @@ def _is_read_at_once(module: Module, node: Node, origin: Node) -> bool:
     if parent.type == "for_statement":
         return not _calls_for_each(module, node) and not _may_change(module, origin, parent.children[-1])
     if parent.type == "for_in_clause":
+        if parent.parent and parent.parent.type == "generator_expression" and _is_kept(parent.parent):
+            return False
         return not _calls_for_each(module, node) and not _is_changed_by(module, origin, parent)
     is_view = node.type == "call" and node.children[0].type == "attribute"
     if parent.type == "comparison_operator":
@@ -112,12 +114,22 @@ def _is_read_at_once(module: Module, node: Node, origin: Node) -> bool:
         return not _calls_for_each(module, node) and _is_read_at_once(module, call, origin)
     if callee in _READ_ALL:
         return module.arguments(call)[0] == [node]
-    if callee in _PASS_ON or callee in _WANT_AN_ITERATOR:
-        return True
+    if callee in _PASS_ON:
+        # Calls that ran one function after the other would now take turns.
+        function = items(node.children[-1])[:1] if _calls_for_each(module, node) else []
+        return all(
+            each.type == "none" or names.resolve(module, each).startswith("builtins.") for each in function
+        )
+    if callee in _WANT_AN_ITERATOR:
+        return is_view or callee == "builtins.next" or not _is_kept(call)
     if callee == "builtins.len":
         return is_view
     method = call.children[0]
     return module.field(method, "attribute") == "join" and method.children[0].type == "string"
+
+
+def _is_kept(iterator: Node) -> bool:
+    return (edits.wrapped(iterator).parent or iterator).type in ("assignment", "return_statement")
 
 
 def _calls_for_each(module: Module, node: Node) -> bool:
@@ -133,7 +145,10 @@ def _may_change(module: Module, origin: Node, body: Node) -> bool:
     """Whether a loop does more with what it runs over than read an item."""
     parts = items(origin) if origin.type == "argument_list" else [origin]
     for part in parts:
-        if part.type == "subscript" and not any(module.nodes("slice", within=part)):
+        if part.type == "subscript" and any(module.nodes("slice", within=part)):
+            if _may_change(module, part.children[0], body):  # the slice of an array is a view
+                return True
+        elif part.type == "subscript":
             same = (node for node in module.nodes("subscript", within=body) if module[node] == module[part])
             if not all(map(_reads_an_item, same)):
                 return True
