@@ -20,6 +20,11 @@ def from_above():
     return {f"lib/{name}": text.replace("['op.", "['lib/op.") for name, text in files.items()}
 
 
+def two_headers(choice):
+    build = choice + BUILD.format("").replace("['op.h']", "headers")
+    return extension(build=build, gpu_h="int op(THCudaTensor *t);\n")
+
+
 def two_kernels(first, second, other="int j;\n"):
     script = NVCC.format("k", first) + NVCC.format("j", second) + "python build.py\n"
     return extension(build=TWO_KERNELS, k_cu=KERNEL + "int n = N;\n", j_cu=other, make_sh=script)
@@ -72,6 +77,11 @@ def two_kernels(first, second, other="int j;\n"):
             with_kernel(f"import os\nos.system('nvcc -c k.cu -o k.cu.o --use_fast_math')\n{WITH_KERNEL}"),
             "--use_fast_math would be lost",
         ),
+        (with_kernel(make_sh="find . -name '*.cu' -exec nvcc -c {} -DN=8 \\;\n"), "-DN=8 would be lost"),
+        (with_kernel(compile_py="run(['nvcc', '-c', 'k.cu',\n    '-DN=8'])\n"), "-DN=8 would be lost"),
+        (with_kernel(compile_py="run('nvcc -c %s.cu -DN=8' % name)\n"), "-DN=8 would be lost"),
+        (with_kernel(CMakeLists_txt="set(CUDA_NVCC_FLAGS -DN=8)\ncuda_compile(O k.cu)\n"), "would be lost"),
+        (two_headers("headers = ['op.h']\nif GPU:\n    headers = ['gpu.h']\n"), "in another header"),
         (from_above(), "from a folder above"),
         (extension(make_sh="gcc -c op.c -o tool.o\npython build.py\n"), "compiles op.c too"),
         (
@@ -137,6 +147,58 @@ def test_what_another_program_needs_stays_in_the_script(tmp_path):
     )
     files = extension(build=WITH_KERNEL, k_cu=KERNEL, t_cc="int main() {}\n", make_sh=script)
     assert ported(tmp_path, files)["make.sh"] == script
+
+
+@pytest.mark.parametrize(
+    ("step", "is_kept"),
+    [
+        ("cp k.cu.o lib/", True),
+        ("[ -f k.cu.o ] || exit 1", True),
+        ("rm *.o", True),
+        ("rm -f *.o", False),
+        ("cp op.h lib/", False),
+    ],
+)
+def test_an_object_that_a_later_step_needs_is_still_made(step, is_kept, tmp_path):
+    files = with_kernel(make_sh=NVCC.format("k", "") + f"{step}\npython build.py\n")
+    assert ("nvcc" in ported(tmp_path, files)["make.sh"]) == is_kept
+
+
+def test_an_object_that_the_build_script_looks_for_is_still_made(tmp_path):
+    build = "import os\nassert os.path.exists('k.cu.o')\n" + WITH_KERNEL
+    files = with_kernel(build, make_sh=NVCC.format("k", "") + "python build.py\n")
+    assert "nvcc" in ported(tmp_path, files)["make.sh"]
+
+
+def test_the_object_of_a_second_extension_is_not_looked_for(tmp_path):
+    call = "create_extension('_ext.{0}', ['op.h'], ['op.c'], with_cuda=True, extra_objects=['{0}.cu.o'])"
+    build = f"from torch.utils.ffi import create_extension\nk = {call.format('k')}\nj = {call.format('j')}\n"
+    files = two_kernels("", "") | {"build.py": build}
+    assert "nvcc" not in ported(tmp_path, files)["make.sh"]
+
+
+@pytest.mark.parametrize("located", ["$(which nvcc)", "`command -v nvcc`"])
+def test_a_compiler_that_is_looked_up_keeps_its_flags(located, tmp_path):
+    files = with_kernel(make_sh=f"CC={located}\n$CC -c -o k.cu.o k.cu -DN=8\npython build.py\n")
+    assert "'nvcc': ['-DN=8']" in ported(tmp_path, files)["build.py"]
+
+
+def test_the_flags_of_another_kernel_block_nothing(tmp_path):
+    assert "op.cpp" in ported(tmp_path, with_kernel(compile_py="run('nvcc -c other.cu -DN=8')\n"))
+
+
+@pytest.mark.parametrize(("given", "kept"), [("", "-UN"), ("-DN=2", "-DN=2")])
+def test_the_macros_of_the_c_files_do_not_reach_a_kernel(given, kept, tmp_path):
+    macros = "define_macros=[('N', '1'), ('WITH_CUDA', None)]"
+    build = BUILD.format(f", with_cuda=True, extra_objects=['k.cu.o'], {macros}")
+    files = with_kernel(build, make_sh=NVCC.format("k", given))
+    assert f"'nvcc': ['{kept}']" in ported(tmp_path, files)["build.py"]
+
+
+def test_a_function_of_two_alternative_headers_is_bound_for_each(tmp_path):
+    files = two_headers("if GPU:\n    headers = ['gpu.h']\nelse:\n    headers = ['op.h']\n")
+    binding = ported(tmp_path, files)["op_binding.cpp"]
+    assert binding.count('m.def("op"') == 2 and "kCUDA" in binding and "kCPU" in binding
 
 
 def test_a_folder_may_have_brackets_in_its_name(tmp_path):

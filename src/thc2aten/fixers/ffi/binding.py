@@ -71,7 +71,18 @@ def _can_exchange(kind: Type, is_result: bool) -> bool:
     return is_plain and kind.pointers <= (0 if is_result else 1)
 
 
+def _replaced_declarations(extension: Extension) -> Iterator[Blocker]:
+    """A header outside any branch is always bound, though a branch may put another in its place."""
+    always = [path for named in extension.script.headers if not named.branch for path in named.paths]
+    types = {f.name: [p.type_name for p in f.parameters] for _, f in in_files(extension.project, always)}
+    for header, function in in_files(extension.project, extension.headers):
+        if function.name in types and types[function.name] != [p.type_name for p in function.parameters]:
+            message = f"{function.name} has other types in another header; name each in a branch of its own"
+            yield Blocker(header.path, function.offset, message)
+
+
 def blockers(extension: Extension) -> Iterator[Blocker]:
+    yield from _replaced_declarations(extension)
     for header, function in in_files(extension.project, extension.headers):
         name, definition = function.name, _definition(extension, function.name)
         exchanged = (*function.parameters, function)
@@ -103,14 +114,16 @@ def generate(extension: Extension, ported: Project) -> Binding:
             own = next(script.macros_beside(named), "") if is_named_once else ""
             guards[header] = (own or header_macro(header)) if named.branch else ""
             needs_macros |= bool(named.branch and not own)
-    includes, definitions, names = [], [], []
+    includes, definitions = [], []
+    bound: dict[tuple[str, str], str] = {}
     for guard in dict.fromkeys(guards.values()):
         headers = [header for header in guards if guards[header] == guard]
         lines = []
         before, after = in_files(extension.project, headers), in_files(ported, headers)
         for (source, old), (_, new) in zip(before, after, strict=False):
-            if old.name not in names:
-                names.append(old.name)
+            # Headers that the script chooses between may declare the same function.
+            if not {("", old.name), (guard, old.name)} & bound.keys():
+                bound[guard, old.name] = old.name
                 lines.append(_bound(extension, source, old, new))
         relative = (os.fsencode(os.path.relpath(header, path.parent)).decode("latin-1") for header in headers)
         includes.append(
@@ -121,6 +134,7 @@ def generate(extension: Extension, ported: Project) -> Binding:
     parts = ["#include <torch/extension.h>\n", "".join(includes), _CHECK * ("check_tensor(" in body)]
     parts += [_ADDRESS * ("cffi_address(" in body), _MODULE]
     text = "\n".join([*filter(None, parts), body]) + "}\n"
+    names = list(dict.fromkeys(bound.values()))
     return Binding(path, text.replace("\n", layout.newline(script.source.text)), names, needs_macros)
 
 

@@ -15,6 +15,7 @@ from thc2aten.project.text import MAKEFILES
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.make import Makefile
 from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word, resolve
+from thc2aten.syntax.python.edits import literal_strings
 
 _ONLY_PREPARES = ("cd", "echo", "mkdir", "make")
 
@@ -31,6 +32,7 @@ def build_edits(ported: Sequence[Extension]) -> list[Edit]:
     gone -= {c.statement for c in jobs.commands(project) if not kernels.issuperset(jobs.compiled(project, c))}
     used = _used_objects(jobs.commands(project), gone)
     gone -= {command.statement for command in compiles if not used.isdisjoint(jobs.outputs(command))}
+    gone -= {command.statement for command in compiles if _is_awaited(command, ported)}
     objects = {path for command in compiles if command.statement in gone for path in jobs.outputs(command)}
     files = {file.path: file for job in concerned for file in job.files.values()}
     sourced = {path for job in concerned for path in job.files if path != job.path}
@@ -65,6 +67,37 @@ def _used_objects(commands: Sequence[Command], gone: Collection[Statement]) -> s
         for word in command.arguments
         if command.path(word) not in jobs.outputs(command)
     }
+
+
+def _is_awaited(compilation: Command, ported: Sequence[Extension]) -> bool:
+    """Whether a later step would fail without the object: it moves it, or looks whether it is there."""
+    statement, made = compilation.statement, jobs.outputs(compilation)
+    later = (
+        command
+        for command in jobs.commands(ported[0].project)
+        if command.statement.file is statement.file and command.statement.start > statement.start
+    )
+    for command in filter(_needs_its_files, later):
+        if any(matches(path, str(command.path(word))) for word in command.arguments for path in made):
+            return not _only_removes(command, made)
+    names = tuple(path.name for path in made)
+    tested = re.findall(r"(?:\[|test|!) +-[efs] +\"?([^\s\";]+)", statement.file.text[statement.end :])
+    return any(text.endswith(names) for text in (*tested, *_other_strings(ported)))
+
+
+def _needs_its_files(command: Command) -> bool:
+    is_forced = any(text.startswith("-") and "f" in text for text in command.texts)
+    is_strict_removal = (
+        command.program == "rm" and command.statement.file.language == "shell" and not is_forced
+    )
+    return command.program in ("mv", "cp") or is_strict_removal
+
+
+def _other_strings(ported: Sequence[Extension]) -> Iterator[str]:
+    """Those of the build scripts that do not become the names of kernels."""
+    replaced = [kernel.object.node for extension in ported for kernel in extension.kernels]
+    for module in (extension.script.module for extension in ported):
+        yield from (text for node, text in literal_strings(module, module.root) if node not in replaced)
 
 
 def _announcements(commands: Sequence[Command], gone: Collection[Statement]) -> Iterator[Statement]:

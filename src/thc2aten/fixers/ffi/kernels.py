@@ -127,6 +127,20 @@ def changes_results(flag: str, words: set[str]) -> bool:
     return bool(_NUMERIC_FLAG.match(flag)) or (flag[:2] in ("-D", "-U") and flag[2:].split("=")[0] in words)
 
 
+def words_reaching(project: Project, units: Sequence[Path]) -> set[str]:
+    """Those of some kernels, and of the project's headers that they include."""
+    paths = [each for path in units for each in (path, *project.includes.below(path))]
+    return {word for source in project.sources(paths) for word in source.words}
+
+
+def hidden_macros(script: Script, found: Sequence[Kernel]) -> list[str]:
+    """`define_macros` reached only the C files, and would now reach the kernels too."""
+    words = words_reaching(script.source.project, [path for kernel in found for path in kernel.object.paths])
+    commands = (command for kernel in found for command in kernel.commands)
+    given = {word.text.partition("=")[0] for command in commands for word in _joined(command.arguments)}
+    return [f"-U{m.text}" for m in script.macros if m.text in words and f"-D{m.text}" not in given]
+
+
 def _check_agreement(found: Sequence[Kernel], project: Project) -> None:
     """An extension has one list of flags, where each kernel had a command of its own."""
     given = {
@@ -136,8 +150,7 @@ def _check_agreement(found: Sequence[Kernel], project: Project) -> None:
     }
     everywhere = set().union(*given.values())
     for kernel in found:
-        paths = [each for path in kernel.object.paths for each in (path, *project.includes.below(path))]
-        words = {word for source in project.sources(paths) for word in source.words}
+        words = words_reaching(project, kernel.object.paths)
         for statement in (command.statement for command in kernel.commands):
             for flag in sorted(everywhere - given[statement]):
                 if changes_results(flag, words):

@@ -7,12 +7,16 @@ from pathlib import Path
 from thc2aten.core.model import Site
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.extension import Extension
-from thc2aten.fixers.ffi.kernels import changes_results
+from thc2aten.fixers.ffi.kernels import changes_results, words_reaching
 from thc2aten.fixers.ffi.packaging import imports_cffi
 from thc2aten.project import Project, Source
 
 _DOCUMENTS = ("[Rr][Ee][Aa][Dd][Mm][Ee]*", "[Ii][Nn][Ss][Tt][Aa][Ll][Ll]*.[mrt]*")
 _BUILD_FILES = ("Dockerfile*", "*.bat", "CMakeLists.txt")
+_PROGRAMS = (*_BUILD_FILES, "*.sh", "*[Mm]akefile*", "*.mk", "*.py")
+_KERNEL_NAME = re.compile(r"""[^\s"'=]*\.cu\b(?!\.)""")
+_PLAIN_NAME = re.compile(r"[\w.-]+\.cu")  # any other is a pattern, or is computed
+_FLAG = re.compile(r"""(?<![\w-])-(?:[DU][ ,"']+)?[\w=-]+""")
 _NO_CFFI = (r"\binstall\b.*\bcffi\b", "cffi is no longer needed")
 _ADVICE = (
     (r"(?<![\w-])(?:--?arch|CUDA_ARCH|-gencode)\b", "set TORCH_CUDA_ARCH_LIST to choose GPU architectures"),
@@ -38,25 +42,30 @@ def lines(extension: Extension) -> Iterator[Site]:
 
 
 def lost_flags(extension: Extension) -> Iterator[Blocker]:
-    """Where no build file compiles a kernel, its flags can only stand in a document or a string."""
-    project, script = extension.project, extension.script
+    """Where no command that compiles a kernel was followed, a scan of words looks for its flags."""
+    project = extension.project
     unbuilt = [path for kernel in extension.kernels if not kernel.commands for path in kernel.object.paths]
     if not unbuilt:
         return
-    included = [header for path in unbuilt for header in project.includes.below(path)]
-    words = {word for source in project.sources([*unbuilt, *included]) for word in source.words}
-    near = (
-        s for pattern in (*_DOCUMENTS, *_BUILD_FILES) for s in _files_near(project, script.folder, pattern)
-    )
-    for source in (*near, script.source):
+    words = words_reaching(project, unbuilt)
+    for source, start, text in _possible_commands(extension):
+        named = {Path(name).name for name in _KERNEL_NAME.findall(text)}
+        if any(path.name in named for path in unbuilt) or not all(map(_PLAIN_NAME.fullmatch, named)):
+            for flag in _FLAG.finditer(text):
+                if changes_results(re.sub(r"[ ,\"']", "", flag[0]), words):
+                    advice = "compile the kernel with a plain nvcc command, in a shell script"
+                    yield Blocker(source.path, start + flag.start(), f"{flag[0]} would be lost; {advice}")
+
+
+def _possible_commands(extension: Extension) -> Iterator[tuple[Source, int, str]]:
+    """A document's commands stand alone. A program may gather the flags anywhere in its text."""
+    project, folder = extension.project, extension.script.folder
+    for source in (s for pattern in _DOCUMENTS for s in _files_near(project, folder, pattern)):
         for command in re.finditer(r"nvcc\b(?:\\\r?\n|.)*", source.text):
-            flags = re.findall(r"(?<![\w-])-(?:[DU] +)?[\w=-]+", command[0])
-            lost = [flag for flag in flags if changes_results(flag.replace(" ", ""), words)]
-            if lost and any(path.name in command[0] for path in unbuilt):
-                message = (
-                    f"{lost[0]} would be lost; put this command in a shell script beside the build script"
-                )
-                yield Blocker(source.path, command.start(), message)
+            yield source, command.start(), command[0]
+    for source in (s for pattern in _PROGRAMS for s in _files_near(project, folder, pattern)):
+        if re.search(r"(?i)nvcc|cuda_(?:add|compile)", source.text):
+            yield source, 0, re.sub(r"(?m)^[ \t]*#.*", lambda comment: " " * len(comment[0]), source.text)
 
 
 def _files_near(project: Project, folder: Path, pattern: str) -> Iterator[Source]:

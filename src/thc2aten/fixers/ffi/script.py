@@ -176,10 +176,14 @@ class Script:
         fitting = [path for path in below if path.as_posix().endswith("/" + tail.lstrip("/"))]
         return fitting if len(fitting) == 1 else []
 
+    @cached_property
+    def macros(self) -> list[Named]:
+        """The names in `define_macros`, without their values."""
+        strings = self.strings("define_macros")
+        return [Named(node, text, []) for node, text in strings if items(node.parent or node)[0] == node]
+
     def macros_beside(self, header: Named) -> Iterator[str]:
         """The macros that are defined exactly when the script takes the branch that names the header."""
-        macros = [Named(node, text, []) for node, text in self.strings("define_macros")]
-        for macro in macros:
-            is_first = macro.node.parent is not None and items(macro.node.parent)[0] == macro.node
-            if is_first and all(m.branch == header.branch for m in macros if m.text == macro.text):
+        for macro in self.macros:
+            if all(m.branch == header.branch for m in self.macros if m.text == macro.text):
                 yield macro.text

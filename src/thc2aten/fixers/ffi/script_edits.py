@@ -318,7 +318,7 @@ class ScriptPort:
             quoted(flag)
             if isinstance(flag, str)
             else f"{quoted('-I')} + os.path.join({self._here}, {quoted(_relative(flag, self.script.folder))})"
-            for flag in dict.fromkeys(kept)
+            for flag in dict.fromkeys([*kept, *kernels.hidden_macros(extension.script, extension.kernels)])
         ]
         if not extension.kernels or (host == "[]" and not device):
             return "" if host == "[]" else host

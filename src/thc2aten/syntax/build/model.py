@@ -17,6 +17,7 @@ _UNKNOWN_PART = re.compile(r"\0\{[^}]*\}")
 _MOST_ALTERNATIVES = 64
 _LONGEST_WORD = 4096
 _QUOTED_SETTING = re.compile(r"""\w+=(?:"[^"]*"|'[^']*')""")
+_LOCATED = re.compile(r"(?:\$\((?:shell )?|`)(?:which|command -v) ([\w+.-]+)[)`]")
 _WRAPPERS = {"sudo", "time", "env", "exec", "nice", "ccache", "q"}  # $(Q) silences a recipe
 
 
@@ -268,6 +269,8 @@ class Command(NamedTuple):
             ):
                 value_end = setting.end()
             name = re.split(r"[/{}@]", word.text.rstrip("}").lower())[-1]
+            if not name and (located := _LOCATED.fullmatch(word.written)):
+                name = located[1]
             if name and name not in _WRAPPERS and "=" not in word.text:
                 yield cls(statement, word, name, list(words[index + 1 :]), folder)
                 return
