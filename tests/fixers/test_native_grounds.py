@@ -62,7 +62,42 @@ CHANGED = {
     "«|at::check_generator<at::CPUGeneratorImpl>(»at::detail::getDefaultCPUGenerator()«|)»; g(p); }",
     "a cast of THC's": "float f(int n) { return «scalar_cast|static_cast»<float>(n); }",
     "a comparison given only flags": "void f(at::Tensor x) { auto m = x > 0; m.masked_fill_(x > 9, 0);\n"
-    "auto p = «m.data_ptr<uint8_t>()|reinterpret_cast<uint8_t*>(m.data_ptr<bool>())»; p[0] = 1; g(&p[1]); }",
+    "auto p = «m.data_ptr<uint8_t>()|reinterpret_cast<uint8_t*>(m.data_ptr<bool>())»; p[0] = 1; }",
+    "a comparison that a kernel only reads": "__global__ void k(uint8_t* m, float* y) { y[0] = m[0]; }\n"
+    "void g(const uint8_t* m) { theirs(m); }\nvoid f(at::Tensor x, float* y) { auto m = x > 0;\n"
+    "auto p = «m.data_ptr<uint8_t>()|reinterpret_cast<uint8_t*>(m.data_ptr<bool>())»;\n"
+    "k<<<1, m.numel()>>>(p + 1, y); g(&p[1]); }",
+    "lerp of a vector, which the project has too": {
+        "a.h": TORCH + "float «lerp|own_lerp»(float a, float b, float t);\n"
+        "float3 «lerp|own_lerp»(float3 a, float3 b, float t);\n",
+        "a.cu": '#include "a.h"\n__device__ float3 f(float3 a) { return «lerp|own_lerp»(a, a, 1); }\n',
+    },
+    "a class that two units define": {
+        "a.cpp": TORCH
+        + "using namespace std;\nstruct «sample|sample_» { int n; };\nvoid g(«sample|sample_»* s);\n",
+        "b.cpp": "struct «sample|sample_» { int n; };\nvoid g(«sample|sample_»* s) {}\n",
+    },
+    "a class that a header declares ahead": {
+        "a.h": "struct «sample|sample_»;\nvoid g(«sample|sample_»* s);\n",
+        "a.cpp": TORCH + '#include "a.h"\nusing namespace std;\nstruct «sample|sample_» { int n; };\n',
+        "b.cpp": '#include "a.h"\nvoid g(«sample|sample_»* s) {}\n',
+    },
+    "a check that only a header's distant namesake defines": {
+        "other/utils.h": "#define THError(text) puts(text)\n",
+        "src/utils.h": TORCH,
+        "src/a.cpp": '#include "utils.h"\nvoid f() { «THError(|TORCH_CHECK(false, »"no"); }\n',
+    },
+    "a test of the runtime's version, which THC defined": {
+        "a.cpp": TORCH + "#ifdef WITH_CUDA\n#include <«THC/THC.h|cuda_runtime.h»>\n#endif\n"
+        "#if CUDART_VERSION >= 10000\nint n;\n#endif\n"
+    },
+    "a test of the runtime's version, which nvcc defines": "«#include <THC/THC.h>\n|»"
+    "#if CUDART_VERSION >= 10000\nint n;\n#endif",
+    "a test of cuBLAS's version": "#include <«THC/THC.h|cublas_v2.h»>\n"
+    "#if CUBLAS_VER_MAJOR >= 10\nint n;\n#endif",
+    "isnan, which TH declared": {
+        "a.cpp": "#include <«TH/TH.h|math.h»>\n#include <cmath>\nbool f(float x) { return isnan(x); }\n"
+    },
     "a comment in a chain": "auto f(at::Tensor x, at::Tensor i) {\n"
     "return «x // rows\n.index(i)|at::index(x, {/* rows */ i})»; }",
     "a comment ahead of a bracket": "auto x = at::linspace(0, 1« /* to */)|, 100) /* to */»;",
@@ -280,6 +315,22 @@ NOT_WHOLE = {
         f"auto p = m.data_ptr<uint8_t>(); {write}; }}"
         for write in ("m.masked_fill_(x > 9, 2)", "m.view(-1).add_(x > 1)", "m[0] = 3", "p[0] = 2", "++*p")
     },
+    **{
+        f"a comparison whose bytes matter to {use}": "void label(uint8_t* p, int n) { p[0] = n; }\n"
+        f"void f(at::Tensor x) {{ auto m = x > 0;\nauto p = m.data_ptr<uint8_t>(); {use}; }}"
+        for use in (
+            "label(p, 2)",
+            "std::fill(p, p + 2, 255)",
+            "m.add(x > 1)",
+            "at::zeros_like(m)",
+            "g(m.options())",
+        )
+    },
+    "lerp of a library's vector": LERP + ";\n__device__ float3 f(float3 a) { return lerp(a, a, 1); }",
+    "lerp of anything beside a library": "#include <helper_math.h>\n" + LERP + ";\n"
+    "__device__ auto f() { return lerp(g(), g(), 1); }",
+    "lerp with a friend": LERP + ";\nstruct V { friend V lerp(V a, V b, float t) { return a; } };\n"
+    "__device__ V f() { return lerp(g(), g(), 1); }",
     "lerp for another toolkit": LERP + ";\n#if CUDART_VERSION < 12000\nfloat y = "
     "lerp(1.f, 2.f, 3.f);\n#endif",
     "lerp with a namesake": LERP + ";\nnamespace v { V lerp(V a, V b, float t); }\nusing namespace v;\n"
@@ -317,3 +368,14 @@ NOT_WHOLE = {
 def test_a_fault_with_no_whole_fix_is_an_error(case, tmp_path):
     result = plan(write(tmp_path, files(NOT_WHOLE[case])))
     assert (result.patch, {finding.severity for finding in result.findings}) == (b"", {"error"})
+
+
+@pytest.mark.parametrize("name", ["CHECK_EQ", "AT_CHECK"])
+def test_a_check_that_one_of_two_headers_of_a_name_defines_is_a_warning(name, tmp_path):
+    tree = {
+        "include/utils.h": f"#define {name}(a, b) g(a, b)\n",
+        "src/cpu/utils.h": "int g();\n",
+        "src/a.cpp": TORCH + f'#include "utils.h"\nvoid f(int n) {{ {name}(n, 1); }}\n',
+    }
+    result = plan(write(tmp_path, tree))
+    assert (result.patch, {finding.severity for finding in result.findings}) == (b"", {"warning"})

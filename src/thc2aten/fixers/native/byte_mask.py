@@ -14,6 +14,7 @@ from thc2aten.syntax.cpp import (
     argument_of,
     as_call,
     bare,
+    declarations_of,
     insert,
     nodes,
     replace,
@@ -35,6 +36,12 @@ _MAKERS = {
 _KEEP_THE_TYPE = ("contiguous", "cpu", "reshape")
 _FLAGS = ("0", "1", "true", "false")
 _KEEP_THE_FLAGS = ("zero_", "t_", "transpose_", "squeeze_", "unsqueeze_", "logical_and_", "logical_or_")
+# These answer alike for bytes that are 0 or 1 and for bools.
+_ALIKE = (
+    *("size", "sizes", "stride", "strides", "dim", "numel", "is_contiguous", "is_cuda", "device"),
+    *("sum", "nonzero", "item"),
+)
+_MAX_HOPS = 8
 _FILLS = ("fill_", "masked_fill_", "index_fill_")
 _BYTE_TYPES = (["uint8_t"], ["unsigned", "char"])
 
@@ -53,10 +60,11 @@ def byte_mask(source: Source, settings: Settings) -> Iterator[Site]:
                 edits = [*wrap(read.node, f"reinterpret_cast<{byte.text}*>(", ")"), replace(byte, "bool")]
                 message = "a comparison now gives bool, so reading it as bytes throws"
                 variable = scopes.variable(read.receiver)
-                if variable and any(map(_may_store_a_number, scopes.uses(variable))):
-                    yield Site(offset, message=f"{message}; it is written to, so make it .to(at::kByte)")
-                else:
+                uses = scopes.uses(variable) if variable else [read.receiver]
+                if all(_may_be_bool(source, use) for use in uses):
                     yield Site(offset, edits, message)
+                else:
+                    yield Site(offset, message=f"{message}; it may hold numbers, so make it .to(at::kByte)")
 
 
 def _mask_of(call: Call) -> Node | None:
@@ -109,27 +117,55 @@ def _keeps_its_dtype(source: Source, variable: Declaration) -> bool:
     return not has_hidden_uses(source, variable)
 
 
-def _may_store_a_number(use: Node) -> bool:
-    """Whether a use of a tensor, or of its pointer, writes what a byte could hold and a bool cannot."""
+def _may_be_bool(source: Source, use: Node) -> bool:
+    """Whether a use of a comparison neither stores a number in it nor passes its dtype on."""
     use = nodes.with_parentheses(use)
     if member := nodes.member_call_on(use):
+        if member.name in ("data", "data_ptr"):
+            return _stores_only_flags(source, member.node)
         fills_flag = member.name in _FILLS and any(last.text in _FLAGS for last in member.arguments[-1:])
-        if member.name.endswith("_") and not fills_flag and member.name not in _KEEP_THE_FLAGS:
-            return True
-        pointer = scopes.assigned_variable(member.node) if member.name in ("data", "data_ptr") else None
-        if pointer and pointer.initializer is member.node:
-            return any(map(_may_store_a_number, scopes.uses(pointer)))
-        return _may_store_a_number(member.node)
-    outer = use.parent
-    if outer and (
-        nodes.unary(outer, "*") or (outer.kind == "subscript_expression" and use.role == "argument")
-    ):
-        if value := nodes.assigned_value(outer):
-            return value.text not in _FLAGS
-        is_addressed = outer.parent and nodes.unary(outer.parent, "&")
-        return (nodes.is_written(outer) and not is_addressed) or _may_store_a_number(outer)
-    call, index = argument_of(use)
-    return bool(call and not call.receiver and index == 0 and call.name.endswith(("_", "_out")))
+        if fills_flag or member.name in _KEEP_THE_FLAGS or _keeps_the_type(source, member):
+            return _may_be_bool(source, member.node)
+        return member.name in _ALIKE
+    if call := argument_of(use)[0]:
+        return call.name == "make_tuple" or _is_used_as_mask(use)
+    listed = use.inside("initializer_list")
+    return bool((listed or use).inside("return_statement", "expression_statement"))
+
+
+def _stores_only_flags(source: Source, pointer: Node, hops: int = 0) -> bool:
+    """Whether a pointer can be followed to its end, and nothing but 0 or 1 is written through it."""
+    outer = pointer.parent
+    if not outer or hops > _MAX_HOPS:
+        return False
+    if outer.kind == "parenthesized_expression" or nodes.other_operand(pointer, "+", "-"):
+        return _stores_only_flags(source, outer, hops)
+    if nodes.unary(outer, "*") or (outer.kind == "subscript_expression" and pointer.role == "argument"):
+        element = nodes.with_parentheses(outer)
+        if element.parent and nodes.unary(element.parent, "&"):
+            return _stores_only_flags(source, element.parent, hops)
+        value = nodes.assigned_value(element)
+        return value.text in _FLAGS if value else not nodes.is_written(element)
+    holders = list(_holders_of(source, pointer))
+    for owner, holder in holders:
+        if not (holder.pointers and holder.is_const):
+            if has_hidden_uses(owner, holder) or holder.owner or scopes.is_global(holder):
+                return False
+            if not all(_stores_only_flags(owner, use, hops + 1) for use in scopes.uses(holder)):
+                return False
+    return bool(holders) or outer.kind == "expression_statement"
+
+
+def _holders_of(source: Source, value: Node) -> Iterator[tuple[Source, Declaration]]:
+    """The variable that a value initialises, or its parameter in each function that may be called."""
+    variable, (call, index) = scopes.assigned_variable(value), argument_of(value)
+    if variable and variable.initializer is value:
+        yield source, variable
+    elif call and not call.receiver:
+        for owner in source.project.mentioning(call.name):
+            for function in declarations_of(owner.code, call.name):
+                if function.body:
+                    yield from ((owner, each) for each in function.parameters[index : index + 1])
 
 
 def _keeps_the_type(source: Source, call: Call) -> bool:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, on_file, unreadable
-from thc2aten.project import Source, reach, types
+from thc2aten.project import Source, Text, reach, types
+from thc2aten.project.included import tail_of
 from thc2aten.project.macro_scopes import may_be_several
 from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax.cpp import Call, Node, argument_of, editing, insert, nodes, printf, replace, wrap
@@ -56,7 +57,33 @@ def check_eq(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
         if source.sees_header(reach.is_foreign):
             message += ", unless a header from outside the project defines it"
             site = site._replace(message=message, safe=False, severity="warning")
-        yield site
+        yield _unless_rivalled(source, site, call.name, f"TORCH_{call.name}")
+
+
+def _unless_rivalled(source: Source, site: Site, name: str, successor: str) -> Site:
+    """The include path chooses between two headers of one name, and either may define the macro."""
+
+    def rivals() -> list[str]:
+        owners = (each for each in source.project.mentioning(name) if name in each.code.macros_named)
+        return [
+            owner.path.as_posix()
+            for owner in owners
+            if not all(any(owner.code.find(successor, macro.body)) for macro in owner.code.macros_named[name])
+        ]
+
+    def may_include_one(text: Text) -> bool:
+        searched = (
+            i
+            for i in text.code.includes
+            if not (i.quoted and source.project.holds(text.path.parent / i.header))
+        )
+        return any(path.endswith(tail_of(include.header)) for include in searched for path in paths)
+
+    paths = source.project.remember(("rival definitions", name), rivals)
+    if not paths or source.defines(name) or not source.sees(("rival header", name), may_include_one):
+        return site
+    message = f"{name} is now {successor}, unless the include path leads to the project's own {name}"
+    return site._replace(message=message, safe=False, severity="warning")
 
 
 @on_file(*_FORMS, also=["at-assert", "th-check"])
@@ -69,7 +96,7 @@ def at_check(source: Source, settings: Settings) -> Iterator[Site]:
         for offset in code.find(name):
             if (lacks_alias or source.is_written_as(offset, "")) and not source.is_read_as_c(offset):
                 if site := _site(source, code.at(offset), form, settings):
-                    yield site._replace(rule=form.rule)
+                    yield _unless_rivalled(source, site._replace(rule=form.rule), name, form.successor)
 
 
 def _is_defined_by(source: Source, successor: str, name: str) -> bool:

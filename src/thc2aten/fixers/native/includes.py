@@ -21,6 +21,13 @@ from thc2aten.syntax import layout
 from thc2aten.syntax.cpp.preprocess import Include
 
 LEGACY, MISSING = "legacy-include", "missing-include"
+# The header that defines each, and the one to include for it. cuBLAS brings the runtime, so it comes first.
+_VERSION_MACROS = {
+    **dict.fromkeys(("CUBLAS_VER_MAJOR", "CUBLAS_VERSION"), ("cublas_v2.h", "cublas_v2.h")),
+    "CUDART_VERSION": ("cuda_runtime_api.h", "cuda_runtime.h"),
+}
+# <math.h> has every `abs` too, so it comes first.
+_GLOBAL_MATHS = {**dict.fromkeys(("isnan", "isinf", "isfinite", "signbit"), "math.h"), "abs": "stdlib.h"}
 
 
 def sites(source: Source, settings: Settings, wanted: Collection[str]) -> list[Site]:
@@ -68,8 +75,8 @@ def _fate(source: Source, include: Include) -> str | None:
         return None
     moved = legacy.header_table().moved.get(include.header)
     successor = moved or forwarders.needed_target(source, include.header)
-    if not successor and legacy.is_th_header(include.header) and _loses_real_abs(source):
-        successor = "stdlib.h"
+    if not successor and legacy.is_th_header(include.header):
+        successor = _version_header(source, include) or _global_maths_header(source)
     if not successor:
         return "" if legacy.is_th_header(include.header) else None
     newer = [set(other.conditions) for other in source.code.includes if other.header == successor]
@@ -79,14 +86,30 @@ def _fate(source: Source, include: Include) -> str | None:
     return include.header if is_chosen else successor
 
 
-def _loses_real_abs(source: Source) -> bool:
-    """TH included <stdlib.h>, as ATen does. With <cmath> or <cstdlib> alone, a bare `abs` takes an int."""
+def _version_header(source: Source, include: Include) -> str | None:
+    """Of a version macro that came with THC. Without it, `#if` would silently take the macro for 0."""
+    if "THC" not in include.header:
+        return None
+    given = reach.of_includes(source, source.code.includes, include.conditions) | reach.implicit(source)
+    for macro, (declaring, header) in _VERSION_MACROS.items():
+        if declaring not in given.surely:
+            directives = (each for user in source.mentioning(macro) for each in user.code.directives)
+            if any(macro in directive.argument for directive in directives):
+                return header
+    return None
+
+
+def _global_maths_header(source: Source) -> str | None:
+    """TH included C's headers, as ATen does. With <cmath> alone, `abs` takes an int and `isnan` fails."""
     if source.is_c or source.code.is_cuda or not source.words.isdisjoint(legacy.TORCH_NAMESPACES):
-        return False
+        return None
     if "ATen/core/Tensor.h" in reach.of_includes(source, source.code.includes).surely:
-        return False
-    hosts = (user for user in source.mentioning("abs") if not user.code.is_cuda and not user.is_c)
-    return any(any(host.callees("abs")) for host in hosts)
+        return None
+    for name, header in _GLOBAL_MATHS.items():
+        hosts = (user for user in source.mentioning(name) if not user.code.is_cuda and not user.is_c)
+        if any(any(host.callees(name)) for host in hosts):
+            return header
+    return None
 
 
 def _is_asked_for(include: Include) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native.cuda import is_device_code
-from thc2aten.project import TENSOR, Project, Source, library, macro_scopes, types
+from thc2aten.project import TENSOR, Project, Source, Type, library, macro_scopes, reach, types
 from thc2aten.syntax.cpp import Call, Declaration, Node, declarations_of, nodes, scopes
 from thc2aten.syntax.cpp.declarations import declaration_at
 
@@ -59,7 +59,8 @@ def _sharing(owner: Source, name: str) -> list[Source]:
     is_linked = False
     for user in pending:
         declarations = [each for each in declarations_of(user.code, name) if scopes.is_global(each)]
-        others = list(user.mentioning(name)) if declarations or user is owner else []
+        is_shared = declarations or user is owner or _declares_ahead(user, name)
+        others = list(user.mentioning(name)) if is_shared else []
         if not is_linked and any(map(_is_linked, declarations)):
             is_linked = True
             for other in user.project.mentioning(name):
@@ -72,7 +73,15 @@ def _sharing(owner: Source, name: str) -> list[Source]:
     return list(users)
 
 
+def _declares_ahead(source: Source, name: str) -> bool:
+    return any(source.code.before(offset).text in ("class", "struct") for offset in source.code.find(name))
+
+
 def _is_linked(declared: Declaration) -> bool:
+    if declared.kind == "class" or (
+        declared.kind == "alias" and declared.type and declared.type.child("body")
+    ):
+        return scopes.is_global(declared)  # its name is part of the symbol of each function that takes it
     if declared.kind not in ("function", "variable") or not scopes.is_global(declared):
         return False
     return declared.specifiers.isdisjoint(("static", "inline", "__forceinline__", "constexpr"))
@@ -133,6 +142,8 @@ def _means_ours(source: Source, name: str, offset: int) -> bool | None:
     if node.inside("offsetof_expression") and code.before(offset).text == ",":
         return False
     declared = declaration_at(code, offset) or scopes.lookup(node, name, source.classes)
+    if any(outer.kind == "friend_declaration" for outer in node.enclosing()) and name == "lerp":
+        return None  # it is written in a class, and called like a global
     if node.is_damaged or (declared and declared.kind == "unknown"):
         return None
     if code.before(offset).text == "::":
@@ -166,10 +177,20 @@ def _calls_ours(source: Source, call: Call) -> bool | None:
     kinds = [types.type_of(source, argument) for argument in call.arguments[:2]]
     if TENSOR in kinds:
         return False
-    if any(map(library.is_number, kinds)):
+    known = [kind for kind in kinds if kind and not kind.is_parameter]
+    if any(library.is_number(kind) and not kind.name.endswith(("2", "3", "4")) for kind in known):
         return True
-    if any(kind and "::" in kind.name for kind in kinds):
-        return None
-    if not source.uses_torch or is_device_code(source, call.node):
-        return True
-    return True if any(kind and any(source.classes(kind.name)) for kind in kinds) else None
+    if known:
+        return True if _has_overload_for(source, known) else None
+    if source.sees_header(reach.is_foreign):
+        return None  # such as helper_math.h or glm, which have a lerp for their vectors
+    return True if not source.uses_torch or is_device_code(source, call.node) else None
+
+
+def _has_overload_for(source: Source, kinds: list[Type]) -> bool:
+    overloads = ((owner, each) for owner, each in source.declarations("lerp") if scopes.is_at_top(each))
+    taken = (types.declared_type(owner, first) for owner, each in overloads for first in each.parameters[:1])
+    names = {kind.name for kind in kinds}
+    return any(
+        kind and (kind.name in names or (kind.is_parameter and "::" not in "".join(names))) for kind in taken
+    )
