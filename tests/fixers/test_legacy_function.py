@@ -266,3 +266,30 @@ def test_an_optional_input_that_would_be_counted_is_an_obstacle(gradient, use, t
     text = SCALE.replace("self, x", "self, x, bias=None").replace("grad * self.factor", gradient)
     result = plan(write(tmp_path, {"ops.py": f"{text}f = Scale(2)\n{use}\n"}))
     assert result.patch == b"" and "cannot be converted" in result.findings[0].message
+
+
+@pytest.mark.parametrize(
+    "caller",
+    [
+        "from ops import double as f\nprint(f.forward(3))\n",
+        "from ops import *\nprint(double.forward(3))\n",
+        "import ops\nf = ops.double\nprint(f.forward(3))\n",
+    ],
+)
+def test_an_instance_that_another_file_runs_by_hand(caller, torch_python, tmp_path):
+    migrate(write(tmp_path, {"ops.py": SCALE + "double = Scale(2)\n", "use.py": caller}))
+    assert output(torch_python, "use.py", cwd=tmp_path) == "6\n"
+
+
+def test_an_instance_that_another_file_only_calls_gets_no_forward_of_its_own(tmp_path):
+    caller = "from ops import double as f\nf(x)\nmodel.forward(x)\n"
+    migrate(write(tmp_path, {"ops.py": SCALE + "double = Scale(2)\n", "use.py": caller}))
+    text = (tmp_path / "ops.py").read_text()
+    assert "__call__" in text and "lambda" not in text
+
+
+@pytest.mark.parametrize("start", ["", "super().__init__(); "])
+def test_a_constructor_on_one_line_with_a_forward_run_by_hand(start, torch_python, tmp_path):
+    text = SCALE.replace("factor):\n        ", f"factor): {start}")
+    migrate(write(tmp_path, {"ops.py": text + "print(Scale(2).forward(3))\n"}))
+    assert output(torch_python, "ops.py", cwd=tmp_path) == "6\n"

@@ -110,12 +110,7 @@ class Conversion:
             yield from module.remove_statements(super_calls(init))
             if direct:
                 first = (init.statements or items(init.body))[0]
-                start = layout.line_start(module.text, first.start_byte)
-                lines = (
-                    module.text[start : first.start_byte] + text + layout.newline(module.text, start)
-                    for text in direct
-                )
-                yield Edit(start, start, "".join(lines))
+                yield _insert_above(module, first, direct)
         if self.added:
             yield from self._receive_instance()
         start = forward.whole.start_byte
@@ -163,6 +158,15 @@ class Conversion:
         else:
             yield Edit(last.node.end_byte, last.node.end_byte, f", {name}{'=None' if last.default else ''}")
         yield insert_before(self.module, (forward.statements or items(forward.body))[0], *lines)
+
+
+def _insert_above(module: Module, statement: Node, lines: list[str]) -> Edit:
+    """Ahead of its indentation, if it has a line of its own, so that the statement can still be removed."""
+    if line_break(module, statement) == "; ":
+        return insert_before(module, statement, *lines)
+    start = layout.line_start(module.text, statement.start_byte)
+    indentation, newline = module.text[start : statement.start_byte], layout.newline(module.text, start)
+    return Edit(start, start, "".join(indentation + line + newline for line in lines))
 
 
 def _import_once_differentiable(module: Module, class_node: Node) -> Iterator[Edit]:

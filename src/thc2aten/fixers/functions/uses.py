@@ -42,7 +42,8 @@ class Use(NamedTuple):
 
     def is_only_called(self) -> bool:
         mentions = self.holder_uses()
-        return bool(mentions) and all(map(call_of, mentions)) and not any(self.members())
+        elsewhere = (node for _, node in self._holder_uses_elsewhere())
+        return bool(mentions) and all(map(call_of, (*mentions, *elsewhere))) and not any(self.members())
 
     def is_handed_on(self) -> bool:
         """Whether an instance is passed, returned, put in a container, or made where it is not followed."""
@@ -51,6 +52,7 @@ class Use(NamedTuple):
         if self.kind != "stored":
             return self.kind == "subclass"
         mentions = self.holder_uses() if self.holder else [self.construction]
+        mentions += (node for _, node in self._holder_uses_elsewhere())
         return not all(call_of(node) or attribute_of(node) for node in mentions)
 
     def holder_uses(self) -> list[Node]:
@@ -74,23 +76,30 @@ class Use(NamedTuple):
         if self.kind == "stored":
             for member in filter(None, map(attribute_of, [self.construction, *self.holder_uses()])):
                 yield module.field(member, "attribute"), member
-            yield from self._members_elsewhere()
+            for other, mention in self._holder_uses_elsewhere():
+                members = (node for node in names.consumers(other, mention) if node.type == "attribute")
+                yield from ((other.field(member, "attribute"), member) for member in members)
 
-    def _members_elsewhere(self) -> Iterator[tuple[str, Node]]:
-        """Another file may reach the holder as `model.holder.name`, inherit it, or import it."""
+    def _holder_uses_elsewhere(self) -> Iterator[tuple[Module, Node]]:
+        """Another file may reach the holder as `model.holder`, inherit it, or import it."""
         holder = self.holder
         if not holder or (holder.type == "identifier" and names.scope_of(holder).type != "module"):
             return
         name = self.source.module[holder].rpartition(".")[2]
-        for file in self.source.project.containing(f"{name}."):
-            if file.path == self.source.path:
+        for file in self.source.project.containing(name):
+            if file.path == self.source.path or not file.has_word(name):
                 continue
             module = file.module
             mentions = [node for node in attributes(module, name) if not _is_own(module, node)]
-            if holder.type == "identifier" and any(bound == name for bound, _, _ in module.imports()):
-                mentions += python_edits.references(module, name)
-            for member in filter(None, map(attribute_of, mentions)):
-                yield module.field(member, "attribute"), member
+            for local in sorted(_imported_as(module, name)) if holder.type == "identifier" else ():
+                mentions += python_edits.references(module, local)
+            yield from ((module, node) for node in mentions if not is_assigned(node))
+
+
+def _imported_as(module: Module, name: str) -> set[str]:
+    """The names that a file may have for another's global."""
+    last_parts = ((bound, path.rpartition(".")[2]) for bound, path, _ in module.imports())
+    return {name if bound == "*" else bound for bound, last in last_parts if last in (name, "*")}
 
 
 def _is_own(module: Module, member: Node) -> bool:
