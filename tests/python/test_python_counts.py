@@ -23,6 +23,19 @@ FIXED = {
         "return t.masked_fill(torch.cat([1 - (t > 0), y]), 0)",
         "return t.masked_fill(torch.cat([1 - (t > 0).byte(), y]).bool(), 0)",
     ),
+    "beside the inverse of another mask": (
+        "m = x.byte()\nreturn t.masked_fill(m, 0), (~y).sum()",
+        "m = x.byte()\nreturn t.masked_fill(m.bool(), 0), (~y).sum()",
+    ),
+    "beside a union with it": (
+        "m = t > 0\nreturn t.masked_fill(1 - m, 0), t[m + (t < -1)]",
+        "m = t > 0\nreturn t.masked_fill(~m, 0), t[m + (t < -1)]",
+    ),
+    "a row that is used as a tensor": (
+        "return (1 - (t[0] > 0)).float()",
+        "return (1 - (t[0] > 0).byte()).float()",
+    ),
+    "a column": ("return 1 - (t[:, 0] > 0)", "return 1 - (t[:, 0] > 0).byte()"),
 }
 LEFT = {
     "a named label": "m = t > 0\nm[t > 9] = y\nreturn 1 - m",
@@ -35,6 +48,11 @@ LEFT = {
     "a vote as a mask": "votes = (t > 1) + (t > 2)\nreturn t.masked_fill(1 - (votes >= 2), 0)",
     "a label through a view": "m = t > 0\nm.view(-1)[0] = 2\nreturn 1 - m",
     "a fraction that was cast to a byte": "return (1 - (t > 0)) * 0.5",
+    "bytes that are also inverted": "m = x.byte()\nreturn t.masked_fill(m, 0) / (~m).sum()",
+    "a mask that is also added up": "m = t > 0\nreturn (1 - m).sum(), (m + (t > 1)) == 2",
+    "a reduction that is inverted": "rows = (1 - (t > 0)).any(1)\nreturn t[~rows]",
+    "an element, which was a number": "y += 1 - (t[x] == 3)",
+    "a total, which was a number": "d = t.sum()\nreturn (d > 0) - (d < 0)",
 }
 OVERWRITING = """\
 import torch

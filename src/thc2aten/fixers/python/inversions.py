@@ -101,7 +101,8 @@ def _inversions(project: Project) -> Iterator[tuple[Source, Node]]:
 
 def _inverted_values(module: Module) -> set[Node]:
     def find() -> set[Node]:
-        return set(masks.lineage(module, (items(node)[0] for node in module.with_tokens("~"))))
+        operands = [items(node)[0] for node in module.with_tokens("~")]
+        return {*masks.lineage(module, operands), *(n for o in operands for n in _ingredients(module, o))}
 
     return module.remember("inverted values", find)
 

@@ -77,6 +77,17 @@ def lineage(module: Module, masks: Iterable[Node]) -> list[Node]:
     return pending
 
 
+def share_a_source(module: Module, some: Iterable[Node], others: Iterable[Node]) -> bool:
+    """Whether two groups of masks may be made of the same value."""
+
+    def identity(node: Node) -> object:
+        if node.type == "identifier":
+            return module[node], *names.bindings(module, node)
+        return module[node] if node.type == "attribute" else node
+
+    return not {*map(identity, lineage(module, some))}.isdisjoint(map(identity, lineage(module, others)))
+
+
 def _parts(module: Module, node: Node) -> list[Node]:
     if node.type == "binary_operator" and module.field(node, "operator") in _LOGICAL:
         return items(node)

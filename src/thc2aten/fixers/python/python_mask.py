@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import as_bytes, inversions, masks, tensors, torchscript
+from thc2aten.fixers.python import as_bytes, inversions, masks, tensors, torchscript, variables
 from thc2aten.fixers.python.severity import changed_in, throwing
 from thc2aten.project import Source
 from thc2aten.project.operator_path import calls_extension, is_on_path
@@ -35,11 +35,13 @@ _NOT_SUBTRACTED = "a comparison now gives bool, which cannot be subtracted"
 @on_file("torch", language="python")
 def python_mask(source: Source, settings: Settings) -> Iterator[Site]:
     if not source.words.isdisjoint(masks.MASKED):
-        masked = [(call, _masked(source, call)) for call in names.calls(source.module, *masks.MASKED)]
+        calls = names.calls(source.module, *masks.MASKED)
+        masked = [(call, _unless_misread(source, call, _masked(source, call))) for call in calls]
         yield from throwing(source, settings, _unguarded(source.module, masked))
     if any(sign.search(source.text) for sign in _SIGNS):
         module = source.module
-        refused = [(node, _subtracted(source, node)) for node in module.with_tokens("-", "-=")]
+        differences = module.with_tokens("-", "-=")
+        refused = [(node, _unless_misread(source, node, _subtracted(source, node))) for node in differences]
         changed = []
         if is_on_path(source):
             refused += [(node, _mixed(source, node)) for node in module.with_tokens("*=", "&=", "|=")]
@@ -51,6 +53,37 @@ def python_mask(source: Source, settings: Settings) -> Iterator[Site]:
 
 def _unguarded(module: Module, found: list[tuple[Node, Site | None]]) -> Iterator[Site]:
     return (site for node, site in found if site and not guards.is_guarded(module, node))
+
+
+def _unless_misread(source: Source, node: Node, site: Site | None) -> Site | None:
+    """An error must stay while it is all that stops the same mask from quietly giving wrong numbers."""
+    if not site or not site.safe or not site.has_fix or is_older(source, BOOL_MASKS) is False:
+        return site
+    module = source.module
+    found = tensors.operation(module, node)
+    given = list(filter(None, [masks.mask_of(found)])) if found else items(node)
+    given += filter(None, [_negated(module, origin) for origin in masks.origins(module, *given)])
+    for use in module.remember(("misread masks", source.path), lambda: list(_misread(source))):
+        if masks.share_a_source(module, given, items(use)):
+            hint = f"first mend line {use.start_point[0] + 1}, where it may give other numbers with no error"
+            return site._replace(message=f"{site.message}; {hint}", safe=False)
+    return site
+
+
+def _misread(source: Source) -> Iterator[Node]:
+    """Each `~` of what may be bytes, and each counted sum of bools, that no default fix puts right."""
+    module = source.module
+    may_be_fixed = is_older(source, BOOL_MASKS) and is_on_path(source)
+    for node in module.with_tokens("~", "+"):
+        if operand := masks.inverted(module, node):
+            is_bool = all(masks.looks_bool(module, origin) for origin in masks.origins(module, operand))
+            if is_bool or masks.is_only_a_mask(source, node, must_be_bool=True):
+                continue
+            site = _inverted(source, node)
+        elif not (site := _added(source, node)):
+            continue
+        if not (site and site.safe and may_be_fixed) and not guards.is_guarded(module, node):
+            yield node
 
 
 def _masked(source: Source, call: Node) -> Site | None:
@@ -179,11 +212,33 @@ def _subtracted(source: Source, node: Node) -> Site | None:
     outer = edits.wrapped(node).parent
     if outer and outer.type == "binary_operator" and any(_is_fraction(module, n) for n in items(outer)):
         is_safe = False
+    if _may_have_been_a_number(source, node, bools):
+        is_safe = False
     if all(_is_proven_bool(source, operand) for operand in bools):
         return Site(node.start_byte, converted, _NOT_SUBTRACTED, is_safe)
     if is_safe and (fix := as_bytes.wrap(module, bools)):
         return Site(node.start_byte, fix, _NOT_SUBTRACTED)
     return Site(node.start_byte, converted, _NOT_SUBTRACTED, False, "warning")
+
+
+def _may_have_been_a_number(source: Source, difference: Node, bools: list[Node]) -> bool:
+    """An element or a total was a Python number before torch 0.4, and did not wrap around as a byte does."""
+    module = source.module
+
+    def compared(node: Node) -> list[Node] | None:
+        node = edits.unwrapped(node)
+        if not tensors.suspected(module, node) or tensors.is_total(module, node):
+            return []
+        if node.type == "subscript":
+            return [] if all(index.type in ("identifier", "integer") for index in items(node)[1:]) else None
+        if node.type == "identifier":
+            return variables.sure_values(module, node) or None
+        return items(node) if node.type.endswith("_operator") else None
+
+    if any(user.type == "attribute" for user in names.consumers(module, difference)):
+        return False  # it has a tensor's methods
+    is_scalar = all(variables.all_lead_on(operand, compared) for operand in bools)
+    return is_scalar and is_older(source, (1, 0)) is not False
 
 
 def _is_fraction(module: Module, node: Node) -> bool:

@@ -13,7 +13,6 @@ from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, items
 
-_TOTALS = ("sum", "mean", "norm", "max", "min", "prod", "std", "var")
 _COMPUTING = ("binary_operator", "unary_operator", "comparison_operator")
 _HOLDING = ("list", "list_comprehension", "conditional_expression")
 _OF_NUMBERS = (
@@ -131,7 +130,7 @@ def _is_scalar(module: Module, tensor: Node) -> bool:
         found = tensors.operation(module, node)
         if found and found.is_torch and found.name in tensors.LOSSES:
             return [] if len(found.arguments) == 1 and not found.keywords and not found.is_unpacked else None
-        return [] if _is_total(module, node) else None
+        return [] if tensors.is_total(module, node) else None
 
     return variables.all_lead_on(tensor, must_be_scalars)
 
@@ -145,17 +144,12 @@ def _is_reshaped(module: Module, variable: Node) -> bool:
     return False
 
 
-def _is_total(module: Module, node: Node) -> bool:
-    found = tensors.operation(module, edits.unwrapped(node))
-    return found is not None and found.name in _TOTALS and not found.has_arguments
-
-
 def _looks_scalar(source: Source, node: Node) -> bool:
     """By its name, by a total, or by `backward()`, which a tensor of one element takes as well."""
     module = source.module
     if "loss" in module[node].lower() and is_older(source, (1, 0)) is not False:
         return True
-    if any(_is_total(module, value) for value in names.values(module, node)):
+    if any(tensors.is_total(module, value) for value in names.values(module, node)):
         return True
     for binder in names.bindings(module, node):
         members = filter(None, map(edits.attribute_of, names.uses(module, binder, module[node])))

@@ -63,6 +63,7 @@ _TYPICAL = _words(
     "dim numel size detach permute clamp clone numpy new_zeros new_ones new_full topk eq ne lt le gt ge",
     "masked_fill masked_fill_ masked_select",
 )
+_TOTALS = _words("sum mean norm max min prod std var")
 _ORDERINGS = ("<", "<=", ">", ">=")
 _MAX_DEPTH = 40
 
@@ -129,6 +130,12 @@ def is_library_call(source: Source, found: Operation) -> bool:
 def is_integer(module: Module, node: Node) -> bool:
     """Whether an expression is proven to be a Python integer."""
     return _proof(module).is_integer(node)
+
+
+def is_total(module: Module, node: Node) -> bool:
+    """Whether it looks like a reduction over every dimension."""
+    found = operation(module, edits.unwrapped(node))
+    return found is not None and found.name in _TOTALS and not found.has_arguments
 
 
 def keeps_dtype(module: Module, found: Operation) -> bool:
