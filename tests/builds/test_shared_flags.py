@@ -49,6 +49,24 @@ def test_cmake_gives_torchs_standard_to_torchs_target_alone(pin, tmp_path):
     assert last_standard("op") in ("20", "2a")
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("CMakeLists.txt", OPTIONAL.format("set(CMAKE_CXX_STANDARD 14)") + "add_library(again op.cpp)\n"),
+        (
+            "Makefile",
+            "FLAGS = -std=c++11 -I$(TORCH)\nall: op.so again.so tool\n"
+            "op.so:\n\tg++ $(FLAGS) -shared op.cpp -o op.so\n"
+            "again.so:\n\tg++ $(FLAGS) -shared op.cpp -o again.so\n"
+            "tool:\n\tg++ $(FLAGS) tool.cpp -o tool\n",
+        ),
+    ],
+)
+def test_each_of_torchs_targets_is_raised_in_one_run(name, text, tmp_path):
+    after = mended(tmp_path, name, text)
+    assert after.count("cxx_std_${TORCH_CXX_STANDARD}") + after.count("-std=c++$(TORCH_CXX_STANDARD)") == 2
+
+
 def test_a_torch_that_may_be_missing(tmp_path):
     before = (
         "set(CMAKE_CXX_STANDARD 17)\nfind_package(Torch QUIET)\nif(Torch_FOUND)\nadd_library(op op.cpp)\n"

@@ -363,3 +363,13 @@ def test_what_is_written_fits(case, tmp_path):
     files, text = WRITTEN[case]
     migrate(repository(tmp_path, files))
     assert text in read(tmp_path)[next(iter(files))].decode()
+
+
+@pytest.mark.parametrize(("other", "is_fixed"), [("host.cpp", True), ("forced.h", False)])
+def test_an_intrinsic_whose_name_another_file_defines(other, is_fixed, tmp_path):
+    files = {
+        other: "inline float saturate(float x) { return x; }\n",
+        "k.cu": "__global__ void k(float* p) { p[0] = saturate(p[0]); }\n",
+    }
+    migrate(repository(tmp_path, files))
+    assert (b"__saturatef" in read(tmp_path)["k.cu"]) == is_fixed

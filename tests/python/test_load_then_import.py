@@ -33,3 +33,13 @@ def test_an_import_by_name(code, expected, tmp_path):
 def test_a_package_of_the_same_name_is_not_replaced(statement, loader, tmp_path):
     files = {loader: f"{LOAD}{statement}\nfrom fused.padding import pad\n", "fused/padding.py": ""}
     assert found(tmp_path, files) == []
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [("verbose=True", ("error", "safe")), ("is_python_module=False", ("warning", "unsafe"))],
+)
+def test_options_that_are_handed_on(option, expected, tmp_path):
+    loader = "def get(name, **options):\n    load(name, [], **options)\n    importlib.import_module(name)\n"
+    caller = f"import ops\nops.get('fused', {option})\n"
+    assert found(tmp_path, {"ops.py": LOAD + loader, "use.py": caller}) == [expected]

@@ -97,3 +97,9 @@ def test_the_script_and_wrappers_of_an_old_extension_are_converted_by_default(tm
     assert "print(here)" in (tmp_path / "op/build.py").read_text()
     assert "print('on the CPU')" in (tmp_path / "op/functions.py").read_text()
     assert plan(tmp_path).patch == b""
+
+
+def test_a_unit_test_beside_the_wrapper_leaves_it_convertible(tmp_path):
+    test = "import unittest\nclass Test(unittest.TestCase):\n    pass\nunittest.main()\n"
+    migrate(write(tmp_path, {"op.cpp": "#include <torch/extension.h>\n", "scale.py": FUNCTION + USER + test}))
+    assert 'print("loaded")' in (tmp_path / "scale.py").read_text()

@@ -50,7 +50,10 @@ FIXED = {
         "_bytes(raw, dtype=np.uint8)",
     ),
     "a builtin that becomes local": ("def f():\n    input = raw_input()\n", "input = builtins.input()"),
-    "reduce": ("def f(x):\n    return reduce(max, x), long(x)\n", "functools.reduce(max, x), int(x)"),
+    "reduce": (
+        "def f(x):\n    return reduce(max, [x, 1]), long(x)\n",
+        "functools.reduce(max, [x, 1]), int(x)",
+    ),
     "unicode beside str": ("def f(x):\n    return isinstance(x, (str, unicode))\n", "(str, str)"),
     "a hidden zip": ("from itertools import izip\nzip = 1\nizip()\n", "from builtins import zip as izip"),
     "a pickle opened as text": (
@@ -191,3 +194,10 @@ def test_load_source_runs_in_the_module_that_is_there(tmp_path):
 def test_config_parser_stays_where_a_comment_would_become_part_of_a_value(settings, is_renamed, tmp_path):
     text, left = migrated(tmp_path, {"op.py": "import ConfigParser\nConfigParser.Error\n", "a.ini": settings})
     assert ("configparser" in text, not left) == (is_renamed, is_renamed)
+
+
+def test_torchscript_elsewhere_holds_back_no_fix_of_numpy(tmp_path):
+    scripted = TORCH + "@torch.jit.script\ndef f(x):\n    return x\n"
+    reader = NUMPY + "def read(data):\n    return np.fromstring(data, dtype=np.uint8)\n"
+    after, left = migrated(tmp_path, {"op.py": reader, "net.py": scripted})
+    assert "return _array_from_bytes(" in after and not left

@@ -6,6 +6,7 @@ from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_call, on_file
 from thc2aten.project import Source, Type, reach, types
 from thc2aten.project.macro_scopes import has_hidden_uses
+from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax.cpp import (
     Call,
     Node,
@@ -275,6 +276,12 @@ def _may_define(source: Source, name: str) -> bool:
     return source.defines(name) or any(call and any(source.macros(call.name)) for call in calls)
 
 
+def _may_be_seen(other: Source, source: Source) -> bool:
+    """A flag may bring in any header, but not another translation unit."""
+    is_unit = other.path.suffix in TRANSLATION_UNITS
+    return not is_unit or other.path in source.project.includes.around([source.path])
+
+
 @on_call(*_INTRINSICS)
 def cuda_intrinsic(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     """These were second names. A header that cannot be read may define its own."""
@@ -282,9 +289,8 @@ def cuda_intrinsic(source: Source, call: Call, settings: Settings) -> Iterator[S
     is_own = scopes.lookup(call.identifier) or any(source.declarations(call.name))
     if fits and is_device_code(source, call.node) and not is_own:
         is_sure = not source.sees_header(_is_unknown) and not reach.may_go_to_nvrtc(source)
-        is_sure = is_sure and not any(
-            _may_define(each, call.name) for each in source.project.mentioning(call.name)
-        )
+        others = (each for each in source.project.mentioning(call.name) if _may_be_seen(each, source))
+        is_sure = is_sure and not any(_may_define(each, call.name) for each in others)
         edit = replace(call.identifier, _INTRINSICS[call.name])
         message = f"CUDA no longer defines {call.name}"
         yield Site(call.start, [edit], message, is_sure, severity=None if is_sure else "warning")

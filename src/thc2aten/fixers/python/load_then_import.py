@@ -13,6 +13,8 @@ from thc2aten.project.operator_path import imported_at_all, loads
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, items
 
+_KINDS = ("is_python_module", "is_standalone")  # the options that make the result no module
+
 
 @on_file("cpp_extension", language="python")
 def load_then_import(source: Source, settings: Settings) -> Iterator[Site]:
@@ -38,7 +40,8 @@ def _site(source: Source, call: Node) -> Site | None:
     if spelled and name.type in ("string", "identifier", "attribute") and (is_dropped or _is_assigned(call)):
         fix = [Edit(call.start_byte, call.start_byte, f"{spelled[0]}[{module[name]}] = "), *spelled[1]]
     is_unpacked = any(argument.type == "dictionary_splat" for argument in positional)
-    if is_dropped and not is_unpacked and module[keywords.get("is_python_module")] in ("", "True"):
+    has_unseen_kind = is_unpacked and any(any(source.project.containing(word)) for word in _KINDS)
+    if is_dropped and not has_unseen_kind and module[keywords.get("is_python_module")] in ("", "True"):
         return Site(call.start_byte, fix)
     # The import may be of an installed namesake, if the result is kept or unseen options make it no module.
     message = "the import of this name fails, unless a module of that name is installed"

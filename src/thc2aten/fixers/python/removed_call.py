@@ -73,7 +73,7 @@ def _rewritten(source: Source, node: Node) -> Site | None:
             doubt = row.unsafe
             if name.startswith("pkg_resources.") and package_errors.are_still_caught(source):
                 doubt = "the code catches an error that importlib.metadata does not raise"
-            if row.helper and _may_be_scripted(source, node):
+            if row.helper and name.startswith("torch.") and _may_be_scripted(source, node):
                 doubt = f"TorchScript may not take {row.helper}"
             message = "; ".join(filter(None, (f"{name} is gone", doubt)))
             return Site(node.start_byte, fix, message, safe=not doubt)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.fixers.build import flags
@@ -38,6 +39,21 @@ _REFUSED = "today's torch refuses a standard below C++20"
 
 
 def standards(job: Job, cuda: Toolkit) -> Iterator[Site]:
+    """Commands that share an old standard are reported once, and each gains a setting of its own."""
+    found: dict[tuple[Path | None, int], Site] = {}
+    for site in _of_each_command(job, cuda):
+        first = found.setdefault((site.path, site.offset), site)
+        if _only_adds(first) and _only_adds(site):
+            joined = list(dict.fromkeys([*first.edits, *site.edits]))
+            found[site.path, site.offset] = (site if first.safe else first)._replace(edits=joined)
+    return iter(found.values())
+
+
+def _only_adds(site: Site) -> bool:
+    return bool(site.edits) and all(edit.start == edit.end for edit in site.edits)
+
+
+def _of_each_command(job: Job, cuda: Toolkit) -> Iterator[Site]:
     is_pinned = any(STANDARD.mark.search(file.text) for file in job.files.values())
     for command in compilers(job):
         sources = job.project.sources(compiled(job.project, command))

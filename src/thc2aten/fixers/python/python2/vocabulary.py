@@ -46,6 +46,7 @@ _MEMBERS = {
     "platform": word_set("system"),
     "subprocess": word_set("call check_call"),
     "sys": word_set("argv executable exit maxsize modules path stderr stdout version_info"),
+    "unittest": word_set("TestCase main"),
 }
 # The neighbouring modules judge the calls of these, and cannot follow one that is passed on.
 _JUDGED_CALLS = {f"builtins.{name}" for name in ("enumerate", "filter", "iter", "map", "str", "zip")}
