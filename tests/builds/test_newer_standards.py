@@ -108,3 +108,38 @@ def test_a_built_in_rule_keeps_its_standard(pin, tool, keeps, tmp_path):
     after = migrated(tmp_path, "Makefile", before)
     assert (pin in after) == keeps
     assert "-std=c++$(TORCH_CXX_STANDARD)" in after
+
+
+@pytest.mark.parametrize(
+    ("products", "stays"),
+    [
+        ("op.so: op.o\n\tg++ -shared $^ -o $@\ntool: tool.o\n\tg++ $^ -o $@\n", True),
+        ("op.so: op.o tool.o\n\tg++ -shared $^ -o $@\n", False),
+        ("op.so: op.o tool.o\n\tg++ -shared $^ -o $@\ntool: tool.o\n\tg++ $^ -o $@\n", False),
+    ],
+)
+def test_a_pattern_rule_that_serves_a_program_without_torch(products, stays, tmp_path):
+    before = f"{products}%.o: %.cpp\n\tg++ -std=c++14 -c $< -o $@\n"
+    assert (migrated(tmp_path, "Makefile", before) == before) == stays
+
+
+@pytest.mark.parametrize(
+    ("name", "build"),
+    [
+        ("make.sh", "ROOT=FOLDER\ng++ -std=c++14 -D_GLIBCXX_USE_CXX11_ABI=0 -I$ROOT/include -c op.cpp\n"),
+        ("CMakeLists.txt", f"set(CMAKE_CXX_STANDARD 14)\ninclude_directories(FOLDER/include)\n{TARGET}"),
+    ],
+)
+@pytest.mark.parametrize(("folder", "stays"), [("deps/libtorch", True), ("site-packages/torch", False)])
+def test_python_is_not_asked_about_a_libtorch(name, build, folder, stays, tmp_path):
+    before = build.replace("FOLDER", folder)
+    assert (migrated(tmp_path, name, before) == before) == stays
+
+
+@pytest.mark.parametrize("activation", ["source venv/bin/activate", "conda activate ext"])
+@pytest.mark.parametrize("line", [0, 1, 2])
+def test_python_is_not_asked_before_it_is_chosen(activation, line, tmp_path):
+    lines = ['F="-std=c++14 -D_GLIBCXX_USE_CXX11_ABI=0"', "g++ $F -c op.cpp", ""]
+    lines.insert(line, activation)
+    before = "\n".join(lines)
+    assert (migrated(tmp_path, "make.sh", before) == before) == (line == 1)

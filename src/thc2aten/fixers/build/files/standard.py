@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
@@ -32,6 +32,8 @@ _AHEAD_OF_PROPERTIES = re.compile(r"CMAKE_(?:CXX|CUDA)_(?:STANDARD|FLAGS\w*)")
 _BEYOND_TORCH = re.compile(r"-std=c\+\+2[3-9]")
 _READS_A_FILE = re.compile(r"^@|^--options-file|\b(?:cat|file <) ")
 _WRAPS_A_TARGET = re.compile(r"\w+_add_(?:executable|library|g?test)")
+_IN_LIBTORCH = re.compile(r"(?i)libtorch[^/]*/include\b")
+_ACTIVATES = re.compile(r"(?:source|\.|conda|\w*mamba)\s.*\bactivate\b")
 _STANDARD_VARIABLES = ("CMAKE_CXX_STANDARD", "CMAKE_CUDA_STANDARD")
 _OLD_TORCH = "Torch 1.13 would give C++14 in place of C++17"
 _SHARED = "the flag may have other uses than in torch's build"
@@ -64,7 +66,7 @@ def _of_each_command(job: Job, cuda: Toolkit) -> Iterator[Site]:
         elif command in job.against_torch:
             pins = _old_pins(command, _BELOW_20, has_kernels)
             if pins or (not is_pinned and _lacks_pin(command)):
-                yield _unless_torch_is_downloaded(job, _follow_torch(job, command, pins))
+                yield _unless_another_torch_answers(job, command, _follow_torch(job, command, pins))
         elif cuda.major >= 13 and any(source.sees_header(legacy.is_thrust_header) for source in sources):
             if pins := _old_pins(command, _BELOW_17, has_kernels):
                 yield _to_17(
@@ -72,12 +74,20 @@ def _of_each_command(job: Job, cuda: Toolkit) -> Iterator[Site]:
                 )
 
 
-def _unless_torch_is_downloaded(job: Job, site: Site) -> Site:
-    """Python's torch says nothing of a release of libtorch that the build fetches for itself."""
-    asks_python = any("import torch" in edit.text for edit in site.edits)
-    if asks_python and downloads_libtorch(job):
+def _unless_another_torch_answers(job: Job, command: Command, site: Site) -> Site:
+    """The torch that Python finds where the question stands must be the one that is compiled against."""
+    question = next((edit for edit in site.edits if "import torch" in edit.text), None)
+    if not question:
+        return site
+    words = (text for other in job.commands for text in other.texts)
+    if downloads_libtorch(job) or any(map(_IN_LIBTORCH.search, words)):
         message = f"{site.message}; the build names a libtorch of its own"
         return site._replace(safe=False, severity="warning", message=message)
+    for earlier in takewhile(lambda other: other is not command, job.commands):
+        statement = earlier.statement
+        is_below = statement.file.path == question.path and statement.start >= question.start
+        if is_below and _ACTIVATES.match(statement.text):
+            return site._replace(safe=False, message=f"{site.message}; the script chooses its Python later")
     return site
 
 
@@ -176,9 +186,22 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
         return site._replace(
             safe=False, severity="warning", message=f"{message}; another file may give it one"
         )
+    if _also_compiles_for_others(job, command, apart):
+        return site._replace(safe=False, message=f"{message}; the same line compiles a program without torch")
     if command.program != cmake.COMPILER and (doubt := _doubt(job, command, pins, is_shared)):
         return site._replace(safe=False, message=f"{message}; {doubt}")
     return site if is_safe else site._replace(safe=False, message=f"{message}; {_SHARED}")
+
+
+def _also_compiles_for_others(job: Job, command: Command, apart: list[Command]) -> bool:
+    """As a pattern rule does. No edit of it can give the new standard to torch's sources alone."""
+    own = {path for other in job.against_torch for path in compiled(job.project, other)}
+    return any(
+        other.statement is command.statement
+        and not own.issuperset(compiled(job.project, other))
+        and not uses_torch(job.project, other)
+        for other in apart
+    )
 
 
 def _only_gets_raised(number: Word, fix: list[Edit]) -> bool:
@@ -472,7 +495,7 @@ def abi(job: Job) -> Iterator[Site]:
             or not shared.isdisjoint(number.place for number in _zeros(forced))
         ):
             site = site._replace(safe=False, message=f"{site.message}; {_SHARED}")
-        yield _unless_torch_is_downloaded(job, site)
+        yield _unless_another_torch_answers(job, command, site)
 
 
 def _forced_abi(command: Command) -> list[Word]:
