@@ -113,3 +113,46 @@ def test_a_functors_base_made_a_value_of_a_reference(result, fix, tmp_path):
     functor = f"struct F : thrust::unary_function<int, int> {{ {result} operator()(const int& i); }};"
     text = f"{functor}\nauto it = thrust::make_transform_iterator(first, F());"
     assert fixes(tmp_path, "thrust-functor-base", text) == [fix]
+
+
+@pytest.mark.parametrize(
+    ("script", "fix"),
+    [
+        ('load_inline("m", "", cuda_sources=(HERE / "a.cu").read_text())', "unsafe"),
+        ('cupy.RawModule(code=open(f"{HERE}/a.cu").read())', "unsafe"),
+        ('cupy.RawModule(code=open("extra.cu").read())', "safe"),
+        ('load("m", ["a.cu"], extra_cflags=open("flags").read().split())', "safe"),
+    ],
+)
+def test_text_that_a_script_compiles_finds_no_helper_beside_it(script, fix, tmp_path):
+    files = {"a.cu": "#include <cub/cub.cuh>\nauto largest = cub::Max();\n", "op.py": script + "\n"}
+    findings = plan(write(tmp_path, files)).findings
+    assert [each.fix for each in findings if each.rule == "cub-functor"] == [fix]
+
+
+@pytest.mark.parametrize(
+    ("test", "fix"),
+    [
+        ("CUDA_VERSION < 9000 || defined(__HIP_PLATFORM_HCC__)", None),
+        ("!(CUDA_VERSION >= 9000 && !defined(USE_ROCM))", None),
+        ("CUDA_VERSION >= 9000 && !defined(USE_ROCM)", "safe"),
+    ],
+)
+def test_a_branch_that_hip_shares_with_old_toolkits_gets_no_mask(test, fix, tmp_path):
+    text = f"__global__ void k(float* x) {{\n#if {test}\n  x[0] = __shfl(x[0], 0);\n#endif\n}}"
+    assert fixes(tmp_path, "warp-sync", text) == [fix]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "use", "stays"),
+    [
+        ("", "handle = THCState_getCurrentBlasHandle(state);", True),
+        ("", "THCThrustAllocator allocator(state);", True),
+        ("at::Tensor t", "THCThrustAllocator allocator(state);", False),
+        ("", STREAM, False),
+    ],
+)
+def test_cuda_is_still_set_up_for_what_allocates_indirectly(parameters, use, stays, tmp_path):
+    text = migrated(tmp_path, f"void f({parameters}) {{ {STATE} {use} }}")
+    assert "THC" not in text
+    assert ("lazyInit" in text) == stays

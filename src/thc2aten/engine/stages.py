@@ -30,11 +30,19 @@ def _with_helper_weighed(source: Source, site: Site, settings: Settings) -> Site
     """A fix is not whole if it needs a helper header, and the file cannot include one."""
     headers = (*site.includes, *settings.catalog.rules[site.rule].includes) if site.edits else ()
     helper = next((header for header in headers if header.startswith(legacy.HELPER_PREFIX)), None)
-    host = reach.nesting_includer(source) if helper else None
-    if not helper or not host or any(each.header.endswith(helper) for each in host.code.includes):
+    if not helper:
         return site
-    message = f'first include "{helper}" in {host.path.name}, which includes this file inside braces'
+    if (host := reach.nesting_includer(source)) and not _includes(host, helper):
+        message = f'first include "{helper}" in {host.path.name}, which includes this file inside braces'
+    elif (reader := reach.text_compiler(source)) and not _includes(source, helper):
+        message = f'first put "{helper}" on the include path of {reader.path.name}, which compiles this text'
+    else:
+        return site
     return site._replace(safe=False, message=message)
+
+
+def _includes(source: Source, helper: str) -> bool:
+    return any(each.header.endswith(helper) for each in source.code.includes)
 
 
 class ProjectStage:

@@ -118,6 +118,12 @@ def is_for_amd(condition: str) -> bool:
     return bool(switches) and evaluate(condition, [dict.fromkeys(switches)]) is False
 
 
+def is_for_amd_or_old(condition: str) -> bool:
+    """Whether an `#if` condition lets HIP share the branch of releases that are past."""
+    switches = _AMD_SWITCH.findall(condition)
+    return bool(switches) and evaluate(condition, [_TODAY | dict.fromkeys(switches)]) is False
+
+
 def tests_unknown_version(condition: str) -> bool:
     """Whether an `#if` condition asks for a version, or for a header, that is not known for today."""
     return any(_VERSION_WORD.search(word) for word in words_of(condition) - _TODAY.keys())

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from thc2aten.project import legacy
 from thc2aten.project.project import Project, Source
 from thc2aten.syntax.cpp.preprocess import Include
+from thc2aten.syntax.python import names
 
 _TORCH_BASE = "c10/util/Exception.h"  # without which torch must come through some unknown header
 _FAMILIAR = (
@@ -25,6 +26,7 @@ _FAMILIAR = (
     "sys/",
 )
 _OF_TORCH = re.compile(r"(?i:torch)|ATen|c10")
+_TEXT_COMPILERS = ("load_inline", "_compile_kernel", "RawKernel", "RawModule", "compile_with_cache")
 
 
 class Reach(NamedTuple):
@@ -172,6 +174,17 @@ def may_go_to_nvrtc(source: Source) -> bool:
         return False
     in_python = any(map(project.containing, ("cupy", "nvrtc", "_compile_kernel")))
     return in_python or any(map(project.mentioning, ("nvrtcCreateProgram", "jitify")))
+
+
+def text_compiler(source: Source) -> Source | None:
+    """A script that names the file and compiles text, which then has no folder to find headers in."""
+    for script in source.project.containing(source.path.name):
+        module = script.module
+        if any(names.calls(module, *_TEXT_COMPILERS)) and any(names.calls(module, "read", "read_text")):
+            last_names = (module[part].rpartition("/")[2] for part in module.nodes("string_content"))
+            if source.path.name in last_names:
+                return script
+    return None
 
 
 def _holds_only_kernels(source: Source) -> bool:

@@ -20,10 +20,14 @@ from thc2aten.syntax.cpp import (
     function_at,
     nodes,
     scopes,
+    words_of,
 )
 from thc2aten.syntax.cpp.declarations import declaration_at
 
 _GETTERS = ("lazyInitCUDA", "getTHCState")
+# These take memory from torch's allocator too: a BLAS handle does for its workspace.
+_ALLOCATING = {"THCThrustAllocator", "ThrustAllocator", "raw_allocate"}
+_ALLOCATING |= {"THCState_getCurrentBlasHandle", "getCurrentCUDABlasHandle"}
 STREAM_GETTERS = ("at::cuda::getCurrentCUDAStream", "at::cuda::getDefaultCUDAStream")
 
 
@@ -55,6 +59,9 @@ def sets_up_allocator(source: Source, value: Node) -> bool:
     call = as_call(value)
     if not call or call.name != "lazyInitCUDA" or _is_given_a_tensor(value):
         return False
+    function = function_at(value)
+    if function and not _ALLOCATING.isdisjoint(words_of(function.node.spelling)):
+        return True
     return any(
         not _is_given_a_tensor(user.code.at(offset))
         for name in ("THCudaMalloc", "raw_alloc")

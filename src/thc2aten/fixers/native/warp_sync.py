@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_call
-from thc2aten.project import Source, reach
+from thc2aten.project import Source, legacy, reach
 from thc2aten.syntax.cpp import Call, Node, function_at, insert, nodes, scopes, words_of
 from thc2aten.syntax.cpp.conditions import evaluate
 from thc2aten.syntax.cpp.declarations import declaration_at
@@ -22,6 +22,10 @@ def warp_sync(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
         return
     if any(header.startswith(_OF_ROCM) for header in reach.of_includes(source, source.code.includes).surely):
         message = f"{call.name} needs a lane mask only if this HIP source is built for CUDA"
+        yield Site(call.start, message=message, severity="warning")
+        return
+    if any(map(legacy.is_for_amd_or_old, conditions)):
+        message = f"{call.name} needs a lane mask only if CUDA takes this branch, which is also HIP's"
         yield Site(call.start, message=message, severity="warning")
         return
     edits = [insert(call.identifier.end, "_sync"), insert(call.argument_list.start + 1, "0xffffffff, ")]
