@@ -120,6 +120,26 @@ CHANGED = {
     "abs of a float, which TH declared": {
         "a.cpp": "#include <«TH/TH.h|stdlib.h»>\n#include <cmath>\nfloat f(float x) { return abs(x); }\n"
     },
+    "abs of a float beside a vector's at": {
+        "a.cpp": "#include <«TH/TH.h|stdlib.h»>\n#include <cmath>\n#include <vector>\n"
+        "float f(std::vector<float> v) { return abs(v.at(0)); }\n"
+    },
+    "abs of a float beside a tensor": {
+        "a.cpp": "#include <«TH/TH.h|ATen/ATen.h»>\nfloat f(at::Tensor t, float x) { return abs(x); }\n"
+    },
+    "an error for old toolkits": {
+        "a.cu": "#include <cuda_runtime.h>\n«|#include <cuda.h>\n»#if CUDA_VERSION < 9000\n#error\n#endif\n"
+    },
+    "an overload for old toolkits": {
+        "a.cu": "#include <cuda_runtime.h>\n«|#include <cuda.h>\n»#if CUDA_VERSION < 8000\n"
+        "__device__ double atomicAdd(double* p, double v);\n#endif\n"
+    },
+    "a long pointer in a header that brings int64_t": {
+        "a.cuh": "#include <cstdint>\nvoid run(«long|int64_t»* p) {}\n",
+        "a.cpp": '#include "a.cuh"\n'
+        + TORCH
+        + "void f(at::Tensor x) { run(x.data_ptr<«long|int64_t»>()); }\n",
+    },
     "abs of a float from std": {
         "a.cpp": "«#include <TH/TH.h>\n|»#include <cmath>\nfloat f(float x) { return std::abs(x); }\n"
     },
@@ -227,6 +247,13 @@ LOOK_ALIKES = {
     "a comparison that a function converts": "void f(at::Tensor x) { auto m = x > 0; "
     "g(m); m.data_ptr<uint8_t>(); }",
     "a test for CUDA in a host file": {"a.cpp": TORCH + "#if CUDA_VERSION >= 11000\nint n;\n#endif\n"},
+    "a test for CUDA beside a variable called error": {
+        "a.cu": "#if CUDA_VERSION >= 11000\n__nv_bfloat16 n;\n#endif\nint error;\n"
+    },
+    "a test for CUDA beside an atomic add": {
+        "a.cu": "#if CUDA_VERSION >= 11000\n__nv_bfloat16 n;\n#endif\n"
+        "__global__ void k(float* p) { atomicAdd(p, 1.f); }\n"
+    },
     "another library's header": '#include "THStack.h"',
     "a header that is asked for": "#if __has_include(<THC/THC.h>)\n#include <THC/THC.h>\n#endif",
     "a class that is declared ahead": {
@@ -248,6 +275,14 @@ def test_it_is_left_alone(case, tmp_path):
 
 EACH = BLOCK + "#define EACH(name, all) for (Block& name : all)\n"
 IN_DOUBT = {
+    "a long pointer where only a comment has int64_t": {
+        "run.cpp": "// int64_t in Python\nvoid run(long* p) {}\n",
+        "a.cpp": TORCH + "void run(long* p);\nvoid f(at::Tensor x) { run(x.data_ptr<long>()); }\n",
+    },
+    "a long pointer in a header that is read ahead of torch": {
+        "a.cuh": "// one thread at each index\nvoid run(long* p) {}\n",
+        "a.cpp": '#include "a.cuh"\n' + TORCH + "void f(at::Tensor x) { run(x.data_ptr<long>()); }\n",
+    },
     "a loop macro": EACH + "void f(at::Tensor x) { EACH(x, blocks) { x.data<float>(); } }",
     "a loop macro with no braces": EACH + "void f(at::Tensor x) { EACH(x, blocks) x.data<float>(); }",
     "a loop macro by way of another": EACH + "#define ALL(b) EACH(b, blocks)\n"
@@ -291,6 +326,8 @@ def test_doubt_is_a_warning(case, tmp_path):
 
 
 NOT_WHOLE = {
+    "a keyword that a macro quotes": "struct P { int concept; };\n#define FIELD(n) bind(#n, &P::n)\n"
+    "void f() { FIELD(concept); }",
     "a rounding that changed between releases": "float f(float x) { return THCNumerics<float>::round(x); }",
     "arithmetic on CUDA's half": "half f(half a) { return THCNumerics<half>::add(a, a); }",
     "a conversion of CUDA's half": "float f(half a) { return ScalarConvert<half, float>::to(a); }",

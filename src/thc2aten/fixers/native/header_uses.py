@@ -7,6 +7,7 @@ from thc2aten.engine import Settings
 from thc2aten.fixers.native import forwarders
 from thc2aten.fixers.native.half_atomic_add import half_atomic_add
 from thc2aten.project import Source, legacy, reach
+from thc2aten.syntax.cpp.words import Words
 
 Uses = dict[str, list[int]]  # for each declaring header, where its names stand
 
@@ -21,10 +22,7 @@ _FAMILIES = {
     "cublas_v2.h": re.compile(r"cublas[A-Z]\w+"),
     "cusparse.h": re.compile(r"cusparse[A-Z]\w+"),
 }
-# What stands in a branch for old toolkits that no longer builds.
-_FAILS_WITHOUT_VERSION = frozenset(
-    {"__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__any", "__all", "__ballot", "atomicAdd", "error"}
-)
+_GONE_INTRINSICS = ("__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__any", "__all", "__ballot")
 # The standard library has these too. Where both namespaces are open, a new header would take the name over.
 _ALSO_IN_STD = re.compile(
     r"numeric_limits|(?:make_)?(?:pair|tuple)|(?:stable_)?sort|(?:copy|count|remove|fill)(?:_if|_n)?|for_each"
@@ -54,10 +52,19 @@ def _version_tests(source: Source) -> list[int]:
     tests = [d for d in source.code.directives if d.keyword.endswith("if") and "CUDA_VERSION" in d.argument]
     if source.sees_header(_is_thcs):
         return [test.start for test in tests]
-    if source.words.isdisjoint(_FAILS_WITHOUT_VERSION):
+    if not tests or not _fails_without_version(source):
         return []  # the branches that are compiled today must stay the same
     # A host file may be built with no CUDA, and a test that asks whether it is defined does without it.
     return [test.start for test in tests if source.code.is_cuda and "defined" not in test.argument]
+
+
+def _fails_without_version(source: Source) -> bool:
+    """Whether a branch for old toolkits holds what no longer builds."""
+    code = Words(source.text)  # `source.code` leaves those branches out
+    if any(any(code.find(name)) for name in _GONE_INTRINSICS):
+        return True
+    suspects = [*code.find("atomicAdd"), *(each.start for each in code.directives if each.keyword == "error")]
+    return any("CUDA_VERSION" in test for offset in suspects for test in code.conditions_at(offset))
 
 
 def _is_thcs(header: str) -> bool:

@@ -101,8 +101,10 @@ def _version_header(source: Source, include: Include) -> str | None:
 
 def _global_maths_header(source: Source) -> str | None:
     """TH included C's headers, as ATen does. With <cmath> alone, `abs` takes an int and `isnan` fails."""
-    if source.is_c or source.code.is_cuda or not source.words.isdisjoint(legacy.TORCH_NAMESPACES):
+    if source.is_c or source.code.is_cuda:
         return None
+    if any(source.is_written_as(offset, "at") for offset in source.code.find("Tensor")):
+        return None  # the file gets ATen's header for that
     if "ATen/core/Tensor.h" in reach.of_includes(source, source.code.includes).surely:
         return None
     for name, header in _GLOBAL_MATHS.items():

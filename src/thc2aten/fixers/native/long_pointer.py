@@ -9,8 +9,7 @@ from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
-from thc2aten.project import Project, Source, types
-from thc2aten.project.legacy import TORCH_NAMESPACES
+from thc2aten.project import Project, Source, reach, types
 from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax.cpp import (
     NULLS,
@@ -27,6 +26,7 @@ from thc2aten.syntax.cpp import (
 
 _LONG = ("long", "long int")
 _SIXTY_FOUR_BITS = (*_LONG, "int64_t")
+_DECLARES_INT64 = "bits/stdint-intn.h"
 # These two only wake the rule.
 _DATA = re.compile(r"data(?:_ptr)?\s*<\s*long(?:\s+int)?\s*>")
 _LONG_POINTER = re.compile(r"long(?:\s+int)?\s*(?:const\s*)?\*")
@@ -70,12 +70,15 @@ def _is_origin(call: Call) -> bool:
 
 def _has_int64(source: Source) -> bool:
     """nvcc declares it unasked, but the host's compiler may read a `.cuh` ahead of torch's headers."""
-    if "int64_t" in source.words:
+    code = source.code
+    if any(code.find("int64_t")) or any(source.is_written_as(at, "at") for at in code.find("Tensor")):
         return True
-    if source.path.suffix == ".cuh" and source.words.isdisjoint(TORCH_NAMESPACES):
+    if source.path.suffix == ".cuh":
+        if _DECLARES_INT64 in reach.of_includes(source, code.includes).surely:
+            return True
         units = (user for user in source.with_includers() if user.path.suffix in TRANSLATION_UNITS)
         return all(unit.path.suffix == ".cu" for unit in units)
-    return source.uses_torch or source.code.is_cuda
+    return source.uses_torch or code.is_cuda
 
 
 class _Chain:

@@ -132,7 +132,8 @@ def _means_ours(source: Source, name: str, offset: int) -> bool | None:
         return False
     if name in _KEYWORDS:
         following = code.after(offset + len(name)).text
-        return None if following.isidentifier() or following in ("(", "{") else True
+        may_be_keyword = following.isidentifier() or following in ("(", "{")
+        return None if may_be_keyword or macro_scopes.may_be_spelled_out(source, code.at(offset)) else True
     classes = [each.node for each in source.classes(name) if scopes.is_at_top(each)]
     if qualifier := code.qualifier(offset):
         return bool(classes) and _is_constructor_of(name, qualifier, code.at(offset))
