@@ -113,6 +113,12 @@ def test_evidence(files, expected, tmp_path):
         ("conda.yml", "dependencies:\n  - pytorch=1.7.1\n", None),
         ("Dockerfile", "FROM pytorch/pytorch:1.3-cuda10.1-cudnn7-devel\n", True),
         ("README.md", "Needs pytorch >= 1.0\n", True),
+        ("README.md", "## Requirements\n* PyTorch >= 1.4\n", None),
+        ("README.md", "Trained with **PyTorch** v1.7.1\n", None),
+        ("README.md", "Trained with PyTorch 1.2, EfficientNet-PyTorch 1.7 and pytorch-lightning 1.7\n", True),
+        ("install.sh", "pip install wheels/torch-1.7.1-cp36-cp36m-linux_x86_64.whl\n", None),
+        ("conda.yml", "dependencies:\n  - pytorch-nightly=1.7.0\n", None),
+        ("Dockerfile", "FROM nvcr.io/nvidia/pytorch:20.03-py3\n", None),
     ],
 )
 def test_a_pin_gives_way_to_a_later_torch_that_is_installed(name, text, expected, tmp_path):

@@ -189,11 +189,70 @@ def test_load_source_runs_in_the_module_that_is_there(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("settings", "is_renamed"), [("[a]\nmode = fast ; or slow\n", False), ("; a ; b\n[a]\nx = 1;2\n", True)]
+    ("settings", "is_renamed"),
+    [
+        ("[a]\nmode = fast ; or slow\n", False),
+        ("; a ; b\n[a]\nx = 1;2\n", True),
+        ("[a]\nfile = model_%d.pth\n", False),
+        ("; 50%\n[a]\nfile = %(root)s/model.pth\n", True),
+    ],
 )
-def test_config_parser_stays_where_a_comment_would_become_part_of_a_value(settings, is_renamed, tmp_path):
+def test_config_parser_stays_where_a_value_would_be_read_otherwise(settings, is_renamed, tmp_path):
     text, left = migrated(tmp_path, {"op.py": "import ConfigParser\nConfigParser.Error\n", "a.ini": settings})
     assert ("configparser" in text, not left) == (is_renamed, is_renamed)
+
+
+@pytest.mark.parametrize(
+    ("use", "is_renamed"),
+    [
+        ("'data:%s' % base64.encodestring(x)", False),
+        ("'data:%s' % base64.encodestring(x).decode()", True),
+        ("open(f'{x}.txt', 'wb').write(base64.encodestring(x))", True),
+    ],
+)
+def test_encodestring_stays_where_python_2_may_have_taken_it_for_text(use, is_renamed, tmp_path):
+    text, left = migrated(tmp_path, f"import base64\n{use}\n")
+    assert ("encodebytes" in text, not left) == (is_renamed, is_renamed)
+
+
+@pytest.mark.parametrize(
+    ("common", "is_hidden"),
+    [
+        ("float = True\n", True),
+        ("from torch import *\n", True),
+        ("from op import *\nfrom math import *\ndef f(float):\n    pass\n", False),
+    ],
+)
+def test_a_builtin_that_a_star_import_hides_is_named_in_full(common, is_hidden, tmp_path):
+    files = {"op.py": "from common import *\n" + NUMPY + "x = np.float\n", "common.py": common}
+    text, left = migrated(tmp_path / "attribute", files)
+    assert text.endswith("x = builtins.float\n" if is_hidden else "x = float\n") and not left
+    files["op.py"] = "from common import *\nfrom numpy import float\nx = float\n"
+    text, left = migrated(tmp_path / "import", files)
+    assert ("from builtins import float\n" in text) == is_hidden and not left
+
+
+@pytest.mark.parametrize(
+    ("first", "rest"),
+    [("", ""), ("    deque,  # stays\n", "from collections import (\n    deque,  # stays\n)\n")],
+)
+def test_a_comment_moves_with_its_name(first, rest, tmp_path):
+    text, _ = migrated(tmp_path, f"from collections import (\n{first}    Iterable,  # why\n)\nIterable\n")
+    assert text == rest + "# why\nfrom collections.abc import Iterable\nIterable\n"
+
+
+def test_irfft_of_a_whole_spectrum_gives_both_halves_their_gradient(tmp_path):
+    torch = pytest.importorskip("torch")
+    scope = {}
+    exec(
+        migrated(tmp_path, TORCH + "def f(z, half):\n    return torch.irfft(z, 1, False, half, [4])\n")[0],
+        scope,
+    )
+    # What torch 1.4 gave.
+    for half, expected in ((False, [1.5, -0.5, -0.5, -0.5]), (True, [1.5, -1.0, -0.5])):
+        spectrum = torch.ones(len(expected), 2, requires_grad=True)
+        scope["f"](spectrum, half).backward(torch.arange(4.0))
+        assert spectrum.grad[:, 0].tolist() == pytest.approx(expected)
 
 
 def test_torchscript_elsewhere_holds_back_no_fix_of_numpy(tmp_path):

@@ -18,7 +18,11 @@ _PIN = re.compile(
     r"(?P<marker>[^#\r\n]*;)?",
     re.MULTILINE,
 )
-_IMAGE = re.compile(r"(?P<text>pytorch/pytorch:(?P<major>\d+)\.(?P<minor>\d+))")
+# A release in any spelling: in prose, or in the name of an image, a wheel or a nightly build.
+_NAMED = re.compile(
+    r"(?<![\w.-])(?P<text>(?:py)?torch(?:-nightly)?(?P<sign>[ *`(:=>~v-]*)(?P<major>\d+)\.(?P<minor>\d+))",
+    re.IGNORECASE,
+)
 _ANY_RELEASE = re.compile(
     r"""^[ \t]*torch[ \t]*(?:[#<!@;\[].*|>=? *\d+|= *["']\*["'])?\r?$|["']torch(?: *[<!@;].*?|>=?\d+)?["']""",
     re.MULTILINE,
@@ -61,11 +65,11 @@ def _files(project: Project, place: Path, patterns: str) -> list[Path]:
 
 
 def _installed_later(project: Project, place: Path, pinned: list[Mark]) -> Iterator[Mark]:
-    """A pin is stale if an image or the instructions install a later torch. Alone those date nothing."""
+    """A pin is stale if an image or the instructions name a later torch. Alone those date nothing."""
     limit = max(mark.before for mark in pinned)
     for source in project.sources(_files(project, place, _INSTRUCTIONS)):
-        images = (_mark(source, 0, match, is_exact=True) for match in _IMAGE.finditer(source.text))
-        named = (*_pins_between(source, 0, len(source.text)), *images)
+        matches = _NAMED.finditer(source.text)
+        named = (_mark(source, 0, match, is_exact={">", "~"}.isdisjoint(match["sign"])) for match in matches)
         yield from (mark for mark in named if mark.since >= limit)
 
 

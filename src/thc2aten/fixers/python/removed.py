@@ -9,8 +9,8 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Site
 from thc2aten.core.toml_files import RULES_FOLDER, read_toml
-from thc2aten.project import Project, Source
-from thc2aten.syntax.python import edits, guards, names
+from thc2aten.project import Project, Source, flow
+from thc2aten.syntax.python import edits, guards, names, today
 from thc2aten.syntax.python.tree import Module, items
 
 _PYTHON_2 = "Python 2.7"
@@ -150,6 +150,22 @@ def _supplier(project: Project, dotted: str) -> Source | None:
 
 def _unpacked(target: Node) -> list[Node]:
     return items(target) if target.type in ("pattern_list", "tuple_pattern", "list_pattern") else []
+
+
+def is_starred_in(source: Source, name: str) -> bool:
+    """Whether a star import brings this name, from torch or through any of the project's modules."""
+    reached = [source]
+    for importer in reached:
+        module = importer.module
+        if importer is not source and module.root in names.binders(module, name):
+            return True
+        for package in (module.field(s, "module_name") for bound, _, s in module.imports() if bound == "*"):
+            if today.has(f"{package}.{name}"):
+                return True
+            other = flow.find_module(importer, package)
+            if other and all(other.path != each.path for each in reached):
+                reached.append(other)
+    return False
 
 
 def is_own(source: Source, dotted: str) -> bool:

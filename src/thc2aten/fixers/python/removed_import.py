@@ -13,7 +13,7 @@ from thc2aten.fixers.python.python2.conversion import whole
 from thc2aten.fixers.python.removed import Removed
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Project, Source
-from thc2aten.syntax.python import edits, names, snippets
+from thc2aten.syntax.python import edits, names, snippets, validity
 from thc2aten.syntax.python.tree import Module, items
 
 # A site, and whether its fix takes a Python 2 file a step towards Python 3.
@@ -21,7 +21,7 @@ Found = tuple[Site, bool]
 # Its package deletes the attribute, so only `from ... import` gets at what is in it.
 _HIDDEN_MODULE = "torch.optim.optimizer:"
 _SETTINGS = (".ini", ".cfg", ".conf", ".config")
-_COMMENTED_VALUE = re.compile(r"^\w[^=:\n]*[=:].*[ \t];", re.MULTILINE)
+_VALUE_READ_OTHERWISE = re.compile(r"^\w[^=:\n]*[=:].*(?:[ \t];|%(?!\())", re.MULTILINE)
 
 
 @on_file("import", "def", "print", "xrange", "basestring", "raw_input", "unichr", language="python")
@@ -59,7 +59,9 @@ def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
     if row.name == "builtins.unicode":
         return all(_is_beside_str(module, use) for use in uses)
     if row.name == "ConfigParser":
-        return not _has_comments_after_values(source.project)
+        return not _has_values_read_otherwise(source.project)
+    if row.name == "base64.encodestring":  # it gave Python 2 a text, and "%s" of bytes does not fail
+        return validity.needs_python_3(module) or all(_is_decoded(module, use) for use in uses)
     if row.name == "pkg_resources.DistributionNotFound":
         return not uses or package_errors.come_from_importlib(module)
     if row.name == "torchvision.transforms.RandomSizedCrop":
@@ -85,10 +87,16 @@ def _takes_lost_member(module: Module, row: Removed, use: Node) -> bool:
     return lost is not None and lost.is_python_2
 
 
-def _has_comments_after_values(project: Project) -> bool:
-    """ConfigParser dropped the comment of `name = value ; comment`, and configparser keeps it."""
+def _has_values_read_otherwise(project: Project) -> bool:
+    """Unlike ConfigParser, configparser keeps the comment of `a = b ; comment` and refuses a lone `%`."""
     paths = (Path(other) for other in project.finder.whole.others if other.endswith(_SETTINGS))
-    return any(_COMMENTED_VALUE.search(file.text) for file in project.sources(paths))
+    return any(_VALUE_READ_OTHERWISE.search(file.text) for file in project.sources(paths))
+
+
+def _is_decoded(module: Module, function: Node) -> bool:
+    call = edits.call_of(function)
+    method = edits.attribute_of(call) if call else None
+    return method is not None and module.field(method, "attribute") == "decode"
 
 
 def _may_pass_interpolation(module: Module, use: Node) -> bool:
@@ -135,7 +143,7 @@ def _uses(source: Source, words: list[str]) -> Iterator[Found]:
         row = _row(source, dotted, node) if dotted in removed.table() else None
         if not row or row.name != dotted or _is_covered(module, node, row):
             continue
-        fix = _in_place(module, node, row) if _holds(source, row, [node]) else []
+        fix = _in_place(source, node, row) if _holds(source, row, [node]) else []
         site = Site(node.start_byte, fix, _message(row, bool(fix)), notice=row.notice if fix else "")
         site = removed.doubted_if_supplied(source, dotted, site)
         if node == name and fix:
@@ -178,12 +186,17 @@ def _is_probe(module: Module, node: Node) -> bool:
     return node.type == "identifier" and (node.parent.type == "assignment" or is_all_that_is_tried)
 
 
-def _in_place(module: Module, node: Node, row: Removed) -> list[Edit]:
+def _in_place(source: Source, node: Node, row: Removed) -> list[Edit]:
+    module = source.module
     if row.value:
         fitted = snippets.expression(module, row.value, node, {})
         return [edits.replace(node, fitted.text)] if fitted else []
     if not row.successor or row.successor.startswith(_HIDDEN_MODULE):
         return []
+    package, _, member = row.successor.partition(":")
+    if package == "builtins" and member and removed.is_starred_in(source, member):
+        spelled = names.spell(module, package, node)
+        return [edits.replace(node, f"{spelled[0]}.{member}"), *spelled[1]] if spelled else []
     spelled = names.spell(module, row.successor, node)
     return [edits.replace(node, spelled[0]), *spelled[1]] if spelled else []
 
@@ -285,7 +298,7 @@ def _replacement(source: Source, statement: Node, row: Removed, path: str, bound
         return None
     new = row.successor.replace(":", ".") + path.removeprefix(row.name)
     package, _, name = new.rpartition(".")
-    if package == "builtins":
+    if package == "builtins" and not removed.is_starred_in(source, name):
         is_hidden = any(binder != statement for binder in names.in_scope(module, name, statement))
         if not is_hidden and bound != name:
             return [f"{bound} = {name}"]

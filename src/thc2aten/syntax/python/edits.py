@@ -138,9 +138,14 @@ def rewrite_import(module: Module, statement: Node, gone: Sequence[Node], lines:
     """Take some names out of an import, and put other statements in their place."""
     names = statement.children_by_field_name("name")
     separator = line_break(module, statement)
-    if all(name in gone for name in names):
+    is_all_gone = all(name in gone for name in names)
+    fix = [replace(statement, "")] if is_all_gone else list(_without_names(module, names, gone))
+    if lines and ";" not in separator:  # a comment goes along with a name that moves
+        comments = module.nodes("comment", within=statement)
+        cut = (each for each in comments if any(edit.start <= each.start_byte < edit.end for edit in fix))
+        lines = [*(module[comment].rstrip() for comment in cut), *lines]
+    if is_all_gone:
         return [replace(statement, separator.join(lines))] if lines else [module.remove_statement(statement)]
-    fix = list(_without_names(module, names, gone))
     if lines:
         fix.append(Edit(statement.end_byte, statement.end_byte, "".join(separator + line for line in lines)))
     return fix
