@@ -293,3 +293,29 @@ def test_a_constructor_on_one_line_with_a_forward_run_by_hand(start, torch_pytho
     text = SCALE.replace("factor):\n        ", f"factor): {start}")
     migrate(write(tmp_path, {"ops.py": text + "print(Scale(2).forward(3))\n"}))
     assert output(torch_python, "ops.py", cwd=tmp_path) == "6\n"
+
+
+@pytest.mark.parametrize(("inputs", "gradient"), [("x", "2."), ("x, x", "3.")])
+def test_an_instance_with_no_state_and_an_optional_input(inputs, gradient, torch_python, tmp_path):
+    program = f"""\
+import torch
+class Affine(torch.autograd.Function):
+    def forward(self, x, bias=None):
+        return x * 2 if bias is None else x * 2 + bias
+    def backward(self, grad):
+        if any(self.needs_input_grad[i] for i in range(1, {len(inputs.split())})):
+            return grad * 2, grad
+        return grad * 2
+layers = [Affine()]
+x = torch.tensor(3., requires_grad=True)
+layers[0]({inputs}).backward()
+print(x.grad)
+"""
+    migrate(write(tmp_path, {"ops.py": program}), from_torch="1.0")
+    assert output(torch_python, "ops.py", cwd=tmp_path) == f"tensor({gradient})\n"
+
+
+@pytest.mark.parametrize(("gradient", "is_single"), [("(grad,) * 1", False), ("grad * 2", True)])
+def test_a_tuple_made_by_an_operator_is_no_single_gradient(gradient, is_single, tmp_path):
+    migrate(write(tmp_path, {"ops.py": SCALE.replace("grad * self.factor", gradient) + "Scale(2)(x)\n"}))
+    assert (f"return {gradient}, None" in (tmp_path / "ops.py").read_text()) == is_single

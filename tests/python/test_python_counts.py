@@ -35,9 +35,26 @@ FIXED = {
         "return (1 - (t[0] > 0)).float()",
         "return (1 - (t[0] > 0).byte()).float()",
     ),
+    "a union behind a cast": (
+        "return t.masked_select(((x > 1) + (t > 2)).byte())",
+        "return t.masked_select(((x > 1) + (t > 2)).byte().bool())",
+    ),
+    "at least one vote behind a cast": (
+        "return t.masked_select((t.eq(1) + y.eq(2)).ge(1).byte())",
+        "return t.masked_select((t.eq(1) + y.eq(2)).ge(1).byte().bool())",
+    ),
+    "an index that is read": ("return x[1 - (t > 0)]", "return x[1 - (t > 0).byte()]"),
+    "an index into a tensor that is written": ("t[1 - (t > 0)] = 0", "t[~(t > 0)] = 0"),
     "a column": ("return 1 - (t[:, 0] > 0)", "return 1 - (t[:, 0] > 0).byte()"),
 }
 LEFT = {
+    "an index that is written": "x[1 - (t > 0)] = 0",
+    "a vote behind a cast": "both = (x.gt(1) + y.gt(2)).eq(2).byte()\nreturn t.masked_select(both)",
+    "a vote beside bytes": "return t.masked_select(t.byte() & torch.gt(x.gt(1) + y.gt(2), 1))",
+    "a vote in place": "m = t > 0\nm += t > 1\nreturn t.masked_select((m == 2).byte())",
+    "a vote by a function": "return t.masked_select(torch.add(t > 1, t > 2).eq(2).byte())",
+    "a vote that is cast and inverted": "m = x.gt(1) + y.gt(2) == 2\nreturn t.masked_fill(1 - m.byte(), 0)",
+    "the sign of a step": "return (t[y + 1] > t[-1]) - (t[y + 1] < t[-1])",
     "a named label": "m = t > 0\nm[t > 9] = y\nreturn 1 - m",
     "a negative label": "m = t > 0\nm[t > 9] = -1\nreturn 1 - m",
     "a label in a copy": "m = (t > 0).masked_fill(t > 9, 255)\nreturn 1 - m",

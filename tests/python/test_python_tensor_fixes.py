@@ -118,6 +118,7 @@ REPORTED = {
     "a complement into what may be bool": ("y &= 1 - (t > 0)", "error"),
     "a sum into what may be bool": ("m = (t > 0) + (t > 1)\ny *= m\nreturn m.sum()", "warning"),
     "a complement for attention": ("return y(x, key_padding_mask=1 - (t > 0))", "error"),
+    "a sum as an index that is written": ("m = (t > 1) + (t < 0)\nx[m] = 0\nreturn m.sum()", "warning"),
     "a complement that would be floats": ("return x[1.0 - (t > 0)]", "error"),
     "an inversion in place": ("m = t.byte()\nm |= ~y\nreturn x.masked_fill(m, 0)", "error"),
     "an inversion in a slice": ("m = t.byte()\nm[:2] = ~y\nreturn x.masked_fill(m, 0)", "error"),

@@ -45,7 +45,9 @@ class Conversion:
             elif method.is_bound and (self.instances or method != legacy.init):
                 yield from self._helper_calls(method, method.receiver)
                 yield from without_reserved_names(self.legacy, method)
-        if legacy.backward and self.added:
+        # An instance passes on every optional input, and autograd then wants a gradient for each.
+        gains_defaults = self.instances is not None and any(parameter.default for parameter in self.inputs)
+        if legacy.backward and (self.added or gains_defaults):
             yield from padded(legacy, legacy.backward, self.added)
 
     def _make_static(self, method: Method) -> Iterator[Edit]:

@@ -70,7 +70,9 @@ def _is_single(legacy: FunctionClass, value: Node) -> bool:
         return False
     for node in names.values(module, value):
         function = node.child_by_field_name("function") if node.type == "call" else None
-        if not function:
+        if node.type == "binary_operator":
+            is_single = all(operand.type != "tuple" for operand in items(node))
+        elif not function:
             is_single = node.type not in _MAY_BE_TUPLE and not module[node].endswith(".saved_tensors")
         elif library := names.resolve(module, function):
             is_single = library.startswith("torch.") and not library.endswith(".grad")

@@ -23,6 +23,7 @@ _FILLING = (
     *("fill_", "copy_", "full_like", "new_full", "new_tensor"),
 )
 _FLAGS = ("0", "1", "0.", "1.", "0.0", "1.0", "True", "False")
+_CASTS = ("byte", "long", "int", "float", "double", "half", "to", "type", "type_as")
 _OF_FLAGS = ("zeros", "ones", "eye", "zeros_like", "ones_like", "new_zeros", "new_ones")
 
 
@@ -150,9 +151,13 @@ def may_have_lost_a_count(module: Module, mask: Node) -> bool:
         node = edits.unwrapped(node)
         if is_comparison(module, node):
             return _counted_by(module, node)
+        found = tensors.operation(module, node)
+        if found and found.subject and found.name == "add":
+            if all(looks_bool(module, term) for term in (found.subject, *found.arguments)):
+                return None
         if tensors.suspected(module, node) != "bool":
-            return _parts(module, node)
-        stores, found = variables.stores(module, node), tensors.operation(module, node)
+            return _parts_behind_casts(module, node)
+        stores = variables.stores(module, node)
         if found and (store := variables.stored_by(module, node, found.name)):
             stores = [store]
         if module.field(node, "operator") == "+" or any(_may_count(module, store) for store in stores):
@@ -164,11 +169,32 @@ def may_have_lost_a_count(module: Module, mask: Node) -> bool:
     return not variables.all_lead_on(mask, made_of)
 
 
+def may_compare_a_lost_count(module: Module, mask: Node) -> bool:
+    """Whether a mask of any dtype is made of a comparison such as `a + b == 2`, which bools never pass."""
+
+    def made_of(node: Node) -> list[Node] | None:
+        node = edits.unwrapped(node)
+        if is_comparison(module, node):
+            return None if may_have_lost_a_count(module, node) else []
+        return _parts_behind_casts(module, node)
+
+    return not variables.all_lead_on(mask, made_of)
+
+
+def _parts_behind_casts(module: Module, node: Node) -> list[Node]:
+    """No cast brings back a count that is already lost."""
+    found = tensors.operation(module, node)
+    return [found.subject] if found and found.subject and found.name in _CASTS else _parts(module, node)
+
+
 def _counted_by(module: Module, comparison: Node) -> list[Node]:
     """The operands of a comparison, unless it only tells 0 from the rest, as a bool still does."""
     found = tensors.operation(module, comparison)
     operands = list(filter(None, (found.subject, *found.arguments))) if found else items(comparison)
-    return [] if len(operands) < 2 or any(module[operand] == "0" for operand in operands) else operands
+    if len(operands) < 2 or any(module[operand] == "0" for operand in operands):
+        return []
+    operator = found.name if found else module.field(comparison, "operators")
+    return [] if operator in ("ge", ">=") and module[operands[-1]] == "1" else operands
 
 
 def _may_count(module: Module, store: variables.Store) -> bool:
@@ -206,7 +232,7 @@ def holds_only_flags(module: Module, mask: Node) -> bool:
 
 
 def may_need_bool(module: Module, node: Node) -> bool:
-    """Whether a value goes where bytes may be refused: into another mask, or to an attention layer."""
+    """Whether a value goes where bytes may be refused: another mask, an attention layer, `x[value] = 0`."""
 
     def goes_to(value: Node) -> list[Node] | None:
         value = edits.wrapped(value)
@@ -220,6 +246,11 @@ def may_need_bool(module: Module, node: Node) -> bool:
             return names.uses(module, outer, module[outer.children[0]])
         if outer.type == "keyword_argument" and module.field(outer, "name").endswith("key_padding_mask"):
             return None
+        if outer.type == "subscript" and outer.children[0] != value:
+            # Torch stores a single element with `masked_fill_`.
+            statement = outer.parent
+            is_stored = statement and statement.type == "assignment" and statement.children[0] == outer
+            return None if is_stored else []
         if outer.type == "binary_operator":
             return [outer] if module.field(outer, "operator") in _LOGICAL else []
         user = call_around(outer)

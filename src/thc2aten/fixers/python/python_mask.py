@@ -102,7 +102,8 @@ def _masked(source: Source, call: Node) -> Site | None:
     message = f"{found.name} no longer takes a byte mask"
     if not tensors.is_library_call(source, found):
         return Site(mask.start_byte, _as_bool(source, mask), message, False, "warning")
-    if tensors.suspected(module, call) == "bool" and masks.may_have_lost_a_count(module, call):
+    gives_lost_count = tensors.suspected(module, call) == "bool" and masks.may_have_lost_a_count(module, call)
+    if gives_lost_count or masks.may_compare_a_lost_count(module, mask):
         return Site(mask.start_byte, message=f"{message}; {masks.COUNT_LOST}")
     negations = [
         origin for origin in origins if _negated(module, origin) and not masks.looks_bool(module, origin)
@@ -230,7 +231,7 @@ def _may_have_been_a_number(source: Source, difference: Node, bools: list[Node])
         if not tensors.suspected(module, node) or tensors.is_total(module, node):
             return []
         if node.type == "subscript":
-            return [] if all(index.type in ("identifier", "integer") for index in items(node)[1:]) else None
+            return [] if all(_may_be_position(module, index) for index in items(node)[1:]) else None
         if node.type == "identifier":
             return variables.sure_values(module, node) or None
         return items(node) if node.type.endswith("_operator") else None
@@ -239,6 +240,13 @@ def _may_have_been_a_number(source: Source, difference: Node, bools: list[Node])
         return False  # it has a tensor's methods
     is_scalar = all(variables.all_lead_on(operand, compared) for operand in bools)
     return is_scalar and is_older(source, (1, 0)) is not False
+
+
+def _may_be_position(module: Module, index: Node) -> bool:
+    """`i`, `0`, `-1` or `i + 1`."""
+    if module.field(index, "operator") in ("+", "-"):
+        return items(index)[-1].type == "integer"
+    return index.type in ("identifier", "integer")
 
 
 def _is_fraction(module: Module, node: Node) -> bool:
