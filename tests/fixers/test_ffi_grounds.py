@@ -9,6 +9,13 @@ from trees import migrate, plan, read, write
 COPY = "THFloatTensor *c = THFloatTensor_newClone(t);"
 NVCC = "nvcc -c -o {0}.cu.o {0}.cu {1}\n"
 TWO_KERNELS = BUILD.format(", with_cuda=True, extra_objects=['k.cu.o', 'j.cu.o']")
+OPENMP = BUILD.format(", extra_compile_args=['-fopenmp']")
+ROWS = (
+    "\n#pragma omp parallel for\nfor (int i = 0; i < 9; i++) {{"
+    " THFloatTensor *r = THFloatTensor_newSelect(t, 0, i); {} THFloatTensor_free(r); }}"
+)
+NAMED_OBJECT = "import os\nobj = 'k.cu.o'\n{}\n" + BUILD.format(", with_cuda=True, extra_objects=[obj]")
+ABS = "float x = 0.5; x = abs(x);"
 
 
 def with_kernel(build=WITH_KERNEL, **others):
@@ -88,12 +95,55 @@ def two_kernels(first, second, other="int j;\n"):
             extension(setup_py="from setuptools import Extension\nExtension('c', ['op.c'])\n"),
             "names op.c too",
         ),
+        (extension(build="import os\nFAST = os.path.exists('op.c')\n" + BUILD.format("")), "names op.c too"),
+        (with_kernel(NAMED_OBJECT.format("os.system('nvcc -c k.cu -o ' + obj)")), "kernel's source"),
+        (with_kernel(NAMED_OBJECT.format("c = 'rm {}'.format(obj)\nos.system(c)")), "kernel's source"),
+        (with_kernel(NAMED_OBJECT.format("for o in [obj]:\n    os.remove(o)")), "kernel's source"),
+        (extension(Makefile="S = op.c\nall: $(S)\n\tpython build.py\n"), "would wait for op.c"),
+        (extension(Makefile="all:\n\tpython build.py\nclean:\n\trm -f *.cpp\n"), "would remove"),
+        (extension(make_sh="find . -name '*.cpp' -delete\npython build.py\n"), "would remove"),
+        (extension(ROWS.format("THFloatTensor_mul(r, r, 2);"), build=OPENMP), "OpenMP's threads"),
+        (
+            extension(
+                ROWS.format("f(r);"), "void f(THFloatTensor *r) { THFloatTensor_zero(r); }", build=OPENMP
+            ),
+            "OpenMP's threads",
+        ),
     ],
 )
 def test_what_would_change_blocks_the_port(files, reason, tmp_path):
     result = plan(write(tmp_path, files))
     assert any(reason in finding.message for finding in result.findings)
     assert b"op.cpp" not in result.patch
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        with_kernel(NAMED_OBJECT.format("assert os.path.exists(obj), 'no ' + obj\nprint(obj)")),
+        extension(Makefile="all: op.h\n\tpython build.py\nclean:\n\trm -f nms/*.cpp */*.cpp\n"),
+        extension(make_sh="find nms -name '*.cpp' -delete\npython build.py\n"),
+        extension(ROWS.format("THFloatTensor_data(r)[0] = 1;") + " THFloatTensor_zero(t);", build=OPENMP),
+        extension(ROWS.format("THFloatTensor_mul(r, r, 2);")),
+    ],
+)
+def test_what_only_looks_like_a_blocker_is_ported(files, tmp_path):
+    assert "op.cpp" in ported(tmp_path, files)
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (extension(ABS, build="import os\nos.environ['CC'] = 'g++'\n" + BUILD.format("")), "abs(x)"),
+        (extension(ABS, build=BUILD.format(", extra_compile_args=['-x', 'c++']")), "abs(x)"),
+        (extension(ABS, make_sh="CC=g++ python build.py\n"), "abs(x)"),
+        (extension(ABS, make_sh="export CC=g++\npython build.py\n"), "abs(x)"),
+        (extension(ABS, make_sh="CC=g++ python other.py\npython build.py\n"), "abs((int)x)"),
+        (extension(ABS, make_sh="CC=gcc-5 python build.py\n"), "abs((int)x)"),
+    ],
+)
+def test_maths_keeps_the_overloads_of_the_compiler_that_built_it(files, expected, tmp_path):
+    assert expected in ported(tmp_path, files)["op.cpp"]
 
 
 def test_a_documented_command_whose_flags_change_nothing_is_ported(tmp_path):

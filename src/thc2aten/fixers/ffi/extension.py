@@ -7,10 +7,9 @@ from pathlib import Path
 from thc2aten.fixers.ffi import kernels, toolkit_archives
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native.c_functions import functions, in_files
-from thc2aten.fixers.ffi.script import Named, Script, calls
+from thc2aten.fixers.ffi.script import Named, Script
 from thc2aten.project import legacy
 from thc2aten.project.jobs import commands, compiled, jobs
-from thc2aten.syntax.python.edits import literal_strings
 from thc2aten.syntax.python.tree import ancestors, items
 
 # What distutils took, and setuptools still does. The rest of `create_extension` is rewritten.
@@ -119,7 +118,6 @@ class Extension:
                 if self.project.includes.resolve(source.path, include.header, include.quoted) in self.renames:
                     yield Blocker(source.path, include.start, "this includes a file that is also compiled")
         yield from self._unnamed_kernels()
-        yield from self._other_extensions()
         yield from self._build_file_blockers()
 
     def _build_file_blockers(self) -> Iterator[Blocker]:
@@ -138,16 +136,6 @@ class Extension:
                 yield Blocker(
                     source.path, problem.offset, f"the kernels' flags are unknown, because {problem}"
                 )
-
-    def _other_extensions(self) -> Iterator[Blocker]:
-        """Another kind of extension, such as Cython's, may compile one of the C files by its name."""
-        for path in self.renames:
-            for source in self.project.containing(path.name):
-                if source.has_word("Extension") and not calls(source):
-                    for node, text in literal_strings(source.module, source.module.root):
-                        if source.path.parent / text == path:
-                            message = f"this names {path.name} too, which the port would turn into C++"
-                            yield Blocker(source.path, node.start_byte, message)
 
     def _unnamed_kernels(self) -> Iterator[Blocker]:
         """Objects that a command line or another build tool supplied would be missing from the port."""

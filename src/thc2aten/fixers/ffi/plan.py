@@ -8,10 +8,10 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, stages
 from thc2aten.engine.draft import Draft
-from thc2aten.fixers.ffi import binding, outdated, packaging, toolkit_archives
+from thc2aten.fixers.ffi import binding, compiler, file_names, outdated, packaging, toolkit_archives
 from thc2aten.fixers.ffi.draft import PORT, Blocked, Blocker, Port
 from thc2aten.fixers.ffi.extension import Extension
-from thc2aten.fixers.ffi.native import steps
+from thc2aten.fixers.ffi.native import steps, threads
 from thc2aten.fixers.ffi.script import Script, calls
 from thc2aten.fixers.ffi.script_edits import ScriptPort, imports
 from thc2aten.fixers.native.leftovers import leftovers
@@ -48,8 +48,15 @@ def draft_port(group: Sequence[Extension], settings: Settings) -> Port:
 def _port(draft: Port, group: Sequence[Extension]) -> None:
     for extension in group:
         draft.block(*extension.blockers(), *binding.blockers(extension), *outdated.lost_flags(extension))
+        draft.block(*file_names.blockers(extension))
+        if compiler.has_openmp(extension.script):
+            draft.run(partial(threads.blockers, files=extension.native_files), extension.native_files)
     files = list(dict.fromkeys(path for extension in group for path in extension.native_files))
-    steps.port(draft, files, list(dict.fromkeys(path for extension in group for path in extension.read_as_c)))
+    read_as_c = list(dict.fromkeys(path for extension in group for path in extension.read_as_c))
+    overloaded = {
+        path for extension in group if compiler.is_cpp(extension.script) for path in extension.files
+    }
+    steps.port(draft, files, read_as_c, overloaded)
     if draft.blockers:
         return
     for sharing in groups(group, lambda extension: {extension.script.path}):

@@ -1,6 +1,6 @@
 """The order in which the native files of an extension are rewritten."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -17,8 +17,8 @@ from thc2aten.syntax.cpp import printf
 _FORMAT_PLACES = {"THError": 0, "THAssertMsg": 1, "THArgCheck": 2}
 
 
-def port(draft: Port, files: Sequence[Path], read_as_c: Sequence[Path]) -> None:
-    """`read_as_c` are those of the files that a C compiler used to read."""
+def port(draft: Port, files: Sequence[Path], read_as_c: Sequence[Path], overloaded: Collection[Path]) -> None:
+    """`read_as_c` are the files that were written as C. The `overloaded` had C++'s maths all the same."""
     c_files = [source.path for source in draft.project.sources(read_as_c) if dialect.is_c(source)]
     names = dialect.keyword_names(draft.project.sources(c_files))
     draft.run(partial(dialect.keywords, names=names), c_files)
@@ -30,7 +30,8 @@ def port(draft: Port, files: Sequence[Path], read_as_c: Sequence[Path]) -> None:
     # A header that a kernel includes has been read as C++ too.
     units = [path for path in files if path.suffix in TRANSLATION_UNITS and path not in c_files]
     shared = {header for path in units for header in draft.project.includes.below(path)}
-    for step in (dialect.maths, dialect.returns, dialect.own_calls):
+    draft.run(dialect.maths, [path for path in c_files if path not in shared and path not in overloaded])
+    for step in (dialect.returns, dialect.own_calls):
         draft.run(step, [path for path in c_files if path not in shared])
     draft.run(_unprinted_values, files)
     draft.run(partial(tensors.port, settings=draft.settings), files)

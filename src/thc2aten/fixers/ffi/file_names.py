@@ -1,0 +1,112 @@
+"""The port renames C files, and names each kernel in the place of its object. Other uses of a name block."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from tree_sitter import Node
+
+from thc2aten.fixers.ffi.draft import Blocker
+from thc2aten.fixers.ffi.extension import Extension
+from thc2aten.fixers.ffi.script import Script, calls
+from thc2aten.project import jobs
+from thc2aten.syntax.build.make import Makefile
+from thc2aten.syntax.build.model import Command, Word, resolve
+from thc2aten.syntax.python import edits as python_edits
+from thc2aten.syntax.python import names
+from thc2aten.syntax.python.tree import Module, ancestors
+
+_ONLY_READ = ("os.path.", "glob.", "pathlib.Path")
+_BUILTINS = {f"builtins.{name}" for name in ("print", "len", "list", "sorted", "str", "tuple", "map", "all")}
+_COLLECTING = ("append", "extend", "insert")
+_HOLDING = ("assignment", "augmented_assignment", "for_statement", "for_in_clause")
+
+
+def blockers(extension: Extension) -> Iterator[Blocker]:
+    yield from _handled_objects(extension)
+    yield from _named_in_python(extension)
+    yield from _prerequisites(extension)
+    yield from _removals(extension)
+
+
+def _handled_objects(extension: Extension) -> Iterator[Blocker]:
+    """A script that compiles to an object's name, or cleans it up, would destroy the kernel's source."""
+    script, module = extension.script, extension.script.module
+    carriers = [kernel.object.node for kernel in extension.kernels]
+    for carrier in carriers:
+        statement = python_edits.statement_of(carrier)
+        for outer in ancestors(carrier):
+            if outer in calls(script.source) or outer == statement.parent:
+                break
+            if outer.type == "call" and not _leaves_files_alone(module, outer):
+                message = "this would be given the kernel's source for its object; move it to a shell script"
+                yield script.blocked(outer, message).blocker
+                break
+            if holder := _holder(module, outer):
+                variables = (module[name] for name in module.nodes("identifier", within=holder))
+                uses = (use for name in variables for use in python_edits.references(module, name))
+                carriers += [use for use in uses if use not in carriers and _may_hold(use, outer)]
+
+
+def _leaves_files_alone(module: Module, call: Node) -> bool:
+    if callee := names.callee(module, call):
+        return callee in _BUILTINS or callee.startswith(_ONLY_READ) or callee.endswith(("Error", "Exception"))
+    return module.field(call.children[0], "attribute") in (*_COLLECTING, "format", "join", "endswith")
+
+
+def _holder(module: Module, node: Node) -> Node | None:
+    """What an assignment, a loop or an `append` puts a value in."""
+    if node.type == "call" and module.field(node.children[0], "attribute") in _COLLECTING:
+        return node.children[0].children[0]
+    return node.child_by_field_name("left") if node.type in _HOLDING else None
+
+
+def _may_hold(use: Node, binder: Node) -> bool:
+    """A comprehension keeps its variable to itself."""
+    return binder.type != "for_in_clause" or (binder.parent or binder) in ancestors(use)
+
+
+def _named_in_python(extension: Extension) -> Iterator[Blocker]:
+    """Another kind of extension, such as Cython's, may compile a C file, or the script may look for it."""
+    for path in extension.renames:
+        for source in extension.project.containing(path.name):
+            if source.path == extension.script.path or (source.has_word("Extension") and not calls(source)):
+                ported = [named.node for call in calls(source) for named in Script(source, call).sources]
+                for node, text in python_edits.literal_strings(source.module, source.module.root):
+                    if source.path.parent / text == path and node not in ported:
+                        message = f"this names {path.name} too, which the port would turn into C++"
+                        yield Blocker(source.path, node.start_byte, message)
+
+
+def _prerequisites(extension: Extension) -> Iterator[Blocker]:
+    for job in jobs.jobs(extension.project):
+        if job.language == "make" and (file := job.files.get(job.path)):
+            makefile = Makefile(file, job.folder, {}, job.load)
+            written = [word for rule in makefile.recipes for word in rule.prerequisites]
+            for word in makefile.variables.expand(written):
+                if (path := resolve(word, makefile.folder)) in extension.renames:
+                    message = f"Make would wait for {path.name}; name {extension.renames[path].name} instead"
+                    yield Blocker(word.statement.file.path, word.start, message)
+
+
+def _removals(extension: Extension) -> Iterator[Blocker]:
+    """A clean-up may take every `.cpp` file for one that Cython generated."""
+    for command in jobs.commands(extension.project):
+        for word in command.arguments:
+            if word.text.endswith(".cpp"):
+                for path in (path for path in extension.renames.values() if _removes(command, word, path)):
+                    message = f"this would remove the ported {path.name}; name the generated files"
+                    yield Blocker(command.statement.file.path, command.statement.start, message)
+
+
+def _removes(command: Command, pattern: Word, path: Path) -> bool:
+    if command.program == "rm":
+        wanted = command.path(pattern).parts
+        return len(wanted) == len(path.parts) and all(
+            part == each or fnmatchcase(part, each) for part, each in zip(path.parts, wanted, strict=True)
+        )
+    if command.program == "find" and not {"-delete", "rm"}.isdisjoint(command.texts):
+        return path.is_relative_to(command.path(command.arguments[0])) and fnmatchcase(
+            path.name, pattern.text
+        )
+    return False
