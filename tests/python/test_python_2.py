@@ -343,3 +343,35 @@ def test_line_ends_and_a_byte_order_mark_stay(tmp_path):
 def test_python_3_beside_a_stale_name_gets_no_list(value, tmp_path):
     text = f"def f(a, b):\n    return {value}\n\n\ndef steps(n):\n    return sum(xrange(n))\n"
     assert f"return {value}\n" in converted(tmp_path, text)[0]
+
+
+IN_PACKAGE = {
+    "pkg/__init__.py": "",
+    "pkg/config.py": "N = 16\n",
+    "op.py": OPERATOR["op.py"].replace("import m", "import pkg.m"),
+}
+TRIED = "try:\n    from config import N\nexcept ImportError:\n    {}\n"
+
+
+@pytest.mark.parametrize(
+    ("imports", "others", "is_converted"),
+    [
+        ("from config import N\n", {"config.py": "N = 1\n"}, False),
+        (TRIED.format("N = 1"), {}, False),
+        (TRIED.format("from .config import N"), {}, True),
+        ("from .config import N\n", {"config.py": "N = 1\n"}, True),
+    ],
+)
+def test_a_sibling_that_python_3_would_quietly_pass_over(imports, others, is_converted, tmp_path):
+    migrate(write(tmp_path, {**IN_PACKAGE, **others, "pkg/m.py": imports + "print 'N', N\n"}))
+    assert (b"print(" in read(tmp_path)["pkg/m.py"]) == is_converted
+
+
+@pytest.mark.parametrize(
+    ("importer", "divisor", "is_renamed"),
+    [("print 'a'", "2", False), ("print('a')", "2", True), ("print 'a'", "2.0", True)],
+)
+def test_async_waits_for_a_quotient_that_python_2_code_imports(importer, divisor, is_renamed, tmp_path):
+    module = f"def f(x):\n    return x.cuda(async=True) * (len(x) / {divisor})\n"
+    migrate(write(tmp_path, {"m.py": module, "train.py": f"import m\n{importer}\n"}))
+    assert (b"non_blocking" in read(tmp_path)["m.py"]) == is_renamed

@@ -46,6 +46,10 @@ class Package:
             return False
         return self.project.remember(("only here", self.folder, name), lambda: self._is_only_here(name))
 
+    def may_be_hidden(self, name: str) -> bool:
+        """Whether the package has this module, and `import name` may find another one."""
+        return name in self.names and not self._may_be_on_the_path and not self.is_only_here(name)
+
     def _is_only_here(self, name: str) -> bool:
         project, layout = self.project, _layout(self.project)
         if name == self.folder.name:

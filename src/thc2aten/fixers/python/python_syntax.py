@@ -68,7 +68,10 @@ def _sites(source: Source, settings: Settings) -> Iterator[Site]:
         yield from converted.reports(mended)
     if renames and not respellings:
         message = "`async` is a keyword now; torch calls it `non_blocking`"
-        yield Site(min(edit.start for edit in renames), renames, message)
+        site = Site(min(edit.start for edit in renames), renames, message)
+        floored = conversion.floored_for_importers(after, settings)
+        yield site if floored.is_whole else conversion.held_back(site, floored)
+        yield from floored.reports(mended)
 
 
 def _shifted(offset: int, made: list[Edit]) -> int:

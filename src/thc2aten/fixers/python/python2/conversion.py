@@ -61,13 +61,17 @@ def convert(
     for difference in found:
         if difference.changes_python_3 and not is_python_2:
             difference = difference._replace(edits=())
-        if not applies(RULE, source, difference.offset, settings._replace(active=frozenset({RULE}))):
+        if not _applies(source, difference, settings):
             continue
         if difference.edits:
             conversion.exact.append(difference)
         else:
             conversion.doubts.append(difference)
     return conversion
+
+
+def _applies(source: Source, difference: Difference, settings: Settings) -> bool:
+    return applies(RULE, source, difference.offset, settings._replace(active=frozenset({RULE})))
 
 
 def _differences(source: Source, is_python_2: bool = False) -> list[Difference]:
@@ -139,6 +143,28 @@ def whole(
         yield Site(first.offset, conversion.edits, first.message, safe=conversion.is_whole, rule=RULE)
         sites = [site.without_fix(site.message) for site in sites]
     yield from sites
+
+
+def floored_for_importers(source: Source, settings: Settings) -> Conversion:
+    """The quotients of integers in a file that does not show its Python, if Python 2 code imports it."""
+    found = [
+        difference._replace(edits=())
+        for difference in division.differences(source)
+        if difference.changes_python_3 and _applies(source, difference, settings)
+    ]
+    is_in_doubt = found and not validity.needs_python_3(source.module) and _has_python_2_importer(source)
+    return Conversion([], found if is_in_doubt else [])
+
+
+def _has_python_2_importer(source: Source) -> bool:
+    """Asked of the files as they were, since this run may have converted the importer."""
+    name = source.path.parent.name if source.path.stem == "__init__" else source.path.stem
+    for importer in source.project.original.containing(name):
+        if importer.language == "python" and any(statements.prints(importer.module)):
+            imported = _found(importer, imported_at_all(importer.module))
+            if any(other.path == source.path for other in imported):
+                return True
+    return False
 
 
 def where_needed(source: Source, site: Site) -> Site:

@@ -14,7 +14,7 @@ from thc2aten.project import Source
 from thc2aten.project.operator_path import builders_of, is_build_script, modules_along
 from thc2aten.project.siblings import Package
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _WHOLE_LIBRARIES = word_set(
     """Cython copy distutils errno fnmatch glob pdb runpy setuptools shutil time torch torchvision
@@ -68,7 +68,7 @@ _LOADERS = ("pickle.load", "cPickle.load", "torch.load")
 def differences(source: Source) -> Iterator[Difference]:
     module = source.module
     for bound, path, statement in module.imports():
-        if (bound == "*" and not _is_alike(source, path)) or _hides_library(source, path):
+        if (bound == "*" and not _is_alike(source, path)) or _took_sibling(source, path, statement):
             yield Difference.unproven(statement, f"the import of {path}")
     imported = {bound for bound, _, _ in module.imports()}
     for node in module.nodes("identifier"):
@@ -152,10 +152,14 @@ def _takers(module: Module, opened: Node) -> Iterator[Node | None]:
     return map(receiving_call, uses)
 
 
-def _hides_library(source: Source, path: str) -> bool:
-    """Python 2 took a module of the package before the standard library's."""
-    head = path.partition(".")[0]
-    if head not in sys.stdlib_module_names or has_future(source.module, "absolute_import"):
+def _took_sibling(source: Source, path: str, statement: Node) -> bool:
+    """Python 2 looked in the package first. Python 3 may quietly find another module, or a fallback."""
+    head, module, package = path.partition(".")[0], source.module, Package.of(source)
+    if not package or head not in package.names or has_future(module, "absolute_import"):
         return False
-    package = Package.of(source)
-    return package is not None and head in package.names
+    if head in sys.stdlib_module_names:
+        return True
+    is_also_relative = any(other.split(".")[:2] == ["", head] for _, other, _ in module.imports())
+    if is_also_relative or source.path.stem not in package.members:
+        return False
+    return package.may_be_hidden(head) or any(outer.type == "try_statement" for outer in ancestors(statement))
