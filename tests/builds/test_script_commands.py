@@ -193,6 +193,20 @@ def test_a_plug_in_that_only_isolation_fetches(arguments, fix, tmp_path):
     assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "fix"),
+    [
+        ("pyproject.toml", '[build-system]\nrequires = ["setuptools", "setuptools-scm"]\n', "unsafe"),
+        ("pyproject.toml", '[build-system]\nrequires = ["setuptools", "psutil"]\n', "safe"),
+        ("setup.cfg", "[options]\nsetup_requires =\n    numpy\n    setuptools_scm\n", "unsafe"),
+        ("setup.cfg", "[options]\nsetup_requires = numpy>=1.16\ninstall_requires = tqdm\n", "safe"),
+    ],
+)
+def test_a_plug_in_that_is_named_beside_the_script(name, text, fix, tmp_path):
+    write(tmp_path, {**SOURCES, name: text, "make.sh": "pip install .\n"})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+
+
 def test_a_script_that_may_develop_with_what_pip_fetches(tmp_path):
     script = (
         "from setuptools import setup\ntry:\n    from torch.utils import cpp_extension\n"

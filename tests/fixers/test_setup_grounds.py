@@ -288,3 +288,33 @@ def test_the_end_of_a_continued_string_is_not_realigned(tmp_path):
     source = f"#include <THC/THC.h>\nvoid f(int n) {{\n  THArgCheck(n, 1, {string});\n}}\n"
     migrate(write(tmp_path, {"k.cu": source}))
     assert f"TORCH_CHECK(n, {string});" in (tmp_path / "k.cu").read_text()
+
+
+@pytest.mark.parametrize(
+    ("folder", "fix"),
+    [("vendor/pybind11/include", "unsafe"), ("cub-1.8.0", "unsafe"), ("vendor/cubes", "safe")],
+)
+def test_a_supplied_library_that_is_not_fetched_yet(folder, fix, tmp_path):
+    write(tmp_path, {"setup.py": f"{IMPORTS}folders = ['{folder}']\n{FOLDERS}"})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+
+
+@pytest.mark.parametrize(("parameter", "is_moved"), [("folder", False), ("name", True)])
+def test_a_folder_moves_only_where_its_variable_means_the_same(parameter, is_moved, tmp_path):
+    body = f"folder = 'gpu'\nflags = ['-I' + folder]\ndef make({parameter}):\n"
+    body += f"    return CUDAExtension({parameter}, ['m.cu'], extra_compile_args={{'nvcc': flags}})\n"
+    assert ("include_dirs" in migrated(tmp_path, body)) == is_moved
+
+
+@pytest.mark.parametrize("first", ["'/O2'", "'/std:c++14'"])
+@pytest.mark.parametrize("comment", ["    # flags += ['-fopenmp']\n", ""])
+def test_an_emptied_arm_stays_for_its_comment(first, comment, tmp_path):
+    body = f"flags = ['-g']\nif windows:\n    flags += [{first}]\n"
+    text = migrated(tmp_path, f"{body}else:\n{comment}    flags += ['-std=c++14']\n{FLAGS}")
+    assert (f"else:\n{comment}" in text) == bool(comment)
+
+
+@pytest.mark.parametrize("later", ["module.extra_compile_args['cxx'].append('-DA')\n", ""])
+def test_an_emptied_list_stays_shared_if_it_is_added_to(later, tmp_path):
+    call = "module = CUDAExtension('m', ['m.cu'], extra_compile_args={'cxx': flags, 'nvcc': flags})\n"
+    assert (call in migrated(tmp_path, f"flags = ['-std=c++14']\n{call}{later}")) == bool(later)

@@ -17,7 +17,7 @@ from thc2aten.project.builds import Build, builds, scripts
 from thc2aten.project.destinations import destinations, needs_the_same_list
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python.edits import line_break, operand, references, replace
-from thc2aten.syntax.python.names import binders
+from thc2aten.syntax.python.names import binders, in_scope
 from thc2aten.syntax.python.tree import ancestors, items, previous_item
 
 _KEEP_EVERY_ENTRY = (
@@ -48,6 +48,7 @@ _SUPPLIED_FOLDERS = (
     *("ATen/**/*.*h", "c10/**/*.h", "torch/csrc/**/*.h", "pybind11/*.h", "fmt/*.h"),
     *("thrust/*.h", "cub/*.cuh", "cub/block/*.cuh", "cub/device/*.cuh", "cuda/std/*"),
 )
+_SUPPLIED_LIBRARY = re.compile(r"(?i)(?:^|^-I|/)(?:pybind11|fmt|cub|thrust|cccl)(?:-[\d.]+)?(?:/|$)")
 _TOOLKITS_FOLDER = re.compile(r"/cuda[\d.-]*/include/?$")
 _STAYS_A_FLAG = 'Under a folder with "arch" in its name, this flag keeps torch from choosing architectures'
 
@@ -149,7 +150,10 @@ def _paths(script: Source, value: Value) -> set[Path]:
 
 
 def _hides_a_supplied_header(script: Source, value: Value) -> bool:
+    is_named_so = any(map(_SUPPLIED_LIBRARY.search, flow.strings(value)))
     for folder in _paths(script, value):
+        if is_named_so and not any(folder.glob("*")):  # a submodule or a download that is yet to come
+            return True
         if any(os.path.isfile(folder / name) for name in _SUPPLIED):
             return True
         if any(any(folder.glob(pattern)) for pattern in _SUPPLIED_FOLDERS):
@@ -237,6 +241,8 @@ def _can_move(flag: Value, build: Build) -> bool:
     variables = [flag.at(node) for name in names for node in references(module, name, flag.node)]
     if call in ancestors(flag.node):
         return True
+    if any(in_scope(module, each.text, call) != in_scope(module, each.text, each.node) for each in variables):
+        return False
     return _always_reaches(flag, build.call) and all(map(_is_constant, variables))
 
 

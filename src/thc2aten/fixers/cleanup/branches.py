@@ -65,10 +65,15 @@ def _does_nothing(source: Source, statement: Node, revision: Revision) -> bool:
 
 def _became_alike(source: Source, clauses: list[Node], revision: Revision) -> bool:
     blocks = [_block(clause) for clause in clauses]
-    if len({source.module[block] for block in blocks}) > 1:
+    if len({source.module[block] for block in blocks}) > 1 or _has_comment(source.module, clauses[0]):
         return False
     is_ours = any(revision.wrote(*block.byte_range) for block in blocks)
     return is_ours and all(_only_chooses(source, clause) for clause in clauses)
+
+
+def _has_comment(module: Module, node: Node) -> bool:
+    """In an arm that could run, it may be a note or a line that the user has switched off."""
+    return any(module.nodes("comment", within=node))
 
 
 def _simplified(source: Source, statement: Node, revision: Revision) -> Edit | None:
@@ -85,7 +90,8 @@ def _simplified(source: Source, statement: Node, revision: Revision) -> Edit | N
     otherwise = _block(clauses[-1])
     if statement.type == "if_statement" and _became_alike(source, clauses, revision):
         return _unwrapped(module, statement, otherwise)
-    if module[otherwise] == "pass" and revision.wrote(*otherwise.byte_range):
+    is_emptied = module[otherwise] == "pass" and revision.wrote(*otherwise.byte_range)
+    if is_emptied and not _has_comment(module, clauses[-1]):
         return layout.remove_lines(module.text, *clauses[-1].byte_range)
     return None
 

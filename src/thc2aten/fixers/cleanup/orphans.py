@@ -36,7 +36,8 @@ def empty_lists(source: Source, revision: Revision) -> Iterator[list[Edit]]:
             continue
         uses = [use for use in edits.references(module, name) if use.parent != assignment]
         additions = [use for use in uses if _is_added_in_place(module, use)]
-        rest = [_without_sum(module, use) or _inlined(module, use) for use in uses if use not in additions]
+        reads = [use for use in uses if use not in additions]
+        rest = [_without_sum(module, use) or _inlined(source, use, len(reads) > 1) for use in reads]
         if all(rest) and effects.keeps_its_names(source):
             statements += [statement, *map(edits.statement_of, additions)]
             others += filter(None, rest)
@@ -50,11 +51,20 @@ def _is_added_in_place(module: Module, use: Node) -> bool:
     return effects.is_inert(module, outer.children[0])
 
 
-def _inlined(module: Module, use: Node) -> Edit | None:
+def _inlined(source: Source, use: Node, is_shared: bool) -> Edit | None:
     holder = use.parent
     if holder and holder.type == "pair" and holder.parent:
         holder = holder.parent.parent
-    return edits.replace(use, "[]") if holder and module.field(holder, "name") == _FLAGS else None
+    if not holder or source.module.field(holder, "name") != _FLAGS:
+        return None
+    return edits.replace(use, "[]") if not is_shared or _only_torch_reads(source, holder) else None
+
+
+def _only_torch_reads(source: Source, flags: Node) -> bool:
+    """Other code may look a list up in this keyword argument, or add to one that two compilers share."""
+    call = flags.parent.parent if flags.parent else None
+    is_torchs = call is not None and names.callee(source.module, call) in _BUILDERS
+    return is_torchs and not any(map(source.project.containing, _READ_FLAGS_BACK))
 
 
 def empty_flags(source: Source, revision: Revision) -> Iterator[list[Edit]]:
@@ -68,10 +78,7 @@ def empty_flags(source: Source, revision: Revision) -> Iterator[list[Edit]]:
             continue
         value = items(given)[-1]
         lists = [items(pair)[-1] for pair in items(value)] if value.type == "dictionary" else [value]
-        if not arguments or not arguments.parent or any(module[each] != "[]" for each in lists):
-            continue
-        is_torchs = names.callee(module, arguments.parent) in _BUILDERS
-        if is_torchs and not any(map(source.project.containing, _READ_FLAGS_BACK)):
+        if arguments and all(module[each] == "[]" for each in lists) and _only_torch_reads(source, given):
             yield module.remove_items(arguments, [given])
 
 

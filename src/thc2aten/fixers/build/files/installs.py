@@ -26,8 +26,10 @@ _WITHOUT_TORCH = re.compile(
 )
 # A build either does without these or fails. It would quietly pass over a plug-in such as setuptools_scm.
 _NO_PLUG_IN = re.compile(
-    r"(?i)(?:setuptools|wheel|packaging|pytest-runner|numpy|cython|cffi|pybind11|ninja|cmake|torch\w*)(?![\w.-])"
+    r"(?i)(?:setuptools|wheel|pip|packaging|pytest-runner|(?:oldest-supported-)?numpy|cython|cffi|pybind11"
+    r"|psutil|ninja|cmake|torch\w*)(?![\w.-])"
 )
+_SETUP_REQUIRES = re.compile(r"(?m)^setup_requires *=(.*(?:\r?\n[ \t].*)*)")
 _NO_ISOLATION = re.compile(r"(?:PIP|UV)_NO_BUILD_ISOLATION")
 _C_SHELL = re.compile(r"(?m)(?:\A#!|^SHELL *:?=).*csh\b")  # which has no `NAME=value command`
 # Any other variable ahead of a program may hold Make's `@`, as $(Q) does by custom.
@@ -75,14 +77,24 @@ def _unless_for_another(job: Job, command: Command, site: Site) -> Site:
 
 
 def _unless_it_fetches(script: Source, site: Site) -> Site:
-    """Without isolation, nothing fetches what `setup_requires` names."""
-    listed = (each for given in setup_arguments(script, "setup_requires") for each in flow.elements(given))
-    required = [text for each in listed for text in flow.strings(each) if not text.startswith(flow.UNKNOWN)]
+    """Without isolation, nothing fetches what `setup_requires` or `pyproject.toml` names."""
+    required = _setup_requirements(script)
     if required and not _always_imports_torch(script):  # it may install today
         return site._replace(safe=False, severity="warning")
+    required += _build_requirements(script)
     if any(setup_arguments(script, "use_scm_version", "pbr")) or not all(map(_NO_PLUG_IN.match, required)):
-        return site._replace(safe=False, message=f"{site.message}; install its `setup_requires` first")
+        return site._replace(safe=False, message=f"{site.message}; install its build requirements first")
     return site
+
+
+def _setup_requirements(script: Source) -> list[str]:
+    """The `setup_requires` of the script, and of the `setup.cfg` beside it."""
+    listed = (each for given in setup_arguments(script, "setup_requires") for each in flow.elements(given))
+    required = [text for each in listed for text in flow.strings(each) if not text.startswith(flow.UNKNOWN)]
+    for config in script.project.sources(filter(script.project.holds, [script.path.with_name("setup.cfg")])):
+        for entries in _SETUP_REQUIRES.findall(config.text):
+            required += re.findall(r"(?m)(?:^|;)[ \t]*(\w[\w.-]*)", entries)
+    return required
 
 
 def _build_system(script: Source) -> dict[str, object]:
