@@ -42,6 +42,13 @@ MENDED = {
         "Makefile", f"F = {ptx(80)}\nifdef A\nF = @\nendif", sm(70), ptx(75)
     ),
     "a default after a live list": both("Makefile", f"F = {ptx(80)}\nG ?= @\nF += $(G)", sm(70), ptx(75)),
+    "either of two comparisons": both(
+        "CMakeLists.txt",
+        'if((CUDA_VERSION VERSION_GREATER "9.0") OR (CUDA_VERSION VERSION_EQUAL "9.0"))\n'
+        'set(CMAKE_CUDA_FLAGS "@")\nendif()',
+        sm(70),
+        ptx(75),
+    ),
     "a branch that only adds": (
         "Makefile",
         f"F = {sm(80)}\nifdef MORE\nF += -g {sm(35)}\nendif",
@@ -127,6 +134,10 @@ LEFT = {
 }
 DOUBTFUL = {
     "an unknown version": ("make.sh", f'if [ "$V" -lt 13 ]; then F="{sm(70)}"; fi'),
+    "an old toolkit or a switch": (
+        "CMakeLists.txt",
+        "if((CUDA_VERSION VERSION_LESS 11) OR (EVERY_GPU))\nset(CMAKE_CUDA_ARCHITECTURES 70)\nendif()",
+    ),
     "a switch": ("Makefile", f"ifdef CUDA11\nF = {sm(35)}\nendif"),
     "a GPU by its number": ("Makefile", f"ifeq ($(SM),70)\nF = {sm(70)}\nendif"),
     "asked of the compiler": (

@@ -156,3 +156,18 @@ def test_cuda_is_still_set_up_for_what_allocates_indirectly(parameters, use, sta
     text = migrated(tmp_path, f"void f({parameters}) {{ {STATE} {use} }}")
     assert "THC" not in text
     assert ("lazyInit" in text) == stays
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_helpers_of_one_name_are_mended_apart(is_shared, tmp_path):
+    caller = "void f(THCState* state) { check(state, 1); }\n"
+    files = {
+        "a.cu": f"{THC}void check(THCState* state, int n) {{ {STREAM} }}\n{caller.replace('f(', 'a(')}",
+        "b.cu": f"{THC}void check(THCState* state, int n) {{ THCudaTensor_sort(state, n); }}\n{caller}",
+    }
+    if is_shared:
+        files["check.h"] = f"{THC}void check(THCState* state, int n);\n"
+    migrate(repository(tmp_path, files))
+    assert (b"void check(int n)" in read(tmp_path)["a.cu"]) != is_shared
+    assert b"check(state, 1)" in read(tmp_path)["b.cu"]
+    assert plan(tmp_path).patch == b""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 from tree_sitter import Node
@@ -122,7 +123,9 @@ def _evaluate(test: Value, answer: bool, cuda: Toolkit, depth: int) -> Reach:
         return _passes(parts[0], answer != (kind == "not_operator"), cuda, depth)
     if kind == "boolean_operator":
         is_and = test.child("operator").text == "and"
-        return toolkit_tests.joined([_passes(part, answer, cuda, depth) for part in parts], is_and == answer)
+        return toolkit_tests.joined(
+            [partial(_passes, part, cuda=cuda, depth=depth) for part in parts], answer, is_and
+        )
     if kind == "comparison_operator":
         return _compared(test, answer, cuda)
     if kind not in ("identifier", "attribute", "call") or test.text.endswith(_PRESENCE):

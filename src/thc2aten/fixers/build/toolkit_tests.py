@@ -65,8 +65,15 @@ def of_answer(actual: bool, wanted: bool) -> Reach:
     return Reach.TAKEN if actual == wanted else Reach.OTHER_TOOLKIT
 
 
-def joined(parts: Sequence[Reach], needs_all: bool) -> Reach:
-    """For `and` and `or`. Where one part is enough, parts that disagree leave the purpose in doubt."""
-    if needs_all or len(set(parts)) == 1:
-        return min(parts)
-    return Reach.UNSURE
+def joined(parts: Sequence[Callable[[bool], Reach]], answer: bool, is_and: bool) -> Reach:
+    """For `and` and `or`, from how each part gets either answer.
+
+    Where one part is enough, parts that disagree leave the purpose in doubt, unless the toolkit settles one.
+    """
+    found = [part(answer) for part in parts]
+    if is_and == answer or len(set(found)) == 1:
+        return min(found)
+    is_settled = any(
+        part(answer) is Reach.TAKEN and part(not answer) is Reach.OTHER_TOOLKIT for part in parts
+    )
+    return Reach.TAKEN if is_settled else Reach.UNSURE

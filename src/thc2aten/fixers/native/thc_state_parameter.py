@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native import thc_state
 from thc2aten.project import Project, Source, types
 from thc2aten.project.macro_scopes import uses_in_macros
+from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax.cpp import (
     NULLS,
     Call,
@@ -24,23 +26,46 @@ from thc2aten.syntax.cpp import (
 )
 from thc2aten.syntax.cpp.declarations import declaration_at
 
+
+class _Function(NamedTuple):
+    name: str
+    unit: Path | None = None  # where each file that has the name defines a function of its own
+
+
 _Declarations = list[tuple[Source, Declaration]]
-_Place = tuple[str, int]  # a function's name, and the index of its THCState parameter
+_Place = tuple[_Function, int]  # with the index of its THCState parameter
 
 
 @on_project("c++")
 def thc_state_parameter(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
-    """One fix for each function name. The closing scan reports the parameters that stay."""
+    """One fix for each function. The closing scan reports the parameters that stay."""
     if not any(s.has_word("THCState") or s.has_word("lazyInitCUDA") for s in project.sources(selected)):
         return
     takers = _takers(project)
     fixes = {place: _edits(project, place, found) for place, found in takers.items()}
-    blocked = _blocked(takers, {name for (name, _), edits in fixes.items() if not edits}, settings)
-    for (name, index), found in takers.items():
-        if name not in blocked:
+    blocked = _blocked(takers, {taker for (taker, _), edits in fixes.items() if not edits}, settings)
+    for (taker, index), found in takers.items():
+        if taker not in blocked:
             source, function = found[0]
             offset = next(source.code.find("THCState", function.parameters[index].node.span))
-            yield Site(offset, fixes[name, index], f"{name} no longer needs a THCState", path=source.path)
+            message = f"{taker.name} no longer needs a THCState"
+            yield Site(offset, fixes[taker, index], message, path=source.path)
+
+
+def _function(source: Source, name: str) -> _Function:
+    """Helpers that were copied from one extension to the next share a name, and are mended apart."""
+    project = source.project
+
+    def is_alone(user: Source) -> bool:
+        if user.path.suffix not in TRANSLATION_UNITS or project.includes.includers(user.path):
+            return False
+        declared = (each for _, each in user.declarations(name) if each.kind == "function")
+        return any(each.node.statement.kind == "function_definition" for each in declared)
+
+    is_local = project.remember(
+        ("local function", name), lambda: all(map(is_alone, project.mentioning(name)))
+    )
+    return _Function(name, source.path if is_local else None)
 
 
 def _takers(project: Project) -> dict[_Place, _Declarations]:
@@ -51,14 +76,14 @@ def _takers(project: Project) -> dict[_Place, _Declarations]:
                 continue
             for function in declared_by(declared.node.statement):
                 if declared in function.parameters:
-                    place = function.name, function.parameters.index(declared)
+                    place = _function(source, function.name), function.parameters.index(declared)
                     takers.setdefault(place, []).append((source, function))
     return takers
 
 
 def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
     """None at all unless every mention of the name is understood."""
-    name, index = place
+    (name, unit), index = place
     if not name.isidentifier():
         return []  # an operator is called without its name
     edits = []
@@ -77,7 +102,7 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
                 edits.append(replace(call.arguments[0], "")._replace(path=source.path))
     most = max(len(function.parameters) for _, function in found)
     taking = {function.identifier for _, function in found}
-    for user in project.mentioning(name):
+    for user in project.sources([unit]) if unit else project.mentioning(name):
         for identifier in map(user.code.at, user.code.find(name)):
             call = _call_of(identifier)
             if identifier in taking:
@@ -185,20 +210,22 @@ def _remove_argument(call: Call, index: int) -> Edit:
     return editing.remove_item(call.arguments, call.arguments[index])
 
 
-def _blocked(takers: dict[_Place, _Declarations], unfixable: set[str], settings: Settings) -> set[str]:
+def _blocked(
+    takers: dict[_Place, _Declarations], unfixable: set[_Function], settings: Settings
+) -> set[_Function]:
     """Those, and the functions that hand their state to something that this run does not rewrite."""
-    receivers: dict[str, set[str]] = {name: set() for name, _ in takers}
-    for (name, index), found in takers.items():
+    receivers: dict[_Function, set[_Function]] = {taker: set() for taker, _ in takers}
+    for (taker, index), found in takers.items():
         for source, function in found:
             state = function.parameters[index]
             for user, use in (*((source, use) for use in scopes.uses(state)), *uses_in_macros(source, state)):
                 if not thc_state.goes_with_its_call(user, use, settings):
                     call, _ = argument_of(use)
-                    receivers[name].add(call.name if call else "")
+                    receivers[taker].add(_function(user, call.name) if call else _Function(""))
     blocked = set(unfixable)
     while True:
         fixed = receivers.keys() - blocked
-        stuck = {name for name in fixed if receivers[name] - fixed}
+        stuck = {taker for taker in fixed if receivers[taker] - fixed}
         if not stuck:
             return blocked
         blocked |= stuck

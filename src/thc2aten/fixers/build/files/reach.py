@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 from thc2aten.fixers.build import toolkit_tests
@@ -13,6 +13,8 @@ from thc2aten.syntax.build.model import BuildFile, Statement, Word
 
 _TOKEN = re.compile(r"&&|\|\||[<>=!]=?|[\w.*?-]+|\|")
 _NUMBER = re.compile(r"\d[\d.]*\*?")
+_OR = ("OR", "||", "-o")
+_AND = ("AND", "&&", "-a")
 _SIGNS = {
     "<": ("-lt", "LESS", "VERSION_LESS"),
     "<=": ("-le", "LESS_EQUAL", "VERSION_LESS_EQUAL"),
@@ -112,11 +114,10 @@ class _Build:
         tokens = _TOKEN.findall(test)
         if tokens[:1] in (["ifeq"], ["ifneq"]):
             return self._compared(_as_comparison(tokens[1:]), answer == (tokens[0] == "ifeq"), test)
-        is_flat = "(" not in test.replace("((", "").replace("$(", "")
-        for joiners, is_and in ((("OR", "||", "-o"), False), (("AND", "&&", "-a"), True)):
-            if is_flat and len(parts := _split(tokens, joiners)) > 1:
-                answers = [self._evaluate(" ".join(part), answer) for part in parts]
-                return toolkit_tests.joined(answers, is_and == answer)
+        for joiners in (_OR, _AND):
+            if _is_flat(test, tokens) and len(parts := _split(tokens, joiners)) > 1:
+                passing = [partial(self._passes, " ".join(part)) for part in parts]
+                return toolkit_tests.joined(passing, answer, is_and=joiners is _AND)
         if tokens[:1] in (["NOT"], ["!"]):
             return self._compared(tokens[1:], not answer, test)
         return self._compared(tokens[tokens[:1] == ["test"] :], answer, test)
@@ -167,6 +168,14 @@ def _names_read(words: Iterable[Word]) -> Iterator[str]:
         yield from _names_read(reference.fallback or ())
         if reference.loop:
             yield from _names_read(reference.loop[1])
+
+
+def _is_flat(test: str, tokens: list[str]) -> bool:
+    """Whether its brackets, if it has any, change nothing."""
+    if "(" not in test.replace("((", "").replace("$(", ""):
+        return True
+    words = set(tokens)
+    return words.isdisjoint(("NOT", "!")) and (words.isdisjoint(_OR) or words.isdisjoint(_AND))
 
 
 def _split(tokens: list[str], joiners: tuple[str, ...]) -> list[list[str]]:
