@@ -119,6 +119,14 @@ def test_evidence(files, expected, tmp_path):
         ("install.sh", "pip install wheels/torch-1.7.1-cp36-cp36m-linux_x86_64.whl\n", None),
         ("conda.yml", "dependencies:\n  - pytorch-nightly=1.7.0\n", None),
         ("Dockerfile", "FROM nvcr.io/nvidia/pytorch:20.03-py3\n", None),
+        ("README.md", "- [PyTorch](https://pytorch.org/) >= 1.7\n", None),
+        ("README.md", "- [PyTorch](https://pytorch.org/) 1.2 and CUDA 10.0\n", True),
+        ("README.md", "Tested with PyTorch version: 1.7.1\n", None),
+        ("README.md", "| PyTorch | 1.7.1 |\n", None),
+        ("README.md", "| PyTorch | 75.3 |\n", True),
+        ("readme.md", "Needs PyTorch 1.7\n", None),
+        ("scripts/setup.sh", "pip install torch==1.7.1\n", None),
+        (".github/workflows/test.yml", "steps:\n  - run: pip install torch==1.7.1\n", None),
     ],
 )
 def test_a_pin_gives_way_to_a_later_torch_that_is_installed(name, text, expected, tmp_path):

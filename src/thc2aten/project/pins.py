@@ -9,7 +9,10 @@ from thc2aten.project.dating import EARLIEST, NEVER, Mark
 from thc2aten.project.project import Project, Source
 
 _FILES = "setup.py setup.cfg pyproject.toml *requirements*.txt requirements/*.txt *env*.y*ml"
-_INSTRUCTIONS = "*Dockerfile* docker/* README* INSTALL* [Ii]nstall* docs/[Ii][Nn][Ss][Tt]* *.sh *.y*ml"
+_INSTRUCTIONS = (
+    "*Dockerfile* docker/* README* [Rr]ead[Mm]e* INSTALL* [Ii]nstall* *.sh *.y*ml "
+    "doc*/INSTALL* doc*/[Ii]nstall* script*/*.sh .github/workflows/*.y*ml"
+)
 # A pin in any other may be for the documentation, an extra, or an old release that is only also tested.
 _MAIN_FILE = re.compile(r"setup\.py|(?:requirements|base|main|runtime)\.txt|env(?:ironment)?\.ya?ml")
 _PIN = re.compile(
@@ -20,7 +23,10 @@ _PIN = re.compile(
 )
 # A release in any spelling: in prose, or in the name of an image, a wheel or a nightly build.
 _NAMED = re.compile(
-    r"(?<![\w.-])(?P<text>(?:py)?torch(?:-nightly)?(?P<sign>[ *`(:=>~v-]*)(?P<major>\d+)\.(?P<minor>\d+))",
+    r"(?<![\w.-])(?P<text>(?:py)?torch(?:-nightly)?"
+    r"(?:\]\([^)\s]*\))?"  # the rest of a link
+    r"(?:[ *`]*(?:version|\|(?= *[>=v]*[0-2]\.)))?"  # the next cell of a table may also be a score
+    r"(?P<sign>[ *`(:=>~v-]*)(?P<major>\d+)\.(?P<minor>\d+))",
     re.IGNORECASE,
 )
 _ANY_RELEASE = re.compile(
