@@ -215,6 +215,14 @@ def test_encodestring_stays_where_python_2_may_have_taken_it_for_text(use, is_re
     assert ("encodebytes" in text, not left) == (is_renamed, is_renamed)
 
 
+@pytest.mark.parametrize("encoded", ["'YW\\nI=\\n'", "b'YW\\nI=\\n'"])
+def test_decodestring_still_takes_text_and_bytes(encoded, tmp_path):
+    text, left = migrated(tmp_path, f"import base64\ndecoded = base64.decodestring({encoded})\n")
+    variables = {}
+    exec(text, variables)
+    assert (variables["decoded"], left) == (b"ab", [])
+
+
 @pytest.mark.parametrize(
     ("common", "is_hidden"),
     [
