@@ -52,6 +52,7 @@ def test_an_extension_is_where_its_name_puts_it(name, new, tmp_path):
         (IMPORT, {"demo.py": ""}),
         (IMPORT, {"demo.py": "import pkg.wrap\nimport util\n"}),
         (IMPORT, {"demo.py": "import sys\nsys.path.append('pkg')\nimport pkg.wrap\n"}),
+        (IMPORT, {"run.py": "import sys\nsys.path.append(f'{ROOT}/pkg')\n"}),
         (IMPORT, {"pkg/util.py": "import util\ntwice = util.twice\n"}),
         ("import sys\nsys.path.append(HERE)\n" + IMPORT, {}),
         ("from __future__ import absolute_import\n" + IMPORT, {}),

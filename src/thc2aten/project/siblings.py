@@ -11,7 +11,6 @@ from tree_sitter import Node
 from thc2aten.project import builds, flow
 from thc2aten.project.operator_path import imported_at_all, modules_along
 from thc2aten.project.project import Project, Source
-from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.tree import Module, items
 
 _COMPUTED_IMPORTS = ("import_module", "__import__")
@@ -70,8 +69,8 @@ class Package:
             if file.path.parent == self.folder:
                 return True
             if self.folder.name in file.text:
-                strings = edits.literal_strings(file.module, file.module.root)
-                if any(Path(text).name == self.folder.name for _, text in strings):
+                parts = file.module.nodes("string_content")  # of f-strings too
+                if any(Path(file.module[part]).name == self.folder.name for part in parts):
                     return True
         return False
 
