@@ -28,10 +28,10 @@ def project(folder, line, **files):
 @pytest.mark.parametrize(
     ("cuda", "kept", "oldest"),
     [
-        ("11.8", "3.7;6.1;7.0;8.0+PTX", 35),
+        ("11.8", "3.5;3.7;6.1;7.0;8.0+PTX", 35),
         ("12", "6.1;7.0;8.0+PTX", 50),
-        ("13.1", "8.0+PTX", 75),
-        (None, "8.0+PTX", 75),
+        ("13.1", "7.5;8.0+PTX", 75),
+        (None, "7.5;8.0+PTX", 75),
     ],
 )
 def test_each_toolkit_keeps_what_it_accepts(cuda, kept, oldest, tmp_path):
@@ -74,7 +74,7 @@ def summary(thc2aten, *options):
 def test_the_summary_names_the_dropped_gpus_and_leaves_the_scripts_list_in_force(thc2aten, tmp_path):
     project(tmp_path, DEFAULT.format("6.1;7.0;8.0+PTX"))
     text = summary(thc2aten)
-    assert "GPUs dropped: Pascal (GTX 10, P100), Volta (V100, Titan V). Turing" in text
+    assert "GPUs dropped: Pascal (GTX 10, P100), Volta (V100, Titan V). To keep" in text
     assert "To keep Pascal and Volta, undo this and migrate with --cuda 12." in text
     assert "TORCH_CUDA_ARCH_LIST" not in text.partition("Build:")[2]
 

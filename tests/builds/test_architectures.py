@@ -33,8 +33,8 @@ def both(name, template, before, after):
 
 
 MENDED = {
-    "live entries stay": both("Makefile", f"F = @{sm(80)} \\\n  {ptx(90)}", f"{sm(70)} \\\n  ", ""),
-    "the survivor gains PTX": ("Makefile", f"F = {sm(70)} {sm(80)} # GPUs", f"F = {ptx(80)} # GPUs"),
+    "live entries stay": both("Makefile", f"F = @{sm(80)} \\\n  {ptx(90)}", f"{sm(61)} \\\n  ", ""),
+    "the survivor gains PTX": ("Makefile", f"F = {sm(61)} {sm(80)} # GPUs", f"F = {ptx(80)} # GPUs"),
     "the other branch stays": both(
         "Makefile", f"ifeq ($(GPU),v100)\nF = @\nelse\nF = {sm(80)}\nendif", sm(70), ptx(75)
     ),
@@ -56,7 +56,7 @@ MENDED = {
     ),
     "two lists": (
         "Makefile",
-        f"A = {sm(35)}\nB = {sm(70)} {sm(80)}\nF = $(A) $(B)",
+        f"A = {sm(35)}\nB = {sm(61)} {sm(80)}\nF = $(A) $(B)",
         f"A = {ptx(75)}\nB = {ptx(80)}\nF = $(A) $(B)",
     ),
     "either of two values": both("Makefile", "F = $(if $(BIG),-arch=sm_80,-arch=sm_@)", "60", "75"),

@@ -191,6 +191,8 @@ MENDED = {
     "GPU under both names": (shell('export TORCH_CUDA_ARCH_LIST="10.1;11.0+PTX"'), '"11.0+PTX"'),
     "the only PTX": (shell('export TORCH_CUDA_ARCH_LIST="6.0;7.0+PTX;9.0a"'), '"7.5+PTX;9.0a"'),
     "PTX that a T4 ran on": (shell('export TORCH_CUDA_ARCH_LIST="7.0+PTX;8.0"'), '"7.5+PTX;8.0"'),
+    "a binary that a T4 ran": (shell('export TORCH_CUDA_ARCH_LIST="6.0;7.0;8.0"'), '"7.5;8.0+PTX"'),
+    "a binary that no T4 needs": (shell('export TORCH_CUDA_ARCH_LIST="7.0;7.5;8.0"'), '"7.5;8.0+PTX"'),
     "PTX that an A100 ran on": (script(f'{LIST} = "5.2+PTX;7.5;9.0"\nflags = []'), '"7.5+PTX;7.5;9.0"'),
     "PTX that -arch implies": (make(f"F = -arch=sm_60 {SM_86}"), f"F = -arch=sm_75 {SM_86}\n"),
     "PTX that no GPU needs": (
@@ -292,3 +294,15 @@ def test_list_with_escaped_separators_is_not_half_mended(tmp_path):
     result = plan(write(tmp_path, {**SOURCES, **files}))
     assert result.patch == b""
     assert result.findings
+
+
+@pytest.mark.parametrize("flag", ["-std=c++11", "-D_GLIBCXX_USE_CXX11_ABI=0"])
+@pytest.mark.parametrize("path", ['"NAME"', 'os.path.join(os.path.dirname(__file__), "NAME")'])
+def test_an_extension_without_torchs_headers_keeps_its_flag(tmp_path, flag, path):
+    call = f'CppExtension("op", [{path}], extra_compile_args=["-g", "{flag}"])\n'
+    with_torch, plain = call.replace("NAME", "op.cpp"), call.replace("NAME", "plain.cpp")
+    write(tmp_path, {**SOURCES, "plain.cpp": "", "setup.py": f"{IMPORTS}a = {with_torch}b = {plain}"})
+    assert not errors(migrate(tmp_path))
+    after = (tmp_path / "setup.py").read_text()
+    assert after.endswith(plain)
+    assert after.count(flag) == 1

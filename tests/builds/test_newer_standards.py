@@ -71,7 +71,9 @@ def test_a_vendored_library_keeps_its_standard(tmp_path):
     assert after.startswith(before) and "target_compile_features(op" in after
 
 
-@pytest.mark.parametrize(("folder", "keeps"), [("unfetched", True), ("docs", False)])
+@pytest.mark.parametrize(
+    ("folder", "keeps"), [("unfetched", True), ("${old_SOURCE_DIR}", True), ("docs", False)]
+)
 def test_a_subdirectory_that_cannot_be_read_keeps_its_standard(folder, keeps, tmp_path):
     write(tmp_path, {"docs/CMakeLists.txt": "add_custom_target(docs)\n"})
     before = f"set(CMAKE_CXX_STANDARD 11)\nadd_subdirectory({folder})\n{FIND}{TARGET}"
@@ -143,3 +145,28 @@ def test_python_is_not_asked_before_it_is_chosen(activation, line, tmp_path):
     lines.insert(line, activation)
     before = "\n".join(lines)
     assert (migrated(tmp_path, "make.sh", before) == before) == (line == 1)
+
+
+@pytest.mark.parametrize(("program", "keeps"), [("{}", True), ("if(TESTS)\n{}\nendif()", False)])
+def test_the_program_of_a_subproject_keeps_its_standard(program, keeps, tmp_path):
+    target = program.format("add_executable(old old.cpp)")
+    write(tmp_path, {"old/CMakeLists.txt": f"project(old)\n{target}\n", "old/old.cpp": ""})
+    before = f"{FIND}set(CMAKE_CXX_STANDARD 11)\nadd_subdirectory(old)\n{TARGET}"
+    assert migrated(tmp_path, "CMakeLists.txt", before).startswith(before) == keeps
+    assert plan(tmp_path).findings == []
+
+
+@pytest.mark.parametrize(
+    ("step", "keeps"),
+    [("pip install ./other", True), ("python other/setup.py build", True), ("python check.py", False)],
+)
+def test_another_package_keeps_an_exported_standard(step, keeps, tmp_path):
+    after = migrated(tmp_path, "make.sh", f"export CXXFLAGS=-std=c++11\ng++ $CXXFLAGS -c op.cpp\n{step}\n")
+    assert ("-std=c++11" in after) == keeps
+    assert "-std=c++${TORCH_CXX_STANDARD}" in after
+
+
+@pytest.mark.parametrize(("code", "dialect"), [("typeof(1) a;", "gnu++"), ("decltype(1) a;", "c++")])
+def test_an_added_standard_keeps_typeof(code, dialect, tmp_path):
+    write(tmp_path, {"gnu.cpp": SOURCES["op.cpp"] + code})
+    assert f"g++ -std={dialect}$" in migrated(tmp_path, "make.sh", "g++ -Iinc -c gnu.cpp\n")

@@ -29,9 +29,9 @@ def both(template, before, after):
 
 MENDED = {
     "all dead": (f"nvcc = [{sm(35)}, {sm(61)}]", f"nvcc = [{ptx(75)}]"),
-    "live entries stay": (f"nvcc = [{sm(70)}, {sm(80)}, {ptx(90)}]", f"nvcc = [{sm(80)}, {ptx(90)}]"),
+    "live entries stay": (f"nvcc = [{sm(61)}, {sm(80)}, {ptx(90)}]", f"nvcc = [{sm(80)}, {ptx(90)}]"),
     "the newest survivor gains PTX": (
-        f"nvcc = [{sm(90)}, {sm(70)}, {sm(80)}]",
+        f"nvcc = [{sm(90)}, {sm(61)}, {sm(80)}]",
         f"nvcc = [{ptx(90)}, {sm(80)}]",
     ),
     "a live list that stops short of Hopper": (
@@ -39,7 +39,7 @@ MENDED = {
         f"nvcc = [{sm(75)}, {ptx(86)}]",
     ),
     "a list in several statements": (
-        f"nvcc = [{sm(70)}]\nnvcc += [{ptx(80)}]",
+        f"nvcc = [{sm(61)}]\nnvcc += [{ptx(80)}]",
         f"nvcc = []\nnvcc += [{ptx(80)}]",
     ),
     "a newer entry in a branch gains PTX too": (
@@ -67,10 +67,10 @@ MENDED = {
     "a user's override": both('nvcc = ["-arch=sm_" + os.getenv("SM", "@")]', "52", "75"),
     "a number in a variable": (f"n = 70\nnvcc = [{EACH}]", f"n = 75\nnvcc = [{EACH_WITH_PTX}]"),
     "a loop": (
-        f"for n in (60, 70, 80):\n    nvcc += [{EACH}]",
+        f"for n in (60, 61, 80):\n    nvcc += [{EACH}]",
         f"for n in (80,):\n    nvcc += [{EACH_WITH_PTX}]",
     ),
-    "a loop with a specific target": both(f"for n in [@]:\n    nvcc += [{EACH}]", '"70", "90a"', '"90a"'),
+    "a loop with a specific target": both(f"for n in [@]:\n    nvcc += [{EACH}]", '"61", "90a"', '"90a"'),
     "a loop over words": both('nvcc = [f"-arch=sm_{n}" for n in "@".split(";")]', "52;75;61", "75"),
     "a template with no room for both": (
         'for n in [35, 52]:\n    nvcc += ["-gencode=arch=compute_%d,code=sm_%d" % (n, n)]',

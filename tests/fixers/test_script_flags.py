@@ -23,7 +23,7 @@ def script(body):
 
 
 MENDED = {
-    "only dead entries leave a specific list": (f"nvcc = [{sm(70)}, {sm('90a')}]", f"nvcc = [{sm('90a')}]"),
+    "only dead entries leave a specific list": (f"nvcc = [{sm(61)}, {sm('90a')}]", f"nvcc = [{sm('90a')}]"),
     "or where torch would not choose": (
         f'nvcc = [{sm(61)}, {sm(80)}, "-DSEARCH_search"]',
         f'nvcc = [{with_ptx(80)}, "-DSEARCH_search"]',
@@ -56,7 +56,7 @@ MENDED = {
         f'GPUS = "5.2;6.1"\n{VARIABLE} = GPUS\nprint({VARIABLE})',
         f'GPUS = "7.5+PTX"\n{VARIABLE} = GPUS\nprint({VARIABLE})',
     ),
-    "and one with a specific target": (f'{VARIABLE} = "7.0;9.0a"', f'{VARIABLE} = "9.0a"'),
+    "and one with a specific target": (f'{VARIABLE} = "6.1;9.0a"', f'{VARIABLE} = "9.0a"'),
     "a command line": (
         'os.system("nvcc -c %s -gencode arch=compute_35,code=sm_35 -arch=sm_52 -O2" % name)',
         'os.system("nvcc -c %s -gencode arch=compute_75,code=[sm_75,compute_75] -O2" % name)',

@@ -86,7 +86,9 @@ def _named_sources(script: Source, build: Build) -> list[Path]:
     listed = [
         element for node in given if node.type == "list" for element in flow.elements(build.call.at(node))
     ]
-    paths = [script.path.parent / name for element in listed for name in flow.strings(element)]
+    # A computed folder in front is taken for the script's own, if that holds such a file.
+    names = (name.rpartition(f"{flow.UNKNOWN}/")[2] for element in listed for name in flow.strings(element))
+    paths = [script.path.parent / name for name in names]
     return (
         paths if all(flow.UNKNOWN not in str(path) and script.project.holds(path) for path in paths) else []
     )
@@ -116,9 +118,11 @@ def _judge_abi(compilation: Compilation) -> Verdict | None:
     if not mend or not (compilation.by_torch or compilation.includes_torch):
         return None
     follows_torch = any(guards.is_tested_for(compilation.words[i].value, "(?i)abi") for i in mend.changes)
-    return (
-        None if follows_torch else Verdict(mend, safe=compilation.by_torch and _torch_adds_flags(compilation))
-    )
+    if follows_torch:
+        return None
+    if _lacks_torchs_headers(compilation):  # its ABI may be that of a library that it links
+        return Verdict(mend._replace(stops_the_build=False), safe=False)
+    return Verdict(mend, safe=compilation.by_torch and _torch_adds_flags(compilation))
 
 
 def _with_first(mend: Mend, replacement: str) -> Mend:

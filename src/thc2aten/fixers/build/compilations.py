@@ -64,12 +64,14 @@ def sites(project: Project, selected: Sequence[Path], judge: Judge) -> Iterator[
     """One site for each file, with all its flags: a leftover would become the whole list."""
     found = flag_scripts(project, selected)
     judged = [(each, judge(each)) for script in found for each in compilations(script)]
-    changes: dict[Source, dict[Word, str]] = {}
+    # A flag that only builds without torch's headers get has a site of its own, so that it can stay.
+    needed = {word for each, verdict in judged if _is_needed(verdict) for word in _changes(each, verdict)}
+    changes: dict[tuple[Source, bool], dict[Word, str]] = {}
     for compilation, verdict in judged:
         for word, text in _changes(compilation, verdict).items():
-            known = changes.setdefault(word.value.source, {})
+            known = changes.setdefault((word.value.source, word in needed), {})
             known[word] = known.get(word, text) and text  # a removal outweighs another change
-    for source, changed in changes.items():
+    for (source, _), changed in changes.items():
         users = [pair for pair in judged if not changed.keys().isdisjoint(pair[0].words)]
         yield _combined(source, changed, users)
     for script in found:
@@ -83,6 +85,10 @@ def _nvcc_callers(project: Project, selected: Sequence[Path]) -> Iterator[Source
             setup = project.holds(path := source.path.with_name("setup.py")) and project.source(path)
             if source.has_word("torch") or (setup and "cpp_extension" in setup.text):
                 yield source
+
+
+def _is_needed(verdict: Verdict | None) -> bool:
+    return verdict is not None and (verdict.safe or verdict.mend.stops_the_build)
 
 
 def _changes(compilation: Compilation, verdict: Verdict | None) -> dict[Word, str]:

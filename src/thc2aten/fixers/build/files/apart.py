@@ -41,7 +41,8 @@ def _apart(job: Job, also_dependents: bool) -> list[Command]:
     vendored = [c.folder for c in job.commands if c.program == "project" and c.folder != job.folder]
     products = []
     for index, command in enumerate(graph.commands):
-        if any(map(command.folder.is_relative_to, vendored)):
+        is_main_program = command.folder in vendored and _is_always_built_program(command)
+        if any(map(command.folder.is_relative_to, vendored)) and not is_main_program:
             continue
         has_inputs = bool(graph.producers[index] or compiled(job.project, command))
         is_target = also_dependents and command.program == cmake.COMPILER  # it can keep its own standard
@@ -49,6 +50,11 @@ def _apart(job: Job, also_dependents: bool) -> list[Command]:
         if index not in torchs and (is_product or _key(command) in other_goals):
             products.append(index)
     return [graph.commands[index] for index in sorted(graph.closure(products, graph.producers) - torchs)]
+
+
+def _is_always_built_program(command: Command) -> bool:
+    is_program = command.program == cmake.COMPILER and "executable" in command.head.text.lower()
+    return is_program and not command.statement.blocks and "EXCLUDE_FROM_ALL" not in command.texts
 
 
 def _key(command: Command) -> tuple[object, ...]:

@@ -13,7 +13,7 @@ from thc2aten.fixers.build.files import dead_flags
 from thc2aten.fixers.build.files.common import compilers
 from thc2aten.fixers.build.gpus import script_uses
 from thc2aten.project import Project, arch_variable
-from thc2aten.project.jobs import Job, compiled, jobs
+from thc2aten.project.jobs import Job, compiled, jobs, python_script
 from thc2aten.syntax import layout
 from thc2aten.syntax.build.model import BuildFile, Command, Reference, Statement, Word
 
@@ -119,6 +119,9 @@ class _Build:
         steps = [(job, c) for job in self.jobs for c in job.commands if c.program in _BUILD_TOOLS]
         self.build_steps = {command.statement for _, command in steps}
         self.unfollowed = {command.statement for job, command in steps if _is_unfollowed(job, command)}
+        self.unfollowed |= {
+            c.statement for job in self.jobs for c in job.commands if _builds_another_package(job, c)
+        }
 
     def receivers(self, holder: _Holder, change: Change) -> Iterator[_Holder]:
         name = re.escape(holder.name)
@@ -216,6 +219,12 @@ class _Build:
 def _is_unfollowed(job: Job, command: Command) -> bool:
     called = job.called(command)
     return command.program == "configure" or (called is not None and called[0] not in job.files)
+
+
+def _builds_another_package(job: Job, command: Command) -> bool:
+    """Setuptools takes its flags from the environment too."""
+    script = python_script(command)
+    return script is not None and script.name == "setup.py" and script not in job.scripts
 
 
 def _is_shown(statement: Statement) -> bool:

@@ -231,8 +231,9 @@ def _builds_a_vendored_library(job: Job) -> bool:
     vendored = [c.folder for c in job.commands if c.program == "project" and c.folder != job.folder]
     for command in job.commands:
         if command.program == "add_subdirectory" and command.arguments:
-            if command.path(command.arguments[0]) / "CMakeLists.txt" not in job.files:
-                return True  # such as a submodule that is not fetched yet
+            folder = command.path(command.arguments[0])  # the file's own, if the whole name is computed
+            if folder == command.folder or folder / "CMakeLists.txt" not in job.files:
+                return True  # such as a submodule or a download that is not fetched yet
         elif command.head.text.lower() == "add_library" and command not in job.against_torch:
             if any(map(command.folder.is_relative_to, vendored)) and compiled(job.project, command):
                 return True
@@ -294,7 +295,10 @@ def _one_more_flag(job: Job, command: Command, pins: list[Word]) -> list[Edit]:
     """The last standard counts. So it follows an old one, and otherwise yields to any that a run gives."""
     statement, file = command.statement, command.statement.file
     at = statement.end if pins else _after_the_compiler(command) or statement.end
-    flag = Edit(at, at, f" -std=c++{value(STANDARD.variable, file)}", file.path)
+    # GCC's default dialect has `typeof`, and its strict one does not. nvcc knows only the strict one's name.
+    sources = job.project.sources(compiled(job.project, command))
+    is_gnu = "nvcc" not in command.program and any(source.has_word("typeof") for source in sources)
+    flag = Edit(at, at, f" -std={'gnu' if is_gnu else 'c'}++{value(STANDARD.variable, file)}", file.path)
     return [*defined_for(STANDARD, _first_with_torch(job, file)), flag]
 
 

@@ -1,6 +1,6 @@
 """Mends a list of architectures where it is written, in whichever language.
 
-A dead entry becomes the oldest live one if its own list keeps no other, or if live GPUs ran on its PTX.
+A dead entry becomes the oldest live one if its own list keeps no other, or if live GPUs ran its code.
 Otherwise it goes. Either is right whichever branches the build takes.
 """
 
@@ -78,7 +78,6 @@ class Mender(Generic[Word]):
                     lists.setdefault(entry.listing, {})[entry] = None
             if mend := self._without_ptx(entries):
                 closed.setdefault(mend.place, mend)
-        keeps_oldest = any(self._keeps_oldest(list(found)) for found in lists.values())
         blocks = Counter(listing.blocks for listing in lists)
         by_owner: dict[Hashable, list[Listing]] = {}
         for listing in lists:
@@ -94,7 +93,7 @@ class Mender(Generic[Word]):
             may_empty = has_outer and is_alone and all(entry.is_added for entry in found)
             for entry in (*found, *companions):
                 closed.pop(entry.flag, None)
-            yield self._dead_list(list(found), companions, may_empty, keeps_oldest)
+            yield self._dead_list(list(found), companions, may_empty)
         yield from closed.values()
 
     def _is_dead(self, entry: Entry[Word]) -> bool:
@@ -109,14 +108,13 @@ class Mender(Generic[Word]):
         renamed = filter(self._is_renamed, entries)
         return [entry for entry in renamed if self._newest([entry]) not in named]
 
-    def _keeps_oldest(self, entries: Sequence[Entry[Word]]) -> bool:
-        """Whether a list will name the oldest live architecture, once it is mended."""
-        live = [entry for entry in entries if not self._is_dead(entry)]
-        return (
-            not live
-            or any(min(entry.target.numbers) == self.cuda.oldest_target for entry in live)
-            or bool(self._needed_for_ptx(entries, live))
-        )
+    def _needed_for_oldest(self, entries: Sequence[Entry[Word]], kept: Sequence[Entry[Word]]) -> list[Word]:
+        """The dead entry whose binary the oldest live GPUs ran, as a T4 runs sm_70, unless they have one."""
+        oldest = self.cuda.oldest_target
+        if any(self._newest([entry]) == oldest or oldest in entry.target.numbers for entry in kept):
+            return []
+        dead = filter(self._is_dead, entries)
+        return [entry.word for entry in dead if oldest // 10 * 10 in entry.target.numbers][:1]
 
     def _needed_for_ptx(self, entries: Sequence[Entry[Word]], kept: Sequence[Entry[Word]]) -> list[Word]:
         """The first dead entry with PTX, unless those that are kept serve all the GPUs that it served."""
@@ -132,7 +130,7 @@ class Mender(Generic[Word]):
         return [entry.word for entry in dead if entry.target.has_ptx][:1]
 
     def _dead_list(
-        self, entries: list[Entry[Word]], companions: list[Entry[Word]], may_empty: bool, keeps_oldest: bool
+        self, entries: list[Entry[Word]], companions: list[Entry[Word]], may_empty: bool
     ) -> Mend[Word]:
         dead = [entry for entry in entries if self._is_dead(entry)]
         live = {e.word for e in entries if len(e.target.refused(self.cuda)) < len(e.target.numbers)}
@@ -143,6 +141,8 @@ class Mender(Generic[Word]):
         staying.update(entry.word for entry in renamed)
         if kept := [entry for entry in entries if entry.word in staying]:
             staying.update(self._needed_for_ptx(entries, kept))
+        kept = [entry for entry in entries if entry.word in staying]
+        staying.update(self._needed_for_oldest(entries, [*kept, *companions] if may_empty else kept))
         changes: dict[Word, str] = {}
         for entry in dead:
             if entry.word in staying:
@@ -161,7 +161,7 @@ class Mender(Generic[Word]):
         refused = sorted({number for entry in dead for number in entry.target.refused(self.cuda)})
         message = f"{self.cuda} refuses the architecture {', '.join(f'sm_{number}' for number in refused)}"
         dropped = [number for number in refused if not self.cuda.renames(number)]
-        note = notice.dropped(dropped, keeps_oldest) if dropped else notice.RENAMED
+        note = notice.dropped(dropped) if dropped else notice.RENAMED
         is_sure = max(entry.reach for entry in dead) is Reach.TAKEN
         raised = [entry for entry in dead if entry.word in staying and not self._is_renamed(entry)]
         if is_unwritten or any(entry.target.is_specific for entry in raised):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from thc2aten.project.toolkit import toolkit_for
 
-_VOLTA, _TURING = 70, 75
 # Each family starts at its number, and ends where the next one starts.
 _FAMILIES = {
     0: "Fermi and older",
@@ -12,17 +11,14 @@ _FAMILIES = {
     35: "Kepler (K40, K80)",
     50: "Maxwell (GTX 900, M40)",
     60: "Pascal (GTX 10, P100)",
-    _VOLTA: "Volta (V100, Titan V)",
-    _TURING: "Turing (RTX 20, T4)",
+    70: "Volta (V100, Titan V)",
+    75: "Turing (RTX 20, T4)",
 }
 RENAMED = "Jetson Thor's sm_101 is sm_110 from CUDA 13 on"
 
 
-def dropped(refused: Sequence[int], keeps_oldest: bool) -> str:
-    """`keeps_oldest` tells whether the build still names the toolkit's oldest architecture."""
+def dropped(refused: Sequence[int]) -> str:
     sentences = [f"GPUs dropped: {', '.join(dict.fromkeys(map(_family, refused)))}"]
-    if _VOLTA in refused and not keeps_oldest:
-        sentences.append(f"{_FAMILIES[_TURING]} ran Volta's code, and now needs an entry of its own")
     kept_by: dict[str, dict[str, None]] = {}
     for number in refused:
         if release := toolkit_for(number):
