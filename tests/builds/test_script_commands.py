@@ -289,6 +289,50 @@ def test_another_build_file_that_stays(files, expected, tmp_path):
     assert left_in(tmp_path, files) == expected
 
 
+@pytest.mark.parametrize(
+    ("minimum", "lines", "fix"),
+    [
+        ("2.8", "set(PROJECT_VERSION 1.2)\nproject(k)", "unsafe"),
+        ("2.8", "set(k_VERSION_MAJOR 1)\nproject(k CXX)", "unsafe"),
+        ("2.8", "project(k)\nset(PROJECT_VERSION 1.2)", "safe"),
+        ("2.8", "set(CUDA_VERSION 9)\nproject(k)", "safe"),
+        ("3.1", "set(PROJECT_VERSION 1.2)\nproject(k)", "safe"),
+    ],
+)
+def test_a_version_that_project_would_clear(minimum, lines, fix, tmp_path):
+    text = f"cmake_minimum_required(VERSION {minimum})\n{lines}\nadd_library(k k.cu)\n"
+    write(tmp_path, {**SOURCES, "CMakeLists.txt": text})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ("SHELL = cmd.exe\nall:\n\tpython setup.py develop\n", None),
+        ("all:\n\tpython.exe setup.py develop\n", None),
+        ("all:\nifeq ($(OS),Windows_NT)\n\tpython setup.py develop\nendif\n", None),
+        ("all:\nifneq ($(OS),Windows_NT)\n\tpython setup.py develop\nendif\n", "safe"),
+        ("all:\nifeq ($(OS),Windows_NT)\n\tdir\nelse\n\tpython setup.py develop\nendif\n", "safe"),
+    ],
+)
+def test_a_recipe_for_windows_gets_no_variables(text, fix, tmp_path):
+    write(tmp_path, {**SOURCES, "Makefile": text})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+
+
+@pytest.mark.parametrize(("more", "fix"), [("include_dirs=[CONDA]", "unsafe"), ("name='op'", "safe")])
+def test_the_toolkits_headers_overtake_no_folder_of_setup(more, fix, tmp_path):
+    script = SETUP.replace("CUDAExtension", "CppExtension").replace("setup(", f"setup({more}, ")
+    write(tmp_path, {"setup.py": script, "op.cpp": "#include <cuda_runtime.h>\n"})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+
+
+@pytest.mark.parametrize(("name", "fix"), [("random", "unsafe"), ("random/a.txt", "safe")])
+def test_a_program_that_would_hide_a_standard_header(name, fix, tmp_path):
+    write(tmp_path, {**SOURCES, "setup.py": SETUP.replace("libraries=['k']", "include_dirs=['.']"), name: ""})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+
+
 def test_what_the_users_toolkit_has_stays(tmp_path):
     files = {
         **SOURCES,

@@ -26,6 +26,14 @@ PYTHON = {
         "if True:\n    a = torch._six.PY3\nelse:\n    pass\n",
         "if True:\n    a = True\nelse:\n    pass\n",
     ),
+    "not the author's switch in an arm that moved": (
+        "if torch._six.PY3:\n    if False:\n        a()\n    if b:\n        c\n    else:\n        pass\n",
+        "if False:\n    a()\nif b:\n    c\nelse:\n    pass\n",
+    ),
+    "a new constant in an arm that moved": (
+        "if torch._six.PY3:\n    a()\n    if torch._six.PY2:\n        b()\n",
+        "a()\n",
+    ),
     "arguments under a bracket": (
         "a = torch._six.PY3 and f(b,\n                         c)\n",
         "a = True and f(b,\n               c)\n",

@@ -86,6 +86,7 @@ def test_a_shared_copy_serves_later_fixes_and_is_written_again(tmp_path):
             f"[options.package_data]\n* = *.cu\n    {HEADER}\n    *.h\n",
         ),
         ("setup.py", "setup(package_data={'ops': ['*/*.so']})\n", None),
+        ("setup.cfg", "[options.package_data]\n; no *.cu here\n* = *.txt\n", None),
         (
             "setup.cfg",
             "[options.package_data]\n* =\n    *.cu\n    *.h\n",

@@ -42,6 +42,7 @@ _SUPPLIED = (
     *("sys/types.h", "sys/time.h", "sleef.h", "cpuinfo.h", "frameobject.h", "datetime.h", "cuda_fp8.h"),
     *("cuComplex.h", "cublasLt.h", "cudnn.h", "cufft.h", "curand.h", "curand_kernel.h", "cusolverDn.h"),
     *("device_functions.h", "library_types.h", "vector_types.h", "driver_types.h", "nvrtc.h", "nccl.h"),
+    *("format", "random", "map", "set", "memory", "queue", "thread", "new"),  # likely names of a program too
 )
 # Any header here may be the copy of one of theirs.
 _SUPPLIED_FOLDERS = (

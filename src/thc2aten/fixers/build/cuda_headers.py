@@ -9,7 +9,7 @@ from thc2aten.engine.registry import on_project
 from thc2aten.engine.settings import Settings
 from thc2aten.fixers.build.imports import import_of_os
 from thc2aten.project import flow
-from thc2aten.project.builds import Build, builds, scripts
+from thc2aten.project.builds import Build, builds, scripts, setup_arguments
 from thc2aten.project.destinations import needs_the_same_list
 from thc2aten.project.project import Project, Source
 from thc2aten.syntax.python import edits, names
@@ -25,11 +25,13 @@ def build_cuda_headers(project: Project, selected: Sequence[Path], settings: Set
             plain = (build for build in builds(script) if build.builders == {"CppExtension"})
             for build in (build for build in plain if _includes_cuda(script, build)):
                 site = Site(build.call.node.start_byte, _with_toolkit(script, build), path=script.path)
-                yield site._replace(safe=not _has_folders_among_flags(build))
+                yield site._replace(safe=not _has_later_folders(script, build))
 
 
-def _has_folders_among_flags(build: Build) -> bool:
+def _has_later_folders(script: Source, build: Build) -> bool:
     """They may hold another toolkit's headers, or stand-ins, and `include_dirs` would go ahead of them."""
+    if any(setup_arguments(script, "include_dirs")):
+        return True
     return any(text.startswith(("-I", "-isystem")) for flag in build.flags() for text in flow.strings(flag))
 
 

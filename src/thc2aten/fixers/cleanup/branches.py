@@ -26,13 +26,21 @@ def dead_branches(source: Source, revision: Revision) -> Iterator[list[Edit]]:
     for statement in module.nodes("if_statement", "for_statement"):
         if not revision.wrote(*statement.byte_range) or (gone and statement.start_byte < gone[-1].end_byte):
             continue
-        if _shapes_its_function(module, statement):
+        if _shapes_its_function(module, statement) or _was_only_moved(revision, *statement.byte_range):
             continue
         if _does_nothing(source, statement, revision):
             gone.append(statement)
         elif edit := _simplified(source, statement, revision):
             yield [edit]
     yield module.remove_statements(gone)
+
+
+def _was_only_moved(revision: Revision, start: int, end: int) -> bool:
+    """An edit that unwraps a block writes the author's own lines again, at another depth."""
+    code = "".join(revision.text[start:end].split())
+    spans = zip(revision.edits, revision.written, strict=True)
+    around = (edit for edit, (first, last) in spans if first <= start and end <= last)
+    return any(code in "".join(revision.replaced(edit).split()) for edit in around)
 
 
 def _shapes_its_function(module: Module, statement: Node) -> bool:
@@ -53,7 +61,13 @@ def _block(clause: Node) -> Node:
 
 def _new_constant(module: Module, statement: Node, revision: Revision) -> bool | None:
     test = statement.child_by_field_name("condition")
-    return _CONSTANTS.get(module[test]) if test and revision.wrote(*test.byte_range) else None
+    if not test or not revision.wrote(*test.byte_range):
+        return None
+    return (
+        None
+        if _was_only_moved(revision, statement.start_byte, test.end_byte)
+        else _CONSTANTS.get(module[test])
+    )
 
 
 def _does_nothing(source: Source, statement: Node, revision: Revision) -> bool:

@@ -120,7 +120,7 @@ def _data_patterns(file: Source) -> Iterator[tuple[int, str]]:
                 before = file.text[layout.line_start(file.text, found.start()) : found.start()]
                 after = file.text[found.end() : layout.line_end(file.text, found.end()).start]
                 is_key = after.lstrip().startswith("=")
-                if "#" not in before and not is_key:
+                if "#" not in before and not f"{before}{found[0]}".lstrip().startswith(";") and not is_key:
                     yield found.end(), found[0]
     elif "package_data" in file.text:
         for call in file.module.nodes("call"):

@@ -10,6 +10,7 @@ from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import BuildFile, Statement
 
 _OLDEST = (3, 5)
+_PROJECT_OWNS_VERSION = (3, 0)  # CMP0048
 _LAST_REMOVED_POLICY = "CMP0065"
 # Only CMake 4 reads it. A higher minimum would also change the policies of CMake 3, where the project works.
 _FLOOR = "CMAKE_POLICY_VERSION_MINIMUM"
@@ -22,10 +23,13 @@ def cmake_versions(job: Job) -> Iterator[Site]:
             continue
         file = command.statement.file
         version = command.value_of("VERSION")
-        if version and _is_refused(version.text) and not _has_floor(job, file):
+        if version and _is_before(version.text, _OLDEST) and not _has_floor(job, file):
             line = edits.insert_above(first.setdefault(file, command.statement), f"set({_FLOOR} 3.5)")
             message = f"CMake 4 refuses a project that is written for CMake {version.text}"
-            yield site_at(command.statement, message, [line])
+            site = site_at(command.statement, message, [line])
+            if _is_before(version.text, _PROJECT_OWNS_VERSION) and (name := _emptied_by_project(job, file)):
+                site = site._replace(safe=False, message=f"{message}; set {name} after project()")
+            yield site
         policy = command.value_of("SET")
         if policy and policy.text <= _LAST_REMOVED_POLICY and command.texts[-1] == "OLD":
             if policy.text.startswith("CMP"):
@@ -34,11 +38,23 @@ def cmake_versions(job: Job) -> Iterator[Site]:
                 yield site_at(policy, message, fix)._replace(safe=False)
 
 
-def _is_refused(version: str) -> bool:
+def _is_before(version: str, release: tuple[int, int]) -> bool:
     newest = version.rpartition("...")[2]
     if not re.fullmatch(r"\d+(?:\.\d+)+", newest):
         return False
-    return tuple(map(int, newest.split("."))) < _OLDEST
+    return tuple(map(int, newest.split("."))) < release
+
+
+def _emptied_by_project(job: Job, file: BuildFile) -> str:
+    """A variable that is set ahead of a `project()` with no VERSION, which would now clear it."""
+    for command in job.commands:
+        if command.program != "project" or command.statement.file is not file or "VERSION" in command.texts:
+            continue
+        owners = "|".join(map(re.escape, ["PROJECT", *command.texts[:1]]))
+        for earlier in (each for each in file.statements if each.start < command.statement.start):
+            if re.fullmatch(rf"(?:{owners})_VERSION(?:_MAJOR|_MINOR|_PATCH|_TWEAK)?", earlier.variable):
+                return earlier.variable
+    return ""
 
 
 def _has_floor(job: Job, file: BuildFile) -> bool:

@@ -32,6 +32,7 @@ _NO_PLUG_IN = re.compile(
 _SETUP_REQUIRES = re.compile(r"(?m)^setup_requires *=(.*(?:\r?\n[ \t].*)*)")
 _NO_ISOLATION = re.compile(r"(?:PIP|UV)_NO_BUILD_ISOLATION")
 _C_SHELL = re.compile(r"(?m)(?:\A#!|^SHELL *:?=).*csh\b")  # which has no `NAME=value command`
+_WINDOWS_SHELL = re.compile(r"(?im)^[ \t]*SHELL *:?=.*\b(?:cmd|powershell|pwsh)\b")  # nor `env`
 # Any other variable ahead of a program may hold Make's `@`, as $(Q) does by custom.
 _STARTS_WITH_A_FOLDER = re.compile(r'[^$]*/|\$[({](?!Q\b)[^$)}]*[)}]"?/')
 _EDITABLE = {"-e", "--editable"}
@@ -161,11 +162,21 @@ def _flag(command: Command) -> list[Edit]:
     return [edits.edit(install, "install --no-build-isolation")]
 
 
+def _may_run_without_sh(command: Command) -> bool:
+    """On Windows, Make gives a recipe to cmd.exe unless it finds another shell."""
+    tests = (test for block in command.statement.blocks for test in block.tests)
+    if any("Windows_NT" in text and answer == text.startswith("ifeq") for text, answer in tests):
+        return True
+    return command.program.endswith(".exe") or bool(_WINDOWS_SHELL.search(command.statement.file.text))
+
+
 def _environment(command: Command) -> list[Edit]:
     """The variables go ahead of the program, or nowhere if its place is not plain."""
     statement, head = command.statement, command.head
     file = statement.file
     if file.language == "cmake" or head.text.startswith("@"):
+        return []
+    if file.language == "make" and _may_run_without_sh(command):
         return []
     if "PIP_CONFIG_SETTINGS" in file.text.replace(AS_DEVELOP_WAS, ""):  # ours would override the script's
         return []
