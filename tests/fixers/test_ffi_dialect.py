@@ -5,6 +5,7 @@ from test_ffi_port import extension
 from trees import migrate, plan, read, write
 
 ENUM = "typedef enum { SUM, MEAN } how_t;"
+JOB = "struct job { void *any; float *out; const float *in; };"
 PAIR = "struct pair { int a, b; };"
 
 
@@ -16,6 +17,9 @@ PAIR = "struct pair { int a, b; };"
         ("", "static int n; static int n = 3;", "second definition"),
         ("", "static const int table[3];", "no value"),
         ("float *rows[1] = {malloc(8)};", "", "void *"),
+        ("void *b = 0; float *rows[1] = {b};", "", "void *"),
+        ("void *b = 0; view v = {b, 2};", "typedef struct { float *d; int n; } view;", "void *"),
+        ("void *b = 0; struct view v = {b};", "struct view { float *d; };", "void *"),
         ("int sizes[1] = {1.5};", "", "does not fit"),
         ('char tag[3] = "abc";', "", "final zero"),
         ("g(&(struct pair){1, 2});", PAIR, "compound literal"),
@@ -37,12 +41,15 @@ def test_what_cpp_refuses_blocks_the_port(body, above, reason, tmp_path):
         ("struct pair p = {.a = 1, .b = 2};", "{.a = 1, .b = 2}"),
         ("float *p = 1 ? malloc(8) : NULL;", "1 ? (float *)malloc(8) : NULL"),
         ("const char *s = 0; char *d = strchr(s, 46);", "(char *)strchr(s, 46)"),
+        ("void *b = 0; void *all[1] = {b}; struct job j = {b};", "{b}; struct job j = {b};"),
+        ("struct job j; const float *c = 0; j.out = c;", "j.out = (decltype(+j.out))c;"),
+        ("struct job j; float *c = 0; j.out = c; j.in = c; j.any = c;", "j.out = c; j.in = c; j.any = c;"),
         ("float x = 1; x = asinh(x);", "asinh((double)x)"),
         ("float x = 1; x = (x > 0 ? fabs(x) : x) * x;", "fabs((double)x)"),
     ],
 )
 def test_what_has_a_spelling_is_ported(body, expected, tmp_path):
-    migrate(write(tmp_path, extension(body, ENUM + PAIR)))
+    migrate(write(tmp_path, extension(body, ENUM + PAIR + JOB)))
     assert expected in read(tmp_path)["op.cpp"].decode()
 
 

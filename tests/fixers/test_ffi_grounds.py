@@ -15,6 +15,8 @@ ROWS = (
     " THFloatTensor *r = THFloatTensor_newSelect(t, 0, i); {} THFloatTensor_free(r); }}"
 )
 NAMED_OBJECT = "import os\nobj = 'k.cu.o'\n{}\n" + BUILD.format(", with_cuda=True, extra_objects=[obj]")
+PATTERN = "import glob\n" + BUILD.format("").replace("['op.c']", "glob.glob('*.c')")
+OBJECTS = "import glob\n" + BUILD.format(", with_cuda=True, extra_objects=glob.glob('*.o')")
 ABS = "float x = 0.5; x = abs(x);"
 
 
@@ -89,6 +91,12 @@ def two_kernels(first, second, other="int j;\n"):
         (with_kernel(compile_py="run('nvcc -c %s.cu -DN=8' % name)\n"), "-DN=8 would be lost"),
         (with_kernel(CMakeLists_txt="set(CUDA_NVCC_FLAGS -DN=8)\ncuda_compile(O k.cu)\n"), "would be lost"),
         (two_headers("headers = ['op.h']\nif GPU:\n    headers = ['gpu.h']\n"), "in another header"),
+        (extension(build=PATTERN, demo_cpp="int main() {}\n"), "would find demo.cpp"),
+        (with_kernel(OBJECTS, old_cu=KERNEL, make_sh=NVCC.format("k", "")), "would find old.cu"),
+        (
+            extension(build="F = '-O3 -std=c99'.split()\n" + BUILD.format(", extra_compile_args=F")),
+            "remove the -std flag",
+        ),
         (from_above(), "from a folder above"),
         (extension(make_sh="gcc -c op.c -o tool.o\npython build.py\n"), "compiles op.c too"),
         (
@@ -122,6 +130,9 @@ def test_what_would_change_blocks_the_port(files, reason, tmp_path):
     [
         with_kernel(NAMED_OBJECT.format("assert os.path.exists(obj), 'no ' + obj\nprint(obj)")),
         extension(Makefile="all: op.h\n\tpython build.py\nclean:\n\trm -f nms/*.cpp */*.cpp\n"),
+        extension(build=PATTERN) | {"tools/demo.cpp": "int main() {}\n"},
+        with_kernel(OBJECTS, make_sh=NVCC.format("k", "")),
+        with_kernel(OBJECTS, j_cu="int j;\n", make_sh="for f in *.cu; do nvcc -c $f -o $f.o; done\n"),
         extension(make_sh="find nms -name '*.cpp' -delete\npython build.py\n"),
         extension(ROWS.format("THFloatTensor_data(r)[0] = 1;") + " THFloatTensor_zero(t);", build=OPENMP),
         extension(ROWS.format("THFloatTensor_mul(r, r, 2);")),
@@ -166,6 +177,8 @@ def test_a_documented_command_whose_flags_change_nothing_is_ported(tmp_path):
         ),
         ("size(t);", "#define size(x) THFloatTensor_size(x, 0)", "#define size(x) x.size(0)"),
         ("float s = 1; ROOT(9 / 2 + s);", "#define ROOT(x) sqrt(x)", "sqrt((double)(x))"),
+        ("float s = 1; EXP(s);", "#define EXP exp", "EXP((double)s)"),
+        ("float s = 1; ABS(s);", "#if WHOLE\n#define ABS abs\n#else\n#define ABS fabs\n#endif", "ABS(s)"),
         ("relu(t);", "static void relu(THFloatTensor *t) {}", "  ::relu(t);"),
         ("step_t relu = other; relu(t);", "static void relu(THFloatTensor *t) {}", "other; relu(t);"),
         ("fill(t, 0);", "static void fill(THFloatTensor *t, float *from) {}", "  fill(t, 0);"),
@@ -205,6 +218,8 @@ def test_what_another_program_needs_stays_in_the_script(tmp_path):
         ("cp k.cu.o lib/", True),
         ("[ -f k.cu.o ] || exit 1", True),
         ("rm *.o", True),
+        ("strip -g k.cu.o", True),
+        ("echo made k.cu.o", False),
         ("rm -f *.o", False),
         ("cp op.h lib/", False),
     ],
@@ -212,6 +227,25 @@ def test_what_another_program_needs_stays_in_the_script(tmp_path):
 def test_an_object_that_a_later_step_needs_is_still_made(step, is_kept, tmp_path):
     files = with_kernel(make_sh=NVCC.format("k", "") + f"{step}\npython build.py\n")
     assert ("nvcc" in ported(tmp_path, files)["make.sh"]) == is_kept
+
+
+@pytest.mark.parametrize(("step", "left"), [("[ $? = 0 ] || exit 1\n", "true\n"), ("date\necho $?\n", "")])
+def test_the_status_of_a_compilation_is_not_taken_from_the_command_before(step, left, tmp_path):
+    files = with_kernel(make_sh="mkdir out\n" + NVCC.format("k", "-O2") + step)
+    assert ported(tmp_path, files)["make.sh"] == f"mkdir out\n{left}{step}"
+
+
+@pytest.mark.parametrize(
+    ("values", "sources", "depends"),
+    [
+        ("S = ('op.c',)\nH = 'op.h',\n", "list(S) + [", "list(H)"),
+        ("S = ['op.c']\nH = ['op.h']\n", "S + [", "H"),
+    ],
+)
+def test_files_may_be_named_in_tuples(values, sources, depends, tmp_path):
+    build = values + BUILD.format("").replace("['op.c']", "S").replace("['op.h']", "H")
+    script = ported(tmp_path, extension(build=build))["build.py"]
+    assert f"sources={sources}" in script and f"depends={depends}" in script
 
 
 def test_an_object_that_the_build_script_looks_for_is_still_made(tmp_path):

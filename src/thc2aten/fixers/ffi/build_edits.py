@@ -18,6 +18,7 @@ from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word, res
 from thc2aten.syntax.python.edits import literal_strings
 
 _ONLY_PREPARES = ("cd", "echo", "mkdir", "make")
+_NEED_NO_FILES = ("echo", "printf", "find", "make")
 
 
 def build_edits(ported: Sequence[Extension]) -> list[Edit]:
@@ -54,6 +55,8 @@ def build_edits(ported: Sequence[Extension]) -> list[Edit]:
     gone.update(
         s for file in files.values() for s in file.statements if _pins_standard(s) and s not in needed
     )
+    for statement in filter(_is_status_read, gone & {command.statement for command in compiles}):
+        _make_idle(statement, gone, words)
     readers = {file.path: file for job in jobs.jobs(project) for file in job.files.values()}
     return edits.rewrite((readers | files).values(), words, gone)
 
@@ -70,7 +73,7 @@ def _used_objects(commands: Sequence[Command], gone: Collection[Statement]) -> s
 
 
 def _is_awaited(compilation: Command, ported: Sequence[Extension]) -> bool:
-    """Whether a later step would fail without the object: it moves it, or looks whether it is there."""
+    """Whether a later step would fail without the object: it handles it, or looks whether it is there."""
     statement, made = compilation.statement, jobs.outputs(compilation)
     later = (
         command
@@ -86,11 +89,24 @@ def _is_awaited(compilation: Command, ported: Sequence[Extension]) -> bool:
 
 
 def _needs_its_files(command: Command) -> bool:
-    is_forced = any(text.startswith("-") and "f" in text for text in command.texts)
-    is_strict_removal = (
-        command.program == "rm" and command.statement.file.language == "shell" and not is_forced
-    )
-    return command.program in ("mv", "cp") or is_strict_removal
+    if command.program in ("mv", "cp"):
+        return True
+    if command.statement.file.language != "shell" or jobs.is_compiler(command) or jobs.python_script(command):
+        return False
+    if command.program == "rm":
+        return not any(text.startswith("-") and "f" in text for text in command.texts)
+    return command.program not in _NEED_NO_FILES and any(text.endswith(".o") for text in command.texts)
+
+
+def _is_status_read(statement: Statement) -> bool:
+    """Without the command, the `$?` after it would tell of the one before."""
+    following = re.sub(r"(?m)^[ \t]*#.*", "", statement.file.text[statement.end :]).lstrip()
+    return statement.file.language == "shell" and "$?" in following.partition("\n")[0]
+
+
+def _make_idle(statement: Statement, gone: set[Statement], words: dict[Word, str]) -> None:
+    gone.discard(statement)
+    words[Word(statement, statement.start, statement.end, statement.text)] = "true"
 
 
 def _other_strings(ported: Sequence[Extension]) -> Iterator[str]:
@@ -181,6 +197,4 @@ def _drop_rules(
             gone.update([rule, *recipe])
             words.update(dict.fromkeys(needed, ""))
         elif not run:  # with no recipe at all, Make would look for another rule
-            last = recipe[-1]
-            gone.discard(last)
-            words[Word(last, last.start, last.end, last.text)] = "true"
+            _make_idle(recipe[-1], gone, words)

@@ -8,6 +8,7 @@ from tree_sitter import Node
 
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.extension import Extension
+from thc2aten.fixers.ffi.kernels import uncompiled
 from thc2aten.fixers.ffi.script import Script, calls
 from thc2aten.project import jobs
 from thc2aten.syntax.build.make import Makefile
@@ -24,6 +25,7 @@ _HOLDING = ("assignment", "augmented_assignment", "for_statement", "for_in_claus
 
 def blockers(extension: Extension) -> Iterator[Blocker]:
     yield from _handled_objects(extension)
+    yield from _widened_patterns(extension)
     yield from _named_in_python(extension)
     yield from _prerequisites(extension)
     yield from _removals(extension)
@@ -66,6 +68,26 @@ def _may_hold(use: Node, binder: Node) -> bool:
     return binder.type != "for_in_clause" or (binder.parent or binder) in ancestors(use)
 
 
+def _widened_patterns(extension: Extension) -> Iterator[Blocker]:
+    """`*.c` becomes `*.cpp` and `*.o` becomes `*.cu`, which must find no more than they did."""
+    script = extension.script
+    strays = [(kernel.object, path) for kernel in extension.kernels for path in uncompiled(kernel)]
+    places = [script.place(named.node, named.text) for named in script.sources]
+    for named, place in zip(script.sources, places, strict=True):
+        if "*" in named.text and place.suffix == ".c":
+            pattern = place.with_suffix(".cpp")
+            found = (path for path in (*extension.project.files("c++"), *places) if _fits(path, pattern))
+            strays += ((named, path) for path in found)
+    for node, name in dict.fromkeys((named.node, path.name) for named, path in strays):
+        yield script.blocked(node, f"this pattern would find {name} too; list the files").blocker
+
+
+def _fits(path: Path, pattern: Path) -> bool:
+    return len(path.parts) == len(pattern.parts) and all(
+        part == each or fnmatchcase(part, each) for part, each in zip(path.parts, pattern.parts, strict=True)
+    )
+
+
 def _named_in_python(extension: Extension) -> Iterator[Blocker]:
     """Another kind of extension, such as Cython's, may compile a C file, or the script may look for it."""
     for path in extension.renames:
@@ -101,10 +123,7 @@ def _removals(extension: Extension) -> Iterator[Blocker]:
 
 def _removes(command: Command, pattern: Word, path: Path) -> bool:
     if command.program == "rm":
-        wanted = command.path(pattern).parts
-        return len(wanted) == len(path.parts) and all(
-            part == each or fnmatchcase(part, each) for part, each in zip(path.parts, wanted, strict=True)
-        )
+        return _fits(path, command.path(pattern))
     if command.program == "find" and not {"-delete", "rm"}.isdisjoint(command.texts):
         return path.is_relative_to(command.path(command.arguments[0])) and fnmatchcase(
             path.name, pattern.text

@@ -80,6 +80,14 @@ def _compiles(command: Command, paths: Sequence[Path], script: Script) -> bool:
     return bool(_named(command)) and "-c" in command.texts and all(map(is_ours, _named(command)))
 
 
+def uncompiled(kernel: Kernel) -> list[Path]:
+    """The files that a pattern of objects would name as sources, though the build passes them over."""
+    if "*" not in kernel.object.text or not kernel.commands:
+        return []
+    compiled = [named.name for command in kernel.commands for named in _named(command)]
+    return [path for path in kernel.object.paths if not any(fnmatchcase(path.name, n) for n in compiled)]
+
+
 def built_elsewhere(script: Script) -> list[Path]:
     """The kernels that reach the script in a library, or as objects on its command line."""
     project = script.source.project

@@ -23,6 +23,7 @@ _HERE = "os.path.dirname(os.path.abspath(__file__))"
 _FFI = "torch.utils.ffi"
 _BUILDERS = {"False": "CppExtension", "True": "CUDAExtension"}
 _DROPPED = ("verbose", "with_cuda", "package", "relative_to")
+_TUPLES = ("tuple", "expression_list")
 _NAMES = re.compile(r"""\[(?:["'][^"']+["'](?:, )?)+(?<! )\]""")  # a list of literals, on one line
 _HEADER_MACROS = (
     "[('BIND_' + os.path.splitext(os.path.basename(h))[0].upper().replace('-', '_').replace('.', '_'), None)"
@@ -155,8 +156,11 @@ class ScriptPort:
                 raise script.blocked(
                     named.node, "this object is made from several kernels; list one for each"
                 )
-        standards = [node for node, text in script.strings("extra_compile_args") if text.startswith("-std=")]
+        flags = dict(script.strings("extra_compile_args"))
+        standards = [node for node, text in flags.items() if re.search(r"(?<!\S)--?std=", text)]
         for node in standards:
+            if len(flags[node].split()) > 1:
+                raise script.blocked(node, "remove the -std flag here: torch sets the language standard")
             if not node.parent or node.parent.type not in ("list", "tuple"):
                 statement = python_edits.statement_of(node)
                 if ".append(" not in self.module[statement]:
@@ -242,7 +246,7 @@ class ScriptPort:
         dropped = (*_DROPPED, *self._emptied())
         values = {name: module[node] for name, node in self.arguments.items() if name not in dropped}
         values.pop("name")
-        headers = python_edits.operand(module, self.arguments["headers"])
+        headers = self._list("headers")
         headers = f"[{headers}]" if self._is_one_header() else headers
         values = {
             "sources": self._sources(values),
@@ -268,18 +272,28 @@ class ScriptPort:
         )
         return f"{builder}({inner}{f',{inner}'.join(arguments)}{outer})"
 
+    def _list(self, argument: str) -> str:
+        """An argument's text, fit to have a list added to it. `create_extension` took tuples too."""
+        terms = self.script.reaching(argument)
+        for term in terms:
+            if term.type in ("binary_operator", "parenthesized_expression", "conditional_expression"):
+                terms += items(term)
+        if any(term.type in _TUPLES for term in terms):
+            return f"list({self.module[self.arguments[argument]]})"
+        return python_edits.operand(self.module, self.arguments[argument])
+
     def _is_one_header(self) -> bool:
         reaching = self.script.reaching("headers")
         lists = (
             n
             for node in reaching
-            for n in self.module.nodes("list", "tuple", "list_comprehension", within=node)
+            for n in self.module.nodes("list", *_TUPLES, "list_comprehension", within=node)
         )
         return not any(lists) and all("*" not in named.text for named in self.script.headers)
 
     def _sources(self, values: dict[str, str]) -> str:
         extension, script = self.extension, self.script
-        parts = [python_edits.operand(self.module, self.arguments["sources"])]
+        parts = [self._list("sources")]
         patterns = [
             extension.script.place(n.node, n.text[: n.text.rfind(".")] + ".cpp")
             for n in extension.script.sources
@@ -288,7 +302,7 @@ class ScriptPort:
         if not any(self.binding.path.match(str(pattern)) for pattern in patterns):
             parts.append(f"[{script.quoted(_relative(self.binding.path, script.folder))}]")
         if extension.kernels:
-            objects = python_edits.operand(self.module, self.arguments["extra_objects"])
+            objects = self._list("extra_objects")
             is_guarded = all(kernel.object.branch for kernel in extension.kernels)
             if self._listed_apart():
                 names = (script.quoted(_relative(path, script.folder)) for path in extension.kernel_sources)

@@ -47,6 +47,7 @@ _INEXACT = frozenset(
     sin cos tan asin acos atan atan2 sinh cosh tanh
     asinh acosh atanh fdim fma ldexp remainder nextafter""".split()  # noqa: SIM905
 )
+_OVERLOADED = _EXACT | _INEXACT | {"abs"}
 _ARITHMETIC = ("+", "-", "*", "/", "+=", "-=", "*=", "/=")
 _NOT_FOR_ABS = ("float", "double", "unsigned", "unsigned long", "unsigned long long")
 _MOST_PLAIN_PARAMETERS = 5  # longer signatures of ATen need conversions, and lose to a C function
@@ -113,14 +114,28 @@ def _variable_extents(parameters: Node) -> Iterator[int]:
 
 def maths(source: Source) -> Iterator[Edit]:
     """C's `exp` took a double and its `abs` an int; C++ would pick their float overloads."""
-    for call in source.calls(*sorted(_EXACT | _INEXACT | {"abs"})):
-        matters = call.name not in _EXACT or _is_computed_with(source, call.node)
-        wider, wanted = (_NOT_FOR_ABS, "int") if call.name == "abs" else (("float",), "double")
+    aliases = _maths_aliases(source)
+    aliased = (call for alias in aliases for call in nodes.calls(source.code, alias))
+    for call in (*source.calls(*sorted(_OVERLOADED)), *aliased):
+        name = aliases.get(call.name, call.name)
+        matters = name not in _EXACT or _is_computed_with(source, call.node)
+        wider, wanted = (_NOT_FOR_ABS, "int") if name == "abs" else (("float",), "double")
         if matters and call.arguments and has_type(source, call.arguments[0], (*wider, canonical(None).name)):
             argument = call.arguments[0]
             # A macro's parameter may stand for `n / 2`, of which a bare cast would take the `n`.
             is_text = argument.kind == "identifier" and source.code.macro_at(argument.start)
             yield from wrap(argument, f"({wanted})(", ")") if is_text else cast(argument, wanted)
+
+
+def _maths_aliases(source: Source) -> dict[str, str]:
+    """The macros such as `#define EXP exp`, less those that a switch may give another meaning."""
+    meanings: dict[str, set[str]] = {}
+    for file in source.project.sources([source.path, *source.project.includes.below(source.path)]):
+        for macro in file.code.macros:
+            body = file.code.mask[slice(*macro.body)].strip() if macro.parameters is None else ""
+            meanings.setdefault(macro.name, set()).add(body)
+    single = {name: min(bodies) for name, bodies in meanings.items() if len(bodies) == 1}
+    return {name: body for name, body in single.items() if body in _OVERLOADED and name not in _OVERLOADED}
 
 
 def _is_computed_with(source: Source, value: Node) -> bool:

@@ -63,8 +63,11 @@ def _assigned(source: Source, target: Node, value: Node) -> list[Edit]:
     if bare(value).kind == "conditional_expression":
         return [edit for branch in bare(value).children[1:] for edit in _assigned(source, target, branch)]
     given = pointer_type(source, value)
-    if given.name != "void" or not given.pointers:
+    if not given.pointers:
         return []
+    if given.name != "void":
+        wanted = canonical(types.type_of(source, target))
+        return cast(value, f"decltype(+{target.text})") if _needs_cast(given, wanted) else []
     # The grammar reads the declaration `float (*rows)[4]` as an element of a call's result.
     call = as_call(name)
     if call and call.name not in c_functions.visible(source) and len(call.arguments) == 1:
@@ -88,10 +91,14 @@ def _convert(
     old = pointer_type(source, value)
     if old.pointers < 1 or th_names.kind_of(old.name):
         return []
+    return cast(value, as_written(target, dereferenced)) if _needs_cast(old, new) else []
+
+
+def _needs_cast(old: Type, new: Type) -> bool:
     fits = (old[:2] == new[:2] or new[:2] == ("void", 1)) and new.is_const >= old.is_const
     # Behind a name from outside the project there may be the very same type.
     is_known = old.name == "void" or (is_arithmetic(old) and is_arithmetic(new))
-    return cast(value, as_written(target, dereferenced)) if is_known and not fits else []
+    return new.pointers > 0 and is_known and not fits
 
 
 def enums(source: Source) -> dict[str, set[str]]:

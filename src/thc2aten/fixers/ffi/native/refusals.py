@@ -99,13 +99,31 @@ def _initialisers(source: Source) -> Iterator[_Refusal]:
             yield braces.start, "designators that are nested, partial or out of order; follow the struct"
         for value in map(_value, braces.children):
             kind = pointers.pointer_type(source, value) if value.kind != "number_literal" else None
-            if kind and kind.name == "void" and kind.pointers and value.kind == "call_expression":
-                yield value.start, "a `void *` for another pointer; cast it"
+            if kind and kind.name == "void" and kind.pointers:
+                if value.kind == "call_expression" or _holds_no_void_pointer(source, braces):
+                    yield value.start, "a `void *` for another pointer; cast it"
     for declarator in source.code.nodes("init_declarator"):
         value = declarator.children[-1]
         if value.kind in ("initializer_list", "string_literal"):
             if variable := scopes.assigned_variable(value):
                 yield from _unfitting(source, variable, value)
+
+
+def _holds_no_void_pointer(source: Source, braces: Node) -> bool:
+    """Whether braces fill an array of typed pointers, or a struct that has only such."""
+    variable = scopes.assigned_variable(braces)
+    if not variable:
+        return False
+    kind = c_type(source, variable)
+    if is_arithmetic(kind):
+        return True
+    members = [
+        c_type(owner, member)
+        for owner, declared in source.declarations(variable.type_name.removeprefix("struct "))
+        for struct in declared.node.walk("field_declaration_list")
+        for member in scopes.declared_in(struct.children)
+    ]
+    return bool(members) and all(map(is_arithmetic, members))
 
 
 def _value(item: Node) -> Node:

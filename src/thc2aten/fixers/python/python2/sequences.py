@@ -141,12 +141,19 @@ def _is_changed_by(module: Module, origin: Node, clause: Node) -> bool:
     return any(_may_change(module, origin, part) for part in others)
 
 
-def _may_change(module: Module, origin: Node, body: Node) -> bool:
+def _may_change(module: Module, origin: Node, body: Node, follows_names: bool = True) -> bool:
     """Whether a loop does more with what it runs over than read an item."""
     parts = items(origin) if origin.type == "argument_list" else [origin]
-    for part in parts:
+    named_slices = [
+        value
+        for part in parts
+        for value in names.values(module, part)
+        if value != part and value.type == "subscript" and any(module.nodes("slice", within=value))
+    ]
+    # The slice of an array is a view, also when it has a name of its own.
+    for part in (*parts, *(value.children[0] for value in named_slices if follows_names)):
         if part.type == "subscript" and any(module.nodes("slice", within=part)):
-            if _may_change(module, part.children[0], body):  # the slice of an array is a view
+            if _may_change(module, part.children[0], body, follows_names=False):
                 return True
         elif part.type == "subscript":
             same = (node for node in module.nodes("subscript", within=body) if module[node] == module[part])
