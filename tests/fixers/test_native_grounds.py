@@ -140,6 +140,34 @@ CHANGED = {
         + TORCH
         + "void f(at::Tensor x) { run(x.data_ptr<«long|int64_t»>()); }\n",
     },
+    **{
+        f"a long pointer in a header that may lack int64_t: {case}": {
+            "a.h": f"{includes}void run(long* p) {{}}\n",
+            "a.cpp": '#include "a.h"\n' + TORCH + "void f(at::Tensor x) { run(x.data_ptr<long>()); }\n",
+        }
+        for case, includes in {
+            "an include for CUDA alone": "#ifdef WITH_CUDA\n#include <cuda.h>\n#endif\n",
+            "an unknown include": "#include <vector_types.h>\n",
+        }.items()
+    },
+    "a long pointer in a header that follows torch's": {
+        "a.h": "#include <vector_types.h>\nvoid run(«long|int64_t»* p) {}\n",
+        "a.cpp": TORCH + '#include "a.h"\nvoid f(at::Tensor x) { run(x.data_ptr<«long|int64_t»>()); }\n',
+    },
+    "a long pointer in a header that gains an include": {
+        "a.h": "«|#include <cstdint>\n\n»void run(«long|int64_t»* p) {}\n",
+        "a.cpp": '#include "a.h"\n' + TORCH + "void f(at::Tensor x) { run(x.data_ptr<«long|int64_t»>()); }\n",
+    },
+    "a check that a macro passes on, ahead of an else": {
+        "a.cpp": TORCH
+        + "#define DEBUG_ONLY(x) x\n#define NEED(n) «AT_ASSERT(n)|do { TORCH_CHECK(n); } while (0)»\n"
+        "void f(int n) { if (n) DEBUG_ONLY(NEED(n)); else f(1); }\n"
+    },
+    "a check ahead of a macro's else": {
+        "a.cpp": TORCH + "#define OR_RETRY else f(1)\n#define RETRY f(1)\n"
+        "void f(int n) { if (n) «AT_ASSERT(n);|{ TORCH_CHECK(n); }» OR_RETRY; }\n"
+        "void g(int n) { if (n) «AT_ASSERT|TORCH_CHECK»(n); RETRY; }\n"
+    },
     "abs of a float from std": {
         "a.cpp": "«#include <TH/TH.h>\n|»#include <cmath>\nfloat f(float x) { return std::abs(x); }\n"
     },

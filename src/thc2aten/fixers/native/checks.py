@@ -211,7 +211,7 @@ def _as_statement(source: Source, call: Call, statement: Node) -> tuple[str, lis
     """The semicolon, braces or `do` that the call needs: the text in front, and the edit behind."""
     end, macro = editing.written_end(statement), source.code.macro_at(call.start)
     semicolon = ";" * (end == call.end)
-    if _needs_braces(statement):
+    if _needs_braces(source, statement):
         return "{ ", [insert(end, semicolon + " }")]
     if macro and not source.code.after(end).text:
         if not _must_be_one_statement(source, macro.name):
@@ -220,9 +220,11 @@ def _as_statement(source: Source, call: Call, statement: Node) -> tuple[str, lis
     return "", [insert(end, ";")] if semicolon else []
 
 
-def _needs_braces(statement: Node) -> bool:
-    """Whether an `else` follows, or the `while` of a `do`."""
-    if statement.code.after(editing.written_end(statement)).text == "else":
+def _needs_braces(source: Source, statement: Node) -> bool:
+    """Whether an `else` follows, which a macro may supply, or the `while` of a `do`."""
+    following = statement.code.after(editing.written_end(statement)).text
+    openings = (owner.code.after(macro.body.start).text for owner, macro in source.macros(following))
+    if following == "else" or "else" in openings:
         return True
     for outer in statement.enclosing():
         if outer.kind == "do_statement":
@@ -252,9 +254,9 @@ def _must_be_one_statement(source: Source, macro: str, depth: int = 0) -> bool:
             if _is_handed_to_a_branch(user, position):
                 return True
             statement, outer = user.code.at(position).statement, user.code.macro_at(position)
-            if statement.kind == "expression_statement" and statement.start == position:
+            if statement.kind == "expression_statement":  # as an argument too: `DEBUG_ONLY(CHECK(x));`
                 is_last = outer and depth < 4 and not user.code.after(editing.written_end(statement)).text
                 ends_outer = outer and is_last and _must_be_one_statement(user, outer.name, depth + 1)
-                if ends_outer or _needs_braces(statement):
+                if ends_outer or _needs_braces(user, statement):
                     return True
     return False

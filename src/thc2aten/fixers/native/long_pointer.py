@@ -10,7 +10,6 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.project import Project, Source, reach, types
-from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax.cpp import (
     NULLS,
     Call,
@@ -27,6 +26,7 @@ from thc2aten.syntax.cpp import (
 _LONG = ("long", "long int")
 _SIXTY_FOUR_BITS = (*_LONG, "int64_t")
 _DECLARES_INT64 = "bits/stdint-intn.h"
+_MAX_INCLUDERS = 4
 # These two only wake the rule.
 _DATA = re.compile(r"data(?:_ptr)?\s*<\s*long(?:\s+int)?\s*>")
 _LONG_POINTER = re.compile(r"long(?:\s+int)?\s*(?:const\s*)?\*")
@@ -68,17 +68,36 @@ def _is_origin(call: Call) -> bool:
     return call.name in ("data", "data_ptr") and written in _LONG
 
 
-def _has_int64(source: Source) -> bool:
-    """nvcc declares it unasked, but the host's compiler may read a `.cuh` ahead of torch's headers."""
-    code = source.code
-    if any(code.find("int64_t")) or any(source.is_written_as(at, "at") for at in code.find("Tensor")):
+def _has_int64(source: Source, offset: int, depth: int = 0) -> bool:
+    """Whether it is surely declared at this place: by nvcc, by the file's includes, or by every includer."""
+    code, conditions = source.code, set(source.code.conditions_at(offset))
+    if source.path.suffix == ".cu":
         return True
-    if source.path.suffix == ".cuh":
-        if _DECLARES_INT64 in reach.of_includes(source, code.includes).surely:
+    next_include = min((each.start for each in code.includes if each.start >= offset), default=len(code.text))
+    tensors = (at for at in code.find("Tensor") if source.is_written_as(at, "at"))
+    for use in (*code.find("int64_t"), *tensors):
+        if use < next_include and not code.macro_at(use) and conditions.issuperset(code.conditions_at(use)):
             return True
-        units = (user for user in source.with_includers() if user.path.suffix in TRANSLATION_UNITS)
-        return all(unit.path.suffix == ".cu" for unit in units)
-    return source.uses_torch or code.is_cuda
+    ahead = (include for include in code.includes if include.start < offset)
+    if _DECLARES_INT64 in reach.of_includes(source, ahead, conditions).surely:
+        return True
+    places = list(_included_at(source)) if depth < _MAX_INCLUDERS else []
+    return bool(places) and all(_has_int64(includer, at, depth + 1) for includer, at in places)
+
+
+def _included_at(source: Source) -> Iterator[tuple[Source, int]]:
+    graph = source.project.includes
+    for includer in source.project.sources(graph.includers(source.path)):
+        for include in includer.code.includes:
+            if graph.direct(includer.path)[include.header] == source.path:
+                yield includer, include.start
+
+
+def _will_get_int64(source: Source) -> bool:
+    """The rule for missing includes adds its header, but only where no other header may bring it."""
+    given = reach.of_includes(source, source.code.includes) | reach.implicit(source)
+    given |= reach.from_includers(source) or reach.Reach()
+    return source.uses_torch and not given.may_give(_DECLARES_INT64) and not reach.nesting_includer(source)
 
 
 class _Chain:
@@ -87,8 +106,8 @@ class _Chain:
         self.seen: set[Node] = set()
 
     def _retype(self, source: Source, written: Node) -> None:
-        if not _has_int64(source):
-            raise _Hidden  # nothing would declare int64_t here
+        if not (_has_int64(source, written.start) or _will_get_int64(source)):
+            raise _Hidden
         self.edits.add(Edit(*written.span, "int64_t", source.path))
 
     def add_origin(self, source: Source, call: Call) -> None:
