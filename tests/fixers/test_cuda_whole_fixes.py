@@ -171,3 +171,58 @@ def test_helpers_of_one_name_are_mended_apart(is_shared, tmp_path):
     assert (b"void check(int n)" in read(tmp_path)["a.cu"]) != is_shared
     assert b"check(state, 1)" in read(tmp_path)["b.cu"]
     assert plan(tmp_path).patch == b""
+
+
+@pytest.mark.parametrize(
+    ("rest", "kept"),
+    [
+        (
+            "\n#ifdef BIAS\n  float* bias,\n#endif\n  int n",
+            "f(\n#ifdef BIAS\n  float* bias,\n#endif\n  int n)",
+        ),
+        (" /* in */ int n", "f(/* in */ int n)"),
+        ("\n  // sizes\n  int n", "f(// sizes\n  int n)"),
+        (" // the state\n  int n", "f(int n)"),
+    ],
+)
+def test_what_introduces_the_next_parameter_stays(rest, kept, tmp_path):
+    assert kept in migrated(tmp_path, f"void f(THCState* state,{rest}) {{ {STREAM} }}")
+
+
+@pytest.mark.parametrize(
+    ("call", "is_fixed"),
+    [
+        ("#ifdef F\nTHCudaBlas_Sdot(\n#else\nTHCudaBlas_Ddot(\n#endif\nstate, n, x, 1, x, 1);", False),
+        ("THCudaBlas_Sdot(state,\n#ifdef F\nn,\n#else\n1,\n#endif\nx, 1, x, 1);", False),
+        ("#ifdef F\nTHCudaBlas_Sdot(state, n, x, 1, x, 1);\n#endif", True),
+    ],
+)
+def test_a_rewritten_call_takes_no_half_of_a_conditional_along(call, is_fixed, tmp_path):
+    text = migrated(tmp_path, f"void f(float* x, int n) {{\n{call}\n}}")
+    assert text.count("#ifdef F") == text.count("#endif") == 1
+    assert ("cublas::dot" in text) == is_fixed
+
+
+@pytest.mark.parametrize(
+    ("use", "fix"),
+    [("if (threadIdx.x < 8) *x = sum(*x);", "unsafe"), ("apply(sum);", "unsafe"), ("*x = sum(*x);", "safe")],
+)
+def test_a_header_that_is_included_later_may_keep_lanes_away(use, fix, tmp_path):
+    files = {
+        "sum.cuh": "__device__ float sum(float v) { return v + __shfl_down(v, 1); }\n",
+        "kernel.cuh": f"__global__ void b(float* x) {{ {use} }}\n",
+        "a.cu": '#include "sum.cuh"\n#include "kernel.cuh"\n__global__ void a(float* x) { *x = sum(*x); }\n',
+    }
+    assert [each.fix for each in plan(write(tmp_path, files)).findings if each.rule == "warp-sync"] == [fix]
+
+
+@pytest.mark.parametrize(("macro", "fix"), [("atomic_add", "unsafe"), ("ATOMIC_ADD", "safe")])
+def test_a_macro_of_the_helpers_name_would_replace_it(macro, fix, tmp_path):
+    text = f"#include <ATen/ATen.h>\n#define {macro}(a, b) add(a, b)\n"
+    text += "__global__ void k(at::Half* x) { atomicAdd(x, x[1]); }"
+    assert fixes(tmp_path, "half-atomic-add", text) == [fix]
+
+
+def test_a_designator_is_no_use_of_a_renamed_status(tmp_path):
+    text = "void f() { auto status = g(); AT_CUDNN_CHECK(status); Result r{.status = status}; }"
+    assert "{.status = cudnn_status}" in migrated(tmp_path, text)

@@ -272,9 +272,8 @@ class Source:
         return filter(None, (nodes.call_at(self.code, offset) for offset in self.callees(*names)))
 
     def callers(self, name: str) -> Iterator[tuple[Source, nodes.Call]]:
-        """The calls of a function or macro of this file, here and in its includers."""
-        users = (user for user in self.with_includers() if name in user.words)
-        return ((user, call) for user in users for call in nodes.calls(user.code, name))
+        """The calls of a function or macro of this file, in any file of its translation units."""
+        return ((user, call) for user in self.mentioning(name) for call in nodes.calls(user.code, name))
 
 
 def _qualifies(code: Code, name: str) -> bool:

@@ -129,7 +129,7 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
         if set(map(_family, kinds)) <= served:
             continue
         lacking = {kind for kind in kinds if _TORCH_HALF.fullmatch(kind) or _ODD_INTEGER.fullmatch(kind)}
-        is_safe = not has_host_overload
+        is_safe = not has_host_overload and not any(source.macros("atomic_add"))  # it would rename the helper
         if not all(map(_CUDAS_OWN.fullmatch, kinds - lacking)):
             is_safe = is_safe and not any(map(_adds_other_things, source.mentioning("atomicAdd")))
             if any("::" in kind for kind in kinds - lacking - _ACCUMULATORS):

@@ -80,8 +80,8 @@ def _is_called_from_other_units(source: Source, name: str) -> bool:
 
 def _is_used_as_value(source: Source, name: str) -> bool:
     """Whether a function may be called through a pointer, a template's argument or a macro."""
-    for user in source.with_includers():
-        for offset in user.code.find(name) if name in user.words else ():
+    for user in source.mentioning(name):
+        for offset in user.code.find(name):
             if nodes.call_at(user.code, offset) or declaration_at(user.code, offset):
                 continue
             if not user.code.is_member(offset) and not scopes.variable(user.code.at(offset)):

@@ -79,8 +79,21 @@ def remove_item(items: Sequence[Node], item: Node) -> Edit:
     """An argument, a parameter or a declarator, with its comma."""
     index = items.index(item)
     if index + 1 < len(items):
-        return Edit(item.start, items[index + 1].start, "")
+        return Edit(item.start, _end_of_separator(item, items[index + 1]), "")
     return Edit(items[index - 1].end if index else item.start, item.end, "")
+
+
+def _end_of_separator(item: Node, following: Node) -> int:
+    """Directives stay, and so do the comments that introduce the following item."""
+    code = item.code
+    gap = Span(code.after(item.end).end, following.start)
+    if any(gap.start <= directive.start < gap.end for directive in code.directives):
+        return gap.start
+    for comment in comments(code.text, gap):
+        ends_the_items_line = "\n" not in code.text[gap.start : comment.start()]
+        if not ends_the_items_line or "\n" not in code.text[comment.end() : gap.end]:
+            return comment.start()
+    return gap.end
 
 
 def remove_declaration(declared: Declaration) -> Edit:

@@ -230,8 +230,7 @@ def uses(declared: Declaration) -> Iterator[Node]:
         use, macro = code.at(position), code.macro_at(position)
         if position == declared.offset or use.kind not in nodes.NAMES or code.qualifier(position):
             continue
-        receiver = nodes.receiver_of(use)
-        if receiver:
+        if nodes.receiver_of(use) or use.inside("field_designator"):
             if declared.owner:
                 yield use
         elif found := lookup(use, declared.name):

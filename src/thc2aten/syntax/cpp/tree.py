@@ -327,11 +327,17 @@ class Code(Words):
         def errors(texts: Counter[_Piece]) -> int:
             return sum(count_errors(_fragment(t, self.is_cuda, *around)[0]) for t, around in texts.elements())
 
+        if self._unpaired_conditionals() > before._unpaired_conditionals():
+            return True  # the grammar never sees directives
         if self.mask.split() == before.mask.split():
             return False  # only directives changed
         new, old = self._pieces(), before._pieces()
         added = errors(new - old)
         return added > 0 and added > errors(old - new)
+
+    def _unpaired_conditionals(self) -> int:
+        found = Counter(directive.keyword for directive in self.directives)
+        return abs(found["if"] + found["ifdef"] + found["ifndef"] - found["endif"])
 
     def _pieces(self) -> Counter[_Piece]:
         texts = (text for outline, bodies in self._readings.values() for text in (outline, *bodies.values()))
