@@ -148,3 +148,32 @@ def test_a_hook_on_an_instance_prevents_the_conversion(tmp_path):
     text = SCALE + "f = Scale(2)\ny = f(x)\nf.register_hook(print)\n"
     files, left = migrated(tmp_path, {"ops.py": text})
     assert files["ops.py"] == text and "register_hook" in left[0]
+
+
+@pytest.mark.parametrize(
+    ("header", "opening"),
+    [
+        ("(self, factor):  # a gain", "factor):\n        # a gain\n"),
+        ("(self,  # me\n    factor  # a gain\n    ):", "factor):\n        # me\n        # a gain\n"),
+        ("(self, factor,  # a gain\n    unit=1):", "factor,  # a gain\n    unit=1):\n"),
+        ("(self, factor):\n        # a gain", "factor):\n        # a gain\n"),
+        ("(self, factor):", "factor):\n"),
+    ],
+)
+def test_the_comments_of_a_merged_constructor_stay(header, opening, tmp_path):
+    files, _ = migrated(tmp_path, {"ops.py": SCALE.replace("(self, factor):", header) + "Scale(2)(x)\n"})
+    assert f"def forward(ctx, x, {opening}        ctx.factor = factor\n" in files["ops.py"]
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ("record(gradients, grad)", "gradients_ = record(gradients, grad)"),
+        ("record(grad)", "gradients = record(grad)"),
+        ("self.found[:1]", "gradients = ctx.found[:1]"),
+        ("grad[:, :1]", "return grad[:, :1], None"),
+    ],
+)
+def test_what_may_be_a_tuple_of_gradients_gets_a_name_of_its_own(result, expected, tmp_path):
+    files, _ = migrated(tmp_path, {"ops.py": SCALE.replace("grad * self.factor", result) + "Scale(2)(x)\n"})
+    assert expected in files["ops.py"]

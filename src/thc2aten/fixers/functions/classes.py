@@ -111,6 +111,13 @@ def is_assigned(node: Node) -> bool:
     )
 
 
+def unused_name(module: Module, name: str, function: Node) -> str:
+    """For a new local, which must hide nothing that the function reads."""
+    while any(python_edits.references(module, name, function)):
+        name += "_"
+    return name
+
+
 class FunctionClass:
     def __init__(self, source: Source, node: Node) -> None:
         self.source, self.module, self.node = source, source.module, node

@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
-from thc2aten.fixers.functions.classes import FunctionClass, Method, Parameter
+from thc2aten.fixers.functions.classes import FunctionClass, Method, Parameter, unused_name
 from thc2aten.fixers.functions.gradients import padded
 from thc2aten.fixers.functions.instances import Instances
 from thc2aten.fixers.functions.merge import context_name, merged, super_calls, without_reserved_names
 from thc2aten.fixers.functions.obstacles import has_plain_index
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits as python_edits
-from thc2aten.syntax.python.edits import insert_before, line_break, references, replace
+from thc2aten.syntax.python.edits import insert_before, line_break, replace
 from thc2aten.syntax.python.tree import Module, items
 
 _ONCE = "once_differentiable"
@@ -147,11 +147,7 @@ class Conversion:
 
     def _receive_instance(self) -> Iterator[Edit]:
         forward, last = self.legacy.forward, self.inputs[-1]
-        name = next(
-            n
-            for n in ("instance" + "_" * i for i in range(99))
-            if not any(references(self.module, n, forward.node))
-        )
+        name = unused_name(self.module, "instance", forward.node)
         context = context_name(forward)
         # The instance shares its attributes with its latest call, and earlier calls keep their own.
         lines = [f"{context}.__dict__ = {name}.__dict__ = dict(vars({name}))"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
-from thc2aten.fixers.functions.classes import FunctionClass, Method
+from thc2aten.fixers.functions.classes import FunctionClass, Method, unused_name
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import line_break
 from thc2aten.syntax.python.tree import items
@@ -57,9 +57,10 @@ def _padded_value(legacy: FunctionClass, statement: Node, added: int) -> Iterato
         yield Edit(value.end_byte, value.end_byte, ", None" * count)
     else:
         # One gradient alone could be returned bare.
-        yield Edit(statement.start_byte, value.start_byte, "gradients = ")
+        name = unused_name(legacy.module, "gradients", names.scope_of(statement))
+        yield Edit(statement.start_byte, value.start_byte, f"{name} = ")
         nones = ", ".join(["None"] * count) + "," * (count == 1)
-        text = f"return (gradients if isinstance(gradients, tuple) else (gradients,)) + ({nones})"
+        text = f"return ({name} if isinstance({name}, tuple) else ({name},)) + ({nones})"
         yield Edit(statement.end_byte, statement.end_byte, line_break(legacy.module, statement) + text)
 
 
@@ -72,6 +73,8 @@ def _is_single(legacy: FunctionClass, value: Node) -> bool:
         function = node.child_by_field_name("function") if node.type == "call" else None
         if node.type == "binary_operator":
             is_single = all(operand.type != "tuple" for operand in items(node))
+        elif node.type == "subscript":
+            is_single = [index.type for index in items(node)[1:]] != ["slice"]
         elif not function:
             is_single = node.type not in _MAY_BE_TUPLE and not module[node].endswith(".saved_tensors")
         elif library := names.resolve(module, function):

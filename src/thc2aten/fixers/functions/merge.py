@@ -84,9 +84,13 @@ def merged(legacy: FunctionClass, init: Method) -> Iterator[Edit]:
     changes += [replace(use, context_name(forward)) for use in kept]
     changes += without_reserved_names(legacy, init)
     body = apply(text[start:end], sorted(Edit(e.start - start, e.end - start, e.text) for e in changes))
+    place = _above_comments(forward.statements[0], text)
+    newline, indentation = (
+        layout.newline(text, place),
+        layout.indentation(text, forward.statements[0].start_byte),
+    )
+    body = "".join(indentation + comment + newline for comment in _header_comments(init, start)) + body
     if body.strip():
-        place = _above_comments(forward.statements[0], text)
-        newline = layout.newline(text, place)
         yield Edit(place, place, body.strip("\r\n") + newline * 2)
     following = init.whole.next_named_sibling
     yield Edit(
@@ -94,6 +98,15 @@ def merged(legacy: FunctionClass, init: Method) -> Iterator[Edit]:
         layout.line_start(text, following.start_byte) if following else end,
         "",
     )
+
+
+def _header_comments(init: Method, body_start: int) -> Iterator[str]:
+    """Those of the `def` lines, less the ones between parameters, which move with them."""
+    listed = [parameter.node for parameter in init.parameters]
+    for comment in init.module.nodes("comment", within=init.node):
+        is_between = bool(listed) and listed[0].start_byte < comment.start_byte < listed[-1].end_byte
+        if comment.start_byte < body_start and not is_between:
+            yield init.module[comment].rstrip()
 
 
 def _above_comments(statement: Node, text: str) -> int:
