@@ -327,6 +327,65 @@ def test_the_toolkits_headers_overtake_no_folder_of_setup(more, fix, tmp_path):
     assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
 
 
+@pytest.mark.parametrize(
+    ("minimum", "name", "fix"),
+    [
+        ("2.8", "COMPILE_DEFINITIONS_RELEASE", "unsafe"),
+        ("2.8", "COMPILE_DEFINITIONS", "safe"),
+        ("3.0", "COMPILE_DEFINITIONS_RELEASE", "safe"),
+    ],
+)
+def test_macros_that_cmake_4_would_ignore(minimum, name, fix, tmp_path):
+    text = f"cmake_minimum_required(VERSION {minimum})\nproject(k)\nadd_library(k k.cu)\n"
+    write(tmp_path, {**SOURCES, "CMakeLists.txt": f"{text}set_property(TARGET k PROPERTY {name} DOUBLE)\n"})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+
+
+@pytest.mark.parametrize(
+    ("more", "other", "moves"),
+    [
+        ("include_dirs=[MINE]", "", False),
+        ("name='op'", "cpu/k.inc", False),
+        ("name='op'", "cpu/op.inc", True),
+    ],
+)
+def test_a_folder_of_nvcc_overtakes_no_other(more, other, moves, tmp_path):
+    flags = "extra_compile_args={'cxx': ['-Icpu'], 'nvcc': ['-Igpu']}"
+    script = SETUP.replace("libraries=['k']", flags).replace("setup(", f"setup({more}, ")
+    write(tmp_path, {**SOURCES, "setup.py": script, "gpu/k.inc": "", other or "notes": ""})
+    patch = plan(tmp_path).patch
+    assert b"os.path.abspath('gpu')" in patch
+    assert (b"include_dirs=[os.path.abspath('gpu')]" in patch) == moves
+
+
+@pytest.mark.parametrize(("move", "fix"), [("cd", "unsafe"), ("(cd)", "safe"), ("cd .", "safe")])
+def test_an_install_from_the_home_folder(move, fix, tmp_path):
+    write(tmp_path, {**SOURCES, "make.sh": f"{move}\npip install .\n"})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+
+
+@pytest.mark.parametrize(("folder", "fix"), [("lib", "unsafe"), ("old", "safe")])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"setup.py": SETUP.replace("['k']", "['ATen'], library_dirs=['lib']")},
+        {"setup.py": SETUP.replace("['k']", "['ATen'], library_dirs=[HERE + '/lib']")},
+        {"setup.py": SETUP.replace("['k']", "['ATen'], extra_link_args=['-Llib']")},
+        {"make.sh": "nvcc k.cu -o libk.so -Llib -lATen\n"},
+    ],
+)
+def test_a_library_that_the_project_brings(files, folder, fix, tmp_path):
+    write(tmp_path, {**SOURCES, **files, f"{folder}/libATen.so": ""})
+    assert [finding.fix for finding in plan(tmp_path).findings if finding.rule == "dropped-library"] == [fix]
+
+
+@pytest.mark.parametrize(("option", "fix"), [("-Xcompiler", None), ("-lm", "safe")])
+def test_a_dropped_library_as_the_value_of_an_option(option, fix, tmp_path):
+    script = SETUP.replace("libraries=['k']", f"extra_link_args=['{option}', '-lnvToolsExt', '-lz']")
+    write(tmp_path, {**SOURCES, "setup.py": script})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+
+
 @pytest.mark.parametrize(("name", "fix"), [("random", "unsafe"), ("random/a.txt", "safe")])
 def test_a_program_that_would_hide_a_standard_header(name, fix, tmp_path):
     write(tmp_path, {**SOURCES, "setup.py": SETUP.replace("libraries=['k']", "include_dirs=['.']"), name: ""})

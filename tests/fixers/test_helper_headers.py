@@ -85,6 +85,16 @@ def test_a_shared_copy_serves_later_fixes_and_is_written_again(tmp_path):
             "[options.package_data]\n* = *.cu\n    *.h\n",
             f"[options.package_data]\n* = *.cu\n    {HEADER}\n    *.h\n",
         ),
+        (
+            "setup.cfg",
+            "[options.package_data]\n* = *.cu\n\n    *.h\n",
+            f"[options.package_data]\n* = *.cu\n    {HEADER}\n\n    *.h\n",
+        ),
+        (
+            "setup.cfg",
+            "[options.package_data]\n* = *.cu\n\n[flake8]\n",
+            f"[options.package_data]\n* = *.cu, {HEADER}\n\n[flake8]\n",
+        ),
         ("setup.py", "setup(package_data={'ops': ['*/*.so']})\n", None),
         ("setup.cfg", "[options.package_data]\n; no *.cu here\n* = *.txt\n", None),
         (

@@ -13,7 +13,7 @@ from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build import flags, guards, script_words
 from thc2aten.fixers.build.imports import import_of_os
 from thc2aten.project import Project, Source, flow
-from thc2aten.project.builds import Build, builds, scripts
+from thc2aten.project.builds import Build, builds, scripts, setup_arguments
 from thc2aten.project.destinations import destinations, needs_the_same_list
 from thc2aten.project.flow import Value
 from thc2aten.syntax.python.edits import line_break, operand, references, replace
@@ -50,6 +50,7 @@ _SUPPLIED_FOLDERS = (
     *("thrust/*.h", "cub/*.cuh", "cub/block/*.cuh", "cub/device/*.cuh", "cuda/std/*"),
 )
 _SUPPLIED_LIBRARY = re.compile(r"(?i)(?:^|^-I|/)(?:pybind11|fmt|cub|thrust|cccl)(?:-[\d.]+)?(?:/|$)")
+_INCLUDED = (".h", ".cuh", ".inc", ".inl", ".ipp", ".tpp")
 _TOOLKITS_FOLDER = re.compile(r"/cuda[\d.-]*/include/?$")
 _STAYS_A_FLAG = 'Under a folder with "arch" in its name, this flag keeps torch from choosing architectures'
 
@@ -88,7 +89,7 @@ def _relative_flags(script: Source, declared: list[Build]) -> Iterator[Site]:
         if not _hides_a_supplied_header(script, flag) and not _may_be_several(flag)
     }
     must_stay = _share_a_header(script, list(users)) or _reads_folders_back(script)
-    moved = [] if must_stay or _would_overtake_a_flag(declared, users) else _moved(script, moving)
+    moved = [] if must_stay or _would_overtake_a_folder(script, declared, users) else _moved(script, moving)
     if moved:
         yield _site(script, next(iter(moving)), moved)
     for flag in (flag for flag in users if not moved or flag not in moving):
@@ -167,8 +168,8 @@ def _share_a_header(script: Source, given: list[Value]) -> bool:
     folders = {folder for flag in given for folder in _paths(script, flag)}
     if len(folders) < 2:
         return False
-    found = ((folder, path) for folder in folders for path in folder.rglob("*.*h*"))
-    headers = [path.relative_to(folder) for folder, path in found if path.suffix.startswith((".h", ".cuh"))]
+    found = ((folder, path) for folder in folders for path in folder.rglob("*.*"))
+    headers = [path.relative_to(folder) for folder, path in found if path.suffix.startswith(_INCLUDED)]
     return len(headers) != len(set(headers))
 
 
@@ -265,8 +266,10 @@ def _always_reaches(entry: Value, call: Value) -> bool:
     return any(_always_reaches(entry.at(use), call) for use in later)
 
 
-def _would_overtake_a_flag(declared: list[Build], relative: Collection[Value]) -> bool:
-    """`include_dirs` goes ahead of every `-I`, whose folder may have a header of the same name."""
+def _would_overtake_a_folder(script: Source, declared: list[Build], relative: Collection[Value]) -> bool:
+    """`include_dirs` goes ahead of that of `setup()` and of every `-I`, which may hold a namesake header."""
+    if any(setup_arguments(script, "include_dirs")):
+        return True
     others = (flag for build in declared for flag in build.flags() if flag not in relative)
     texts = (
         text

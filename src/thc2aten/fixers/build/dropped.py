@@ -1,6 +1,9 @@
 """Which libraries the toolkit that a migration aims at no longer has."""
 
+import os
 import re
+from collections.abc import Iterable
+from pathlib import Path
 
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project.project import Project
@@ -16,6 +19,13 @@ def is_dropped(library: str, cuda: Toolkit) -> bool:
     if library == NVTX_2:
         return cuda >= _WITHOUT_NVTX_2
     return library in DROPPED_LIBRARIES
+
+
+def has_own_copy(project: Project, library: str, searched: Iterable[Path]) -> bool:
+    """Whether the linker finds it in one of the project's folders."""
+    folders = (Path(os.path.normpath(folder)) for folder in searched)
+    own = (folder for folder in folders if folder.is_relative_to(project.root))
+    return any(os.path.isfile(folder / f"lib{library}{suffix}") for folder in own for suffix in (".so", ".a"))
 
 
 def may_be_needed(project: Project, library: str) -> bool:

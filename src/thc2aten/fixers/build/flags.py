@@ -21,6 +21,7 @@ DROPPED_LIBRARIES = {
 }
 
 PASS_ON = ("-Xcompiler", "--compiler-options", "-Xclang", "-Xpreprocessor")
+PASS_TO_LINKER = ("-Xlinker", "--linker-options")
 _OLD_STANDARD = r"(?:c|gnu)\+\+(?:98|03|0x|1[147yz])"
 
 

@@ -9,8 +9,8 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.build import guards, script_words
-from thc2aten.fixers.build.dropped import is_dropped, may_be_needed
-from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
+from thc2aten.fixers.build.dropped import has_own_copy, is_dropped, may_be_needed
+from thc2aten.fixers.build.flags import DROPPED_LIBRARIES, PASS_ON, PASS_TO_LINKER
 from thc2aten.project import Source, flow
 from thc2aten.project.builds import builds, setup_arguments
 from thc2aten.project.destinations import destinations
@@ -126,11 +126,23 @@ def dropped_library(source: Source, settings: Settings) -> Iterator[Site]:
         is_safe = all(destinations(source.module, word.value.node) <= _LINKER_OPTIONS for word in changes)
         if any(may_be_needed(source.project, word.text.removeprefix("-l")) for word in changes):
             is_safe = False
-        folders = (value for build in declared for value in build.argument("library_dirs"))
-        parts = {part for value in folders for text in flow.strings(value) for part in text.split("/")}
-        if any(word.text.removeprefix("-l") in parts for word in changes):  # it may be a copy of its own
+        given = (value for build in declared for value in build.argument("library_dirs"))
+        folders = [text for value in given for text in flow.strings(value)]
+        folders += (word.text.removeprefix("-L") for word in words if word.text.startswith("-L"))
+        if any(_may_be_own(source, word.text.removeprefix("-l"), folders) for word in changes):
             is_safe = False
-        if any(option.text == "-Xlinker" and word in changes for option, word in pairwise(words)):
+        if any(
+            option.text in (*PASS_ON, *PASS_TO_LINKER) and word in changes for option, word in pairwise(words)
+        ):
             fix = ()
         message = f"the library {first.text.removeprefix('-l')} is gone"
         yield Site(first.value.node.start_byte, fix, message, is_safe)
+
+
+def _may_be_own(script: Source, library: str, folders: list[str]) -> bool:
+    """Whether a folder that the linker searches is named after it, or holds it."""
+    if any(library in folder.split("/") for folder in folders):
+        return True
+    # A computed start is mostly the script's folder.
+    searched = (script.path.parent / folder.replace(flow.UNKNOWN, ".") for folder in folders)
+    return has_own_copy(script.project, library, searched)

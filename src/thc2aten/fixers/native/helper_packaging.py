@@ -103,7 +103,8 @@ def _package_data(project: Project, top: Path, user: Path, header: Path) -> Iter
             below = layout.newline(file.text, end) + layout.indentation(file.text, end)
             comma = "," if pattern[-1] in "\"'" else ""
             separator = comma + below if is_alone else ", "
-            following = layout.indentation(file.text, layout.line_end(file.text, end).end)
+            rest = file.text[layout.line_end(file.text, end).end :]  # a list goes on past blank lines
+            following = layout.indentation(rest, len(rest) - len(rest.lstrip()))
             key = layout.indentation(file.text, end)
             if not is_alone and file.path.suffix == ".cfg" and len(following) > len(key):
                 separator = layout.newline(file.text, end) + following  # in a list of lines, a comma is text

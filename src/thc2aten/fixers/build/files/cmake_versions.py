@@ -10,7 +10,13 @@ from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import BuildFile, Statement
 
 _OLDEST = (3, 5)
-_PROJECT_OWNS_VERSION = (3, 0)  # CMP0048
+_CHANGED_QUIETLY = (3, 0)  # CMP0043 and CMP0048
+_SETS_PROPERTIES = (
+    "set_property",
+    "set_target_properties",
+    "set_source_files_properties",
+    "set_directory_properties",
+)
 _LAST_REMOVED_POLICY = "CMP0065"
 # Only CMake 4 reads it. A higher minimum would also change the policies of CMake 3, where the project works.
 _FLOOR = "CMAKE_POLICY_VERSION_MINIMUM"
@@ -27,8 +33,11 @@ def cmake_versions(job: Job) -> Iterator[Site]:
             line = edits.insert_above(first.setdefault(file, command.statement), f"set({_FLOOR} 3.5)")
             message = f"CMake 4 refuses a project that is written for CMake {version.text}"
             site = site_at(command.statement, message, [line])
-            if _is_before(version.text, _PROJECT_OWNS_VERSION) and (name := _emptied_by_project(job, file)):
-                site = site._replace(safe=False, message=f"{message}; set {name} after project()")
+            if _is_before(version.text, _CHANGED_QUIETLY):
+                if name := _emptied_by_project(job, file):
+                    site = site._replace(safe=False, message=f"{message}; set {name} after project()")
+                elif name := _ignored_property(job, file):
+                    site = site._replace(safe=False, message=f"{message}; it also ignores {name}")
             yield site
         policy = command.value_of("SET")
         if policy and policy.text <= _LAST_REMOVED_POLICY and command.texts[-1] == "OLD":
@@ -54,6 +63,16 @@ def _emptied_by_project(job: Job, file: BuildFile) -> str:
         for earlier in (each for each in file.statements if each.start < command.statement.start):
             if re.fullmatch(rf"(?:{owners})_VERSION(?:_MAJOR|_MINOR|_PATCH|_TWEAK)?", earlier.variable):
                 return earlier.variable
+    return ""
+
+
+def _ignored_property(job: Job, file: BuildFile) -> str:
+    """One that holds the macros of a build type, in the file's folder or below. They would now be lost."""
+    for command in job.commands:
+        if command.program in _SETS_PROPERTIES and file.path.parent in command.statement.file.path.parents:
+            for word in command.statement.words:
+                if word.written.startswith("COMPILE_DEFINITIONS_"):
+                    return word.written
     return ""
 
 

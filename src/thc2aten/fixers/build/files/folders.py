@@ -23,6 +23,8 @@ def is_guessed(job: Job, command: Command) -> bool:
         move = other.statement
         if other.program in ("cd", "pushd") and move.file is statement.file and move.start < statement.start:
             if all(block in statement.blocks for block in move.blocks if block.is_subshell):
+                if not other.arguments:  # to the home folder, or back along the stack
+                    return True
                 paths += other.arguments
     return any(_may_be_anywhere(job, path) for path in paths) or _is_called_from_elsewhere(job, command)
 

@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 
 from thc2aten.core.model import Site
-from thc2aten.fixers.build.dropped import NVTX_2, is_dropped, may_be_needed
+from thc2aten.fixers.build.dropped import NVTX_2, has_own_copy, is_dropped, may_be_needed
 from thc2aten.fixers.build.files.common import compilers, downloads_libtorch, site_at
-from thc2aten.fixers.build.flags import DROPPED_LIBRARIES, PASS_ON
+from thc2aten.fixers.build.flags import DROPPED_LIBRARIES, PASS_ON, PASS_TO_LINKER
 from thc2aten.project.jobs import Job, commands, jobs, outputs
 from thc2aten.project.toolkit import Toolkit
 from thc2aten.syntax.build import edits
@@ -19,7 +20,7 @@ _HAS_CUDA_HEADERS = re.compile(r"CUDA::(?!nvToolsExt|cublas_device)|TORCH_LIBRAR
 _TORCH_SOURCES = re.compile(r"(?i)(?:^|/)(?:pytorch|aten|caffe2)(?:/|$)")
 _TAKES_A_LIST = re.compile(r"(?i)(?:\w*link_(?:libraries|options)|set|list|message)\s*\(")
 # The last three are CMake's keywords.
-_TAKES_THE_NEXT = (*PASS_ON, "-Xlinker", "--linker-options", "-loptimized", "-ldebug", "-lgeneral")
+_TAKES_THE_NEXT = (*PASS_ON, *PASS_TO_LINKER, "-loptimized", "-ldebug", "-lgeneral")
 
 
 def dropped_libraries(job: Job, cuda: Toolkit) -> Iterator[Site]:
@@ -48,12 +49,19 @@ def dropped_libraries(job: Job, cuda: Toolkit) -> Iterator[Site]:
                 continue
             is_shared = _serves_another_build(job, word) or may_be_needed(job.project, name)
             is_in_use = _is_ready_made(command, word) or _brings_the_headers(job, command, word)
+            is_in_use = is_in_use or has_own_copy(job.project, name, _searched(command))
             yield site._replace(safe=_only_links(job, written) and not is_shared and not is_in_use)
 
 
 def _brings_torch(job: Job) -> bool:
     folders = (text for c in job.commands if c.program == "add_subdirectory" for text in c.texts)
     return downloads_libtorch(job) or any(map(_TORCH_SOURCES.search, folders))
+
+
+def _searched(command: Command) -> Iterator[Path]:
+    for word in command.arguments:
+        if word.text.startswith("-L"):
+            yield command.path(word._replace(text=word.text.removeprefix("-L")))
 
 
 def _is_ready_made(command: Command, word: Word) -> bool:
