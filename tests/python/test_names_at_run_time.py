@@ -7,7 +7,7 @@ import pytest
 from trees import migrate, plan, read, write
 
 URLS = "from torchvision.models.resnet import model_urls\n"
-NUMEL = "def numel(sizes):\n    return reduce(lambda a, b: a * b, sizes)\n"
+NUMEL = "def numel(sizes):\n    return reduce(lambda a, b: a * b, sizes[:2])\n"
 CALL = "assert numel([2, 3]) == 6\n"
 RUNS = {
     "a class variable as a default": (
@@ -51,7 +51,10 @@ REPORTED = {
         "a.py": "import cPickle\nclass A:\n    def f(self):\n"
         "        self.out = open(p, 'w')\n        cPickle.dump(1, self.out)\n"
     },
-    "unseen options of a build": {"a.py": LOAD + "load('op', ['op.cpp'], **options)\nimport op\n"},
+    "unseen options of a build": {
+        "a.py": LOAD + "from b import options\nload('op', ['op.cpp'], **options)\nimport op\n",
+        "b.py": "options = dict(is_python_module=False)\n",
+    },
 }
 
 
