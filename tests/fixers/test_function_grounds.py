@@ -177,3 +177,49 @@ def test_the_comments_of_a_merged_constructor_stay(header, opening, tmp_path):
 def test_what_may_be_a_tuple_of_gradients_gets_a_name_of_its_own(result, expected, tmp_path):
     files, _ = migrated(tmp_path, {"ops.py": SCALE.replace("grad * self.factor", result) + "Scale(2)(x)\n"})
     assert expected in files["ops.py"]
+
+
+@pytest.mark.parametrize(
+    ("use", "is_left"),
+    [
+        ("def watch(op):\n    op.register_hook(print)\nf = Scale(2)\nf(x)\nwatch(f)\n", True),
+        ("for op in [Scale(2)]:\n    y = op(x)\n    op.register_hook(print)\n", True),
+        ("for op in [Scale(2)]:\n    y = op(x)\n    y.register_hook(print)\n", False),
+        ("def watch(y):\n    y.register_hook(print)\nops = [Scale(2)]\nwatch(ops[0](x))\n", False),
+        ("assert isinstance(Scale(2)(x).grad_fn, Scale)\n", True),
+        ("node = Scale(2)(x).grad_fn\nisinstance(node, (Scale, Other))\n", True),
+        ("assert type(Scale(2)(x).grad_fn) is Scale\n", True),
+        ("ops = [Scale(2)]\nisinstance(ops[0], Scale) and y.grad_fn\n", False),
+    ],
+)
+def test_an_instance_that_is_taken_for_a_node_of_the_graph_blocks(use, is_left, tmp_path):
+    files, left = migrated(tmp_path, {"ops.py": SCALE + use})
+    assert (files["ops.py"] == SCALE + use, bool(left)) == (is_left, is_left)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_left"),
+    [
+        ("self.__dict__.update(factor)", True),
+        ("for key in factor: setattr(self, key, factor[key])", True),
+        ("configure(self, factor)", True),
+        ("super(Scale, self).__init__()", False),
+        ("Function.__init__(self)", False),
+    ],
+)
+def test_a_constant_that_the_constructor_may_override_unnamed_blocks(line, is_left, tmp_path):
+    text = WITH_MEMBERS.replace("self.factor = factor", f"{line}\n        self.factor = 2") + "Scale(k)(x)\n"
+    files, left = migrated(tmp_path, {"ops.py": text})
+    assert (files["ops.py"] == text, bool(left)) == (is_left, is_left)
+
+
+@pytest.mark.parametrize(("local", "is_merged"), [("factor", False), ("size", True)])
+def test_a_closure_of_the_constructor_does_not_come_to_see_a_local_of_forward(local, is_merged, tmp_path):
+    text = SCALE.replace("= factor", "= lambda v: v * factor").replace(
+        "grad * self.factor", "self.factor(grad)"
+    )
+    text = text.replace(
+        "return x * self.factor", f"{local} = len(x)\n        return self.factor(x) / {local}"
+    )
+    files, _ = migrated(tmp_path, {"ops.py": text + "Scale(2)(x)\n"})
+    assert ("Scale.apply(x, 2)" in files["ops.py"]) is is_merged

@@ -45,6 +45,10 @@ FIXED = {
     ),
     "an index that is read": ("return x[1 - (t > 0)]", "return x[1 - (t > 0).byte()]"),
     "an index into a tensor that is written": ("t[1 - (t > 0)] = 0", "t[~(t > 0)] = 0"),
+    "a whole factor by default": (
+        "def g(n=2):\n    return (1 - (t > 0)) * n",
+        "def g(n=2):\n    return (1 - (t > 0).byte()) * n",
+    ),
     "a column": ("return 1 - (t[:, 0] > 0)", "return 1 - (t[:, 0] > 0).byte()"),
 }
 LEFT = {
@@ -65,6 +69,9 @@ LEFT = {
     "a vote as a mask": "votes = (t > 1) + (t > 2)\nreturn t.masked_fill(1 - (votes >= 2), 0)",
     "a label through a view": "m = t > 0\nm.view(-1)[0] = 2\nreturn 1 - m",
     "a fraction that was cast to a byte": "return (1 - (t > 0)) * 0.5",
+    "a fraction on a later line": "rest = 1 - (t > 0)\nreturn rest * 0.5",
+    "a fraction by default": "def g(eps=0.1):\n    return (1 - (t > 0)) * eps",
+    "a fraction under another name": "eps = 0.1\nstep = eps\nreturn (1 - (t > 0)) * step",
     "bytes that are also inverted": "m = x.byte()\nreturn t.masked_fill(m, 0) / (~m).sum()",
     "a mask that is also added up": "m = t > 0\nreturn (1 - m).sum(), (m + (t > 1)) == 2",
     "a reduction that is inverted": "rows = (1 - (t > 0)).any(1)\nreturn t[~rows]",

@@ -1,6 +1,6 @@
 """What the instances of a legacy Function must go on doing, if they have to stay."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -9,6 +9,7 @@ from thc2aten.fixers.functions.classes import FunctionClass
 from thc2aten.fixers.functions.uses import Use, attributes
 from thc2aten.project import Source
 from thc2aten.syntax.python import names
+from thc2aten.syntax.python.edits import call_of, references
 from thc2aten.syntax.python.tree import Module
 
 
@@ -48,6 +49,16 @@ def taken_unseen(legacy: FunctionClass, uses: Sequence[Use], name: str) -> list[
         return [(file, node) for file, node in found if _is_of_unknown(file.module, node)]
 
     return project.remember(("taken from unknown", name), find)
+
+
+def hooked_unseen(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[tuple[Source, Node]]:
+    """Tensors take hooks too, so it must be called, or be in a function that is given an instance."""
+    takers = {name for use in uses for name in use.takers()}
+    for file, member in taken_unseen(legacy, uses, "register_hook"):
+        module, receiver, scope = file.module, member.children[0], names.scope_of(member)
+        is_called = any(map(call_of, references(module, module[receiver], scope)))
+        if is_called or module.field(scope, "name") in takers:
+            yield file, member
 
 
 def _is_of_unknown(module: Module, member: Node) -> bool:

@@ -39,6 +39,9 @@ def can_merge_init(legacy: FunctionClass) -> bool:
         return False
     # A name must not come to mean the other method's variable.
     own = _variables(init) - {init.receiver}, _variables(forward) - {forward.receiver}
+    # A closure would see what the other method assigns later.
+    if own[0] & own[1] and any(module.nodes("lambda", "function_definition", within=init.body)):
+        return False
     return not (
         own[0] & {parameter.name for parameter in forward.parameters}
         or any(any(references(module, name, forward.body)) for name in own[0] - own[1])

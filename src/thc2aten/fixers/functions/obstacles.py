@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
-from thc2aten.fixers.functions.classes import FunctionClass, is_assigned, methods_of
-from thc2aten.fixers.functions.instances import may_run_unseen, taken_unseen
+from thc2aten.fixers.functions.classes import FunctionClass, Method, is_assigned, methods_of
+from thc2aten.fixers.functions.instances import hooked_unseen, may_run_unseen, taken_unseen
 from thc2aten.fixers.functions.uses import Use, find
 from thc2aten.project import Source
 from thc2aten.syntax.python import names
@@ -18,6 +18,8 @@ _SPECIAL = {
     *("apply", "_do_forward", "_do_backward", "setup_context", "vjp"),
 }
 _CONTEXT_ONLY = {"saved_tensors", "saved_variables", "needs_input_grad", "register_hook", "next_functions"}
+_OF_GRAPH = ("grad_fn", "creator", "next_functions", "previous_functions")
+_SETTING_NOTHING = ("super", "__init__", "type", "getattr", "hasattr")
 
 
 def _place(source: Source, node: Node) -> str:
@@ -52,10 +54,42 @@ def obstacles(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[str]:
             yield f"{module[member]} is taken from the class ({place})"
         if member and is_assigned(member) and module.field(member, "attribute") not in legacy.constants:
             yield f"{module[member]} is set from outside the class ({place})"
+        if _is_matched_with_graph(module, use.node):
+            yield f"a grad_fn is tested for this class, and would no longer be of it ({place})"
+    for file, node in hooked_unseen(legacy, uses):
+        yield f"register_hook may be used on an instance that is handed on ({_place(file, node)})"
     for name in sorted(helpers | legacy.constants):
         for file, node in taken_unseen(legacy, uses, name):
             if name in helpers or is_assigned(node):
                 yield f"{name} may be used on an instance that is handed on ({_place(file, node)})"
+
+
+def _is_matched_with_graph(module: Module, mention: Node) -> bool:
+    """`isinstance(y.grad_fn, F)` or `type(y.grad_fn) is F`. The instance used to be the graph's node."""
+    test = mention.parent
+    if test and test.type == "tuple":
+        test = test.parent
+    if not test or not test.parent:
+        return False
+    if test.type != "comparison_operator" and module.field(test.parent, "function") != "isinstance":
+        return False
+    values = (
+        value for name in module.nodes("identifier", within=test) for value in names.values(module, name)
+    )
+    return any(any(module.identifiers(word, node)) for node in (test, *values) for word in _OF_GRAPH)
+
+
+def _sets_unnamed(method: Method) -> bool:
+    """Whether it may give the instance any attribute, as `setattr(self, key, value)` does."""
+    module = method.module
+    for use in method.self_uses():
+        call = use.parent and use.parent.parent
+        if member := attribute_of(use):
+            if module.field(member, "attribute") in ("__dict__", "__setattr__"):
+                return True
+        elif not call or module.field(call, "function").rpartition(".")[2] not in _SETTING_NOTHING:
+            return True
+    return False
 
 
 def _skips_init(module: Module, heir: Node) -> bool:
@@ -95,6 +129,9 @@ def _in_class(legacy: FunctionClass) -> Iterator[str]:
         yield "forward must take its inputs by position"
     assigned = legacy.assigned_in([*legacy.running, *legacy.others])
     members = {*legacy.methods, *legacy.constants}
+    if any(map(_sets_unnamed, legacy.others)):
+        for name in sorted(legacy.read_first & legacy.constants):
+            yield f"{name} may be set on both the class and the instance"
     for method in legacy.running:
         if not method.receiver or any(text.rpartition(".")[2] not in _HARMLESS for text in method.decorators):
             yield f"{method.name} is not a plain method"

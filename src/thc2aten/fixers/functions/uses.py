@@ -55,6 +55,12 @@ class Use(NamedTuple):
         mentions += (node for _, node in self._holder_uses_elsewhere())
         return not all(call_of(node) or attribute_of(node) for node in mentions)
 
+    def takers(self) -> Iterator[str]:
+        """The names of the functions that are given a stored instance."""
+        for node in (self.construction, *self.holder_uses()) if self.kind == "stored" else ():
+            if node.parent and node.parent.type == "argument_list" and (call := node.parent.parent):
+                yield self.source.module.field(call, "function").rpartition(".")[2]
+
     def holder_uses(self) -> list[Node]:
         """The other mentions of the holder: in its function if it is a local, else in its file."""
         holder, module = self.holder, self.source.module

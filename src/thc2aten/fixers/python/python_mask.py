@@ -210,8 +210,8 @@ def _subtracted(source: Source, node: Node) -> Site | None:
     # The old torch cast a fraction to a byte, and today's makes the mask a float.
     gives_floats = any(_is_fraction(module, operand) for operand in operands)
     is_safe = not wants_bool and (not gives_floats or (is_complement and _is_converted(module, node)))
-    outer = edits.wrapped(node).parent
-    if outer and outer.type == "binary_operator" and any(_is_fraction(module, n) for n in items(outer)):
+    results = (outer for outer in names.consumers(module, node) if outer.type == "binary_operator")
+    if any(_is_fraction(module, operand) for result in results for operand in items(result)):
         is_safe = False
     if _may_have_been_a_number(source, node, bools):
         is_safe = False
@@ -250,7 +250,17 @@ def _may_be_position(module: Module, index: Node) -> bool:
 
 
 def _is_fraction(module: Module, node: Node) -> bool:
-    return any(value.type == "float" for value in names.values(module, node))
+    """Whether it is written as one, or is a variable or a member that this file gives one."""
+
+    def given(value: Node) -> list[Node] | None:
+        value = edits.unwrapped(value)
+        if value.type == "float":
+            return None
+        binders = names.bindings(module, value) if value.type == "identifier" else []
+        defaults = [binder.children[-1] for binder in binders if binder.type.endswith("default_parameter")]
+        return [*names.values(module, value), *defaults]
+
+    return not variables.all_lead_on(node, given)
 
 
 def _terms_added_to(module: Module, node: Node) -> Iterator[Node]:
