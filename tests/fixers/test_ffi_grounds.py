@@ -339,3 +339,43 @@ def test_a_script_behind_a_version_test_that_cannot_be_read_is_a_warning(tmp_pat
 )
 def test_what_only_c_allowed(body, above, expected, tmp_path):
     assert expected in ported(tmp_path, extension(body, above))["op.cpp"]
+
+
+def detour(tmp_path, between, after="cd ..\npython build.py\n"):
+    script = f"cd src\n{between}\nnvcc -c -o ../k.cu.o ../k.cu\n{after}"
+    return ported(tmp_path, extension(build=WITH_KERNEL, k_cu=KERNEL, make_sh=script))["make.sh"]
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "export HERE=$(pwd)",
+        "export VERSION=`cat VERSION`",
+        "export CPATH=$PWD:$CPATH",
+        "if [ -f local ]; then export CC=gcc; fi",
+        "for name in *.h; do export LAST=$name; done",
+        "> stamp",
+    ],
+)
+@pytest.mark.parametrize("after", ["cd ..\npython build.py\n", ""])
+def test_a_cd_stays_for_what_reads_its_folder(tmp_path, between, after):
+    assert detour(tmp_path, between, after) == f"cd src\n{between}\n{after}"
+
+
+@pytest.mark.parametrize("between", ["export CC=gcc", "# see $(pwd)\nexport CC=gcc"])
+def test_a_cd_goes_if_nothing_reads_its_folder(tmp_path, between):
+    assert "cd " not in detour(tmp_path, between)
+
+
+def test_a_cd_stays_for_a_later_way_back(tmp_path):
+    assert detour(tmp_path, "", "cd ..\npython build.py\ncd $OLDPWD\n").startswith("cd src\n")
+
+
+@pytest.mark.parametrize(("recipe", "stays"), [("python generate.py > $@", True), ("mkdir -p $@", False)])
+def test_a_kernels_rule_stays_if_it_has_something_generated(tmp_path, recipe, stays):
+    makefile = (
+        f"all: k.cu.o\n\tpython build.py\nk.cu.o: k.cu made\n\tnvcc -c -o k.cu.o k.cu\nmade:\n\t{recipe}\n"
+    )
+    result = ported(tmp_path, extension(build=WITH_KERNEL, k_cu=KERNEL, Makefile=makefile))["Makefile"]
+    assert "nvcc" not in result
+    assert ("all: k.cu.o" in result and "k.cu.o: k.cu made" in result) == stays

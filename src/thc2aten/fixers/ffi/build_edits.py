@@ -19,6 +19,8 @@ from thc2aten.syntax.python.edits import literal_strings
 
 _ONLY_PREPARES = ("cd", "echo", "mkdir", "make")
 _NEED_NO_FILES = ("echo", "printf", "find", "make")
+_MAY_READ_FOLDER = re.compile(r"\$\(|`|PWD")
+_SEPARATOR = re.compile(r"[\s;&()\\]|#.*")
 
 
 def build_edits(ported: Sequence[Extension]) -> list[Edit]:
@@ -134,11 +136,14 @@ def _detours(
     commands: Sequence[Command], gone: Collection[Statement], words: dict[Word, str], is_last: bool
 ) -> Iterator[Statement]:
     """Each `cd` that led only to compilations, and the one that led back, or part of the way."""
+    if any("OLDPWD" in command.statement.text for command in commands):
+        return
     live = [(index, command) for index, command in enumerate(commands) if command.statement not in gone]
     walk: list[Command] = []  # each `cd` since the last other command that stays
     settled = None
     for (start, there), (end, back) in pairwise(live):
         is_walking = there.program == back.program == "cd" and there.statement.blocks == back.statement.blocks
+        is_walking = is_walking and _ignores_folder(there.statement, back.statement.start, gone)
         walk = [*walk, there] if is_walking and there.statement is not settled else []
         if not walk or end == start + 1 or len(back.arguments) != 1:
             continue
@@ -158,7 +163,25 @@ def _detours(
         ]
         ends_its_shell = line[-1].is_subshell if line else is_last
         if command.program == "cd" and ends_its_shell and rest and all(other in gone for other in rest):
-            yield command.statement
+            shell_end = line[-1].end if line else len(command.statement.file.text)
+            if _ignores_folder(command.statement, shell_end, gone):
+                yield command.statement
+
+
+def _ignores_folder(cd: Statement, end: int, gone: Collection[Statement]) -> bool:
+    """Whether only plain assignments stay from a `cd` to `end`. Tests and redirections see the folder too."""
+    text = cd.file.text
+    between = [statement for statement in cd.file.statements if cd.end <= statement.start < end]
+    staying = [statement for statement in between if statement not in gone and statement.kind != "loop"]
+    if any(s.kind != "assignment" or _MAY_READ_FOLDER.search(s.text) for s in staying):
+        return False
+    blocks = {block for s in between for block in s.blocks if block.is_removable and block.start >= cd.end}
+    emptied = blocks.difference(*(statement.blocks for statement in staying))
+    position, rest = cd.end, ""
+    known = [(s.start, s.end) for s in between if s.kind != "loop"] + [(b.start, b.end) for b in emptied]
+    for start, stop in sorted(known):
+        position, rest = max(position, stop), rest + text[position:start]
+    return not _SEPARATOR.sub("", rest + text[position:end])
 
 
 def _only_removes(command: Command, objects: Collection[Path]) -> bool:
@@ -193,8 +216,20 @@ def _drop_rules(
             or any(c.program not in _ONLY_PREPARES for c in run)
         ):
             continue
-        if can_unlist and rule not in dict(makefile.goals[:1]):
+        if can_unlist and rule not in dict(makefile.goals[:1]) and not _starts_other_work(makefile, rule):
             gone.update([rule, *recipe])
             words.update(dict.fromkeys(needed, ""))
         elif not run:  # with no recipe at all, Make would look for another rule
             _make_idle(recipe[-1], gone, words)
+
+
+def _starts_other_work(makefile: Makefile, rule: Statement) -> bool:
+    """Whether another rule makes what this one waits for, such as a header, and not merely a folder."""
+    awaited = [Path(word.text) for word in makefile.variables.expand(rule.prerequisites)]
+    return any(
+        matches(path, str(Path(target.text.replace("%", "*"))))
+        for other, recipe in makefile.recipes.items()
+        if other is not rule and any("mkdir" not in line.text for line in recipe)
+        for target in makefile.targets[other]
+        for path in awaited
+    )
