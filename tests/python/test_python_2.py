@@ -76,12 +76,15 @@ SAME = [
     "return [x for x in a.children()]",
     "c = {}; c.update(a)",
     "c = []; c += [a]",
+    "c = [a, 1]; return b(*c), b(*a)",
 ]
 DOUBTS = [
     "return [k for k in a]",
     "return [k for k in a.children]",
     "import collections; c = collections.OrderedDict(); c.update(a)",
     "c = []; c += a",
+    "c = {'x': 1, 'y': 2}; return b(*c)",
+    "return [k for k in a.state_dict()]\ndef state_dict(): return {'x': 1, 'y': 2}",
     "return max(a, key=a.get)",
     "import json; json.dump({'x': 1, 'y': 2}, a)",
     "return ' '.join(map(str, a.tolist()))",

@@ -9,7 +9,7 @@ from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
 _VIEWS = ("keys", "values", "items", "iterkeys", "itervalues", "iteritems")
-_ORDERED = ("OrderedDict", "state_dict")
+_DICTIONARY_DISPLAYS = ("dictionary", "dictionary_comprehension")
 _KEEP_ORDER = word_set("enumerate filter iter list map tuple zip OrderedDict")
 _GIVE_SEQUENCES = {f"builtins.{name}" for name in (*_KEEP_ORDER, "sorted", "reversed", "range", "xrange")}
 _SEQUENCE_DISPLAYS = word_set("expression_list generator_expression list list_comprehension string tuple")
@@ -26,7 +26,7 @@ def differences(module: Module) -> Iterator[Difference]:
     for name in _VIEWS:
         for call, receiver in method_calls(module, name):
             makers = [module.field(value, "function") for value in names.values(module, receiver)]
-            is_ordered = makers and all(maker.endswith(_ORDERED) for maker in makers)
+            is_ordered = makers and all(_keeps_order(module, maker) for maker in makers)
             if not is_ordered and not _is_order_ignored(module, call):
                 yield Difference(call.start_byte, "Python 2 gave a dictionary's items in another order")
     for node in _iterated(module):
@@ -35,9 +35,21 @@ def differences(module: Module) -> Iterator[Difference]:
             yield Difference(node.start_byte, message)
 
 
+def _keeps_order(module: Module, maker: str) -> bool:
+    """torch's `state_dict()` gives an OrderedDict. One that is written here may not."""
+    if maker.endswith("state_dict"):
+        functions = module.nodes("function_definition")
+        return all(module.field(each, "name") != maker.rpartition(".")[2] for each in functions)
+    return maker.endswith("OrderedDict")
+
+
 def _iterated(module: Module) -> Iterator[Node]:
     loops = module.nodes("for_statement", "for_in_clause")
     yield from filter(None, (loop.child_by_field_name("right") for loop in loops))
+    for splat in module.nodes("list_splat"):
+        values = names.values(module, splat.children[-1])
+        if any(v.type in _DICTIONARY_DISPLAYS or module.field(v, "function") == "dict" for v in values):
+            yield splat.children[-1]
     for step in module.nodes("augmented_assignment"):
         if any(value.type == "list" for value in names.values(module, step.children[0])):
             yield step.children[-1]
@@ -93,7 +105,7 @@ def _makes_sequence(module: Module, node: Node) -> bool:
             return module.field(node, "operator") in ("+", "*")
         case "call":
             callee, method = names.callee(module, node), module.field(node.children[0], "attribute")
-            if callee in _GIVE_SEQUENCES or module.field(node, "function").endswith(_ORDERED):
+            if callee in _GIVE_SEQUENCES or _keeps_order(module, module.field(node, "function")):
                 return True
             if callee.partition(".")[0] in _SEQUENCE_LIBRARIES:
                 return not callee.endswith(".load")
