@@ -175,6 +175,17 @@ CHANGED = {
         "a.h": TORCH + "float «lerp|own_lerp»(float a, float b, float t);\n",
         "b.pyx": f'cdef extern from "theirs.hpp":\n    {LERP}\n',
     },
+    "lerp of torch's in the script that builds it": {
+        "a.cpp": TORCH + "float «lerp|own_lerp»(float a, float b, float t);\n",
+        "b.py": "import ctypes\nload('a', ['a.cpp'])\ny = x.lerp(x, 1)\n",
+        "c.mm": "float x = lerp(0, 1, 1);\n",
+    },
+    "a comment ahead of an exception specification": "void f()«  // in bytes\n  throw(int)| /* in bytes */»;",
+    "an absent bias": "bool f(at::Tensor bias) { return bias.«is_variable|defined»(); }",
+    "a dense backend": "void f(at::Tensor x) { at::zeros({1}, x.«type().toBackend(at::kCPU)|"
+    "options().device(at::kCPU).layout(at::kStrided)»); }",
+    "an address of unknown type": 'void f() { «THError("at %p", g())|'
+    'TORCH_CHECK(false, "at ", (const void*)(g()))»; }',
     "an array that a macro is given": "#include <numpy/arrayobject.h>\n"
     "#define RANK(a) PyArray_NDIM(«a|(PyArrayObject*)(a)»)\nint f(PyObject* o) { return RANK(o); }",
     "a comparison in another shape": "void f(at::Tensor x) { auto m = (x > 0).view(-1);\n"
@@ -370,6 +381,20 @@ NOT_WHOLE = {
     "lerp that Cython takes": {
         "a.h": TORCH + LERP + ";\n",
         "b.pyx": f'cdef extern from "a.h":\n    {LERP}\n',
+    },
+    **{
+        f"lerp that {reader} takes": {"a.h": TORCH + f'extern "C" {LERP};\n', **files}
+        for reader, files in {
+            "Objective-C++": {"b.mm": '#include "a.h"\nfloat x = lerp(0, 1, 1);\n'},
+            "a template": {"b.cu.in": '#include "a.h"\n@TYPE@ x = lerp(0, 1, 1);\n'},
+            "ctypes": {"b.py": "import ctypes\nctypes.CDLL('a.so').lerp(0, 1, 1)\n"},
+            "load_inline": {"b.py": "load_inline('a', open('a.h').read(), functions=['lerp'])\n"},
+            "a forced include": {"b.cpp": "float x = lerp(0, 1, 1);\n", "Makefile": "F = -include a.h\n"},
+        }.items()
+    },
+    "lerp that CuPy joins with a kernel": {
+        "a.cuh": f"__device__ {LERP};\n",
+        "b.py": "import cupy\ncupy.RawKernel(open('a.cuh').read() + KERNEL, 'k')\n",
     },
     "lerp that a Python string takes": {
         "a.h": TORCH + LERP + ";\n",

@@ -26,7 +26,10 @@ _FAMILIAR = (
     "sys/",
 )
 _OF_TORCH = re.compile(r"(?i:torch)|ATen|c10")
-_TEXT_COMPILERS = ("load_inline", "_compile_kernel", "RawKernel", "RawModule", "compile_with_cache")
+_TEXT_COMPILERS = (
+    *("load_inline", "_compile_kernel"),
+    *("RawKernel", "RawModule", "compile_with_cache", "SourceModule"),
+)
 
 
 class Reach(NamedTuple):

@@ -193,7 +193,10 @@ def _printable(source: Source, value: Node, conversion: str) -> str:
     kind = types.type_of(source, value)
     is_character = kind is not None and kind.name in _CHARACTERS
     if conversion == "c":
-        return value.text if is_character else f"static_cast<char>({value.text})"
+        is_text = is_character or (kind is not None and kind.name.endswith("string"))
+        return value.text if is_text else f"static_cast<char>({value.text})"
+    if conversion == "p" and not kind:
+        return f"(const void*)({value.text})"  # a stream would read a `char*` as text
     if is_character and conversion != "s":
         return f"static_cast<{'const void*' if conversion == 'p' else 'int'}>({value.text})"
     classes = source.classes(kind.name.rpartition("::")[2]) if kind and not kind.pointers else ()

@@ -1,5 +1,6 @@
 """A name of the project's that C++20 took. It changes in every file that shares it, or in none."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +15,9 @@ _KEYWORDS = ("concept", "requires", "consteval", "constinit")
 # After `using namespace std`, a global type or variable of one of these names is ambiguous.
 _NEW_IN_STD = ("byte", "span", "barrier", "latch", "identity", "sample")
 _AFTER_A_VARIABLE = ("=", ",", ";", ")", "[", ":")
+# These may include a header, and are not migrated: Cython, Objective-C++, HIP, SWIG and templates.
+_UNREAD = (".pyx", ".pxd", ".pxi", ".mm", ".hip", ".i", ".in", ".jinja", ".j2")
+_FORCED = re.compile(r"-include\b\W*.*")
 
 
 @on_project("c++")
@@ -94,7 +98,7 @@ def _rename(owner: Source, name: str, offset: int, users: list[Source]) -> Site:
     if any(new_name in user.words or user.code.is_mentioned_unread(name) for user in users):
         return site
     is_sure = name in _KEYWORDS or not any(_has_namesake(user, name) for user in users)
-    if _is_shared_with_python(owner.project, name, users):
+    if _has_reader_that_stays(owner.project, name, users):
         is_sure = False
     edits = []
     for user in users:
@@ -107,11 +111,27 @@ def _rename(owner: Source, name: str, offset: int, users: list[Source]) -> Site:
     return site._replace(edits=edits, safe=is_sure)
 
 
-def _is_shared_with_python(project: Project, name: str, users: list[Source]) -> bool:
-    """Whether Cython, or C++ in a Python string, takes the name from one of the files. Neither is renamed."""
-    cython = (Path(file) for file in project.finder.whole.others if file.endswith((".pyx", ".pxd", ".pxi")))
-    readers = (*project.sources(cython), *project.containing("#include"))
-    return any(each.has_word(name) and user.path.name in each.text for each in readers for user in users)
+def _has_reader_that_stays(project: Project, name: str, users: list[Source]) -> bool:
+    """Whether code that is not renamed takes the name from one of the files, or from their library."""
+    if any(map(reach.text_compiler, users)):
+        return True  # Python joins it with other text, and asks for its symbols by name
+    unread = project.sources(Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
+    readers = [*unread, *project.containing("#include"), *project.containing("load_inline")]
+    readers = [each for each in readers if each.has_word(name) and each not in users]
+    if any(user.path.name in each.text for each in readers for user in users):
+        return True
+    loaders = (*project.containing("ctypes"), *project.containing("cffi"))
+    is_exported = any(user.is_c or 'extern "C"' in user.text for user in users)
+    if is_exported and any(each.has_word(name) for each in loaders):
+        return True
+    return not set(project.mentioning(name)) <= set(users) and _is_forced_in(project, users)
+
+
+def _is_forced_in(project: Project, headers: list[Source]) -> bool:
+    """By the compiler's `-include`, so that a file may use it without naming it."""
+    builds = (*project.sources(project.files("build")), *project.containing("-include"))
+    options = (option for build in builds for option in _FORCED.findall(build.text))
+    return any(header.path.name in option for option in options for header in headers)
 
 
 def _has_namesake(source: Source, name: str) -> bool:

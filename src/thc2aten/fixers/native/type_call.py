@@ -159,7 +159,8 @@ def _member_edits(source: Source, call: Call, member: Call) -> list[Edit] | None
 def _conversion(member: Call) -> str | None:
     if member.name == "toBackend" and member.arguments:
         backend = nodes.name_of(member.arguments[0]).text.removeprefix("k")
-        return _CONVERSIONS[backend.lower()] if backend in ("CPU", "CUDA") else None
+        # Unlike `cpu()` and `cuda()`, this made a sparse type dense.
+        return f"{_CONVERSIONS[backend.lower()]}.layout(at::kStrided)" if backend in ("CPU", "CUDA") else None
     form = _CONVERSIONS.get(member.name)
     return form and form.format(*(argument.text for argument in member.arguments), "")
 

@@ -9,7 +9,10 @@ from thc2aten.syntax.cpp.preprocess import comments
 from thc2aten.syntax.cpp.tree import Code, Node
 from thc2aten.syntax.layout import indentation, newline, remove_lines
 
-_IN_A_CALL = ("argument_list", "field_expression", "initializer_list")
+_HOLD_COMMENTS = (
+    *("argument_list", "field_expression", "initializer_list"),
+    *("binary_expression", "function_declarator"),
+)
 
 
 def replace(node: Node, text: str) -> Edit:
@@ -25,7 +28,7 @@ def wrap(node: Node, opening: str, closing: str) -> list[Edit]:
 
 
 def keeping_comments(code: Code, edits: Sequence[Edit]) -> list[Edit]:
-    """The edits, each followed by the comments that it would have taken out of the middle of a call."""
+    """The edits, each followed by the comments that it would have taken out of the middle of a statement."""
     written = "".join(edit.text for edit in edits)
     kept = []
     for edit in edits:
@@ -42,7 +45,7 @@ def _lost(code: Code, edit: Edit, written: str) -> Iterator[str]:
     for found in comments(code.text, Span(edit.start, edit.end)):
         comment = found[0].rstrip()
         labels_what_goes = comment.endswith("=*/") and code.after(found.end()).start < edit.end
-        if comment not in written and not labels_what_goes and code.at(found.start()).kind in _IN_A_CALL:
+        if comment not in written and not labels_what_goes and code.at(found.start()).kind in _HOLD_COMMENTS:
             yield comment if comment[1] == "*" else f"/* {comment[2:].strip().replace('*/', '* /')} */"
 
 
