@@ -35,6 +35,11 @@ def both(name, template, before, after):
 MENDED = {
     "live entries stay": both("Makefile", f"F = @{sm(80)} \\\n  {ptx(90)}", f"{sm(61)} \\\n  ", ""),
     "the survivor gains PTX": ("Makefile", f"F = {sm(61)} {sm(80)} # GPUs", f"F = {ptx(80)} # GPUs"),
+    "a newer entry of another variable gains PTX too": (
+        "Makefile",
+        f"OLD = {sm(61)}\nNEW = {sm(80)}\nF = $(OLD) $(NEW)",
+        f"OLD = {ptx(75)}\nNEW = {ptx(80)}\nF = $(OLD) $(NEW)",
+    ),
     "the other branch stays": both(
         "Makefile", f"ifeq ($(GPU),v100)\nF = @\nelse\nF = {sm(80)}\nendif", sm(70), ptx(75)
     ),

@@ -57,6 +57,7 @@ WORKING = {
     "cubin of another goal": make(f"F = {SM_86}\nsass:\n\tnvcc $(F) -cubin k.cu"),
     "cubin of a script": script(f'flags = []\nos.system("nvcc -cubin {SM_86} k.cu")'),
     "nullglob": shell(f"shopt -s nullglob\nnvcc {SM_86} -c k.cu"),
+    "zsh for recipes": make(f"SHELL := /bin/zsh\nF = {SM_86}"),
     "filtered flag": make(f"F = {SM_86}\nG = $(filter-out %sm_86,$(F))"),
     "removed from a copy": script(f'every = ["{SM_86}"]\nflags = list(every)\nflags.remove("{SM_86}")'),
     "parsed list": script(f'{LIST} = "8.6"\nflags = []\nlowest = float({LIST})'),

@@ -170,3 +170,48 @@ def test_another_package_keeps_an_exported_standard(step, keeps, tmp_path):
 def test_an_added_standard_keeps_typeof(code, dialect, tmp_path):
     write(tmp_path, {"gnu.cpp": SOURCES["op.cpp"] + code})
     assert f"g++ -std={dialect}$" in migrated(tmp_path, "make.sh", "g++ -Iinc -c gnu.cpp\n")
+
+
+@pytest.mark.parametrize(("macro", "dialect"), [("linux", "gnu++"), ("__linux__", "c++")])
+def test_an_added_standard_keeps_the_macros_of_every_source(macro, dialect, tmp_path):
+    write(tmp_path, {"os.cpp": f"#ifdef {macro}\n#endif\n"})
+    rules = "op.so: op.o os.o\n\tg++ -shared $^ -o $@\n%.o: %.cpp\n\tg++ -Iinc -c $< -o $@\n"
+    assert f"g++ -std={dialect}$" in migrated(tmp_path, "Makefile", rules)
+
+
+@pytest.mark.parametrize(("code", "keeps"), [("void f() throw(int);", True), ("void f() throw();", False)])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("make.sh", "F=-std=c++14\ng++ $F -c old.cpp -o old.o\ng++ $F -shared op.cpp old.o -o op.so\n"),
+        (
+            "CMakeLists.txt",
+            f"set(CMAKE_CXX_STANDARD 14)\n{FIND}{TARGET}"
+            "add_library(old STATIC old.cpp)\ntarget_link_libraries(op old)\n",
+        ),
+    ],
+)
+def test_linked_code_that_needs_its_old_standard_keeps_it(name, text, code, keeps, tmp_path):
+    write(tmp_path, {"old.cpp": code})
+    after = migrated(tmp_path, name, text)
+    assert ("14" in after) == keeps
+    assert "${TORCH_CXX_STANDARD}" in after
+    assert plan(tmp_path).findings == []
+
+
+@pytest.mark.parametrize(("rest", "left"), [("", '""'), (" -O2", '"-O2"')])
+def test_an_emptied_variable_still_hides_the_cache(rest, left, tmp_path):
+    after = migrated(tmp_path, "CMakeLists.txt", f'set(CMAKE_CXX_FLAGS "-std=c++14{rest}")\n{FIND}{TARGET}')
+    assert after.startswith(f"set(CMAKE_CXX_FLAGS {left})\n")
+
+
+@pytest.mark.parametrize(("inside", "outside", "is_fixed"), [("", " g++", False), (" g++", "", True)])
+def test_no_standard_between_an_option_and_its_value(inside, outside, is_fixed, tmp_path):
+    rules = f"NVCC = nvcc -ccbin{inside}\nk.o: k.cu\n\t$(NVCC){outside} -Iinc -c k.cu\n"
+    assert ("-std=" in migrated(tmp_path, "Makefile", rules)) == is_fixed
+
+
+@pytest.mark.parametrize(("separator", "line"), [("; ", 0), ("\n", 3)])
+def test_the_question_stays_out_of_a_block_that_ends_on_the_line(separator, line, tmp_path):
+    script = f"if [ ! -d out ]; then\n  mkdir out\nfi{separator}g++ -std=c++14 -c op.cpp\n"
+    assert migrated(tmp_path, "make.sh", script).splitlines()[line].startswith("TORCH_CXX_STANDARD=")

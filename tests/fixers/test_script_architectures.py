@@ -46,6 +46,14 @@ MENDED = {
         f"nvcc = [{sm(70)}, {sm(75)}]\nif more:\n    nvcc += [{sm(80)}]",
         f"nvcc = [{ptx(75)}]\nif more:\n    nvcc += [{ptx(80)}]",
     ),
+    "a newer entry of another variable gains PTX too": (
+        f"old = [{sm(61)}]\nnew = [{sm(80)}]\nnvcc = old + new",
+        f"old = [{ptx(75)}]\nnew = [{ptx(80)}]\nnvcc = old + new",
+    ),
+    "a newer entry that is added to the environment gains PTX too": (
+        f'{VARIABLE} = "6.0;7.5"\nif more:\n    {VARIABLE} += ";8.0;8.6"',
+        f'{VARIABLE} = "7.5+PTX"\nif more:\n    {VARIABLE} += ";8.0;8.6+PTX"',
+    ),
     "the other branch stays": both(
         f"if small:\n    nvcc = [@]\nelse:\n    nvcc = [{sm(80)}]", sm(70), ptx(75)
     ),

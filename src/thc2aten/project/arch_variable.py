@@ -24,6 +24,14 @@ def given_values(script: Source) -> Iterator[Value]:
             yield Value(script, value)
 
 
+def added_values(script: Source) -> Iterator[Value]:
+    """Those of `environ[NAME] += value`."""
+    for node in script.module.nodes("augmented_assignment") if NAME in script.text else ():
+        left = Value(script, node).child("left")
+        if left.node.type == "subscript" and NAME in left.text and _is_environment(left.child("value")):
+            yield Value(script, node).child("right")
+
+
 def has_default(script: Source) -> bool:
     """Whether a script names its architectures in every run that finds the variable unset and no GPU."""
     module = script.module

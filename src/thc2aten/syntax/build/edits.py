@@ -34,8 +34,14 @@ def insert_above(statement: Statement, *lines: str) -> Edit:
     text, whole = statement.file.text, statement.rule or statement
     start = layout.line_start(text, whole.blocks[0].start if whole.blocks else whole.start)
     code = _COMMENT_LINE.sub(blank, text)
-    while (above := code[:start].rstrip()).endswith(("\\", "&&", "|")):
-        start = layout.line_start(text, len(above) - 1)
+    blocks = {other.blocks[0] for other in statement.file.statements if other.blocks}
+    while True:
+        if (above := code[:start].rstrip()).endswith(("\\", "&&", "|")):
+            start = layout.line_start(text, len(above) - 1)
+        elif around := [block.start for block in blocks if block.start < start < block.end]:  # `fi; make`
+            start = layout.line_start(text, min(around))
+        else:
+            break
     end = layout.newline(text, start)
     return Edit(start, start, "".join(line + end for line in lines), statement.file.path)
 

@@ -21,6 +21,7 @@ _CONTINUES_INTO_NOTHING = re.compile(r"[ \t]*\\\r?\n(?=[ \t]*\r?\n)")
 _COMMENTS_ABOVE = re.compile(r"\n[ \t]*\r?\n((?:[ \t]*#(?! ?[#=-]{3}).*\n)+)\Z")  # but no banner
 _COMMENTS_BELOW = re.compile(r"(?:[ \t]*#.*\n)*(?=[ \t]*\r?\n|\Z)")
 _BLANK_LINE = re.compile(r"\n[ \t]*\r?\n")
+_SETS = re.compile(r"(?i)set\s*\(\s*\w+\s+")
 _PAIRS = re.compile(r"(?i)set_\w+_properties\b")
 
 Span = tuple[int, int]
@@ -67,6 +68,9 @@ def _of_words(statement: Statement, start: int, end: int) -> Edit:
         is_in_quotes = text.count('"', statement.start, start) % 2
         if not is_in_quotes and text[start - 1].isspace() and text[end] != ";":
             return Edit(start, end, '""')  # a property has to keep a value
+    if statement.file.language == "cmake" and _SETS.fullmatch(text, statement.start, start):
+        if text[end : statement.end].strip() == ")":
+            return Edit(start, end, '""')  # with no value it would be unset, and the cache's would show
     if _is_alone(text, start, end):
         return layout.remove_lines(text, start, end)
     words = [*statement.words, *statement.prerequisites]

@@ -5,7 +5,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from thc2aten.fixers.build.files.common import compilers
-from thc2aten.project.jobs import Job, compiled, is_compiler, jobs, linked_names, outputs
+from thc2aten.project.jobs import Job, compiled, is_compiler, jobs, linked_names, outputs, uses_torch
+from thc2aten.project.text import Text
 from thc2aten.syntax.build import cmake
 from thc2aten.syntax.build.model import Command, as_pattern
 
@@ -17,6 +18,23 @@ def apart_from_torch(job: Job, also_dependents: bool) -> list[Command]:
     """
     key = ("apart", job.path, also_dependents)
     return job.project.remember(key, lambda: _apart(job, also_dependents))
+
+
+def bound_to_an_old_standard(job: Job) -> list[Command]:
+    """Those without torch's headers whose code C++17 refuses, even if torch's product links them."""
+
+    def is_bound(command: Command) -> bool:
+        sources = job.project.sources(compiled(job.project, command))
+        return any(source.sees(_lists_exceptions, _lists_exceptions) for source in sources)
+
+    plain = (command for command in compilers(job) if not uses_torch(job.project, command))
+    return list(filter(is_bound, plain))
+
+
+def _lists_exceptions(text: Text) -> bool:
+    """As in `void f() throw(int)`."""
+    nodes = map(text.code.at, text.code.find("throw")) if text.has_word("throw") else ()
+    return any(node and node.kind == "throw_specifier" and node.children for node in nodes)
 
 
 def _apart(job: Job, also_dependents: bool) -> list[Command]:

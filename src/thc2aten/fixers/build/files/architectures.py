@@ -26,7 +26,7 @@ _CMAKE_DEFINITION = re.compile(
     r"""(?P<list>"[^"]*"|'[^']*'|[\w.+;-]+(?![\w.+;-]|\\;))"""
 )
 # After these, a word in brackets that matches no file vanishes or stops the script.
-_STRICT_GLOBS = re.compile(r"shopt +-s .*(?:null|fail)glob|\A#!.*[zc]sh")
+_STRICT_GLOBS = re.compile(r"shopt +-s .*(?:null|fail)glob|(?m:\A#!|^SHELL\b).*[zc]sh\b")
 
 
 def sites(job: Job, cuda: Toolkit) -> Iterator[Site]:
@@ -75,7 +75,7 @@ def _doubt(project: Project, file: BuildFile, changes: Mapping[Word, str]) -> st
         if text.count(",") > word.written.count(",") and _is_in_a_choice(word):
             return "Make would take one more comma for the end of an argument"
     if any(text.count("[") > word.written.count("[") for word, text in changes.items()):
-        if any(other.language == "shell" and _STRICT_GLOBS.search(other.text) for other in files):
+        if any(_STRICT_GLOBS.search(other.text) for other in files):
             return "this shell takes brackets outside quotes for a pattern"
     return ""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.files import other_uses
-from thc2aten.fixers.build.files.apart import apart_from_torch
+from thc2aten.fixers.build.files.apart import apart_from_torch, bound_to_an_old_standard
 from thc2aten.fixers.build.files.asking_torch import (
     ABI,
     STANDARD,
@@ -26,6 +26,8 @@ from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word
 
 _PIN = re.compile(r"(?:-Xcompiler=)?-(-cuda)?-?std=(?:c|gnu)\+\+(.*)")
 _TAKE_A_VALUE = (*flags.PASS_ON, "-std", "--std", "-D")
+_HOST_COMPILER = ("-ccbin", "--compiler-bindir")
+_GNU_WORDS = ("typeof", "linux", "unix")
 _BELOW_17 = "98|03|0x|1[14y]"
 _BELOW_20 = f"{_BELOW_17}|1[7z]"
 _AHEAD_OF_PROPERTIES = re.compile(r"CMAKE_(?:CXX|CUDA)_(?:STANDARD|FLAGS\w*)")
@@ -153,7 +155,7 @@ def _numbers(pins: Sequence[Word]) -> list[Word]:
 
 
 def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
-    apart = apart_from_torch(job, also_dependents=True)
+    apart = [*apart_from_torch(job, also_dependents=True), *bound_to_an_old_standard(job)]
     package = _torch_package(job, command)
     has_other_uses = _have_other_uses(job, _numbers(pins), is_removed=package is not None)
     is_shared = has_other_uses or not _places(apart).isdisjoint(number.place for number in _numbers(pins))
@@ -280,6 +282,8 @@ def _first_with_torch(job: Job, file: BuildFile) -> Statement:
 def _after_the_compiler(command: Command) -> int | None:
     """Where its statement can take a first option. None if the compiler's word cannot be told."""
     statement, head = command.statement, command.head
+    if head.statement.variable and head.statement.words[-1].text in (*_HOST_COMPILER, *_TAKE_A_VALUE):
+        return None  # the option's value comes next
     for word in statement.words:
         if head.statement is statement:
             is_compiler = word.start <= head.start < word.end
@@ -295,11 +299,18 @@ def _one_more_flag(job: Job, command: Command, pins: list[Word]) -> list[Edit]:
     """The last standard counts. So it follows an old one, and otherwise yields to any that a run gives."""
     statement, file = command.statement, command.statement.file
     at = statement.end if pins else _after_the_compiler(command) or statement.end
-    # GCC's default dialect has `typeof`, and its strict one does not. nvcc knows only the strict one's name.
-    sources = job.project.sources(compiled(job.project, command))
-    is_gnu = "nvcc" not in command.program and any(source.has_word("typeof") for source in sources)
-    flag = Edit(at, at, f" -std={'gnu' if is_gnu else 'c'}++{value(STANDARD.variable, file)}", file.path)
+    dialect = "gnu" if _needs_gnu(job, command, pins) else "c"
+    flag = Edit(at, at, f" -std={dialect}++{value(STANDARD.variable, file)}", file.path)
     return [*defined_for(STANDARD, _first_with_torch(job, file)), flag]
+
+
+def _needs_gnu(job: Job, command: Command, pins: list[Word]) -> bool:
+    """GCC's default dialect has words that its strict one lacks. nvcc knows only the strict one's name."""
+    if "nvcc" in command.program or (pins and not any("gnu++" in pin.text for pin in pins)):
+        return False
+    alike = (other for other in compilers(job) if other.statement is command.statement)
+    sources = job.project.sources(path for other in alike for path in compiled(job.project, other))
+    return any(source.has_word(word) for source in sources for word in _GNU_WORDS)
 
 
 def _first_cmake_pin(job: Job, statement: Statement) -> list[Edit]:

@@ -45,6 +45,10 @@ class Entry(Generic[Word]):
     reach: Reach
     is_added: bool = False  # to what its variable held before
 
+    def may_join(self, other: Listing) -> bool:
+        """Not if it is what another branch gives in that list's place."""
+        return self.is_added or self.listing.blocks == other.blocks or self.listing.is_nested_with(other)
+
 
 @dataclass(frozen=True)
 class Mend(Generic[Word]):
@@ -69,6 +73,7 @@ class Mender(Generic[Word]):
         """Takes the entries that each compilation may be given, since several may share a list."""
         lists: dict[Listing, dict[Entry[Word], None]] = {}
         closed: dict[Word, Mend[Word]] = {}
+        passed_with: dict[Listing, dict[Listing, None]] = {}
         commands = list(commands)
         self._for_cubins.update(e.flag for command in commands for e in command if e.target.is_cubin)
         for command in commands:
@@ -76,6 +81,9 @@ class Mender(Generic[Word]):
             for entry in entries:
                 if entry.target.numbers:
                     lists.setdefault(entry.listing, {})[entry] = None
+            together = dict.fromkeys(entry.listing for entry in entries if entry.target.numbers)
+            for listing in together:
+                passed_with.setdefault(listing, {}).update(together)
             if mend := self._without_ptx(entries):
                 closed.setdefault(mend.place, mend)
         blocks = Counter(listing.blocks for listing in lists)
@@ -91,9 +99,11 @@ class Mender(Generic[Word]):
             has_outer = any(len(entry.listing.blocks) < len(listing.blocks) for entry in companions)
             is_alone = blocks[listing.blocks] == 1  # two fixes must not empty one block between them
             may_empty = has_outer and is_alone and all(entry.is_added for entry in found)
+            live = (other for other in passed_with[listing] if not any(map(self._is_dead, lists[other])))
+            beside = [entry for other in live for entry in lists[other] if entry.may_join(listing)]
             for entry in (*found, *companions):
                 closed.pop(entry.flag, None)
-            yield self._dead_list(list(found), companions, may_empty)
+            yield self._dead_list(list(found), companions, beside, may_empty)
         yield from closed.values()
 
     def _is_dead(self, entry: Entry[Word]) -> bool:
@@ -130,8 +140,13 @@ class Mender(Generic[Word]):
         return [entry.word for entry in dead if entry.target.has_ptx][:1]
 
     def _dead_list(
-        self, entries: list[Entry[Word]], companions: list[Entry[Word]], may_empty: bool
+        self,
+        entries: list[Entry[Word]],
+        companions: list[Entry[Word]],
+        beside: list[Entry[Word]],
+        may_empty: bool,
     ) -> Mend[Word]:
+        """`beside` holds the live lists that a compilation may be given with this one."""
         dead = [entry for entry in entries if self._is_dead(entry)]
         live = {e.word for e in entries if len(e.target.refused(self.cuda)) < len(e.target.numbers)}
         staying = live | {entry.word for entry in entries if not entry.removal}
@@ -153,7 +168,7 @@ class Mender(Generic[Word]):
         left = [entry for entry in entries if entry.word in staying]
         is_open = self._add_ptx(left, changes)
         # New GPUs take the newest PTX, and code may be compiled out of an older one.
-        newer = [entry for entry in companions if not self._is_dead(entry)]
+        newer = [entry for entry in dict.fromkeys((*companions, *beside)) if not self._is_dead(entry)]
         gained_ptx = self._lacks_ptx(left) or all(map(self._is_dead, left))
         if gained_ptx and self._newest(newer) > self._newest(left):
             self._add_ptx(newer, changes)

@@ -47,7 +47,8 @@ def _lists(script: Source, cuda: Toolkit) -> Iterator[list[Entry[Word]]]:
     for compilation in filter(_compiles, compilations(script)):
         yield list(script_lists.nvcc_entries(compilation.words, cuda))
     for given in arch_variable.given_values(script):
-        entries = list(script_lists.value_entries(given, targets.torch_target, cuda))
+        values = (given, *arch_variable.added_values(script))
+        entries = [e for each in values for e in script_lists.value_entries(each, targets.torch_target, cuda)]
         if not builds(script) and script.path.name != "setup.py":  # it may only ask torch about the list
             entries = [replace(entry, reach=min(entry.reach, Reach.UNSURE)) for entry in entries]
         yield entries
