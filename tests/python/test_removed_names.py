@@ -215,9 +215,59 @@ def test_encodestring_stays_where_python_2_may_have_taken_it_for_text(use, is_re
     assert ("encodebytes" in text, not left) == (is_renamed, is_renamed)
 
 
+@pytest.mark.parametrize(
+    ("use", "is_renamed"),
+    [
+        ("name = base64.decodestring(x)\npath = '%s.png' % name", False),
+        ("data = base64.decodestring(x)\nimage = io.BytesIO(data)", True),
+        ("np.frombuffer(base64.decodestring(x), np.float32)", True),
+    ],
+)
+def test_decodestring_stays_where_python_2_may_have_taken_it_for_text(use, is_renamed, tmp_path):
+    text, left = migrated(tmp_path, f"import base64\n{use}\n")
+    assert ("b64decode" in text, not left) == (is_renamed, is_renamed)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_renamed"),
+    [
+        ("import __builtin__\nhalf = __builtin__.abs(n) / 2\n", False),
+        ("from urllib2 import URLError\nhalf = n / 2\n", False),
+        ("from urllib2 import URLError\n", True),
+        ("from urllib2 import urlopen\nis_cat = urlopen(url).read() == 'cat'\n", False),
+        ("import httplib\nreply = httplib.HTTPConnection(host).getresponse().read()\n", False),
+    ],
+)
+def test_a_module_of_python_2_stays_while_the_file_may_give_other_results(text, is_renamed, tmp_path):
+    assert (migrated(tmp_path, text)[0] != text) == is_renamed
+
+
+@pytest.mark.parametrize(
+    ("size", "pin", "is_renamed"),
+    [
+        ("(640, 480)", "torch==0.2.0", False),
+        ("size=SIZE", "", False),
+        ("(640, 480)", "torch==1.0.1", True),
+        ("[n, n]", "", True),
+        ("256", "", True),
+    ],
+)
+def test_scale_stays_where_its_pair_may_be_width_and_height(size, pin, is_renamed, tmp_path):
+    code = f"from torchvision import transforms\nSIZE = 288, 144\ntransforms.Scale({size})\n"
+    text, left = migrated(tmp_path, {"op.py": code, "requirements.txt": pin})
+    assert ("Resize" in text, not left) == (is_renamed, is_renamed)
+
+
+@pytest.mark.parametrize(("owner", "is_renamed"), [("np", False), ("options", True)])
+def test_a_name_that_setattr_supplies_stays(owner, is_renamed, tmp_path):
+    shim = NUMPY + f"for name, kind in [('float', np.float32)]:\n    setattr({owner}, name, kind)\n"
+    text, _ = migrated(tmp_path, {"op.py": NUMPY + "np.zeros(2, np.float)\n", "compat.py": shim})
+    assert ("np.float" not in text) == is_renamed
+
+
 @pytest.mark.parametrize("encoded", ["'YW\\nI=\\n'", "b'YW\\nI=\\n'"])
 def test_decodestring_still_takes_text_and_bytes(encoded, tmp_path):
-    text, left = migrated(tmp_path, f"import base64\ndecoded = base64.decodestring({encoded})\n")
+    text, left = migrated(tmp_path, f"import base64\ndecoded = bytearray(base64.decodestring({encoded}))\n")
     variables = {}
     exec(text, variables)
     assert (variables["decoded"], left) == (b"ab", [])

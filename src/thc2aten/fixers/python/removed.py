@@ -52,7 +52,9 @@ def table() -> dict[str, Removed]:
     }
     for section, field in fields.items():
         for name, text in written[section].items():
-            rows[name] = rows.get(name, Removed(name))._replace(**{field: text})
+            owner = rows.get(name.rpartition(".")[0])  # a member went with its module
+            row = rows.get(name, Removed(name, owner.last_in if owner else ""))
+            rows[name] = row._replace(**{field: text})
     return rows
 
 
@@ -145,7 +147,17 @@ def _supplier(project: Project, dotted: str) -> Source | None:
                     value = names.assigned(module, assignment, module[target])
                     if not successor or names.resolve(module, value) != successor:
                         return source
-    return None
+    return next((source for source in project.containing("setattr") if _may_set(source, dotted)), None)
+
+
+def _may_set(source: Source, dotted: str) -> bool:
+    """Whether a file quotes the name and calls `setattr` on its owner, as a loop over old names does."""
+    owner, _, word = dotted.rpartition(".")
+    if not owner or not any(f"{quote}{word}{quote}" in source.text for quote in "\"'"):
+        return False
+    module = source.module
+    targets = (first for call in names.calls(module, "setattr") for first in module.arguments(call)[0][:1])
+    return any(names.resolve(module, target) == owner for target in targets)
 
 
 def _unpacked(target: Node) -> list[Node]:

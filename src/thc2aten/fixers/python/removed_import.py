@@ -13,6 +13,7 @@ from thc2aten.fixers.python.python2.conversion import whole
 from thc2aten.fixers.python.removed import Removed
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Project, Source
+from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, names, snippets, validity
 from thc2aten.syntax.python.tree import Module, items
 
@@ -20,6 +21,9 @@ from thc2aten.syntax.python.tree import Module, items
 Found = tuple[Site, bool]
 # Its package deletes the attribute, so only `from ... import` gets at what is in it.
 _HIDDEN_MODULE = "torch.optim.optimizer:"
+# They gave Python 2 a text, and "%s" of bytes does not fail.
+_GAVE_TEXT = ("base64.decodestring", "base64.encodestring")
+_TAKE_BYTES = ("BytesIO", "bytearray", "frombuffer", "fromstring", "loads", "unpack")
 _SETTINGS = (".ini", ".cfg", ".conf", ".config")
 _VALUE_READ_OTHERWISE = re.compile(r"^\w[^=:\n]*[=:].*(?:[ \t];|%(?!\())", re.MULTILINE)
 
@@ -60,12 +64,14 @@ def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
         return all(_is_beside_str(module, use) for use in uses)
     if row.name == "ConfigParser":
         return not _has_values_read_otherwise(source.project)
-    if row.name == "base64.encodestring":  # it gave Python 2 a text, and "%s" of bytes does not fail
-        return validity.needs_python_3(module) or all(_is_decoded(module, use) for use in uses)
+    if row.name in _GAVE_TEXT:
+        return validity.needs_python_3(module) or all(_is_taken_as_bytes(module, use) for use in uses)
     if row.name == "pkg_resources.DistributionNotFound":
         return not uses or package_errors.come_from_importlib(module)
     if row.name == "torchvision.transforms.RandomSizedCrop":
         return not any(_may_pass_interpolation(module, use) for use in uses)
+    if row.name == "torchvision.transforms.Scale" and any(_has_unequal_sides(module, use) for use in uses):
+        return is_older(source, (0, 4)) is False
     if row.keywords is None:
         return True
     for use in uses:
@@ -93,10 +99,25 @@ def _has_values_read_otherwise(project: Project) -> bool:
     return any(_VALUE_READ_OTHERWISE.search(file.text) for file in project.sources(paths))
 
 
-def _is_decoded(module: Module, function: Node) -> bool:
+def _is_taken_as_bytes(module: Module, function: Node) -> bool:
+    def takes_bytes(outer: Node) -> bool:
+        if outer.type == "argument_list":
+            return module[outer.prev_sibling].rpartition(".")[2] in _TAKE_BYTES
+        return module.field(outer, "attribute") == "decode"
+
     call = edits.call_of(function)
-    method = edits.attribute_of(call) if call else None
-    return method is not None and module.field(method, "attribute") == "decode"
+    consumers = list(names.consumers(module, call)) if call else []
+    return bool(consumers) and all(map(takes_bytes, consumers))
+
+
+def _has_unequal_sides(module: Module, use: Node) -> bool:
+    """Before torchvision 0.2, which came with torch 0.3, a pair was (width, height)."""
+    call = edits.call_of(use)
+    positional, keywords = module.arguments(call) if call else ([], {})
+    size = next(iter(positional), keywords.get("size"))
+    values = names.values(module, size) if size else []
+    pairs = (items(value) for value in values if value.type in ("tuple", "list", "expression_list"))
+    return any(len({module[side] for side in pair}) > 1 for pair in pairs)
 
 
 def _may_pass_interpolation(module: Module, use: Node) -> bool:

@@ -62,6 +62,8 @@ _ALIKE_METHODS = word_set(
     splitlines startswith strip update upper values write"""
 )
 _MAKE_TEXT = ("builtins.format", "builtins.repr", "builtins.str")
+# These are gone, but their successors give bytes where they gave text.
+_RENAMED_TO_BYTES = ("SocketServer.", "cPickle.dumps", "httplib.", "urllib2.urlopen")
 _LOADERS = ("pickle.load", "cPickle.load", "torch.load")
 
 
@@ -91,6 +93,8 @@ def _is_alike(source: Source, dotted: str) -> bool:
     """What is gone fails aloud, and another rule answers for it."""
     library, _, rest = dotted.partition(".")
     member = rest.partition(".")[0]
+    if dotted.startswith(_RENAMED_TO_BYTES):
+        return False
     if library in _WHOLE_LIBRARIES or member in _MEMBERS.get(library, ()) or removed.lookup(dotted):
         return True
     if library == "builtins":
