@@ -145,3 +145,31 @@ def test_an_index_base_that_the_build_may_define_is_reported(tmp_path):
     source = "#include <ATen/ATen.h>\nint first(int *values) { return values[TH_INDEX_BASE]; }\n"
     result = plan(write(tmp_path, {"op.cpp": source}))
     assert [(f.rule, f.severity, f.fix) for f in result.findings] == [("th-macro", "error", None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_fixed"),
+    [
+        ("void relu(THCState* state, at::Tensor x) { relu(state, x); }", False),
+        ("void relu(THCState* state, at::Tensor x) { ::relu(state, x); }", True),
+        ("void relu(THCState* state, float* x) { relu(state, x); }", True),
+        ("void launch(THCState* state, at::Tensor x) { launch(state, x); }", True),
+        ("void free(THCState* state, void* p) { free(p); }", False),
+        ("void free(THCState* state, Pool& pool) { pool.free(); }", True),
+        ("void run(int n, THCState* state = nullptr) {}\nvoid go() { run(1); }", True),
+        ("void run_float(THCState* state) {}\n#define RUN(T) run_ ## T(state)", False),
+        ("void run_cuda(THCState* state) {}\n#define CALL(f) f##_cuda(state)", False),
+        ("void run_float(THCState* state) {}\n#define STOP(T) stop_##T()", True),
+    ],
+)
+def test_a_state_stays_if_a_rival_or_an_unseen_call_counts_on_it(text, is_fixed, tmp_path):
+    assert ("safe" in fixes(tmp_path, "thc-state-parameter", TORCH + text)) == is_fixed
+
+
+@pytest.mark.parametrize(("ahead", "fix"), [("if (v < 0) return 0;", "unsafe"), ("v *= 2;", "safe")])
+def test_a_lane_may_leave_a_function_from_an_inner_block(ahead, fix, tmp_path):
+    text = (
+        f"__device__ float swap(float v) {{ {{ {ahead} return __shfl_xor(v, 1); }} }}\n"
+        "__global__ void all(float* p) { *p = swap(*p); }"
+    )
+    assert fixes(tmp_path, "warp-sync", text) == [fix]

@@ -151,3 +151,34 @@ def test_an_empty_overload_keeps_its_comments(tmp_path):
     head = "__device__ at::Half atomicAdd(at::Half* p, at::Half v) {\n  // Never used.\n"
     migrate(write(tmp_path, {"k.cu": head + "}\n"}))
     assert (tmp_path / "k.cu").read_text().endswith(head + "  return thc2aten::atomic_add(p, v);\n}\n")
+
+
+CLOCK = "int clock() { cudaDeviceProp p; cudaGetDeviceProperties(&p, 0); return p.clockRate; }\n"
+WISH = "auto wish = CUDNN_CONVOLUTION_FWD_PREFER_FASTEST;\n"
+GPU_DOT = "float gpu(float* a) { return THCudaBlas_Sdot(state, 3, a, 1, a, 1); }\n"
+CPU_DOT = "float cpu(float* a) { return THFloatBlas_dot(3, a, 1, a, 1); }\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "ahead", "use", "helper", "is_guarded"),
+    [
+        ("a.cpp", "#include <vector>\n", CLOCK, "cuda", True),
+        ("a.cpp", "#include <cuda_runtime.h>\n", CLOCK, "cuda", False),
+        ("a.cu", "#include <vector>\n", CLOCK, "cuda", False),
+        ("a.cu", "#include <vector>\n", WISH, "cudnn", True),
+        ("a.cu", "#include <cudnn.h>\n", WISH, "cudnn", False),
+        ("a.cpp", "#include <ATen/ATen.h>\n" + CPU_DOT, GPU_DOT, "cublas", True),
+        ("a.cpp", "#include <ATen/ATen.h>\n" + CPU_DOT, GPU_DOT, "blas", False),
+    ],
+)
+def test_a_helper_stays_out_of_a_build_without_its_toolkit(name, ahead, use, helper, is_guarded, tmp_path):
+    migrate(write(tmp_path, {name: f"{ahead}#ifdef FAST\n{use}#endif\n"}))
+    text, include = (tmp_path / name).read_text(), f'#include "thc2aten_{helper}.h"\n'
+    assert include in text
+    assert ("#ifdef FAST" in text.partition(include)[0].rpartition("#endif")[2]) == is_guarded
+
+
+def test_a_helpers_guard_follows_the_header_that_may_define_its_macro(tmp_path):
+    source = f'#include <THC/THC.h>\n#include "config.h"\n#ifdef FAST\n{WISH}#endif\n'
+    migrate(write(tmp_path, {"a.cu": source, "config.h": "#if FLAG\n#define FAST\n#endif\n"}))
+    assert '"config.h"\n#ifdef FAST\n#include "thc2aten_cudnn.h"\n' in (tmp_path / "a.cu").read_text()

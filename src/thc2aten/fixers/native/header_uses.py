@@ -7,7 +7,7 @@ from thc2aten.engine import Settings
 from thc2aten.fixers.native import forwarders
 from thc2aten.fixers.native.half_atomic_add import half_atomic_add
 from thc2aten.project import Source, legacy, reach
-from thc2aten.syntax.cpp.words import Words
+from thc2aten.syntax.cpp.words import Words, words_of
 
 Uses = dict[str, list[int]]  # for each declaring header, where its names stand
 
@@ -125,5 +125,8 @@ def _in_left_files(source: Source) -> Iterator[tuple[str, int]]:
 
 def of_wanted(source: Source, header: str) -> list[int]:
     """Where a header that a fix asked for is needed; if that is unknown, from the start."""
-    offsets = list(source.code.find("thc2aten")) if header.startswith(legacy.HELPER_PREFIX) else []
-    return offsets or [source.code.after(0).start or len(source.text)]
+    code, offsets = source.code, []
+    if header.startswith(legacy.HELPER_PREFIX):  # each helper is needed for its own names alone
+        names = words_of(Words(legacy.helper_text(header, "\n")).mask)
+        offsets = [at for at in code.find("thc2aten") if code.after(at + len("thc2aten::")).text in names]
+    return offsets or [code.after(0).start or len(source.text)]

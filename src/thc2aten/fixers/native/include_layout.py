@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from thc2aten.core.model import Edit
-from thc2aten.project import Source, legacy
+from thc2aten.project import Source, legacy, reach
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import Code
 from thc2aten.syntax.cpp.preprocess import Include
 
-NEEDS_CUDA = re.compile(r"cu|thrust|.*/cuda/|thc2aten_(?:atomics|cublas|cudnn)")
+NEEDS_CUDA = re.compile(r"cu|thrust|.*/cuda/|thc2aten_(?:atomics|cu)")
+_TOOLKIT_HEADERS = {"thc2aten_cuda.h": "cuda_runtime_api.h", "thc2aten_cudnn.h": "cudnn.h"}
 _DEVICE_ONLY = re.compile(r"ATen/.*\.cuh")
 
 
@@ -32,6 +33,8 @@ def place(source: Source, additions: Sequence[Addition], removed: Sequence[Inclu
             anchor = None
         guard = _guard(source, addition.header, conditions, shared, anchor.conditions if anchor else ())
         quoted = addition.header.startswith(legacy.HELPER_PREFIX)
+        if guard and quoted and anchor in removed:  # a later include may define what the guard tests
+            anchor = _anchor(code, addition, shared, ())
         line = f'#include "{addition.header}"' if quoted else f"#include <{addition.header}>"
         group = lines.setdefault(anchor, [])
         if guard and guard in group and group[-1] == "#endif" and group.count("#endif") == 1:
@@ -96,6 +99,16 @@ def _anchor(
     return next(reversed(relatives or angled or leading), None)
 
 
+def _may_be_built_without(source: Source, header: str) -> bool:
+    """Whether some build of the file may lack the toolkit that the header needs. nvcc brings no cuDNN."""
+    if not NEEDS_CUDA.match(header):
+        return False
+    if source.path.suffix in (".cu", ".cuh") and header != "thc2aten_cudnn.h":
+        return False
+    toolkit = _TOOLKIT_HEADERS.get(header)
+    return not toolkit or toolkit not in reach.of_includes(source, source.code.includes).surely
+
+
 def _guard(
     source: Source,
     header: str,
@@ -103,8 +116,8 @@ def _guard(
     shared: list[str],
     holding: tuple[str, ...],
 ) -> str:
-    """Keeps a CUDA header out of a CPU-only build of the same file."""
-    if not NEEDS_CUDA.match(header) or source.path.suffix in (".cu", ".cuh"):
+    """Keeps a header out of a build of the same file without CUDA, or without cuDNN."""
+    if not _may_be_built_without(source, header):
         return ""
     test = " && ".join(f"({c})" if "||" in c else c for c in shared if c not in holding)
     if not shared and all(conditions):

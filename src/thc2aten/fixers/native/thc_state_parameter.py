@@ -7,7 +7,7 @@ from typing import NamedTuple
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native import thc_state
-from thc2aten.project import Project, Source, types
+from thc2aten.project import Project, Source, library, types
 from thc2aten.project.macro_scopes import uses_in_macros
 from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax.cpp import (
@@ -95,6 +95,8 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
         macro = source.code.macro_at(function.offset)
         if macro and name in (macro.parameters or ()):
             return []  # each use of the macro gives it another name
+        if _may_be_pasted(source, name):
+            return []
         parameters = [each.node for each in function.parameters]
         edits.append(editing.remove_item(parameters, parameters[index])._replace(path=source.path))
         for call, _ in map(argument_of, scopes.uses(function.parameters[index])):
@@ -115,6 +117,8 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
             elif not call:
                 if _stops_the_fix(user, identifier, found):
                     return []
+            elif _is_call_of_library(user, call, index) or _would_find_atens(call, found):
+                return []
             elif index < len(call.arguments) <= most:
                 is_ours = _passes_state(user, call, index)
                 if is_ours is None:
@@ -122,6 +126,43 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
                 if is_ours:
                     edits.append(_remove_argument(call, index)._replace(path=user.path))
     return edits
+
+
+def _may_be_pasted(source: Source, name: str) -> bool:
+    """Whether a macro may spell the name with `##`, and so call the function unseen."""
+    for user in source.with_includers():
+        for macro in user.code.macros:
+            body = user.code.spelling(*macro.body)
+            for word in words_of(body) - set(macro.parameters or ()) if "##" in body else ():
+                if name.startswith(word) and f"{word}##" in body:
+                    return True
+                if name.endswith(word) and f"##{word}" in body:
+                    return True
+    return False
+
+
+def _would_find_atens(call: Call, found: _Declarations) -> bool:
+    """A plain call with a tensor also finds ATen's operator of that name. Only the state told them apart."""
+    tensors = (library.TENSOR, library.TENSORS)
+    is_plain = not call.receiver and call.node.code.before(call.identifier.start).text != "::"
+    if not is_plain or library.function_result("at", call.name, len(call.arguments) - 1) not in tensors:
+        return False
+    taken = (
+        (source, each) for source, function in found if not function.owner for each in function.parameters
+    )
+    return any(types.declared_type(*each) in tensors for each in taken)
+
+
+def _is_call_of_library(source: Source, call: Call, index: int) -> bool:
+    """Whether a call with no state fits none of the project's functions, one of which could capture it."""
+    functions = [each for _, each in source.declarations(call.name) if each.kind == "function"]
+    if call.receiver or call.qualifier or not functions or any(each.owner for each in functions):
+        return False
+    if not all(any(p.type_name == "THCState" for p in each.parameters) for each in functions):
+        return False
+    if index < len(call.arguments):
+        return _passes_state(source, call, index) is False
+    return not any(len(call.arguments) in _arities(each) for each in functions)
 
 
 def _instantiated_parameters(name: Node) -> list[Node]:

@@ -57,10 +57,11 @@ def _whole_warp_arrives(source: Source, node: Node, depth: int = 0) -> bool:
     function, code = function_at(node), source.code
     if not function or depth > 3 or code.macro_at(node.start) or any(code.find("goto", function.node.span)):
         return False
+    start = node.statement.start
     while node.parent and node is not function.body:
         if not _is_always_reached(source, node, node.parent):
             return False
-        node, start = node.parent, node.start
+        node = node.parent
     if "__global__" in source.expansion(function.specifiers):
         return True  # a lane that has left the kernel is not waited for; one that has left a function is
     if _is_called_from_other_units(source, function.name) or _is_used_as_value(source, function.name):
