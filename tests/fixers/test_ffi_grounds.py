@@ -213,6 +213,16 @@ def test_what_another_program_needs_stays_in_the_script(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("step", "is_kept"), [("make -C tools", True), ("./configure", True), ("echo done", False)]
+)
+def test_an_exported_standard_stays_for_another_build(step, is_kept, tmp_path):
+    script = "export CFLAGS=-std=c99\n" + NVCC.format("k", "") + f"python build.py\n{step}\n"
+    files = extension(build=WITH_KERNEL, k_cu=KERNEL, make_sh=script)
+    files["tools/Makefile"] = "all: tool.o\n"
+    assert ("-std=c99" in ported(tmp_path, files)["make.sh"]) == is_kept
+
+
+@pytest.mark.parametrize(
     ("step", "is_kept"),
     [
         ("cp k.cu.o lib/", True),

@@ -166,6 +166,10 @@ def test_a_pointer_that_cannot_dangle_is_ported(body, tmp_path):
     [
         ("int f(int x) {\n  use(x); // last\n}", "  use(x); // last\n  return 0;\n}"),
         ("float f(int x) {\n  if (x) return 1;\n}", "return 1;\n  return 0;\n}"),
+        ("int f(int x) {\n  use(x); /* a\n  b */\n}", "b */\n  return 0;\n}"),
+        ("int f(int x) {\n#ifdef DEBUG\n  use(x);\n#endif\n}", "use(x);\n#endif\n  return 0;\n}"),
+        ("int f(int x) {\n#ifdef A\n  use(x);\n#else\n  return 1;\n#endif\n}", "#endif\n  return 0;\n}"),
+        ("#ifdef A\nint f(int x) {\n  return x;\n}\n#endif", "{\n  return x;\n}"),
         ("THFloatTensor *f(void) {}", "{ return at::Tensor(); }"),
         ("int f(int x) { if (x) return 1; else { return 2; } }", "{ return 2; } }"),
         ("void f(int x) { use(x); }", "{ use(x); }"),

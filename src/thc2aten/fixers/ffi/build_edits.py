@@ -19,6 +19,7 @@ from thc2aten.syntax.python.edits import literal_strings
 
 _ONLY_PREPARES = ("cd", "echo", "mkdir", "make")
 _NEED_NO_FILES = ("echo", "printf", "find", "make")
+_READ_ENVIRONMENT = ("make", "cmake", "configure")
 _MAY_READ_FOLDER = re.compile(r"\$\(|`|PWD")
 _SEPARATOR = re.compile(r"[\s;&()\\]|#.*")
 
@@ -54,9 +55,8 @@ def build_edits(ported: Sequence[Extension]) -> list[Edit]:
         c for job in concerned for c in job.commands if jobs.is_compiler(c) and c.statement not in gone
     )
     needed = {word.statement for command in compilers for word in command.arguments}
-    gone.update(
-        s for file in files.values() for s in file.statements if _pins_standard(s) and s not in needed
-    )
+    pins = (s for file in files.values() for s in file.statements if _pins_standard(s) and s not in needed)
+    gone.update(pin for pin in pins if not _reaches_another_build(pin, concerned, ported))
     for statement in filter(_is_status_read, gone & {command.statement for command in compiles}):
         _make_idle(statement, gone, words)
     readers = {file.path: file for job in jobs.jobs(project) for file in job.files.values()}
@@ -193,6 +193,19 @@ def _pins_standard(statement: Statement) -> bool:
     """setuptools would pass it on, in the place of torch's."""
     is_read = statement.variable in ("CFLAGS", "CXXFLAGS") and statement.file.language == "shell"
     return is_read and [word.text[:5] for word in statement.words] == ["-std="]
+
+
+def _reaches_another_build(setting: Statement, concerned: Sequence[Job], ported: Sequence[Extension]) -> bool:
+    """Whether a later build tool, which makes no ported kernel, finds the setting in its environment."""
+    own = {path for extension in ported for path in extension.build_files}
+    for job in concerned if setting.is_exported else ():
+        for command in job.commands:
+            is_later = command.statement.file is setting.file and command.statement.end > setting.start
+            if is_later and command.program in _READ_ENVIRONMENT:
+                called = job.called(command)
+                if not called or called[0] not in own:
+                    return True
+    return False
 
 
 def _drop_rules(

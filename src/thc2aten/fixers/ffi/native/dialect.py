@@ -193,11 +193,11 @@ def returns(source: Source) -> Iterator[Edit]:
         for bare in body.walk("return_statement"):
             if not bare.children:
                 yield Edit(bare.start, bare.end, statement)
-        if _may_end(body):
+        if _may_end(body, source.code.conditions_at(body.end - 1)):
             if body.children:
-                last = body.children[-1]
-                line = source.text[last.end : body.end - 1].partition("\n")[0].rstrip()  # with its comment
-                yield insert(last.end + len(line), editing.line_break(last) + statement)
+                # Just ahead of the brace, it is outside any comment or `#if` around the last statement.
+                end = len(source.text[: body.end - 1].rstrip(" \t\r\n\\"))
+                yield insert(end, editing.line_break(body.children[-1]) + statement)
             else:
                 yield insert(body.start + 1, f" {statement} ")
 
@@ -214,12 +214,13 @@ def _unwanted_values(source: Source, body: Node) -> Iterator[Edit]:
                 yield from cast(value, "void")
 
 
-def _may_end(statement: Node) -> bool:
+def _may_end(statement: Node, conditions: tuple[str, ...]) -> bool:
+    """A `return` counts only if it is compiled under the same `#if` conditions as the function's end."""
     if statement.kind in ("compound_statement", "else_clause", "labeled_statement") and statement.children:
-        return _may_end(statement.children[-1])
+        return _may_end(statement.children[-1], conditions)
     if statement.kind == "if_statement" and statement.child("alternative"):
-        return any(map(_may_end, statement.children[1:]))
-    return statement.kind != "return_statement"
+        return any(_may_end(branch, conditions) for branch in statement.children[1:])
+    return statement.kind != "return_statement" or statement.code.conditions_at(statement.start) != conditions
 
 
 def jumps(source: Source) -> Iterator[Blocker]:
