@@ -51,6 +51,8 @@ EXACT = {
     "print a.state_dict().keys()": "print(list(a.state_dict().keys()))",
 }
 SAME = [
+    "class C: n = [1]; m = [i * b for i in n[:]]",
+    "c = [1, 2]; x, y = c",
     "return '\\x1b', u'\\xff', r'\\users'",
     "def g(*c): return list(c)",
     "return a / 2.0, float(a) / b, a / math.sqrt(b), a.float() / b",
@@ -79,6 +81,8 @@ SAME = [
     "c = [a, 1]; return b(*c), b(*a)",
 ]
 DOUBTS = [
+    "class C: b = 3; m = [i * b for i in range(3)]",
+    "c = {'b': 1, 'a': 2}; x, y = c",
     "return [k for k in a]",
     "return [k for k in a.children]",
     "import collections; c = collections.OrderedDict(); c.update(a)",

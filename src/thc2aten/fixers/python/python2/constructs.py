@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.fixers.python.python2.difference import Difference, word_set
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _STATEMENTS = word_set(
     """assert break continue delete expression for future_import global if import import_from pass print raise
@@ -42,6 +42,7 @@ def differences(module: Module) -> Iterator[Difference]:
             yield Difference(node.start_byte, "this handler may hide an error that only Python 3 raises")
         elif node.type == "list_comprehension":
             yield from _leaked_variables(module, node)
+            yield from _class_variables(module, node)
 
 
 def _catches_the_same(module: Module, handler: Node) -> bool:
@@ -64,3 +65,15 @@ def _leaked_variables(module: Module, comprehension: Node) -> Iterator[Differenc
             if not names.is_free(module, module[name], comprehension):
                 message = f"in Python 2, this also changed the {module[name]} outside the comprehension"
                 yield Difference(name.start_byte, message)
+
+
+def _class_variables(module: Module, comprehension: Node) -> Iterator[Difference]:
+    """Only the first sequence of a comprehension still sees the body of a class."""
+    scopes = (outer for outer in ancestors(comprehension) if outer.type.endswith("_definition"))
+    if (scope := next(scopes, None)) and scope.type == "class_definition":
+        element, _, *later = items(comprehension)
+        for name in (name for part in (element, *later) for name in module.nodes("identifier", within=part)):
+            if edits.is_reference(name) and scope in names.binders(module, module[name]):
+                yield Difference(
+                    name.start_byte, f"only Python 2 looked for this {module[name]} in the class"
+                )

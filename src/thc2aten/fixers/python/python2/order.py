@@ -10,6 +10,7 @@ from thc2aten.syntax.python.tree import Module, items
 
 _VIEWS = ("keys", "values", "items", "iterkeys", "itervalues", "iteritems")
 _DICTIONARY_DISPLAYS = ("dictionary", "dictionary_comprehension")
+_PATTERNS = ("pattern_list", "tuple_pattern", "list_pattern")
 _KEEP_ORDER = word_set("enumerate filter iter list map tuple zip OrderedDict")
 _GIVE_SEQUENCES = {f"builtins.{name}" for name in (*_KEEP_ORDER, "sorted", "reversed", "range", "xrange")}
 _SEQUENCE_DISPLAYS = word_set("expression_list generator_expression list list_comprehension string tuple")
@@ -46,10 +47,11 @@ def _keeps_order(module: Module, maker: str) -> bool:
 def _iterated(module: Module) -> Iterator[Node]:
     loops = module.nodes("for_statement", "for_in_clause")
     yield from filter(None, (loop.child_by_field_name("right") for loop in loops))
-    for splat in module.nodes("list_splat"):
-        values = names.values(module, splat.children[-1])
+    unpackings = (node for node in module.nodes("assignment") if node.children[0].type in _PATTERNS)
+    for unpacking in (*module.nodes("list_splat"), *unpackings):
+        values = names.values(module, unpacking.children[-1])
         if any(v.type in _DICTIONARY_DISPLAYS or module.field(v, "function") == "dict" for v in values):
-            yield splat.children[-1]
+            yield unpacking.children[-1]
     for step in module.nodes("augmented_assignment"):
         if any(value.type == "list" for value in names.values(module, step.children[0])):
             yield step.children[-1]
