@@ -27,6 +27,12 @@ def findings(folder):
         ("cpp_extension._prepare_ldflags([], True, False)", ("build-helper-call", "error", None)),
         ("cpp_extension._write_ninja_file_and_build('m')", ("removed-import", "error", None)),
         ("V = 'dev'\nsetup(version=V, url='releases/' + V)", ("setup-version", "error", "unsafe")),
+        ("V = ''\nif not V:\n    exit(1)\nsetup(version=V)", ("setup-version", "warning", "unsafe")),
+        ("V = 'dev'\nexec(open('v.py').read())\nsetup(version=V)", ("setup-version", "warning", "unsafe")),
+        ("V = 'dev'\nfrom about import *\nsetup(version=V)", ("setup-version", "warning", "unsafe")),
+        ("V = 'dev'\nsetup(version=V)", ("setup-version", "error", "safe")),
+        ("V = '1.0-cuda'\nfrom about import *\nsetup(version=V)", ("setup-version", "error", "safe")),
+        ("exec(open('v.py').read())\nsetup(version='')", ("setup-version", "error", "safe")),
         (
             "setup(install_requires=['torch<1.5; os_name == \"nt\"'])",
             ("setup-torch-pin", "warning", "unsafe"),

@@ -31,10 +31,18 @@ def setup_version(source: Source, settings: Settings) -> Iterator[Site]:
             continue
         fix = [edits.with_content(literal.node, mended)] if literal.source is source else []
         site = Site(given.node.start_byte, fix, f"setuptools refuses the version {text!r}")
-        if not _WRITTEN_OUT.fullmatch(text) or "VERSION" in text:  # a release script may fill it in
+        is_template = not _WRITTEN_OUT.fullmatch(text) or "VERSION" in text  # a release script may fill it in
+        if is_template or (literal != given and _may_be_placeholder(literal.source.module, text)):
             yield site._replace(safe=False, severity="warning")
         else:  # elsewhere the text may be shown or compared
             yield site._replace(safe=destinations(literal.source.module, literal.node) == {"version"})
+
+
+def _may_be_placeholder(module: Module, text: str) -> bool:
+    """A script may test a variable for being empty, and `exec` or `import *` may give it the real version."""
+    if re.search(r"\d", text):
+        return False
+    return not text or any(module.identifiers("exec")) or any(module.nodes("wildcard_import"))
 
 
 def _as_pep_440(text: str) -> str:
