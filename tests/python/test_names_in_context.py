@@ -7,7 +7,21 @@ TORCH = "import torch\n"
 FLOAT = "import numpy as np\nx = np.zeros(1, np.float)\n"
 QR = TORCH + "def f(x):\n    return torch.qr(x)\n"
 TRIED = TORCH + "try:\n    %s\nexcept %s:\n    %s\n"
+SCALE = "from torchvision import transforms\n"
+HANDLED = TRIED % ("torch.cholesky(a)", "RuntimeError as e", "%s\n    raise")
+ESCAPE = "import cgi\nfrom b import *\nx = cgi.escape(s)\n"
 REPORTED = {
+    "a pair as a default": {"a.py": SCALE + "def f(size=(320, 240)):\n    return transforms.Scale(size)\n"},
+    "a pair from another file": {
+        "a.py": SCALE + "from b import SIZE\nt = transforms.Scale(SIZE)\n",
+        "b.py": "SIZE = 320, 240\n",
+    },
+    "a handler that tests the old text": {"a.py": HANDLED % "if 'singular' in str(e): exit()"},
+    "a module's name that a star brings": {"a.py": ESCAPE, "b.py": "def html(): pass\n"},
+    "a helper's name that a star brings": {
+        "a.py": "import imp\nfrom b import *\nm = imp.load_source('m', 'm.py')\n",
+        "b.py": "def load_source(path): pass\n",
+    },
     "a name that another file supplies": {
         "a.py": FLOAT,
         "b.py": "import numpy\nnumpy.float = numpy.float32\n",
@@ -43,6 +57,9 @@ REPORTED = {
     },
 }
 FIXED = {
+    "a number as a default": ({"a.py": SCALE + "def f(n=8):\n    return transforms.Scale(n)\n"}, "Resize(n)"),
+    "a handler that shows the text": ({"a.py": HANDLED % "print(e)"}, "linalg.cholesky(a)"),
+    "the same module by a star": ({"a.py": ESCAPE, "b.py": "import html\n"}, "html.escape(s"),
     "a shim of the same meaning": (
         {"a.py": FLOAT, "b.py": "import numpy\nnumpy.float = float\n"},
         "(1, float)",

@@ -29,6 +29,10 @@ _NAMED = re.compile(
     r"(?P<sign>[ *`(:=>~v-]*)(?P<major>\d+)\.(?P<minor>\d+))",
     re.IGNORECASE,
 )
+# The next release of a list or a range: "1.2, 1.5 and 1.7", "1.2~1.10".
+_NAMED_NEXT = re.compile(
+    r"(?:\.[\dx]+)?[ *`]*(?:(?:[,/~&-]|and|or|to)[ *`]*)+v?(?P<text>(?P<major>[0-2])\.(?P<minor>\d+))"
+)
 _ANY_RELEASE = re.compile(
     r"""^[ \t]*torch[ \t]*(?:[#<!@;\[].*|>=? *\d+|= *["']\*["'])?\r?$|["']torch(?: *[<!@;].*?|>=?\d+)?["']""",
     re.MULTILINE,
@@ -74,9 +78,15 @@ def _installed_later(project: Project, place: Path, pinned: list[Mark]) -> Itera
     """A pin is stale if an image or the instructions name a later torch. Alone those date nothing."""
     limit = max(mark.before for mark in pinned)
     for source in project.sources(_files(project, place, _INSTRUCTIONS)):
-        matches = _NAMED.finditer(source.text)
-        named = (_mark(source, 0, match, is_exact={">", "~"}.isdisjoint(match["sign"])) for match in matches)
-        yield from (mark for mark in named if mark.since >= limit)
+        yield from (mark for mark in _named_in(source) if mark.since >= limit)
+
+
+def _named_in(source: Source) -> Iterator[Mark]:
+    for match in _NAMED.finditer(source.text):
+        yield _mark(source, 0, match, is_exact={">", "~"}.isdisjoint(match["sign"]))
+        while following := _NAMED_NEXT.match(source.text, match.end()):
+            match = following
+            yield _mark(source, 0, match, is_exact=True)
 
 
 def _pins_in(source: Source) -> Iterator[Mark]:

@@ -64,6 +64,9 @@ def _swallows(module: Module, handler: Node, errors: Sequence[str]) -> bool:
 def doubted_if_tried(module: Module, use: Node, site: Site) -> Site:
     """Code that survives the failure of a call or a name goes down another path once that stops failing."""
     errors = _CATCH_CALLS if use.type == "call" else _CATCH_ATTRIBUTES
+    if use.type == "call" and names.callee(module, use) in _FAIL_IF_SINGULAR and _is_error_read(module, use):
+        message = f"{site.message}; a handler tests the text of its error, which has changed"
+        return site._replace(message=message, safe=False)
     attempt = catcher(module, use, errors)
     if attempt and not _fails_again(module, attempt, use) and not _awaits_singular(module, attempt, use):
         return counted_on(site)
@@ -83,6 +86,17 @@ def counted_on(site: Site) -> Site:
 
 def _handlers(attempt: Node) -> list[Node]:
     return [part for part in items(attempt) if part.type == "except_clause"]
+
+
+def _is_error_read(module: Module, call: Node) -> bool:
+    """Whether a handler around the call branches on what it caught, as `"singular" in str(e)` does."""
+    for handler in (handler for outer in ancestors(call) for handler in _handlers(outer)):
+        caught = items(handler)[0]
+        if caught.type == "as_pattern" and call.end_byte <= handler.start_byte:
+            choices = module.nodes("if_statement", "elif_clause", "assert_statement", within=handler)
+            if any(any(edits.references(module, module[caught.children[-1]], items(c)[0])) for c in choices):
+                return True
+    return False
 
 
 def _fails_again(module: Module, attempt: Node, use: Node) -> bool:

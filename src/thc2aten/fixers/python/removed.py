@@ -166,18 +166,47 @@ def _unpacked(target: Node) -> list[Node]:
 
 def is_starred_in(source: Source, name: str) -> bool:
     """Whether a star import brings this name, from torch or through any of the project's modules."""
+    modules = [other.module for other in _starred(source)]
+    packages = (package for module in (source.module, *modules) for package in _star_imports(module))
+    is_of_library = any(today.has(f"{package}.{name}") for package in packages)
+    return is_of_library or any(module.root in names.binders(module, name) for module in modules)
+
+
+def doubted_if_hiding(source: Source, site: Site) -> Site:
+    """An import or a helper that a fix adds may clash with something else that a star import brings."""
+    for other in _starred(source):
+        module = other.module
+        for added in (Module(edit.text) for edit in site.edits if edit.start == edit.end):
+            taken = {bound for bound, path, _ in added.imports() if not _is_same_import(module, bound, path)}
+            for function in (node for node in items(added.root) if node.type == "function_definition"):
+                if added[function] not in module.text:
+                    taken.add(added.field(function, "name"))
+            for name in sorted(taken):
+                if not name.startswith("_") and module.root in names.binders(module, name):
+                    message = f"{site.message}; the fix needs the name {name}, which {other.path.name} has"
+                    return site._replace(message=message, safe=False)
+    return site
+
+
+def _is_same_import(module: Module, name: str, path: str) -> bool:
+    return any((bound, imported) == (name, path) for bound, imported, _ in module.imports())
+
+
+def _star_imports(module: Module) -> Iterator[str]:
+    return (
+        module.field(statement, "module_name") for bound, _, statement in module.imports() if bound == "*"
+    )
+
+
+def _starred(source: Source) -> list[Source]:
+    """The project's modules whose names reach this one by star imports."""
     reached = [source]
     for importer in reached:
-        module = importer.module
-        if importer is not source and module.root in names.binders(module, name):
-            return True
-        for package in (module.field(s, "module_name") for bound, _, s in module.imports() if bound == "*"):
-            if today.has(f"{package}.{name}"):
-                return True
+        for package in _star_imports(importer.module):
             other = flow.find_module(importer, package)
             if other and all(other.path != each.path for each in reached):
                 reached.append(other)
-    return False
+    return reached[1:]
 
 
 def is_own(source: Source, dotted: str) -> bool:

@@ -47,6 +47,7 @@ def removed_call(source: Source, settings: Settings) -> Iterator[Site]:
         if site and not guards.is_guarded(module, call):
             if name := names.callee(module, call):
                 site = removed.doubted_if_supplied(source, name, site)
+            site = removed.doubted_if_hiding(source, site)
             sites.append(import_purpose.doubted_if_tried(module, call, site))
     return throwing(source, settings, sites)
 

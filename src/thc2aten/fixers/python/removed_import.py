@@ -12,7 +12,7 @@ from thc2aten.fixers.python import import_purpose, package_errors, pickled_files
 from thc2aten.fixers.python.python2.conversion import whole
 from thc2aten.fixers.python.removed import Removed
 from thc2aten.fixers.python.severity import throwing
-from thc2aten.project import Project, Source
+from thc2aten.project import Project, Source, flow
 from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, names, snippets, validity
 from thc2aten.syntax.python.tree import Module, items
@@ -70,7 +70,7 @@ def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
         return not uses or package_errors.come_from_importlib(module)
     if row.name == "torchvision.transforms.RandomSizedCrop":
         return not any(_may_pass_interpolation(module, use) for use in uses)
-    if row.name == "torchvision.transforms.Scale" and any(_has_unequal_sides(module, use) for use in uses):
+    if row.name == "torchvision.transforms.Scale" and any(_has_unequal_sides(source, use) for use in uses):
         return is_older(source, (0, 4)) is False
     if row.keywords is None:
         return True
@@ -110,14 +110,28 @@ def _is_taken_as_bytes(module: Module, function: Node) -> bool:
     return bool(consumers) and all(map(takes_bytes, consumers))
 
 
-def _has_unequal_sides(module: Module, use: Node) -> bool:
+def _has_unequal_sides(source: Source, use: Node) -> bool:
     """Before torchvision 0.2, which came with torch 0.3, a pair was (width, height)."""
     call = edits.call_of(use)
-    positional, keywords = module.arguments(call) if call else ([], {})
+    positional, keywords = source.module.arguments(call) if call else ([], {})
     size = next(iter(positional), keywords.get("size"))
-    values = names.values(module, size) if size else []
-    pairs = (items(value) for value in values if value.type in ("tuple", "list", "expression_list"))
-    return any(len({module[side] for side in pair}) > 1 for pair in pairs)
+    values = [flow.Value(source, size)] if size else []
+    for value in values:
+        if value.node.type in ("tuple", "list", "expression_list"):
+            if len({side.text for side in flow.parts(value)}) > 1:
+                return True
+        elif _hands_on_a_pair(value):
+            values += [part for part in flow.parts(value) if part not in values]
+    return False
+
+
+def _hands_on_a_pair(value: flow.Value) -> bool:
+    """As against `size[0]` or `min(size)`, which make one number of it."""
+    if value.node.type == "call":
+        return value.child("function").text in ("tuple", "list")
+    if value.node.type == "subscript":
+        return value.child("subscript").node.type == "slice"
+    return value.node.type in ("identifier", "attribute", "conditional_expression", "boolean_operator")
 
 
 def _may_pass_interpolation(module: Module, use: Node) -> bool:
@@ -166,7 +180,7 @@ def _uses(source: Source, words: list[str]) -> Iterator[Found]:
             continue
         fix = _in_place(source, node, row) if _holds(source, row, [node]) else []
         site = Site(node.start_byte, fix, _message(row, bool(fix)), notice=row.notice if fix else "")
-        site = removed.doubted_if_supplied(source, dotted, site)
+        site = removed.doubted_if_supplied(source, dotted, removed.doubted_if_hiding(source, site))
         if node == name and fix:
             site = _doubted_builtin(module, name, site)
         elif not row.is_python_2:
