@@ -226,3 +226,48 @@ def test_a_macro_of_the_helpers_name_would_replace_it(macro, fix, tmp_path):
 def test_a_designator_is_no_use_of_a_renamed_status(tmp_path):
     text = "void f() { auto status = g(); AT_CUDNN_CHECK(status); Result r{.status = status}; }"
     assert "{.status = cudnn_status}" in migrated(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("setting", "fix"),
+    [
+        ("cublasSetStream(HANDLE, side);", "unsafe"),
+        ("auto handle = HANDLE; cublasSetStream(handle, side);", "unsafe"),
+        ("cublasSetStream(HANDLE, THCState_getCurrentStream(state));", "safe"),
+        ("cublasSetStream(own, side);", "safe"),
+    ],
+)
+def test_a_handle_that_is_fetched_again_stays_on_its_stream(setting, fix, tmp_path):
+    text = f"{THC}void f(cudaStream_t side) {{ {setting} cublasSscal(HANDLE, n, a, x, 1); }}"
+    text = text.replace("HANDLE", "THCState_getCurrentBlasHandle(state)")
+    assert ("unsafe" in fixes(tmp_path, "thc-handle", text)) == (fix == "unsafe")
+    assert ("cublasSscal(at::cuda::" in migrated(tmp_path, text)) == (fix == "safe")
+
+
+@pytest.mark.parametrize(("head", "stays"), [("template <class T>", True), ("using T = float;", False)])
+def test_atens_atomics_stay_for_the_parts_of_a_generic_overload(head, stays, tmp_path):
+    text = "#include <THC/THCAtomics.cuh>\ntemplate <class E> struct Vec { E x; };\n"
+    text += f"{head} __device__ void atomicAdd(Vec<T>* p, Vec<T> v) {{ atomicAdd(&p->x, v.x); }}"
+    assert ("ATen/cuda/Atomic.cuh" in migrated(tmp_path, text)) == stays
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fix"),
+    [
+        ("", "std::cin >> d;", "unsafe"),
+        ("", "choose(d);", "unsafe"),
+        ("int& best = d;", "best = 1;", "unsafe"),
+        ("int best = d;", "best = 1; show(d); std::cout << d;", "safe"),
+    ],
+)
+def test_a_device_number_may_change_without_an_assignment(before, after, fix, tmp_path):
+    text = "void choose(int&);\nvoid show(const int& d);\n"
+    text += f"int rate(int d) {{ {before} cudaDeviceProp p; cudaGetDeviceProperties(&p, d);"
+    assert fixes(tmp_path, "cuda-property", f"{text} {after} return p.clockRate; }}") == [fix]
+
+
+@pytest.mark.parametrize(("branch", "fix"), [("#elif __CUDA_ARCH__ >= 600", "unsafe"), ("#else", "safe")])
+def test_the_host_pass_still_takes_a_branch(branch, fix, tmp_path):
+    text = "#if __CUDA_ARCH__ < 600\n__device__ double atomicAdd(double* p, double v) { return add(p, v); }\n"
+    text += f"#define FAST 0\n{branch}\n#define FAST 1\n#endif"
+    assert fixes(tmp_path, "atomic-add-double", text) == [fix]

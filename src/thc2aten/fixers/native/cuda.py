@@ -9,6 +9,7 @@ from thc2aten.project.macro_scopes import has_hidden_uses
 from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax.cpp import (
     Call,
+    Declaration,
     Node,
     as_call,
     can_repeat,
@@ -79,7 +80,7 @@ def cuda_property(source: Source, settings: Settings) -> Iterator[Site]:
             is_safe = _only_asks_for_device(nodes.whole_name(name)) and not has_managed
             yield Site(name.start, [replace(name, "type")], message, is_safe)
         elif name.text in _ATTRIBUTES and _takes_cpp(source) and not nodes.is_written(nodes.whole_name(name)):
-            device = "" if is_torchs else _queried_device(owner)
+            device = "" if is_torchs else _queried_device(source, owner)
             arguments = ", ".join(filter(None, (f"cudaDevAttr{_ATTRIBUTES[name.text]}", device)))
             edit = Edit(owner.start, name.end, f"thc2aten::device_attribute({arguments})")
             yield Site(name.start, [edit], message, safe=device is not None, includes=["thc2aten_cuda.h"])
@@ -105,7 +106,7 @@ def _takes_cpp(source: Source) -> bool:
     return not source.is_c and not reach.c_includer(source)
 
 
-def _queried_device(properties: Node) -> str | None:
+def _queried_device(source: Source, properties: Node) -> str | None:
     """The device that the structure was once filled for, if its number is still at hand."""
     code, function = properties.code, function_at(properties)
     if not function:
@@ -127,8 +128,29 @@ def _queried_device(properties: Node) -> str | None:
     if device.kind != "number_literal" and not all(closure.holds(call.node) for closure in closures):
         return None  # the lambda may not capture it
     block = next(outer for outer in call.node.enclosing() if outer.kind == "compound_statement")
-    is_kept = block.holds(properties) and not any(map(nodes.is_written, numbers))
-    return device.text if is_kept and can_repeat(device) else None
+    is_kept = block.holds(properties) and not any(_may_change(source, number) for number in numbers)
+    return device.text if is_kept and can_repeat(device) and not _has_alias(device) else None
+
+
+def _may_change(source: Source, number: Node) -> bool:
+    """Whether this mention is written, read into from a stream, or taken by reference."""
+    if nodes.is_written(number) or (number.role == "right" and nodes.other_operand(number, ">>")):
+        return True
+    call, index = nodes.argument_of(number)
+    if not call:
+        return False
+    taken = (each for _, one in source.declarations(call.name) for each in one.parameters[index : index + 1])
+    return call.name in ("swap", "exchange", "tie") or any(map(_is_writable_reference, taken))
+
+
+def _has_alias(device: Node) -> bool:
+    declared = scopes.variable(device)
+    bound = map(scopes.assigned_variable, scopes.uses(declared)) if declared else ()
+    return any(map(_is_writable_reference, filter(None, bound)))
+
+
+def _is_writable_reference(declared: Declaration) -> bool:
+    return declared.declarator.spelling.startswith("&") and "const" not in declared.specifiers
 
 
 def _may_stay_unfilled(query: Call, use: Node) -> bool:

@@ -4,6 +4,7 @@ import re
 
 from thc2aten.fixers.native.half_atomic_add import (
     atomic_adds,
+    has_rival_overload,
     is_in_overload,
     is_served_by_forwarder,
     own_overloads,
@@ -85,6 +86,10 @@ def _has_unjudged_add(source: Source) -> bool:
         kind = types.type_of(source, call.arguments[0])
         is_served = kind and any(kind.name.endswith(own) for _, own in own_overloads(source))
         if kind and kind.name.endswith(("Half", "BFloat16")) and not is_served:
+            return True
+        # An overload for `Vector<T>` adds each `T`, which may be half.
+        is_generic = any(outer.kind == "template_declaration" for outer in call.node.enclosing())
+        if is_generic and (not kind or kind.is_parameter) and not has_rival_overload(source):
             return True
     overloads = [kind for _, kind in own_overloads(source)]
     judged = len(overloads) + sum(1 for _ in atomic_adds(source.code))

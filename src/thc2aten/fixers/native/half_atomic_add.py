@@ -77,7 +77,11 @@ def is_served_by_forwarder(source: Source) -> bool:
     """Whether the calls build today, through the header of THC's atomics that torch still has."""
     if not source.sees_header(_is_forwarder) or sees_gone_header(source):
         return False
-    return not any(map(_rivals_torchs, source.mentioning("atomicAdd")))
+    return not has_rival_overload(source)
+
+
+def has_rival_overload(source: Source) -> bool:
+    return any(map(_rivals_torchs, source.mentioning("atomicAdd")))
 
 
 def sees_gone_header(source: Source) -> bool:

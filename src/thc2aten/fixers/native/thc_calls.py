@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from thc2aten.core.model import Edit, Site
+from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_call, on_file
 from thc2aten.fixers.native import thc_state
 from thc2aten.project import Source, Type, legacy, library, types
@@ -38,6 +38,12 @@ _STATUS_CHECKS = {
 _TORCHS_CHECKS = {"THCudaCheck", "C10_CUDA_CHECK", "AT_CUDA_CHECK"}
 _FATAL = _TORCHS_CHECKS | {"exit", "abort", "throw", "assert", "TORCH_CHECK", "AT_ERROR", "THError"}
 _JUMPS = {"return", "goto", "break", "continue"}
+# The successor of each getter, and the call that gives its handle a stream.
+_HANDLES = {
+    "THCState_getCurrentBlasHandle": ("getCurrentCUDABlasHandle", "cublasSetStream"),
+    "THCState_getCurrentSparseHandle": ("getCurrentCUDASparseHandle", "cusparseSetStream"),
+}
+_CURRENT_STREAM = {"THCState_getCurrentStream", "getCurrentCUDAStream"}
 
 
 @on_call(*_STATUS_CHECKS)
@@ -86,6 +92,32 @@ def _converts_to_stream(source: Source, node: Node) -> bool:
     functions = (function for _, function in source.declarations(call.name))
     taken = [each.type_name for function in functions for each in function.parameters[index : index + 1]]
     return set(taken) == {"cudaStream_t"} if taken else bool(re.match(r"cu(da|blas|dnn)[A-Z]", call.name))
+
+
+@on_call(*_HANDLES)
+def thc_handle(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
+    if len(call.arguments) != 1 or source.is_read_as_c(call.start):
+        return
+    edits = [replace(call.node, f"at::cuda::{_HANDLES[call.name][0]}()")]
+    if _is_on_another_stream(call):
+        message = "torch's getter would undo the stream that was set: keep the handle in a variable"
+        yield Site(call.start, edits, message, safe=False)
+    else:
+        yield Site(call.start, edits)
+
+
+def _is_on_another_stream(getter: Call) -> bool:
+    """Whether the function last gave this handle a stream of its own, which THC's getter left in place."""
+    (successor, setter), function = _HANDLES[getter.name], function_at(getter.node)
+    taker, _ = argument_of(getter.node)
+    if not function or (taker and taker.name == setter):
+        return False
+    stream = None
+    for each in nodes.calls(getter.node.code, setter, Span(function.node.start, getter.start)):
+        maker = as_call(scopes.value_of(each.arguments[0])) if len(each.arguments) == 2 else None
+        if maker and maker.name in (getter.name, successor):
+            stream = scopes.value_of(each.arguments[1])
+    return bool(stream and _CURRENT_STREAM.isdisjoint(words_of(stream.spelling)))
 
 
 @on_call("THCudaMalloc", "THCudaFree")

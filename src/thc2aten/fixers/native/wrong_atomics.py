@@ -11,6 +11,7 @@ from thc2aten.project.instantiation import UNKNOWN, possible_types
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import (
     Call,
+    Code,
     Declaration,
     Node,
     as_call,
@@ -42,7 +43,8 @@ def atomic_add_double(source: Source, settings: Settings) -> Iterator[Site]:
         is_guarded = opening and code.after(opening.end).start == start and opening.keyword == "if"
         if opening and is_guarded and re.fullmatch(r"\(?__CUDA_ARCH__ ?< ?600\)?", opening.argument):
             offset = code.text.index("__CUDA_ARCH__", opening.start)
-            yield Site(function.offset, [insert(offset, "defined(__CUDA_ARCH__) && ")])
+            edits = [insert(offset, "defined(__CUDA_ARCH__) && ")]
+            yield Site(function.offset, edits, safe=not _has_elif(code, opening.start))
         elif not code.conditions_at(start):
             newline = layout.newline(code.text, start)
             first, last = layout.line_start(code.text, start), layout.line_end(code.text, end).start
@@ -50,6 +52,16 @@ def atomic_add_double(source: Source, settings: Settings) -> Iterator[Site]:
             is_alone = is_alone and code.text.count("/*", end, last) <= code.text.count("*/", end, last)
             guard = [insert(first, f"#if {_BEFORE_SM_60}{newline}"), insert(last, f"{newline}#endif")]
             yield Site(function.offset, guard if is_alone else ())
+
+
+def _has_elif(code: Code, opening: int) -> bool:
+    """The host pass would go on to it, and might then take no branch at all."""
+    depth = 0
+    for directive in (each for each in code.directives if each.start > opening):
+        if not depth and directive.keyword in ("elif", "else", "endif"):
+            return directive.keyword == "elif"
+        depth += directive.keyword.startswith("if") - (directive.keyword == "endif")
+    return False
 
 
 def _is_for_device(source: Source, function: Declaration) -> bool:
