@@ -146,3 +146,52 @@ def test_a_standard_with_a_use_that_is_not_understood_stays(other, tmp_path):
 def test_other_targets_keep_cmakes_standard(other, tmp_path):
     before = f"set(CMAKE_CXX_STANDARD 11)\nfind_package(Torch REQUIRED)\n{other}\nadd_library(op op.cpp)\n"
     assert mended(tmp_path, "CMakeLists.txt", before).startswith(before)
+
+
+def is_declined(folder, name, text):
+    migrate(write(folder, {**SOURCES, name: text}))
+    return bool(plan(folder).findings) and (folder / name).read_text() == text
+
+
+@pytest.mark.parametrize(("helper", "stays"), [("add_library(core STATIC core.cpp)\n", True), ("", False)])
+def test_a_target_that_does_not_link_torch_still_gets_its_abi(helper, stays, tmp_path):
+    before = (
+        "add_definitions(-D_GLIBCXX_USE_CXX11_ABI=0)\nfind_package(Torch REQUIRED)\n"
+        f"{helper}add_library(op SHARED op.cpp)\ntarget_link_libraries(op core torch)\n"
+    )
+    after = mended(tmp_path, "CMakeLists.txt", before)
+    assert "ABI=0" not in after
+    assert ("-D_GLIBCXX_USE_CXX11_ABI=${TORCH_CXX11_ABI}" in after) == stays
+
+
+def test_a_target_gets_the_standard_only_where_it_gets_torch(tmp_path):
+    start = "set(CMAKE_CXX_STANDARD 11)\nadd_library(op op.cpp)\n"
+    start += "if(WITH_TORCH)\n  find_package(Torch REQUIRED)\n"
+    assert mended(tmp_path, "CMakeLists.txt", f"{start}endif()\n") == (
+        f"{start}  get_target_property(TORCH_CXX_STANDARD torch CXX_STANDARD)\n"
+        "  target_compile_features(op PRIVATE cxx_std_${TORCH_CXX_STANDARD})\nendif()\n"
+    )
+
+
+@pytest.mark.parametrize(("switch", "declined"), [("WITH_TORCH", True), ("WITH_CUDA", False)])
+def test_a_command_that_may_run_without_torch_keeps_its_standard(switch, declined, tmp_path):
+    makefile = (
+        f"SRC = tool.cpp\nifdef {switch}\nSRC += op.cpp\nendif\nall:\n\tg++ -std=c++11 -I$(T) $(SRC) -o app\n"
+    )
+    assert is_declined(tmp_path, "Makefile", makefile) == declined
+
+
+@pytest.mark.parametrize(("other", "declined"), [("tool", True), ("core", False)])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("build.sh", "for n in op OTHER; do\n  g++ -std=c++14 -I$T -c $n.cpp\ndone\n"),
+        (
+            "CMakeLists.txt",
+            "set(CMAKE_CXX_STANDARD 14)\nfind_package(Torch REQUIRED)\n"
+            "foreach(n op OTHER)\n  add_executable(${n} ${n}.cpp)\nendforeach()\n",
+        ),
+    ],
+)
+def test_a_loop_that_also_makes_a_plain_program_keeps_its_standard(name, text, other, declined, tmp_path):
+    assert is_declined(tmp_path, name, text.replace("OTHER", other)) == declined

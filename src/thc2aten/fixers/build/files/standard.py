@@ -36,6 +36,7 @@ _READS_A_FILE = re.compile(r"^@|^--options-file|\b(?:cat|file <) ")
 _WRAPS_A_TARGET = re.compile(r"\w+_add_(?:executable|library|g?test)")
 _IN_LIBTORCH = re.compile(r"(?i)libtorch[^/]*/include\b")
 _ACTIVATES = re.compile(r"(?:source|\.|conda|\w*mamba)\s.*\bactivate\b")
+_SWITCHES_TORCH = re.compile(r"(?i)(?:with|use|enable|build)[_-]?(?:lib|py)?torch\b")
 _STANDARD_VARIABLES = ("CMAKE_CXX_STANDARD", "CMAKE_CUDA_STANDARD")
 _OLD_TORCH = "Torch 1.13 would give C++14 in place of C++17"
 _SHARED = "the flag may have other uses than in torch's build"
@@ -166,6 +167,10 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
             if is_shared or not pins
             else in_place_of(STANDARD, _numbers(pins))
         )
+    elif not package and (optional := _optional_package_below(job, command)):
+        fix = _for_one_target(job, command, optional, pins)
+        if not fix:
+            fix, is_safe = in_place_of(STANDARD, _numbers(pins)), False
     elif _builds_a_vendored_library(job) and (own := _for_one_target(job, command, package, pins)):
         fix = own
     elif package and not apart and not has_other_uses and _is_required(job, package):
@@ -188,7 +193,7 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
         return site._replace(
             safe=False, severity="warning", message=f"{message}; another file may give it one"
         )
-    if _also_compiles_for_others(job, command, apart):
+    if _also_compiles_for_others(job, command, apart) or _loops_over_a_plain_program(job, command):
         return site._replace(safe=False, message=f"{message}; the same line compiles a program without torch")
     if command.program != cmake.COMPILER and (doubt := _doubt(job, command, pins, is_shared)):
         return site._replace(safe=False, message=f"{message}; {doubt}")
@@ -206,6 +211,20 @@ def _also_compiles_for_others(job: Job, command: Command, apart: list[Command]) 
     )
 
 
+def _loops_over_a_plain_program(job: Job, command: Command) -> bool:
+    """All the turns of a loop read as one command, though each may make a program of its own."""
+    statement = command.statement
+    if command.program == cmake.COMPILER:
+        if any("TORCH_LIBRARIES" in statement.file.text[b.start : b.end] for b in statement.blocks):
+            return False  # every turn links torch
+    loops = {s.variable for s in statement.file.statements if s.kind == "loop"}
+    if not statement.blocks or not any(r.name in loops for w in statement.words for r in w.references):
+        return False
+    sources = job.project.sources(compiled(job.project, command))
+    plain = (source for source in sources if not source.sees_header(legacy.is_torch_header))
+    return any(source.has_word("main") for source in plain)
+
+
 def _only_gets_raised(number: Word, fix: list[Edit]) -> bool:
     """Whether it stays as the value of CMake's variable, which an older torch then leaves alone."""
     is_edited = any(edit.start <= number.start < edit.end for edit in fix)
@@ -214,6 +233,8 @@ def _only_gets_raised(number: Word, fix: list[Edit]) -> bool:
 
 def _doubt(job: Job, command: Command, pins: list[Word], is_shared: bool) -> str:
     """About a command of Make or the shell."""
+    if _has_a_switch_for_torch(command, pins):
+        return "the same line serves a build without torch"
     if pins and not is_shared:
         passed = {word for before, word in pairwise(command.arguments) if before.text in flags.PASS_ON}
         is_for_the_host = all(pin in passed or pin.text.startswith("-Xcompiler") for pin in pins)
@@ -226,6 +247,17 @@ def _doubt(job: Job, command: Command, pins: list[Word], is_shared: bool) -> str
     else:
         may_be_given = _after_the_compiler(command) is None
     return "a newer one may be given when the build is run" if may_be_given else ""
+
+
+def _has_a_switch_for_torch(command: Command, pins: list[Word]) -> bool:
+    """Whether a test such as `WITH_TORCH` decides on some of its words, but not on it or its standard."""
+
+    def is_switched(statement: Statement) -> bool:
+        return any(map(_SWITCHES_TORCH.search, statement.conditions))
+
+    if is_switched(command.statement) or (pins and all(is_switched(pin.statement) for pin in pins)):
+        return False
+    return any(is_switched(part.statement) for word in command.arguments for part in (word, *word.parts))
 
 
 def _builds_a_vendored_library(job: Job) -> bool:
@@ -352,6 +384,7 @@ def _for_one_target(job: Job, target: Command, package: Statement | None, pins: 
     if is_compiled and all(pin.statement.variable in _STANDARD_VARIABLES for pin in pins):
         features = f"cxx_std_{standard}" + (f" cuda_std_{standard}" if kernels else "")
         setting = [f"target_compile_features({statement.words[1].written} PRIVATE {features})"]
+    place = statement
     if not package:
         lines = [*definition(STANDARD, statement), *setting]
     else:
@@ -360,12 +393,16 @@ def _for_one_target(job: Job, target: Command, package: Statement | None, pins: 
         is_found = "REQUIRED" in package.text and all(
             t in tests for block in package.blocks for t in block.tests
         )
+        if package.file is statement.file and package.start > statement.start:
+            if own or not all(block in package.blocks for block in statement.blocks):
+                return []
+            place, is_found = package, "REQUIRED" in package.text
         if not is_found and own:
             return []
         if not is_found:
             lines = ["if(TARGET torch)", *(f"  {line}" for line in lines), "endif()"]
     return [
-        edits.insert_below(statement, *lines),
+        edits.insert_below(place, *lines),
         *(edits.edit(number, standard) for number in _numbers(own)),
     ]
 
@@ -391,15 +428,36 @@ def _is_only_for(statement: Statement, target: Statement) -> bool:
 
 def _torch_package(job: Job, target: Command) -> Statement | None:
     """The `find_package(Torch)` that comes before a CMake target, in its scope, and is torch's own."""
-    if any(path.name == "FindTorch.cmake" for path in job.project.files("build")):
+    if _finds_torch_its_own_way(job):
         return None
     for command in job.commands:
         if command.statement is target.statement:
             break
         is_seen = target.folder.is_relative_to(command.folder)
-        if (command.program, command.texts[:1]) == ("find_package", ["Torch"]) and is_seen:
+        if _finds_torch(command) and is_seen:
             return None if _is_in_a_function(command.statement) else command.statement
     return None
+
+
+def _optional_package_below(job: Job, target: Command) -> Statement | None:
+    """A later `find_package(Torch)` of its file, which a build of the target may skip."""
+    own = target.statement
+    if _finds_torch_its_own_way(job):
+        return None
+    for command in job.commands:
+        package = command.statement
+        if _finds_torch(command) and package.file is own.file and package.start > own.start:
+            is_optional = not _is_required(job, package)
+            return package if is_optional and not _is_in_a_function(package) else None
+    return None
+
+
+def _finds_torch(command: Command) -> bool:
+    return (command.program, command.texts[:1]) == ("find_package", ["Torch"])
+
+
+def _finds_torch_its_own_way(job: Job) -> bool:
+    return any(path.name == "FindTorch.cmake" for path in job.project.files("build"))
 
 
 def _is_in_a_function(statement: Statement) -> bool:
@@ -496,8 +554,9 @@ def abi(job: Job) -> Iterator[Site]:
         if command.statement in statements_apart and any(c.texts == command.texts for c in apart):
             continue
         package = _torch_package(job, command)
-        # The package's targets bring the flag, where it is needed.
-        if package and _is_required(job, package) and (gone := _removal(job, forced)):
+        # The package's targets bring the flag, but only to those that link them.
+        is_brought = package and _is_required(job, package) and not _serves_a_helper(job, forced)
+        if is_brought and (gone := _removal(job, forced)):
             fix = edits.rewrite(job.files.values(), gone)
         else:
             fix = in_place_of(ABI, _zeros(forced))
@@ -511,6 +570,13 @@ def abi(job: Job) -> Iterator[Site]:
         ):
             site = site._replace(safe=False, message=f"{site.message}; {_SHARED}")
         yield _unless_another_torch_answers(job, command, site)
+
+
+def _serves_a_helper(job: Job, forced: list[Word]) -> bool:
+    """Whether a target without torch's headers takes its ABI from these words too."""
+    places = {word.place for word in forced}
+    helpers = (c for c in compilers(job) if c not in job.against_torch and compiled(job.project, c))
+    return any(word.place in places for helper in helpers for word in _forced_abi(helper))
 
 
 def _forced_abi(command: Command) -> list[Word]:
