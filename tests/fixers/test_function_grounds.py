@@ -223,3 +223,21 @@ def test_a_closure_of_the_constructor_does_not_come_to_see_a_local_of_forward(lo
     )
     files, _ = migrated(tmp_path, {"ops.py": text + "Scale(2)(x)\n"})
     assert ("Scale.apply(x, 2)" in files["ops.py"]) is is_merged
+
+
+@pytest.mark.parametrize(
+    ("guard", "is_kept"),
+    [
+        ("if x.size(0) > 1:\n            ", True),
+        ("if x.is_cuda: self.mean = 0\n        else: ", False),
+        ("", False),
+    ],
+)
+def test_what_is_set_in_a_branch_may_be_left_from_the_last_call(guard, is_kept, tmp_path):
+    text = (
+        "from torch.autograd import Function\nclass Centre(Function):\n    def forward(self, x):\n"
+        f"        {guard}self.mean = x.mean(0)\n        return x - self.mean\n"
+        "    def backward(self, grad):\n        return grad\ncentre = Centre()\ncentre(a)\ncentre(b)\n"
+    )
+    code = migrated(tmp_path, {"ops.py": text})[0]["ops.py"]
+    assert ("vars(instance)" in code, "Centre.apply" in code) == (is_kept, not is_kept)

@@ -90,6 +90,10 @@ FIXED = {
         "return t.argmax() / t.size(1)",
         'return t.argmax().div(t.size(1), rounding_mode="trunc")',
     ),
+    "an index that is shifted": (
+        "i = t.argmax()\ni += 1\nreturn i / 2",
+        'i = t.argmax()\ni += 1\nreturn i.div(2, rounding_mode="trunc")',
+    ),
     "a division in an f-string": (
         'return f"{t.int() / 2} {torch.div(t.long(), 2)}"',
         "return f\"{t.int().div(2, rounding_mode='trunc')} {torch.div(t.long(), 2, rounding_mode='trunc')}\"",
@@ -108,6 +112,8 @@ REPORTED = {
     "an inversion of what may be a number": ("return x.masked_fill(t.byte() & ~y, 0)", "error"),
     "a quotient for a function of floats": ("return torch.exp(-(t.long() / 4))", "warning"),
     "a quotient that scales floats": ("share = t.long() / 4\nreturn t.float() * share[None]", "warning"),
+    "a share of a running total": ("n = torch.tensor(0)\nn += (x == y).sum()\nreturn n / len(x)", "warning"),
+    "a share of a tally": ("n = torch.zeros(3).long()\nn[y] += 1\nreturn n / len(x)", "warning"),
     "a model by keyword": ("ext.run(torch.zeros_like(x), input=x)", "warning"),
     "a model behind a star": ("ext.run(torch.zeros_like(x[0]), *x)", "warning"),
     "a model in a list": ("ext.run(torch.zeros_like(x), [x, y])", "warning"),
@@ -368,6 +374,58 @@ def test_a_kernel_that_makes_the_model_contiguous_wants_the_buffer_so(tmp_path):
     kernel = f"void run(at::Tensor a, at::Tensor b, at::Tensor c) {{ {body} }}"
     code, left = outcome(project(tmp_path, function("ext.run(x, y, torch.zeros_like(x))"), kernel))
     assert "torch.zeros_like(x, memory_format=torch.contiguous_format)" in code and not left
+
+
+MODEL_READS = {
+    "PTR(a);": False,
+    "auto in = a; in.data_ptr<float>();": False,
+    "auto in = a.cpu(); in.data_ptr<float>();": False,
+    "at::sigmoid(a).data_ptr<float>();": False,
+    "a.size(0); a.accessor<float, 2>();": True,
+}
+
+
+@pytest.mark.parametrize("read", MODEL_READS)
+def test_a_buffer_may_have_to_match_a_model_that_is_not_followed(read, tmp_path):
+    kernel = (
+        f"#define PTR(x) x.data_ptr<float>()\nvoid run(at::Tensor a, at::Tensor b) {{ {read} b.data_ptr(); }}"
+    )
+    code, _ = outcome(project(tmp_path, function("ext.run(x, torch.zeros_like(x))"), kernel))
+    assert ("memory_format" in code) is MODEL_READS[read]
+
+
+@pytest.mark.parametrize(("first", "is_fixed"), [("y", False), ("y.contiguous()", True)])
+def test_a_buffer_has_to_suit_every_call(first, is_fixed, tmp_path):
+    kernel = "void run(at::Tensor a, at::Tensor b) { a.data_ptr(); b.data_ptr(); }"
+    body = f"out = torch.zeros_like(x)\next.run({first}, out)\next.run(y.contiguous(), out)"
+    code, _ = outcome(project(tmp_path, function(body), kernel))
+    assert ("memory_format" in code) is is_fixed
+
+
+@pytest.mark.parametrize(("last", "fixes"), [("torch.ones_like(x)", 0), ("y.contiguous()", 2)])
+def test_a_check_stays_while_another_buffer_would_be_scrambled(last, fixes, tmp_path):
+    body = 'TORCH_CHECK(a.is_contiguous(), "a"); a.data_ptr(); b.data_ptr(); c.data_ptr();'
+    kernel = f"void run(at::Tensor a, at::Tensor b, at::Tensor c) {{ {body} }}"
+    call = f"ext.run(torch.zeros_like(x), torch.empty_like(x), {last})"
+    assert outcome(project(tmp_path, function(call), kernel))[0].count("memory_format") == fixes
+
+
+COUNTED_MASKS = {
+    "mask = torch.zeros_like(t > 0)\next.run(mask, x)\nreturn mask.float()": False,
+    "mask = (x > 0).clone()\next.run(mask, x)\nreturn mask == 3": False,
+    "mask = x > 0\next.run(mask)\nreturn mask.long()": False,
+    "mask = x > 0\nmask += y > 0\nreturn ext.run(mask)": False,
+    "mask = (x > 0) + (y > 0)\nreturn ext.run(mask == 2)": False,
+    "mask = torch.zeros_like(t > 0)\next.run(mask, x)\nreturn x[mask]": True,
+    "mask = x > 0\nreturn ext.run(mask) * mask.float()": True,
+    "mask = x > 0\nmask |= y > 0\nreturn ext.run(mask)": True,
+}
+
+
+@pytest.mark.parametrize("body", COUNTED_MASKS)
+def test_a_bool_is_not_viewed_as_bytes_that_may_count(body, tmp_path):
+    code, _ = outcome(project(tmp_path, function(body), "void run(at::Tensor m) { m.data_ptr<uint8_t>(); }"))
+    assert ("view(torch.uint8)" in code) is COUNTED_MASKS[body]
 
 
 READ = "m.data_ptr<uint8_t>()[0]"

@@ -17,6 +17,11 @@ _QUESTIONS = (
     *("size", "sizes", "stride", "strides", "dim", "ndimension", "numel", "defined"),
     *("is_contiguous", "is_cuda", "is_cpu", "device", "get_device"),
 )
+# These hand on no memory, or follow the strides.
+_ANY_LAYOUT = (
+    *("type", "dtype", "scalar_type", "options"),
+    *("accessor", "packed_accessor", "packed_accessor32", "packed_accessor64"),
+)
 _CHECKS = {"TORCH_CHECK", "AT_CHECK", "AT_ASSERT", "AT_ASSERTM", "TORCH_INTERNAL_ASSERT"}
 _CHOICES = ("if_statement", "switch_statement", "conditional_expression")
 _MAX_MACROS = 8
@@ -28,6 +33,11 @@ class Handling(NamedTuple):
     elements: frozenset[str]  # the types that its memory, or that of a contiguous copy, is read as
     is_only_read: bool  # every use of it was followed, and none depends on its dtype but those reads
     must_be_contiguous: bool  # a check throws if it is not
+    goes_unseen: bool  # some use that was not followed may lead to its memory
+
+    @property
+    def may_be_raw(self) -> bool:
+        return self.is_raw or (self.goes_unseen and not self.is_checked and not self.is_copied)
 
     @property
     def is_raw(self) -> bool:
@@ -66,6 +76,7 @@ def _handling(caller: Source, function: str, index: int) -> Handling:
     pending = [(source, use) for source, found in _exported(caller, function) for use in _uses(found, index)]
     seen = set(pending)
     is_only_read = len(_binders(caller, function)) == 1
+    goes_unseen = False
     direct = [use for _, use in pending]
     is_required = any(_requires_contiguous(s, use) and _is_as_given(use, direct) for s, use in pending)
     for source, use in pending:
@@ -86,13 +97,15 @@ def _handling(caller: Source, function: str, index: int) -> Handling:
             for other, parameters in _defined(source, call.name):
                 onward += ((other, node) for node in _uses(parameters, nodes.argument_of(use)[1]))
             is_check = not words.isdisjoint(_QUESTIONS) and words.isdisjoint(_ABOUT_DTYPE)
+            goes_unseen = goes_unseen or not words.isdisjoint(_RAW)
             is_followed = bool(onward) or (is_check and call.name not in words)
         else:
             is_followed = nodes.assigned_value(use) is not None
         is_only_read = is_only_read and is_followed
+        goes_unseen = goes_unseen or not (is_followed or (member and member.name in _ANY_LAYOUT))
         pending += (pair for pair in onward if pair not in seen)
         seen.update(onward)
-    return Handling(frozenset(members), frozenset(elements), is_only_read, is_required)
+    return Handling(frozenset(members), frozenset(elements), is_only_read, is_required, goes_unseen)
 
 
 def _requires_contiguous(source: Source, use: Node, depth: int = 0) -> bool:

@@ -174,20 +174,35 @@ class FunctionClass:
 
     @cached_property
     def read_first(self) -> set[str]:
-        """The attributes, other than a context's own, that a call reads before it sets them."""
-        found, fresh = set(), set()
+        """The attributes, other than a context's own, that a call may read before it sets them."""
+        found: set[str] = set()
+        fresh = set(_OF_CONTEXT)
         for method in sorted(self.running, key=lambda method: method.name == "backward"):
+            # What is set in a branch is sure to be set only for the rest of that branch.
+            blocks: dict[str, set[Node | None]] = {}
             for name, node in sorted(method.attributes(), key=lambda pair: _moment(pair[1])):
                 if is_assigned(node):
-                    fresh.add(name)
-                elif name not in fresh | _OF_CONTEXT:
+                    _note_as_set(blocks.setdefault(name, set()), python_edits.statement_of(node))
+                elif name not in fresh and blocks.get(name, set()).isdisjoint(ancestors(node)):
                     found.add(name)
+            fresh.update(blocks)
         return found
 
     @property
     def needs_instance(self) -> bool:
         """Whether it would fail on the bare context that `apply` gives it."""
         return bool(self.read_first & {*self.assigned_in(self.others), *self.methods, *self.constants})
+
+
+def _note_as_set(blocks: set[Node | None], statement: Node) -> None:
+    """Add the block of an assignment, and each block around it that has one in every branch."""
+    blocks.add(statement.parent)
+    for outer in ancestors(statement):
+        parts = items(outer)
+        if outer.type == "if_statement" and parts[-1].type == "else_clause":
+            branches = (part if part.type == "block" else items(part)[-1] for part in parts[1:])
+            if blocks.issuperset(branches):
+                blocks.add(outer.parent)
 
 
 def _moment(node: Node) -> int:

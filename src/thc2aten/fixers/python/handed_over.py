@@ -52,10 +52,14 @@ def _handling(source: Source, argument: Node) -> Handling:
 @on_file(*_LIKE, *_PERMUTING, language="python")
 def python_buffer(source: Source, settings: Settings) -> Iterator[Site]:
     arguments = _arguments(source)
-    made = {call: argument for argument in arguments for call in _buffers(source.module, argument)}
-    for call, argument in made.items():
-        if not (site := _restored(source, call, argument)):
-            continue
+    made: dict[Node, list[tuple[Node, Site]]] = {}
+    for argument in arguments:
+        for call in _buffers(source.module, argument):
+            if site := _restored(source, call, argument):
+                made.setdefault(call, []).append((argument, site))
+    for call, handings in made.items():
+        # The layout has to suit every kernel that gets the buffer.
+        argument, site = next((each for each in handings if not each[1].safe), handings[-1])
         # Where any other layout throws, the fix is right whatever the age of the code.
         kernel = _handling(source, argument)
         is_refused = kernel.must_be_contiguous and not _may_match_another(source, call, argument)
@@ -93,9 +97,17 @@ def _restored(source: Source, call: Node, argument: Node) -> Site | None:
     else:
         fix = edits.add_method(call, "contiguous()")  # the kernel's signature proves the result a tensor
     message = f"{found.name} keeps its model's strides, and the kernel needs it contiguous"
-    is_safe = kernel.must_be_contiguous or not _may_match_another(source, call, argument)
+    # The error of a check must stay while it is all that keeps the kernel from scrambling another buffer.
+    is_last = not any(
+        _handling(source, n).is_raw and any(_buffers(module, n)) for n in _beside(source, argument)
+    )
+    is_safe = (kernel.must_be_contiguous and is_last) or not _may_match_another(source, call, argument)
     may_be_sparse = any(module.identifiers("is_sparse", names.scope_of(call)))  # and take no memory format
     return Site(call.start_byte, fix, message, is_safe and not may_be_sparse)
+
+
+def _beside(source: Source, argument: Node) -> list[Node]:
+    return [other for other in _arguments(source) if other.parent == argument.parent and other != argument]
 
 
 def _may_match_another(source: Source, call: Node, buffer: Node) -> bool:
@@ -103,13 +115,14 @@ def _may_match_another(source: Source, call: Node, buffer: Node) -> bool:
     module = source.module
     found = tensors.operation(module, call)
     model = module[found.subject] if found else ""
-    others = [other for other in _arguments(source) if other.parent == buffer.parent and other != buffer]
+    others = _beside(source, buffer)
     if any(module[other] == model and _handling(source, other).is_copied for other in others):
         return False  # the kernel makes the model itself contiguous
     if any(_is_unfollowed(module, each) for each in items(buffer.parent)):
         return True
     for other in others:
-        if _handling(source, other).is_raw:
+        kernel = _handling(source, other)
+        if kernel.is_raw or (kernel.may_be_raw and module[other] in (model, f"{model}.data")):
             made = [tensors.operation(module, value) for value in variables.sure_values(module, other)]
             if not made or not all(each and each.name in _FRESH for each in made):
                 return True
@@ -221,7 +234,31 @@ def _as_bytes(source: Source, argument: Node) -> Site | None:
     if _may_fall_back(source, call):
         message = "the kernel reads this bool mask as bytes, but a Python function may be called in its place"
         return Site(argument.start_byte, fix, message, False, "warning")
+    if _may_receive_counts(module, call, argument):
+        message = (
+            "the kernel takes this bool tensor as bytes, and may write more than 1, which a bool cannot hold"
+        )
+        return Site(argument.start_byte, fix, message, safe=False)
     return Site(argument.start_byte, fix, safe=is_proven)
+
+
+def _may_receive_counts(module: Module, call: Node, argument: Node) -> bool:
+    """Whether it is there for the kernel to fill, and is afterwards used as more than an index."""
+    made = (tensors.operation(module, each) for each in masks.lineage(module, [argument]))
+    is_buffer = any(each and (each.name in _LIKE or each.name.startswith("new")) for each in made)
+    is_sole_effect = call.parent == edits.statement_of(call) and len(items(argument.parent)) == 1
+    is_sole_effect = is_sole_effect and edits.statement_of(call).type == "expression_statement"
+    if not is_buffer and not is_sole_effect:
+        return False
+    uses = (
+        use
+        for binder in names.bindings(module, argument)
+        for use in names.uses(module, binder, module[argument])
+    )
+    later = (use for use in uses if use.start_byte > call.end_byte)
+    return any(
+        not use.parent or use.parent.type != "subscript" or use.parent.children[0] == use for use in later
+    )
 
 
 def _may_fall_back(source: Source, call: Node) -> bool:

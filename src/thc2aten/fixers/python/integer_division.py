@@ -21,6 +21,7 @@ _INTEGRAL = (
     *("argmax", "argmin", "argsort", "nonzero", "topk", "sort", "max", "min", "sum"),
 )
 _COUNTING = ("ones_like", "bincount", "clamp")  # signs of a division by a count
+_ZEROS = ("zeros", "zeros_like", "new_zeros", "zero_")
 _OF_FLOATS = (
     *("mean", "std", "var", "norm", "sqrt", "exp", "log", "log2", "sin", "cos", "tanh", "sigmoid"),
     *("softmax", "floor", "ceil", "round", "grid_sample"),
@@ -85,9 +86,23 @@ def _holds_a_total(module: Module, dividend: Node) -> bool:
         found = tensors.operation(module, node)
         if found and found.name in ("sum", "cumsum"):
             return None
-        return names.values(module, node) if node.type == "identifier" else items(node)
+        if node.type != "identifier":
+            return items(node)
+        values = names.values(module, node)
+        added = [store.value for store in variables.stores(module, node) if store.how in masks.ADDING]
+        return None if added and any(_is_zero(module, value) for value in values) else [*values, *added]
 
     return not variables.all_lead_on(dividend, parts)
+
+
+def _is_zero(module: Module, value: Node) -> bool:
+    """Whether it is what a tally starts from, as `torch.zeros(n).long()` or `torch.tensor(0)`."""
+    found = tensors.operation(module, value)
+    if not found:
+        return module[value] in ("0", "[0]")
+    return found.name in _ZEROS or (
+        found.name != "arange" and bool(found.subject and _is_zero(module, found.subject))
+    )
 
 
 def _meets_floats(module: Module, quotient: Node) -> bool:

@@ -16,7 +16,7 @@ _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BITWISE = ("&", "|", "^")
 _LOGICAL = (*_BITWISE, "*")
 _LOGICAL_IN_PLACE = ("&=", "|=", "^=", "*=")
-_ADDING = ("+=", "add_", "scatter_add_", "index_add_")
+ADDING = ("+=", "add_", "scatter_add_", "index_add_")
 _KEEPING_SOME = ("masked_fill", "masked_fill_", "masked_select", "scatter_", "triu", "tril", "diag")
 _FILLING = (
     *("=", "masked_fill", "masked_fill_", "index_fill_", "index_put_", "scatter_"),
@@ -155,7 +155,9 @@ def may_have_lost_a_count(module: Module, mask: Node) -> bool:
         if found and found.subject and found.name == "add":
             if all(looks_bool(module, term) for term in (found.subject, *found.arguments)):
                 return None
-        if tensors.suspected(module, node) != "bool":
+        if module.field(node, "operator") == "+" and all(looks_bool(module, term) for term in items(node)):
+            return None
+        if not looks_bool(module, node):
             return _parts_behind_casts(module, node)
         stores = variables.stores(module, node)
         if found and (store := variables.stored_by(module, node, found.name)):
@@ -201,7 +203,7 @@ def _may_count(module: Module, store: variables.Store) -> bool:
     """Whether it may put more than 1 into a mask, and a bool takes that without an error."""
     if store.how in _FILLING:
         return not looks_bool(module, store.value) and not holds_only_flags(module, store.value)
-    return store.how in _ADDING
+    return store.how in ADDING
 
 
 def holds_only_flags(module: Module, mask: Node) -> bool:
