@@ -95,6 +95,14 @@ CHANGED = {
     "#if CUDART_VERSION >= 10000\nint n;\n#endif",
     "a test of cuBLAS's version": "#include <«THC/THC.h|cublas_v2.h»>\n"
     "#if CUBLAS_VER_MAJOR >= 10\nint n;\n#endif",
+    "a test for CUDA, which THC answered": {
+        "a.cpp": "#include <«THC/THC.h|cuda.h»>\n#ifdef CUDA_VERSION\nint n;\n#endif\n"
+    },
+    "a mask that a comparison fills": "void f(at::Tensor x) { auto m = at::zeros({1}, at::«kByte|kBool»);\n"
+    "at::gt_out(m, x, 0); x.masked_fill_(m, 0); }",
+    "a mask that is added up as a comparison's result": "auto f(at::Tensor x) {\n"
+    "auto m = at::zeros({1}, at::kByte); auto r = at::gt_out(m, x, 0);\n"
+    "x.masked_fill_(m«|.to(at::kBool)», 0); return r + r; }",
     "isnan, which TH declared": {
         "a.cpp": "#include <«TH/TH.h|math.h»>\n#include <cmath>\nbool f(float x) { return isnan(x); }\n"
     },
@@ -191,6 +199,16 @@ CHANGED = {
     "a comparison in another shape": "void f(at::Tensor x) { auto m = (x > 0).view(-1);\n"
     "«m.data_ptr<uint8_t>()|reinterpret_cast<uint8_t*>(m.data_ptr<bool>())»; }",
     # Renames
+    "lerp behind a standard that is met": "#if __cplusplus >= 201103L\n"
+    "float «lerp|own_lerp»(float a, float b, float t);\n#endif\nfloat x = «lerp|own_lerp»(0, 1, 1);",
+    "lerp behind the same flag as its use": "#ifdef BLEND\n"
+    "float «lerp|own_lerp»(float a, float b, float t);\nfloat x = «lerp|own_lerp»(0, 1, 1);\n#endif",
+    "lerp for nvcc alone": {
+        "a.h": TORCH + "#ifdef __CUDACC__\nfloat «lerp|own_lerp»(float a, float b, float t);\n#endif\n",
+        "a.cu": '#include "a.h"\nfloat x = «lerp|own_lerp»(0, 1, 1);\n',
+    },
+    "lerp in both branches": "#ifdef FAST\ninline float «lerp|own_lerp»(float a, float b, float t);\n"
+    "#else\nfloat «lerp|own_lerp»(float a, float b, float t);\n#endif\nfloat x = «lerp|own_lerp»(0, 1, 1);",
     "a class with its constructors": "using namespace std;\n"
     "struct «span|span_» { «span|span_»(); «span|span_»(const «span|span_»& o) {} ~«span|span_»(); };\n"
     "«span|span_»::«span|span_»() {}\n«span|span_»::~«span|span_»() {}\n"
@@ -259,6 +277,9 @@ def test_it_is_fixed_once(case, tmp_path):
 
 
 LOOK_ALIKES = {
+    "lerp for older standards": f"#if __cplusplus <= 201703L\n{LERP};\n#endif\nfloat x = lerp(0, 1, 1);",
+    "lerp for libraries without it": f"#ifndef __cpp_lib_interpolate\n{LERP};\n#endif\n"
+    "float x = lerp(0, 1, 1);",
     "a comparison viewed as bytes": "void f(at::Tensor x) { auto m = (x > 0).view(at::kByte);\n"
     "m.data_ptr<uint8_t>(); }",
     "a conversion operator": "template <class T> struct V { operator V<const T>() { return {}; } };",
@@ -365,6 +386,9 @@ def test_doubt_is_a_warning(case, tmp_path):
 
 
 NOT_WHOLE = {
+    "lerp that a flag takes from a library": f"#ifndef HAVE_LERP\n{LERP};\n#endif\nfloat x = lerp(0, 1, 1);",
+    "a type that Windows declares": "using namespace std;\n#ifdef _WIN32\n#include <windows.h>\n"
+    "#else\ntypedef unsigned char byte;\n#endif\nbyte b;",
     "a keyword that a macro quotes": "struct P { int concept; };\n#define FIELD(n) bind(#n, &P::n)\n"
     "void f() { FIELD(concept); }",
     "a rounding that changed between releases": "float f(float x) { return THCNumerics<float>::round(x); }",

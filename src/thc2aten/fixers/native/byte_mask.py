@@ -97,7 +97,9 @@ def _is_used_as_mask(use: Node) -> bool:
     call, index = argument_of(use)
     if call and call.name in _MASKED:
         return _mask_of(call) is use
-    return bool(call and index == 0 and call.name in {f"{name}_out" for name in _COMPARES})
+    if not call or index != 0 or call.name not in {f"{name}_out" for name in _COMPARES}:
+        return False
+    return nodes.statement_of(call.node) is not None  # its result is the same tensor, which may be added up
 
 
 def _keeps_its_dtype(source: Source, variable: Declaration) -> bool:

@@ -49,9 +49,10 @@ def declared(source: Source, is_provided: Callable[[str], bool]) -> Uses:
 
 def _version_tests(source: Source) -> list[int]:
     """Those that count on CUDA_VERSION, which `#if` silently takes for 0 if it is undefined."""
-    tests = [d for d in source.code.directives if d.keyword.endswith("if") and "CUDA_VERSION" in d.argument]
+    tests = [d for d in source.code.directives if "if" in d.keyword and "CUDA_VERSION" in d.argument]
     if source.sees_header(_is_thcs):
         return [test.start for test in tests]
+    tests = [test for test in tests if test.keyword.endswith("if")]
     if not tests or not _fails_without_version(source):
         return []  # the branches that are compiled today must stay the same
     # A host file may be built with no CUDA, and a test that asks whether it is defined does without it.

@@ -9,11 +9,18 @@ from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native.cuda import is_device_code
 from thc2aten.project import TENSOR, Project, Source, Type, library, macro_scopes, reach, types
 from thc2aten.syntax.cpp import Call, Declaration, Node, declarations_of, nodes, scopes
+from thc2aten.syntax.cpp.conditions import evaluate
 from thc2aten.syntax.cpp.declarations import declaration_at
 
 _KEYWORDS = ("concept", "requires", "consteval", "constinit")
 # After `using namespace std`, a global type or variable of one of these names is ambiguous.
 _NEW_IN_STD = ("byte", "span", "barrier", "latch", "identity", "sample")
+# What a project tests to learn whether the standard library has a name, as C++20 answers.
+_CPP20 = {
+    **dict.fromkeys(("__cplusplus", "_MSVC_LANG", "__cpp_lib_span"), 202002),
+    "__cpp_lib_interpolate": 201902,
+    "__cpp_lib_byte": 201603,
+}
 _AFTER_A_VARIABLE = ("=", ",", ";", ")", "[", ":")
 # These may include a header, and are not migrated: Cython, Objective-C++, HIP, SWIG and templates.
 _UNREAD = (".pyx", ".pxd", ".pxi", ".mm", ".hip", ".i", ".in", ".jinja", ".j2")
@@ -40,11 +47,21 @@ def _clash(source: Source, name: str) -> int | None:
         declared = filter(code.may_declare, code.find(name))
         found = [offset for offset in declared if code.after(offset + len(name)).text in _AFTER_A_VARIABLE]
     elif name == "lerp" or source.opens("std"):
-        found = [each.offset for each in declarations_of(code, name) if _is_ambiguous(each)]
+        found = _clashing(source, name)
     else:
         return None
     is_cuda = (user.path.suffix in (".cu", ".cuh") for user in source.with_includers())
     return found[0] if found and (source.uses_torch or any(is_cuda)) else None
+
+
+def _clashing(source: Source, name: str) -> list[int]:
+    """The ambiguous declarations, but for those that the project keeps for older standards."""
+    offsets = (each.offset for each in declarations_of(source.code, name) if _is_ambiguous(each))
+    return [
+        offset
+        for offset in offsets
+        if not any(evaluate(test, [_CPP20]) is False for test in source.code.conditions_at(offset))
+    ]
 
 
 def _is_ambiguous(declared: Declaration) -> bool:
@@ -100,15 +117,31 @@ def _rename(owner: Source, name: str, offset: int, users: list[Source]) -> Site:
     is_sure = name in _KEYWORDS or not any(_has_namesake(user, name) for user in users)
     if _has_reader_that_stays(owner.project, name, users):
         is_sure = False
+    declared_under = _conditions_of_declarations(name, users)
     edits = []
     for user in users:
         for use in user.code.find(name):
             is_ours = _means_ours(user, name, use)
+            if is_ours and not any(_hold_at(user, use, tests) for tests in declared_under):
+                is_ours = None  # where the `#if` fails, the name is a library's
             if is_ours is not False:
                 edits.append(Edit(use, use + len(name), new_name, user.path))
             if is_ours is None:
                 is_sure = False
     return site._replace(edits=edits, safe=is_sure)
+
+
+def _conditions_of_declarations(name: str, users: list[Source]) -> set[tuple[str, ...]]:
+    """An `#if` that declares the name in both of its branches restricts nothing."""
+    if name in _KEYWORDS:
+        return {()}
+    found = {user.code.conditions_at(offset) for user in users for offset in _clashing(user, name)}
+    return found | {tests[:-1] for tests in found if tests and (*tests[:-1], f"!({tests[-1]})") in found}
+
+
+def _hold_at(source: Source, offset: int, tests: tuple[str, ...]) -> bool:
+    known = _CPP20 | ({"__CUDACC__": 1} if source.path.suffix in (".cu", ".cuh") else {})
+    return all(test in source.code.conditions_at(offset) or evaluate(test, [known]) for test in tests)
 
 
 def _has_reader_that_stays(project: Project, name: str, users: list[Source]) -> bool:
