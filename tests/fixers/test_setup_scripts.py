@@ -46,6 +46,15 @@ def findings(folder):
             ("removed-import", "error", None),
         ),
         (
+            "import numpy.distutils.system_info as s\nhas_fftw = 'libraries' in s.get_info('fftw')",
+            ("removed-import", "error", None),
+        ),
+        (
+            "import numpy.distutils.system_info as s\n"
+            "for blas in ['mkl', 'openblas']:\n    found = 'libraries' in s.get_info(blas)",
+            ("packaging-api", "error", "safe"),
+        ),
+        (
             "def version(key):\n    exec(text)\n    return locals()[key]\nsetup(version=version('v'))",
             ("setup-exec-locals", "error", "unsafe"),
         ),

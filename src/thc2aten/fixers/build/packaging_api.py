@@ -21,6 +21,8 @@ _ASKS_THE_LINKER = "Where numpy.distutils fails, the script asks the linker for 
 _PARTS_OF_PACKAGING = {
     f"packaging.{part}" for part in ("markers", "requirements", "specifiers", "tags", "utils", "version")
 }
+# The sections of get_info() that are named after their library. That of "fftw" is fftw3, and of "mkl" mkl_rt.
+_LIBRARY_SECTIONS = {"blas", "blis", "flexiblas", "lapack", "openblas", "fftw3"}
 # Where numpy.distutils is still there, today's setuptools makes its search raise a TypeError.
 _GET_INFO = (
     "def get_info(name):",
@@ -177,6 +179,7 @@ def _takes_libraries(module: Module, call: Node, section: Value) -> bool:
     use = call.parent
     if not use or not (use.type == "subscript" or module.field(use, "operators") == "in"):
         return False
-    # Sections such as blas_opt are not the names of libraries.
-    is_library = all(map(str.isalnum, flow.strings(section)))
+    # A search through several sections may pass over the others, and still ends at a library.
+    sections = flow.strings(section)
+    is_library = all(map(str.isalnum, sections)) and not _LIBRARY_SECTIONS.isdisjoint(sections)
     return is_library and any(module.string_value(part) == "libraries" for part in items(use))
