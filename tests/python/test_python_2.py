@@ -125,6 +125,9 @@ DOUBTS = [
     "return hasattr(a, '__iter__')",
     "import json; return isinstance(json.load(a), str)",
     "print >>a, b",
+    "print >>a, 'img\\t', len(b)",
+    "print >>a, 'ply\\n', 'format ascii'",
+    "print >>a, '%d' % b,",
     "return 0.1 ** (a / 30)",
     "a /= b",
     "return int(a / 2)",
@@ -218,6 +221,25 @@ def test_a_broad_handler_a_leak_and_an_unknown_special_method_keep_it_loud(text,
 )
 def test_a_handler_that_hides_nothing_new_is_converted(text, tmp_path):
     assert converted(tmp_path, text) == (text.replace("print 'no'", "print('no')"), [])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "print >>a, 'img', len(b), 'x\\n'",
+        "print >>a, '%d\\n' % b,",
+        "import sys; print >>sys.stderr, 'a\\t', b",
+    ],
+)
+def test_a_print_whose_spaces_stay_or_are_only_shown_is_converted(line, tmp_path):
+    after, left = converted(tmp_path, f"{HEAD}    {line}\n")
+    assert "file=" in after and not left
+
+
+@pytest.mark.parametrize(("bases", "is_converted"), [("", False), ("()", False), ("(object)", True)])
+def test_a_setter_ran_only_in_a_class_with_a_base(bases, is_converted, tmp_path):
+    text = f"class A{bases}:\n    v = property(len)\n    @v.setter\n    def v(self, x): print 'set'\n"
+    assert (converted(tmp_path, text)[0] != text) == is_converted
 
 
 def test_a_file_that_the_operator_does_not_need_is_converted_only_on_request(tmp_path):

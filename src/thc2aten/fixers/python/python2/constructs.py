@@ -43,6 +43,14 @@ def differences(module: Module) -> Iterator[Difference]:
         elif node.type == "list_comprehension":
             yield from _leaked_variables(module, node)
             yield from _class_variables(module, node)
+        elif node.type == "decorator" and _is_old_style_setter(module, node):
+            yield Difference(node.start_byte, "Python 2 never ran a setter in a class without a base")
+
+
+def _is_old_style_setter(module: Module, decorator: Node) -> bool:
+    owner = next((outer for outer in ancestors(decorator) if outer.type == "class_definition"), None)
+    has_no_base = owner is not None and not items(owner.child_by_field_name("superclasses"))
+    return has_no_base and module.field(items(decorator)[0], "attribute") == "setter"
 
 
 def _catches_the_same(module: Module, handler: Node) -> bool:

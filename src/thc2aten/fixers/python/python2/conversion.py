@@ -57,7 +57,7 @@ def convert(
     conversion = Conversion([], [])
     found = [*known, *_differences(source, is_python_2)]
     if is_python_2:
-        found += [*statements.open_lines(source.module), *_in_imports(source)]
+        found += [*statements.open_lines(source.module), *texts.spaces_in_files(source), *_in_imports(source)]
     for difference in found:
         if difference.changes_python_3 and not is_python_2:
             difference = difference._replace(edits=())

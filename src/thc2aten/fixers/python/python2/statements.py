@@ -46,10 +46,10 @@ def disguised_prints(module: Module) -> Iterator[tuple[Node, list[Edit]]]:
 
 
 def _end(module: Module, last: Node) -> str:
-    return 'end=""' if _ends_line(module, last) else 'end=" "'
+    return 'end=""' if ends_line(module, last) else 'end=" "'
 
 
-def _ends_line(module: Module, node: Node) -> bool | None:
+def ends_line(module: Module, node: Node) -> bool | None:
     """Whether a text ends in a line break or a tab, after which Python 2 put no space. None if unknown."""
     node = edits.unwrapped(node)
     if node.type in ("integer", "float"):
@@ -58,15 +58,15 @@ def _ends_line(module: Module, node: Node) -> bool | None:
         return None if _OPEN_ENDED.search(text) else text.endswith(("\\n", "\\r", "\\t", "\n"))
     operator = module.field(node, "operator")
     if operator == "%":
-        return _ends_line(module, node.children[0])
+        return ends_line(module, node.children[0])
     if operator == "+" or node.type == "concatenated_string":
-        return _ends_line(module, node.children[-1])
+        return ends_line(module, node.children[-1])
     if node.type == "call":
         function, arguments = node.children[0], items(node.children[-1])
         if module[function] == "print" and arguments:
-            return _ends_line(module, arguments[-1])
+            return ends_line(module, arguments[-1])
         if module.field(function, "attribute") == "format":
-            return _ends_line(module, function.children[0])
+            return ends_line(module, function.children[0])
     return None
 
 
@@ -80,7 +80,7 @@ def open_lines(module: Module) -> Iterator[Difference]:
         if module[keywords.get("end")] == '" "':
             lasts += positional[-1:]
     for last in lasts:
-        if _ends_line(module, last) is None:
+        if ends_line(module, last) is None:
             yield Difference(last.start_byte, "Python 2 printed a space after this unless it ended a line")
 
 

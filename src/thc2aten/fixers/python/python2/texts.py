@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from thc2aten.fixers.python.python2.difference import Difference, builtin_calls, has_future, method_calls
 from thc2aten.fixers.python.python2.division import Kinds
+from thc2aten.fixers.python.python2.statements import ends_line
 from thc2aten.project import Source
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
@@ -43,6 +44,19 @@ def printed_tuples(module: Module) -> Iterator[Difference]:
         positional, keywords = module.arguments(call)
         if len(positional) > 1 and not keywords:
             yield Difference(call.start_byte, "Python 2 printed this as a tuple")
+
+
+def spaces_in_files(source: Source) -> Iterator[Difference]:
+    """Python 2 dropped a print's space after a tab, at either end of a line and before a `write`."""
+    module, kinds = source.module, Kinds(source)
+    if has_future(module, "print_function"):
+        return
+    for call in builtin_calls(module, "print"):
+        positional, keywords = module.arguments(call)
+        is_open = module[keywords.get("end")] == '" "'
+        is_spaced = all(kinds.of(each) or ends_line(module, each) is False for each in positional[:-1])
+        if _prints_to_file(module, call) and (is_open or not is_spaced):
+            yield Difference(call.start_byte, "Python 3 may write a space to this file that Python 2 did not")
 
 
 def _made_text(module: Module, kinds: Kinds) -> Iterator[Node]:
