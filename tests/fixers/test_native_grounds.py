@@ -196,6 +196,10 @@ CHANGED = {
     'TORCH_CHECK(false, "at ", (const void*)(g()))»; }',
     "an array that a macro is given": "#include <numpy/arrayobject.h>\n"
     "#define RANK(a) PyArray_NDIM(«a|(PyArrayObject*)(a)»)\nint f(PyObject* o) { return RANK(o); }",
+    "a comparison whose count is returned": "auto f(at::Tensor x) { auto m = x > 0;\n"
+    "«m.data_ptr<uint8_t>()|reinterpret_cast<uint8_t*>(m.data_ptr<bool>())»[0] = 0; return m.sum(); }",
+    "a Tensor in the project's namespace": "using namespace at;\n"
+    "namespace ops { void f(Tensor x) { x.«data|data_ptr»<float>(); } }",
     "a comparison in another shape": "void f(at::Tensor x) { auto m = (x > 0).view(-1);\n"
     "«m.data_ptr<uint8_t>()|reinterpret_cast<uint8_t*>(m.data_ptr<bool>())»; }",
     # Renames
@@ -366,6 +370,10 @@ IN_DOUBT = {
     "a field that another class has": "struct S { at::Tensor w; };\nvoid f(Other o) { o.w.data<float>(); }",
     "a function of another namespace": "at::Tensor load();\nvoid f() { other::load().data<float>(); }",
     "a Tensor of no known namespace": "void f(Tensor x) { x.data<float>(); }",
+    "a Tensor in another library's namespace": "using namespace at;\n"
+    "namespace caffe2 { void f(Tensor x) { x.data<float>(); } }",
+    "a Tensor of either library": "#ifdef PADDLE\nusing namespace paddle;\n#else\nusing namespace at;\n"
+    "#endif\nvoid f(Tensor x) { x.data<float>(); }",
     "a dispatch on anything": 'void f(Value v) { AT_DISPATCH_ALL_TYPES(v.type(), "f", g); }',
     "a dtype of anything": 'void f(Value v) { AT_DISPATCH_ALL_TYPES(v.dtype(), "f", g); }',
     "an index of anything": "void f(Table t, at::Tensor i) { t.index(i); }",
@@ -439,6 +447,11 @@ NOT_WHOLE = {
             "at::zeros_like(m)",
             "g(m.options())",
         )
+    },
+    **{
+        f"a comparison that its caller may add: {result}": "auto f(at::Tensor x) { auto m = x > 0;\n"
+        f"m.data_ptr<uint8_t>()[0] = 0; return {result}; }}"
+        for result in ("m", "m.view(-1)", "{x, m}", "std::make_tuple(x, m)")
     },
     "lerp of a library's vector": LERP + ";\n__device__ float3 f(float3 a) { return lerp(a, a, 1); }",
     "lerp of anything beside a library": "#include <helper_math.h>\n" + LERP + ";\n"

@@ -15,6 +15,7 @@ from thc2aten.syntax.cpp.preprocess import Macro
 _MAX_STEPS = 24
 _ELEMENTWISE = ("==", "!=", "<", "<=", ">", ">=")
 _WITH_TENSOR = ("at", "at::autograd", "at::native")  # the namespaces in which `Tensor` is torch's
+_WITH_ANOTHER_TENSOR = ("caffe2", "tensorflow", "paddle", "ov")
 
 
 def receiver_is_tensor(source: Source, member: Node) -> bool | None:
@@ -302,4 +303,4 @@ class _Reader(NamedTuple):
         source = self.source
         if not library.of_torch(name) or any(source.classes(name)):
             return False
-        return any(map(source.opens, _WITH_TENSOR))
+        return any(map(source.opens, _WITH_TENSOR)) and not any(map(source.opens, _WITH_ANOTHER_TENSOR))

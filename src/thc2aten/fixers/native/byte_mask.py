@@ -129,10 +129,8 @@ def _may_be_bool(source: Source, use: Node) -> bool:
         if fills_flag or member.name in _KEEP_THE_FLAGS or _keeps_the_type(source, member):
             return _may_be_bool(source, member.node)
         return member.name in _ALIKE
-    if call := argument_of(use)[0]:
-        return call.name == "make_tuple" or _is_used_as_mask(use)
-    listed = use.inside("initializer_list")
-    return bool((listed or use).inside("return_statement", "expression_statement"))
+    # Not when it is returned: a caller may add such masks, and the sum of bools is their `or`.
+    return _is_used_as_mask(use) or bool(use.inside("expression_statement"))
 
 
 def _stores_only_flags(source: Source, pointer: Node, hops: int = 0) -> bool:
