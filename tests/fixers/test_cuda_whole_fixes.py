@@ -234,7 +234,10 @@ def test_a_designator_is_no_use_of_a_renamed_status(tmp_path):
         ("cublasSetStream(HANDLE, side);", "unsafe"),
         ("auto handle = HANDLE; cublasSetStream(handle, side);", "unsafe"),
         ("cublasSetStream(HANDLE, THCState_getCurrentStream(state));", "safe"),
-        ("cublasSetStream(own, side);", "safe"),
+        ("cublasHandle_t handle; handle = HANDLE; cublasSetStream(handle, side);", "unsafe"),
+        ("cublasSetStream_v2(HANDLE, side);", "unsafe"),
+        ("cublasSetStream(HANDLE, side); cublasSetStream(HANDLE, THCState_getCurrentStream(state));", "safe"),
+        ("cublasCreate(&own); cublasSetStream(own, side);", "safe"),
     ],
 )
 def test_a_handle_that_is_fetched_again_stays_on_its_stream(setting, fix, tmp_path):
@@ -242,6 +245,35 @@ def test_a_handle_that_is_fetched_again_stays_on_its_stream(setting, fix, tmp_pa
     text = text.replace("HANDLE", "THCState_getCurrentBlasHandle(state)")
     assert ("unsafe" in fixes(tmp_path, "thc-handle", text)) == (fix == "unsafe")
     assert ("cublasSscal(at::cuda::" in migrated(tmp_path, text)) == (fix == "safe")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_safe"),
+    [
+        ("void use() { cublasSetStream(HANDLE, side); }\nvoid f() { use(); scale(HANDLE); }", False),
+        ("void use() { cublasSetStream(HANDLE, side); }\nvoid f() { scale(HANDLE); use(); }", True),
+        ("auto get() { return HANDLE; }\nvoid f() { cublasSetStream(get(), side); scale(get()); }", False),
+        ("auto get() { return HANDLE; }\nvoid f() { scale(get()); }", True),
+        ("void f() { auto handle = HANDLE; cublasSetStream(handle, side); scale(handle); }", True),
+    ],
+)
+def test_a_handle_stays_on_the_stream_that_another_function_gave_it(text, is_safe, tmp_path):
+    text = THC + text.replace("HANDLE", "THCState_getCurrentBlasHandle(state)")
+    assert (set(fixes(tmp_path, "thc-handle", text)) == {"safe"}) == is_safe
+
+
+@pytest.mark.parametrize(("origin", "stays"), [("t.data_ptr()", True), ("host", True), ("table", False)])
+def test_a_tensor_on_the_cpu_does_not_show_that_cuda_is_set_up(origin, stays, tmp_path):
+    upload = f"void* p = THCudaMalloc(state, 8); cudaMemcpy(p, {origin}, 8, cudaMemcpyHostToDevice);"
+    text = f"void f(at::Tensor t, int* table) {{ {STATE} void* host = t.data_ptr(); {upload} }}"
+    assert ("lazyInitCUDA" in migrated(tmp_path, text)) == stays
+
+
+@pytest.mark.parametrize(("predicate", "fix"), [("thrust::not1(Odd())", "unsafe"), ("Odd()", "safe")])
+def test_an_adapter_reads_what_a_functors_base_declared(predicate, fix, tmp_path):
+    functor = "struct Odd : thrust::unary_function<int, bool> { bool operator()(int i) const; };"
+    text = f"{functor}\nauto end = thrust::remove_if(first, last, {predicate});"
+    assert fixes(tmp_path, "thrust-functor-base", text) == [fix]
 
 
 @pytest.mark.parametrize(("head", "stays"), [("template <class T>", True), ("using T = float;", False)])

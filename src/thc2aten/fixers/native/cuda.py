@@ -49,6 +49,8 @@ _ATTRIBUTES = {
 _MANAGED = ("cudaMallocManaged", "cuMemAllocManaged", "__managed__", "isManaged")
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 _FUNCTOR_TYPES = ("result_type", "argument_type", "first_argument_type", "second_argument_type")
+# These read the argument types that a functor inherits.
+_ADAPTERS = ("not1", "not2", "unary_negate", "binary_negate", "bind1st", "bind2nd")
 # These of thrust's algorithms never asked a functor for its result's type.
 _ONLY_CALLING = frozenset(
     {"transform", "transform_if", "transform_reduce", "for_each", "for_each_n", "tabulate"}
@@ -199,6 +201,7 @@ def thrust_functor_base(source: Source, settings: Settings) -> Iterator[Site]:
     code = source.code
     if any(_reads_inherited(user, name) for name in _FUNCTOR_TYPES for user in source.mentioning(name)):
         return
+    adapter = next((name for name in _ADAPTERS if any(source.mentioning(name))), None)
     for name in map(code.at, source.callees("thrust::unary_function<", "thrust::binary_function<")):
         clause = nodes.whole_name(name).inside("base_class_clause")
         if clause and clause.parent and len(scopes.base_names(clause.parent)) == 1:
@@ -213,7 +216,9 @@ def thrust_functor_base(source: Source, settings: Settings) -> Iterator[Site]:
             is_safe = _keeps_result_type(source, name, clause.parent)
             if not is_safe:
                 message += ", and results now have the type that operator() returns"
-            yield Site(name.start, [Edit(start, clause.end, "")], message, is_safe)
+            elif adapter:
+                message += f", and {adapter} needs the argument types that it declared"
+            yield Site(name.start, [Edit(start, clause.end, "")], message, is_safe and not adapter)
 
 
 def _keeps_result_type(source: Source, base: Node, functor: Node) -> bool:

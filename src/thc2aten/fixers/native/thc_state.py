@@ -28,6 +28,7 @@ _GETTERS = ("lazyInitCUDA", "getTHCState")
 # These take memory from torch's allocator too: a BLAS handle does for its workspace.
 _ALLOCATING = {"THCThrustAllocator", "ThrustAllocator", "raw_allocate"}
 _ALLOCATING |= {"THCState_getCurrentBlasHandle", "getCurrentCUDABlasHandle"}
+_UPLOAD = "cudaMemcpyHostToDevice"
 STREAM_GETTERS = ("at::cuda::getCurrentCUDAStream", "at::cuda::getDefaultCUDAStream")
 
 
@@ -71,8 +72,13 @@ def sets_up_allocator(source: Source, value: Node) -> bool:
 
 
 def _is_given_a_tensor(node: Node) -> bool:
-    function = function_at(node)
-    return bool(function and any("Tensor" in each.type_name for each in function.parameters))
+    """One on the GPU, as far as the function shows: what it copies to the device is on the CPU."""
+    if not (function := function_at(node)):
+        return False
+    tensors = {each.name for each in function.parameters if "Tensor" in each.type_name}
+    copies = (argument_of(node.code.at(at))[0] for at in node.code.find(_UPLOAD, function.node.span))
+    origins = (scopes.value_of(each.arguments[1]) for each in copies if each and len(each.arguments) > 3)
+    return bool(tensors) and all(tensors.isdisjoint(words_of(each.spelling)) for each in origins)
 
 
 def is_state(source: Source, argument: Node) -> bool | None:
