@@ -41,6 +41,14 @@ def check(remove, language, before, after):
     [
         ("make", "F = -a -dead # why\n", "F = -a # why\n"),
         ("make", "F = -dead \\\n  -a\n", "F = -a\n"),
+        ("shell", "F=-a\nF+=' -dead '\nF+='-b'\n", "F=-a\nF+=' '\nF+='-b'\n"),
+        ("shell", "F=-a\nF+=' -dead '\nF+=' -b'\n", "F=-a\nF+=' -b'\n"),
+        (
+            "cmake",
+            'string(APPEND F " -dead ")\nstring(APPEND F "-b")\n',
+            'string(APPEND F " ")\nstring(APPEND F "-b")\n',
+        ),
+        ("cmake", 'string(APPEND F " -dead ")\nstring(APPEND F " -b")\n', 'string(APPEND F " -b")\n'),
         ("make", "F = -a \\\n  -dead \\\n  -b\n", "F = -a \\\n  -b\n"),
         ("make", "F = -a \\\n  -dead\nG = 1\n", "F = -a\nG = 1\n"),
         ("make", "F = \\\n  -dead \\\n  -dead\nG = 1\n", "F =\nG = 1\n"),

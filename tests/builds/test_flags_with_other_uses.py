@@ -307,3 +307,25 @@ def test_an_extension_without_torchs_headers_keeps_its_flag(tmp_path, flag, path
     after = (tmp_path / "setup.py").read_text()
     assert after.endswith(plain)
     assert after.count(flag) == 1
+
+
+@pytest.mark.parametrize(("fallback", "stays"), [('["/EHsc"]', True), ("[]", False)])
+def test_a_list_whose_truth_chooses_other_flags_is_not_emptied(tmp_path, fallback, stays):
+    write(
+        tmp_path,
+        {
+            **SOURCES,
+            **script(f'flags = os.name == "posix" and ["-std=c++14"] or {fallback}'),
+            "k.cu": SOURCES["op.cpp"],
+        },
+    )
+    migrate(tmp_path)
+    assert ("-std=c++14" in (tmp_path / "setup.py").read_text()) == stays
+
+
+@pytest.mark.parametrize(("more", "stays"), [(SM_86, True), ("", False)])
+def test_a_device_link_is_not_raised_to_a_target_that_its_objects_lack(tmp_path, more, stays):
+    steps = f"nvcc -dc -gencode=arch=compute_60,code=sm_60 {more} k.cu\nnvcc -dlink -arch=sm_60 k.o -o l.o"
+    write(tmp_path, {**SOURCES, **shell(steps)})
+    migrate(tmp_path)
+    assert ("-dlink -arch=sm_60" in (tmp_path / "make.sh").read_text()) == stays

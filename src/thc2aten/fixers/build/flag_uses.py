@@ -61,6 +61,10 @@ def _steps(place: _Place, is_compiler: Callable[[Value], bool]) -> Iterable[_Pla
     outer = value.at(parent)
     if parent.type in _LISTS:
         return [_Place(outer, shape + _LIST)]
+    if parent.type == "boolean_operator" and shape.endswith((_LIST, _JOINED)):
+        right = outer.child("right")
+        if right.node != node and right.text not in ("[]", "()"):  # a list that is emptied turns false
+            raise _UnknownUse
     if parent.type in _KEEP_IT or parent.type == "dictionary":
         return [_Place(outer, shape)]
     match parent.type:

@@ -23,6 +23,8 @@ _EXPORTS_ALL = re.compile(
     r"(?m)^[ \t]*(?:set +(?:-\w*a|-o +allexport)|export[ \t]*\r?$|\.EXPORT_ALL_VARIABLES)"
 )
 _COMPUTES_NAMES = re.compile(r"\$[({]\w*\$|\$\{!|\beval\b")
+_ENDS_IN_A_BLANK = re.compile(r"""\s["']\s*\)?\Z""")
+_ADDS_NO_BLANK = re.compile(r"""(?i)(?:(?:export +)?\w+\+=|string\s*\(\s*APPEND\s+\w+\s+)["']?[^\s"'(]""")
 
 
 def edit(word: Word, text: str) -> Edit:
@@ -101,7 +103,16 @@ def _is_emptied(statement: Statement, changes: Mapping[Span, str]) -> bool:
         return statement.file.language == "cmake" and len(left) == 1
     if not _only_sets(statement) or any(word.variable != statement.variable for word in left):
         return False
-    return bool(left) or statement.operator == "+="
+    return (bool(left) or statement.operator == "+=") and not _parts_its_neighbours(statement)
+
+
+def _parts_its_neighbours(assignment: Statement) -> bool:
+    """Whether it ends in a blank that a later addition to its string does not bring itself."""
+    file = assignment.file
+    if file.language == "make" or not _ENDS_IN_A_BLANK.search(assignment.text):
+        return False
+    later = (s for s in file.statements if s.variable == assignment.variable and s.start > assignment.start)
+    return any(_ADDS_NO_BLANK.match(statement.text) for statement in later)
 
 
 def _only_sets(assignment: Statement) -> bool:

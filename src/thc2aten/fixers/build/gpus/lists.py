@@ -19,6 +19,7 @@ Word = TypeVar("Word", bound=Hashable)
 
 _NO_PTX = "this list of architectures has no PTX, so newer GPUs get no kernel"
 _IN_STEP = "the kernels may count on its warps running in step"
+_LINKED_APART = "the device link must name a target that its objects keep"
 _FAMILIES = (50, 60, 70, 80, 90, 100)  # the first architecture of each
 _HOPPER = 90  # a list that stops short of it shuts out GPUs that are in common use
 _NEWEST_FAMILY = 120  # PTX from here on would reach no further GPU
@@ -68,6 +69,7 @@ class Mender(Generic[Word]):
     def __init__(self, cuda: Toolkit, written: Callable[[Word], str]) -> None:
         self.cuda, self.written = cuda, written
         self._for_cubins: set[Word] = set()  # the flags that must stay without PTX
+        self._linked_apart: set[Word] = set()
 
     def mends(self, commands: Iterable[Sequence[Entry[Word]]]) -> Iterator[Mend[Word]]:
         """Takes the entries that each compilation may be given, since several may share a list."""
@@ -76,6 +78,7 @@ class Mender(Generic[Word]):
         passed_with: dict[Listing, dict[Listing, None]] = {}
         commands = list(commands)
         self._for_cubins.update(e.flag for command in commands for e in command if e.target.is_cubin)
+        self._linked_apart.update(_linked_apart(commands))
         for command in commands:
             entries = [entry for entry in command if entry.reach > Reach.OTHER_TOOLKIT]
             for entry in entries:
@@ -185,6 +188,8 @@ class Mender(Generic[Word]):
             return Mend(dead[0].word, changes, f"{message}, if this list is meant for it", False, False, note)
         if any(targets.keeps_warps_in_step(self.written(entry.word)) for entry in dead):
             return Mend(dead[0].word, changes, f"{message}, and {_IN_STEP}", False, True, note)
+        if any(entry.word in self._linked_apart for entry in raised):
+            return Mend(dead[0].word, changes, f"{message}, and {_LINKED_APART}", False, True, note)
         if not is_open and all(map(self._is_dead, left)):
             return Mend(dead[0].word, changes, f"{message}, and {_NO_PTX}", False, True, note)
         return Mend(
@@ -227,6 +232,18 @@ class Mender(Generic[Word]):
         self._add_ptx([newest], changes)
         is_plain = all(entry.word == entry.flag and entry.reach is Reach.TAKEN for entry in entries)
         return Mend(newest.flag, changes, _NO_PTX, is_plain and max(newest.target.numbers) < _HOPPER, False)
+
+
+def _linked_apart(commands: Sequence[Sequence[Entry[Word]]]) -> Iterator[Word]:
+    """The entries of device links that name other targets than their objects, and so are mended otherwise."""
+
+    def numbers(command: Sequence[Entry[Word]]) -> set[int]:
+        return {number for entry in command for number in entry.target.numbers}
+
+    compiled = [numbers(command) for command in commands if any(e.target.is_relocatable for e in command)]
+    for command in commands:
+        if any(targets_of_object != numbers(command) for targets_of_object in compiled):
+            yield from (entry.word for entry in command if entry.target.is_device_link)
 
 
 def _shuts_out_new_gpus(entries: Sequence[Entry[Word]]) -> bool:

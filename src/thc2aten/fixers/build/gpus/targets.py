@@ -14,6 +14,7 @@ MAY_BE_FOR_A_CUBIN = "the flag may serve a cubin too, which takes no PTX"
 _CODE_OPTIONS = ("-code", "--gpu-code")
 _ARCH_OPTIONS = ("-arch", "--gpu-architecture")
 _OPTIONS = ("-gencode", "--gencode", "--generate-code", *_ARCH_OPTIONS, *_CODE_OPTIONS)
+_RELOCATABLE = ("-dc", "--device-c", "-rdc", "-rdc=true", "--relocatable-device-code=true")
 _NVCC_VALUE = re.compile(r"arch=.*|\W*(?:sm|compute|lto)_.*")
 _NVCC_NUMBER = re.compile(r"(?:(?<=sm_)|(?<=compute_)|(?<=lto_))\d+(?![\d\0])")
 _REPEATED_CODE = re.compile(r"\b((?:sm|compute)_\d+)(?:,\1\b)+")
@@ -44,6 +45,8 @@ class Target(NamedTuple):
     has_ptx: bool = False
     is_specific: bool = False  # such as sm_90a, whose instructions no other target has
     is_cubin: bool = False  # of `nvcc -cubin`, which takes one real target and no PTX
+    is_relocatable: bool = False  # of `nvcc -dc`
+    is_device_link: bool = False  # of `nvcc -dlink`, whose objects must have been compiled for it
 
     def refused(self, cuda: Toolkit) -> list[int]:
         return [number for number in self.numbers if cuda.refuses(number)]
@@ -62,6 +65,8 @@ def nvcc_flags(words: Sequence[str]) -> Iterator[Flag]:
     """The targets of `-gencode`, `-arch` and `-code`."""
     names_its_code = any(word.partition("=")[0] in _CODE_OPTIONS for word in words)
     is_cubin = "-cubin" in words or "--cubin" in words
+    is_relocatable = any(word in _RELOCATABLE for word in words)
+    is_device_link = "-dlink" in words or "--device-link" in words
     pending = ""  # an option that is a word of its own; a script may give it one of several values
     for index, word in enumerate(words):
         if word in _OPTIONS:
@@ -75,7 +80,9 @@ def nvcc_flags(words: Sequence[str]) -> Iterator[Flag]:
         if _NVCC_VALUE.fullmatch(value) and (option or value.startswith("arch=")):
             is_half = names_its_code and option in (*_ARCH_OPTIONS, *_CODE_OPTIONS)
             target = _nvcc_target(value, implies_ptx=option in _ARCH_OPTIONS and not is_half)
-            target = target._replace(is_cubin=is_cubin)
+            target = target._replace(
+                is_cubin=is_cubin, is_relocatable=is_relocatable, is_device_link=is_device_link
+            )
             if is_half and option in _ARCH_OPTIONS:  # -code alone says what is kept
                 target = target._replace(has_ptx=False)
             if first is None or is_half or (first > 0 and _hands_on(words[first - 1])):
