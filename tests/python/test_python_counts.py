@@ -45,6 +45,14 @@ FIXED = {
     ),
     "an index that is read": ("return x[1 - (t > 0)]", "return x[1 - (t > 0).byte()]"),
     "an index into a tensor that is written": ("t[1 - (t > 0)] = 0", "t[~(t > 0)] = 0"),
+    "a flag that is stored in a mask": (
+        "m = t > 9\nm[1 - (t > 0)] = 1",
+        "m = t > 9\nm[~(t > 0)] = 1",
+    ),
+    "a label that is stored in integers": (
+        "m = (t > 9).long()\nm.masked_fill_(1 - (t > 0), 255)",
+        "m = (t > 9).long()\nm.masked_fill_(~(t > 0), 255)",
+    ),
     "a whole factor by default": (
         "def g(n=2):\n    return (1 - (t > 0)) * n",
         "def g(n=2):\n    return (1 - (t > 0).byte()) * n",
@@ -64,6 +72,9 @@ LEFT = {
     "a label in a copy": "m = (t > 0).masked_fill(t > 9, 255)\nreturn 1 - m",
     "a label by keyword": "m = t > 0\nm.masked_fill_(t > 9, value=2)\nreturn 1 - m",
     "a label under a byte mask": "return (t > 0).masked_fill(t.byte(), 2)",
+    "a label under a complement": "m = t > 9\nm[1 - (t > 0)] = 255",
+    "a label under a named complement": "m = t > 9\nrest = 1 - (t > 0)\nm.masked_fill_(rest.t(), 255)",
+    "a label under a combined complement": "m = t > 9\nm[(1 - (t > 0)) & (t < 5)] = 2",
     "a sum of masks beside it": "level = (t > 1) + (t > 2)\nreturn level + (1 - (t > 0))",
     "a sum of masks that is compared": "both = ((t > 1) + (t > 2)).eq(2)\nreturn 1 - both",
     "a vote as a mask": "votes = (t > 1) + (t > 2)\nreturn t.masked_fill(1 - (votes >= 2), 0)",

@@ -417,7 +417,10 @@ COUNTED_MASKS = {
     "mask = x > 0\nmask += y > 0\nreturn ext.run(mask)": False,
     "mask = (x > 0) + (y > 0)\nreturn ext.run(mask == 2)": False,
     "mask = torch.zeros_like(t > 0)\next.run(mask, x)\nreturn x[mask]": True,
-    "mask = x > 0\nreturn ext.run(mask) * mask.float()": True,
+    "mask = x > 0\nfound = ext.run(mask, y)\nreturn found, mask": False,
+    "mask = x > 0\nfound = ext.run(mask.contiguous())\nreturn mask == found": False,
+    "mask = x > 0\nreturn mask.float() * ext.run(mask)": True,
+    "mask = x > 0\nreturn ext.run(mask) + ext.run(mask)": True,
     "mask = x > 0\nmask |= y > 0\nreturn ext.run(mask)": True,
 }
 

@@ -234,7 +234,7 @@ def _as_bytes(source: Source, argument: Node) -> Site | None:
     if _may_fall_back(source, call):
         message = "the kernel reads this bool mask as bytes, but a Python function may be called in its place"
         return Site(argument.start_byte, fix, message, False, "warning")
-    if _may_receive_counts(module, call, argument):
+    if _is_read_afterwards(source, call, argument):
         message = (
             "the kernel takes this bool tensor as bytes, and may write more than 1, which a bool cannot hold"
         )
@@ -242,20 +242,15 @@ def _as_bytes(source: Source, argument: Node) -> Site | None:
     return Site(argument.start_byte, fix, safe=is_proven)
 
 
-def _may_receive_counts(module: Module, call: Node, argument: Node) -> bool:
-    """Whether it is there for the kernel to fill, and is afterwards used as more than an index."""
-    made = (tensors.operation(module, each) for each in masks.lineage(module, [argument]))
-    is_buffer = any(each and (each.name in _LIKE or each.name.startswith("new")) for each in made)
-    is_sole_effect = call.parent == edits.statement_of(call) and len(items(argument.parent)) == 1
-    is_sole_effect = is_sole_effect and edits.statement_of(call).type == "expression_statement"
-    if not is_buffer and not is_sole_effect:
-        return False
+def _is_read_afterwards(source: Source, call: Node, mask: Node) -> bool:
+    """Whether Python uses it as more than an index, once the kernel may have filled it with counts."""
+    module = source.module
+    while (found := tensors.operation(module, mask)) and found.subject and found.name in tensors.REARRANGING:
+        mask = found.subject
     uses = (
-        use
-        for binder in names.bindings(module, argument)
-        for use in names.uses(module, binder, module[argument])
+        use for binder in names.bindings(module, mask) for use in names.uses(module, binder, module[mask])
     )
-    later = (use for use in uses if use.start_byte > call.end_byte)
+    later = (use for use in uses if use.start_byte > call.end_byte and use not in _arguments(source))
     return any(
         not use.parent or use.parent.type != "subscript" or use.parent.children[0] == use for use in later
     )

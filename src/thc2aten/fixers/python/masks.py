@@ -171,6 +171,30 @@ def may_have_lost_a_count(module: Module, mask: Node) -> bool:
     return not variables.all_lead_on(mask, made_of)
 
 
+def may_place_a_count(module: Module, mask: Node) -> bool:
+    """Whether a mask picks where a bool tensor gets what may be more than 1, as in `label[mask] = 255`."""
+
+    def loses_a_count(tensor: Node) -> bool:
+        return looks_bool(module, tensor) and may_have_lost_a_count(module, tensor)
+
+    def goes_to(value: Node) -> list[Node] | None:
+        value = edits.wrapped(value)
+        outer = value.parent
+        if not outer:
+            return []
+        if outer.type == "assignment":
+            return names.uses(module, outer, module[outer.children[0]])
+        if outer.type == "subscript" and outer.children[0] != value:
+            return None if loses_a_count(outer.children[0]) else []
+        user = call_around(outer)
+        found = tensors.operation(module, user)
+        if found and mask_of(found) == value:
+            return None if loses_a_count(user) else []
+        return [user] if value in _parts(module, user) else []
+
+    return not variables.all_lead_on(mask, goes_to)
+
+
 def may_compare_a_lost_count(module: Module, mask: Node) -> bool:
     """Whether a mask of any dtype is made of a comparison such as `a + b == 2`, which bools never pass."""
 

@@ -196,7 +196,8 @@ def _subtracted(source: Source, node: Node) -> Site | None:
         return None
     if node.type == "augmented_assignment" and operands[0] in bools:
         return Site(node.start_byte, message=_NOT_SUBTRACTED)
-    if any(masks.may_have_lost_a_count(module, operand) for operand in bools):
+    has_lost_a_count = any(masks.may_have_lost_a_count(module, operand) for operand in bools)
+    if has_lost_a_count or masks.may_place_a_count(module, node):
         return Site(node.start_byte, message=f"{_NOT_SUBTRACTED}; {masks.COUNT_LOST}")
     is_complement = masks.complemented(module, node) is not None
     if is_complement and masks.is_only_a_mask(source, node):
