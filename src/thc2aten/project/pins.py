@@ -11,6 +11,7 @@ from thc2aten.project.project import Project, Source
 _FILES = "setup.py setup.cfg pyproject.toml *requirements*.txt requirements/*.txt *env*.y*ml"
 _INSTRUCTIONS = (
     "*Dockerfile* docker/* README* [Rr]ead[Mm]e* INSTALL* [Ii]nstall* *.sh *.y*ml "
+    "*.md *.rst *.ipynb [Mm]akefile doc*/*.md doc*/*.rst "
     "doc*/INSTALL* doc*/[Ii]nstall* script*/*.sh .github/workflows/*.y*ml"
 )
 # A pin in any other may be for the documentation, an extra, or an old release that is only also tested.
@@ -26,8 +27,9 @@ _NAMED = re.compile(
     r"(?<![\w.-])(?P<text>(?:py)?torch(?:-nightly)?"
     r"(?:\]\([^)\s]*\))?"  # the rest of a link
     r"(?:[ *`]*(?:version|\|(?= *[>=v]*[0-2]\.)))?"  # the next cell of a table may also be a score
-    r"(?P<sign>[ *`(:=>~v-]*)(?P<major>\d+)\.(?P<minor>\d+))",
-    re.IGNORECASE,
+    r"(?P<sign>(?:[ *`(:=>~v-]|&g[te];|[\x80-\xff]){0,24})"  # text is read as bytes, so a sign may be three
+    r"(?P<major>\d+)\.(?P<minor>\d+))",
+    re.IGNORECASE | re.ASCII,
 )
 # The next release of a list or a range: "1.2, 1.5 and 1.7", "1.2~1.10".
 _NAMED_NEXT = re.compile(
@@ -83,7 +85,8 @@ def _installed_later(project: Project, place: Path, pinned: list[Mark]) -> Itera
 
 def _named_in(source: Source) -> Iterator[Mark]:
     for match in _NAMED.finditer(source.text):
-        yield _mark(source, 0, match, is_exact={">", "~"}.isdisjoint(match["sign"]))
+        is_exact = match["sign"].isascii() and {">", "~", "&"}.isdisjoint(match["sign"])
+        yield _mark(source, 0, match, is_exact)
         while following := _NAMED_NEXT.match(source.text, match.end()):
             match = following
             yield _mark(source, 0, match, is_exact=True)
