@@ -321,3 +321,19 @@ def test_torchscript_elsewhere_holds_back_no_fix_of_numpy(tmp_path):
     reader = NUMPY + "def read(data):\n    return np.fromstring(data, dtype=np.uint8)\n"
     after, left = migrated(tmp_path, {"op.py": reader, "net.py": scripted})
     assert "return _array_from_bytes(" in after and not left
+
+
+@pytest.mark.parametrize(
+    ("use", "importer", "is_fixed"),
+    [
+        ("torch.lstsq(b, a)", "try:\n    from op import f\nexcept ImportError:\n    f = slow\n", False),
+        ("torch._six.with_metaclass(a)", "try:\n    import op\nexcept ImportError:\n    op = None\n", False),
+        ("torch.qr(a)", "try:\n    from op import f\nexcept ImportError:\n    f = slow\n", True),
+        ("torch.lstsq(b, a)", "try:\n    from op import f\nexcept ImportError:\n    raise\n", True),
+        ("torch.lstsq(b, a)", "from op import f\n", True),
+    ],
+)
+def test_a_module_with_a_fallback_imports_again_only_if_it_then_works(use, importer, is_fixed, tmp_path):
+    module = TORCH + f"from torch._six import inf\ndef f(a, b=inf):\n    return {use}\n"
+    after, _ = migrated(tmp_path, {"op.py": module, "main.py": importer})
+    assert ("from math import inf" in after) is is_fixed

@@ -6,7 +6,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from thc2aten.core.model import Site
-from thc2aten.project import Project, Source, flow
+from thc2aten.project import Project, Source, flow, operator_path
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
@@ -48,6 +48,20 @@ def is_in_probing_function(module: Module, statement: Node) -> bool:
         return True
     calls = names.calls(module, module.field(function, "name"))
     return any(catcher(module, call, ("ImportError", "ModuleNotFoundError")) for call in calls)
+
+
+def importer_with_fallback(source: Source) -> Source | None:
+    """Another file that imports this module, and goes on without it if that fails."""
+    name = source.path.parent.name if source.path.stem == "__init__" else source.path.stem
+    for other in source.project.containing(name):
+        if other.path == source.path or not other.has_word("except"):
+            continue
+        for statement in other.module.nodes(*edits.IMPORTS):
+            if catcher(other.module, statement):
+                paths = operator_path.imported_by(other.module, statement)
+                if any(m.path == source.path for p in paths for m in operator_path.modules_along(other, p)):
+                    return other
+    return None
 
 
 def _names_an_error(module: Module, node: Node, errors: Sequence[str]) -> bool:

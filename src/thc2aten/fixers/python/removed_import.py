@@ -13,6 +13,7 @@ from thc2aten.fixers.python.python2.conversion import whole
 from thc2aten.fixers.python.removed import Removed
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Project, Source, flow
+from thc2aten.project.operator_path import is_on_path
 from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, names, snippets, validity
 from thc2aten.syntax.python.tree import Module, items
@@ -32,11 +33,22 @@ _VALUE_READ_OTHERWISE = re.compile(r"^\w[^=:\n]*[=:].*(?:[ \t];|%(?!\())", re.MU
 def removed_import(source: Source, settings: Settings) -> Iterator[Site]:
     if words := sorted(removed.suspects(source)):
         found = list(_uses(source, words))
-        for statement in source.module.nodes(*edits.IMPORTS):
-            found += _import(source, statement)
+        imports = [each for s in source.module.nodes(*edits.IMPORTS) for each in _import(source, s)]
+        if imports and (importer := _spared_importer(source, settings, found)):
+            doubt = f"{importer.path.name} falls back while this fails, and other removed names stay here"
+            imports = [(s._replace(message=f"{s.message}; {doubt}", safe=False), c) for s, c in imports]
+        found += imports
         converting = [site for site, converts in found if converts]
         others = [site for site, converts in found if not converts]
         yield from throwing(source, settings, [*others, *whole(source, settings, converting)])
+
+
+def _spared_importer(source: Source, settings: Settings, uses: list[Found]) -> Source | None:
+    """A file that works by its fallback, and would run into what cannot be fixed once this module imports."""
+    if is_on_path(source):
+        return None
+    sites = [*(site for site, _ in uses), *removed_call.removed_call(source, settings)]
+    return None if all(map(settings.allows, sites)) else import_purpose.importer_with_fallback(source)
 
 
 def _row(source: Source, dotted: str, node: Node) -> Removed | None:
