@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from thc2aten.fixers.ffi import plain_run
 from thc2aten.fixers.ffi.draft import Blocked
 from thc2aten.fixers.ffi.script import Named, Script
 from thc2aten.project import Project, Source, jobs
@@ -23,7 +25,6 @@ _UNPORTED_FLAG = re.compile(
     r"--?(?:include|pre-include|define-macro|undefine-macro|options-file|optf)(?:=.*)?|-.*[,= ]-[DU]\w.*"
 )
 _VALUE_APART = re.compile(r"-[DUI]|--?(?:fmad|ftz|prec-\w+|maxrregcount|default-stream)")
-_DEBUG_TEST = re.compile(r"(?:not )?(?:ifdef +DEBUG|ifeq *\(\$[({]DEBUG[)}], *1\))[ \d]*")
 _HALF_SWITCHES = ("HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS")
 
 
@@ -115,15 +116,6 @@ def _joined(words: Sequence[Word]) -> Iterator[Word]:
         yield word
 
 
-def _is_passed(word: Word, command: Command) -> bool:
-    """Whether a plain run of the build passes a flag."""
-    tests = [test for test in word.statement.conditions if test not in command.statement.conditions]
-    if UNKNOWN in word.text or not all(map(_DEBUG_TEST.fullmatch, tests)):
-        message = f"{word.written} is known only by running the build"
-        raise Blocked(word.statement.file.path, word.start, message)
-    return all(test.startswith("not ") for test in tests)
-
-
 def _finds_nothing_more(folder: Path, sources: Sequence[Source]) -> bool:
     """Whether it only repeats the search that a quoted include starts with."""
     angled = (include.header for source in sources for include in source.code.includes if not include.quoted)
@@ -168,10 +160,29 @@ def _check_agreement(found: Sequence[Kernel], project: Project) -> None:
                     raise Blocked(statement.file.path, statement.start, message)
 
 
+def _check_one_way(kernel: Kernel, project: Project) -> None:
+    """Branches, loops and callers may each make the object from another source, or with another value."""
+    matters = partial(changes_results, words=words_reaching(project, kernel.object.paths))
+    values: dict[str, str] = {}
+    for command in kernel.commands:
+        others = [p for p in jobs.compiled(project, command) if p.suffix == ".cu"]
+        if others and set(others).isdisjoint(kernel.object.paths):
+            message = f"this makes the object from {others[0].name}, and another command does not; keep one"
+            raise Blocked(command.statement.file.path, command.statement.start, message)
+        plain_run.check_unfollowed(project, command, matters)
+        for word in _joined(command.arguments):
+            if matters(word.text) and plain_run.is_passed(project, word, command):
+                if values.setdefault(word.text.partition("=")[0], word.text) != word.text:
+                    raise plain_run.unknown(word)
+
+
 def flags(found: Sequence[Kernel], sources: Sequence[Source]) -> Iterator[str | Path]:
     """The flags that the kernels keep. A path is an include folder."""
     words = {word for source in sources for word in source.words}
-    _check_agreement(found, sources[0].project)
+    project = sources[0].project
+    _check_agreement(found, project)
+    for kernel in found:
+        _check_one_way(kernel, project)
     for command in (command for kernel in found for command in kernel.commands):
         for word in _joined(command.arguments):
             flag = word.text
@@ -183,14 +194,14 @@ def flags(found: Sequence[Kernel], sources: Sequence[Source]) -> Iterator[str | 
                 raise Blocked(word.statement.file.path, word.start, message)
             if flag.startswith("-I") and UNKNOWN not in flag:
                 folder = command.path(word._replace(text=flag[2:]))
-                is_ours = folder.is_dir() and folder.is_relative_to(sources[0].project.root)
+                is_ours = folder.is_dir() and folder.is_relative_to(project.root)
                 if is_ours and not _finds_nothing_more(folder, sources):
                     yield folder
             elif (
                 _KEPT_FLAG.match(flag)
                 or flag == "-DNDEBUG"
                 or (flag[:2] in ("-D", "-U") and flag[2:].split("=")[0] in words)
-            ) and _is_passed(word, command):
+            ) and plain_run.is_passed(project, word, command):
                 yield flag
     if {"__half", "__half2", "cuda_fp16"} & words:  # torch turns these operators off
         yield from (f"-U__CUDA_NO_{switch}__" for switch in _HALF_SWITCHES)
