@@ -71,6 +71,7 @@ def test_a_shared_copy_serves_later_fixes_and_is_written_again(tmp_path):
     [
         ("MANIFEST.in", "include ops/**/*.cu", f"include ops/**/*.cu\ninclude ops/a/{HEADER}\n"),
         ("MANIFEST.in", "include ops/*.cuh\r\n", f"include ops/*.cuh\r\ninclude ops/a/{HEADER}\r\n"),
+        ("MANIFEST.in", "include a \\\n", f"include a \\\n\ninclude ops/a/{HEADER}\n"),
         ("MANIFEST.in", "graft ops/\n", None),
         ("MANIFEST.in", "recursive-include ops *.cu *.cuh\n", None),
         ("MANIFEST.in", "global-include *.cuh\n", None),
@@ -94,6 +95,16 @@ def test_a_shared_copy_serves_later_fixes_and_is_written_again(tmp_path):
             "setup.cfg",
             "[options.package_data]\n* = *.cu\n\n[flake8]\n",
             f"[options.package_data]\n* = *.cu, {HEADER}\n\n[flake8]\n",
+        ),
+        (
+            "setup.cfg",
+            "[options.package_data]\n* = *.cu\n#   *.so\n    *.h\n",
+            f"[options.package_data]\n* = *.cu\n    {HEADER}\n#   *.so\n    *.h\n",
+        ),
+        (
+            "setup.cfg",
+            "[options.package_data]\n* = *.cu\n# style\n[flake8]\n",
+            f"[options.package_data]\n* = *.cu, {HEADER}\n# style\n[flake8]\n",
         ),
         ("setup.py", "setup(package_data={'ops': ['*/*.so']})\n", None),
         ("setup.cfg", "[options.package_data]\n; no *.cu here\n* = *.txt\n", None),

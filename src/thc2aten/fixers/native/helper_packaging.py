@@ -13,6 +13,7 @@ from thc2aten.project.discovery import repository_root
 from thc2aten.syntax import layout
 
 _DATA_SECTION = re.compile(r"(?ms)^\[(?:options\.package_data|tool\.setuptools\.package-data)\].*?(?=^\[|\Z)")
+_BLANKS_AND_COMMENTS = re.compile(r"(?:\s|[#;].*)*")
 _QUOTED = re.compile(r""""[^"\n]*"|'[^'\n]*'""")
 _UNQUOTED = re.compile(r"[^\s,=]+")
 
@@ -54,6 +55,8 @@ def _manifest(project: Project, top: Path, header: Path) -> Iterator[Site]:
         if not any(_takes(name, *words) for words in map(str.split, text.splitlines()) if words):
             ending = layout.newline(text)
             if text[-1:] not in "\r\n":
+                line = ending + line
+            if text.rstrip("\r\n").endswith("\\"):  # a blank line ends the continued one
                 line = ending + line
             yield Site(0, [Edit(len(text), len(text), line + ending)], path=path)
     elif not os.path.lexists(path) and _needed_no_manifest(project, top):
@@ -103,8 +106,9 @@ def _package_data(project: Project, top: Path, user: Path, header: Path) -> Iter
             below = layout.newline(file.text, end) + layout.indentation(file.text, end)
             comma = "," if pattern[-1] in "\"'" else ""
             separator = comma + below if is_alone else ", "
-            rest = file.text[layout.line_end(file.text, end).end :]  # a list goes on past blank lines
-            following = layout.indentation(rest, len(rest) - len(rest.lstrip()))
+            # A list goes on past blank lines and comments.
+            gap = _BLANKS_AND_COMMENTS.match(file.text, layout.line_end(file.text, end).end)
+            following = layout.indentation(file.text, gap.end()) if gap else ""
             key = layout.indentation(file.text, end)
             if not is_alone and file.path.suffix == ".cfg" and len(following) > len(key):
                 separator = layout.newline(file.text, end) + following  # in a list of lines, a comma is text
