@@ -51,6 +51,10 @@ FIXED = {
         "return t.float()[t.long() / 2].mean()",
         'return t.float()[t.long().div(2, rounding_mode="trunc")].mean()',
     ),
+    "a quotient that is divided again in place": (
+        "q = t.long() / 2\nq /= 3\nq *= y",
+        'q = t.long().div(2, rounding_mode="trunc")\nq.div_(3, rounding_mode="trunc")\nq *= y',
+    ),
     "a complement keeps its bytes": ("return 1 - (t > 0)", "return 1 - (t > 0).byte()"),
     "a complement that only indexes": ("m = 1 - (t > 0)\nreturn t[m]", "m = ~(t > 0)\nreturn t[m]"),
     "an array may take it for positions": ("return x[1 - (t > 0)]", "return x[1 - (t > 0).byte()]"),
@@ -319,6 +323,21 @@ def test_a_range_is_not_divided_as_integers_where_it_may_have_held_floats(tmp_pa
     assert outcome(project(tmp_path, code, kernel), from_torch=None) == (code, ["warning"])
 
 
+@pytest.mark.parametrize("step", ["q /= y", "q[:, 0] /= 2", "q.div_(y)", "q *= 2.0", "s = 0.5\nq.mul_(s)"])
+def test_a_quotient_stays_floats_for_a_later_step_in_place(step, tmp_path):
+    code = function(f"q = t.long() / 4\n{step}")
+    after, left = outcome(project(tmp_path, code))
+    assert after == code
+    assert "warning" in left
+
+
+@pytest.mark.parametrize(("member", "is_fixed"), [("stride", False), ("size", True)])
+def test_a_buffer_may_be_indexed_with_its_models_strides(member, is_fixed, tmp_path):
+    kernel = f"void run(at::Tensor x, at::Tensor out) {{ out.data_ptr<float>()[x.{member}(0)] = 1; }}"
+    code, _ = outcome(project(tmp_path, function("ext.run(x, torch.zeros_like(x))"), kernel))
+    assert ("memory_format" in code) is is_fixed
+
+
 LAYOUT_CHECKS = {
     "DENSE(x);": True,
     "INPUT(x);": True,
@@ -419,6 +438,9 @@ COUNTED_MASKS = {
     "mask = torch.zeros_like(t > 0)\next.run(mask, x)\nreturn x[mask]": True,
     "mask = x > 0\nfound = ext.run(mask, y)\nreturn found, mask": False,
     "mask = x > 0\nfound = ext.run(mask.contiguous())\nreturn mask == found": False,
+    "mask = x > 0\next.run(mask.data)\nreturn mask.sum()": False,
+    "mask = x > 0\next.run(mask[0])\nreturn mask.sum()": False,
+    "mask = x > 0\nreturn ext.run(mask[0]) + ext.run(mask[1])": True,
     "mask = x > 0\nreturn mask.float() * ext.run(mask)": True,
     "mask = x > 0\nreturn ext.run(mask) + ext.run(mask)": True,
     "mask = x > 0\nmask |= y > 0\nreturn ext.run(mask)": True,

@@ -111,7 +111,7 @@ def _beside(source: Source, argument: Node) -> list[Node]:
 
 
 def _may_match_another(source: Source, call: Node, buffer: Node) -> bool:
-    """Whether the kernel reads the raw memory of another tensor, which may be laid out like the buffer."""
+    """Whether the kernel reads the memory or strides of another tensor, which the buffer may match."""
     module = source.module
     found = tensors.operation(module, call)
     model = module[found.subject] if found else ""
@@ -122,7 +122,8 @@ def _may_match_another(source: Source, call: Node, buffer: Node) -> bool:
         return True
     for other in others:
         kernel = _handling(source, other)
-        if kernel.is_raw or (kernel.may_be_raw and module[other] in (model, f"{model}.data")):
+        lends_layout = kernel.may_be_raw or not kernel.members.isdisjoint(("stride", "strides"))
+        if kernel.is_raw or (lends_layout and module[other] in (model, f"{model}.data")):
             made = [tensors.operation(module, value) for value in variables.sure_values(module, other)]
             if not made or not all(each and each.name in _FRESH for each in made):
                 return True
@@ -245,15 +246,23 @@ def _as_bytes(source: Source, argument: Node) -> Site | None:
 def _is_read_afterwards(source: Source, call: Node, mask: Node) -> bool:
     """Whether Python uses it as more than an index, once the kernel may have filled it with counts."""
     module = source.module
-    while (found := tensors.operation(module, mask)) and found.subject and found.name in tensors.REARRANGING:
-        mask = found.subject
+    mask, handed = _behind_views(module, mask), {_behind_views(module, n) for n in _arguments(source)}
     uses = (
         use for binder in names.bindings(module, mask) for use in names.uses(module, binder, module[mask])
     )
-    later = (use for use in uses if use.start_byte > call.end_byte and use not in _arguments(source))
+    later = (use for use in uses if use.start_byte > call.end_byte and use not in handed)
     return any(
         not use.parent or use.parent.type != "subscript" or use.parent.children[0] == use for use in later
     )
+
+
+def _behind_views(module: Module, node: Node) -> Node:
+    found = tensors.operation(module, node)
+    if found and found.subject and found.name in tensors.REARRANGING:
+        return _behind_views(module, found.subject)
+    if node.type == "subscript" or module.field(node, "attribute") == "data":
+        return _behind_views(module, node.children[0])
+    return node
 
 
 def _may_fall_back(source: Source, call: Node) -> bool:

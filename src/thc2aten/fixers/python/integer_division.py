@@ -26,6 +26,7 @@ _OF_FLOATS = (
     *("mean", "std", "var", "norm", "sqrt", "exp", "log", "log2", "sin", "cos", "tanh", "sigmoid"),
     *("softmax", "floor", "ceil", "round", "grid_sample"),
 )
+_IN_PLACE = ("+=", "-=", "*=", "add_", "sub_", "mul_")
 _ALL_TYPES = ("AT_DISPATCH_ALL_TYPES", "AT_DISPATCH_ALL_TYPES_AND", "AT_DISPATCH_ALL_TYPES_AND_HALF")
 _DIVISION = re.compile(r"[\w)\]] *//?=? *[-\w(]|div_?\(")
 _TRUE_DIVISION = (1, 6)
@@ -74,9 +75,11 @@ def _division(source: Source, node: Node) -> Site | None:
 
 
 def _is_proven_whole(module: Module, left: Node, right: Node) -> bool:
-    if tensors.dtype(module, left) not in ("int", "byte"):
-        return False
-    return tensors.dtype(module, right) in ("int", "byte") or tensors.is_integer(module, right)
+    return tensors.dtype(module, left) in ("int", "byte") and _is_whole(module, right)
+
+
+def _is_whole(module: Module, node: Node) -> bool:
+    return tensors.dtype(module, node) in ("int", "byte") or tensors.is_integer(module, node)
 
 
 def _holds_a_total(module: Module, dividend: Node) -> bool:
@@ -106,13 +109,15 @@ def _is_zero(module: Module, value: Node) -> bool:
 
 
 def _meets_floats(module: Module, quotient: Node) -> bool:
-    """Whether it goes where the oldest torch took no integers, so the line may be newer than the kernels."""
+    """Whether it goes where today's torch takes no integers, or the oldest, which the line may postdate."""
 
     def goes_to(value: Node) -> list[Node] | None:
         value = edits.wrapped(value)
         outer = value.parent
         if not outer:
             return []
+        if _is_given_floats(module, value):
+            return None
         if outer.type == "assignment":
             return names.uses(module, outer, module[outer.children[0]])
         if outer.type in ("binary_operator", "unary_operator", "augmented_assignment"):
@@ -128,6 +133,22 @@ def _meets_floats(module: Module, quotient: Node) -> bool:
         return [user] if is_passed_on or found.name == "pow" else []
 
     return not variables.all_lead_on(quotient, goes_to)
+
+
+def _is_given_floats(module: Module, tensor: Node) -> bool:
+    """Whether it is changed in place in a way that integers refuse, and that gets no fix of its own."""
+    step = masks.call_around(tensor.parent or tensor)
+    if step.type == "augmented_assignment" and step.children[0] == tensor:
+        how, operand = module.field(step, "operator"), step.children[-1]
+    elif (found := tensors.operation(module, step)) and found.subject == tensor and found.arguments:
+        how, operand = "" if found.keywords else found.name, found.arguments[0]
+    else:
+        return False
+    if how in ("/=", "div_"):
+        is_fixable = how == "div_" or tensor.type != "subscript"
+        return not (is_fixable and _is_whole(module, operand))
+    is_float = any(_is_float(module, value) for value in names.values(module, operand))
+    return how in _IN_PLACE and (is_float or _holds_floats(module, operand))
 
 
 def _holds_floats(module: Module, operand: Node) -> bool:
