@@ -145,6 +145,19 @@ def test_a_pin_gives_way_to_a_later_torch_that_is_installed(name, text, expected
     assert older(tmp_path, {"a.cpp": OUTDATED, "requirements.txt": "torch==1.2.0\n", name: text}) is expected
 
 
+@pytest.mark.parametrize(
+    ("vision", "expected"),
+    [
+        ("torchvision==0.8.2", None),
+        ("torchvision>=0.15", None),
+        ("torchvision==0.4.0", True),
+        ("# torchvision==0.8", True),
+    ],
+)
+def test_a_pin_is_stale_beside_a_later_torchvision(vision, expected, tmp_path):
+    assert older(tmp_path, {"a.cpp": OUTDATED, "requirements.txt": f"pytorch==1.0.2\n{vision}\n"}) is expected
+
+
 def test_instructions_alone_date_nothing(tmp_path):
     assert older(tmp_path, {"a.cpp": OUTDATED, "README.md": "pip install torch==1.2.0\n"}) is None
 

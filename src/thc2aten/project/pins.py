@@ -44,6 +44,9 @@ _ANY_IN_ENVIRONMENT = re.compile(
     r"^dependencies:.*(?:\n(?:[ \t#\r-].*)?)*?\n[ \t]*- *(?:\w+::)?(?:py)?torch[ \t]*(?:[#<!].*)?\r?$",
     re.MULTILINE,
 )
+_VISION_PIN = re.compile(
+    r"^[^#\r\n]*?(?<![\w.-])(?P<text>torchvision *(?:==?|~=|>=) *0\.(?P<minor>\d+))", re.MULTILINE
+)
 _POETRY_PIN = re.compile(
     r"""^(?P<text>torch *= *(?:\{.*?version *= *)?["'](?P<sign>[\^~>=]*) *(?P<major>\d+)\.(?P<minor>\d+))""",
     re.MULTILINE,
@@ -77,10 +80,20 @@ def _files(project: Project, place: Path, patterns: str) -> list[Path]:
 
 
 def _installed_later(project: Project, place: Path, pinned: list[Mark]) -> Iterator[Mark]:
-    """A pin is stale if an image or the instructions name a later torch. Alone those date nothing."""
+    """A pin is stale if the instructions, an image or torchvision ask for more. Alone those date nothing."""
     limit = max(mark.before for mark in pinned)
     for source in project.sources(_files(project, place, _INSTRUCTIONS)):
         yield from (mark for mark in _named_in(source) if mark.since >= limit)
+    for source in {mark.source.path: mark.source for mark in pinned}.values():
+        yield from (mark for mark in _needed_by_torchvision(source) if mark.since >= limit)
+
+
+def _needed_by_torchvision(source: Source) -> Iterator[Mark]:
+    """From 0.5, which came with torch 1.4, each release of torchvision has gone with one of torch."""
+    for match in _VISION_PIN.finditer(source.text):
+        if (minor := int(match["minor"])) >= 5:
+            release = (1, minor - 1) if minor < 15 else (2, minor - 15)
+            yield Mark(release, NEVER, match["text"], source, match.start("text"))
 
 
 def _named_in(source: Source) -> Iterator[Mark]:
