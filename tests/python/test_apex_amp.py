@@ -86,3 +86,20 @@ def test_it_is_reported_where_the_change_cannot_be_whole(files, tmp_path):
     findings = migrate(write(tmp_path, {"setup.py": SETUP, **files})).findings
     assert read(tmp_path)["layers.py"].decode() == files["layers.py"]
     assert [f.rule for f in findings] == ["apex-amp"]
+
+
+@pytest.mark.parametrize(
+    ("imports", "left"),
+    [
+        ("from apex import amp\nimport ext\n", ["import torch", "import ext"]),
+        (
+            "try:\n    from apex import amp\nexcept ImportError:\n    raise\nimport ext\n",
+            ["import torch", "import ext"],
+        ),
+        ("import ext\nfrom apex import amp\n", ["import ext"]),
+    ],
+)
+def test_torch_is_still_loaded_before_the_extension(imports, left, tmp_path):
+    migrate(write(tmp_path, {"setup.py": SETUP, "layers.py": f"{imports}f = amp.float_function(ext.f)\n"}))
+    lines = read(tmp_path)["layers.py"].decode().splitlines()
+    assert [line for line in lines if line in ("import torch", "import ext")] == left

@@ -337,3 +337,20 @@ def test_a_module_with_a_fallback_imports_again_only_if_it_then_works(use, impor
     module = TORCH + f"from torch._six import inf\ndef f(a, b=inf):\n    return {use}\n"
     after, _ = migrated(tmp_path, {"op.py": module, "main.py": importer})
     assert ("from math import inf" in after) is is_fixed
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("from torch._six import inf\nimport ext\n", "import torch\nfrom math import inf\nimport ext\n"),
+        ("import ext\nfrom torch._six import inf\n", "import ext\nfrom math import inf\n"),
+        (
+            "from torch._six import inf\nfrom torch import nn\nimport ext\n",
+            "from math import inf\nfrom torch import nn\nimport ext\n",
+        ),
+    ],
+)
+def test_torch_is_still_loaded_before_the_extension(before, after, tmp_path):
+    setup = "from torch.utils.cpp_extension import CppExtension\nCppExtension('ext', ['ext.cpp'])\n"
+    use = "ext.f(inf)\n"
+    assert migrated(tmp_path, {"setup.py": setup, "op.py": before + use}) == (after + use, [])

@@ -78,12 +78,13 @@ def _replaced(source: Source, first: Node) -> Site:
         gone.setdefault(statement, []).append(node)
     for statement, nodes in gone.items():
         wrapper = statement.parent and statement.parent.parent
+        lines = ["import torch"] if import_purpose.loads_torch_for_extension(source, statement) else []
         if wrapper and _only_explains(wrapper) and nodes == statement.children_by_field_name("name"):
-            fix.append(module.remove_statement(wrapper))
+            fix.append(edits.replace(wrapper, *lines) if lines else module.remove_statement(wrapper))
         elif import_purpose.catcher(module, statement):
             return Site(first.start_byte)
         else:
-            fix += edits.rewrite_import(module, statement, nodes, [])
+            fix += edits.rewrite_import(module, statement, nodes, lines)
     return Site(first.start_byte, fix, notice=_NOTICE)
 
 

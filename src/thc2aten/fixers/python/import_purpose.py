@@ -1,4 +1,4 @@
-"""What an import is for, other than the code of its own module: a probe, or a name for other files."""
+"""What an import is for, other than the code of its own module: a probe, a library, or a shared name."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from thc2aten.core.model import Site
+from thc2aten.fixers.python import removed
 from thc2aten.project import Project, Source, flow, operator_path
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
@@ -22,6 +23,7 @@ _CATCH_ATTRIBUTES = ("Exception", "BaseException", "AttributeError")
 # Some removed functions are still there, and only throw.
 _CATCH_CALLS = (*_CATCH_ATTRIBUTES, "RuntimeError")
 _FAIL_IF_SINGULAR = ("torch.solve", "torch.gesv", "torch.cholesky", "torch.potrf")
+_LOAD_TORCH = ("torch", "torchvision", "apex")
 
 
 def catcher(module: Module, node: Node, errors: Sequence[str] = _CATCH_ALL) -> Node | None:
@@ -62,6 +64,18 @@ def importer_with_fallback(source: Source) -> Source | None:
                 if any(m.path == source.path for p in paths for m in operator_path.modules_along(other, p)):
                     return other
     return None
+
+
+def loads_torch_for_extension(source: Source, statement: Node) -> bool:
+    """Whether no import that stays loads torch's libraries before an extension needs them."""
+    loaders: dict[Node, bool] = {}  # each with whether it stays
+    for other, path in operator_path.imported_at_once(source.module):
+        library = path.partition(".")[0]
+        if library in _LOAD_TORCH:
+            loaders[other] = loaders.get(other) or (library != "apex" and not removed.lookup(path))
+        elif operator_path.builders_of(source, path):
+            return next(iter(loaders), None) == statement and not any(loaders.values())
+    return False
 
 
 def _names_an_error(module: Module, node: Node, errors: Sequence[str]) -> bool:

@@ -273,6 +273,8 @@ def _import(source: Source, statement: Node) -> Iterator[Found]:
         elif not (removed_call.has_rows(path) and _is_only_called(module, statement, bound)):
             yield Site(node.start_byte, message=_message(row)), False
     if gone:
+        if import_purpose.loads_torch_for_extension(source, statement):
+            lines.insert(0, "import torch")
         fix = [*edits.rewrite_import(module, statement, list(gone), _joined(lines)), *besides]
         node, row = next(iter(gone.items()))
         site = Site(
