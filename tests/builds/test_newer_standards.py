@@ -211,6 +211,36 @@ def test_no_standard_between_an_option_and_its_value(inside, outside, is_fixed, 
     assert ("-std=" in migrated(tmp_path, "Makefile", rules)) == is_fixed
 
 
+@pytest.mark.parametrize("options", ["-c -o", "-c -isystem", "-c -x", "-c -gencode"])
+def test_no_standard_after_a_compiler_that_awaits_a_value(options, tmp_path):
+    rules = f"COMPILE := nvcc {options}\nk.o: k.cu\n\t$(COMPILE) value -Iinc k.cu\n"
+    assert migrated(tmp_path, "Makefile", rules) == rules
+
+
+@pytest.mark.parametrize("options", ["-c", "-O3", "-Xcompiler -fPIC", "-arch=native", "$(FLAGS)"])
+def test_a_standard_follows_a_compiler_with_whole_options(options, tmp_path):
+    rules = f"COMPILE := nvcc {options}\nk.o: k.cu\n\t$(COMPILE) -Iinc -c k.cu\n"
+    assert "$(COMPILE) -std=" in migrated(tmp_path, "Makefile", rules)
+
+
+@pytest.mark.parametrize(
+    ("group", "left"),
+    [("-Xcompiler -std=c++14", "-Xcompiler -std=c++${TORCH_CXX_STANDARD}"), ("-g -std=c++14", "-g")],
+)
+def test_an_option_that_opens_a_shell_group_keeps_its_value(group, left, tmp_path):
+    after = migrated(tmp_path, "CMakeLists.txt", f'add_compile_options("SHELL:{group}")\n{FIND}{TARGET}')
+    assert f'"SHELL:{left}"' in after
+
+
+@pytest.mark.parametrize(("header", "keeps"), [("csrc/stable/library.h", True), ("library.h", False)])
+def test_an_extension_on_the_stable_abi_keeps_its_standard(header, keeps, tmp_path):
+    write(tmp_path, {"ops.cpp": f"#include <torch/{header}>\n"})
+    script = (
+        'from torch.utils.cpp_extension import load\nload("ops", ["ops.cpp"], extra_cflags=["-std=c++17"])\n'
+    )
+    assert ("c++17" in migrated(tmp_path, "setup.py", script)) == keeps
+
+
 @pytest.mark.parametrize(("separator", "line"), [("; ", 0), ("\n", 3)])
 def test_the_question_stays_out_of_a_block_that_ends_on_the_line(separator, line, tmp_path):
     script = f"if [ ! -d out ]; then\n  mkdir out\nfi{separator}g++ -std=c++14 -c op.cpp\n"

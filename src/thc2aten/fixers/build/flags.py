@@ -38,6 +38,8 @@ def is_relative(word: str, option: str) -> bool:
 
 def needs_new_standard(header: str) -> bool:
     """Whether it is torch's, or of the toolkit's C++ library, which refuses an old standard too."""
+    if header.startswith(("torch/csrc/stable/", "torch/headeronly/")):  # the stable ABI still takes C++17
+        return False
     is_toolkits = legacy.is_thrust_header(header) or header.startswith(("cuda/", "cooperative_groups"))
     return is_toolkits or legacy.is_torch_header(header)
 

@@ -26,7 +26,11 @@ from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word
 
 _PIN = re.compile(r"(?:-Xcompiler=)?-(-cuda)?-?std=(?:c|gnu)\+\+(.*)")
 _TAKE_A_VALUE = (*flags.PASS_ON, "-std", "--std", "-D")
-_HOST_COMPILER = ("-ccbin", "--compiler-bindir")
+# A word that is no option, or one that is known to leave the next word alone.
+_IS_COMPLETE = re.compile(
+    r"(?!-).*|.*=.*|-[DILUl].+|-[OWf].*|-g\d?|-m\w+|-[cvw]|-dc|--?(?:shared|pthread|pipe|lineinfo|use_fast_math)"
+    r"|--expt-.*"
+)
 _GNU_WORDS = ("typeof", "linux", "unix")
 _BELOW_17 = "98|03|0x|1[14y]"
 _BELOW_20 = f"{_BELOW_17}|1[7z]"
@@ -314,8 +318,8 @@ def _first_with_torch(job: Job, file: BuildFile) -> Statement:
 def _after_the_compiler(command: Command) -> int | None:
     """Where its statement can take a first option. None if the compiler's word cannot be told."""
     statement, head = command.statement, command.head
-    if head.statement.variable and head.statement.words[-1].text in (*_HOST_COMPILER, *_TAKE_A_VALUE):
-        return None  # the option's value comes next
+    if head.statement.variable and not _IS_COMPLETE.fullmatch(head.statement.words[-1].text):
+        return None  # the option's value may come next, as after `nvcc -c -o`
     for word in statement.words:
         if head.statement is statement:
             is_compiler = word.start <= head.start < word.end
@@ -514,8 +518,8 @@ def _removal(job: Job, doomed: list[Word]) -> dict[Word, str]:
         return {}
     found = dict.fromkeys(doomed, "")
     for option, word in (pair for command in compilers(job) for pair in pairwise(command.arguments)):
-        if word in doomed and option.text in _TAKE_A_VALUE:
-            if not _is_whole_value(word, option):
+        if word in doomed and option.text.removeprefix("SHELL:") in _TAKE_A_VALUE:
+            if option.text.startswith("SHELL:") or not _is_whole_value(word, option):
                 return {}
             found[option] = ""
     return found
