@@ -54,6 +54,26 @@ def test_a_wrapper_that_passes_cudas_half_is_for_half_alone(result, value, fix, 
 
 
 @pytest.mark.parametrize(
+    ("body", "dispatch", "fix"),
+    [
+        ("{add}", "_AND_HALF", "safe"),
+        ("{add}", "", "unsafe"),
+        ("if (is_half) {add} else *sum += *x;", "_AND_HALF", "unsafe"),
+        ("if (!is_half) {{ *sum += *x; return; }} {add}", "_AND_HALF", "unsafe"),
+        ("{add} *x = __half2float(*(__half*)sum);", "_AND_HALF", "unsafe"),
+    ],
+)
+def test_a_cast_to_half_is_kept_where_the_memory_may_hold_halves(body, dispatch, fix, tmp_path):
+    body = body.format(add="atomicAdd((__half*)sum, __float2half(*x));")
+    text = (
+        f"{TORCH}template <class T> __global__ void add(T* sum, float* x, bool is_half) {{ {body} }}\n"
+        f'void run(at::Tensor t) {{ AT_DISPATCH_FLOATING_TYPES{dispatch}(t.scalar_type(), "add", [&] {{\n'
+        "  add<scalar_t><<<1, 1>>>(t.data_ptr<scalar_t>(), 0, true); }); }"
+    )
+    assert fixes(tmp_path, "atomic-add-half-cast", text) == [fix]
+
+
+@pytest.mark.parametrize(
     ("returned", "use", "fix"),
     [
         ("int", "make_transform_iterator(p, Positive())", "safe"),
@@ -156,6 +176,12 @@ def test_an_index_base_that_the_build_may_define_is_reported(tmp_path):
         ("void launch(THCState* state, at::Tensor x) { launch(state, x); }", True),
         ("void free(THCState* state, void* p) { free(p); }", False),
         ("void free(THCState* state, Pool& pool) { pool.free(); }", True),
+        ("static void sync(THCState* state) {}", False),
+        ("void* malloc(THCState* state, size_t n) { return 0; }", False),
+        ("void free(THCState* state, void* p) {}", False),
+        ("namespace pool { void free(THCState* state, void* p) {} }", True),
+        ("struct Pool { void sync(THCState* state); };\nvoid Pool::sync(THCState* state) {}", True),
+        ("void sync(THCState* state, int device) {}", True),
         ("void run(int n, THCState* state = nullptr) {}\nvoid go() { run(1); }", True),
         ("void run_float(THCState* state) {}\n#define RUN(T) run_ ## T(state)", False),
         ("void run_cuda(THCState* state) {}\n#define CALL(f) f##_cuda(state)", False),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native import thc_state
-from thc2aten.project import Project, Source, library, types
+from thc2aten.project import Project, Source, Type, library, types
 from thc2aten.project.macro_scopes import uses_in_macros
 from thc2aten.project.text import TRANSLATION_UNITS
 from thc2aten.syntax.cpp import (
@@ -34,6 +34,10 @@ class _Function(NamedTuple):
 
 _Declarations = list[tuple[Source, Declaration]]
 _Place = tuple[_Function, int]  # with the index of its THCState parameter
+
+# Functions of the C library that helpers get named after, each with the number of its parameters.
+_OF_LIBC = {"sync": 0, "rand": 0, "random": 0, "clock": 0, "srand": 1, "sleep": 1}
+_OF_LIBC |= {"malloc": 1, "free": 1, "calloc": 2, "realloc": 2, "memcpy": 3, "memset": 3}
 
 
 @on_project("c++")
@@ -95,7 +99,7 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
         macro = source.code.macro_at(function.offset)
         if macro and name in (macro.parameters or ()):
             return []  # each use of the macro gives it another name
-        if _may_be_pasted(source, name):
+        if _may_be_pasted(source, name) or _would_rival_libc(source, function):
             return []
         parameters = [each.node for each in function.parameters]
         edits.append(editing.remove_item(parameters, parameters[index])._replace(path=source.path))
@@ -139,6 +143,16 @@ def _may_be_pasted(source: Source, name: str) -> bool:
                 if name.endswith(word) and f"##{word}" in body:
                     return True
     return False
+
+
+def _would_rival_libc(source: Source, function: Declaration) -> bool:
+    """Without its state it would clash with the C library's function, or silently take its place."""
+    others = [each for each in function.parameters if each.type_name != "THCState"]
+    is_free = scopes.is_at_top(function) and not source.code.qualifier(function.offset)
+    if _OF_LIBC.get(function.name) != len(others) or not is_free:
+        return False
+    kinds = (types.declared_type(source, each) for each in others)
+    return all(kind == Type("void", 1) or library.is_number(kind) for kind in kinds)
 
 
 def _would_find_atens(call: Call, found: _Declarations) -> bool:

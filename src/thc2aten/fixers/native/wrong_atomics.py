@@ -1,7 +1,7 @@
 """Home-made `atomicAdd`s that clash with CUDA's, or that compile and lose or corrupt what they add."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
@@ -28,6 +28,7 @@ from thc2aten.syntax.cpp import (
 _ANY_HALF = re.compile(r"(?:(?:at|c10|torch)::)?Half|(?:__)?half")
 _CONVERSIONS = ("__float2half", "__float2half_rn", "__double2half", "__half", "half")
 _BEFORE_SM_60 = "defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600"
+_CHOICES = ("if_statement", "switch_statement", "conditional_expression")
 _EFFECTS = ("call_expression", "assignment_expression", "update_expression", "gnu_asm_expression", "ERROR")
 
 
@@ -146,7 +147,17 @@ def atomic_add_half_cast(source: Source, settings: Settings) -> Iterator[Site]:
         else:
             edit = replace(call.node, f"{HELPER}({pointer.text}, {_unconverted(call.arguments[1]).text})")
             is_safe = is_sure and call.node.holds(pointer) and _does_without_half(source, call)
+            is_safe = is_safe and _is_taken_for_every_type(source, function.body, kinds)
             yield Site(call.start, [edit], safe=is_safe, includes=[HEADER])
+
+
+def _is_taken_for_every_type(source: Source, body: Node, kinds: Iterable[str]) -> bool:
+    """Whether half meets the cast too, and no flag or reader shows that the memory holds halves."""
+    if not any(map(_ANY_HALF.fullmatch, kinds)) or any(body.walk(*_CHOICES)):
+        return False
+    adds = [call.node for call in atomic_adds(source.code, body.span)]
+    mentions = (body.code.at(at) for name in ("half", "__half") for at in body.code.find(name, body.span))
+    return all(any(add.holds(mention) for add in adds) for mention in mentions)
 
 
 def _passes_cudas_half(source: Source, function: Declaration) -> bool:
