@@ -189,6 +189,8 @@ def _means_ours(source: Source, name: str, offset: int) -> bool | None:
         return None if may_be_keyword or macro_scopes.may_be_spelled_out(source, code.at(offset)) else True
     classes = [each.node for each in source.classes(name) if scopes.is_at_top(each)]
     if qualifier := code.qualifier(offset):
+        if code.text[code.before(offset).start - 1].isspace():
+            return None  # `EXPORT ::byte f();` starts with a macro, not with a scope
         return bool(classes) and _is_constructor_of(name, qualifier, code.at(offset))
     if code.is_member(offset):
         return False

@@ -20,6 +20,12 @@ _INDEX_FROM = 100_000  # bytes, past which searching for each name would make ti
 _BEFORE_AN_EXPRESSION = frozenset(
     {"return", "else", "case", "new", "delete", "throw", "goto", "sizeof", "do"}
 )
+# After one of these, `::` is the global scope.
+_NO_SCOPE = _BEFORE_AN_EXPRESSION | frozenset(
+    """using namespace typedef typename const volatile static extern inline constexpr mutable thread_local
+    friend virtual public protected private struct class union enum operator template and or not
+    __host__ __device__ __shared__ __constant__ __forceinline__""".split()  # noqa: SIM905
+)
 
 
 class Token(NamedTuple):
@@ -106,7 +112,7 @@ class Words:
         """Where the name at `start` begins, its `a::b::` included."""
         while (scope := self.before(start)).text == "::":
             start, name = scope.start, self.before(scope.start)
-            if name.text in _BEFORE_AN_EXPRESSION or not name.text.isidentifier():
+            if name.text in _NO_SCOPE or not name.text.isidentifier():
                 break
             start = name.start
         return start
