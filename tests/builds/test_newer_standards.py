@@ -132,19 +132,56 @@ def test_a_pattern_rule_that_serves_a_program_without_torch(products, stays, tmp
         ("CMakeLists.txt", f"set(CMAKE_CXX_STANDARD 14)\ninclude_directories(FOLDER/include)\n{TARGET}"),
     ],
 )
-@pytest.mark.parametrize(("folder", "stays"), [("deps/libtorch", True), ("site-packages/torch", False)])
+@pytest.mark.parametrize(
+    ("folder", "stays"),
+    [("deps/libtorch", True), ("venv/lib/site-packages/torch", True), ("site-packages/torch", False)],
+)
 def test_python_is_not_asked_about_a_libtorch(name, build, folder, stays, tmp_path):
     before = build.replace("FOLDER", folder)
     assert (migrated(tmp_path, name, before) == before) == stays
 
 
-@pytest.mark.parametrize("activation", ["source venv/bin/activate", "conda activate ext"])
+@pytest.mark.parametrize(
+    "activation",
+    [
+        "source venv/bin/activate",
+        "conda activate ext",
+        "export PATH=/opt/conda/bin:$PATH",
+        "pip install torch==1.13.1",
+    ],
+)
 @pytest.mark.parametrize("line", [0, 1, 2])
 def test_python_is_not_asked_before_it_is_chosen(activation, line, tmp_path):
     lines = ['F="-std=c++14 -D_GLIBCXX_USE_CXX11_ABI=0"', "g++ $F -c op.cpp", ""]
     lines.insert(line, activation)
     before = "\n".join(lines)
     assert (migrated(tmp_path, "make.sh", before) == before) == (line == 1)
+
+
+@pytest.mark.parametrize("step", ["export PATH=/usr/local/cuda/bin:$PATH", "pip install torch-scatter"])
+def test_a_step_that_chooses_no_torch(step, tmp_path):
+    assert "TORCH_CXX_STANDARD" in migrated(tmp_path, "make.sh", f"F=-std=c++14\n{step}\ng++ $F -c op.cpp\n")
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "python", "stays"),
+    [
+        ("", "PYTHON := venv/bin/python", "$(PYTHON)", True),
+        ("", "", ".venv/bin/python", True),
+        ("", "", "uv run python", True),
+        ("", "", "conda run -n ext python", True),
+        ("PYTHON := venv/bin/python", "", "$(PYTHON)", False),
+        ("", "PYTHON := python", "$(PYTHON)", False),
+        ("", "", "python3.9", False),
+    ],
+)
+def test_only_the_builds_own_python_is_asked(above, below, python, stays, tmp_path):
+    before = (
+        f"{above}\nF := -std=c++14 -D_GLIBCXX_USE_CXX11_ABI=0\n{below}\n"
+        f"ROOT := $(shell {python} -c 'import torch; print(torch.__path__[0])')\n"
+        "all:\n\tg++ $(F) -I$(ROOT)/include -c op.cpp\n"
+    )
+    assert (migrated(tmp_path, "Makefile", before) == before) == stays
 
 
 @pytest.mark.parametrize(("program", "keeps"), [("{}", True), ("if(TESTS)\n{}\nendif()", False)])

@@ -1,7 +1,7 @@
 """The lines by which a build file asks the installed torch for its C++ standard or ABI."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from thc2aten.core.model import Edit
@@ -10,6 +10,12 @@ from thc2aten.syntax.build.model import BuildFile, Statement, Word
 
 _PYTHON_VARIABLE = re.compile(r"(?i)py(?:thon)?3?(?:_(?:bin|exe|exec|executable))?")
 _INTERPRETER = re.compile(r"(?:\S*bin/)?python[\d.]*|\$\((?:shell )?(?:which|command -v) python[\d.]*\)")
+_ASKS_TORCH = re.compile(
+    r"""((?:\w+ run (?:-\S+ (?:\w\S* )?)*)?(?:\$\(\w+\)|[\w${}~./-])+)"""  # with any launcher
+    r""""? +-c +["'].*?(?:import|from) torch\b"""
+)
+_ON_THE_PATH = re.compile(r"python3?|\$\((?:shell )?(?:which|command -v) python3?\)|\$\{\w+:-python3?\}")
+_VARIABLE = re.compile(r"\$[({]?(\w+)[)}]?")
 
 
 class Question(NamedTuple):
@@ -66,6 +72,22 @@ def definition(question: Question, place: Statement) -> list[str]:
         ]
     command += f" || echo {question.today}"
     return [f"{name} := $(shell {command})" if language == "make" else f"{name}=$({command})"]
+
+
+def goes_to_another_python(question: Edit, files: Collection[BuildFile]) -> bool:
+    """Whether the build itself asks its torch through an interpreter that may not be the question's."""
+    statements = [statement for file in files for statement in file.statements]
+
+    def meaning(program: str) -> str:
+        variable = _VARIABLE.fullmatch(program)
+        setters = (s for s in statements if variable and s.variable == variable[1])
+        values = [" ".join(word.written for word in setter.words) for setter in setters] or [program]
+        if all(map(_ON_THE_PATH.fullmatch, values)):
+            return "python"
+        return variable[1] if variable else program
+
+    ours = set(map(meaning, _ASKS_TORCH.findall(question.text)))
+    return any(meaning(own) not in ours for s in statements for own in _ASKS_TORCH.findall(s.text))
 
 
 def _python(place: Statement) -> str:

@@ -14,10 +14,11 @@ from thc2aten.fixers.build.files.asking_torch import (
     STANDARD,
     defined_for,
     definition,
+    goes_to_another_python,
     in_place_of,
     value,
 )
-from thc2aten.fixers.build.files.common import compilers, downloads_libtorch, site_at
+from thc2aten.fixers.build.files.common import assignments, compilers, downloads_libtorch, site_at
 from thc2aten.project import legacy
 from thc2aten.project.jobs import Job, compiled, uses_torch
 from thc2aten.project.toolkit import Toolkit
@@ -39,7 +40,11 @@ _BEYOND_TORCH = re.compile(r"-std=c\+\+2[3-9]")
 _READS_A_FILE = re.compile(r"^@|^--options-file|\b(?:cat|file <) ")
 _WRAPS_A_TARGET = re.compile(r"\w+_add_(?:executable|library|g?test)")
 _IN_LIBTORCH = re.compile(r"(?i)libtorch[^/]*/include\b")
-_ACTIVATES = re.compile(r"(?:source|\.|conda|\w*mamba)\s.*\bactivate\b")
+_IN_AN_ENVIRONMENT = re.compile(r"(?:venv|envs)/.*/torch/include\b")
+_CHOOSES_TORCH = re.compile(
+    r"(?:source|\.|conda|\w*mamba)\s.*\bactivate\b|(?:export )?PATH=.*(?:conda|env).*/bin"
+    r"|.*\b(?:pip3?|conda|\w*mamba) install\b.*\s[\"']?(?:py)?torch(?![\w-])"
+)
 _SWITCHES_TORCH = re.compile(r"(?i)(?:with|use|enable|build)[_-]?(?:lib|py)?torch\b")
 _STANDARD_VARIABLES = ("CMAKE_CXX_STANDARD", "CMAKE_CUDA_STANDARD")
 _OLD_TORCH = "Torch 1.13 would give C++14 in place of C++17"
@@ -86,14 +91,16 @@ def _unless_another_torch_answers(job: Job, command: Command, site: Site) -> Sit
     question = next((edit for edit in site.edits if "import torch" in edit.text), None)
     if not question:
         return site
-    words = (text for other in job.commands for text in other.texts)
+    words = [text for other in job.commands for text in other.texts]
     if downloads_libtorch(job) or any(map(_IN_LIBTORCH.search, words)):
         message = f"{site.message}; the build names a libtorch of its own"
         return site._replace(safe=False, severity="warning", message=message)
-    for earlier in takewhile(lambda other: other is not command, job.commands):
-        statement = earlier.statement
+    if any(map(_IN_AN_ENVIRONMENT.search, words)) or goes_to_another_python(question, job.files.values()):
+        return site._replace(safe=False, message=f"{site.message}; the build names a Python of its own")
+    earlier = [other.statement for other in takewhile(lambda other: other is not command, job.commands)]
+    for statement in (*earlier, *(s for s in assignments(job) if s.start < command.statement.start)):
         is_below = statement.file.path == question.path and statement.start >= question.start
-        if is_below and _ACTIVATES.match(statement.text):
+        if is_below and _CHOOSES_TORCH.match(statement.text):
             return site._replace(safe=False, message=f"{site.message}; the script chooses its Python later")
     return site
 
