@@ -44,6 +44,20 @@ def test_neither_changes_where_one_cannot(code, tmp_path):
     assert ("warp.py", "warning") in {(f.path.name, f.severity) for f in result.findings}
 
 
+@pytest.mark.parametrize(
+    ("cell", "changed"),
+    [
+        ("warp.sample(x, F.affine_grid(theta, size))", set()),
+        ("F.grid_sample(x, F.affine_grid(theta, size))", {"warp.py"}),
+        ("warp.sample(x, grid)", {"warp.py"}),
+    ],
+)
+def test_sampling_stays_where_a_notebook_makes_the_grid(cell, changed, tmp_path):
+    notebook = f'{{"cells": [{{"cell_type": "code", "source": ["{cell}"]}}]}}'
+    migrate(write(tmp_path, {**PROJECT, "model.py": "", "demo.ipynb": notebook}))
+    assert aligned(tmp_path) == changed
+
+
 def test_neither_changes_where_one_is_excluded(tmp_path):
     result = migrate(write(tmp_path, PROJECT), exclude=["model.py"])
     assert aligned(tmp_path) == set()

@@ -202,6 +202,13 @@ def test_config_parser_stays_where_a_value_would_be_read_otherwise(settings, is_
     assert ("configparser" in text, not left) == (is_renamed, is_renamed)
 
 
+@pytest.mark.parametrize(("name", "is_renamed"), [("config.txt", False), ("notes.txt", True)])
+def test_config_parser_minds_any_file_that_the_module_names(name, is_renamed, tmp_path):
+    code = "import ConfigParser\nConfigParser.ConfigParser().read('./config.txt')\n"
+    text, left = migrated(tmp_path, {"op.py": code, name: "[a]\nmode = fast ; or slow\n"})
+    assert ("configparser" in text, not left) == (is_renamed, is_renamed)
+
+
 @pytest.mark.parametrize(
     ("use", "is_renamed"),
     [

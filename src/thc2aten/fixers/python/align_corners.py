@@ -53,7 +53,9 @@ def align_corners(project: Project, selected: Sequence[Path], settings: Settings
     defaults = [use for use in uses if use.is_default and is_older(use.source, _CHANGED_IN) is not False]
     if defaults:
         uses += (use for source in _excluded(project) for name in _POSITIONS for use in _uses(source, name))
-    if not any(use.function == "affine_grid" for use in uses):
+    if _has_partner_in_notebook(project, defaults):
+        yield from (use.site([use.edit], is_safe=False) for use in defaults)
+    elif not any(use.function == "affine_grid" for use in uses):
         yield from (use.site([use.edit], use.is_surely_old and is_on_path(use.source)) for use in defaults)
     elif defaults:
         yield from _together(defaults, uses, settings)
@@ -65,6 +67,18 @@ def _excluded(project: Project) -> Iterator[Source]:
         if "excluded" in skip.reason:
             paths = [skip.path] if skip.path.suffix == ".py" else sorted(skip.path.rglob("*.py"))
             yield from (source for source in project.sources(paths) if any(map(source.has_word, _POSITIONS)))
+
+
+def _has_partner_in_notebook(project: Project, defaults: list[_Use]) -> bool:
+    """Whether a notebook, which no fix edits, calls one function and may leave the other to these calls."""
+    if not defaults:
+        return False
+    paths = (Path(other) for other in project.finder.whole.others if other.endswith(".ipynb"))
+    for notebook in project.sources(paths):
+        called = {name for name in _POSITIONS if f"{name}(" in notebook.text}
+        if called and any(use.function not in called for use in defaults):
+            return True
+    return False
 
 
 def _together(defaults: list[_Use], uses: list[_Use], settings: Settings) -> Iterator[Site]:

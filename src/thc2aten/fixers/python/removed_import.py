@@ -12,7 +12,7 @@ from thc2aten.fixers.python import import_purpose, package_errors, pickled_files
 from thc2aten.fixers.python.python2.conversion import whole
 from thc2aten.fixers.python.removed import Removed
 from thc2aten.fixers.python.severity import throwing
-from thc2aten.project import Project, Source, flow
+from thc2aten.project import Source, flow
 from thc2aten.project.operator_path import is_on_path
 from thc2aten.project.written_for import is_older
 from thc2aten.syntax.python import edits, names, snippets, validity
@@ -26,6 +26,7 @@ _HIDDEN_MODULE = "torch.optim.optimizer:"
 _GAVE_TEXT = ("base64.decodestring", "base64.encodestring")
 _TAKE_BYTES = ("BytesIO", "bytearray", "frombuffer", "fromstring", "loads", "unpack")
 _SETTINGS = (".ini", ".cfg", ".conf", ".config")
+_SECTION = re.compile(r"^\[.+\]", re.MULTILINE)
 _VALUE_READ_OTHERWISE = re.compile(r"^\w[^=:\n]*[=:].*(?:[ \t];|%(?!\())", re.MULTILINE)
 
 
@@ -75,7 +76,7 @@ def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
     if row.name == "builtins.unicode":
         return all(_is_beside_str(module, use) for use in uses)
     if row.name == "ConfigParser":
-        return not _has_values_read_otherwise(source.project)
+        return not _has_values_read_otherwise(source)
     if row.name in _GAVE_TEXT:
         return validity.needs_python_3(module) or all(_is_taken_as_bytes(module, use) for use in uses)
     if row.name == "pkg_resources.DistributionNotFound":
@@ -105,10 +106,13 @@ def _takes_lost_member(module: Module, row: Removed, use: Node) -> bool:
     return lost is not None and lost.is_python_2
 
 
-def _has_values_read_otherwise(project: Project) -> bool:
+def _has_values_read_otherwise(source: Source) -> bool:
     """Unlike ConfigParser, configparser keeps the comment of `a = b ; comment` and refuses a lone `%`."""
-    paths = (Path(other) for other in project.finder.whole.others if other.endswith(_SETTINGS))
-    return any(_VALUE_READ_OTHERWISE.search(file.text) for file in project.sources(paths))
+    project = source.project
+    quoted = {Path(source.module[text]).name for text in source.module.nodes("string_content")}
+    others = map(Path, project.finder.whole.others)
+    files = project.sources(path for path in others if path.name.endswith(_SETTINGS) or path.name in quoted)
+    return any(_VALUE_READ_OTHERWISE.search(file.text) and _SECTION.search(file.text) for file in files)
 
 
 def _is_taken_as_bytes(module: Module, function: Node) -> bool:
