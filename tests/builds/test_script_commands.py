@@ -64,7 +64,7 @@ def marked(text, old, new):
         ("make.sh", *marked(f"cmake -DCUDA_TOOLKIT_ROOT_DIR=<> .\nsudo CUDA_HOME=<> {BUILD}", OLD, NEW)),
         ("Makefile", *marked(f"NVCC = <>/bin/nvcc\nLIBS = -L<>/lib64\n{LIBRARY}", OLD, NEW)),
         ("CMakeLists.txt", *marked("include_directories(<>/include)\nadd_library(k k.cu)\n", OLD, NEW)),
-        ("make.sh", *marked(f"rm -rf {PRODUCT}\n{BUILD}cp <>/op.so .\n", PRODUCT, "build/lib.*")),
+        ("make.sh", *marked(f"rm -rf build\n{BUILD}cp <>/op.so .\n", PRODUCT, "build/lib.*")),
         ("Makefile", *marked(f"LIBS = /opt/caffe2/lib/lib<>.so\n{LIBRARY}", "caffe2", "torch_cpu")),
         ("CMakeLists.txt", *marked("<>cmake_policy(VERSION 2.6)\nadd_library(k k.cu)\n", "", FLOOR)),
         (
@@ -141,6 +141,7 @@ def test_what_is_mended(name, before, after, newline, tmp_path):
         (f"{BUILD}python2 setup.py build\ncp {PRODUCT}/*.so .\n", [UNSAFE]),
         (f"{BUILD}cp out/lib.linux-x86_64-3.6/op.cpython-36m-x86_64-linux-gnu.so .\n", [UNSAFE]),
         (f"{BUILD}cp more.so {PRODUCT} -f\n", [ERROR]),
+        (f"{BUILD}cp -rt {PRODUCT} one.py two.py\n", [ERROR]),
         (f"{BUILD}cp {PRODUCT[:-1]}8/op.cpython-38-x86_64-linux-gnu.so .\n", [UNSAFE]),
         (f"{BUILD}cp {PRODUCT[:-3]}2.7/op.so .\n", [UNSAFE]),
         (f"{BUILD}cp {PRODUCT}/*36m*.so .\n", [UNSAFE]),
@@ -432,3 +433,26 @@ def test_develop_sees_torch_and_puts_the_folder_on_the_path(tmp_path):
 def test_a_library_inside_a_function_of_make_is_reported(tmp_path):
     recipe = "libk.so:\n\tnvcc k.cu -o libk.so $(if $(N),-lnvToolsExt,-lm)\n"
     assert ERROR in left_in(tmp_path, {"Makefile": recipe})
+
+
+@pytest.mark.parametrize(
+    ("removed", "fix"),
+    [(PRODUCT, "unsafe"), ("build", "safe"), ("op.cpython-36m-x86_64-linux-gnu.so", "safe")],
+)
+def test_a_clean_that_would_miss_the_copied_product(removed, fix, tmp_path):
+    write(tmp_path, {**SOURCES, "make.sh": f"rm -rf {removed}\n{BUILD}cp {PRODUCT}/*.so .\n"})
+    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+
+
+@pytest.mark.parametrize(("call", "is_kept"), [("execfile", True), ("print", False)])
+def test_an_import_that_an_executed_file_may_use(call, is_kept, tmp_path):
+    choice = "import sys\nflags = ['-O2']\nif sys.platform == 'linux':\n    flags.append('-std=c++11')\n"
+    script = SETUP.replace("libraries=['k']", "extra_compile_args=flags")
+    script = script.replace("setup(", f"{choice}{call}('version.py')\nsetup(")
+    script = script.replace("import CUDA", "import BuildExtension, CUDA")
+    script = script.replace("setup(", "setup(cmdclass={'build_ext': BuildExtension}, ")
+    write(tmp_path, {**SOURCES, "setup.py": script, "op.cpp": "#include <torch/extension.h>\n"})
+    migrate(tmp_path)
+    after = (tmp_path / "setup.py").read_text()
+    assert "sys.platform" not in after
+    assert ("import sys" in after) == is_kept

@@ -19,7 +19,7 @@ _ONLY_ASK = {
 }
 _PLAIN_MODULES = ("os", "sys", "platform", "torch")
 _STRING_METHODS = ("startswith", "endswith", "lower", "upper", "strip", "split")
-_SEE_EVERY_NAME = ("exec", "eval", "globals", "locals", "vars")
+_SEE_EVERY_NAME = ("exec", "execfile", "eval", "globals", "locals", "vars")
 
 
 def is_inert(module: Module, node: Node) -> bool:

@@ -16,6 +16,7 @@ _OLD_TAG = r"cpython-3\dm-[\w-]+(?=\.so)"
 _OTHER_NAME = re.compile(r"cpython-\d|\b3\dm\b|\b(?:lib|temp)\.[\w.-]+-\d\.\d")
 _PYTHON_2_MODULE = re.compile(r"lib\.\w+-\w+-2\.\d/(?:.*/)?\w+\.so")  # which now has a tag
 _COPIERS = ("cp", "mv")  # not `ln`, whose target is read from the link's folder and need not exist yet
+_TARGET_FIRST = re.compile(r"-[a-zA-Z]*t|--target")
 _IN_BUILD_FOLDER = r"build/(?:lib|temp)\."
 _HARMLESS = ("rm", "echo", "message")
 
@@ -51,6 +52,10 @@ def product_paths(job: Job) -> Iterator[Site]:
 
 
 def _keeps_an_old_name(job: Job) -> bool:
+    # An `rm` that misses today's folder forces no rebuild, so a wildcard would copy a stale product.
+    removed = (text for command in job.commands if command.program == "rm" for text in command.texts)
+    if any(re.search(_OLD_FOLDER, text) for text in removed):
+        return True
     texts = [text for command in job.commands if command.program not in _HARMLESS for text in command.texts]
     if any(map(_PYTHON_2_MODULE.search, texts)):
         return True
@@ -101,5 +106,5 @@ def _takes_a_wildcard(word: Word, name: Word, command: Command) -> bool:
         return False
     if command.program in _COPIERS:
         paths = [argument for argument in command.arguments if not argument.text.startswith("-")]
-        return word in paths[:-1] and "-t" not in command.texts
+        return word in paths[:-1] and not any(map(_TARGET_FIRST.match, command.texts))
     return command.program in ("cd", "ls")
