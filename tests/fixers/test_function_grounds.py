@@ -241,3 +241,17 @@ def test_what_is_set_in_a_branch_may_be_left_from_the_last_call(guard, is_kept, 
     )
     code = migrated(tmp_path, {"ops.py": text})[0]["ops.py"]
     assert ("vars(instance)" in code, "Centre.apply" in code) == (is_kept, not is_kept)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_merged"),
+    [
+        ("with timer() as unit: pass", False),
+        ("from sizes import unit", False),
+        ("with timer() as clock: pass", True),
+    ],
+)
+def test_a_global_of_the_constructor_does_not_become_a_local_of_forward(line, is_merged, tmp_path):
+    text = SCALE.replace("= factor", "= factor * unit").replace("return x *", f"{line}\n        return x *")
+    files, _ = migrated(tmp_path, {"ops.py": text + "unit = 3\nScale(2)(x)\n"})
+    assert ("Scale.apply(x, 2)" in files["ops.py"]) is is_merged

@@ -7,9 +7,10 @@ from tree_sitter import Node
 
 from thc2aten.core.changes import apply
 from thc2aten.core.model import Edit
-from thc2aten.fixers.functions.classes import FunctionClass, Method, is_assigned
+from thc2aten.fixers.functions.classes import FunctionClass, Method
 from thc2aten.fixers.functions.options import is_pure
 from thc2aten.syntax import layout
+from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import line_break, references, replace
 
 _SUPER = re.compile(r"(?:super\s*\(.*\)|[\w.]*Function)\s*\.__init__", re.DOTALL)
@@ -50,11 +51,10 @@ def can_merge_init(legacy: FunctionClass) -> bool:
 
 
 def _variables(method: Method) -> set[str]:
-    assigned = (node for node in method.module.nodes("identifier", within=method.body) if is_assigned(node))
-    return {
-        *map(method.module.__getitem__, assigned),
-        *(parameter.name for parameter in method.all_parameters),
-    }
+    module = method.module
+    written = {module[node] for node in module.nodes("identifier", within=method.body)}
+    bound = {name for name in written if method.node in names.binders(module, name)}
+    return bound | {parameter.name for parameter in method.all_parameters}
 
 
 def context_name(method: Method) -> str:
