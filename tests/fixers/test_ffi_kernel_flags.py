@@ -50,3 +50,18 @@ def test_a_build_in_doubt_is_not_ported(tmp_path, builds):
 )
 def test_a_plain_flag_is_kept(tmp_path, builds):
     assert "'nvcc': ['-DN=8']" in script_after(tmp_path, builds)
+
+
+@pytest.mark.parametrize(
+    ("flag", "kept"),
+    [
+        ("-I/usr/include/eigen3", "'-I/usr/include/eigen3'"),
+        ("-isystem /opt/cub", "'-I/opt/cub'"),
+        ("-isystem third", "third"),
+        ("-I/usr/local/cuda-8.0/include", ""),
+        ("-I /opt/site-packages/torch/lib/include", ""),
+    ],
+)
+def test_another_librarys_headers_stay_in_reach(tmp_path, flag, kept):
+    script = script_after(tmp_path, {"make.sh": f"{NVCC} {flag}\n", "third/lib.h": ""})
+    assert kept in script and ("'-I" in script) == bool(kept)

@@ -452,3 +452,31 @@ def test_cmake_may_hand_the_objects_to_the_script(tmp_path):
     after = ported(tmp_path, files)
     assert after["CMakeLists.txt"] == lists.replace("sm_30", "sm_75")
     assert "extra_objects=os.sys.argv[1:]\n" in after["build.py"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "still_waits"),
+    [
+        ("_ext:", True),
+        ("build:", True),
+        ("out/.done:", True),
+        ("all:", False),
+        (".PHONY: build\nbuild:", False),
+    ],
+)
+def test_a_target_on_disk_is_still_remade(rule, still_waits, tmp_path):
+    makefile = f"{rule} k.cu.o\n\tpython build.py\nk.cu.o: k.cu\n\t{NVCC.format('')}"
+    after = ported(tmp_path, extension(build=WITH_KERNEL, k_cu=KERNEL, Makefile=makefile))["Makefile"]
+    assert "nvcc" not in after
+    assert (f"{rule} k.cu.o" in after) == still_waits
+
+
+def test_a_message_of_another_branch_announces_no_compilation(tmp_path):
+    script = f"if [ -z $CUDA ]; then\n  echo no nvcc\nfi\necho Compiling\n{NVCC.format('')}ls\n"
+    after = ported(tmp_path, extension(build=WITH_KERNEL, k_cu=KERNEL, make_sh=script))
+    assert after["make.sh"] == "if [ -z $CUDA ]; then\n  echo no nvcc\nfi\nls\n"
+
+
+def test_a_keyword_is_renamed_in_openmp_clauses(tmp_path):
+    body = "int new, private;\n#pragma omp parallel private(new, private)\n{ new = private = 0; }"
+    assert "parallel private(new_, private_)" in ported(tmp_path, extension(body))["op.cpp"]

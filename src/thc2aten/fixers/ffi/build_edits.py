@@ -47,7 +47,7 @@ def build_edits(ported: Sequence[Extension]) -> list[Edit]:
             gone.update(list(_announcements(own, gone)))
             gone.update(list(_detours(own, gone, words, is_last=file.path not in sourced)))
             if file.path.name in MAKEFILES:
-                _drop_rules(job, file, objects, gone, words)
+                _drop_rules(job, file, ported, objects, gone, words)
     for command in jobs.commands(project):
         if command.statement.file.path in files and _only_removes(command, objects):
             gone.add(command.statement)
@@ -128,7 +128,11 @@ def _announcements(commands: Sequence[Command], gone: Collection[Statement]) -> 
             compilation = None
         elif compilation and command.program == "echo" and ">" not in command.statement.text:
             shows_flags = not set(command.arguments).isdisjoint(compilation.arguments)
-            if shows_flags or re.search("(?i)nvcc|compil|architect", command.statement.text):
+            blocks = command.statement.blocks
+            leads_there = compilation.statement.blocks[: len(blocks)] == blocks
+            if shows_flags or (
+                leads_there and re.search("(?i)nvcc|compil|architect", command.statement.text)
+            ):
                 yield command.statement
 
 
@@ -209,7 +213,12 @@ def _reaches_another_build(setting: Statement, concerned: Sequence[Job], ported:
 
 
 def _drop_rules(
-    job: Job, file: BuildFile, objects: Collection[Path], gone: set[Statement], words: dict[Word, str]
+    job: Job,
+    file: BuildFile,
+    ported: Sequence[Extension],
+    objects: Collection[Path],
+    gone: set[Statement],
+    words: dict[Word, str],
 ) -> None:
     """The rules that made the objects, and their names where other rules wait for them."""
     makefile = Makefile(file, file.path.parent, {}, job.load)
@@ -219,7 +228,10 @@ def _drop_rules(
         return [any(matches(path, p.replace("%", "*")) for path in objects) for p in patterns]
 
     needed = [word for rule in makefile.recipes for word in rule.prerequisites if any(are_objects([word]))]
-    can_unlist = all(all(are_objects([word])) for word in needed)
+    # A file that no longer waited for the object would stay up to date when its kernel is edited.
+    waiting = (rule for rule in makefile.recipes if any(are_objects(rule.prerequisites)))
+    is_timed = any(_makes_a_file(makefile, rule, ported) for rule in waiting)
+    can_unlist = not is_timed and all(all(are_objects([word])) for word in needed)
     for rule, recipe in makefile.recipes.items():
         run = [c for c in job.commands if c.statement in recipe and c.statement not in gone]
         was_run = any(command.statement in recipe for command in job.commands)
@@ -234,6 +246,22 @@ def _drop_rules(
             words.update(dict.fromkeys(needed, ""))
         elif not run:  # with no recipe at all, Make would look for another rule
             _make_idle(recipe[-1], gone, words)
+
+
+def _makes_a_file(makefile: Makefile, rule: Statement, ported: Sequence[Extension]) -> bool:
+    """Whether Make may find the target on disk, and so judge by dates whether to run the recipe."""
+    recipe, targets = makefile.recipes[rule], makefile.targets
+    marks = (other for other in targets if any(word.text == ".PHONY" for word in targets[other]))
+    phony = {word.text for mark in marks for word in makefile.variables.expand(mark.prerequisites)}
+    folders = {"build", *(extension.script.name.partition(".")[0] for extension in ported)}
+    is_written = any("$@" in line.text or "touch" in line.text for line in recipe)
+    return bool(recipe) and any(
+        is_written
+        or name in folders
+        or not re.fullmatch(r"[\w-]+", name)
+        or (makefile.folder / name).exists()
+        for name in {word.text for word in targets[rule]} - phony
+    )
 
 
 def _starts_other_work(makefile: Makefile, rule: Statement) -> bool:

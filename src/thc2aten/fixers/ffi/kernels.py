@@ -25,6 +25,8 @@ _UNPORTED_FLAG = re.compile(
     r"--?(?:include|pre-include|define-macro|undefine-macro|options-file|optf)(?:=.*)?|-.*[,= ]-[DU]\w.*"
 )
 _VALUE_APART = re.compile(r"-[DUI]|--?(?:fmad|ftz|prec-\w+|maxrregcount|default-stream)")
+# The build now finds these headers itself, and those of an old installation would shadow them.
+_SUPPLIED_HEADERS = re.compile(r"(?i)cuda|torch|python|conda|/THC?\b|^/usr(?:/local)?/include/?$")
 _HALF_SWITCHES = ("HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS")
 
 
@@ -111,6 +113,8 @@ def _joined(words: Sequence[Word]) -> Iterator[Word]:
     """With each option that matters joined to its value."""
     remaining = iter(words)
     for word in remaining:
+        if word.text == "-isystem":
+            word = word._replace(text="-I")
         if _VALUE_APART.fullmatch(word.text) and (value := next(remaining, None)):
             word = value._replace(text=word.text + "=" * (len(word.text) > 2) + value.text)
         yield word
@@ -197,6 +201,9 @@ def flags(found: Sequence[Kernel], sources: Sequence[Source]) -> Iterator[str | 
                 is_ours = folder.is_dir() and folder.is_relative_to(project.root)
                 if is_ours and not _finds_nothing_more(folder, sources):
                     yield folder
+                elif flag.startswith("-I/") and not folder.is_relative_to(project.root):
+                    if not _SUPPLIED_HEADERS.search(flag[2:]):
+                        yield flag
             elif (
                 _KEPT_FLAG.match(flag)
                 or flag == "-DNDEBUG"

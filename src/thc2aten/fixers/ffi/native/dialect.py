@@ -50,6 +50,7 @@ _INEXACT = frozenset(
 _OVERLOADED = _EXACT | _INEXACT | {"abs"}
 _ARITHMETIC = ("+", "-", "*", "/", "+=", "-=", "*=", "/=")
 _NOT_FOR_ABS = ("float", "double", "unsigned", "unsigned long", "unsigned long long")
+_NOT_A_CLAUSE = re.compile(r"\b\w+\b(?!\s*\()")
 _MOST_PLAIN_PARAMETERS = 5  # longer signatures of ATen need conversions, and lose to a C function
 
 
@@ -85,12 +86,22 @@ def keywords(source: Source, names: dict[str, str]) -> Iterator[Edit | Blocker]:
         if word in source.words and (word in names or not source.defines(word)):
             offsets = (offset for offset in code.find(word) if not _is_for_cpp(code, offset))
             yield from (Edit(offset, offset + len(word), spelling) for offset in offsets)
+    yield from _names_in_clauses(code, names)
     for offset in code.find("register"):
         yield Edit(offset, code.after(offset + len("register")).start, "")
     yield from (Blocker(source.path, offset, "this is C that C++ does not have") for offset in _only_c(code))
     for declared in scopes.outside_functions(code).get("at", ()):
         if not declared.owner:
             yield Blocker(source.path, declared.offset, "`at` is ATen's namespace; rename this")
+
+
+def _names_in_clauses(code: Code, names: dict[str, str]) -> Iterator[Edit]:
+    """OpenMP names variables too, as in `private(class)`. A word before a bracket is its own."""
+    for directive in code.directives:
+        if directive.keyword == "pragma" and directive.argument.split()[:1] == ["omp"]:
+            for word in _NOT_A_CLAUSE.finditer(code.text, directive.start, directive.end):
+                if word[0] in names:
+                    yield Edit(*word.span(), names[word[0]])
 
 
 def _only_c(code: Code) -> Iterator[int]:
