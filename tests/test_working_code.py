@@ -79,6 +79,22 @@ def test_a_buffer_is_made_contiguous_only_in_old_code(evidence, fixes, tmp_path)
     assert [finding.fix for finding in findings if finding.rule == "contiguous-buffer"] == fixes
 
 
+@pytest.mark.parametrize(
+    ("filling", "fix"),
+    [
+        ("launch(x, y);", "unsafe"),
+        ("kernel(PTR(x), PTR(y));", "unsafe"),
+        ("launch(x.data_ptr<float>(), y);", "unsafe"),
+        ("check(x); launch(x.contiguous(), y);", "safe"),
+        ("at::exp_out(y, x);", "safe"),
+    ],
+)
+def test_a_buffer_keeps_the_strides_of_a_model_that_a_helper_reads_beside_it(filling, fix, tmp_path):
+    code = f"auto f(at::Tensor x) {{ AT_CHECK(1); auto y = at::empty_like(x); {filling} return y.view(-1); }}"
+    findings = plan(write(tmp_path, {"a.cpp": HEAD + code})).findings
+    assert [finding.fix for finding in findings if finding.rule == "contiguous-buffer"] == [fix]
+
+
 REWRITES = {
     "a transposed buffer that is flattened and that only operators see": (
         "void f(at::Tensor x) { x.transpose_(0, 1); auto y = at::zeros_like(x@);\n"

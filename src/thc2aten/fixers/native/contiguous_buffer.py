@@ -10,6 +10,7 @@ from typing import NamedTuple
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_call
 from thc2aten.project import Source, types
+from thc2aten.project.legacy import TORCH_NAMESPACES
 from thc2aten.project.written_for import is_older
 from thc2aten.syntax.cpp import (
     Call,
@@ -26,6 +27,7 @@ from thc2aten.syntax.cpp import (
 _REORDERS = {name + end for name in ("transpose", "permute", "t", "movedim", "swapaxes") for end in ("", "_")}
 _MAKES_CONTIGUOUS = {"contiguous", "Contiguous", "zeros", "ones", "empty"}
 _FLATTENED = "it is transposed, so the view that merges its dimensions throws"
+_SHARED = "the result is then viewed; a helper that reads both as raw memory needs a contiguous model too"
 _RAW = {"data", "data_ptr"}
 _OPTIONS = {"options", "type", "dtype", "device", "scalar_type", "TensorOptions", "ScalarType"}
 _FORMATS = {"MemoryFormat", "suggest_memory_format", "LEGACY_CONTIGUOUS_MEMORY_FORMAT"}
@@ -56,6 +58,7 @@ def contiguous_buffer(source: Source, call: Call, settings: Settings) -> Iterato
     is_safe = is_harmless or is_older(source, (1, 5))
     if is_safe is False:
         return  # the code was written for the strides that it gets
+    is_safe = is_safe and reason != _SHARED
     end = call.arguments[-1].end if call.arguments else call.end - 1
     edit = insert(end, (", " if call.arguments else "") + "at::MemoryFormat::Contiguous")
     message = f"{call.name} keeps its model's strides since torch 1.5, and {reason}"
@@ -81,6 +84,12 @@ def _may_name_a_format(call: Call) -> bool:
 
 def _members(mentions: Iterable[Node]) -> set[str]:
     return {call.name for call in map(member_call_on, mentions) if call}
+
+
+def _helpers_given(mentions: Iterable[Node]) -> set[str]:
+    """The functions and macros that get a tensor whole, and that may ignore its strides."""
+    calls = (call for call, _ in map(argument_of, mentions) if call and not call.receiver)
+    return {call.name for call in calls if call.qualifier not in (*TORCH_NAMESPACES, "std")}
 
 
 def _history(model: Node, function: Node) -> _History:
@@ -118,7 +127,9 @@ def _needs_contiguity(source: Source, call: Call, model: Node, function: Node) -
         return _FLATTENED
     reads_model = history.members.keys() & _RAW
     if "view" in members and (reordered or not reads_model or not members & _RAW):
-        return "the result is then viewed"
+        helpers = _helpers_given(mentions)
+        is_shared = helpers & history.passed_to.keys() or (helpers and reads_model)
+        return _SHARED if is_shared and not reordered else "the result is then viewed"
     if members & {"stride", "strides"} or not members & _RAW or reads_model:
         return None
     return (
