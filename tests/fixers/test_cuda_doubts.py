@@ -182,6 +182,8 @@ def test_an_index_base_that_the_build_may_define_is_reported(tmp_path):
         ("namespace pool { void free(THCState* state, void* p) {} }", True),
         ("struct Pool { void sync(THCState* state); };\nvoid Pool::sync(THCState* state) {}", True),
         ("void sync(THCState* state, int device) {}", True),
+        ("float max(THCState* state, float a, float b) { return a; }", False),
+        ("float max(THCState* state, float* values, int n) { return 0; }", True),
         ("void run(int n, THCState* state = nullptr) {}\nvoid go() { run(1); }", True),
         ("void run_float(THCState* state) {}\n#define RUN(T) run_ ## T(state)", False),
         ("void run_cuda(THCState* state) {}\n#define CALL(f) f##_cuda(state)", False),
@@ -190,6 +192,16 @@ def test_an_index_base_that_the_build_may_define_is_reported(tmp_path):
 )
 def test_a_state_stays_if_a_rival_or_an_unseen_call_counts_on_it(text, is_fixed, tmp_path):
     assert ("safe" in fixes(tmp_path, "thc-state-parameter", TORCH + text)) == is_fixed
+
+
+@pytest.mark.parametrize(("bound", "fix"), [("this->length", "unsafe"), ("4", "safe")])
+def test_a_copy_of_a_member_is_no_constant_bound(bound, fix, tmp_path):
+    loop = f"const int n = {bound}; for (int i = 0; i < n; i++) v += __shfl_xor(v, 1);"
+    text = (
+        f"struct Row {{ int length; __device__ float sum(float v) {{ {loop} return v; }} }};\n"
+        "__global__ void all(float* p, Row* rows) { *p = rows[threadIdx.x].sum(*p); }"
+    )
+    assert fixes(tmp_path, "warp-sync", text) == [fix]
 
 
 @pytest.mark.parametrize(("ahead", "fix"), [("if (v < 0) return 0;", "unsafe"), ("v *= 2;", "safe")])

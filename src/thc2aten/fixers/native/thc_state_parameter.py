@@ -38,6 +38,7 @@ _Place = tuple[_Function, int]  # with the index of its THCState parameter
 # Functions of the C library that helpers get named after, each with the number of its parameters.
 _OF_LIBC = {"sync": 0, "rand": 0, "random": 0, "clock": 0, "srand": 1, "sleep": 1}
 _OF_LIBC |= {"malloc": 1, "free": 1, "calloc": 2, "realloc": 2, "memcpy": 3, "memset": 3}
+_OF_LIBC |= {"min": 2, "max": 2}  # CUDA's additions to it
 
 
 @on_project("c++")

@@ -126,5 +126,6 @@ def _is_constant(source: Source, name: Node, depth: int = 0) -> bool:
     if declared.kind in ("template", "enumerator") or "constexpr" in declared.specifiers:
         return True
     value = declared.initializer if declared.kind == "variable" and "const" in declared.specifiers else None
-    names = value.walk("identifier") if value else ()
-    return bool(value) and depth < 8 and all(_is_constant(source, each, depth + 1) for each in names)
+    if not value or depth >= 8 or any(value.walk("this")):  # each lane has an object of its own
+        return False
+    return all(_is_constant(source, each, depth + 1) for each in value.walk("identifier"))
