@@ -303,3 +303,10 @@ def test_the_host_pass_still_takes_a_branch(branch, fix, tmp_path):
     text = "#if __CUDA_ARCH__ < 600\n__device__ double atomicAdd(double* p, double v) { return add(p, v); }\n"
     text += f"#define FAST 0\n{branch}\n#define FAST 1\n#endif"
     assert fixes(tmp_path, "atomic-add-double", text) == [fix]
+
+
+@pytest.mark.parametrize(("shared", "stays"), [("t, state", True), ("t", False)])
+def test_a_state_stays_while_an_openmp_clause_names_it(shared, stays, tmp_path):
+    loop = f"#pragma omp parallel for shared({shared})\nfor (int i = 0; i < 2; ++i) {{ {STREAM} }}"
+    text = migrated(tmp_path, f"void f(at::Tensor t) {{\n{STATE}\n{loop}\n}}")
+    assert (STATE in text) == stays

@@ -161,7 +161,16 @@ def _may_be_filled_by_position(source: Source, owner: Node) -> bool:
     )
 
 
+def _is_named_by_openmp(code: Code, declared: Declaration) -> bool:
+    """As in `shared(state)`, which is in no tree."""
+    scope = scopes.scope_of(declared)
+    pragmas = (d for d in code.directives if d.keyword == "pragma" and scope.start <= d.start < scope.end)
+    return any({"omp", declared.name} <= words_of(each.argument) for each in pragmas)
+
+
 def _without_variable(source: Source, declared: Declaration, settings: Settings) -> list[Edit]:
+    if _is_named_by_openmp(source.code, declared):
+        return []
     if not all(goes_with_its_call(*each, settings) for each in uses_in_macros(source, declared)):
         return []
     edits = []
