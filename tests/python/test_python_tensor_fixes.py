@@ -113,6 +113,13 @@ REPORTED = {
     "totals that are stacked": ("y.append(t.sum().data[0])\nreturn torch.stack(y)", "error"),
     "totals that are added up": ("y += t.sum().data[0]\nreturn y.item()", "error"),
     "a total that is returned": ("def g():\n    return torch.sum(x).data[0]\nreturn g().cpu()", "error"),
+    "a total that is unpacked": ("a, b = t.sum().data[0], y\nreturn a.cpu()", "error"),
+    "a total among results": (
+        "def g():\n    return y, torch.sum(x).data[0]\na, b = g()\nreturn b.cpu()",
+        "error",
+    ),
+    "a total in a dict": ("d = {'n': t.sum().data[0]}\nreturn d['n'].cpu()", "error"),
+    "a total under a key": ("y['n'] = t.sum().data[0]\nreturn y['n'].cpu()", "error"),
     "an inversion of what may be a number": ("return x.masked_fill(t.byte() & ~y, 0)", "error"),
     "a quotient for a function of floats": ("return torch.exp(-(t.long() / 4))", "warning"),
     "a quotient that scales floats": ("share = t.long() / 4\nreturn t.float() * share[None]", "warning"),
@@ -611,3 +618,15 @@ def test_a_total_that_becomes_a_number_gets_no_method(tmp_path):
     code, left = outcome(project(tmp_path, function("return 1 - (t.max().data[0] > 0)")))
     assert "return 1 - _as_bytes(t.max().item() > 0)" in code
     assert left == []
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "a, b = t.sum().data[0], y\nreturn a, b.cpu()",
+        "d = {'n': t.sum().data[0], 'y': y}\nreturn d['n'], d['y'].cpu()",
+    ],
+)
+def test_a_total_beside_a_tensor_becomes_a_number(body, tmp_path):
+    code = function(body)
+    assert outcome(project(tmp_path, code)) == (code.replace(".data[0]", ".item()"), [])

@@ -87,7 +87,11 @@ def _serves_as_number(module: Module, element: Node) -> bool:
         if outer.type in _HOLDING or (outer.type == "subscript" and outer.children[0] == value):
             return [outer]
         if outer.type == "return_statement":
-            return list(names.calls(module, module.field(names.scope_of(outer), "name")))
+            return _receivers(module, outer)
+        if outer.type in ("expression_list", "tuple"):
+            return _unpacked_uses(module, outer, items(outer).index(value))
+        if outer.type == "pair" and outer.children[-1] == value:
+            return _lookups(module, outer.children[0])
         found = tensors.operation(module, masks.call_around(outer))
         if found and found.is_torch and found.subject == value:
             return [] if found.name in _OF_NUMBERS or found.name.endswith("Tensor") else None
@@ -98,8 +102,35 @@ def _serves_as_number(module: Module, element: Node) -> bool:
     return variables.all_lead_on(element, goes_to)
 
 
+def _receivers(module: Module, returning: Node) -> list[Node]:
+    """The calls in this file that may give what is returned."""
+    return list(names.calls(module, module.field(names.scope_of(returning), "name")))
+
+
+def _unpacked_uses(module: Module, values: Node, place: int) -> list[Node]:
+    """The mentions of whatever takes one item of a tuple, here or where the tuple is returned to."""
+    outer = values.parent
+    wholes = _receivers(module, outer) if outer and outer.type == "return_statement" else [values]
+    found = []
+    for binder in (whole.parent for whole in wholes):
+        if binder and binder.type == "assignment" and "pattern" in binder.children[0].type:
+            for target in items(binder.children[0])[place : place + 1]:
+                is_local = target.type == "identifier"
+                found += names.uses(module, binder, module[target]) if is_local else _mentions(module, target)
+    return found
+
+
+def _lookups(module: Module, key: Node) -> list[Node]:
+    """Each `something["key"]`."""
+    text = module.string_value(key)
+    subscripts = module.nodes("subscript") if text else ()
+    return [node for node in subscripts if module.string_value(items(node)[-1]) == text]
+
+
 def _mentions(module: Module, holder: Node) -> list[Node]:
-    """Everywhere that a variable or a member is written alike."""
+    """Everywhere that a variable, a member or an entry of a dict is written alike."""
+    if holder.type == "subscript":
+        return _lookups(module, items(holder)[-1])
     if holder.type == "identifier":
         return list(edits.references(module, module[holder], names.scope_of(holder)))
     if holder.type != "attribute":
