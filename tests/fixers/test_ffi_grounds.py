@@ -389,3 +389,72 @@ def test_a_kernels_rule_stays_if_it_has_something_generated(tmp_path, recipe, st
     result = ported(tmp_path, extension(build=WITH_KERNEL, k_cu=KERNEL, Makefile=makefile))["Makefile"]
     assert "nvcc" not in result
     assert ("all: k.cu.o" in result and "k.cu.o: k.cu made" in result) == stays
+
+
+def migrated_script(tmp_path, script, kernel=KERNEL + "int n = N;\n"):
+    files = extension(build=WITH_KERNEL, k_cu=kernel, make_sh=script + "python build.py\n")
+    write(tmp_path, files)
+    migrate(tmp_path)
+    return (tmp_path / "make.sh").read_text()
+
+
+@pytest.mark.parametrize(
+    ("there", "back", "stays"),
+    [
+        ("$ROOT/src", "$ROOT", True),
+        ('"$(dirname "$0")/src"', "..", True),
+        ("src", "..\nls\ncd -", True),
+        ("$ROOT/src", "-", False),
+        ("src", "..", False),
+    ],
+)
+def test_a_cd_goes_only_if_it_is_undone_from_any_folder(tmp_path, there, back, stays):
+    script = f'ROOT=$(cd "$(dirname "$0")" && pwd)\ncd {there}\nnvcc -c -o ../k.cu.o ../k.cu\ncd {back}\n'
+    result = migrated_script(tmp_path, script)
+    assert "nvcc" not in result
+    assert (f"cd {there}\n" in result) == stays
+
+
+@pytest.mark.parametrize(
+    ("line", "stays"),
+    [
+        ('which nvcc || echo "no nvcc"\n', True),
+        ('[ -z "$NVCC" ] && echo "no nvcc"\n', True),
+        ('date && echo "running nvcc" && ', False),
+    ],
+)
+def test_a_complaint_is_no_announcement(tmp_path, line, stays):
+    result = migrated_script(tmp_path, line + NVCC.format("k", ""))
+    assert "k.cu" not in result
+    assert ("echo" in result) == stays
+
+
+@pytest.mark.parametrize(
+    ("flag", "blocks"),
+    [
+        ('-DN="unsigned char"', True),
+        ('"-DN=unsigned char"', True),
+        ("-D 'N=2 * 4'", True),
+        ('-DN=\\"text\\"', True),
+        ("-DN='\"text\"'", True),
+        ('-DN="4"', False),
+        ('"-DN=4"', False),
+        ('-DUNUSED="a b"', False),
+    ],
+)
+def test_a_macro_that_needs_its_quotes_blocks(tmp_path, flag, blocks):
+    assert ("nvcc" in migrated_script(tmp_path, NVCC.format("k", flag))) == blocks
+
+
+@pytest.mark.parametrize(
+    ("header", "flag", "blocks"),
+    [
+        ("Eigen/Dense", "-I$EIGEN_DIR", True),
+        ("Eigen/Dense", "-I $HOME/eigen3", True),
+        ("Eigen/Dense", "-I$TORCH/include", False),
+        ("cub/cub.cuh", "-I$HOME/cub", False),
+    ],
+)
+def test_a_computed_folder_of_an_included_library_blocks(tmp_path, header, flag, blocks):
+    result = migrated_script(tmp_path, NVCC.format("k", flag), f"#include <{header}>\n" + KERNEL)
+    assert ("nvcc" in result) == blocks

@@ -21,6 +21,7 @@ _ONLY_PREPARES = ("cd", "echo", "mkdir", "make")
 _NEED_NO_FILES = ("echo", "printf", "find", "make")
 _READ_ENVIRONMENT = ("make", "cmake", "configure")
 _MAY_READ_FOLDER = re.compile(r"\$\(|`|PWD")
+_RELATIVE = re.compile(r"[\w.][\w./-]*")
 _SEPARATOR = re.compile(r"[\s;&()\\]|#.*")
 
 
@@ -130,10 +131,18 @@ def _announcements(commands: Sequence[Command], gone: Collection[Statement]) -> 
             shows_flags = not set(command.arguments).isdisjoint(compilation.arguments)
             blocks = command.statement.blocks
             leads_there = compilation.statement.blocks[: len(blocks)] == blocks
+            leads_there = leads_there and not _answers_a_test(command.statement)
             if shows_flags or (
                 leads_there and re.search("(?i)nvcc|compil|architect", command.statement.text)
             ):
                 yield command.statement
+
+
+def _answers_a_test(statement: Statement) -> bool:
+    """As in `which nvcc || echo ...`, but not a link in a chain that goes on."""
+    text = statement.file.text
+    is_chained = text[: statement.start].rstrip(" \t\r\n\\").endswith(("||", "&&"))
+    return is_chained and not text[statement.end :].lstrip(" \t\r\n\\").startswith("&&")
 
 
 def _detours(
@@ -151,10 +160,12 @@ def _detours(
         walk = [*walk, there] if is_walking and there.statement is not settled else []
         if not walk or end == start + 1 or len(back.arguments) != 1:
             continue
-        target = there.folder if back.texts == ["-"] else back.path(back.arguments[0])
+        onward = [command.texts for index, command in live if index > end and command.program == "cd"]
+        if onward[:1] == [["-"]]:
+            continue
         way = "/".join(word.written for word in (*there.arguments, *back.arguments))
-        if returns := [index for index, step in enumerate(walk) if step.folder == target]:
-            yield from (step.statement for step in walk[returns[-1] :])
+        if undone := _undone(walk, back):
+            yield from (step.statement for step in undone)
         elif re.fullmatch(r"[\w./]+[\w./-]*/\.\./?", way) and "cd -" not in there.statement.file.text:
             words[there.arguments[0]] = posixpath.normpath(way)
         else:
@@ -170,6 +181,16 @@ def _detours(
             shell_end = line[-1].end if line else len(command.statement.file.text)
             if _ignores_folder(command.statement, shell_end, gone):
                 yield command.statement
+
+
+def _undone(walk: Sequence[Command], back: Command) -> Sequence[Command]:
+    """The steps that `back` takes back, wherever the script was started. `cd $ROOT` may lead elsewhere."""
+    if back.texts == ["-"]:
+        return walk[-1:]
+    returns = [index for index, step in enumerate(walk) if step.folder == back.path(back.arguments[0])]
+    steps = walk[returns[-1] :] if returns else []
+    words = (word for step in (*steps, back) for word in step.arguments)
+    return steps if all(_RELATIVE.fullmatch(word.written) for word in words) else []
 
 
 def _ignores_folder(cd: Statement, end: int, gone: Collection[Statement]) -> bool:

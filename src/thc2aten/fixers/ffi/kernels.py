@@ -27,6 +27,7 @@ _UNPORTED_FLAG = re.compile(
 _VALUE_APART = re.compile(r"-[DUI]|--?(?:fmad|ftz|prec-\w+|maxrregcount|default-stream)")
 # The build now finds these headers itself, and those of an old installation would shadow them.
 _SUPPLIED_HEADERS = re.compile(r"(?i)cuda|torch|python|conda|/THC?\b|^/usr(?:/local)?/include/?$")
+_IN_TOOLKIT = ("cub", "thrust")
 _HALF_SWITCHES = ("HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS")
 
 
@@ -127,6 +128,22 @@ def _finds_nothing_more(folder: Path, sources: Sequence[Source]) -> bool:
     return is_home and not any((folder / header).exists() for header in angled)
 
 
+def _names_a_library(folder: Word, sources: Sequence[Source]) -> bool:
+    """Whether an include folder is named for a library from outside, as `$EIGEN_DIR` for `<Eigen/Dense>`."""
+    libraries = {
+        include.header.partition("/")[0]
+        for source in sources
+        for include in source.code.includes
+        if re.match(r"\w+/", include.header)
+        and not _SUPPLIED_HEADERS.search("/" + include.header)
+        and not source.project.includes.resolve(source.path, include.header, include.quoted)
+    }
+    return any(
+        folder.find(rf"(?i)(?:(?<![a-z])|(?<=-I)){name}(?![a-z])")
+        for name in libraries.difference(_IN_TOOLKIT)
+    )
+
+
 def changes_results(flag: str, words: set[str]) -> bool:
     return bool(_NUMERIC_FLAG.match(flag)) or (flag[:2] in ("-D", "-U") and flag[2:].split("=")[0] in words)
 
@@ -196,6 +213,8 @@ def flags(found: Sequence[Kernel], sources: Sequence[Source]) -> Iterator[str | 
             if _UNPORTED_FLAG.fullmatch(flag):
                 message = f"{word.written} has no automatic port; give each macro as a plain -D"
                 raise Blocked(word.statement.file.path, word.start, message)
+            if flag.startswith("-I") and UNKNOWN in flag and _names_a_library(word, sources):
+                raise plain_run.unknown(word)
             if flag.startswith("-I") and UNKNOWN not in flag:
                 folder = command.path(word._replace(text=flag[2:]))
                 is_ours = folder.is_dir() and folder.is_relative_to(project.root)

@@ -9,6 +9,7 @@ from thc2aten.syntax.build.model import UNKNOWN, Command, Statement, Word, as_pa
 
 _DEBUG_TEST = re.compile(r"(?:not )?(?:ifdef +DEBUG|ifeq *\(\$[({]DEBUG[)}], *1\))[ \d]*")
 _CHOICE = re.compile(r"\$[({]if\s")
+_PLAINLY_QUOTED = re.compile(r"""(["'])[^"'\\]*\1""")
 _MAKES_FLAGS = re.compile(r"(?<![\w-])-[DU]|\bcat\s|\$\((?:<|file\s)")
 
 
@@ -18,6 +19,9 @@ def is_passed(project: Project, word: Word, command: Command) -> bool:
     tests = []
     for origin in _origins(word):
         statement = origin.statement
+        if _needs_its_quotes(origin):
+            message = "this flag's quotes have no automatic port; define the macro in a header"
+            raise Blocked(statement.file.path, origin.start, message)
         is_chosen = _CHOICE.search(statement.file.text, statement.start, origin.start)
         if is_chosen or _is_for_targets(statement) or _is_overridden(project, statement, command):
             raise unknown(word)
@@ -46,6 +50,14 @@ def _origins(word: Word) -> Iterator[Word]:
     yield word
     for part in word.parts:
         yield from _origins(part)
+
+
+def _needs_its_quotes(word: Word) -> bool:
+    """Words are read without quotes and end at a blank, which would change a string or `unsigned char`."""
+    text = word.statement.file.text
+    before, after = text[word.start - 1 : word.start], text[word.end : word.end + 1]
+    is_cut = word.statement.kind == "command" and before in ('"', "'") and after != before
+    return is_cut or not {'"', "'", "\\"}.isdisjoint(_PLAINLY_QUOTED.sub("", word.written))
 
 
 def _statements_around(project: Project, command: Command) -> Iterator[Statement]:
