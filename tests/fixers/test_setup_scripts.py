@@ -97,6 +97,24 @@ def test_a_flag_moves_only_if_the_same_headers_are_found(lines, flags, moves, tm
     assert ("include_dirs" in script) == moves
 
 
+@pytest.mark.parametrize(
+    ("call", "moves"),
+    [
+        (
+            "CUDAExtension('m', ['k.cu'], extra_compile_args={k: ['-I./' + k] for k in ('cxx', 'nvcc')})",
+            False,
+        ),
+        ("[CUDAExtension(k, ['k.cu'], extra_compile_args={'nvcc': ['-I./' + k]}) for k in ('a', 'b')]", True),
+    ],
+)
+def test_a_flag_moves_only_within_the_scope_of_its_variables(call, moves, tmp_path):
+    head = "from torch.utils.cpp_extension import CUDAExtension\n"
+    migrate(write(tmp_path, {"setup.py": f"{head}{call}\n"}))
+    script = (tmp_path / "setup.py").read_text()
+    assert "os.path.abspath('./' + k)" in script
+    assert ("include_dirs" in script) == moves
+
+
 def test_a_script_without_torch_stays(tmp_path):
     assert (
         findings(write(tmp_path, {"setup.py": "from setuptools import setup\nsetup(version='dev')\n"})) == []

@@ -241,10 +241,10 @@ def _can_move(flag: Value, build: Build) -> bool:
         return False
     names = {module[name] for name in module.nodes("identifier", within=flag.node)}
     variables = [flag.at(node) for name in names for node in references(module, name, flag.node)]
-    if call in ancestors(flag.node):
-        return True
     if any(in_scope(module, each.text, call) != in_scope(module, each.text, each.node) for each in variables):
         return False
+    if call in ancestors(flag.node):
+        return True
     return _always_reaches(flag, build.call) and all(map(_is_constant, variables))
 
 
