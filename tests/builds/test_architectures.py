@@ -94,6 +94,14 @@ MENDED = {
     "torch's list, as the shell's default": both(
         "make.sh", ': ${TORCH_CUDA_ARCH_LIST:="@"}', "6.0;8.0", "8.0+PTX"
     ),
+    "torch's list, extended": (
+        "make.sh",
+        'export TORCH_CUDA_ARCH_LIST=7.0\nexport TORCH_CUDA_ARCH_LIST="$TORCH_CUDA_ARCH_LIST;8.0"',
+        'export TORCH_CUDA_ARCH_LIST=7.5+PTX\nexport TORCH_CUDA_ARCH_LIST="$TORCH_CUDA_ARCH_LIST;8.0+PTX"',
+    ),
+    "torch's list, set anew": both(
+        "make.sh", "export TORCH_CUDA_ARCH_LIST=@\nexport TORCH_CUDA_ARCH_LIST=12.0", "7.0", "7.5+PTX"
+    ),
     "PTX that the script adds": both(
         "make.sh", 'TORCH_CUDA_ARCH_LIST=@\nTORCH_CUDA_ARCH_LIST="$TORCH_CUDA_ARCH_LIST+PTX"', "6.0", "7.5"
     ),

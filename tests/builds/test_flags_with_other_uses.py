@@ -130,6 +130,14 @@ BROKEN = {
     "environment": host('F = {}\nF["cxx"] = ["-std=c++11"]\nos.environ["CXXFLAGS"] = " ".join(F["cxx"])'),
     "printed to a file": host('F = ["-std=c++11"]\nprint(*F, file=config)'),
     "candidates": host('F = [f for f in ["-std=c++17", "-std=c++14"]]\nassert F'),
+    "comprehension over untraced flags": host(
+        'A = ["-std=c++17"]\ndef openmp(to):\n    to.append("-fopenmp")\nopenmp(A)\n'
+        'F = {"cxx": A, "nvcc": ["-Xcompiler=" + a for a in A]}'
+    ),
+    "loop over untraced flags": host(
+        'import tools\nA = ["-std=c++17"]\nA.extend(tools.flags())\n'
+        'F = []\nfor a in A:\n    F += ["-Xcompiler", a]'
+    ),
     "open option": host('A = ["-D_GLIBCXX_USE_CXX11_ABI=0"]\nF = {"cxx": A, "nvcc": ["-Xcompiler", *A]}'),
     "joined argument": host('A = ["-std=c++14"]\nF = {"cxx": A, "nvcc": ["-Xcompiler", ",".join(A)]}'),
     "another build_ext": host(
@@ -166,6 +174,10 @@ BROKEN = {
     },
 }
 MENDED = {
+    "a flag that is written in a loop": (
+        host('F = []\nfor a in "AB":\n    F += ["-D" + a, "-std=c++14"]'),
+        'F += ["-D" + a]',
+    ),
     "Pascal's own code": (make("F = -gencode arch=compute_60,code=sm_61"), "arch=compute_75"),
     "list that a shell shows": (
         {**script(f'{LIST} = "8.6"\nflags = []'), "show.sh": "echo $TORCH_CUDA_ARCH_LIST\n"},

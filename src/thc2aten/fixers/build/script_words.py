@@ -11,7 +11,7 @@ from thc2aten.core.model import Edit, Span
 from thc2aten.project import Source, flow
 from thc2aten.project.flow import UNKNOWN, Value
 from thc2aten.syntax.python.edits import replace, with_content
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, ancestors, items
 
 # Braces and quotes hold a word together, and an escaped line break ends it.
 _WORD = re.compile(r"""(?:\{[^{}]*\}|\\?"[^"]*"|'[^']*'|\\[^\r\nnt]|[^\s\\])+|\\[nt]""")
@@ -98,6 +98,8 @@ def _remove(module: Module, nodes: list[Node]) -> list[Edit] | None:
     found = []
     for node in nodes:
         parent = node.parent
+        if _reads_a_loop_variable(module, node):
+            return None
         if parent and parent.type in ("list", "tuple") and not _fills_template(parent):
             containers.setdefault(parent, []).append(node)
         elif parent and parent.type == "list_comprehension":
@@ -116,6 +118,18 @@ def _remove(module: Module, nodes: list[Node]) -> list[Edit] | None:
         else:
             found += module.remove_items(container, doomed)
     return [*found, *module.remove_statements(statements)]
+
+
+def _reads_a_loop_variable(module: Module, node: Node) -> bool:
+    """It then stands for every entry of a list, also for those that could not be traced."""
+    loops = [outer for outer in ancestors(node) if outer.type == "for_statement"]
+    loops += (part for outer in ancestors(node) for part in items(outer) if part.type == "for_in_clause")
+    variables = {
+        module[name]
+        for loop in loops
+        for name in module.nodes("identifier", within=loop.child_by_field_name("left"))
+    }
+    return any(module[name] in variables for name in module.nodes("identifier", within=node))
 
 
 def is_removable(element: Value) -> bool:

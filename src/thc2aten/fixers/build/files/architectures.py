@@ -93,9 +93,13 @@ class _Finder:
             words = command.arguments
             yield [entry for flag in targets.nvcc_flags(command.texts) for entry in self._nvcc(flag, words)]
             yield self._values([w for w in words if w.text.startswith(cmake.ARCHITECTURE)], _cmake_target)
+        torchs: list[Entry[Word]] = []
         for statement in (statement for file in self.job.files.values() for statement in file.statements):
             if _sets_torchs_list(statement):
-                yield self._values(self._expanded(statement), self._torch_target)
+                own = self._values(self._expanded(statement), self._torch_target)
+                extends = any(r.name == arch_variable.NAME for w in statement.words for r in w.references)
+                torchs = [*torchs, *own] if extends else own  # the newest of them all needs the PTX
+                yield torchs
             for name, words in _given_to_cmake(statement):
                 yield self._values(words, self._torch_target if name == arch_variable.NAME else _cmake_target)
 
