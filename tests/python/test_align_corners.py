@@ -85,3 +85,15 @@ grid = model.grid(x, torch.eye(2, 3)[None])
 assert grid[0, 0, 0, 0] == -1 and torch.allclose(warp.sample(x, grid), x, atol=1e-4)
 """
     subprocess.run([torch_python, "-B", "-c", program], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(("owner", "changed"), [("F", set()), ("options", {"warp.py", "model.py"})])
+def test_neither_changes_where_the_project_replaces_one(owner, changed, tmp_path):
+    patch = f"{HEAD}{owner}.grid_sample = lambda x, grid: x\n"
+    migrate(write(tmp_path, {**PROJECT, "patch.py": patch}))
+    assert aligned(tmp_path) == changed
+
+
+def test_sampling_alone_stays_where_the_project_replaces_it(tmp_path):
+    migrate(write(tmp_path, {**PROJECT, "model.py": f"{HEAD}F.grid_sample = lambda x, grid: x\n"}))
+    assert aligned(tmp_path) == set()

@@ -361,3 +361,21 @@ def test_torch_is_still_loaded_before_the_extension(before, after, tmp_path):
     setup = "from torch.utils.cpp_extension import CppExtension\nCppExtension('ext', ['ext.cpp'])\n"
     use = "ext.f(inf)\n"
     assert migrated(tmp_path, {"setup.py": setup, "op.py": before + use}) == (after + use, [])
+
+
+@pytest.mark.parametrize(
+    ("code", "is_renamed"),
+    [
+        ("class Fit(T.Scale):\n    def __init__(self, w, h):\n        super().__init__((w, h))", False),
+        ("class Crop(T.RandomSizedCrop):\n    def __init__(self):\n        super().__init__(8, 2)", False),
+        ("class Fit:\n    step = T.Scale(8)", True),
+        ("image = Image.open(path)\nT.Scale(image.size)", False),
+        ("image = Image.open(path).convert('L')\nsize = image.size\nT.Scale(size)", False),
+        ("image = Image.open(path)\nT.Scale(min(image.size))", True),
+        ("options = parse()\nT.Scale(options.size)", True),
+    ],
+)
+def test_a_transform_stays_where_its_arguments_may_mean_something_else(code, is_renamed, tmp_path):
+    head = "from PIL import Image\nfrom torchvision import transforms as T\n"
+    migrate(write(tmp_path, {"a.py": f"{head}{code}\n"}))
+    assert ("Resize" in (tmp_path / "a.py").read_text()) is is_renamed

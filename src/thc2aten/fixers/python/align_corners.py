@@ -13,6 +13,7 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.engine.suppressions import is_suppressed
+from thc2aten.fixers.python import removed
 from thc2aten.project import Project, Source
 from thc2aten.project.operator_path import is_on_path
 from thc2aten.project.written_for import is_older
@@ -35,7 +36,9 @@ class _Use(NamedTuple):
 
     @property
     def is_surely_old(self) -> bool:
-        """Code that tests the version around the call may know of the change."""
+        """Code that tests the version around the call may know of the change. So may a stand-in."""
+        if removed.supplier_of(self.source.project, f"torch.nn.functional.{self.function}"):
+            return False
         module = self.source.module
         is_aware = guards.depends_on_version(module, self.node) or guards.guard(module, self.node)
         return bool(is_older(self.source, _CHANGED_IN)) and not is_aware

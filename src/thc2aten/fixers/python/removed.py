@@ -123,16 +123,19 @@ def is_supplied(module: Module, node: Node) -> bool:
 
 def doubted_if_supplied(source: Source, dotted: str, site: Site) -> Site:
     """A name that some file gives a value may work today, and mean something else than it did."""
-    project = source.project
-    supplier = project.remember(("supplier", dotted), lambda: _supplier(project, dotted))
+    supplier = supplier_of(source.project, dotted)
     if not supplier:
         return site
     message = f"{site.message}, unless this is the one that {supplier.path.name} supplies"
     return site._replace(message=message, safe=False, severity="warning")
 
 
-def _supplier(project: Project, dotted: str) -> Source | None:
+def supplier_of(project: Project, dotted: str) -> Source | None:
     """A file that assigns anything but its successor to the name."""
+    return project.remember(("supplier", dotted), lambda: _supplier(project, dotted))
+
+
+def _supplier(project: Project, dotted: str) -> Source | None:
     word, row = dotted.rpartition(".")[2], table().get(dotted)
     successor = row.successor.replace(":", ".") if row else ""
     may_assign = re.compile(rf"\.{word}\b[\w ,.]*=(?!=)")  # spares most files a parse

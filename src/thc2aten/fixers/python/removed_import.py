@@ -25,6 +25,8 @@ _HIDDEN_MODULE = "torch.optim.optimizer:"
 # They gave Python 2 a text, and "%s" of bytes does not fail.
 _GAVE_TEXT = ("base64.decodestring", "base64.encodestring")
 _TAKE_BYTES = ("BytesIO", "bytearray", "frombuffer", "fromstring", "loads", "unpack")
+# Before torchvision 0.2.
+_TOOK_OTHER_ARGUMENTS = ("torchvision.transforms.RandomSizedCrop", "torchvision.transforms.Scale")
 _SETTINGS = (".ini", ".cfg", ".conf", ".config")
 _SECTION = re.compile(r"^\[.+\]", re.MULTILINE)
 _VALUE_READ_OTHERWISE = re.compile(r"^\w[^=:\n]*[=:].*(?:[ \t];|%(?!\())", re.MULTILINE)
@@ -81,6 +83,8 @@ def _holds(source: Source, row: Removed, uses: list[Node]) -> bool:
         return validity.needs_python_3(module) or all(_is_taken_as_bytes(module, use) for use in uses)
     if row.name == "pkg_resources.DistributionNotFound":
         return not uses or package_errors.come_from_importlib(module)
+    if row.name in _TOOK_OTHER_ARGUMENTS and any(map(_is_base_class, uses)):
+        return is_older(source, (0, 4)) is False  # what it is given is out of sight
     if row.name == "torchvision.transforms.RandomSizedCrop":
         return not any(_may_pass_interpolation(module, use) for use in uses)
     if row.name == "torchvision.transforms.Scale" and any(_has_unequal_sides(source, use) for use in uses):
@@ -136,9 +140,26 @@ def _has_unequal_sides(source: Source, use: Node) -> bool:
         if value.node.type in ("tuple", "list", "expression_list"):
             if len({side.text for side in flow.parts(value)}) > 1:
                 return True
+        elif _is_size_of_image(value):
+            return True
         elif _hands_on_a_pair(value):
             values += [part for part in flow.parts(value) if part not in values]
     return False
+
+
+def _is_base_class(use: Node) -> bool:
+    owner = use.parent and use.parent.parent
+    return bool(owner and owner.child_by_field_name("superclasses") == use.parent)
+
+
+def _is_size_of_image(value: flow.Value) -> bool:
+    """PIL gives that as (width, height)."""
+    module = value.source.module
+    if module.field(value.node, "attribute") != "size":
+        return False
+    makers = names.values(module, value.node.children[0])
+    calls = (call for maker in makers for call in module.nodes("call", within=maker))
+    return any(names.callee(module, call).startswith("PIL.") for call in calls)
 
 
 def _hands_on_a_pair(value: flow.Value) -> bool:
