@@ -73,7 +73,7 @@ def _mask_of(call: Call) -> Node | None:
 
 def _as_bool(source: Source, mask: Node) -> Site | None:
     maker = as_call(scopes.value_of(mask))
-    names = maker.argument_list.walk("identifier") if maker and maker.name in _MAKERS else ()
+    names = _dtype_names(maker) if maker and maker.name in _MAKERS else ()
     if not (dtype := next((name for name in names if name.text in _BYTE), None)):
         return None
     if not maker or types.type_of(source, maker.node) != TENSOR:
@@ -87,6 +87,16 @@ def _as_bool(source: Source, mask: Node) -> Site | None:
         return Site(dtype.start, [replace(dtype, _BYTE[dtype.text] if is_in_reach else "at::kBool")])
     # The bytes matter, so only this use is converted.
     return Site(mask.start, [insert(mask.end, ".to(at::kBool)")])
+
+
+def _dtype_names(maker: Call) -> Iterator[Node]:
+    """The names in its arguments, but for those of a tensor that is made on the way, as for a size."""
+    calls = (
+        as_call(node) for node in maker.argument_list.walk("call_expression") if node not in maker.arguments
+    )
+    inner = [call.argument_list for call in calls if call and call.name in _MAKERS]
+    names = maker.argument_list.walk("identifier")
+    return (name for name in names if not any(arguments.holds(name) for arguments in inner))
 
 
 def _is_only_a_mask(source: Source, variable: Declaration) -> bool:

@@ -18,11 +18,19 @@ def cpp20_syntax(source: Source, settings: Settings) -> Iterator[Site]:
     for offset in code.find("throw"):
         node = code.at(offset) if code.after(offset + len("throw")).text == "(" else None
         if node and node.kind == "throw_specifier" and node.children and source.uses_torch:
+            if _follows_a_macro_call(source, node):
+                continue
             yield Site(offset, [_without_specification(node)], "C++17 removed exception specifications")
     for name in {code.after(at + len(word)).text for word in ("class", "struct") for at in code.find(word)}:
         for offset in code.find(name):
             if (site := _constructor_with_arguments(code, name, offset)) and source.uses_torch:
                 yield site
+
+
+def _follows_a_macro_call(source: Source, specifier: Node) -> bool:
+    """`unless(ok) throw(error)` reads like a constructor's declaration, and is a statement."""
+    function = specifier.parent.child("declarator") if specifier.parent else None
+    return function is not None and any(source.macros(function.spelling))
 
 
 def _without_specification(specifier: Node) -> Edit:
