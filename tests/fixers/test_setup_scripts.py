@@ -104,7 +104,7 @@ def test_a_flag_moves_only_if_the_same_headers_are_found(lines, flags, moves, tm
             "CUDAExtension('m', ['k.cu'], extra_compile_args={k: ['-I./' + k] for k in ('cxx', 'nvcc')})",
             False,
         ),
-        ("[CUDAExtension(k, ['k.cu'], extra_compile_args={'nvcc': ['-I./' + k]}) for k in ('a', 'b')]", True),
+        ("k = 'a'\nCUDAExtension(k, ['k.cu'], extra_compile_args={'nvcc': ['-I./' + k]})", True),
     ],
 )
 def test_a_flag_moves_only_within_the_scope_of_its_variables(call, moves, tmp_path):
