@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.project.project import Project, Source
+from thc2aten.project.text import module_name
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
 UNKNOWN = "\0"  # stands for any part of a string that only running the script would tell
@@ -212,7 +213,7 @@ def _module_in(project: Project, folder: Path, parts: list[str]) -> Source | Non
 def _by_name(paths: Iterable[Path]) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = {}
     for path in paths:
-        found.setdefault(path.parent.name if path.stem == "__init__" else path.stem, []).append(path)
+        found.setdefault(module_name(path), []).append(path)
     return found
 
 

@@ -9,6 +9,7 @@ from tree_sitter import Node
 
 from thc2aten.project import operator_path
 from thc2aten.project.project import Source
+from thc2aten.project.text import module_name
 from thc2aten.syntax.python import edits, guards
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
@@ -28,7 +29,7 @@ def of(source: Source) -> list[Need]:
 
 def is_imported(source: Source) -> bool:
     """Whether another module of the project imports it."""
-    name = source.path.parent.name if source.path.stem == "__init__" else source.path.stem
+    name = module_name(source.path)
     for other in source.project.containing(name):
         for dotted in operator_path.imported_at_all(other.content.imports_only):
             if other is not source and source in operator_path.modules_along(other, dotted):

@@ -9,6 +9,7 @@ from tree_sitter import Node
 
 from thc2aten.project import flow
 from thc2aten.project.project import Project, Source
+from thc2aten.project.text import module_name
 from thc2aten.syntax.cpp import words_of
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
@@ -52,7 +53,7 @@ def _path(project: Project) -> set[Path]:
     words = set(_extension_names(project))
     imported = {s: words_of(" ".join(_IMPORT.findall(s.text))) for s in project.containing("import")}
     users = [s for s in imported if (imported[s] & words or _may_build(s, words)) and _is_user(s)]
-    stems = {user.path.parent.name if user.path.stem == "__init__" else user.path.stem for user in users}
+    stems = {module_name(user.path) for user in users}
     offered = {name for user in users for name in _offered(user)}
     importers = (s for s in imported if imported[s] & stems and not s.words.isdisjoint(offered))
     pending = [*users, *(s for s in importers if _reaches_one(s, stems))]

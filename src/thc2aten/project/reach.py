@@ -1,7 +1,7 @@
 """What a file's includes give it, once TH and THC no longer do."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache, reduce
 from operator import or_
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from thc2aten.project import legacy
 from thc2aten.project.project import Project, Source
+from thc2aten.syntax.cpp import Node
 from thc2aten.syntax.cpp.preprocess import Include
 from thc2aten.syntax.python import names
 
@@ -144,30 +145,34 @@ def c_includer(source: Source) -> Source | None:
     for includer in source.project.sources(graph.above(source.path)):
         if includer.is_c:
             return includer
-    for includer in source.project.sources(graph.includers(source.path)):
-        code = includer.code
-        for include in code.includes:
-            if (
-                include.start > code.after(0).start
-                and graph.direct(includer.path)[include.header] == source.path
-            ):
-                around = code.at(include.start)
-                if around.inside("linkage_specification") and not around.is_damaged:
-                    return includer
+    for includer, around in _included_amid_code(source):
+        if around.inside("linkage_specification"):
+            return includer
     return None
 
 
 def nesting_includer(source: Source) -> Source | None:
     """A file that includes this one inside a namespace, class or function, where no library header can go."""
+    for includer, around in _included_amid_code(source):
+        if around.parent and not around.inside("linkage_specification"):
+            return includer
+    return None
+
+
+def included_at(source: Source) -> Iterator[tuple[Source, int]]:
+    """Each `#include` of this file, with its offset."""
     graph = source.project.includes
     for includer in source.project.sources(graph.includers(source.path)):
-        code = includer.code
-        for include in (include for include in code.includes if include.start > code.after(0).start):
+        for include in includer.code.includes:
             if graph.direct(includer.path)[include.header] == source.path:
-                around = code.at(include.start)
-                if around.parent and not around.inside("linkage_specification") and not around.is_damaged:
-                    return includer
-    return None
+                yield includer, include.start
+
+
+def _included_amid_code(source: Source) -> Iterator[tuple[Source, Node]]:
+    """With the node around each such `#include`, where that parses."""
+    for includer, offset in included_at(source):
+        if offset > includer.code.after(0).start and not (around := includer.code.at(offset)).is_damaged:
+            yield includer, around
 
 
 def may_go_to_nvrtc(source: Source) -> bool:

@@ -21,6 +21,11 @@ _MAY_BUILD = re.compile(
 _IMPORT = re.compile(r"import(?:\s*\([^)]*\))?(?:\\\r?\n|.)*")
 
 
+def module_name(path: Path) -> str:
+    """The last part of the name by which a Python file is imported."""
+    return path.parent.name if path.stem == "__init__" else path.stem
+
+
 def language_of(name: Path | str) -> str | None:
     suffix = "." + str(name).rpartition(".")[2].lower()
     if suffix in _BUILD_SUFFIXES or os.path.basename(name) in _BUILD_NAMES:

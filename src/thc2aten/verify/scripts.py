@@ -6,6 +6,8 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+from thc2aten.project.text import module_name
+
 _LOADERS = ("load", "load_inline")
 _LONGEST_SCRIPT = 2 << 20
 
@@ -28,9 +30,7 @@ def find_scripts(files: list[Path]) -> list[Script]:
     texts = {path: text for path in files if path.suffix == ".py" and (text := read_python(path))}
     # A setup script may leave the making of its extensions to a module of the project.
     helpers = {
-        path.parent.name if path.stem == "__init__" else path.stem
-        for path, text in texts.items()
-        if re.search(r"\b(Cpp|CUDA)Extension\b", text)
+        module_name(path) for path, text in texts.items() if re.search(r"\b(Cpp|CUDA)Extension\b", text)
     }
     return [script for path, text in sorted(texts.items()) if (script := _classify(path, text, helpers))]
 

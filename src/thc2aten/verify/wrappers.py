@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from thc2aten.project.text import module_name
 from thc2aten.verify.plans import Extension
 from thc2aten.verify.scripts import Script, parse
 
@@ -37,7 +38,7 @@ def find_wrappers(extension: Extension, script: Script, texts: Mapping[Path, str
 
 def _imported_as(extension: Extension, script: Script) -> str:
     if script.load_calls:
-        return script.path.parent.name if script.path.stem == "__init__" else script.path.stem
+        return module_name(script.path)
     ported = re.search(r"\b_ext\.\w+", extension.name)
     return ported[0] if ported else extension.name.rpartition(".")[2]
 

@@ -115,15 +115,15 @@ def generate(extension: Extension, ported: Project) -> Binding:
             guards[header] = (own or header_macro(header)) if named.branch else ""
             needs_macros |= bool(named.branch and not own)
     includes, definitions = [], []
-    bound: dict[tuple[str, str], str] = {}
+    bound: list[tuple[str, str]] = []
     for guard in dict.fromkeys(guards.values()):
         headers = [header for header in guards if guards[header] == guard]
         lines = []
         before, after = in_files(extension.project, headers), in_files(ported, headers)
         for (source, old), (_, new) in zip(before, after, strict=False):
             # Headers that the script chooses between may declare the same function.
-            if not {("", old.name), (guard, old.name)} & bound.keys():
-                bound[guard, old.name] = old.name
+            if ("", old.name) not in bound and (guard, old.name) not in bound:
+                bound.append((guard, old.name))
                 lines.append(_bound(extension, source, old, new))
         relative = (os.fsencode(os.path.relpath(header, path.parent)).decode("latin-1") for header in headers)
         includes.append(
@@ -134,7 +134,7 @@ def generate(extension: Extension, ported: Project) -> Binding:
     parts = ["#include <torch/extension.h>\n", "".join(includes), _CHECK * ("check_tensor(" in body)]
     parts += [_ADDRESS * ("cffi_address(" in body), _MODULE]
     text = "\n".join([*filter(None, parts), body]) + "}\n"
-    names = list(dict.fromkeys(bound.values()))
+    names = list(dict.fromkeys(name for _, name in bound))
     return Binding(path, text.replace("\n", layout.newline(script.source.text)), names, needs_macros)
 
 

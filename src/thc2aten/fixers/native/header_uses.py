@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 
 from thc2aten.engine import Settings
 from thc2aten.fixers.native import forwarders
@@ -128,6 +129,11 @@ def of_wanted(source: Source, header: str) -> list[int]:
     """Where a header that a fix asked for is needed; if that is unknown, from the start."""
     code, offsets = source.code, []
     if header.startswith(legacy.HELPER_PREFIX):  # each helper is needed for its own names alone
-        names = words_of(Words(legacy.helper_text(header, "\n")).mask)
+        names = _names_in_helper(header)
         offsets = [at for at in code.find("thc2aten") if code.after(at + len("thc2aten::")).text in names]
     return offsets or [code.after(0).start or len(source.text)]
+
+
+@cache
+def _names_in_helper(header: str) -> frozenset[str]:
+    return frozenset(words_of(Words(legacy.helper_text(header, "\n")).mask))

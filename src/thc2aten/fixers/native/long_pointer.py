@@ -81,16 +81,8 @@ def _has_int64(source: Source, offset: int, depth: int = 0) -> bool:
     ahead = (include for include in code.includes if include.start < offset)
     if _DECLARES_INT64 in reach.of_includes(source, ahead, conditions).surely:
         return True
-    places = list(_included_at(source)) if depth < _MAX_INCLUDERS else []
+    places = list(reach.included_at(source)) if depth < _MAX_INCLUDERS else []
     return bool(places) and all(_has_int64(includer, at, depth + 1) for includer, at in places)
-
-
-def _included_at(source: Source) -> Iterator[tuple[Source, int]]:
-    graph = source.project.includes
-    for includer in source.project.sources(graph.includers(source.path)):
-        for include in includer.code.includes:
-            if graph.direct(includer.path)[include.header] == source.path:
-                yield includer, include.start
 
 
 def _will_get_int64(source: Source) -> bool:

@@ -8,6 +8,7 @@ from tree_sitter import Node
 from thc2aten.core.model import Site
 from thc2aten.fixers.python import removed
 from thc2aten.project import Project, Source, flow, operator_path
+from thc2aten.project.text import module_name
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
@@ -54,7 +55,7 @@ def is_in_probing_function(module: Module, statement: Node) -> bool:
 
 def importer_with_fallback(source: Source) -> Source | None:
     """Another file that imports this module, and goes on without it if that fails."""
-    name = source.path.parent.name if source.path.stem == "__init__" else source.path.stem
+    name = module_name(source.path)
     for other in source.project.containing(name):
         if other.path == source.path or not other.has_word("except"):
             continue

@@ -8,6 +8,7 @@ from thc2aten.core.model import Site
 from thc2aten.fixers.build.dead_words import refused_in
 from thc2aten.fixers.build.dropped import is_dropped
 from thc2aten.fixers.build.files import architectures, closing_scan, other_uses, standard
+from thc2aten.fixers.build.files.abi import abi
 from thc2aten.fixers.build.files.cmake_versions import cmake_versions
 from thc2aten.fixers.build.files.installs import isolated_installs
 from thc2aten.fixers.build.files.libraries import dropped_libraries
@@ -34,7 +35,7 @@ def sites(project: Project, cuda: Toolkit) -> Iterator[Site]:
 
 def _checked(job: Job, cuda: Toolkit) -> Iterator[Site]:
     checks = [
-        ("library-flags", standard.abi(job)),
+        ("library-flags", abi(job)),
         ("cmake-minimum", cmake_versions(job)),
         ("stale-path", product_paths(job)),
         ("build-isolation", isolated_installs(job)),

@@ -9,7 +9,6 @@ from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build import flag_uses, flags, guards, script_words
 from thc2aten.fixers.build.compilations import Compilation, compilations, flag_scripts, may_be_used, untraced
 from thc2aten.fixers.build.dead_words import refused_in
-from thc2aten.fixers.build.files import other_uses
 from thc2aten.fixers.build.gpus import script_lists, script_uses, targets
 from thc2aten.fixers.build.gpus.lists import Entry, Mend, Mender
 from thc2aten.fixers.build.script_words import Word
@@ -71,13 +70,21 @@ def _site(mend: Mend[Word]) -> Site:
     return site
 
 
+def _is_torchs_list_parsed(project: Project) -> bool:
+    from thc2aten.fixers.build.files import (
+        other_uses,  # it loads the build readers, which a hook seldom needs
+    )
+
+    return other_uses.parse_torchs_list(project)
+
+
 def _doubt(changes: dict[Word, str]) -> str:
     if any(word.text.startswith("code=") and UNKNOWN not in word.text for word in changes):
         return "the flag is written in pieces"
     values = {word: text for word, text in changes.items() if targets.is_value(word.text)}
     for word, text in values.items():
         gains_ptx = targets.gains_torchs_ptx(word.text, text)
-        is_parsed = gains_ptx and other_uses.parse_torchs_list(word.value.source.project)
+        is_parsed = gains_ptx and _is_torchs_list_parsed(word.value.source.project)
         if is_parsed or script_uses.is_read_otherwise(word.value, gains_ptx):
             return "the script has other uses for the number"
     scripts = flag_uses.followed((word.value for word in changes if word not in values), _is_compiler)

@@ -20,6 +20,7 @@ from thc2aten.fixers.python.python2 import (
 from thc2aten.fixers.python.python2.difference import Difference
 from thc2aten.project import Source, flow
 from thc2aten.project.operator_path import imported_at_all, imported_by, is_ffi_stub, is_on_path
+from thc2aten.project.text import module_name
 from thc2aten.syntax.layout import line_start
 from thc2aten.syntax.python import edits, validity
 
@@ -158,7 +159,7 @@ def floored_for_importers(source: Source, settings: Settings) -> Conversion:
 
 def _has_python_2_importer(source: Source) -> bool:
     """Asked of the files as they were, since this run may have converted the importer."""
-    name = source.path.parent.name if source.path.stem == "__init__" else source.path.stem
+    name = module_name(source.path)
     for importer in source.project.original.containing(name):
         if importer.language == "python" and any(statements.prints(importer.module)):
             imported = _found(importer, imported_at_all(importer.module))
