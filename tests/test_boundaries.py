@@ -21,7 +21,7 @@ from trees import (
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine.draft import Draft
 from thc2aten.engine.settings import Settings
-from thc2aten.project.discovery import Finder
+from thc2aten.project.files.discovery import Finder
 from thc2aten.project.project import Project
 
 

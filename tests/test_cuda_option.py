@@ -9,7 +9,7 @@ import pytest
 from trees import LEGACY, migrate, write
 
 import thc2aten as api
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.known.toolkit import Toolkit
 
 SETUP = """\
 import os

@@ -11,7 +11,7 @@ from trees import CALLER, CURRENT, FFI, FIXTURES, FUNCTION, LEGACY, copy, git, m
 
 from thc2aten import Thc2atenError
 from thc2aten.output.writer import write_changes
-from thc2aten.project.reading import MAX_BYTES
+from thc2aten.project.files.reading import MAX_BYTES
 
 
 def reasons(result, root):

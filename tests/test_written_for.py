@@ -4,11 +4,11 @@ import pytest
 from trees import CURRENT, FIXTURES, LEGACY, copy, migrate, plan, read, write
 
 from thc2aten.engine.catalog import load_catalog
-from thc2aten.project import newer_names
-from thc2aten.project.discovery import Finder
+from thc2aten.project.age import newer_names
+from thc2aten.project.age.written_for import is_older
+from thc2aten.project.files.discovery import Finder
+from thc2aten.project.files.text import Text
 from thc2aten.project.project import Project
-from thc2aten.project.text import Text
-from thc2aten.project.written_for import is_older
 
 SETUP = "from torch.utils.cpp_extension import CUDAExtension\n"
 SETUPTOOLS = "from setuptools import setup\n"

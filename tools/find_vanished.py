@@ -13,7 +13,7 @@ from pathlib import Path
 from signatures import changed_signatures
 
 from thc2aten.core.toml_files import RULES_FOLDER
-from thc2aten.project.legacy import is_th_header, is_th_name
+from thc2aten.project.known.legacy import is_th_header, is_th_name
 from thc2aten.syntax.cpp.preprocess import blank_comments_and_literals
 from thc2aten.syntax.cpp.words import words_of
 

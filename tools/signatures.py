@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clang.cindex import AccessSpecifier, Cursor, CursorKind, Index, TranslationUnit, Type, TypeKind
 
-from thc2aten.project.overloads import DEBUG_SWITCH, Overload, Parameter, takes
+from thc2aten.project.known.overloads import DEBUG_SWITCH, Overload, Parameter, takes
 
 # Those of these that a release has are read.
 ENTRIES = """cuda_runtime.h ATen/ATen.h ATen/NativeFunctions.h ATen/TensorUtils.h ATen/ExpandUtils.h

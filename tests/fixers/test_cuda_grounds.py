@@ -5,7 +5,7 @@ import re
 import pytest
 from trees import migrate, read, repository
 
-from thc2aten.project.legacy import helper_names, helper_text
+from thc2aten.project.known.legacy import helper_names, helper_text
 from thc2aten.syntax.cpp import words_of
 
 THC = "#include <THC/THC.h>\nextern THCState* state;\n"

@@ -10,9 +10,9 @@ from trees import link, read, write
 
 from thc2aten.core.errors import Thc2atenError
 from thc2aten.verify import Problem, Verdict, render_text, verify
-from thc2aten.verify.project_root import project_root
-from thc2aten.verify.scratch import Scratch
 from thc2aten.verify.scripts import find_scripts
+from thc2aten.verify.workplace.project_root import project_root
+from thc2aten.verify.workplace.scratch import Scratch
 
 SETUP = "import setuptools\nfrom torch.utils import cpp_extension\nsetuptools.setup(ext_modules=[])\n"
 
@@ -95,7 +95,7 @@ def test_nothing_written_in_the_copy_leaves_it_through_a_link(project, tmp_path)
 
 
 def test_only_the_start_of_a_linked_data_set_is_read(project, tmp_path, monkeypatch):
-    monkeypatch.setattr("thc2aten.verify.scratch._MOST_LINKED_FILES", 2)
+    monkeypatch.setattr("thc2aten.verify.workplace.scratch._MOST_LINKED_FILES", 2)
     root = link(project({"a.cu": ""}), {"data": write(tmp_path / "set", {f"{n}.jpg": "" for n in range(5)})})
     scratch = Scratch(root, Path(sys.executable))
     scratch.fill({})

@@ -11,7 +11,7 @@ import pytest
 from extensions import module, setup_py, snapshot
 
 from thc2aten.verify import render_text, verify
-from thc2aten.verify.processes import Processes
+from thc2aten.verify.workplace.processes import Processes
 
 
 def eventually(condition, seconds=200):

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from thc2aten.project.text import SHELL_SUFFIXES, Text, language_of
+from thc2aten.project.files.text import SHELL_SUFFIXES, Text, language_of
 
 from .copies import Copy
 from .versions import Run

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from thc2aten.verify.wrappers import NOT_A_LIBRARY, only_defines, starts_work
+from thc2aten.verify.running.wrappers import NOT_A_LIBRARY, only_defines, starts_work
 
 from .versions import ROOT
 

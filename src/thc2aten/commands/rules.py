@@ -16,7 +16,7 @@ RuleFolders = Annotated[
 
 def _catalog(folders: list[Path] | None) -> "Catalog":
     from thc2aten.engine.catalog import load_catalog
-    from thc2aten.project.config import find_config
+    from thc2aten.project.files.config import find_config
 
     config = find_config(Path.cwd())
     configured = [config.path.parent / folder for folder in config.rules if config.path]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from thc2aten.core.errors import Thc2atenError
 from thc2aten.core.model import Severity
 from thc2aten.core.toml_files import RULES_FOLDER, check_keys, read_toml, suggestion
-from thc2aten.project import legacy
+from thc2aten.project.known import legacy
 from thc2aten.syntax.cpp.pattern import Pattern
 
 _TEXT_KEYS = ("id", "severity", "summary", "reason", "advice", "review", "broke", "before", "after", "fix")

@@ -3,7 +3,7 @@
 from thc2aten.core.model import Site
 from thc2aten.engine.settings import Settings
 from thc2aten.project import Source
-from thc2aten.project.legacy import tests_unknown_version
+from thc2aten.project.known.legacy import tests_unknown_version
 
 
 def with_guards_weighed(source: Source, site: Site, settings: Settings) -> Site:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine.catalog import Rule
 from thc2aten.engine.settings import Settings
-from thc2aten.project import Source, types
-from thc2aten.project.macro_scopes import may_be_several, may_be_spelled_out
+from thc2aten.project import Source
+from thc2aten.project.native import types
+from thc2aten.project.native.macro_scopes import may_be_several, may_be_spelled_out
 from thc2aten.syntax.cpp import Call, declared_by, nodes
 from thc2aten.syntax.cpp.pattern import Pattern
 

@@ -8,8 +8,8 @@ from thc2aten.core.model import Site
 from thc2aten.engine.catalog import Catalog, load_catalog
 from thc2aten.engine.suppressions import is_suppressed
 from thc2aten.project import Source
-from thc2aten.project.legacy import is_for_amd
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.known.legacy import is_for_amd
+from thc2aten.project.known.toolkit import Toolkit
 
 
 class Settings(NamedTuple):

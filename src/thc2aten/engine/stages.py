@@ -8,7 +8,9 @@ from thc2aten.core.model import Site
 from thc2aten.engine import registry
 from thc2aten.engine.draft import Draft
 from thc2aten.engine.settings import Settings, SettingsOf, applies
-from thc2aten.project import Source, legacy, reach
+from thc2aten.project import Source
+from thc2aten.project.known import legacy
+from thc2aten.project.native import reach
 
 
 def applying(sites: Iterable[Site], source: Source, settings: Settings) -> Iterator[Site]:

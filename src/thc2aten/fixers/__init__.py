@@ -1,25 +1,25 @@
 """The rewrites that a pattern cannot express. Importing a module here registers its fixers."""
 
 from thc2aten.fixers.build import (
+    build_cuda_headers,
     build_flags,
-    build_paths,
-    cuda_headers,
+    build_include_path,
     helper_calls,
     packaging_api,
     setup_script,
-    torch_pin,
-    windows_flags,
+    setup_torch_pin,
+    windows_flag,
 )
-from thc2aten.fixers.build.files import rule as library_flags
-from thc2aten.fixers.build.gpus import scripts as build_arch
-from thc2aten.fixers.ffi import rule as ffi_port
-from thc2aten.fixers.functions import rule as legacy_function
+from thc2aten.fixers.build.files import library_flags
+from thc2aten.fixers.build.gpus import build_arch
+from thc2aten.fixers.ffi import ffi_port
+from thc2aten.fixers.functions import legacy_function
 from thc2aten.fixers.native import (
     byte_mask,
     changed_arguments,
     checks,
     contiguous_buffer,
-    cpp20,
+    cpp20_syntax,
     cuda,
     cudnn,
     data_ptr,

@@ -10,9 +10,9 @@ from thc2aten.fixers.native.leftovers import leftovers
 from thc2aten.migration.inline import migrate_strings
 from thc2aten.migration.result import FileResult
 from thc2aten.project import Project
-from thc2aten.project.legacy import HELPER_PREFIX
-from thc2aten.project.reading import Unreadable, check_nesting
-from thc2aten.project.text import TRANSLATION_UNITS
+from thc2aten.project.files.reading import Unreadable, check_nesting
+from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.known.legacy import HELPER_PREFIX
 
 
 def migrate_file(project: Project, path: Path, settings: Settings, named: bool = True) -> FileResult:

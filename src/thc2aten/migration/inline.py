@@ -11,10 +11,11 @@ from thc2aten.core.changes import Revision
 from thc2aten.core.model import Edit
 from thc2aten.engine.draft import Draft
 from thc2aten.migration.result import FileResult
-from thc2aten.project import Project, Source, flow
-from thc2aten.project.dating import releases
-from thc2aten.project.operator_path import loads
-from thc2aten.project.reading import Unreadable
+from thc2aten.project import Project, Source
+from thc2aten.project.age.dating import releases
+from thc2aten.project.builds import flow
+from thc2aten.project.files.reading import Unreadable
+from thc2aten.project.python.operator_path import loads
 from thc2aten.syntax.cpp import Code, words_of
 from thc2aten.syntax.cpp.declarations import defines
 from thc2aten.syntax.python import names

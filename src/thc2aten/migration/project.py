@@ -19,8 +19,8 @@ from thc2aten.fixers.native.includes import LEGACY
 from thc2aten.migration.file import migrate_file
 from thc2aten.migration.workers import Progress, migrate_files
 from thc2aten.project import Project
-from thc2aten.project.text import language_of
-from thc2aten.project.written_for import dated_with
+from thc2aten.project.age.written_for import dated_with
+from thc2aten.project.files.text import language_of
 from thc2aten.syntax.layout import BOM, line_end
 
 

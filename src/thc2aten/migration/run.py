@@ -13,12 +13,13 @@ from thc2aten.engine.catalog import Rule, load_catalog
 from thc2aten.engine.settings import SettingsOf
 from thc2aten.migration.project import Outcome, migrate_project
 from thc2aten.migration.workers import Progress
-from thc2aten.project import Project, written_for
-from thc2aten.project.config import Config
-from thc2aten.project.dating import Mark, Release, parse_release
-from thc2aten.project.discovery import Finder, is_worktree, repository_root
+from thc2aten.project import Project
+from thc2aten.project.age import written_for
+from thc2aten.project.age.dating import Mark, Release, parse_release
+from thc2aten.project.files.config import Config
+from thc2aten.project.files.discovery import Finder, is_worktree, repository_root
+from thc2aten.project.known.toolkit import parse_toolkit
 from thc2aten.project.project import SecondOpinion
-from thc2aten.project.toolkit import parse_toolkit
 
 StrPath = str | os.PathLike[str]
 
@@ -101,7 +102,7 @@ def project_roots(request: Request) -> list[Path]:
 def build_commands(request: Request, start: Path, unwritten: Sequence[Change] = ()) -> list[str]:
     """What builds the folders that were named, in a shell that stands at `start`."""
     from thc2aten.output.route import route_line
-    from thc2aten.project.routes import routes
+    from thc2aten.project.builds.routes import routes
 
     here = Path(os.path.realpath(os.getcwd()))
     lines = []

@@ -10,9 +10,9 @@ from thc2aten.core.model import Finding, Skip
 from thc2aten.engine.catalog import Rule
 from thc2aten.output.review import sort_fixes
 from thc2aten.output.text import as_argument, command_line, inert
-from thc2aten.project import ignoring
-from thc2aten.project.dating import Mark
-from thc2aten.project.discovery import repository_root
+from thc2aten.project.age.dating import Mark
+from thc2aten.project.files import ignoring
+from thc2aten.project.files.discovery import repository_root
 
 _COLOURS = {"error": "31", "warning": "33", "hint": "36", "+": "32", "-": "31", "@": "36"}
 _LINE_WIDTH = 160

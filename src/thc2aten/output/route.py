@@ -6,9 +6,10 @@ from itertools import groupby
 from pathlib import Path
 
 from thc2aten.output.text import as_argument, command_line, inert
-from thc2aten.project import Project, arch_variable
-from thc2aten.project.routes import Route
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project import Project
+from thc2aten.project.builds import arch_variable
+from thc2aten.project.builds.routes import Route
+from thc2aten.project.known.toolkit import Toolkit
 
 
 def route_line(project: Project, route: Route, here: Path, cuda: Toolkit) -> str:

@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar, cast
 
-from thc2aten.project import legacy
-from thc2aten.project.discovery import Finder
-from thc2aten.project.files import Files, Overlay
-from thc2aten.project.includes import IncludeGraph
-from thc2aten.project.text import Text
+from thc2aten.project.files.discovery import Finder
+from thc2aten.project.files.includes import IncludeGraph
+from thc2aten.project.files.store import Files, Overlay
+from thc2aten.project.files.text import Text
+from thc2aten.project.known import legacy
 from thc2aten.syntax.cpp import Code, Declaration, Node, declarations_of, nodes, scopes, words_of
 from thc2aten.syntax.cpp.conditions import evaluate
 from thc2aten.syntax.cpp.declarations import defines

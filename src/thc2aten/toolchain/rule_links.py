@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from thc2aten.engine.catalog import Rule, load_catalog
 from thc2aten.fixers.python import removed, removed_call
-from thc2aten.project import legacy
+from thc2aten.project.known import legacy
 
 # How g++, nvcc, clang, MSVC and the loader say that a name is unknown.
 _UNKNOWN_NAME = (

@@ -8,13 +8,13 @@ from pathlib import Path
 from thc2aten.toolchain import build_log
 from thc2aten.toolchain.advice import Advice, advise, missing_header
 from thc2aten.toolchain.build_log import Message
-from thc2aten.verify.builder import Outcome
-from thc2aten.verify.environment import BuildEnvironment
-from thc2aten.verify.imports import Imported
-from thc2aten.verify.plans import Extension, Plan
-from thc2aten.verify.scratch import Scratch
+from thc2aten.verify.building.builder import Outcome
+from thc2aten.verify.building.plans import Extension, Plan
+from thc2aten.verify.running.imports import Imported
 from thc2aten.verify.scripts import read_python
 from thc2aten.verify.verdict import Cuda, Problem, Status, Verdict
+from thc2aten.verify.workplace.environment import BuildEnvironment
+from thc2aten.verify.workplace.scratch import Scratch
 
 DOWNLOADS_ARE_OFF = "thc2aten-downloads"
 _WANTS_A_DOWNLOAD = re.compile(rf"{DOWNLOADS_ARE_OFF}|transport '\w+' not allowed|(?i:unsupported proxy)")

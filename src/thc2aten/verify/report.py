@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from thc2aten.output.text import inert
-from thc2aten.verify.processes import signal_name
 from thc2aten.verify.verdict import Operator, Probe, Problem, Run, Verdict
+from thc2aten.verify.workplace.processes import signal_name
 
 _MARKS = {"ok": "ok  ", "not-checked": "skip"}
 _WORDS = {

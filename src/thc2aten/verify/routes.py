@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from thc2aten.project import Project
-from thc2aten.project.discovery import Finder
-from thc2aten.project.jobs import Job, compiled, is_compiler, jobs, outputs, python_script
-from thc2aten.project.routes import Route, Step, fetches, routes
-from thc2aten.verify.installation import install
+from thc2aten.project.builds.jobs import Job, compiled, is_compiler, jobs, outputs, python_script
+from thc2aten.project.builds.routes import Route, Step, fetches, routes
+from thc2aten.project.files.discovery import Finder
+from thc2aten.verify.building.plans import Extension, Plan
 from thc2aten.verify.judge import DOWNLOADS_ARE_OFF, Judge
-from thc2aten.verify.plans import Extension, Plan
+from thc2aten.verify.running.installation import install
 from thc2aten.verify.scripts import Script
 from thc2aten.verify.selection import Selection
 from thc2aten.verify.verdict import Verdict
-from thc2aten.verify.workshop import Workshop
+from thc2aten.verify.workplace.workshop import Workshop
 
 # No client knows this scheme, so each gives up before it connects.
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from thc2aten.core.errors import Thc2atenError
 from thc2aten.toolchain.python import Interpreter, find_interpreter
-from thc2aten.verify.environment import build_environment
 from thc2aten.verify.options import Options
-from thc2aten.verify.processes import Processes
-from thc2aten.verify.progress import Progress
-from thc2aten.verify.project_root import project_root
-from thc2aten.verify.scratch import Scratch
 from thc2aten.verify.selection import Selection, is_named
 from thc2aten.verify.stages import check
 from thc2aten.verify.verdict import Verdict
-from thc2aten.verify.workshop import Workshop
+from thc2aten.verify.workplace.environment import build_environment
+from thc2aten.verify.workplace.processes import Processes
+from thc2aten.verify.workplace.progress import Progress
+from thc2aten.verify.workplace.project_root import project_root
+from thc2aten.verify.workplace.scratch import Scratch
+from thc2aten.verify.workplace.workshop import Workshop
 
 # nvcc needs about this much for one source that includes torch/extension.h.
 _MEMORY_PER_JOB = 3 << 30

@@ -6,7 +6,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from thc2aten.project.text import module_name
+from thc2aten.project.files.text import module_name
 
 _LOADERS = ("load", "load_inline")
 _LONGEST_SCRIPT = 2 << 20

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from thc2aten.verify.building.plans import Extension, Plan
 from thc2aten.verify.judge import Judge
-from thc2aten.verify.plans import Extension, Plan
 from thc2aten.verify.verdict import Verdict
 
 

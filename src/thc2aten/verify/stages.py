@@ -3,19 +3,19 @@
 from dataclasses import replace
 from pathlib import Path
 
-from thc2aten.verify.builder import Builder
-from thc2aten.verify.command import late_builds, run_command
-from thc2aten.verify.imports import Imported, import_all
-from thc2aten.verify.installation import Installation, install
+from thc2aten.verify.building.builder import Builder
+from thc2aten.verify.building.plans import Extension, Plan, make_plan
 from thc2aten.verify.judge import Judge
 from thc2aten.verify.options import Options
-from thc2aten.verify.plans import Extension, Plan, make_plan
-from thc2aten.verify.probes import with_probes
+from thc2aten.verify.probing.probes import with_probes
 from thc2aten.verify.routes import Routed, follow_routes
+from thc2aten.verify.running.command import late_builds, run_command
+from thc2aten.verify.running.imports import Imported, import_all
+from thc2aten.verify.running.installation import Installation, install
 from thc2aten.verify.scripts import find_scripts
 from thc2aten.verify.selection import Selection, choose, script_verdicts
 from thc2aten.verify.verdict import Status, Verdict
-from thc2aten.verify.workshop import Workshop
+from thc2aten.verify.workplace.workshop import Workshop
 
 _Chosen = list[tuple[Plan, Extension]]
 

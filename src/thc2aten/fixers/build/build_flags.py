@@ -8,8 +8,9 @@ from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build import flags, guards
 from thc2aten.fixers.build.compilations import Compilation, Verdict, sites
 from thc2aten.fixers.build.flags import Mend
-from thc2aten.project import Project, Source, compiled, flow
-from thc2aten.project.builds import Build, setup_arguments
+from thc2aten.project import Project, Source
+from thc2aten.project.builds import compiled, flow
+from thc2aten.project.builds.builds import Build, setup_arguments
 from thc2aten.syntax.python.edits import references
 
 _OLD_TORCH = "With no -std flag, torch 1.13 would fall back to C++14"

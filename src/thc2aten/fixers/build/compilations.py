@@ -8,9 +8,10 @@ from thc2aten.core.model import Severity, Site
 from thc2aten.fixers.build import flag_uses, script_words
 from thc2aten.fixers.build.flags import PASS_ON, Mend
 from thc2aten.fixers.build.script_words import Word
-from thc2aten.project import Project, Source, flow
-from thc2aten.project.builds import Build, builds, commands, mentions, scripts
-from thc2aten.project.flow import Value
+from thc2aten.project import Project, Source
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.builds import Build, builds, commands, mentions, scripts
+from thc2aten.project.builds.flow import Value
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import statement_of
 from thc2aten.syntax.python.tree import items

@@ -2,7 +2,7 @@
 
 import re
 
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.known.toolkit import Toolkit
 
 _NUMBER = re.compile(r"(?<![A-Za-z0-9_])(?:sm|compute|lto)_(\d{2,3})[af]?(?![A-Za-z0-9_])")
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
+from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.project.project import Project
-from thc2aten.project.toolkit import Toolkit
 
 NVTX_2 = "nvToolsExt"
 _OLD_HEADER = re.compile(r'[<"]nvToolsExt\.h')

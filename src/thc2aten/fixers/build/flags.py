@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from thc2aten.project import legacy
+from thc2aten.project.known import legacy
 
 UNKNOWN = "\0"
 WRONG_ABI = "the C++ ABI must be the one that torch was built with"

@@ -9,9 +9,10 @@ from tree_sitter import Node
 
 from thc2aten.fixers.build import toolkit_tests
 from thc2aten.fixers.build.toolkit_tests import COMPARISONS, Reach, release_in
-from thc2aten.project import Source, flow, readers
-from thc2aten.project.flow import Value
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project import Source
+from thc2aten.project.builds import flow, readers
+from thc2aten.project.builds.flow import Value
+from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.python.guards import conditions
 from thc2aten.syntax.python.tree import ancestors, items
 

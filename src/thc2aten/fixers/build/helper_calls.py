@@ -7,8 +7,9 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.project import Source, flow
-from thc2aten.project.flow import Value
+from thc2aten.project import Source
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.flow import Value
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.guards import Guard, guard
 from thc2aten.syntax.python.tree import Module, items

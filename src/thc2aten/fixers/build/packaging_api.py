@@ -10,8 +10,9 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python import removed
 from thc2aten.fixers.python.severity import throwing
-from thc2aten.project import Source, flow
-from thc2aten.project.flow import Value
+from thc2aten.project import Source
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.flow import Value
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items

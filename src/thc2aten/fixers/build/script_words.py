@@ -8,8 +8,9 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Span
-from thc2aten.project import Source, flow
-from thc2aten.project.flow import UNKNOWN, Value
+from thc2aten.project import Source
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.flow import UNKNOWN, Value
 from thc2aten.syntax.python.edits import replace, with_content
 from thc2aten.syntax.python.tree import Module, ancestors, items
 

@@ -11,9 +11,10 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.build import guards, script_words
 from thc2aten.fixers.build.dropped import has_own_copy, is_dropped, may_be_needed
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES, PASS_ON, PASS_TO_LINKER
-from thc2aten.project import Source, flow
-from thc2aten.project.builds import builds, setup_arguments
-from thc2aten.project.destinations import destinations
+from thc2aten.project import Source
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.builds import builds, setup_arguments
+from thc2aten.project.builds.destinations import destinations
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 

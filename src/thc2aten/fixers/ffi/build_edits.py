@@ -9,9 +9,9 @@ from pathlib import Path
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.extension import Extension
 from thc2aten.fixers.ffi.kernels import matches
-from thc2aten.project import jobs
-from thc2aten.project.jobs import Job
-from thc2aten.project.text import MAKEFILES
+from thc2aten.project.builds import jobs
+from thc2aten.project.builds.jobs import Job
+from thc2aten.project.files.text import MAKEFILES
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.make import Makefile
 from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word, resolve

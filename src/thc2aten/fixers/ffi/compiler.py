@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from thc2aten.fixers.ffi.script import Script
-from thc2aten.project import jobs
+from thc2aten.project.builds import jobs
 from thc2aten.syntax.build.model import Statement
 
 

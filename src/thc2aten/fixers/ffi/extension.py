@@ -8,8 +8,8 @@ from thc2aten.fixers.ffi import kernels, toolkit_archives
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native.c_functions import functions, in_files
 from thc2aten.fixers.ffi.script import Named, Script
-from thc2aten.project import legacy
-from thc2aten.project.jobs import commands, compiled, jobs
+from thc2aten.project.builds.jobs import commands, compiled, jobs
+from thc2aten.project.known import legacy
 from thc2aten.syntax.python.tree import ancestors, items
 
 # What distutils took, and setuptools still does. The rest of `create_extension` is rewritten.

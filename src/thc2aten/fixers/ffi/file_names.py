@@ -10,7 +10,7 @@ from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.extension import Extension
 from thc2aten.fixers.ffi.kernels import uncompiled
 from thc2aten.fixers.ffi.script import Script, calls
-from thc2aten.project import jobs
+from thc2aten.project.builds import jobs
 from thc2aten.syntax.build.make import Makefile
 from thc2aten.syntax.build.model import Command, Word, resolve
 from thc2aten.syntax.python import edits as python_edits

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from thc2aten.fixers.ffi import plain_run
 from thc2aten.fixers.ffi.draft import Blocked
 from thc2aten.fixers.ffi.script import Named, Script
-from thc2aten.project import Project, Source, jobs
+from thc2aten.project import Project, Source
+from thc2aten.project.builds import jobs
 from thc2aten.syntax.build.model import UNKNOWN, Command, Word
 
 _OBJECT = re.compile(r"(?:[._]cu)?\.(?:o|obj|so|a|lib)$")

@@ -10,7 +10,8 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.script import Script
-from thc2aten.project import Project, Source, jobs
+from thc2aten.project import Project, Source
+from thc2aten.project.builds import jobs
 from thc2aten.syntax import layout
 from thc2aten.syntax.build.model import UNKNOWN
 from thc2aten.syntax.python import edits as python_edits

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 
 from thc2aten.fixers.ffi.draft import Blocked
-from thc2aten.project import Project, jobs
+from thc2aten.project import Project
+from thc2aten.project.builds import jobs
 from thc2aten.syntax.build.model import UNKNOWN, Command, Statement, Word, as_pattern
 
 _DEBUG_TEST = re.compile(r"(?:not )?(?:ifdef +DEBUG|ifeq *\(\$[({]DEBUG[)}], *1\))[ \d]*")

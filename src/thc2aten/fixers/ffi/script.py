@@ -10,8 +10,9 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.fixers.ffi.draft import Blocked
-from thc2aten.project import Source, flow
-from thc2aten.project.flow import Value
+from thc2aten.project import Source
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.flow import Value
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.tree import ancestors, items

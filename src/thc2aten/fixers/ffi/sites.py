@@ -14,8 +14,10 @@ from thc2aten.fixers.ffi.build_edits import build_edits
 from thc2aten.fixers.ffi.draft import PORT, Blocked, Port
 from thc2aten.fixers.ffi.extension import Extension
 from thc2aten.fixers.ffi.script import Script, calls
-from thc2aten.project import Project, Source, jobs, legacy
-from thc2aten.project.operator_path import imported_at_all
+from thc2aten.project import Project, Source
+from thc2aten.project.builds import jobs
+from thc2aten.project.known import legacy
+from thc2aten.project.python.operator_path import imported_at_all
 from thc2aten.syntax.layout import line_start
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python.guards import Guard, guard

@@ -10,8 +10,8 @@ from thc2aten.fixers.functions.merge import can_merge_init
 from thc2aten.fixers.functions.obstacles import obstacles, to_instances
 from thc2aten.fixers.functions.uses import Use
 from thc2aten.project import Source
-from thc2aten.project.dating import INSTANCES_GONE
-from thc2aten.project.written_for import is_older
+from thc2aten.project.age.dating import INSTANCES_GONE
+from thc2aten.project.age.written_for import is_older
 from thc2aten.syntax.python.tree import items
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, of_a_tensor, on_file
-from thc2aten.project import TENSOR, Source, library, types
-from thc2aten.project.legacy import TORCH_NAMESPACES
-from thc2aten.project.macro_scopes import has_hidden_uses
+from thc2aten.project import TENSOR, Source
+from thc2aten.project.known import library
+from thc2aten.project.known.legacy import TORCH_NAMESPACES
+from thc2aten.project.native import types
+from thc2aten.project.native.macro_scopes import has_hidden_uses
 from thc2aten.syntax.cpp import (
     Call,
     Declaration,

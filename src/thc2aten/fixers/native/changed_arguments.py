@@ -5,9 +5,10 @@ from functools import cache
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.project import Source, types
-from thc2aten.project.macro_scopes import may_be_several
-from thc2aten.project.overloads import DEBUG_SWITCH, Overload, changed_functions, overloads_of, takes
+from thc2aten.project import Source
+from thc2aten.project.known.overloads import DEBUG_SWITCH, Overload, changed_functions, overloads_of, takes
+from thc2aten.project.native import types
+from thc2aten.project.native.macro_scopes import may_be_several
 from thc2aten.syntax.cpp import Call, Node, nodes
 from thc2aten.syntax.cpp.editing import remove_item
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, on_file, unreadable
-from thc2aten.project import Source, Text, reach, types
-from thc2aten.project.included import tail_of
-from thc2aten.project.macro_scopes import may_be_several
-from thc2aten.project.text import TRANSLATION_UNITS
+from thc2aten.project import Source, Text
+from thc2aten.project.files.included import tail_of
+from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.native import reach, types
+from thc2aten.project.native.macro_scopes import may_be_several
 from thc2aten.syntax.cpp import Call, Node, argument_of, editing, insert, nodes, printf, replace, wrap
 
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_call
-from thc2aten.project import Source, types
-from thc2aten.project.legacy import TORCH_NAMESPACES
-from thc2aten.project.written_for import is_older
+from thc2aten.project import Source
+from thc2aten.project.age.written_for import is_older
+from thc2aten.project.known.legacy import TORCH_NAMESPACES
+from thc2aten.project.native import types
 from thc2aten.syntax.cpp import (
     Call,
     Node,

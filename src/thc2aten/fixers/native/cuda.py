@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_call, on_file
-from thc2aten.project import Source, Type, reach, types
-from thc2aten.project.macro_scopes import has_hidden_uses
-from thc2aten.project.text import TRANSLATION_UNITS
+from thc2aten.project import Source, Type
+from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.native import reach, types
+from thc2aten.project.native.macro_scopes import has_hidden_uses
 from thc2aten.syntax.cpp import (
     Call,
     Declaration,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call
 from thc2aten.project import Source
-from thc2aten.project.instantiation import enclosing_calls
-from thc2aten.project.macro_scopes import has_hidden_uses, may_be_several
+from thc2aten.project.native.instantiation import enclosing_calls
+from thc2aten.project.native.macro_scopes import has_hidden_uses, may_be_several
 from thc2aten.syntax.cpp import (
     Call,
     Declaration,

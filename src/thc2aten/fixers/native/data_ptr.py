@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, of_a_tensor, on_call, on_file, unknown_receiver
-from thc2aten.project import Source, Text, legacy, library, types
-from thc2aten.project.instantiation import possible_types
+from thc2aten.project import Source, Text
+from thc2aten.project.known import legacy, library
+from thc2aten.project.native import types
+from thc2aten.project.native.instantiation import possible_types
 from thc2aten.syntax.cpp import Call, nodes, replace, wrap
 
 # These compile and link, then fail to load. The value is the exported type with the same bytes.

@@ -6,8 +6,9 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call, on_file
 from thc2aten.fixers.native.type_call import as_conversion, old_factory, options_last
 from thc2aten.fixers.native.type_uses import use_of
-from thc2aten.project import TENSOR, Source, types
-from thc2aten.project.legacy import TORCH_NAMESPACES
+from thc2aten.project import TENSOR, Source
+from thc2aten.project.known.legacy import TORCH_NAMESPACES
+from thc2aten.project.native import types
 from thc2aten.syntax.cpp import NULLS, Call, Node, insert, member_call_on, nodes, replace, scopes, wrap
 from thc2aten.syntax.cpp.declarations import declaration_at
 

@@ -10,9 +10,11 @@ from thc2aten.fixers.native.half_atomic_add import (
     own_overloads,
     sees_gone_header,
 )
-from thc2aten.project import Source, legacy, reach, types
-from thc2aten.project.instantiation import UNKNOWN
-from thc2aten.project.text import TRANSLATION_UNITS
+from thc2aten.project import Source
+from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.known import legacy
+from thc2aten.project.native import reach, types
+from thc2aten.project.native.instantiation import UNKNOWN
 
 ATOMICS = "ATen/cuda/Atomic.cuh"
 TARGETS = {"THCAtomics.cuh": ATOMICS, "THCDeviceUtils.cuh": "ATen/cuda/DeviceUtils.cuh"}

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Severity, Site, Span
 from thc2aten.engine import Settings, on_file, unreadable
-from thc2aten.project import Source, Text, legacy, reach, types
-from thc2aten.project.instantiation import UNKNOWN, possible_types
+from thc2aten.project import Source, Text
+from thc2aten.project.known import legacy
+from thc2aten.project.native import reach, types
+from thc2aten.project.native.instantiation import UNKNOWN, possible_types
 from thc2aten.syntax.cpp import (
     Call,
     Code,

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, of_a_tensor, on_call, on_file
 from thc2aten.fixers.native.type_uses import use_of
-from thc2aten.project import Source, Type, types
-from thc2aten.project.instantiation import possible_types
+from thc2aten.project import Source, Type
+from thc2aten.project.native import types
+from thc2aten.project.native.instantiation import possible_types
 from thc2aten.syntax.cpp import Call, as_call, function_at, member_call_on, nodes, replace, scopes, words_of
 
 _STATUS = {"CUDNN_STATUS_SUCCESS", "CUBLAS_STATUS_SUCCESS", "cudaSuccess", "CUDA_SUCCESS"}

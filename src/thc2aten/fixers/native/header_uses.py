@@ -7,7 +7,9 @@ from functools import cache
 from thc2aten.engine import Settings
 from thc2aten.fixers.native import forwarders
 from thc2aten.fixers.native.half_atomic_add import half_atomic_add
-from thc2aten.project import Source, legacy, reach
+from thc2aten.project import Source
+from thc2aten.project.known import legacy
+from thc2aten.project.native import reach
 from thc2aten.syntax.cpp.words import Words, words_of
 
 Uses = dict[str, list[int]]  # for each declaring header, where its names stand

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_project
-from thc2aten.project import Project, Source, ignoring
-from thc2aten.project.legacy import HELPER_PREFIX, helper_names, helper_text
+from thc2aten.project import Project, Source
+from thc2aten.project.files import ignoring
+from thc2aten.project.known.legacy import HELPER_PREFIX, helper_names, helper_text
 from thc2aten.syntax.layout import newline
 
 

@@ -7,9 +7,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
-from thc2aten.project import Project, Source, flow
-from thc2aten.project.destinations import destinations
-from thc2aten.project.discovery import repository_root
+from thc2aten.project import Project, Source
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.destinations import destinations
+from thc2aten.project.files.discovery import repository_root
 from thc2aten.syntax import layout
 
 _DATA_SECTION = re.compile(r"(?ms)^\[(?:options\.package_data|tool\.setuptools\.package-data)\].*?(?=^\[|\Z)")

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from thc2aten.core.model import Edit
-from thc2aten.project import Source, legacy, reach
+from thc2aten.project import Source
+from thc2aten.project.known import legacy
+from thc2aten.project.native import reach
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import Code
 from thc2aten.syntax.cpp.preprocess import Include

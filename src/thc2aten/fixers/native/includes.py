@@ -12,11 +12,13 @@ from thc2aten.engine.guards import with_guards_weighed
 from thc2aten.fixers.native import forwarders, header_uses
 from thc2aten.fixers.native.header_uses import Uses
 from thc2aten.fixers.native.include_layout import NEEDS_CUDA, Addition, place
-from thc2aten.project import Source, legacy, reach
-from thc2aten.project.instantiation import enclosing_calls
-from thc2aten.project.macro_scopes import may_be_spelled_out
-from thc2aten.project.reach import Reach
-from thc2aten.project.text import TRANSLATION_UNITS
+from thc2aten.project import Source
+from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.known import legacy
+from thc2aten.project.native import reach
+from thc2aten.project.native.instantiation import enclosing_calls
+from thc2aten.project.native.macro_scopes import may_be_spelled_out
+from thc2aten.project.native.reach import Reach
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp.preprocess import Include
 

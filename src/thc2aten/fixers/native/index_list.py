@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, of_a_tensor, on_call
-from thc2aten.project import TENSOR, Source, types
+from thc2aten.project import TENSOR, Source
+from thc2aten.project.native import types
 from thc2aten.syntax.cpp import Call, Node, insert, nodes, wrap
 
 _VECTORS = ("vector", "ArrayRef")

@@ -10,8 +10,10 @@ from thc2aten.engine.guards import with_guards_weighed
 from thc2aten.engine.stages import applying
 from thc2aten.fixers.native.changed_arguments import refused_calls
 from thc2aten.fixers.native.includes import LEGACY, legacy_includes
-from thc2aten.project import Source, legacy, types
-from thc2aten.project.text import TRANSLATION_UNITS
+from thc2aten.project import Source
+from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.known import legacy
+from thc2aten.project.native import types
 
 _TRAIL_BYTE = re.compile(r"[\x80-\xff]\\")
 

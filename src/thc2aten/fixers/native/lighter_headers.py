@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source
-from thc2aten.project.text import Text
+from thc2aten.project.files.text import Text
 from thc2aten.syntax import layout
 
 _HEAVY = ("torch/extension.h", "torch/torch.h", "torch/all.h")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
-from thc2aten.project import Project, Source, reach, types
+from thc2aten.project import Project, Source
+from thc2aten.project.native import reach, types
 from thc2aten.syntax.cpp import (
     NULLS,
     Call,

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.project import Source, macro_scopes, types
+from thc2aten.project import Source
+from thc2aten.project.native import macro_scopes, types
 from thc2aten.syntax.cpp import Node, as_call, insert, nodes, replace, scopes, wrap
 
 _FLAGS = """

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_call, on_file
 from thc2aten.fixers.native import thc_state
-from thc2aten.project import Source, Type, legacy, library, types
-from thc2aten.project.macro_scopes import is_expanded
+from thc2aten.project import Source, Type
+from thc2aten.project.known import legacy, library
+from thc2aten.project.native import types
+from thc2aten.project.native.macro_scopes import is_expanded
 from thc2aten.syntax.cpp import (
     Call,
     Node,

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.project import Source, types
-from thc2aten.project.instantiation import possible_types
-from thc2aten.project.macro_scopes import is_expanded
+from thc2aten.project import Source
+from thc2aten.project.native import types
+from thc2aten.project.native.instantiation import possible_types
+from thc2aten.project.native.macro_scopes import is_expanded
 from thc2aten.syntax.cpp import Call, Node, as_call, as_operand, can_repeat, nodes, replace, wrap
 
 _LIMITS = {"min": "lowest", "max": "max", "lower_bound": "lower_bound", "upper_bound": "upper_bound"}

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, applies, on_file
-from thc2aten.project import Source, types
-from thc2aten.project.macro_scopes import uses_in_macros
+from thc2aten.project import Source
+from thc2aten.project.native import types
+from thc2aten.project.native.macro_scopes import uses_in_macros
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import (
     Call,

@@ -7,9 +7,11 @@ from typing import NamedTuple
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native import thc_state
-from thc2aten.project import Project, Source, Type, library, types
-from thc2aten.project.macro_scopes import uses_in_macros
-from thc2aten.project.text import TRANSLATION_UNITS
+from thc2aten.project import Project, Source, Type
+from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.known import library
+from thc2aten.project.native import types
+from thc2aten.project.native.macro_scopes import uses_in_macros
 from thc2aten.syntax.cpp import (
     NULLS,
     Call,

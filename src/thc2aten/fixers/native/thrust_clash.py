@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.project import Source, Type, types
+from thc2aten.project import Source, Type
+from thc2aten.project.native import types
 from thc2aten.syntax.cpp import nodes
 
 _OF_LIBCUDA = ("thrust::pair", "thrust::tuple", "cuda::std::")

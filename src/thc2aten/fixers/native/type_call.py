@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_call, unknown_receiver
 from thc2aten.fixers.native.type_uses import FACTORIES, Use, is_factory, takes_type_first, use_of
-from thc2aten.project import Source, types
-from thc2aten.project.macro_scopes import has_hidden_uses
+from thc2aten.project import Source
+from thc2aten.project.native import types
+from thc2aten.project.native.macro_scopes import has_hidden_uses
 from thc2aten.syntax.cpp import (
     Call,
     Declaration,

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from thc2aten.project import Source, types
-from thc2aten.project.instantiation import is_dispatch
+from thc2aten.project import Source
+from thc2aten.project.native import types
+from thc2aten.project.native.instantiation import is_dispatch
 from thc2aten.syntax.cpp import Call, Node, argument_of, nodes, scopes
 
 Use = Literal["dispatch", "options", "text"]

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_call
-from thc2aten.project import Source, legacy, reach
+from thc2aten.project import Source
+from thc2aten.project.known import legacy
+from thc2aten.project.native import reach
 from thc2aten.syntax.cpp import Call, Node, function_at, insert, nodes, scopes, words_of
 from thc2aten.syntax.cpp.conditions import evaluate
 from thc2aten.syntax.cpp.declarations import declaration_at

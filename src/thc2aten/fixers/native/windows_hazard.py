@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.native.cuda import is_device_code
-from thc2aten.project import Source, types
-from thc2aten.project.instantiation import enclosing_calls, is_dispatch
+from thc2aten.project import Source
+from thc2aten.project.native import types
+from thc2aten.project.native.instantiation import enclosing_calls, is_dispatch
 from thc2aten.syntax.cpp import scopes, words_of
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.native.half_atomic_add import HEADER, HELPER, atomic_adds, half_test, own_overloads
-from thc2aten.project import Source, Type, reach, types
-from thc2aten.project.instantiation import UNKNOWN, possible_types
+from thc2aten.project import Source, Type
+from thc2aten.project.native import reach, types
+from thc2aten.project.native.instantiation import UNKNOWN, possible_types
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import (
     Call,

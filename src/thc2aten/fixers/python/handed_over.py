@@ -10,9 +10,9 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python import masks, tensors, torchscript, variables
 from thc2aten.fixers.python.severity import changed_in, editable, throwing
 from thc2aten.project import Source
-from thc2aten.project.kernel_arguments import Handling, exports_named_in, handling
-from thc2aten.project.operator_path import builders_of, calls_extension
-from thc2aten.project.written_for import is_older
+from thc2aten.project.age.written_for import is_older
+from thc2aten.project.native.kernel_arguments import Handling, exports_named_in, handling
+from thc2aten.project.python.operator_path import builders_of, calls_extension
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 

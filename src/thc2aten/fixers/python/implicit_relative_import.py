@@ -10,11 +10,12 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.python2 import conversion
 from thc2aten.fixers.python.python2.difference import Difference, has_future
 from thc2aten.fixers.python.severity import throwing
-from thc2aten.project import Source, flow
-from thc2aten.project.dating import INSTANCES_GONE
-from thc2aten.project.operator_path import imported_by
-from thc2aten.project.siblings import Package
-from thc2aten.project.written_for import is_older
+from thc2aten.project import Source
+from thc2aten.project.age.dating import INSTANCES_GONE
+from thc2aten.project.age.written_for import is_older
+from thc2aten.project.builds import flow
+from thc2aten.project.python.operator_path import imported_by
+from thc2aten.project.python.siblings import Package
 from thc2aten.syntax.python import edits, names, validity
 from thc2aten.syntax.python.tree import Module, ancestors
 

@@ -9,7 +9,8 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Site
 from thc2aten.core.toml_files import RULES_FOLDER, read_toml
-from thc2aten.project import Project, Source, flow
+from thc2aten.project import Project, Source
+from thc2aten.project.builds import flow
 from thc2aten.syntax.python import edits, guards, names, today
 from thc2aten.syntax.python.tree import Module, items
 

@@ -10,7 +10,7 @@ from thc2aten.fixers.python import call_rows, import_purpose, package_errors, re
 from thc2aten.fixers.python.call_rows import Call, Row
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
-from thc2aten.project.written_for import is_older
+from thc2aten.project.age.written_for import is_older
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, ancestors
 

@@ -7,8 +7,9 @@ from tree_sitter import Node
 
 from thc2aten.fixers.python import package_errors, removed
 from thc2aten.fixers.python.removed import Removed
-from thc2aten.project import Source, flow
-from thc2aten.project.written_for import is_older
+from thc2aten.project import Source
+from thc2aten.project.age.written_for import is_older
+from thc2aten.project.builds import flow
 from thc2aten.syntax.python import edits, names, validity
 from thc2aten.syntax.python.tree import Module, items
 

@@ -14,7 +14,7 @@ from thc2aten.fixers.build.files.pinned_flags import (
     unless_another_torch_answers,
 )
 from thc2aten.fixers.build.files.torch_package import is_required, package_above
-from thc2aten.project.jobs import Job, compiled
+from thc2aten.project.builds.jobs import Job, compiled
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import Command, Word
 

@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from thc2aten.fixers.build.files.common import compilers
-from thc2aten.project.jobs import Job, compiled, is_compiler, jobs, linked_names, outputs, uses_torch
-from thc2aten.project.text import Text
+from thc2aten.project.builds.jobs import Job, compiled, is_compiler, jobs, linked_names, outputs, uses_torch
+from thc2aten.project.files.text import Text
 from thc2aten.syntax.build import cmake
 from thc2aten.syntax.build.model import Command, as_pattern
 

@@ -15,9 +15,10 @@ from thc2aten.fixers.build.gpus import script_uses, targets
 from thc2aten.fixers.build.gpus.lists import Entry, Listing, Mender
 from thc2aten.fixers.build.gpus.targets import Flag, Target
 from thc2aten.fixers.build.toolkit_tests import Reach
-from thc2aten.project import Project, arch_variable
-from thc2aten.project.jobs import Job, jobs
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project import Project
+from thc2aten.project.builds import arch_variable
+from thc2aten.project.builds.jobs import Job, jobs
+from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.build import cmake, edits
 from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Statement, Variables, Word, split
 

@@ -12,8 +12,8 @@ from thc2aten.fixers.build.files.dead_flags import DeadFlag
 from thc2aten.fixers.build.files.reach import reach
 from thc2aten.fixers.build.toolkit_tests import Reach
 from thc2aten.project import Project
-from thc2aten.project.jobs import Job, commands, is_compiler, jobs, outputs, python_script
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.builds.jobs import Job, commands, is_compiler, jobs, outputs, python_script
+from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.build import edits, reading
 from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Statement, Word
 

@@ -13,7 +13,7 @@ from thc2aten.fixers.build.files.pinned_flags import (
     removal,
 )
 from thc2aten.fixers.build.files.torch_package import is_required
-from thc2aten.project.jobs import Job
+from thc2aten.project.builds.jobs import Job
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import Command, Statement, Word
 

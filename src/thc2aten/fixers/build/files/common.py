@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from thc2aten.core.model import Edit, Site
-from thc2aten.project.jobs import Job, is_compiler
+from thc2aten.project.builds.jobs import Job, is_compiler
 from thc2aten.syntax.build.model import Command, Statement, Word
 
 _LIBTORCH_RELEASE = re.compile(r"libtorch-[\w-]*with-deps-\d")

@@ -8,7 +8,7 @@ from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.dead_words import refused_in
 from thc2aten.fixers.build.dropped import is_dropped
 from thc2aten.fixers.build.gpus import targets
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax import layout
 from thc2aten.syntax.build.model import Statement, Word
 

@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from thc2aten.project.jobs import Job
+from thc2aten.project.builds.jobs import Job
 from thc2aten.syntax.build.model import UNKNOWN, Command, Word
 
 # The ways in which a build file asks where it is, and where it runs.

@@ -8,10 +8,11 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.core.toml_files import read_toml
 from thc2aten.fixers.build.files import folders
 from thc2aten.fixers.build.files.common import assignments, site_at
-from thc2aten.project import Source, flow
-from thc2aten.project.builds import setup_arguments
-from thc2aten.project.jobs import Job, python_script
-from thc2aten.project.routes import AS_DEVELOP_WAS
+from thc2aten.project import Source
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.builds import setup_arguments
+from thc2aten.project.builds.jobs import Job, python_script
+from thc2aten.project.builds.routes import AS_DEVELOP_WAS
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import Command
 

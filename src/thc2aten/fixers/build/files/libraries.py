@@ -10,8 +10,8 @@ from thc2aten.core.model import Site
 from thc2aten.fixers.build.dropped import NVTX_2, has_own_copy, is_dropped, may_be_needed
 from thc2aten.fixers.build.files.common import compilers, downloads_libtorch, site_at
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES, PASS_ON, PASS_TO_LINKER
-from thc2aten.project.jobs import Job, commands, jobs, outputs
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.builds.jobs import Job, commands, jobs, outputs
+from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import Command, Word
 

@@ -12,8 +12,9 @@ from thc2aten.core.model import Edit
 from thc2aten.fixers.build.files import dead_flags
 from thc2aten.fixers.build.files.common import compilers
 from thc2aten.fixers.build.gpus import script_uses
-from thc2aten.project import Project, arch_variable
-from thc2aten.project.jobs import Job, compiled, jobs, python_script
+from thc2aten.project import Project
+from thc2aten.project.builds import arch_variable
+from thc2aten.project.builds.jobs import Job, compiled, jobs, python_script
 from thc2aten.syntax import layout
 from thc2aten.syntax.build.model import BuildFile, Command, Reference, Statement, Word
 

@@ -9,7 +9,7 @@ from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.files import other_uses
 from thc2aten.fixers.build.files.asking_torch import goes_to_another_python
 from thc2aten.fixers.build.files.common import assignments, compilers, downloads_libtorch
-from thc2aten.project.jobs import Job, compiled
+from thc2aten.project.builds.jobs import Job, compiled
 from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word
 
 _TAKE_A_VALUE = (*flags.PASS_ON, "-std", "--std", "-D")

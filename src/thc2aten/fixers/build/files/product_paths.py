@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.fixers.build.files.common import site_at
-from thc2aten.project.jobs import Job, python_script
+from thc2aten.project.builds.jobs import Job, python_script
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import Command, Word
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from thc2aten.fixers.build import toolkit_tests
 from thc2aten.fixers.build.toolkit_tests import Reach, release_in
-from thc2aten.project.jobs import Job
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.builds.jobs import Job
+from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.build.model import BuildFile, Statement, Word
 
 _TOKEN = re.compile(r"&&|\|\||[<>=!]=?|[\w.*?-]+|\|")

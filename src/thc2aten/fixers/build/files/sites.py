@@ -15,8 +15,8 @@ from thc2aten.fixers.build.files.libraries import dropped_libraries
 from thc2aten.fixers.build.files.product_paths import product_paths
 from thc2aten.fixers.build.files.toolkit_paths import toolkit_paths
 from thc2aten.project import Project
-from thc2aten.project.jobs import Job, compiled, is_for_lua, jobs, linked_names
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.builds.jobs import Job, compiled, is_for_lua, jobs, linked_names
+from thc2aten.project.known.toolkit import Toolkit
 
 _OTHER_DEAD_FLAGS = re.compile(r"(?:\+\+|STANDARD +)1[147]\b|ABI=0")
 

@@ -23,9 +23,9 @@ from thc2aten.fixers.build.files.pinned_flags import (
     unless_another_torch_answers,
 )
 from thc2aten.fixers.build.files.torch_package import is_required, optional_package_below, package_above
-from thc2aten.project import legacy
-from thc2aten.project.jobs import Job, compiled, uses_torch
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.builds.jobs import Job, compiled, uses_torch
+from thc2aten.project.known import legacy
+from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.build import cmake, edits
 from thc2aten.syntax.build.model import Command, Statement, Word
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from thc2aten.core.model import Site
 from thc2aten.fixers.build.files.common import assignments, compilers, site_at
-from thc2aten.project.jobs import Job, is_compiler, python_script
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.builds.jobs import Job, is_compiler, python_script
+from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import BuildFile, Command, Word
 

@@ -1,6 +1,6 @@
 """Where a CMake build finds torch's own package, and whether it can do without."""
 
-from thc2aten.project.jobs import Job
+from thc2aten.project.builds.jobs import Job
 from thc2aten.syntax.build.model import Command, Statement
 
 

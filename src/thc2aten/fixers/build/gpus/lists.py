@@ -13,7 +13,7 @@ from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.fixers.build.gpus import notice, targets
 from thc2aten.fixers.build.gpus.targets import Target
 from thc2aten.fixers.build.toolkit_tests import Reach
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.known.toolkit import Toolkit
 
 Word = TypeVar("Word", bound=Hashable)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from thc2aten.project.toolkit import toolkit_for
+from thc2aten.project.known.toolkit import toolkit_for
 
 # Each family starts at its number, and ends where the next one starts.
 _FAMILIES = {

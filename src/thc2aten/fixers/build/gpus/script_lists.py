@@ -12,9 +12,9 @@ from thc2aten.fixers.build.gpus import script_uses, targets
 from thc2aten.fixers.build.gpus.lists import Entry, Listing
 from thc2aten.fixers.build.gpus.targets import Flag, Target
 from thc2aten.fixers.build.script_words import Word
-from thc2aten.project import flow, readers
-from thc2aten.project.flow import UNKNOWN, Value
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.builds import flow, readers
+from thc2aten.project.builds.flow import UNKNOWN, Value
+from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.python.tree import ancestors, items
 
 _VALUE = re.compile(r"[^\s;,]+")

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from thc2aten.project import Project, Source, arch_variable, flow, readers
-from thc2aten.project.flow import Value
+from thc2aten.project import Project, Source
+from thc2aten.project.builds import arch_variable, flow, readers
+from thc2aten.project.builds.flow import Value
 from thc2aten.syntax.python.edits import literal_strings
 from thc2aten.syntax.python.tree import ancestors, items
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from thc2aten.fixers.build.flags import UNKNOWN
-from thc2aten.project.toolkit import Toolkit
+from thc2aten.project.known.toolkit import Toolkit
 
 Spelling = Literal["nvcc", "torch", "cmake"]
 

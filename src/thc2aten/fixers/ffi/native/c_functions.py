@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from thc2aten.project import Project, Source, Type, types
+from thc2aten.project import Project, Source, Type
+from thc2aten.project.native import types
 from thc2aten.syntax.cpp import Declaration, Node, scopes
 
 # Linux is the only place where `long` and TH's Long were ever interchangeable.

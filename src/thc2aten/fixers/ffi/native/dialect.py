@@ -7,7 +7,8 @@ from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native import th_names
 from thc2aten.fixers.ffi.native.c_functions import c_type, canonical, functions, is_arithmetic, visible
-from thc2aten.project import TENSOR, Source, types
+from thc2aten.project import TENSOR, Source
+from thc2aten.project.native import types
 from thc2aten.syntax.cpp import (
     Code,
     Node,

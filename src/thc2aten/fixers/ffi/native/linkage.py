@@ -6,7 +6,8 @@ from pathlib import Path
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native.c_functions import functions, has_c_linkage, in_files
-from thc2aten.project import Source, legacy
+from thc2aten.project import Source
+from thc2aten.project.known import legacy
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import declarations_of, function_at, insert, scopes
 

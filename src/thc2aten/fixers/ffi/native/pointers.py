@@ -6,7 +6,8 @@ from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.native import c_functions, th_names
 from thc2aten.fixers.ffi.native.c_functions import as_written, c_type, canonical, is_arithmetic, spelled
 from thc2aten.fixers.ffi.native.dialect import cast
-from thc2aten.project import Source, Type, types
+from thc2aten.project import Source, Type
+from thc2aten.project.native import types
 from thc2aten.syntax.cpp import Call, Declaration, Node, as_call, bare, function_at, nodes, scopes
 
 _ALLOCATORS = {"malloc", "calloc", "realloc", "alloca", "aligned_alloc", "memcpy", "memset", "memmove"}

@@ -6,7 +6,8 @@ from pathlib import Path
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native import pointers
 from thc2aten.fixers.ffi.native.c_functions import c_type, functions, in_files, is_arithmetic
-from thc2aten.project import Source, types
+from thc2aten.project import Source
+from thc2aten.project.native import types
 from thc2aten.syntax.cpp import Declaration, Node, bare, nodes, scopes
 
 _Refusal = tuple[int, str]

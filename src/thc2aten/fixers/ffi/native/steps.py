@@ -9,8 +9,8 @@ from thc2aten.fixers.ffi.draft import Port
 from thc2aten.fixers.ffi.native import dialect, linkage, pointers, refusals, tensors
 from thc2aten.fixers.ffi.native.th_table import HEADERS
 from thc2aten.project import Source
-from thc2aten.project.legacy import helper_text
-from thc2aten.project.text import TRANSLATION_UNITS
+from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.known.legacy import helper_text
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import printf
 

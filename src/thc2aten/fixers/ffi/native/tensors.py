@@ -11,7 +11,8 @@ from thc2aten.fixers.ffi.native.lifetimes import check_lifetime
 from thc2aten.fixers.ffi.native.rewrites import Parts, Rewrite, flatten
 from thc2aten.fixers.ffi.native.th_calls import TensorCall, dimensions, fill, is_condition
 from thc2aten.fixers.ffi.native.th_names import Kind
-from thc2aten.project import Source, legacy
+from thc2aten.project import Source
+from thc2aten.project.known import legacy
 from thc2aten.syntax.cpp import (
     NULLS,
     Declaration,

@@ -1,0 +1,1 @@
+"""The torch that the code was written for."""

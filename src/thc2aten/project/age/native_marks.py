@@ -1,0 +1,131 @@
+"""The names and headers in native code that only some releases of torch accept."""
+
+import re
+from collections.abc import Container, Iterable, Iterator
+from pathlib import Path
+
+from thc2aten.project.age.dating import EARLIEST, NEVER, Mark, releases
+from thc2aten.project.known import legacy
+from thc2aten.project.native import types
+from thc2aten.project.project import Project, Source
+from thc2aten.syntax.cpp import nodes, words_of
+from thc2aten.syntax.cpp.conditions import evaluate
+
+_TH_GONE = (1, 11)
+_GPU_SWITCH = re.compile(r"(?:WITH|USE|HAVE|HAS|ENABLE)_(?:CUDA|GPU)|\w+_WITH_CUDA")
+_BUILD_SIGNS = ("cpp_extension", "define_macros", "-D")
+
+
+def refusals(source: Source, among: Container[Path] | None = None) -> Iterator[Mark]:
+    """What stops a newer torch from compiling the file. A macro counts where a file `among` these uses it."""
+    for entry, before in _refused_in(source).items():
+        if entry in _build_words(source.project) or source.defines(entry):
+            continue
+        for offset in source.code.find(entry):
+            if _is_compiled(source, offset, among, set()) and source.uses_torch:
+                yield Mark(EARLIEST, before, entry, source, offset)
+                break
+    for include in source.code.includes if "TH" in source.text else ():
+        is_gone = legacy.is_th_header(include.header) and include.header not in releases("refused")
+        if is_gone and _hold(source.project, include.conditions):
+            if not source.project.includes.resolve(source.path, include.header, include.quoted):
+                yield Mark(EARLIEST, _TH_GONE, include.header, source, include.start)
+
+
+def _refused_in(source: Source) -> dict[str, tuple[int, int]]:
+    th_names = sorted(word for word in source.words if word.startswith("TH") and legacy.is_th_name(word))
+    listed = {name: before for name, before in releases("refused").items() if name in source.words}
+    return dict.fromkeys(th_names, _TH_GONE) | {name: r for name, r in listed.items() if r < NEVER}
+
+
+def requirements(source: Source) -> Iterator[Mark]:
+    """The names that an older torch lacks."""
+    for name, since in releases("introduced").items():
+        if name in source.words and source.uses_torch and not source.defines(name):
+            for offset in source.code.find(name):
+                if _hold(source.project, source.code.conditions_at(offset)):
+                    yield Mark(since, NEVER, name, source, offset)
+                    break
+
+
+def stand_ins(source: Source) -> Iterator[Mark]:
+    """Each refused name that a macro or a flag may supply: someone has built this code without torch's."""
+    for name, release in releases("refused").items():
+        if release < NEVER and name in source.words:
+            if name in source.code.macros_named or name in _build_words(source.project):
+                yield Mark(release, NEVER, name, source, source.text.find(name))
+
+
+def is_outdated(source: Source) -> bool:
+    """Whether it has a form that sets no bound. Asked last, since it takes the types of receivers."""
+    forms = [entry for entry, release in releases("refused").items() if release == NEVER]
+    if any(include.header in forms for include in source.code.includes):
+        return True
+    return any(_has_form(source, form) for form in forms) and source.uses_torch
+
+
+def _has_form(source: Source, form: str) -> bool:
+    word = form.rstrip("(<")
+    if word not in source.words or form not in source.text:
+        return False
+    for offset in source.code.find(word):
+        if source.text.startswith(form, offset) and _is_compiled(source, offset, None, set()):
+            if word == form:
+                return not source.defines(word)
+            receiver = nodes.receiver_of(source.code.at(offset))
+            if receiver and types.is_tensor(source, receiver):
+                return True
+    return False
+
+
+def included(unit: Source) -> list[Source]:
+    """A file, with the project's headers that it surely includes."""
+    project, found = unit.project, {unit.path: unit}
+    pending = [unit]
+    for source in pending:
+        for include in source.code.includes:
+            path = project.includes.resolve(source.path, include.header, include.quoted)
+            if path and path not in found and _hold(project, include.conditions):
+                if header := project.source(path):
+                    found[path] = header
+                    pending.append(header)
+    return pending
+
+
+def _is_compiled(source: Source, offset: int, among: Container[Path] | None, tried: set[str]) -> bool:
+    """Whether the compiler meets this place: no `#if` may hide it, and a macro that holds it is expanded."""
+    if not _hold(source.project, source.code.conditions_at(offset)):
+        return False
+    macro = source.code.macro_at(offset)
+    if not macro:
+        return True
+    if macro.name in tried:
+        return False
+    tried.add(macro.name)
+    for user in source.with_includers():
+        if macro.name in user.words and (among is None or user.path in among):
+            if any(_is_compiled(user, use, among, tried) for use in user.code.find(macro.name)):
+                return True
+    return False
+
+
+def _hold(project: Project, conditions: Iterable[str]) -> bool:
+    """Whether some `#if` conditions hold in a build for the GPU, whatever else its flags say."""
+    for condition in conditions:
+        switches = filter(_GPU_SWITCH.fullmatch, words_of(condition))
+        defined = [name for name in switches if name in _build_words(project)]
+        if not evaluate(condition, [dict.fromkeys([*defined, "__cplusplus", "__CUDACC__"], 1)]):
+            return False
+    return True
+
+
+def _build_words(project: Project) -> set[str]:
+    """Every word that may be a macro which a build defines."""
+
+    def find() -> set[str]:
+        scripts = (script for sign in _BUILD_SIGNS for script in project.containing(sign))
+        files = (*scripts, *project.sources(project.files("build")))
+        words = {word for file in files for word in file.words}
+        return words | {word[1:] for word in words if word.startswith("D")}
+
+    return project.remember("words of builds", find)

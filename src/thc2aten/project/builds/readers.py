@@ -1,0 +1,82 @@
+"""Where the values in a Python build script go: the variable that holds one, and what reads that."""
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.flow import Value
+from thc2aten.project.project import Source
+from thc2aten.syntax.python.edits import references, statement_of
+from thc2aten.syntax.python.tree import ancestors, items
+
+_ADDERS = ("append", "extend", "insert", "update")
+
+
+def holder_name(value: Value) -> str:
+    """The variable that its statement assigns or adds to, or the function that returns it. Else empty."""
+    module, statement = value.source.module, statement_of(value.node)
+    if statement.type == "return_statement":
+        functions = (outer for outer in ancestors(statement) if outer.type == "function_definition")
+        return next((module.field(function, "name") for function in functions), "")
+    written = _written_by(value.at(statement))
+    return module[written] if written and written.type == "identifier" else ""
+
+
+def _written_by(statement: Value) -> Node | None:
+    if statement.node.type != "expression_statement":
+        return None
+    expression = statement.at(items(statement.node)[0])
+    if expression.node.type in ("assignment", "augmented_assignment"):
+        return expression.node.child_by_field_name("left")
+    method = expression.child("function") if expression.node.type == "call" else None
+    if method and statement.source.module.field(method.node, "attribute") in _ADDERS:
+        return method.child("object").node
+    return None
+
+
+def uses(source: Source, name: str) -> list[Value]:
+    """Where a module reads a name, other than to add to it."""
+
+    def find() -> Iterator[Value]:
+        for node in references(source.module, name):
+            use = Value(source, node)
+            is_defined = node.parent is not None and node.parent.type in ("function_definition", "parameters")
+            if not is_defined and holder_name(use) != name:
+                yield use
+
+    return source.project.remember(("uses", source.path, name), lambda: list(find())) if name else []
+
+
+def assignments(source: Source, target: str) -> list[Value]:
+    """The values that are plainly assigned to a target, such as `flags` or `options["nvcc"]`, in order."""
+
+    def index() -> dict[str, list[Value]]:
+        found: dict[str, list[Value]] = {}
+        module = source.module
+        for node in module.nodes("assignment"):
+            left, right = module.field(node, "left"), node.child_by_field_name("right")
+            if right and not _is_part_of_sum(Value(source, right), left):
+                found.setdefault(left, []).append(Value(source, right))
+        return found
+
+    return source.project.remember(("assignments", source.path), index).get(target, [])
+
+
+def _is_part_of_sum(value: Value, text: str) -> bool:
+    while value.node.type == "binary_operator":
+        if value.child("right").text == text:
+            return True
+        value = value.child("left")
+    return value.text == text
+
+
+def later_assignments(value: Value) -> Iterator[Value]:
+    """Those that may take the place of what its statement stores."""
+    statement = value.at(statement_of(value.node))
+    if written := _written_by(statement):
+        for later in assignments(value.source, value.source.module[written]):
+            if later.node.start_byte > statement.node.end_byte and not flow.are_exclusive(
+                value.node, later.node
+            ):
+                yield later

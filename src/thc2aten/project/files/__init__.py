@@ -1,0 +1,1 @@
+"""Which files a project has, what they hold, and which includes which."""

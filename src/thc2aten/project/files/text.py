@@ -1,0 +1,97 @@
+"""A file's content and what has been parsed of it, which outlasts changes to other files."""
+
+import os
+import re
+from pathlib import Path
+
+from thc2aten.project.known import legacy
+from thc2aten.syntax.cpp import Code, words_of
+from thc2aten.syntax.grammar import count_errors
+from thc2aten.syntax.python.tree import Module
+
+NATIVE_SUFFIXES = frozenset({".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp", ".hh", ".hxx", ".inl"})
+TRANSLATION_UNITS = (".cu", ".cpp", ".cc", ".cxx", ".c")
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_BUILD_NAMES = frozenset({*MAKEFILES, "CMakeLists.txt"})
+SHELL_SUFFIXES = (".sh", ".bash")
+_BUILD_SUFFIXES = frozenset({".mk", ".cmake", *SHELL_SUFFIXES})
+_MAY_BUILD = re.compile(
+    r"(?i)make|nvcc|\+\+|cxx|cuda-|_ARCH|\bpip|(?:setup|build|compile|install)\w*\.(?:py|sh)"
+)
+_IMPORT = re.compile(r"import(?:\s*\([^)]*\))?(?:\\\r?\n|.)*")
+
+
+def module_name(path: Path) -> str:
+    """The last part of the name by which a Python file is imported."""
+    return path.parent.name if path.stem == "__init__" else path.stem
+
+
+def language_of(name: Path | str) -> str | None:
+    suffix = "." + str(name).rpartition(".")[2].lower()
+    if suffix in _BUILD_SUFFIXES or os.path.basename(name) in _BUILD_NAMES:
+        return "build"
+    return "c++" if suffix in NATIVE_SUFFIXES else "python" if suffix == ".py" else None
+
+
+class Text:
+    def __init__(self, path: Path, text: str, language: str | None) -> None:
+        self.path, self.text, self.language = path, text, language
+        self.release()
+
+    def __reduce__(self) -> tuple[type["Text"], tuple[Path, str, str | None]]:
+        """A tree cannot be sent to a worker."""
+        return Text, (self.path, self.text, self.language)
+
+    def release(self) -> None:
+        """Frees what was parsed."""
+        self._words: set[str] | None = None
+        self._code: Code | None = None
+        self._module: Module | None = None
+
+    @property
+    def words(self) -> set[str]:
+        """Every word, comments included: enough to rule a file out without reading it as code."""
+        if self._words is None:
+            self._words = words_of(self.text)
+        return self._words
+
+    def has_word(self, word: str) -> bool:
+        """The same as asking `words`, but cheap for a file that nothing else will look at."""
+        return (self._words is not None or word in self.text) and word in self.words
+
+    @property
+    def code(self) -> Code:
+        if self._code is None:
+            self._code = Code(self.text, legacy.TOOLCHAINS, self.path.suffix in (".cu", ".cuh"))
+        return self._code
+
+    @property
+    def module(self) -> Module:
+        if self._module is None:
+            self._module = Module(self.text)
+        return self._module
+
+    @property
+    def imports_only(self) -> Module:
+        """Enough of a module to hold all its imports, which is often a twentieth of it."""
+        if self._module is None:
+            last = _IMPORT.match(self.text, self.text.rfind("import"))
+            if last and not (head := Module(self.text[: last.end()])).root.has_error:
+                return head
+        return self.module
+
+    def parses_worse_than(self, before: "Text") -> bool:
+        if self.language == "build":
+            from thc2aten.syntax.build.reading import reads_worse
+
+            return reads_worse(self.path, before.text, self.text)
+        if self.language == "python":
+            return count_errors(self.module.root) > count_errors(before.module.root)
+        return self.language == "c++" and self.code.parses_worse_than(before.code)
+
+
+def may_build(file: Text | None) -> bool:
+    """Rules out most shell scripts, and all but build files, without a grammar."""
+    if not file or file.language != "build":
+        return False
+    return file.path.suffix not in SHELL_SUFFIXES or bool(_MAY_BUILD.search(file.text))

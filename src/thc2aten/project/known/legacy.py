@@ -1,0 +1,149 @@
+"""Facts about torch and CUDA that are not rules: what vanished, and which header declares what."""
+
+import json
+import os
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from thc2aten.core.toml_files import RULES_FOLDER, read_toml
+from thc2aten.syntax.cpp.conditions import Environment, evaluate
+from thc2aten.syntax.cpp.words import words_of
+
+_DATA = RULES_FOLDER / "data"
+_HELPERS = Path(__file__).parents[2] / "headers"
+TORCH_NAMESPACES = frozenset({"at", "torch", "c10"})
+HELPER_PREFIX = "thc2aten_"
+
+_TODAY: dict[str, int | None] = {
+    "TORCH_VERSION_MAJOR": 2,
+    "TORCH_VERSION_MINOR": 14,
+    "CUDA_VERSION": 13000,
+    "CUDART_VERSION": 13000,
+    "__CUDACC_VER_MAJOR__": 13,
+    "__CUDACC_VER_MINOR__": 0,
+    "CCCL_VERSION": 3000001,
+    "CCCL_MAJOR_VERSION": 3,
+    "CCCL_MINOR_VERSION": 0,
+    "CUB_VERSION": 300001,
+    "THRUST_VERSION": 300001,
+    "CUDNN_MAJOR": 9,
+    "CUDNN_MINOR": 0,
+    "CUDNN_VERSION": 90000,
+    "TORCH_CHECK": 1,
+    "TORCH_WARN": 1,
+    "TORCH_CHECK_EQ": 1,
+    "TORCH_INTERNAL_ASSERT": 1,
+    "C10_CUDA_CHECK": 1,
+    "AT_CHECK": None,
+    "THCudaCheck": None,
+}
+# Code that none of these compiles is kept from new toolchains by a guard, and is left alone.
+TOOLCHAINS: tuple[Environment, ...] = tuple({**_TODAY, "__CUDA_ARCH__": arch} for arch in (None, 750, 1210))
+
+_TYPE = "(?:Byte|Char|Short|Int|Long|Half|Float|Double|Bool)"
+_TH_NAME = re.compile(
+    rf"TH(?:C|Cuda|CS|S|NN_)?{_TYPE}?(?:Tensor|Storage|Blas|Lapack|Vector)(?:_\w*)?"
+    r"|TH(?:C?State|C?Random|C?Generator|Cuda|CStream|NN|CUNN)(?:_\w*)?|THCuda[A-Z]\w*|THC[A-Z][a-z]\w*"
+    r"|TH_(?:TENSOR_(?:DIM_)?APPLY\w*|CONCAT_\w+|API|EXTERNC|INDEX_BASE)|THC_API"
+)
+_VERSION_WORD = re.compile(r"(?<![A-Za-z])(?:VERSION|VER|MAJOR|MINOR)(?![A-Za-z])|__has_include")
+_AMD_SWITCH = re.compile(r"\b\w*(?:(?<![A-Z])HIP|ROCM|AMDGCN|AMDGPU|__HCC__|__gfx|__GFX)\w*")
+# How the names of TH's and THC's headers go on. Other libraries have headers such as THStack.h.
+_TH_STEMS = """Allocator Apply Asm Atomic Blas Caching Device DiskFile File Genera Half Integer Lapack LogAdd
+Math MemoryFile Numerics Random Reduce Scan Size Sleep Sort Storage Stream Tensor Thrust Vector"""
+_TH_HEADER = re.compile(
+    r"(?:.*/)?TH(?:C|CUNN|NN)?/.*\.(?:h|hpp|cuh|c|cpp|cu)"
+    rf"|TH(?:C|CUNN|NN)?(?:(?:{'|'.join(_TH_STEMS.split())})[\w-]*)?\.(?:h|hpp|cuh)"
+    r"|(?i:(THC?|THCUNN|THNN)/\1\w*\.(?:h|hpp|cuh))"  # Windows and macOS take any case
+)
+
+
+class HeaderTable(NamedTuple):
+    needs: dict[str, dict[str, str]]  # by name, then by its namespace: the declaring header
+    spellings: dict[str, list[str]]  # what to include for a declaring header, in C++ and in C
+    moved: dict[str, str]
+    moved_lately: list[str]  # the oldest torch that we aim at has only the old place
+    namespaced: dict[str, list[str]]  # the names that went into a namespace when their header moved
+    brings: dict[str, list[str]]  # the headers of `needs` that a known header makes unnecessary
+    vanished: frozenset[str]
+
+
+@cache
+def header_table() -> HeaderTable:
+    written = read_toml(_DATA / "headers.toml")
+    needs: dict[str, dict[str, str]] = {}
+    for header, names in written["declares"].items():
+        for name in names.split():
+            qualifier, _, word = name.rpartition("::")
+            needs.setdefault(word, {})[qualifier] = header
+    spellings = {header: names.split() for header, names in written["include"].items()}
+    brings = json.loads((_DATA / "brings.json").read_bytes())
+    return HeaderTable(
+        needs=needs,
+        spellings=spellings,
+        moved=written["moved"],
+        moved_lately=written["moved_lately"],
+        namespaced={header: names.split() for header, names in written["namespaced"].items()},
+        brings=brings,
+        vanished=frozenset(table_lines("vanished-headers.txt")),
+    )
+
+
+@cache
+def vanished_names() -> dict[str, tuple[str, str]]:
+    """For each unqualified name: its namespace, if any, and the last compared release that had it."""
+    rows = (line.split("\t") for line in table_lines("vanished-names.tsv"))
+    return {name: (namespace, release) for name, namespace, release in rows}
+
+
+def table_lines(name: str) -> list[str]:
+    return [line for line in (_DATA / name).read_text().splitlines() if not line.startswith("#")]
+
+
+@cache
+def helper_names() -> list[str]:
+    return os.listdir(_HELPERS)
+
+
+def helper_text(name: str, newline: str) -> str:
+    """One of the headers that we write into a project."""
+    return (_HELPERS / name).read_text("latin-1").replace("\n", newline)
+
+
+def is_for_amd(condition: str) -> bool:
+    """Whether an `#if` condition holds only for HIP or ROCm, whatever the project calls its switch."""
+    switches = _AMD_SWITCH.findall(condition)
+    return bool(switches) and evaluate(condition, [dict.fromkeys(switches)]) is False
+
+
+def is_for_amd_or_old(condition: str) -> bool:
+    """Whether an `#if` condition lets HIP share the branch of releases that are past."""
+    switches = _AMD_SWITCH.findall(condition)
+    return bool(switches) and evaluate(condition, [_TODAY | dict.fromkeys(switches)]) is False
+
+
+def tests_unknown_version(condition: str) -> bool:
+    """Whether an `#if` condition asks for a version, or for a header, that is not known for today."""
+    return any(_VERSION_WORD.search(word) for word in words_of(condition) - _TODAY.keys())
+
+
+def is_th_name(word: str) -> bool:
+    return _TH_NAME.fullmatch(word) is not None
+
+
+def is_th_header(header: str) -> bool:
+    return _TH_HEADER.fullmatch(header) is not None
+
+
+def is_legacy_header(header: str) -> bool:
+    return is_th_header(header) or header in header_table().moved or header in header_table().vanished
+
+
+def is_thrust_header(header: str) -> bool:
+    return header.startswith(("thrust/", "cub/"))
+
+
+def is_torch_header(header: str) -> bool:
+    return header.startswith(("torch/", "ATen/", "c10/")) or is_th_header(header)

@@ -1,0 +1,1 @@
+"""What native code means: types, instantiation, and what includes and macros bring."""

@@ -1,0 +1,1 @@
+"""What Python code means across files: imports, and the operator's path."""

@@ -1,0 +1,230 @@
+"""The modules of one package that import each other by bare names, as Python 2 allowed."""
+
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from tree_sitter import Node
+
+from thc2aten.project.builds import builds, flow
+from thc2aten.project.project import Project, Source
+from thc2aten.project.python.operator_path import imported_at_all, modules_along
+from thc2aten.syntax.python.tree import Module, items
+
+_COMPUTED_IMPORTS = ("import_module", "__import__")
+_INSTRUCTIONS = re.compile(
+    r"(?:\.(?:md|rst|ipynb|ya?ml|toml|cfg|bat)|requirements.*\.txt|Dockerfile|README)$"
+)
+
+
+class Package:
+    def __init__(self, project: Project, folder: Path) -> None:
+        self.project, self.folder = project, folder
+        self.names = _layout(project).get(folder, set())
+
+    @staticmethod
+    def of(source: Source) -> "Package | None":
+        project, folder = source.project, source.path.parent
+        if not project.holds(folder / "__init__.py") or project.holds(folder / "setup.py"):
+            return None
+        return project.remember(("package", folder), lambda: Package(project, folder))
+
+    def has_any_imported_by(self, file: Source) -> bool:
+        return not self.names.isdisjoint(file.words) and not self.names.isdisjoint(_heads(file))
+
+    def module(self, name: str) -> Source | None:
+        """None for one that is compiled."""
+        paths = (self.folder / name / "__init__.py", self.folder / f"{name}.py")
+        return next(self.project.sources(filter(self.project.holds, paths)), None)
+
+    def is_only_here(self, name: str) -> bool:
+        """Whether the package has this module, and nothing shows that `import name` can work."""
+        if name not in self.names or name in sys.stdlib_module_names or self._may_be_on_the_path:
+            return False
+        return self.project.remember(("only here", self.folder, name), lambda: self._is_only_here(name))
+
+    def may_be_hidden(self, name: str) -> bool:
+        """Whether the package has this module, and `import name` may find another one."""
+        return name in self.names and not self._may_be_on_the_path and not self.is_only_here(name)
+
+    def _is_only_here(self, name: str) -> bool:
+        project, layout = self.project, _layout(self.project)
+        if name == self.folder.name:
+            return False
+        for folder, names in layout.items():
+            if name in names and folder != self.folder:
+                if folder in self.folder.parents or "__init__" not in names or "setup" in names:
+                    return False
+        for file in project.containing(name):
+            has_sibling = name in layout[file.path.parent] and file.path.stem != name
+            if not has_sibling and name in _heads(file):
+                return False
+        return True
+
+    @cached_property
+    def _may_be_on_the_path(self) -> bool:
+        for file in (*self.project.containing("sys.path"), *self.project.containing("addsitedir")):
+            if file.path.parent == self.folder:
+                return True
+            if self.folder.name in file.text:
+                parts = file.module.nodes("string_content")  # of f-strings too
+                if any(Path(file.module[part]).name == self.folder.name for part in parts):
+                    return True
+        return False
+
+    @cached_property
+    def members(self) -> set[str]:
+        """The modules that are seen to be imported as part of the package."""
+        found = {"__init__"}
+        for file in self.project.containing(self.folder.name):
+            for path in imported_at_all(file.content.imports_only):
+                if self.folder.name in path.split("."):
+                    found.update(
+                        m.path.stem for m in modules_along(file, path) if m.path.parent == self.folder
+                    )
+        for file in self._files:
+            relative = [path for path in imported_at_all(file.content.imports_only) if path.startswith(".")]
+            if relative:
+                found.add(file.path.stem)
+            found.update(path.split(".")[1] for path in relative)
+        return self._with_their_imports(found)
+
+    @cached_property
+    def loose(self) -> set[str]:
+        """The modules that may also run outside the package, where a relative import fails."""
+        return self.imported_bare | {file.path.stem for file in self._scripts}
+
+    @cached_property
+    def imported_bare(self) -> set[str]:
+        """Those that may be imported by their bare names. The package's copy of one has other globals."""
+        if self._is_open or any(file.has_word(word) for file in self._scripts for word in _COMPUTED_IMPORTS):
+            absolute = {file.path.stem for file in self._files if _is_absolute(file)}
+            return self._with_their_imports(absolute - {"__init__"})
+        return self._with_their_imports(head for file in self._scripts for head in _heads(file))
+
+    @cached_property
+    def _scripts(self) -> list[Source]:
+        return list(filter(self._may_run_alone, self._files))
+
+    def _may_run_alone(self, file: Source) -> bool:
+        name, statements = file.path.stem, items(file.module.root)
+        if not _is_absolute(file):
+            return False
+        if name not in self.members or "__main__" in file.text:
+            return True
+        if name == "__init__":
+            return False
+        if file.text.startswith("#!") or (statements and _does_work(file.module, statements[-1])):
+            return True
+        signs = (f"{self.folder.name}/{name}.py", f"import_module('{name}')", f'import_module("{name}")')
+        if any(self.project.containing(sign) for sign in signs):
+            return True
+        layout = _layout(self.project)
+        return any(
+            name not in layout[o.path.parent] and name in _heads(o) for o in self.project.containing(name)
+        )
+
+    @property
+    def _is_open(self) -> bool:
+        """Whether a notebook, a command or an installation may import any of its modules by its bare name."""
+        if any(self.folder.glob("*.ipynb")):
+            return True
+        named = re.compile(rf"(?:PYTHONPATH|sys\.path|package_dir).*\b{re.escape(self.folder.name)}\b(?!/\w)")
+        return any(
+            named.search(file.text) or (file.path.parent == self.folder and "PYTHONPATH" in file.text)
+            for file in _instructions(self.project)
+        )
+
+    def is_installed(self, name: str) -> bool:
+        """Whether the project asks for a library of this name."""
+        word = name.replace("_", "[-_]")
+        asked = re.compile(
+            rf"""\binstall\b.* {word}(?![\w/.-])|^[ \t*-]*{word}[ \t]*(?:[<>=~#;\r]|$)""",
+            re.IGNORECASE | re.MULTILINE,
+        )
+        listed = re.compile(rf"""requires?\s*=\s*\[[^\]]*["']{word}[ <>=~"']""", re.IGNORECASE)
+        return any(
+            listed.search(file.text) or (file.language != "python" and asked.search(file.text))
+            for file in _instructions(self.project)
+        )
+
+    @cached_property
+    def _files(self) -> list[Source]:
+        paths = (self.folder / f"{name}.py" for name in sorted(self.names))
+        return list(self.project.sources(filter(self.project.holds, paths)))
+
+    def _with_their_imports(self, names: Iterable[str]) -> set[str]:
+        files = {file.path.stem: file for file in self._files}
+        found, pending = set(), list(names)
+        while pending:
+            name = pending.pop()
+            if name in self.names and name not in found:
+                found.add(name)
+                pending += _heads(files[name]) if name in files else ()
+        return found
+
+
+def _instructions(project: Project) -> list[Source]:
+    """The files that may say how the project is installed and run."""
+
+    def find() -> list[Source]:
+        others = map(Path, filter(_INSTRUCTIONS.search, project.finder.whole.others))
+        setups = (path for path in project.files("python") if path.name == "setup.py")
+        return list(project.sources([*project.files("build"), *setups, *others]))
+
+    return project.remember("instructions", find)
+
+
+def _layout(project: Project) -> dict[Path, set[str]]:
+    """The modules and packages in each folder, with those that a script builds there."""
+
+    def find() -> dict[Path, set[str]]:
+        found: dict[Path, set[str]] = {}
+        for path in project.files("python"):
+            found.setdefault(path.parent, set()).add(path.stem)
+            if path.stem == "__init__":
+                found.setdefault(path.parent.parent, set()).add(path.parent.name)
+        for script in project.containing("cpp_extension"):
+            # A script inside a package, under whatever name, may install its modules at the top level.
+            if project.holds(script.path.with_name("__init__.py")) and "--inplace" not in script.text:
+                found.setdefault(project.root.parent, set()).update(_built_by(script))
+                continue
+            for name in _built_by(script):
+                folder = script.path.parent
+                for part in name.split("."):
+                    found.setdefault(folder, set()).add(part)
+                    folder /= part
+        return found
+
+    return project.remember("modules by folder", find)
+
+
+def _built_by(script: Source) -> Iterator[str]:
+    for build in builds.builds(script):
+        positional, keywords = script.module.arguments(build.call.node)
+        name = keywords.get("name") or next(iter(positional), None)
+        if name and not build.is_jit:
+            yield from flow.strings(build.call.at(name))
+
+
+def _is_absolute(file: Source) -> bool:
+    """Whether it has no relative import that would stop it outside its package."""
+    statements = (s for s in file.module.root.children if s.type == "import_from_statement")
+    return not any(file.module.field(statement, "module_name").startswith(".") for statement in statements)
+
+
+def _heads(file: Source) -> set[str]:
+    def find() -> set[str]:
+        return {path.partition(".")[0] for path in imported_at_all(file.content.imports_only)}
+
+    return file.project.remember(("imported heads", file.path), find)
+
+
+def _does_work(module: Module, last: Node) -> bool:
+    """Whether a file ends as a script does, in a call such as `main()` or in a loop."""
+    if last.type in ("if_statement", "try_statement"):
+        return any(_does_work(module, inner) for inner in module.nodes("expression_statement", within=last))
+    is_call = last.type == "expression_statement" and last.children[0].type == "call"
+    return is_call or last.type in ("for_statement", "while_statement", "with_statement")

@@ -1,0 +1,1 @@
+"""Asks the scripts what they build, and compiles and links that."""

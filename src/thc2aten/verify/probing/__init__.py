@@ -1,0 +1,1 @@
+"""Replays the calls that the user's command made."""

@@ -1,0 +1,1 @@
+"""Installs what was built, imports it, and runs the user's command."""

@@ -1,0 +1,1 @@
+"""The copy, the environment and the processes that a run works in."""

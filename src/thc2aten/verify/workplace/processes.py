@@ -1,0 +1,106 @@
+"""Starts the scripts, compilers and imports of a run, each under a keeper that ends it with the run."""
+
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+# The driver is loaded under a name of its own, without putting anything of ours on the import path.
+_START_DRIVER = """
+import sys
+sys.path = [entry for entry in sys.path if entry]
+import faulthandler, gc, importlib, json, types
+faulthandler.enable()
+sys.stdout.reconfigure(line_buffering=True)
+package = sys.modules["thc2aten_driver"] = types.ModuleType("thc2aten_driver")
+package.__path__ = [sys.argv[1]]
+gc.disable()  # torch's objects all stay, so collecting among them is wasted, now and later
+import torch
+gc.freeze()
+gc.enable()
+importlib.import_module("thc2aten_driver." + sys.argv[2]).main(json.loads(sys.argv[3]))
+"""
+_DRIVER_SECONDS = 600
+DRIVER = Path(__file__).parents[1] / "driver"
+
+
+class Processes:
+    def __init__(self, python: Path) -> None:
+        self._python = python
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._stopped = False
+
+    def status_of(
+        self,
+        command: list[str],
+        folder: Path,
+        variables: Mapping[str, str],
+        output: int,
+        seconds: float | None = None,
+        keep_daemons: bool = False,
+    ) -> int | None:
+        """The exit status as a shell gives it; None if the command had to be stopped."""
+        keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
+        with subprocess.Popen(
+            [*keeper, "keep" if keep_daemons else "kill", *command],
+            cwd=folder,
+            env=variables,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        ) as process:
+            self._running.add(process)
+            try:
+                return None if self._stopped else process.wait(seconds)
+            except subprocess.TimeoutExpired:
+                return None
+            finally:
+                self._running.discard(process)
+
+    def run(
+        self, command: list[str], folder: Path, variables: Mapping[str, str], seconds: int | None = None
+    ) -> tuple[bool, str]:
+        """Whether the command succeeded, and what it printed."""
+        # A file, not a pipe: a daemon that the command leaves behind would hold a pipe open.
+        with tempfile.TemporaryFile() as output:
+            # Compilers run without a time limit, and may share the server of a compiler cache.
+            status = self.status_of(command, folder, variables, output.fileno(), seconds, not seconds)
+            output.seek(0)
+            text = output.read().decode(errors="replace")
+        if status is None:
+            text += f"\nTimeoutError: no end after {seconds} seconds\n"
+        elif cause := signal_name(status):
+            text += f"\nRuntimeError: killed: {cause}\n"
+        return status == 0, text
+
+    def run_driver(
+        self,
+        entry: str,
+        request: Mapping[str, object],
+        folder: Path,
+        variables: Mapping[str, str],
+        parts: int = 1,
+    ) -> tuple[bool, str]:
+        command = [
+            str(self._python),
+            "-c",
+            _START_DRIVER,
+            str(DRIVER),
+            entry,
+            json.dumps(request, default=str),
+        ]
+        return self.run(command, folder, variables, _DRIVER_SECONDS * parts)
+
+    def stop(self) -> None:
+        self._stopped = True
+        for process in list(self._running):
+            if process.stdin:
+                process.stdin.close()
+
+
+def signal_name(status: int) -> str | None:
+    return signal.strsignal(status - 128) if 128 < status < 128 + signal.SIGRTMIN else None
