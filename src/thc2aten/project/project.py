@@ -69,12 +69,12 @@ class Project(Files):
     def mentioning(self, word: str) -> list[Source]:
         """Every native file that has the word."""
         natives = self.remember("natives", lambda: list(self.sources(self.files("c++"))))
-        return self.remember(("mentioning", word), lambda: [s for s in natives if s.has_word(word)])
+        return self.remember(("mentioning", word), lambda: [s for s in natives if s.may_name(word)])
 
     def containing(self, part: str) -> list[Source]:
         """Every Python file that has the text."""
         modules = self.remember("modules", lambda: list(self.sources(self.files("python"))))
-        return self.remember(("containing", part), lambda: [s for s in modules if part in s.text])
+        return self.remember(("containing", part), lambda: [s for s in modules if s.may_contain(part)])
 
 
 class Source:
@@ -82,7 +82,9 @@ class Source:
         """`origin` maps an offset of an edited text back to the project's version of the file."""
         self.project, self.content = project, content
         self.path, self.text, self.language = content.path, content.text, content.language
-        self.has_word = content.has_word
+        self.may_name = content.may_name
+        self.may_contain = content.may_contain
+        self.may_match = content.may_match
         self._origin = origin
         self._seen: dict[Hashable, bool] = {}
 

@@ -76,7 +76,7 @@ def _does_more_than_scripts(job: Job) -> bool:
     if job.scripts:
         return any(is_compiler(command) or command.program in ("cp", "mv", "ln") for command in job.commands)
     # Otherwise it may be a program that links libtorch.
-    return any(source.has_word(word) for source in job.project.sources(_sources(job)) for word in _BINDS)
+    return any(source.may_name(word) for source in job.project.sources(_sources(job)) for word in _BINDS)
 
 
 def _really_run(job: Job) -> list[Path]:

@@ -98,14 +98,14 @@ def _named_sources(script: Source, build: Build) -> list[Path]:
 def _torch_adds_flags(compilation: Compilation) -> bool:
     """BuildExtension does, and nothing else compiles the kernels of a CUDAExtension."""
     build, script = compilation.build, compilation.script
-    if not build or build.builders - {"CppExtension"} or not script.has_word("setup"):
+    if not build or build.builders - {"CppExtension"} or not script.may_name("setup"):
         return True
     if not any(setup_arguments(script, "ext_modules")):  # another script may hand it to setup()
         return all(script.project.containing(word) for word in ("BuildExtension", "cmdclass"))
     paths = (path for _, path, _ in script.module.imports())
     imported = (flow.find_module(script, name) for path in paths for name in (path, path.rpartition(".")[0]))
-    users = (source for source in (script, *imported) if source and source.has_word("BuildExtension"))
-    return script.has_word("cmdclass") and any(map(_uses_build_extension, users))
+    users = (source for source in (script, *imported) if source and source.may_name("BuildExtension"))
+    return script.may_name("cmdclass") and any(map(_uses_build_extension, users))
 
 
 def _uses_build_extension(source: Source) -> bool:

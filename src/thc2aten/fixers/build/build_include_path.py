@@ -105,7 +105,7 @@ def _site(script: Source, value: Value, edits: list[Edit]) -> Site:
     reached = _destinations(value)
     if reached.isdisjoint(_COMPILER_OPTIONS):  # the code on the way may well make it absolute
         return site._replace(severity="warning")
-    if value.source is not script or script.has_word("chdir") or _may_be_several(value):
+    if value.source is not script or script.may_name("chdir") or _may_be_several(value):
         return site
     first = min(edit.start for edit in edits)
     ahead = script.module.root.descendant_for_byte_range(first, first) or value.node

@@ -84,7 +84,7 @@ def _nvcc_callers(project: Project, selected: Sequence[Path]) -> Iterator[Source
     for source in project.sources(selected):
         if "sm_" in source.text and "nvcc" in source.text.lower() and "cpp_extension" not in source.text:
             setup = project.holds(path := source.path.with_name("setup.py")) and project.source(path)
-            if source.has_word("torch") or (setup and "cpp_extension" in setup.text):
+            if source.may_name("torch") or (setup and "cpp_extension" in setup.text):
                 yield source
 
 
@@ -153,7 +153,7 @@ def untraced(script: Source) -> Compilation:
 def may_be_used(word: Word) -> bool:
     """Whether an untraced flag is in a list that something reads, in a script that passes flags."""
     script, node = word.value.source, word.value.node
-    passes_flags = script.has_word("extra_compile_args") or "nvcc" in script.text
+    passes_flags = script.may_name("extra_compile_args") or "nvcc" in script.text
     return passes_flags and any(names.consumers(script.module, node.parent or node))
 
 

@@ -235,7 +235,7 @@ def _attributes(source: Source, name: str, shape: str) -> Iterator[_Place]:
 
 
 def _imported(importer: Source, name: Value, shape: str) -> Iterator[_Place]:
-    if not importer.has_word(name.text):
+    if not importer.may_name(name.text):
         return
     for bound, path, _ in importer.module.imports():
         package, _, member = path.rpartition(".")

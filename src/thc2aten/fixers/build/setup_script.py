@@ -62,7 +62,7 @@ def _as_pep_440(text: str) -> str:
 
 @on_file("locals", language="python")
 def setup_exec_locals(source: Source, settings: Settings) -> Iterator[Site]:
-    if not source.has_word("exec") or not any(setup_arguments(source, "version", "name")):
+    if not source.may_name("exec") or not any(setup_arguments(source, "version", "name")):
         return
     module = source.module
     for function in module.nodes("function_definition"):

@@ -67,7 +67,7 @@ def keeps_its_names(source: Source) -> bool:
 
 def _is_any_setup_loaded(source: Source) -> bool:
     for other in source.project.containing("setup"):
-        if other.has_word("run_path") and "setup.py" in other.text:
+        if other.may_name("run_path") and "setup.py" in other.text:
             return True
         for _, path, _ in other.module.imports():
             *packages, last = path.split(".")

@@ -23,7 +23,7 @@ def _may_use_ffi(text: str) -> bool:
 @on_project(also=["ffi-outdated"])
 def ffi_port(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     python = [path for path in selected if language_of(path) == "python"]
-    has_wrapper = any(source.has_word("_ext") for source in project.sources(python))
+    has_wrapper = any(source.may_name("_ext") for source in project.sources(python))
     one_per_folder = {os.path.dirname(path): path for path in selected}
     folders = {folder for path in one_per_folder.values() for folder in path.parents}
     for folder in (folder for folder in folders if folder.is_relative_to(project.root)):

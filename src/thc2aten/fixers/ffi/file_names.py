@@ -92,7 +92,7 @@ def _named_in_python(extension: Extension) -> Iterator[Blocker]:
     """Another kind of extension, such as Cython's, may compile a C file, or the script may look for it."""
     for path in extension.renames:
         for source in extension.project.containing(path.name):
-            if source.path == extension.script.path or (source.has_word("Extension") and not calls(source)):
+            if source.path == extension.script.path or (source.may_name("Extension") and not calls(source)):
                 ported = [named.node for call in calls(source) for named in Script(source, call).sources]
                 for node, text in python_edits.literal_strings(source.module, source.module.root):
                     if source.path.parent / text == path and node not in ported:

@@ -29,7 +29,7 @@ OUTDATED = "ffi-outdated"
 def sites(project: Project, selected: Collection[Path], settings: Settings) -> Iterator[Site]:
     users = []
     for source in project.containing("ffi"):
-        guards = {guard(source.module, s) for s in _imports(source)} if source.has_word("ffi") else set()
+        guards = {guard(source.module, s) for s in _imports(source)} if source.may_name("ffi") else set()
         if Guard.NONE in guards:
             users.append(source)
         elif Guard.DOUBTFUL in guards:

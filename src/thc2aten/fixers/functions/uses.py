@@ -93,7 +93,7 @@ class Use(NamedTuple):
             return
         name = self.source.module[holder].rpartition(".")[2]
         for file in self.source.project.containing(name):
-            if file.path == self.source.path or not file.has_word(name):
+            if file.path == self.source.path or not file.may_name(name):
                 continue
             module = file.module
             mentions = [node for node in attributes(module, name) if not _is_own(module, node)]
@@ -125,7 +125,7 @@ def find(legacy: FunctionClass) -> Iterator[Use]:
     project = legacy.source.project
     # Most such classes are named SomethingFunction, so one search narrows it down for them all.
     for source in project.containing("Function" if "Function" in legacy.name else legacy.name):
-        if source.has_word(legacy.name):
+        if source.may_name(legacy.name):
             yield from in_file(legacy, source)
     notebooks = project.remember("notebooks", lambda: _notebooks(project))
     if any(legacy.name in notebook.text for notebook in notebooks) or _is_reached_unnamed(legacy):

@@ -87,7 +87,7 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
 def _needed_no_manifest(project: Project, top: Path) -> bool:
     """setuptools takes the sources of an extension but not its headers, so one with none was whole."""
     setup, graph = project.source(top / "setup.py"), project.original.includes
-    if not setup or not setup.has_word("ext_modules") or setup.has_word("use_scm_version"):
+    if not setup or not setup.may_name("ext_modules") or setup.may_name("use_scm_version"):
         return False
     return not any(graph.targets(path) for path in project.original.files("c++") if path.is_relative_to(top))
 

@@ -32,7 +32,7 @@ _FORCED = re.compile(r"-include\b\W*.*")
 @on_project("c++")
 def std_name_clash(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     for name in ("lerp", *_KEYWORDS, *_NEW_IN_STD):
-        if not any(source.has_word(name) for source in project.sources(selected)):
+        if not any(source.may_name(name) for source in project.sources(selected)):
             continue
         done: set[Source] = set()
         for source in project.mentioning(name):
@@ -152,12 +152,12 @@ def _has_reader_that_stays(project: Project, name: str, users: list[Source]) -> 
         return True  # Python joins it with other text, and asks for its symbols by name
     unread = project.sources(Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
     readers = [*unread, *project.containing("#include"), *project.containing("load_inline")]
-    readers = [each for each in readers if each.has_word(name) and each not in users]
+    readers = [each for each in readers if each.may_name(name) and each not in users]
     if any(user.path.name in each.text for each in readers for user in users):
         return True
     loaders = (*project.containing("ctypes"), *project.containing("cffi"))
     is_exported = any(user.is_c or 'extern "C"' in user.text for user in users)
-    if is_exported and any(each.has_word(name) for each in loaders):
+    if is_exported and any(each.may_name(name) for each in loaders):
         return True
     return not set(project.mentioning(name)) <= set(users) and _is_forced_in(project, users)
 

@@ -46,7 +46,7 @@ _OF_LIBC |= {"min": 2, "max": 2}  # CUDA's additions to it
 @on_project("c++")
 def thc_state_parameter(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     """One fix for each function. The closing scan reports the parameters that stay."""
-    if not any(s.has_word("THCState") or s.has_word("lazyInitCUDA") for s in project.sources(selected)):
+    if not any(s.may_name("THCState") or s.may_name("lazyInitCUDA") for s in project.sources(selected)):
         return
     takers = _takers(project)
     fixes = {place: _edits(project, place, found) for place, found in takers.items()}

@@ -26,7 +26,7 @@ def _own_nvtx(source: Source) -> Iterator[Site]:
     """Later copies of nvtx3.hpp define a macro by which they give way to each other."""
     code = source.code
     opened = [offset for offset in code.find("nvtx3") if code.after(offset + len("nvtx3")).text == "{"]
-    if opened and not source.has_word("NVTX3_CPP_DEFINITIONS_V1_0"):
+    if opened and not source.may_name("NVTX3_CPP_DEFINITIONS_V1_0"):
         if not any(map(source.project.containing, ("CCCL_DISABLE_NVTX", "NVTX_DISABLE"))):
             message = (
                 "cub brings its own nvtx3, which clashes with this copy: compile with -DCCCL_DISABLE_NVTX"
@@ -40,7 +40,7 @@ def _shared_pointers(source: Source) -> Iterator[Site]:
         for argument in nodes.template_arguments(source.code.at(offset))[:1]:
             kind = types.named_type(source, argument)
             makers = source.declarations(kind.name) if kind and _mentions_libcuda(kind) else ()
-            if any(owner.has_word("unique_ptr") for owner, _ in makers):
+            if any(owner.may_name("unique_ptr") for owner, _ in makers):
                 message = (
                     "a unique_ptr to this type no longer converts to a shared_ptr, as its thrust arguments "
                     "make __to_address ambiguous: pass the shared_ptr `p.release(), p.get_deleter()`"

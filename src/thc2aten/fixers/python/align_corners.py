@@ -69,7 +69,7 @@ def _excluded(project: Project) -> Iterator[Source]:
     for skip in project.finder.listing(project.root).skipped:
         if "excluded" in skip.reason:
             paths = [skip.path] if skip.path.suffix == ".py" else sorted(skip.path.rglob("*.py"))
-            yield from (source for source in project.sources(paths) if any(map(source.has_word, _POSITIONS)))
+            yield from (source for source in project.sources(paths) if any(map(source.may_name, _POSITIONS)))
 
 
 def _has_partner_in_notebook(project: Project, defaults: list[_Use]) -> bool:

@@ -12,7 +12,7 @@ from thc2aten.project.python.operator_path import imported_at_once, modules
 def cython_source(source: Source, settings: Settings) -> Iterator[Site]:
     folder = source.path.parent
     for path in sorted(folder.rglob("*.pyx")):
-        users = (s for s in source.project.sources(sorted(modules(source.project))) if s.has_word(path.stem))
+        users = (s for s in source.project.sources(sorted(modules(source.project))) if s.may_name(path.stem))
         for user in users:
             if any(path.stem in dotted.split(".") for _, dotted in imported_at_once(user.module)):
                 offset = max(source.text.find(path.name), source.text.find("pyx"))

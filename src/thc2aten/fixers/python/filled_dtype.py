@@ -20,7 +20,7 @@ _CASTS = ("float", "double", "half", "long", "int", "byte", "bool", "type", "typ
 
 @on_file("full", language="python")
 def filled_dtype(source: Source, settings: Settings) -> Iterator[Site]:
-    sites = list(_filled_with_integers(source.module)) if source.has_word("torch") else []
+    sites = list(_filled_with_integers(source.module)) if source.may_name("torch") else []
     # Newer code means integers by this very often, so an unknown age is no reason to report it.
     if sites and is_older(source, _FLOAT_UNTIL) and is_on_path(source):
         yield from changed_in(_FLOAT_UNTIL, source, sites)

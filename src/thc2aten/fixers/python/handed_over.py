@@ -182,7 +182,7 @@ def _is_checked(module: Module, use: Node) -> bool:
 
 @on_file("backward", language="python")
 def strided_gradient(source: Source, settings: Settings) -> Iterator[Site]:
-    if source.has_word("Function") and "def backward" in source.text:
+    if source.may_name("Function") and "def backward" in source.text:
         yield from editable(source, {site.edits[0]: site for site in _gradients(source)}.values())
 
 
@@ -206,7 +206,7 @@ def _gradients(source: Source) -> Iterator[Site]:
 
 @on_file("torch", language="python")
 def mask_argument(source: Source, settings: Settings) -> Iterator[Site]:
-    if "mask" in source.text or "~" in source.text or source.has_word("Function"):
+    if "mask" in source.text or "~" in source.text or source.may_name("Function"):
         sites = (_as_bytes(source, argument) for argument in _arguments(source))
         yield from throwing(source, settings, filter(None, sites))
 

@@ -59,7 +59,7 @@ def importer_with_fallback(source: Source) -> Source | None:
     """Another file that imports this module, and goes on without it if that fails."""
     name = module_name(source.path)
     for other in source.project.containing(name):
-        if other.path == source.path or not other.has_word("except"):
+        if other.path == source.path or not other.may_name("except"):
             continue
         for statement in other.module.nodes(*edits.IMPORTS):
             if catcher(other.module, statement):
@@ -201,7 +201,7 @@ def _taken_from(project: Project, name: str) -> list[Source]:
     """The project's modules from which some file reads this name."""
     owners: dict[Path, Source] = {}
     for reader in project.containing(name):
-        if reader.has_word(name):
+        if reader.may_name(name):
             for package in _packages(reader.module, name):
                 if owner := flow.find_module(reader, package):
                     owners[owner.path] = owner

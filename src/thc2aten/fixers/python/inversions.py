@@ -95,7 +95,7 @@ def _inverts_unknown(project: Project) -> bool:
 
 def _inversions(project: Project) -> Iterator[tuple[Source, Node]]:
     for source in project.containing("~"):
-        if source.has_word("torch") or not source.has_word("numpy"):
+        if source.may_name("torch") or not source.may_name("numpy"):
             yield from ((source, node) for node in source.module.with_tokens("~"))
 
 

@@ -19,7 +19,7 @@ _KINDS = ("is_python_module", "is_standalone")  # the options that make the resu
 
 @on_file("cpp_extension", language="python")
 def load_then_import(source: Source, settings: Settings) -> Iterator[Site]:
-    if source.has_word("load") or source.has_word("load_inline"):
+    if source.may_name("load") or source.may_name("load_inline"):
         sites = (_site(source, call) for call in loads(source.module))
         yield from throwing(source, settings, filter(None, sites))
 

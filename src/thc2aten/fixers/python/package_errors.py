@@ -18,9 +18,9 @@ def come_from_importlib(module: Module) -> bool:
 
 def are_still_caught(source: Source) -> bool:
     """Whether a handler of the old errors stays, here or in a file that awaits them from another."""
-    if source.has_word(_ITS_BASE):
+    if source.may_name(_ITS_BASE):
         return True
-    if source.has_word(_NOT_FOUND) and any(_stays(source.module, c) for c in source.module.nodes("call")):
+    if source.may_name(_NOT_FOUND) and any(_stays(source.module, c) for c in source.module.nodes("call")):
         return True
     project = source.project.original
 

@@ -32,7 +32,7 @@ _RESHAPING = ("unsqueeze_", "resize_", "resize_as_", "set_", "as_strided_")
 
 @on_file("data", language="python")
 def tensor_data(source: Source, settings: Settings) -> Iterator[Site]:
-    if source.has_word("torch") and (".data[0]" in source.text or ".data.resize_" in source.text):
+    if source.may_name("torch") and (".data[0]" in source.text or ".data.resize_" in source.text):
         module = source.module
         members = (name.parent for name in module.identifiers("data"))
         uses = [node for node in members if node and module.field(node, "attribute") == "data"]

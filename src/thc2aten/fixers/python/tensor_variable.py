@@ -18,9 +18,9 @@ _CASTS = {"torch.IntTensor": "int", "torch.FloatTensor": "float"}
 
 @on_file("Variable", "pad_packed_sequence", language="python")
 def tensor_variable(source: Source, settings: Settings) -> Iterator[Site]:
-    if source.has_word("isinstance") and ".data" in source.text:
+    if source.may_name("isinstance") and ".data" in source.text:
         yield from throwing(source, settings, _endless_unwrapping(source.module))
-    if source.has_word("pad_packed_sequence"):
+    if source.may_name("pad_packed_sequence"):
         yield from throwing(source, settings, _converted_lengths(source.module))
 
 

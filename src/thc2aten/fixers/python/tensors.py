@@ -123,7 +123,7 @@ def is_library_call(source: Source, found: Operation) -> bool:
         return True
     if source.module[found.subject] == "self":
         return False
-    others = (other for other in source.project.containing(f"def {found.name}") if other.has_word(found.name))
+    others = (other for other in source.project.containing(f"def {found.name}") if other.may_name(found.name))
     return not any(names.binders(other.module, found.name) for other in others)
 
 

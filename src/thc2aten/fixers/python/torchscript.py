@@ -14,7 +14,7 @@ def is_used_by(project: Project) -> bool:
 
 
 def _scripts(source: Source) -> bool:
-    for word in filter(source.has_word, _COMPILERS):
+    for word in filter(source.may_name, _COMPILERS):
         module, dotted = source.module, f"torch.jit.{word}"
         if any(path == dotted for _, path, _ in module.imports()):
             return True

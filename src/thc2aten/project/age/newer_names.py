@@ -37,7 +37,7 @@ def _by_word() -> dict[str, list[_Entry]]:
 
 def marks(source: Source, since: Release) -> Iterator[Mark]:
     """Those that need this release or a later one. What is used only if it is there needs nothing."""
-    if not source.has_word("torch"):
+    if not source.may_name("torch"):
         return
     for word in sorted(source.words & _by_word().keys()):
         for entry in _by_word()[word]:

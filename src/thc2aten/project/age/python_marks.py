@@ -16,7 +16,7 @@ _FUNCTION = ("torch.autograd.Function", "torch.autograd.function.Function")
 def failing_imports(source: Source) -> Iterator[Mark]:
     """Those at the top level: one under `try` or `if` may have a fallback."""
     for name, release in releases("unimportable").items():
-        if source.has_word(name.rpartition(".")[2]) and name.rpartition(".")[0] in source.text:
+        if source.may_name(name.rpartition(".")[2]) and name.rpartition(".")[0] in source.text:
             for statement, path in operator_path.imported_at_once(source.module):
                 if statement.parent == source.module.root and f"{path}.".startswith(f"{name}."):
                     yield Mark(EARLIEST, release, name, source, statement.start_byte)

@@ -115,7 +115,7 @@ def _build_bound(project: Project, extension: Path | None) -> Mark | None:
             if not (refusal := _refusal(project, extension, units)):
                 return None
             ways.append(refusal)
-        elif script.has_word("setup") or operator_path.loads(script.module):
+        elif script.may_name("setup") or operator_path.loads(script.module):
             return _bound_of_unlisted(project, extension)
     return _latest(ways) if ways else _bound_of_unlisted(project, extension)
 

@@ -152,7 +152,7 @@ def _imported_as(name: Value) -> set[str]:
 
 def setup_arguments(script: Source, *keywords: str) -> Iterator[Value]:
     """What the setup script of a project that uses torch gives `setup()` under some keywords."""
-    if "torch" not in script.text or not script.has_word("setup"):
+    if "torch" not in script.text or not script.may_name("setup"):
         return
     module = script.module
     for call in module.nodes("call"):

@@ -26,7 +26,7 @@ def scripts(project: Project) -> dict[Path, list[Source]]:
         for script in dict.fromkeys(
             [*project.containing("cpp_extension"), *project.containing("create_extension")]
         ):
-            if any(map(script.has_word, _BUILDERS)):
+            if any(map(script.may_name, _BUILDERS)):
                 found.setdefault(script.path.parent, []).append(script)
         # A loader that has no sources of its own is part of the extension around it.
         with_sources = {folder for path in project.files("c++") for folder in path.parents}

@@ -200,7 +200,7 @@ class Job:
         """An ffi extension that has yet to be ported is left as it is, and so is its build."""
         sources = [path for command in self.against_torch for path in compiled(self.project, command)]
         for script in self.project.containing("torch.utils.ffi"):
-            if "cpp_extension" not in script.text and script.has_word("create_extension"):
+            if "cpp_extension" not in script.text and script.may_name("create_extension"):
                 if script in self._python or any(path.is_relative_to(script.path.parent) for path in sources):
                     return True
         return False

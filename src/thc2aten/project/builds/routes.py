@@ -124,7 +124,7 @@ def _python_step(script: Source) -> Step:
     )
     asked = next((found for document in documents if (found := ways.findall(document.text))), [])
     run = f"python {shlex.quote(name)}"
-    if script.has_word("script_args"):
+    if script.may_name("script_args"):
         command = run
     elif any(way.endswith("build_ext") for way in asked):
         command = f"{run} build_ext --inplace"

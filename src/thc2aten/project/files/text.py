@@ -34,6 +34,8 @@ def language_of(name: Path | str) -> str | None:
 
 
 class Text:
+    """`words` and the `may_` methods are the gates. They see comments too, so only their "no" is final."""
+
     def __init__(self, path: Path, text: str, language: str | None) -> None:
         self.path, self.text, self.language = path, text, language
         self.release()
@@ -55,9 +57,15 @@ class Text:
             self._words = words_of(self.text)
         return self._words
 
-    def has_word(self, word: str) -> bool:
+    def may_name(self, word: str) -> bool:
         """The same as asking `words`, but cheap for a file that nothing else will look at."""
         return (self._words is not None or word in self.text) and word in self.words
+
+    def may_contain(self, *parts: str) -> bool:
+        return any(part in self.text for part in parts)
+
+    def may_match(self, pattern: re.Pattern[str]) -> bool:
+        return pattern.search(self.text) is not None
 
     @property
     def code(self) -> Code:

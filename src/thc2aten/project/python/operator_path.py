@@ -32,7 +32,7 @@ def modules(project: Project) -> set[Path]:
 
 
 def is_build_script(source: Source) -> bool:
-    return source.path.name == "setup.py" or any(map(source.has_word, _BUILDERS))
+    return source.path.name == "setup.py" or any(map(source.may_name, _BUILDERS))
 
 
 def is_ffi_stub(source: Source) -> bool:
@@ -66,7 +66,7 @@ def _path(project: Project) -> set[Path]:
 
 
 def _may_build(source: Source, extensions: set[str]) -> bool:
-    return any(map(source.has_word, (*_SIGNS, *extensions) if is_build_script(source) else _SIGNS))
+    return any(map(source.may_name, (*_SIGNS, *extensions) if is_build_script(source) else _SIGNS))
 
 
 def _offered(user: Source) -> Iterator[str]:
@@ -76,7 +76,7 @@ def _offered(user: Source) -> Iterator[str]:
     bound += ((module.field(node, "left"), node) for node in module.with_tokens("="))
     bound += ((module.field(node, "name"), node) for node in module.nodes("function_definition"))
     for name, binder in bound:
-        if name.isidentifier() and (names.scope_of(binder) == module.root or user.has_word("global")):
+        if name.isidentifier() and (names.scope_of(binder) == module.root or user.may_name("global")):
             yield from [name] * any(_binds_one(user, binder, name, 0, calling) for calling in (False, True))
 
 
@@ -94,8 +94,8 @@ def _reaches_one(source: Source, stems: set[str]) -> bool:
 def _is_user(source: Source) -> bool:
     if any(builders_of(source, path) for path in imported_at_all(source.content.imports_only)):
         return True
-    is_loader = source.has_word("cpp_extension") and bool(loads(source.module))
-    return is_loader or is_build_script(source) or source.has_word("load_library")
+    is_loader = source.may_name("cpp_extension") and bool(loads(source.module))
+    return is_loader or is_build_script(source) or source.may_name("load_library")
 
 
 def imported_at_all(module: Module) -> Iterator[str]:
@@ -227,7 +227,7 @@ def _imports_one(source: Source, dotted: str, step: int, calling: bool) -> bool:
     if _OWN_OPERATOR.match(dotted) or builders_of(source, dotted):
         return not calling
     for owner, member in _prefixes(dotted):
-        if member and (other := flow.find_module(source, owner)) and other.has_word(member):
+        if member and (other := flow.find_module(source, owner)) and other.may_name(member):
             binders = names.binders(other.module, member).get(other.module.root, [])
             if any(_binds_one(other, binder, member, step + 1, calling) for binder in binders):
                 return True

@@ -99,7 +99,7 @@ class Package:
     @cached_property
     def imported_bare(self) -> set[str]:
         """Those that may be imported by their bare names. The package's copy of one has other globals."""
-        if self._is_open or any(file.has_word(word) for file in self._scripts for word in _COMPUTED_IMPORTS):
+        if self._is_open or any(file.may_name(word) for file in self._scripts for word in _COMPUTED_IMPORTS):
             absolute = {file.path.stem for file in self._files if _is_absolute(file)}
             return self._with_their_imports(absolute - {"__init__"})
         return self._with_their_imports(head for file in self._scripts for head in _heads(file))

@@ -33,7 +33,7 @@ def bound_to_an_old_standard(job: Job) -> list[Command]:
 
 def _lists_exceptions(text: Text) -> bool:
     """As in `void f() throw(int)`."""
-    nodes = map(text.code.at, text.code.find("throw")) if text.has_word("throw") else ()
+    nodes = map(text.code.at, text.code.find("throw")) if text.may_name("throw") else ()
     return any(node and node.kind == "throw_specifier" and node.children for node in nodes)
 
 

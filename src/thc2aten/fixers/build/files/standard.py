@@ -183,7 +183,7 @@ def _loops_over_a_plain_program(job: Job, command: Command) -> bool:
         return False
     sources = job.project.sources(compiled(job.project, command))
     plain = (source for source in sources if not source.sees_header(legacy.is_torch_header))
-    return any(source.has_word("main") for source in plain)
+    return any(source.may_name("main") for source in plain)
 
 
 def _only_gets_raised(number: Word, fix: list[Edit]) -> bool:
@@ -299,4 +299,4 @@ def _needs_gnu(job: Job, command: Command, pins: list[Word]) -> bool:
         return False
     alike = (other for other in compilers(job) if other.statement is command.statement)
     sources = job.project.sources(path for other in alike for path in compiled(job.project, other))
-    return any(source.has_word(word) for source in sources for word in _GNU_WORDS)
+    return any(source.may_name(word) for source in sources for word in _GNU_WORDS)
