@@ -15,7 +15,7 @@ from thc2aten.fixers.python import call_rows
 RECORD = {}
 for dotted, call, *answers in json.loads(programs.RECORD.read_text()):
     RECORD.setdefault(dotted, {})[call] = answers
-# Their results are not values that can be recorded. tests/fixers/python/test_removed_names.py has their cases.
+# Their results are not values that can be recorded. test_removed_names.py has their cases.
 UNRECORDED = {
     "imp.load_source",
     "importlib.find_loader",
