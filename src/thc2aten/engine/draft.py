@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.core.changes import Change, EditSet, Revision
+from thc2aten.core.errors import Unreadable
 from thc2aten.core.model import Edit, Safety, Severity, Site
 from thc2aten.engine.settings import Settings
 from thc2aten.project import Project, Source, Text
 from thc2aten.project.files.discovery import OUTSIDE
-from thc2aten.project.files.reading import Unreadable
 from thc2aten.syntax.python import validity
 
 _MAX_PASSES = 12

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from thc2aten.core.errors import Unreadable
 from thc2aten.engine import Settings, stages
 from thc2aten.engine.draft import Draft
 from thc2aten.fixers.native import includes
@@ -10,7 +11,7 @@ from thc2aten.fixers.native.leftovers import leftovers
 from thc2aten.migration.inline import migrate_strings
 from thc2aten.migration.result import FileResult
 from thc2aten.project import Project
-from thc2aten.project.files.reading import Unreadable, check_nesting
+from thc2aten.project.files.reading import check_nesting
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known.legacy import HELPER_PREFIX
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.core.changes import Revision
+from thc2aten.core.errors import Unreadable
 from thc2aten.core.model import Edit
 from thc2aten.engine.draft import Draft
 from thc2aten.migration.result import FileResult
 from thc2aten.project import Project, Source
 from thc2aten.project.age.dating import releases
 from thc2aten.project.builds import flow
-from thc2aten.project.files.reading import Unreadable
 from thc2aten.project.python.operator_path import loads
 from thc2aten.syntax.cpp import Code, words_of
 from thc2aten.syntax.cpp.declarations import defines

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from thc2aten.project.files.reading import Unreadable, read_text
+from thc2aten.core.errors import Unreadable
+from thc2aten.project.files.reading import read_text
 
 _INCLUDE = re.compile(r"""#[ \t]*include[ \t]*[<"]([^>"\r\n\0]+)""")
 

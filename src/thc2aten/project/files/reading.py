@@ -5,16 +5,14 @@ import re
 import stat
 from pathlib import Path
 
+from thc2aten.core.errors import Unreadable
+
 MAX_BYTES = 16 * 2**20
 MAX_NESTING = 200
 
 _WIDE_TEXT = re.compile(rb"\0?(?:[\t\r\n -~]\0){8}")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"([{}])"))
 _ONE_KIND = bytes.maketrans(b"[{}]", b"(())")
-
-
-class Unreadable(Exception):
-    """The message completes a sentence about the file."""
 
 
 def read_text(path: Path) -> str:

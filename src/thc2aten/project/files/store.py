@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from thc2aten.core.errors import Unreadable
 from thc2aten.project.files.discovery import Finder
-from thc2aten.project.files.reading import Unreadable, read_text
+from thc2aten.project.files.reading import read_text
 from thc2aten.project.files.text import Text, language_of
 
 Overlay = Mapping[Path, Text | None]  # None stands for a file that was renamed away
