@@ -15,7 +15,7 @@ from thc2aten.migration.result import FileResult
 from thc2aten.project import Project, Source
 from thc2aten.project.age.dating import releases
 from thc2aten.project.builds import flow
-from thc2aten.project.python.operator_path import loads
+from thc2aten.project.operator.operator_path import loads
 from thc2aten.syntax.cpp import Code, words_of
 from thc2aten.syntax.cpp.declarations import defines
 from thc2aten.syntax.python import names

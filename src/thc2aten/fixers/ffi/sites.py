@@ -17,7 +17,7 @@ from thc2aten.fixers.ffi.script import Script, calls
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import jobs
 from thc2aten.project.known import legacy
-from thc2aten.project.python.operator_path import imported_at_all
+from thc2aten.project.operator.operator_path import imported_at_all
 from thc2aten.syntax.layout import line_start
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python.guards import Guard, guard

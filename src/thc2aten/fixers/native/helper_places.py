@@ -12,7 +12,7 @@ from thc2aten.fixers.native.helper_headers import copies_in_use
 from thc2aten.project import Project
 from thc2aten.project.files.text import MAKEFILES
 from thc2aten.project.known.legacy import helper_text
-from thc2aten.project.python import operator_path
+from thc2aten.project.operator import operator_path
 from thc2aten.syntax.layout import newline
 
 HelpersOf = Callable[[Path], Sequence[str]]  # those that a file's fixes ask for, named or not

@@ -16,7 +16,7 @@ from thc2aten.engine.suppressions import is_suppressed
 from thc2aten.fixers.python import removed
 from thc2aten.project import Project, Source
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.python.operator_path import is_on_path
+from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.syntax.python import edits, guards, names
 
 _CHANGED_IN = (1, 4)

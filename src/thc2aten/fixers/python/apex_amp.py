@@ -10,7 +10,7 @@ from thc2aten.fixers.python import call_rows, import_purpose
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.builds import flow
-from thc2aten.project.python.operator_path import imported_at_once, is_on_path
+from thc2aten.project.operator.operator_path import imported_at_once, is_on_path
 from thc2aten.syntax.python import edits, guards, names, snippets
 from thc2aten.syntax.python.tree import Module, items
 

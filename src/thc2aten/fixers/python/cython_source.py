@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source
-from thc2aten.project.python.operator_path import imported_at_once, modules
+from thc2aten.project.operator.operator_path import imported_at_once, modules
 
 
 @on_file("pyx", "pyximport", language="python")

@@ -12,7 +12,7 @@ from thc2aten.fixers.python.severity import changed_in, editable, throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.native.kernel_arguments import Handling, exports_named_in, handling
-from thc2aten.project.python.operator_path import builders_of, calls_extension
+from thc2aten.project.operator.operator_path import builders_of, calls_extension
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 

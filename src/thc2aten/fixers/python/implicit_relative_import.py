@@ -14,8 +14,8 @@ from thc2aten.project import Source
 from thc2aten.project.age.dating import INSTANCES_GONE
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.builds import flow
-from thc2aten.project.python.operator_path import imported_by
-from thc2aten.project.python.siblings import Package
+from thc2aten.project.operator.operator_path import imported_by
+from thc2aten.project.operator.siblings import Package
 from thc2aten.syntax.python import edits, names, validity
 from thc2aten.syntax.python.tree import Module, ancestors
 

@@ -10,7 +10,7 @@ from thc2aten.fixers.python import removed
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import flow
 from thc2aten.project.files.text import module_name
-from thc2aten.project.python import operator_path
+from thc2aten.project.operator import operator_path
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 

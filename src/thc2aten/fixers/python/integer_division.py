@@ -11,7 +11,7 @@ from thc2aten.fixers.python import masks, tensors, variables
 from thc2aten.fixers.python.severity import changed_in
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.python.operator_path import is_on_path
+from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.fixers.python import masks, tensors, variables
 from thc2aten.project import Project, Source
-from thc2aten.project.python.operator_path import is_on_path
+from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 

@@ -10,7 +10,7 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import flow
-from thc2aten.project.python.operator_path import imported_at_all, loads
+from thc2aten.project.operator.operator_path import imported_at_all, loads
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, items
 

@@ -9,7 +9,7 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python import autograd, tensors, variables
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
-from thc2aten.project.python.operator_path import calls_extension
+from thc2aten.project.operator.operator_path import calls_extension
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 

@@ -12,7 +12,7 @@ from thc2aten.fixers.python import as_bytes, inversions, masks, tensors, torchsc
 from thc2aten.fixers.python.severity import changed_in, throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.python.operator_path import calls_extension, is_on_path
+from thc2aten.project.operator.operator_path import calls_extension, is_on_path
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 

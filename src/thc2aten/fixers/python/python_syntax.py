@@ -9,7 +9,7 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python import async_keyword
 from thc2aten.fixers.python.python2 import conversion, statements, texts
 from thc2aten.project import Source
-from thc2aten.project.python.operator_path import is_on_path
+from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.syntax.layout import line_end
 from thc2aten.syntax.python import validity
 from thc2aten.syntax.python.tree import Module

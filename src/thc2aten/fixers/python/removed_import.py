@@ -12,7 +12,7 @@ from thc2aten.fixers.python.removed import Removed
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.fixers.python.successor_fit import successor_fits
 from thc2aten.project import Source
-from thc2aten.project.python.operator_path import is_on_path
+from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.syntax.python import edits, names, snippets
 from thc2aten.syntax.python.tree import Module, items
 

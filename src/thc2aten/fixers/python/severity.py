@@ -6,7 +6,7 @@ from thc2aten.core.model import Site
 from thc2aten.engine import Settings
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.python.operator_path import is_on_path
+from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.syntax.python import edits, guards, validity
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.project.age.dating import EARLIEST, INSTANCES_GONE, Mark, bound_forwards, releases
+from thc2aten.project.operator import operator_path
 from thc2aten.project.project import Source
-from thc2aten.project.python import operator_path
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module, items
 

@@ -14,8 +14,8 @@ from thc2aten.project.age.dating import EARLIEST, NEVER, Mark, Release
 from thc2aten.project.builds import compiled
 from thc2aten.project.builds.extensions import extension_of, is_vendored, may_be_vendored, members, scripts
 from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.operator import needs, operator_path
 from thc2aten.project.project import Project, Source
-from thc2aten.project.python import needs, operator_path
 
 
 def is_older(source: Source, release: Release) -> bool | None:

@@ -1,1 +1,1 @@
-"""What Python code means across files: imports, and the operator's path."""
+"""What Python code means across files: the index of imports, and the resolver of names."""

@@ -21,7 +21,7 @@ from thc2aten.fixers.python.python2.difference import Difference
 from thc2aten.project import Source
 from thc2aten.project.builds import flow
 from thc2aten.project.files.text import module_name
-from thc2aten.project.python.operator_path import imported_at_all, imported_by, is_ffi_stub, is_on_path
+from thc2aten.project.operator.operator_path import imported_at_all, imported_by, is_ffi_stub, is_on_path
 from thc2aten.syntax.layout import line_start
 from thc2aten.syntax.python import edits, validity
 

@@ -11,8 +11,8 @@ from thc2aten.fixers.python import removed
 from thc2aten.fixers.python.python2.difference import Difference, has_future, receiving_call, word_set
 from thc2aten.fixers.python.python2.texts import is_shown
 from thc2aten.project import Source
-from thc2aten.project.python.operator_path import builders_of, is_build_script, modules_along
-from thc2aten.project.python.siblings import Package
+from thc2aten.project.operator.operator_path import builders_of, is_build_script, modules_along
+from thc2aten.project.operator.siblings import Package
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 

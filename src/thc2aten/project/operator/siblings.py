@@ -9,8 +9,8 @@ from pathlib import Path
 from tree_sitter import Node
 
 from thc2aten.project.builds import builds, flow
+from thc2aten.project.operator.operator_path import imported_at_all, modules_along
 from thc2aten.project.project import Project, Source
-from thc2aten.project.python.operator_path import imported_at_all, modules_along
 from thc2aten.syntax.python.tree import Module, items
 
 _COMPUTED_IMPORTS = ("import_module", "__import__")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.project.files.text import module_name
+from thc2aten.project.operator import operator_path
 from thc2aten.project.project import Source
-from thc2aten.project.python import operator_path
 from thc2aten.syntax.python import edits, guards
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
