@@ -2,7 +2,7 @@
 
 import re
 
-from thc2aten.fixers.native.half_atomic_add import (
+from thc2aten.fixers.native.atomics.overloads import (
     atomic_adds,
     has_rival_overload,
     is_in_overload,

@@ -6,7 +6,7 @@ from functools import cache
 
 from thc2aten.engine import Settings
 from thc2aten.fixers.native import forwarders
-from thc2aten.fixers.native.half_atomic_add import half_atomic_add
+from thc2aten.fixers.native.atomics.half_atomic_add import half_atomic_add
 from thc2aten.project import Source
 from thc2aten.project.known import legacy
 from thc2aten.project.native import reach

@@ -8,7 +8,7 @@ from pathlib import Path
 from thc2aten.core.model import Edit
 from thc2aten.engine.draft import Draft
 from thc2aten.fixers.native import helper_packaging
-from thc2aten.fixers.native.helper_headers import copies_in_use
+from thc2aten.fixers.native.missing_helper import copies_in_use
 from thc2aten.project import Project
 from thc2aten.project.files.text import MAKEFILES
 from thc2aten.project.known.legacy import helper_text

@@ -8,7 +8,7 @@ from thc2aten.engine import Settings, registry
 from thc2aten.engine.catalog import Rule
 from thc2aten.engine.guards import with_guards_weighed
 from thc2aten.engine.stages import applying
-from thc2aten.fixers.native.changed_arguments import refused_calls
+from thc2aten.fixers.native.aten.changed_arguments import refused_calls
 from thc2aten.fixers.native.includes import LEGACY, legacy_includes
 from thc2aten.project import Source
 from thc2aten.project.files.text import TRANSLATION_UNITS

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.native.cuda import is_device_code
+from thc2aten.fixers.native.cuda.device_code import is_device_code
 from thc2aten.project import Source
 from thc2aten.project.native import types
 from thc2aten.project.native.instantiation import enclosing_calls, is_dispatch

@@ -3,31 +3,27 @@
 import re
 from collections.abc import Iterator
 
-from thc2aten.core.model import Severity, Site, Span
+from thc2aten.core.model import Severity, Site
 from thc2aten.engine import Settings, on_file, unreadable
+from thc2aten.fixers.native.atomics.overloads import (
+    HEADER,
+    HELPER,
+    ODD_INTEGER,
+    TORCH_HALF,
+    atomic_adds,
+    family,
+    half_test,
+    is_in_overload,
+    is_served_by_forwarder,
+    own_overloads,
+)
 from thc2aten.project import Source, Text
 from thc2aten.project.known import legacy
 from thc2aten.project.native import reach, types
 from thc2aten.project.native.instantiation import UNKNOWN, possible_types
-from thc2aten.syntax.cpp import (
-    Call,
-    Code,
-    Declaration,
-    Node,
-    declarations_of,
-    function_at,
-    nodes,
-    replace,
-    scopes,
-)
+from thc2aten.syntax.cpp import Call, replace, scopes
 from thc2aten.syntax.cpp.conditions import Environment, evaluate
 
-HELPER, HEADER = "thc2aten::atomic_add", "thc2aten_atomics.cuh"
-
-_TORCH_HALF = re.compile(r"(?:(?:at|c10|torch)::)?(Half|BFloat16)")
-_ODD_INTEGER = re.compile(
-    r"(?:std::)?(?:u?int(?:8|16)_t|int64_t|long(?: long)?(?: int)?|(?:unsigned |signed )?(?:char|short)|bool)"
-)
 _CUDAS_OWN = re.compile(r"float[24]?|double|int|unsigned[\w ]*|u?int\d+_t|__\w+|half2?|nv_\w+")
 _ACCUMULATORS = {"acc_type", "at::acc_type"}  # never half, but int64_t for every integer
 _HALF_TAGS = {"Half", "kHalf", "BFloat16", "kBFloat16", "kFloat16"}
@@ -40,24 +36,6 @@ _SERVING_HEADERS = (
 )
 
 
-def atomic_adds(code: Code, within: Span | None = None) -> Iterator[Call]:
-    found = nodes.calls(code, "atomicAdd", within)
-    return (call for call in found if len(call.arguments) == 2 and not call.receiver and not call.qualifier)
-
-
-def own_overloads(source: Source) -> Iterator[tuple[Declaration, str]]:
-    """A file's own `atomicAdd` definitions, each with the type that it adds to."""
-    for function in declarations_of(source.code, "atomicAdd"):
-        kind = types.named_type(source, function.parameters[0].type) if function.parameters else None
-        if function.body and kind:
-            yield function, UNKNOWN if kind.is_parameter else _family(kind.name)
-
-
-def _family(name: str) -> str:
-    half = _TORCH_HALF.fullmatch(name)
-    return half[1] if half else "int64_t" if name in ("long", "long int", "std::int64_t") else name
-
-
 def _came_with_atomics(header: str) -> bool:
     return legacy.is_th_header(header) and any(part in header for part in ("Atomics", "Apply", "Reduce"))
 
@@ -65,38 +43,6 @@ def _came_with_atomics(header: str) -> bool:
 def _names_half(text: Text) -> bool:
     is_tagged = any(any(text.code.find(tag)) for tag in text.words & _HALF_TAGS)
     return is_tagged or "_AND_HALF" in text.code.mask or "REDUCED_FLOATING" in text.code.mask
-
-
-def _is_forwarder(header: str) -> bool:
-    return header == "THC/THCAtomics.cuh"
-
-
-def _is_gone(header: str) -> bool:
-    return legacy.is_th_header(header) and header not in ("THC/THCAtomics.cuh", "THC/THCDeviceUtils.cuh")
-
-
-def is_served_by_forwarder(source: Source) -> bool:
-    """Whether the calls build today, through the header of THC's atomics that torch still has."""
-    if not source.sees_header(_is_forwarder) or sees_gone_header(source):
-        return False
-    return not has_rival_overload(source)
-
-
-def has_rival_overload(source: Source) -> bool:
-    return any(map(_rivals_torchs, source.mentioning("atomicAdd")))
-
-
-def sees_gone_header(source: Source) -> bool:
-    return source.sees_header(_is_gone)
-
-
-def _rivals_torchs(source: Source) -> bool:
-    """Whether a file has an overload that ATen's atomics have too."""
-    for function, kind in own_overloads(source):
-        is_torchs = kind == "double" or _TORCH_HALF.fullmatch(kind) or _ODD_INTEGER.fullmatch(kind)
-        if is_torchs and scopes.is_at_top(function):
-            return True
-    return False
 
 
 @on_file("atomicAdd")
@@ -132,9 +78,9 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
         kinds = possible_types(source, address, call.node)
         if not leaned:
             kinds = kinds - _ACCUMULATORS
-        if set(map(_family, kinds)) <= served:
+        if set(map(family, kinds)) <= served:
             continue
-        lacking = {kind for kind in kinds if _TORCH_HALF.fullmatch(kind) or _ODD_INTEGER.fullmatch(kind)}
+        lacking = {kind for kind in kinds if TORCH_HALF.fullmatch(kind) or ODD_INTEGER.fullmatch(kind)}
         is_safe = not has_host_overload and not any(source.macros("atomic_add"))  # it would rename the helper
         if not all(map(_CUDAS_OWN.fullmatch, kinds - lacking)):
             is_safe = is_safe and not any(map(_adds_other_things, source.mentioning("atomicAdd")))
@@ -142,15 +88,10 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
                 is_safe = is_safe and not source.sees_header(reach.is_foreign)
             if leaned or any(_names_half(user.content) for user in source.with_includers()):
                 lacking.add("Half")
-        if set(map(_family, lacking)) - served and not _excludes_half(call):
+        if set(map(family, lacking)) - served and not _excludes_half(call):
             edit = replace(call.node.children[0], HELPER)
             severity: Severity | None = "warning" if leaned or not is_safe else None
             yield Site(call.start, [edit], safe=is_safe, includes=[HEADER], severity=severity)
-
-
-def is_in_overload(call: Call) -> bool:
-    function = function_at(call.node)
-    return bool(function and function.name == "atomicAdd")
 
 
 def _adds_on_host(source: Source) -> bool:
@@ -166,23 +107,10 @@ def _adds_on_host(source: Source) -> bool:
 def _adds_other_things(source: Source) -> bool:
     """Whether a file has an overload that the helper cannot stand in for, as it can for numbers."""
     for function, kind in own_overloads(source):
-        is_number = any(each.fullmatch(kind) for each in (_TORCH_HALF, _ODD_INTEGER, _CUDAS_OWN))
+        is_number = any(each.fullmatch(kind) for each in (TORCH_HALF, ODD_INTEGER, _CUDAS_OWN))
         if not is_number or function.parameters[0].pointers != 1:
             return True
     return False
-
-
-def half_test(condition: Node) -> bool | None:
-    """True if a part of the condition asks whether a type is half, False if it asks for anything but."""
-    for part in condition.walk("identifier", "type_identifier", "namespace_identifier", "sizeof_expression"):
-        size = nodes.other_operand(part, "==", "!=") if part.kind == "sizeof_expression" else None
-        if size and part.parent:
-            if size.spelling == "2" or size.spelling.lower().endswith("half)"):
-                return part.parent.operator == "=="
-        elif part.spelling.startswith("is_same"):
-            if any(each.spelling.lower().endswith("half") for each in nodes.template_arguments(part)):
-                return part.code.before(part.code.qualified_start(part.start)).text != "!"
-    return None
 
 
 def _excludes_half(call: Call) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_call, unknown_receiver
-from thc2aten.fixers.native.type_uses import FACTORIES, Use, is_factory, takes_type_first, use_of
+from thc2aten.fixers.native.aten.factories import OLD_FACTORIES, as_conversion, old_factory, options_last
+from thc2aten.fixers.native.aten.type_uses import FACTORIES, Use, use_of
 from thc2aten.project import Source
 from thc2aten.project.native import types
 from thc2aten.project.native.macro_scopes import has_hidden_uses
@@ -13,7 +14,6 @@ from thc2aten.syntax.cpp import (
     Call,
     Declaration,
     Node,
-    argument_of,
     as_call,
     as_operand,
     can_repeat,
@@ -40,9 +40,6 @@ _MEMBERS = {
 # Members that give another type, and the options that mean the same.
 _CONVERSIONS = {"toScalarType": "dtype({})", "cpu": "device(at::kCPU)", "cuda": "device(at::kCUDA)"}
 _STILL_THERE = ("options", "backend", "copy", "id", "toBackend", *_CONVERSIONS)
-_OLD_FACTORIES = {"tensor": "empty", "scalarTensor": "scalar_tensor", "tensorFromBlob": "from_blob"}
-# What these took by default after their start and end, and must now be given ahead of the options.
-_OLD_DEFAULTS = {"linspace": ["100"], "logspace": ["100", "10.0"]}
 # Where these alone lie between an expression and its block, it runs whenever its statement does.
 _UNCONDITIONAL = (
     *("argument_list", "call_expression", "field_expression", "parenthesized_expression"),
@@ -67,7 +64,7 @@ def type_call(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
     if not is_tensor:
         yield Site(call.start, edits, unknown_receiver("type"), safe=False, severity="warning", rule=rule)
     elif edits:
-        is_gone = member and (member.name in FACTORIES or member.name in _OLD_FACTORIES)
+        is_gone = member and (member.name in FACTORIES or member.name in OLD_FACTORIES)
         yield Site(call.start, edits, severity="error" if is_gone else None, rule=rule)
     elif member and member.name not in _STILL_THERE:
         yield Site(call.start, message=f"type().{member.name}() is gone", severity="error")
@@ -110,32 +107,6 @@ def _edits(
     return _comparison_edits(call), False
 
 
-def as_conversion(source: Source, node: Node) -> list[Edit]:
-    """`toType` moved between CPU and CUDA as well, which a scalar type would not."""
-    call, _ = argument_of(nodes.with_parentheses(node))
-    if call and call.name == "toType" and types.receiver_is_tensor(source, call.identifier):
-        return [replace(call.identifier, "to")]
-    return []
-
-
-def options_last(source: Source, node: Node) -> list[Edit]:
-    """Early factories took the type first. The other arguments move; the type's own edits stay valid."""
-    node = nodes.with_parentheses(node)
-    call, index = argument_of(node)
-    if not call or not is_factory(source, call):
-        return []
-    if not takes_type_first(source, node):
-        defaults = "".join(f"{each}, " for each in _left_out(call.name, index))
-        return [insert(node.start, defaults)] if defaults else []
-    start, end = call.arguments[1].start, call.arguments[-1].end
-    moved = [source.text[start:end], *_left_out(call.name, len(call.arguments) - 1)]
-    return [insert(node.start, ", ".join(moved) + ", "), Edit(node.end, end, "")]
-
-
-def _left_out(factory: str, given: int) -> list[str]:
-    return _OLD_DEFAULTS.get(factory, [])[max(given - 2, 0) :]
-
-
 def _member_edits(source: Source, call: Call, member: Call) -> list[Edit] | None:
     # The closing parentheses of `(x.type()).member()` lie within each edit below.
     opening = [Edit(member.node.start, call.node.start, "")] if member.node.start < call.node.start else []
@@ -164,17 +135,6 @@ def _conversion(member: Call) -> str | None:
         return f"{_CONVERSIONS[backend.lower()]}.layout(at::kStrided)" if backend in ("CPU", "CUDA") else None
     form = _CONVERSIONS.get(member.name)
     return form and form.format(*(argument.text for argument in member.arguments), "")
-
-
-def old_factory(member: Call, options: str) -> str | None:
-    """`type.zeros(sizes)` as `at::zeros(sizes, options)`."""
-    name = _OLD_FACTORIES.get(member.name, member.name)
-    arguments = [argument.text for argument in member.arguments]
-    if member.name == "tensor":
-        name, arguments = "empty_strided" if len(arguments) == 2 else name, arguments or ["{0}"]
-    if name not in FACTORIES or (member.name == "tensor" and len(arguments) > 2):
-        return None
-    return f"at::{name}({', '.join([*arguments, *_left_out(name, len(arguments)), options])})"
 
 
 def _type_call(node: Node | None) -> Call | None:
@@ -224,7 +184,7 @@ def _always_runs(variable: Declaration, use: Node) -> bool:
 def _needs_a_device(use: Use | None, member: Call | None) -> bool:
     """Whether this use threw for an undefined tensor, as `options()` does."""
     if member:
-        return member.name in ("is_cuda", "device_type", *FACTORIES, *_OLD_FACTORIES)
+        return member.name in ("is_cuda", "device_type", *FACTORIES, *OLD_FACTORIES)
     return use in ("options", "dispatch")
 
 

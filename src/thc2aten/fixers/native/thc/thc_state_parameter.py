@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
-from thc2aten.fixers.native import thc_state
+from thc2aten.fixers.native.thc import states
 from thc2aten.project import Project, Source, Type
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known import library
@@ -77,8 +77,8 @@ def _function(source: Source, name: str) -> _Function:
 
 def _takers(project: Project) -> dict[_Place, _Declarations]:
     takers: dict[_Place, _Declarations] = {}
-    for source in filter(thc_state.is_torchs, project.mentioning("THCState")):
-        for _, declared in thc_state.declared_states(source.code):
+    for source in filter(states.is_torchs, project.mentioning("THCState")):
+        for _, declared in states.declared_states(source.code):
             if declared.kind != "parameter":
                 continue
             for function in declared_by(declared.node.statement):
@@ -107,7 +107,7 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
         parameters = [each.node for each in function.parameters]
         edits.append(editing.remove_item(parameters, parameters[index])._replace(path=source.path))
         for call, _ in map(argument_of, scopes.uses(function.parameters[index])):
-            if call and thc_state.is_stream_getter(source, call):
+            if call and states.is_stream_getter(source, call):
                 edits.append(replace(call.arguments[0], "")._replace(path=source.path))
     most = max(len(function.parameters) for _, function in found)
     taking = {function.identifier for _, function in found}
@@ -238,14 +238,14 @@ def _arities(function: Declaration) -> range:
 def _passes_state(source: Source, call: Call, index: int) -> bool | None:
     """Another function of the same name may take something else in that place."""
     argument = call.arguments[index]
-    is_state = thc_state.is_state(source, argument)
+    is_state = states.is_state(source, argument)
     if is_state is None or argument.spelling in NULLS:
         declarations = [each for _, each in source.declarations(call.name) if each.kind == "function"]
         taking = [any(p.type_name == "THCState" for p in each.parameters) for each in declarations]
         if not any(taking):
             return False
         is_state = True if all(taking) and _surely_calls(source, call, declarations) else None
-    if is_state and (not thc_state.has_no_effect(argument) or thc_state.sets_up_allocator(source, argument)):
+    if is_state and (not states.has_no_effect(argument) or states.sets_up_allocator(source, argument)):
         return None
     return is_state
 
@@ -277,7 +277,7 @@ def _blocked(
         for source, function in found:
             state = function.parameters[index]
             for user, use in (*((source, use) for use in scopes.uses(state)), *uses_in_macros(source, state)):
-                if not thc_state.goes_with_its_call(user, use, settings):
+                if not states.goes_with_its_call(user, use, settings):
                     call, _ = argument_of(use)
                     receivers[taker].add(_function(user, call.name) if call else _Function(""))
     blocked = set(unfixable)

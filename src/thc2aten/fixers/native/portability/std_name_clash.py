@@ -6,7 +6,7 @@ from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
-from thc2aten.fixers.native.cuda import is_device_code
+from thc2aten.fixers.native.cuda.device_code import is_device_code
 from thc2aten.project import TENSOR, Project, Source, Type
 from thc2aten.project.known import library
 from thc2aten.project.native import macro_scopes, reach, types

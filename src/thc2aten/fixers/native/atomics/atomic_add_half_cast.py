@@ -1,25 +1,23 @@
-"""Home-made `atomicAdd`s that clash with CUDA's, or that compile and lose or corrupt what they add."""
+"""A pointer that may be float or double is taken for half, so the add scrambles its low bits."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from thc2aten.core.model import Edit, Site
+from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.native.half_atomic_add import HEADER, HELPER, atomic_adds, half_test, own_overloads
-from thc2aten.project import Source, Type
-from thc2aten.project.native import reach, types
+from thc2aten.fixers.native.atomics.home_made import forwarding
+from thc2aten.fixers.native.atomics.overloads import HEADER, HELPER, atomic_adds, half_test
+from thc2aten.project import Source
+from thc2aten.project.native import types
 from thc2aten.project.native.instantiation import UNKNOWN, possible_types
-from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import (
     Call,
-    Code,
     Declaration,
     Node,
     as_call,
     bare,
     declared_by,
     function_at,
-    insert,
     nodes,
     replace,
     scopes,
@@ -28,98 +26,11 @@ from thc2aten.syntax.cpp import (
 
 _ANY_HALF = re.compile(r"(?:(?:at|c10|torch)::)?Half|(?:__)?half")
 _CONVERSIONS = ("__float2half", "__float2half_rn", "__double2half", "__half", "half")
-_BEFORE_SM_60 = "defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600"
 _CHOICES = ("if_statement", "switch_statement", "conditional_expression")
-_EFFECTS = ("call_expression", "assignment_expression", "update_expression", "gnu_asm_expression", "ERROR")
-
-
-@on_file("atomicAdd")
-def atomic_add_double(source: Source, settings: Settings) -> Iterator[Site]:
-    """CUDA has had `atomicAdd(double*, double)` since sm_60, and declares it in the host pass too."""
-    code = source.code
-    for function, kind in own_overloads(source):
-        if kind != "double" or not _rivals_cudas(source, function):
-            continue
-        start, end = function.start, function.node.end
-        opening = next((d for d in reversed(code.directives) if d.start < start), None)
-        is_guarded = opening and code.after(opening.end).start == start and opening.keyword == "if"
-        if opening and is_guarded and re.fullmatch(r"\(?__CUDA_ARCH__ ?< ?600\)?", opening.argument):
-            offset = code.text.index("__CUDA_ARCH__", opening.start)
-            edits = [insert(offset, "defined(__CUDA_ARCH__) && ")]
-            yield Site(function.offset, edits, safe=not _has_elif(code, opening.start))
-        elif not code.conditions_at(start):
-            newline = layout.newline(code.text, start)
-            first, last = layout.line_start(code.text, start), layout.line_end(code.text, end).start
-            is_alone = not code.spelling(first, start) and code.spelling(end, last) in ("", ";")
-            is_alone = is_alone and code.text.count("/*", end, last) <= code.text.count("*/", end, last)
-            guard = [insert(first, f"#if {_BEFORE_SM_60}{newline}"), insert(last, f"{newline}#endif")]
-            yield Site(function.offset, guard if is_alone else ())
-
-
-def _has_elif(code: Code, opening: int) -> bool:
-    """The host pass would go on to it, and might then take no branch at all."""
-    depth = 0
-    for directive in (each for each in code.directives if each.start > opening):
-        if not depth and directive.keyword in ("elif", "else", "endif"):
-            return directive.keyword == "elif"
-        depth += directive.keyword.startswith("if") - (directive.keyword == "endif")
-    return False
-
-
-def _is_for_device(source: Source, function: Declaration) -> bool:
-    return "__device__" in source.expansion(function.specifiers)
-
-
-def _rivals_cudas(source: Source, function: Declaration) -> bool:
-    """Any other signature is an overload of its own, which the code still needs."""
-    parameters = function.parameters
-    if [types.declared_type(source, each) for each in parameters] != [Type("double", 1), Type("double")]:
-        return False
-    if "volatile" in parameters[0].specifiers or "&" in parameters[1].declarator.spelling:
-        return False
-    if any(source.macros("atomicAdd")) or reach.nesting_includer(source):
-        return False
-    is_template = function.whole.kind == "template_declaration"
-    return scopes.is_at_top(function) and not is_template and _is_for_device(source, function)
-
-
-@on_file("atomicAdd")
-def atomic_add_empty(source: Source, settings: Settings) -> Iterator[Site]:
-    for function, kind in own_overloads(source):
-        if kind in ("Half", "BFloat16", "__half", "half") and len(function.parameters) == 2 and function.body:
-            if _is_for_device(source, function) and _does_nothing(function.body):
-                is_fixable = kind in ("Half", "BFloat16") and all(each.name for each in function.parameters)
-                is_fixable = is_fixable and "const" not in function.parameters[0].specifiers
-                edits = [_forwarding(function, function.body)] if is_fixable else []
-                yield Site(function.offset, edits, includes=[HEADER])
-
-
-def _does_nothing(body: Node) -> bool:
-    """A branch for another architecture or toolkit may hold the addition."""
-    has_branches = any(body.start < directive.start < body.end for directive in body.code.directives)
-    return not has_branches and not any(body.walk(*_EFFECTS))
-
-
-def _forwarding(function: Declaration, body: Node) -> Edit:
-    """Gives the function a body that calls the helper."""
-    names = ", ".join(each.name for each in function.parameters)
-    statement = f"{'return ' * (function.type_name != 'void')}{HELPER}({names});"
-    inside = body.text[1:-1]
-    if not inside.strip():
-        return Edit(body.start + 1, body.end - 1, f" {statement} ")
-    start, end = body.end - 1 - len(inside.lstrip()), body.start + 1 + len(inside.rstrip())
-    if body.children:
-        return Edit(start, end, statement)
-    text = body.code.text  # only comments, which stay
-    on_its_line = "\n" in text[end : body.end]
-    return insert(
-        end, (layout.newline(text, end) + layout.indentation(text, end) if on_its_line else " ") + statement
-    )
 
 
 @on_file("atomicAdd")
 def atomic_add_half_cast(source: Source, settings: Settings) -> Iterator[Site]:
-    """A pointer that may be float or double is taken for half, so the add scrambles its low bits."""
     repaired = set()
     for call in atomic_adds(source.code) if "half" in source.code.mask.lower() else ():
         cast, function = nodes.as_cast(scopes.value_of(call.arguments[0])), function_at(call.node)
@@ -144,7 +55,7 @@ def atomic_add_half_cast(source: Source, settings: Settings) -> Iterator[Site]:
         if is_wrapper and function.name != "atomicAdd":
             repaired.add(function.body)
             is_safe = is_sure and not _passes_cudas_half(source, function)
-            yield Site(call.start, [_forwarding(function, function.body)], safe=is_safe, includes=[HEADER])
+            yield Site(call.start, [forwarding(function, function.body)], safe=is_safe, includes=[HEADER])
         else:
             edit = replace(call.node, f"{HELPER}({pointer.text}, {_unconverted(call.arguments[1]).text})")
             is_safe = is_sure and call.node.holds(pointer) and _does_without_half(source, call)

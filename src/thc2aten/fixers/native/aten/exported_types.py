@@ -1,15 +1,13 @@
-"""`.data<T>()` becomes `.data_ptr<T>()`, through a cast for the types that torch does not export."""
+"""The element types for which torch exports `data_ptr`, and the casts that reach the others."""
 
 import re
-from collections.abc import Iterator
 
-from thc2aten.core.model import Edit, Site
-from thc2aten.engine import Settings, of_a_tensor, on_call, on_file, unknown_receiver
+from thc2aten.core.model import Edit
 from thc2aten.project import Source, Text
 from thc2aten.project.known import legacy, library
 from thc2aten.project.native import types
 from thc2aten.project.native.instantiation import possible_types
-from thc2aten.syntax.cpp import Call, nodes, replace, wrap
+from thc2aten.syntax.cpp import Call, replace, wrap
 
 # These compile and link, then fail to load. The value is the exported type with the same bytes.
 _UNEXPORTED = {
@@ -25,41 +23,10 @@ _UNEXPORTED = {
     **dict.fromkeys(("void", "std::complex", "thrust::complex")),
     **dict.fromkeys(("cuComplex", "cuFloatComplex", "cuDoubleComplex", "cufftComplex", "cufftDoubleComplex")),
 }
-# These are exported only by releases later than 1.13.
-_WIDE_UNSIGNED = re.compile(r"(?:std::)?(?:uint(?:16|32|64)_t|size_t)|unsigned(?: short| long)?(?: int)?")
 _VECTOR = re.compile(r"(?:__)?(?:half|float|double|u?int|u?char)[234]")
 
 
-@on_call(".data<")
-def data_ptr(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
-    if len(call.template_arguments) != 1 or call.arguments:
-        return
-    is_tensor = types.receiver_is_tensor(source, call.identifier)
-    if is_tensor is False:
-        return
-    edits = _through_exported_type(source, call)
-    element = types.named_type(source, call.template_arguments[0])
-    if edits is None:
-        message = "data_ptr is not exported for this type; cast from data_ptr()"
-        fails_to_load = is_tensor and not _is_specialised(source)
-        yield Site(call.start, message=message, severity="error" if fails_to_load else None)
-    elif element and _WIDE_UNSIGNED.fullmatch(element.name):
-        yield Site(call.start, message="torch 1.13 exports no data_ptr for this type; cast from data_ptr()")
-    else:
-        edits.append(replace(call.identifier, "data_ptr"))
-        yield Site(call.start, edits, "" if is_tensor else unknown_receiver("data"), safe=bool(is_tensor))
-
-
-@on_file("data_ptr")
-def data_ptr_unexported(source: Source, settings: Settings) -> Iterator[Site]:
-    for offset in source.callees(".data_ptr<"):
-        call = None if _is_plainly_exported(source, offset) else nodes.call_at(source.code, offset)
-        if call and call.template_arguments and (edits := _through_exported_type(source, call)) != []:
-            if not _is_specialised(source):
-                yield from of_a_tensor(source, call, Site(call.start, edits or ()))
-
-
-def _is_plainly_exported(source: Source, member: int) -> bool:
+def is_plainly_exported(source: Source, member: int) -> bool:
     """Told by the words alone, which spares most files a parse."""
     code = source.code
     _, end, word = code.after(code.after(code.after(member).end).end)
@@ -88,7 +55,7 @@ def _passes_unexported(source: Source) -> bool:
     return any(code.after(end).text in (">", ",", "*") for end in mentions)
 
 
-def _is_specialised(source: Source) -> bool:
+def is_specialised(source: Source) -> bool:
     """Whether the project defines the member for a type of its choice, with a check of its own or none."""
 
     def defines_it(text: Text) -> bool:
@@ -98,9 +65,9 @@ def _is_specialised(source: Source) -> bool:
     return source.sees("specialises data_ptr", defines_it)
 
 
-def _through_exported_type(source: Source, call: Call) -> list[Edit] | None:
+def through_exported_type(source: Source, call: Call) -> list[Edit] | None:
     """No edits if the type is exported, and None if no exported type stands for it."""
-    if _is_plainly_exported(source, call.start):
+    if is_plainly_exported(source, call.start):
         return []
     argument = call.template_arguments[0]
     element = types.named_type(source, argument)
@@ -115,7 +82,7 @@ def _through_exported_type(source: Source, call: Call) -> list[Edit] | None:
     exported = _UNEXPORTED.get(element.name, plain) if element and not element.is_parameter else plain
     if exported == argument.text:
         return []
-    if not exported or (exported != plain and _is_specialised(source)):
+    if not exported or (exported != plain and is_specialised(source)):
         return None
     cast = "static_cast" if exported == plain else "reinterpret_cast"
     return [*wrap(call.node, f"{cast}<{argument.text}*>(", ")"), replace(argument, exported)]

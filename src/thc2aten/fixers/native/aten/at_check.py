@@ -10,11 +10,11 @@ from functools import partial
 from typing import NamedTuple
 
 from thc2aten.core.model import Edit, Site
-from thc2aten.engine import Settings, on_call, on_file, unreadable
-from thc2aten.project import Source, Text
-from thc2aten.project.files.included import tail_of
+from thc2aten.engine import Settings, on_file, unreadable
+from thc2aten.fixers.native.aten.rival_macros import unless_rivalled
+from thc2aten.project import Source
 from thc2aten.project.files.text import TRANSLATION_UNITS
-from thc2aten.project.native import reach, types
+from thc2aten.project.native import types
 from thc2aten.project.native.macro_scopes import may_be_several
 from thc2aten.syntax.cpp import Call, Node, argument_of, editing, insert, nodes, printf, replace, wrap
 
@@ -38,53 +38,8 @@ _FORMS = {
     "THAssertMsg": _Form("th-check", "TORCH_CHECK", 1),
     "THError": _Form("th-check", "TORCH_CHECK", 0, always_fails=True),
 }
-_COMPARISONS = [
-    f"{debug}CHECK_{test}" for debug in ("", "D") for test in ("EQ", "NE", "LE", "LT", "GE", "GT", "NOTNULL")
-]
 _CHARACTERS = ("char", "signed char", "unsigned char", "int8_t", "uint8_t")
 _WANT_A_VALUE = ("conditional_expression", "binary_expression", "comma_expression", "return_statement")
-_OTHER_LOGGING = ("glog/", "caffe", "tensorflow/", "dmlc/", "absl/", "tvm/", "mxnet/", "doctest", "paddle/")
-
-
-def _is_other_logging(header: str) -> bool:
-    return header.startswith(_OTHER_LOGGING)
-
-
-@on_call(*_COMPARISONS)
-def check_eq(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
-    if not source.sees_header(_is_other_logging):
-        message = f"{call.name} is now TORCH_{call.name}"
-        site = Site(call.start, [insert(call.start, "TORCH_")], message, includes=["c10/util/Logging.h"])
-        if source.sees_header(reach.is_foreign):
-            message += ", unless a header from outside the project defines it"
-            site = site._replace(message=message, safe=False, severity="warning")
-        yield _unless_rivalled(source, site, call.name, f"TORCH_{call.name}")
-
-
-def _unless_rivalled(source: Source, site: Site, name: str, successor: str) -> Site:
-    """The include path chooses between two headers of one name, and either may define the macro."""
-
-    def rivals() -> list[str]:
-        owners = (each for each in source.project.mentioning(name) if name in each.code.macros_named)
-        return [
-            owner.path.as_posix()
-            for owner in owners
-            if not all(any(owner.code.find(successor, macro.body)) for macro in owner.code.macros_named[name])
-        ]
-
-    def may_include_one(text: Text) -> bool:
-        searched = (
-            i
-            for i in text.code.includes
-            if not (i.quoted and source.project.holds(text.path.parent / i.header))
-        )
-        return any(path.endswith(tail_of(include.header)) for include in searched for path in paths)
-
-    paths = source.project.remember(("rival definitions", name), rivals)
-    if not paths or source.defines(name) or not source.sees(("rival header", name), may_include_one):
-        return site
-    message = f"{name} is now {successor}, unless the include path leads to the project's own {name}"
-    return site._replace(message=message, safe=False, severity="warning")
 
 
 @on_file(*_FORMS, also=["at-assert", "th-check"])
@@ -97,7 +52,7 @@ def at_check(source: Source, settings: Settings) -> Iterator[Site]:
         for offset in code.find(name):
             if (lacks_alias or source.is_written_as(offset, "")) and not source.is_read_as_c(offset):
                 if site := _site(source, code.at(offset), form, settings):
-                    yield _unless_rivalled(source, site._replace(rule=form.rule), name, form.successor)
+                    yield unless_rivalled(source, site._replace(rule=form.rule), name, form.successor)
 
 
 def _is_defined_by(source: Source, successor: str, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""cuDNN: overlapping strides, a descriptor with no compute type, and a check that hides its argument."""
+"""A tensor descriptor whose strides make elements overlap, which cuDNN no longer takes."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,6 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_call
 from thc2aten.project import Source
 from thc2aten.project.native.instantiation import enclosing_calls
-from thc2aten.project.native.macro_scopes import has_hidden_uses, may_be_several
 from thc2aten.syntax.cpp import (
     Call,
     Declaration,
@@ -14,7 +13,6 @@ from thc2aten.syntax.cpp import (
     as_operand,
     can_repeat,
     editing,
-    insert,
     nodes,
     replace,
     scopes,
@@ -24,7 +22,6 @@ _OVERLAP = (
     "these strides make a tensor's elements overlap. cuDNN accepts the descriptor, "
     "then fails every query with NOT_SUPPORTED or BAD_PARAM"
 )
-_FILTERS = ("cudnnSetFilter4dDescriptor", "cudnnSetFilterNdDescriptor", "cudnnSetFilter4dDescriptor_v4")
 _READERS = ("cudnnSet", "packed_strides")
 
 
@@ -115,26 +112,3 @@ def _orphan(argument: Node) -> list[Edit]:
     readers = [(use, next(enclosing_calls(use), None)) for use in scopes.uses(array)]
     is_unused = all(c and _has_wrong_strides(c) and c.arguments[4].holds(use) for use, c in readers)
     return [editing.remove_declaration(array)] * is_unused
-
-
-@on_call("cudnnSetConvolution2dDescriptor", "cudnnSetConvolution2dDescriptor_v4")
-def cudnn_compute_type(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
-    """The old descriptor computed in the type of the data."""
-    if len(call.arguments) == 8 and not any(may_be_several(source, each) for each in call.arguments):
-        written = {each.arguments[1].text for each in source.calls(*_FILTERS) if len(each.arguments) > 1}
-        is_known = len(written) == 1 and written <= {"CUDNN_DATA_FLOAT", "CUDNN_DATA_DOUBLE"}
-        chosen = min(written) if len(written) == 1 and written != {"CUDNN_DATA_HALF"} else "CUDNN_DATA_FLOAT"
-        name = call.name.removesuffix("_v4")
-        edits = [replace(call.identifier, name), insert(call.arguments[-1].end, f", {chosen}")]
-        yield Site(call.start, edits, safe=is_known)
-
-
-@on_call("AT_CUDNN_CHECK")
-def cudnn_check_status(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
-    """AT_CUDNN_CHECK declares its own `status`, which would be initialised from itself."""
-    if call.argument_list.spelling == "(status)" and (declared := scopes.variable(call.arguments[0])):
-        if "cudnn_status" in source.words or has_hidden_uses(source, declared):
-            yield Site(call.start)
-            return
-        names = (declared.identifier, *scopes.uses(declared))
-        yield Site(call.start, [replace(name, "cudnn_status") for name in names])

@@ -1,0 +1,1 @@
+"""What changed in ATen: check macros, type objects, data pointers and operators."""

@@ -1,0 +1,1 @@
+"""What cuDNN no longer takes."""

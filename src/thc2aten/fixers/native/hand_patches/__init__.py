@@ -1,0 +1,1 @@
+"""Hand patches that circulate in forums, compile, and do harm."""

@@ -1,0 +1,1 @@
+"""Code that a newer standard, another platform or NumPy 2 refuses."""
