@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from thc2aten.fixers.python import call_rows
+from thc2aten.fixers.python.removed import call_rows
 
 FOLDER = Path(__file__).resolve().parents[1] / "tests/old_torch/successors"
 PROGRAMS = runpy.run_path(str(FOLDER / "programs.py"))

@@ -10,7 +10,7 @@ import programs
 import pytest
 from trees import migrate
 
-from thc2aten.fixers.python import call_rows
+from thc2aten.fixers.python.removed import call_rows
 
 RECORD = {}
 for dotted, call, *answers in json.loads(programs.RECORD.read_text()):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
-from thc2aten.fixers.functions.classes import FunctionClass, Method, Parameter
+from thc2aten.fixers.functions.classes import FunctionClass, Method, MethodParameter
 from thc2aten.fixers.functions.options import LITERALS, can_follow, is_no_tensor, is_pure
 from thc2aten.fixers.functions.uses import Use
 from thc2aten.syntax.python import edits as python_edits
@@ -19,8 +19,8 @@ class _Target(NamedTuple):
     """What `apply` will take."""
 
     module: Module
-    inputs: Sequence[Parameter]
-    options: Sequence[Parameter] | None  # None if there is no constructor
+    inputs: Sequence[MethodParameter]
+    options: Sequence[MethodParameter] | None  # None if there is no constructor
 
 
 def rewrite_all(legacy: FunctionClass, uses: Sequence[Use]) -> list[Edit] | None:
@@ -64,7 +64,7 @@ def rewrite_for_static(static: FunctionClass, use: Use) -> tuple[list[Edit], boo
     return edits, all(_is_only_stored(forward, option, inputs) for option in options[:given])
 
 
-def _is_only_stored(forward: Method, option: Parameter, inputs: Sequence[Parameter]) -> bool:
+def _is_only_stored(forward: Method, option: MethodParameter, inputs: Sequence[MethodParameter]) -> bool:
     """A converted forward opens with the old `__init__`, which put each option on the context."""
     module = forward.module
 

@@ -22,7 +22,7 @@ _OF_CONTEXT = {
 _BASE = re.compile(r"torch\.autograd\.(?:function\.)?(?:Inplace|NestedIO)?Function")
 
 
-class Parameter(NamedTuple):
+class MethodParameter(NamedTuple):
     name: str
     stars: str
     default: Node | None
@@ -63,16 +63,16 @@ class Method(NamedTuple):
         return found[1:] if found and found[0].children and found[0].children[0].type == "string" else found
 
     @property
-    def all_parameters(self) -> list[Parameter]:
+    def all_parameters(self) -> list[MethodParameter]:
         found = []
         for node in items(self.node.child_by_field_name("parameters")):
             head = re.match(r"([*/]*)\s*(\w*)", self.module[node])
             stars, name = head.groups() if head else ("", "")
-            found.append(Parameter(name, stars, node.child_by_field_name("value"), node))
+            found.append(MethodParameter(name, stars, node.child_by_field_name("value"), node))
         return found
 
     @property
-    def parameters(self) -> list[Parameter]:
+    def parameters(self) -> list[MethodParameter]:
         """Less `self`."""
         return self.all_parameters[1:]
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
-from thc2aten.fixers.functions.classes import FunctionClass, Method, Parameter, unused_name
+from thc2aten.fixers.functions.classes import FunctionClass, Method, MethodParameter, unused_name
 from thc2aten.fixers.functions.gradients import padded
 from thc2aten.fixers.functions.instances import Instances
 from thc2aten.fixers.functions.merge import context_name, merged, super_calls, without_reserved_names
@@ -23,7 +23,7 @@ from thc2aten.syntax.python.tree import Module, items
 _ONCE = "once_differentiable"
 
 
-class Conversion:
+class FunctionPort:
     def __init__(self, legacy: FunctionClass, instances: Instances | None, is_once: bool) -> None:
         """With no `instances`, every caller now uses `apply`."""
         self.is_once = is_once  # no caller could differentiate twice
@@ -137,7 +137,7 @@ class Conversion:
             given = ", ".join([instance, *(parameter.stars + parameter.name for parameter in parameters)])
             yield f"{instance}.backward = lambda {taken}: {name}.{method}({given}){kept}"
 
-    def _unannotated(self, parameter: Parameter) -> str:
+    def _unannotated(self, parameter: MethodParameter) -> str:
         default = f"={self.module[parameter.default]}" if parameter.default else ""
         return parameter.stars + parameter.name + default
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from thc2aten.core.model import Site
 from thc2aten.fixers.functions import call_sites, classes, instances, uses
 from thc2aten.fixers.functions.classes import FunctionClass
-from thc2aten.fixers.functions.convert import Conversion
+from thc2aten.fixers.functions.convert import FunctionPort
 from thc2aten.fixers.functions.merge import can_merge_init
 from thc2aten.fixers.functions.obstacles import obstacles, to_instances
 from thc2aten.fixers.functions.uses import Use
@@ -43,7 +43,7 @@ def _sites(legacy: FunctionClass, found: Sequence[Use], may_be_applied: bool) ->
         reason = obstacle or "it keeps state on its instances, but is also called through apply"
         yield site._replace(message=f"{message}, and cannot be converted: {reason}")
         return
-    conversion = Conversion(legacy, needed if calls is None else None, is_once=not may_be_applied)
+    conversion = FunctionPort(legacy, needed if calls is None else None, is_once=not may_be_applied)
     if _returns_input(legacy):
         site = site._replace(notice="forward returns its input, so the result cannot be changed in place now")
     yield site._replace(edits=[*conversion.edits(), *(calls or ())])

@@ -28,7 +28,7 @@ from thc2aten.syntax.python import edits, validity
 RULE = "python2-meaning"
 
 
-class Conversion(NamedTuple):
+class FileConversion(NamedTuple):
     exact: list[Difference]
     doubts: list[Difference]
 
@@ -54,9 +54,9 @@ class Conversion(NamedTuple):
 
 def convert(
     source: Source, settings: Settings, is_python_2: bool, known: Iterable[Difference] = ()
-) -> Conversion:
+) -> FileConversion:
     """Unless a file `is_python_2` for certain, it may also be working Python 3 with a line that never ran."""
-    conversion = Conversion([], [])
+    conversion = FileConversion([], [])
     found = [*known, *_differences(source, is_python_2)]
     if is_python_2:
         found += [*statements.open_lines(source.module), *texts.spaces_in_files(source), *_in_imports(source)]
@@ -147,7 +147,7 @@ def whole(
     yield from sites
 
 
-def floored_for_importers(source: Source, settings: Settings) -> Conversion:
+def floored_for_importers(source: Source, settings: Settings) -> FileConversion:
     """The quotients of integers in a file that does not show its Python, if Python 2 code imports it."""
     found = [
         difference._replace(edits=())
@@ -155,7 +155,7 @@ def floored_for_importers(source: Source, settings: Settings) -> Conversion:
         if difference.changes_python_3 and _applies(source, difference, settings)
     ]
     is_in_doubt = found and not validity.needs_python_3(source.module) and _has_python_2_importer(source)
-    return Conversion([], found if is_in_doubt else [])
+    return FileConversion([], found if is_in_doubt else [])
 
 
 def _has_python_2_importer(source: Source) -> bool:
@@ -176,7 +176,7 @@ def where_needed(source: Source, site: Site) -> Site:
     return site._replace(safe=False, notice="the operator does not need this file, and Python 3 may differ")
 
 
-def held_back(site: Site, conversion: Conversion) -> Site:
+def held_back(site: Site, conversion: FileConversion) -> Site:
     count = sum(1 for doubt in conversion.doubts if doubt.is_quiet)
     places = "1 place" if count == 1 else f"{count} places"
     notice = f"Python 3 may give other results in {places} of this file"

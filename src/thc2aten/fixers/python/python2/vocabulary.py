@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from thc2aten.fixers.python import removed
 from thc2aten.fixers.python.python2.difference import Difference, has_future, receiving_call, word_set
 from thc2aten.fixers.python.python2.texts import is_shown
+from thc2aten.fixers.python.removed import name_rows
 from thc2aten.project import Source
 from thc2aten.project.operator.operator_path import builders_of, is_build_script, modules_along
 from thc2aten.project.operator.siblings import Package
@@ -95,7 +95,7 @@ def _is_alike(source: Source, dotted: str) -> bool:
     member = rest.partition(".")[0]
     if dotted.startswith(_RENAMED_TO_BYTES):
         return False
-    if library in _WHOLE_LIBRARIES or member in _MEMBERS.get(library, ()) or removed.lookup(dotted):
+    if library in _WHOLE_LIBRARIES or member in _MEMBERS.get(library, ()) or name_rows.lookup(dotted):
         return True
     if library == "builtins":
         return member[:1].isupper()

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import call_rows, import_purpose
+from thc2aten.fixers.python.removed import call_rows, import_purpose
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.builds import flow

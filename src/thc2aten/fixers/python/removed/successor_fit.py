@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from thc2aten.fixers.python import package_errors, removed
-from thc2aten.fixers.python.removed import Removed
+from thc2aten.fixers.python.removed import context, name_rows, package_errors
+from thc2aten.fixers.python.removed.name_rows import Removed
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.builds import flow
@@ -26,7 +26,7 @@ _VALUE_READ_OTHERWISE = re.compile(r"^\w[^=:\n]*[=:].*(?:[ \t];|%(?!\())", re.MU
 def successor_fits(source: Source, row: Removed, uses: list[Node]) -> bool:
     """Whether the successor does what these uses of the old name ask of it."""
     module = source.module
-    if row.successor and removed.is_own(source, row.successor.partition(":")[0]):
+    if row.successor and context.is_own(source, row.successor.partition(":")[0]):
         return False
     if any(_takes_lost_member(module, row, use) for use in uses):
         return False
@@ -61,7 +61,7 @@ def successor_fits(source: Source, row: Removed, uses: list[Node]) -> bool:
 def _takes_lost_member(module: Module, row: Removed, use: Node) -> bool:
     """Whether a use asks a module for something that Python 3 left out when it renamed the module."""
     member = edits.attribute_of(use)
-    lost = removed.table().get(f"{row.successor}.{module.field(member, 'attribute')}") if member else None
+    lost = name_rows.table().get(f"{row.successor}.{module.field(member, 'attribute')}") if member else None
     return lost is not None and lost.is_python_2
 
 

@@ -6,11 +6,18 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import import_purpose, pickled_files, removed, removed_call
 from thc2aten.fixers.python.python2.conversion import whole
-from thc2aten.fixers.python.removed import Removed
+from thc2aten.fixers.python.removed import (
+    call_rows,
+    context,
+    import_purpose,
+    name_rows,
+    pickled_files,
+    removed_call,
+)
+from thc2aten.fixers.python.removed.name_rows import Removed
+from thc2aten.fixers.python.removed.successor_fit import successor_fits
 from thc2aten.fixers.python.severity import throwing
-from thc2aten.fixers.python.successor_fit import successor_fits
 from thc2aten.project import Source
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.syntax.python import edits, names, snippets
@@ -24,7 +31,7 @@ _HIDDEN_MODULE = "torch.optim.optimizer:"
 
 @on_file("import", "def", "print", "xrange", "basestring", "raw_input", "unichr", language="python")
 def removed_import(source: Source, settings: Settings) -> Iterator[Site]:
-    if words := sorted(removed.suspects(source)):
+    if words := sorted(context.suspects(source)):
         found = list(_uses(source, words))
         imports = [each for s in source.module.nodes(*edits.IMPORTS) for each in _import(source, s)]
         if imports and (importer := _spared_importer(source, settings, found)):
@@ -46,8 +53,8 @@ def _spared_importer(source: Source, settings: Settings, uses: list[Found]) -> S
 
 def _row(source: Source, dotted: str, node: Node) -> Removed | None:
     """The row of a name that fails here."""
-    row = removed.lookup(dotted)
-    if not row or removed.is_expected(source.module, node) or removed.is_own(source, dotted):
+    row = name_rows.lookup(dotted)
+    if not row or context.is_expected(source.module, node) or context.is_own(source, dotted):
         return None
     return row
 
@@ -87,12 +94,12 @@ def _uses(source: Source, words: list[str]) -> Iterator[Found]:
         dotted = names.resolve(module, node)
         if node == name and not _is_builtin(module, name, dotted):
             continue
-        row = _row(source, dotted, node) if dotted in removed.table() else None
+        row = _row(source, dotted, node) if dotted in name_rows.table() else None
         if not row or row.name != dotted or _is_covered(module, node, row):
             continue
         fix = _in_place(source, node, row) if successor_fits(source, row, [node]) else []
         site = Site(node.start_byte, fix, _message(row, bool(fix)), notice=row.notice if fix else "")
-        site = removed.doubted_if_supplied(source, dotted, removed.doubted_if_hiding(source, site))
+        site = context.doubted_if_supplied(source, dotted, context.doubted_if_hiding(source, site))
         if node == name and fix:
             site = _doubted_builtin(module, name, site)
         elif not row.is_python_2:
@@ -108,18 +115,18 @@ def _is_builtin(module: Module, name: Node, dotted: str) -> bool:
 def _is_covered(module: Module, node: Node, row: Removed) -> bool:
     """Whether a longer name, the import or a rewritten call stands for this use, or the code copes."""
     longer, call = edits.attribute_of(node), edits.call_of(node)
-    if longer and removed.lookup(names.resolve(module, longer)) != row:
+    if longer and name_rows.lookup(names.resolve(module, longer)) != row:
         return True
-    if call and removed_call.has_rows(row.name):
+    if call and call_rows.has_rows(row.name):
         return True
-    if removed.is_supplied(module, node) or _is_probe(module, node):
+    if context.is_supplied(module, node) or _is_probe(module, node):
         return True
     if node.type != "attribute":
         return False
-    imported = removed.lookup(names.resolve(module, next(module.nodes("identifier", within=node))))
+    imported = name_rows.lookup(names.resolve(module, next(module.nodes("identifier", within=node))))
     if imported and (imported.is_replaceable or not row.is_replaceable):
         return True
-    return removed.has_optional_import(module, node)
+    return context.has_optional_import(module, node)
 
 
 def _is_probe(module: Module, node: Node) -> bool:
@@ -141,7 +148,7 @@ def _in_place(source: Source, node: Node, row: Removed) -> list[Edit]:
     if not row.successor or row.successor.startswith(_HIDDEN_MODULE):
         return []
     package, _, member = row.successor.partition(":")
-    if package == "builtins" and member and removed.is_starred_in(source, member):
+    if package == "builtins" and member and context.is_starred_in(source, member):
         spelled = names.spell(module, package, node)
         return [edits.replace(node, f"{spelled[0]}.{member}"), *spelled[1]] if spelled else []
     spelled = names.spell(module, row.successor, node)
@@ -170,7 +177,7 @@ def _import(source: Source, statement: Node) -> Iterator[Found]:
             gone[node] = row
             lines += replacement
             besides += modes
-        elif not (removed_call.has_rows(path) and _is_only_called(module, statement, bound)):
+        elif not (call_rows.has_rows(path) and _is_only_called(module, statement, bound)):
             yield Site(node.start_byte, message=_message(row)), False
     if gone:
         if import_purpose.loads_torch_for_extension(source, statement):
@@ -181,7 +188,7 @@ def _import(source: Source, statement: Node) -> Iterator[Found]:
             node.start_byte, fix, _message(row, True), notice=max(row.notice for row in gone.values())
         )
         for each in gone.values():
-            site = removed.doubted_if_supplied(source, each.name, site)
+            site = context.doubted_if_supplied(source, each.name, site)
         is_renamed = any(row.is_replaceable for row in gone.values())
         converts = any(row.is_python_2 for row in gone.values())
         yield (_doubted_if_caught(module, statement, site) if is_renamed else site), converts
@@ -247,7 +254,7 @@ def _replacement(source: Source, statement: Node, row: Removed, path: str, bound
         return None
     new = row.successor.replace(":", ".") + path.removeprefix(row.name)
     package, _, name = new.rpartition(".")
-    if package == "builtins" and not removed.is_starred_in(source, name):
+    if package == "builtins" and not context.is_starred_in(source, name):
         is_hidden = any(binder != statement for binder in names.in_scope(module, name, statement))
         if not is_hidden and bound != name:
             return [f"{bound} = {name}"]
@@ -260,11 +267,11 @@ def _replacement(source: Source, statement: Node, row: Removed, path: str, bound
 
 def _package_import(module: Module, statement: Node, package: str) -> list[str]:
     """What still binds the package once the import of a module in it has gone."""
-    if removed.lookup(package):
+    if name_rows.lookup(package):
         return []
     for bound, path, other in module.imports():
         if bound == path == package and other.parent == module.root and other.end_byte < statement.start_byte:
-            if not any(removed.lookup(loaded) for _, loaded, _ in edits.imported(module, other)):
+            if not any(name_rows.lookup(loaded) for _, loaded, _ in edits.imported(module, other)):
                 return []
     return [f"import {package}"]
 

@@ -2,7 +2,7 @@
 
 from tree_sitter import Node
 
-from thc2aten.fixers.python import call_rows
+from thc2aten.fixers.python.removed import call_rows
 from thc2aten.project import Source
 from thc2aten.syntax.python import edits, guards, names
 from thc2aten.syntax.python.tree import Module

@@ -6,7 +6,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from thc2aten.core.model import Site
-from thc2aten.fixers.python import removed
+from thc2aten.fixers.python.removed import name_rows
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import flow
 from thc2aten.project.files.text import module_name
@@ -75,7 +75,7 @@ def loads_torch_for_extension(source: Source, statement: Node) -> bool:
     for other, path in operator_path.imported_at_once(source.module):
         library = path.partition(".")[0]
         if library in _LOAD_TORCH:
-            loaders[other] = loaders.get(other) or (library != "apex" and not removed.lookup(path))
+            loaders[other] = loaders.get(other) or (library != "apex" and not name_rows.lookup(path))
         elif operator_path.builders_of(source, path):
             return next(iter(loaders), None) == statement and not any(loaders.values())
     return False

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from thc2aten.core.changes import Revision
 from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import async_keyword
-from thc2aten.fixers.python.python2 import conversion, statements, texts
+from thc2aten.fixers.python.python2 import async_keyword, conversion, statements, texts
 from thc2aten.project import Source
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.syntax.layout import line_end

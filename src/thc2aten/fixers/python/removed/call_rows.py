@@ -29,7 +29,7 @@ class Row(NamedTuple):
     plain: str = ""
 
 
-class Call(NamedTuple):
+class OldCall(NamedTuple):
     node: Node
     receiver: Node | None  # of a method, which takes it as its first argument
 
@@ -44,12 +44,16 @@ def table() -> dict[str, list[Row]]:
     return found
 
 
+def has_rows(dotted: str) -> bool:
+    return dotted in table()
+
+
 @cache
 def helpers() -> dict[str, str]:
     return read_toml(RULES_FOLDER / "data/python-helpers.toml")
 
 
-def bind(module: Module, row: Row, call: Call) -> dict[str, Node] | None:
+def bind(module: Module, row: Row, call: OldCall) -> dict[str, Node] | None:
     """The arguments by parameter, in the order in which they are evaluated. None if they do not fit."""
     if call.node.children[-1].type != "argument_list":
         return None
@@ -75,13 +79,13 @@ def _chosen(module: Module, row: Row, given: Mapping[str, Node]) -> dict[str, st
     return chosen
 
 
-def takes(module: Module, row: Row, call: Call) -> bool:
+def takes(module: Module, row: Row, call: OldCall) -> bool:
     """Whether the row is about this form of call, whether or not it can be written here."""
     given = bind(module, row, call)
     return given is not None and _chosen(module, row, given) is not None
 
 
-def rewrite(module: Module, row: Row, call: Call) -> list[Edit]:
+def rewrite(module: Module, row: Row, call: OldCall) -> list[Edit]:
     """The whole fix, or nothing if the row does not take the call."""
     given = bind(module, row, call)
     if given is None or (row.tested and not _is_only_tested(module, call.node)):
@@ -111,7 +115,7 @@ def _expression(module: Module, row: Row, call: Node, code: str, given: Mapping[
     return [edits.replace(call, fitted.text), *fitted.imports]
 
 
-def _helper_call(module: Module, row: Row, call: Call, given: Mapping[str, Node]) -> list[Edit]:
+def _helper_call(module: Module, row: Row, call: OldCall, given: Mapping[str, Node]) -> list[Edit]:
     callee, arguments = call.node.children[0], call.node.children[-1]
     definition = snippets.define(module, helpers()[row.helper], _first_call(module, row.helper), call.node)
     if definition is None or any(module.nodes("comment", within=callee)):

@@ -1,0 +1,163 @@
+"""Functions whose successor takes other arguments. The rewrites are rows of python-calls.toml."""
+
+from collections.abc import Iterable, Iterator
+
+from tree_sitter import Node
+
+from thc2aten.core.model import Edit, Site
+from thc2aten.engine import Settings, on_file
+from thc2aten.fixers.python import tensors, torchscript
+from thc2aten.fixers.python.removed import call_rows, context, import_purpose, package_errors
+from thc2aten.fixers.python.removed.call_rows import OldCall, Row
+from thc2aten.fixers.python.severity import throwing
+from thc2aten.project import Source
+from thc2aten.project.age.written_for import is_older
+from thc2aten.syntax.python import edits, guards, names
+from thc2aten.syntax.python.tree import Module, ancestors
+
+# Arguments that have become required: how many stand before each, and its old default.
+_REQUIRED = {
+    "torch.linspace": (2, "steps=100"),
+    "torch.logspace": (2, "steps=100"),
+    "torch.ops.aten.grid_sampler_2d_backward": (6, "output_mask=[True, True]"),
+    "torch.ops.aten.grid_sampler_3d_backward": (6, "output_mask=[True, True]"),
+}
+
+
+def _woken(source: Source, dotted_names: Iterable[str]) -> Iterator[Node]:
+    parts = (dotted.split(".") for dotted in dotted_names)
+    words = [path[-1] for path in parts if source.words.issuperset(path)]
+    return names.calls(source.module, *words) if words else iter(())
+
+
+@on_file("import", language="python")
+def removed_call(source: Source, settings: Settings) -> Iterator[Site]:
+    found = [
+        *((call, _rewritten(source, call)) for call in _woken(source, call_rows.table())),
+        *((call, _completed(source.module, call)) for call in _woken(source, _REQUIRED)),
+        *((call, _stft(source, call)) for call in _woken(source, ["torch.stft"])),
+        *((call, _operator(source.module, call)) for call in _woken(source, ["torch._C._jit_get_operation"])),
+    ]
+    sites = []
+    for call, site in found:
+        module = source.module  # a file with no such call is not parsed
+        if site and not guards.is_guarded(module, call):
+            if name := names.callee(module, call):
+                site = context.doubted_if_supplied(source, name, site)
+            site = context.doubted_if_hiding(source, site)
+            sites.append(import_purpose.doubted_if_tried(module, call, site))
+    return throwing(source, settings, sites)
+
+
+def _rewritten(source: Source, node: Node) -> Site | None:
+    module, callee = source.module, node.children[0]
+    name, call = names.resolve(module, callee), OldCall(node, None)
+    if not name and callee.type == "attribute":
+        name, call = f"torch.{module.field(callee, 'attribute')}", OldCall(node, callee.children[0])
+    rows = call_rows.table().get(name)
+    if not rows or context.is_supplied(module, callee) or context.is_own(source, name):
+        return None
+    if call.receiver and not tensors.dtype(module, call.receiver):
+        if not _may_be_tensor(source, callee) or not any(_is_distinctive(module, row, call) for row in rows):
+            return None
+        return Site(node.start_byte, message=f"if this is a tensor, {name} is gone", severity="warning")
+    if not call.receiver and context.has_optional_import(module, callee):
+        return None
+    for row in rows:
+        package = row.new.partition(".")[0]
+        if package.isidentifier() and package not in row.parameters and context.is_own(source, package):
+            continue
+        if fix := call_rows.rewrite(module, row, call):
+            doubt = row.unsafe
+            if name.startswith("pkg_resources.") and package_errors.are_still_caught(source):
+                doubt = "the code catches an error that importlib.metadata does not raise"
+            if row.helper and name.startswith("torch.") and _may_be_scripted(source, node):
+                doubt = f"TorchScript may not take {row.helper}"
+            message = "; ".join(filter(None, (f"{name} is gone", doubt)))
+            return Site(node.start_byte, fix, message, safe=not doubt)
+    if rows[0].survives and not call_rows.takes(module, rows[0], call):
+        return None
+    return Site(
+        node.start_byte, message=f"{name} is gone, and its successor does not fit this call as it stands"
+    )
+
+
+def _may_be_scripted(source: Source, node: Node) -> bool:
+    """TorchScript compiles all that it reaches, through any file and any child of a module."""
+    is_in_function = any(outer.type == "function_definition" for outer in ancestors(node))
+    return is_in_function and torchscript.is_used_by(source.project)
+
+
+def _may_be_tensor(source: Source, method: Node) -> bool:
+    """Not where the project has a method of this name, or another library made the receiver."""
+    module, receiver = source.module, method.children[0]
+    name = module.field(method, "attribute")
+    if module[receiver] in ("self", "cls", "super()"):
+        return False
+    for value in names.values(module, receiver):
+        maker = names.callee(module, value) if value.type == "call" else ""
+        if maker and not maker.startswith(("torch.", ".")):
+            return False
+    return not source.project.remember(
+        ("defines", name), lambda: bool(source.project.containing(f"def {name}("))
+    )
+
+
+def _is_distinctive(module: Module, row: Row, call: OldCall) -> bool:
+    """Whether the arguments are those of a tensor's method, as against `backend.rfft(signal)`."""
+    given = call_rows.bind(module, row, call)
+    if not row.method or given is None:
+        return False
+    keywords = module.arguments(call.node)[1]
+    for name, argument in given.items():
+        is_option = name == "signal_ndim" or row.parameters[name] in ("True", "False")
+        if is_option and name not in keywords and argument.type not in ("true", "false", "integer"):
+            return False
+    return True
+
+
+def _completed(module: Module, call: Node) -> Site | None:
+    name = names.callee(module, call)
+    if name not in _REQUIRED:
+        return None
+    count, argument = _REQUIRED[name]
+    keyword = argument.partition("=")[0]
+    if not tensors.lacks(module, call, count, keyword):
+        return None
+    return Site(call.start_byte, [edits.add_argument(call, argument)], f"{name} now needs {keyword}")
+
+
+def _stft(source: Source, call: Node) -> Site | None:
+    module = source.module
+    if names.callee(module, call) != "torch.stft" or not tensors.lacks(module, call, 9, "return_complex"):
+        return None
+    message = "torch.stft now needs return_complex"
+    spelled = names.spell(module, "torch:view_as_real", call)
+    if not spelled:
+        return Site(call.start_byte, message=message)
+    callee, closer = call.children[0], call.end_byte - 1
+    fix = [
+        edits.replace(callee, f"{spelled[0]}({module[callee]}"),
+        edits.add_argument(call, "return_complex=True"),
+        Edit(closer, call.end_byte, "))"),
+        *spelled[1],
+    ]
+    # From 1.7 a complex signal gives a complex result unasked. Before 0.4.1 the arguments were others.
+    is_safe = bool(is_older(source, (1, 7))) and not is_older(source, (1, 0))
+    return Site(call.start_byte, fix, message, is_safe)
+
+
+def _operator(module: Module, call: Node) -> Site | None:
+    """`_jit_get_operation` gives a pair now. Code that unpacks or indexes it knows that."""
+    outer, (arguments, _) = call.parent, module.arguments(call)
+    if names.callee(module, call) != "torch._C._jit_get_operation" or not outer or len(arguments) != 1:
+        return None
+    variable = module.field(outer, "left") if outer.type == "assignment" else ""
+    uses = names.uses(module, outer, variable) if variable.isidentifier() else [call]
+    if not uses or not all(map(edits.call_of, uses)):
+        return None
+    parts = (module.string_value(arguments[0]) or "").split("::")
+    is_name = len(parts) == 2 and all(part.isidentifier() for part in parts)
+    spelled = names.spell(module, f"torch:ops.{'.'.join(parts)}", call) if is_name else None
+    fix = [edits.replace(call, spelled[0]), *spelled[1]] if spelled else []
+    return Site(call.start_byte, fix, "_jit_get_operation now gives a pair; torch.ops has the operator")
