@@ -10,7 +10,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit
 from thc2aten.syntax.python import edits, today
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, ancestors, items, left_of
 
 _COMPREHENSIONS = (
     "list_comprehension",
@@ -35,6 +35,10 @@ _BINDING_FIELDS = {
 }
 _HEADER_FIELDS = ("value", "type", "return_type", "superclasses")
 _DEFINITIONS = ("function_definition", "class_definition")
+_PASSING_ON = (
+    *("conditional_expression", "boolean_operator", "parenthesized_expression"),
+    *("expression_list", "tuple", "dotted_name"),
+)
 _MAX_ALIASES = 8
 
 
@@ -63,6 +67,61 @@ def scope_of(node: Node) -> Node:
 def binders(module: Module, name: str) -> dict[Node, list[Node]]:
     """All that binds a name, by scope and in source order."""
     return module.remember(("binders", name), partial(_binders, module, name))
+
+
+def at_top(module: Module, name: str) -> list[Node]:
+    """All that binds a global, in source order."""
+    return binders(module, name).get(module.root, [])
+
+
+def is_read(module: Module, identifier: Node) -> bool:
+    """Whether a name is not being given a value here."""
+    return not _binder(module, identifier)
+
+
+def stars(module: Module) -> list[tuple[Node, str]]:
+    """Each star import, with the module that it names."""
+
+    def find() -> list[tuple[Node, str]]:
+        statements = (statement for bound, _, statement in module.imports() if bound == "*")
+        return [(statement, module.field(statement, "module_name")) for statement in statements]
+
+    return module.remember("stars", find)
+
+
+def is_deferred(node: Node) -> bool:
+    """Whether it runs when a function is called, and not as the module is."""
+    return any(scope.type in ("function_definition", "lambda") for scope in _scopes_around(node))
+
+
+def reading(module: Module, identifier: Node) -> Node | None:
+    """The variable or attribute that ends in this identifier, unless a variable is only being bound."""
+    parent = identifier.parent
+    if parent and parent.child_by_field_name("attribute") == identifier:
+        return parent
+    return identifier if edits.is_reference(identifier) and is_read(module, identifier) else None
+
+
+def aliases_given(module: Module, node: Node) -> list[str]:
+    """The names that an import or an assignment may give to what `node` names."""
+    outer = node.parent
+    while outer and outer.type in _PASSING_ON:
+        node, outer = outer, outer.parent
+    if outer and outer.type == "aliased_import":
+        return [module.field(outer, "alias")]
+    found = []
+    while outer and outer.type == "assignment" and outer.child_by_field_name("right") == node:
+        target = left_of(outer)
+        targets = items(target) if target.type in _PATTERNS else [target]
+        found += [module[each] for each in targets if each.type == "identifier"]
+        node, outer = outer, outer.parent
+    return found
+
+
+def results(module: Module, function: Node) -> list[Node]:
+    """What a function's own `return` statements give."""
+    statements = (s for s in module.nodes("return_statement", within=function) if scope_of(s) == function)
+    return [value for statement in statements for value in items(statement)]
 
 
 def _binders(module: Module, name: str) -> dict[Node, list[Node]]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import TypeVar, cast
 
-from tree_sitter import Language, Node, Parser, Query, QueryCursor
+from tree_sitter import Language, Node, Parser, Query, QueryCursor, Tree
 
 from thc2aten.core.model import Edit
 from thc2aten.syntax.grammar import AS_ASCII
@@ -38,14 +38,22 @@ def _in_source_order(node: Node) -> tuple[int, int]:
     return node.start_byte, -node.end_byte
 
 
+def _parse(text: str) -> Tree:
+    # Any encoding parses once its other bytes look like letters; offsets do not move.
+    source = text.replace("\xef\xbb\xbf", "\f\f\f", 1)
+    if "\r" in source:
+        source = re.sub(r"\r(?!\n)", "\n", source)
+    return Parser(_language()).parse(source.encode("latin-1").translate(AS_ASCII))
+
+
 class Module:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, tree: Tree | None = None) -> None:
+        """`tree` is what an earlier Module made of the same text."""
         self._facts: dict[Hashable, object] = {}
         self._found: dict[tuple[tuple[str, ...], Node], list[Node]] = {}
         self.text = text
-        # Any encoding parses once its other bytes look like letters; offsets do not move.
-        source = re.sub(r"\r(?!\n)", "\n", text.replace("\xef\xbb\xbf", "\f\f\f", 1))
-        self.root = Parser(_language()).parse(source.encode("latin-1").translate(AS_ASCII)).root_node
+        self.tree = tree or _parse(text)
+        self.root = self.tree.root_node
 
     def __getitem__(self, node: Node | None) -> str:
         return self.text[node.start_byte : node.end_byte] if node else ""
@@ -214,6 +222,55 @@ def _import_order(name: str) -> tuple[bool, str]:
 def items(node: Node | None) -> list[Node]:
     """A node's named children, less comments."""
     return [c for c in node.named_children if c.type not in ("comment", "line_continuation")] if node else []
+
+
+def part(node: Node, field: str) -> Node:
+    """A field that the grammar requires. In a broken tree that lacks it, the node's first child."""
+    return node.child_by_field_name(field) or node.children[0]
+
+
+def callee_of(call: Node) -> Node:
+    return part(call, "function")
+
+
+def owner_of(node: Node) -> Node:
+    """The `a` of `a.b` or of `a[b]`."""
+    return part(node, "value" if node.type == "subscript" else "object")
+
+
+def member_of(attribute: Node) -> Node:
+    """The `b` of `a.b`."""
+    return part(attribute, "attribute")
+
+
+def left_of(node: Node) -> Node:
+    """The target of an assignment or a loop, or the first operand of an operator or a comparison."""
+    return part(node, "left")
+
+
+def right_of(node: Node) -> Node:
+    """The value of an assignment, what a loop runs over, or the last operand of any operator."""
+    return node.child_by_field_name("right") or items(node)[-1]
+
+
+def inner_of(node: Node) -> Node:
+    """What parentheses, a splat, a decorator, `not`, a sign or an expression statement holds."""
+    return items(node)[0]
+
+
+def arms_of(conditional: Node) -> list[Node]:
+    """The `a` and `b` of `a if test else b`."""
+    return items(conditional)[::2]
+
+
+def condition_of(node: Node) -> Node:
+    """The test of an `if`, an `elif`, a `while` or a conditional expression."""
+    return items(node)[1] if node.type == "conditional_expression" else part(node, "condition")
+
+
+def quotes_of(string: Node) -> tuple[Node, Node]:
+    """The opening quote with its prefix, and the closing one."""
+    return string.children[0], string.children[-1]
 
 
 def emptied_blocks(statements: Sequence[Node]) -> set[Node]:

@@ -1,0 +1,139 @@
+"""What one module of the project offers another: the names that a star import brings, and its aliases."""
+
+import sys
+from enum import IntEnum
+
+from tree_sitter import Node
+
+from thc2aten.project.project import Source
+from thc2aten.project.python import imports
+from thc2aten.syntax.bounds import Walk
+from thc2aten.syntax.python import edits, names, today
+from thc2aten.syntax.python.outline import Import, join
+from thc2aten.syntax.python.tree import Module, items
+
+
+class Offer(IntEnum):
+    """Whether a module has a name. Of several sources, the greatest counts."""
+
+    NO = 0
+    UNREAD = 1  # through the star import of a library, or of a module that cannot be read
+    MAYBE = 2  # under a condition, or a computed `__all__`
+    SURELY = 3
+
+
+def own_module(importer: Source, dotted: str) -> Source | None:
+    """The project's module of this name. A namesake does not hide the standard library."""
+    if dotted.partition(".")[0] in sys.stdlib_module_names:
+        return None
+    return imports.find_module(importer, dotted)
+
+
+def is_unconditional(module: Module, binder: Node) -> bool:
+    statement = edits.statement_of(binder)
+    return statement.parent == module.root and statement.type not in ("for_statement", "if_statement")
+
+
+def by_star(importer: Source, package: str, name: str) -> Offer:
+    """Whether `from package import *` binds the name."""
+    owner = own_module(importer, package)
+    if not owner:
+        return Offer.NO if today.has(join(package, name)) is False else Offer.UNREAD
+    walk = owner.project.remember("star imports", Walk)
+    return walk.ask((owner.path, name), lambda: _exported(owner, name), Offer.UNREAD)
+
+
+def _exported(owner: Source, name: str) -> Offer:
+    if not (owner.may_name("__all__") and names.at_top(imports.outline(owner).top, "__all__")):
+        return Offer.NO if name.startswith("_") else offer(owner, name)
+    listed = owner.project.remember(("__all__", owner.path), lambda: _listed(owner.module))
+    if listed is None:
+        return min(offer(owner, name), Offer.MAYBE)
+    return Offer.SURELY if name in listed else Offer.NO
+
+
+def _listed(module: Module) -> set[str] | None:
+    """The names in `__all__`, if it is written out once and never changed."""
+    binder, *_ = names.at_top(module, "__all__")
+    value = names.assigned(module, binder, "__all__")
+    if not value or value.type not in ("list", "tuple", "expression_list"):
+        return None
+    if len(list(edits.references(module, "__all__"))) > 1 or not is_unconditional(module, binder):
+        return None
+    listed = [module.string_value(item) for item in items(value)]
+    return None if None in listed else {name for name in listed if name}
+
+
+def offer(owner: Source, name: str) -> Offer:
+    """Whether a module has a global, of its own or by a star import."""
+    outline = imports.outline(owner)
+    best = Offer.NO
+    if owner.may_name(name) and (binders := names.at_top(outline.top, name)):
+        if any(is_unconditional(outline.top, binder) for binder in binders):
+            return Offer.SURELY
+        best = Offer.MAYBE
+    if any(each.is_star for each in outline.imports):
+        for statement, package in names.stars(outline.top):
+            starred = by_star(owner, package, name)
+            best = max(
+                best, starred if is_unconditional(outline.top, statement) else min(starred, Offer.MAYBE)
+            )
+    return best
+
+
+def may_hand_on(owner: Source, name: str) -> bool:
+    """Whether a global may be another name for something, and not the module's own."""
+    outline = imports.outline(owner)
+    for each in outline.imports:
+        if each.bound == name or (each.is_star and by_star(owner, each.module, name)):
+            return True
+    return owner.may_name(name) and name in outline.aliases
+
+
+def borrowed(source: Source) -> dict[str, set[str]]:
+    """The aliases that a file may take from other modules, under the word that each stands for.
+
+    After `from compat import Op`, where compat has `Op = torch.autograd.Function`, "Function" has "Op".
+    """
+    return source.project.remember(("borrowed", source.path, source.text), lambda: _Borrowing(source).found)
+
+
+class _Borrowing:
+    """Goes through the modules that a file can reach by its words, and by what those stand for."""
+
+    def __init__(self, source: Source) -> None:
+        self.found: dict[str, set[str]] = {}
+        self._source = source
+        self._seen = {source.path}
+        self._waiting: dict[str, list[tuple[Source, Import | set[str]]]] = {}
+        self._pending: list[tuple[str, Source, Import | set[str]]] = []
+        for each in imports.of(source):
+            self._enter(source, each)
+        while self._pending:
+            self._follow(*self._pending.pop())
+
+    def _enter(self, importer: Source, imported: Import) -> None:
+        for module in imports.modules_along(importer, imported.path):
+            if module.path in self._seen:
+                continue
+            self._seen.add(module.path)
+            for each in imports.of(module):
+                self._consider(each.bound, module, each)
+            for name, words in imports.outline(module).aliases.items():
+                self._consider(name, module, words)
+
+    def _consider(self, name: str, module: Source, origin: Import | set[str]) -> None:
+        if name == "*" or name in self.found or name in self._source.words:
+            self._pending.append((name, module, origin))
+        else:
+            self._waiting.setdefault(name, []).append((module, origin))
+
+    def _follow(self, name: str, module: Source, origin: Import | set[str]) -> None:
+        if isinstance(origin, Import):
+            self._enter(module, origin)
+            words = {origin.path.rpartition(".")[2]} if origin.alias else set()
+        else:
+            words = origin
+        for word in words - {name}:
+            self.found.setdefault(word, set()).add(name)
+            self._pending += [(word, *waiting) for waiting in self._waiting.pop(word, [])]

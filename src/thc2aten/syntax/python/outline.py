@@ -1,0 +1,152 @@
+"""What other files can see of a module, read without parsing the bodies of its functions and classes.
+
+A scan only cuts the text down. The grammar reads what is left.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module
+
+_COMMENT_OR_STRING = re.compile(
+    r"(#[^\n]*"
+    r'|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*(?:""")?'
+    r"|'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*(?:''')?"
+    r'|"[^"\\\n]*(?:\\.[^"\\\n]*)*"?'
+    r"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'?)",
+    re.DOTALL,
+)
+# A definition ends at the first line that begins a statement and is not further in.
+_DEFINITION = re.compile(
+    r"\n([ \t]*)(?:async[ \t]+)?(?:def|class)[ \t]+(\w+).*(?:\n(?:\1[ \t]|(?![ \t]*[A-Za-z_@(\[])).*)*"
+)
+_FROM_KEYWORD_ON = re.compile(r"import(?<!\wimport)\b(?:[ \t]*\([^()]*\)|[^\n;]*)")
+_NEXT_DEFINITION = re.compile(r"\n[ \t]*(?:def|class) ")
+_WORD = re.compile(r"\w+")
+_CHOICES = ("conditional_expression", "boolean_operator", "parenthesized_expression")
+_FORWARDERS = ("getattr", "partial")
+
+
+class Import(NamedTuple):
+    """One name of an import statement."""
+
+    module: str  # `a.b`, in `import a.b` and in `from a.b import c`; a relative one has its dots
+    member: str  # `c`, or `*`; empty in a plain `import`
+    alias: str
+
+    @property
+    def is_star(self) -> bool:
+        return self.member == "*"
+
+    @property
+    def path(self) -> str:
+        """All that the statement may load: `a.b.c`, or for a star `a.b`."""
+        return self.module if self.is_star else join(self.module, self.member)
+
+    @property
+    def bound(self) -> str:
+        return self.alias or self.member or self.module.partition(".")[0]
+
+
+def join(module: str, *members: str) -> str:
+    """A dotted path. The dots of a relative module are not doubled."""
+    rest = ".".join(filter(None, members))
+    return module + rest if not rest or module.endswith(".") else f"{module}.{rest}"
+
+
+def imports_in(module: Module, statement: Node) -> list[Import]:
+    package = module.field(statement, "module_name")
+    found = []
+    for name in statement.children_by_field_name("name"):
+        written, alias = module.field(name, "name") or module[name], module.field(name, "alias")
+        found.append(Import(package, written, alias) if package else Import(written, "", alias))
+    if any(child.type == "wildcard_import" for child in statement.children):
+        found.append(Import(package, "*", ""))
+    return found
+
+
+class Outline:
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    @cached_property
+    def imports(self) -> list[Import]:
+        """Every import, in source order."""
+        return list(_imports(_code(self._head())))
+
+    @cached_property
+    def imports_at_once(self) -> list[Import]:
+        """The imports outside any function or class."""
+        return list(_imports(_without_bodies(_code(self._head()))))
+
+    def _head(self) -> str:
+        """Enough of the text to hold all its imports, which is often a twentieth of it."""
+        last = self._text.rfind("import")
+        if last < 0:
+            return ""
+        # The word may be in a comment or a name inside a longer statement.
+        following = _NEXT_DEFINITION.search(self._text, last)
+        return self._text[: following.start()] if following else self._text
+
+    @cached_property
+    def top(self) -> Module:
+        """A module that binds the same globals in the same way. Its offsets and strings are its own."""
+        code = _code(self._text)
+        top = _without_bodies(code)
+        if "global " in code or "getattr" in top:
+            return Module(self._text)
+        module = Module(top)
+        return Module(self._text) if module.root.has_error else module
+
+    @cached_property
+    def aliases(self) -> dict[str, set[str]]:
+        """Each global that an assignment may make another name for something, with the words of its value."""
+        module = self.top
+        found: dict[str, set[str]] = {}
+        for assignment in module.with_tokens("="):
+            if assignment.type != "assignment":
+                continue
+            for name in _WORD.findall(module.field(assignment, "left")):
+                value = names.assigned(module, assignment, name)
+                if value and _may_be_a_name(module, value) and assignment in names.at_top(module, name):
+                    found.setdefault(name, set()).update(_WORD.findall(module[value]))
+        return found
+
+
+def _may_be_a_name(module: Module, value: Node) -> bool:
+    if value.type == "call":
+        return module.field(value, "function").endswith(_FORWARDERS)
+    return value.type in ("identifier", "attribute", *_CHOICES)
+
+
+def _code(text: str) -> str:
+    """The text without comments, continued lines and the insides of strings."""
+    text = text.removeprefix("\xef\xbb\xbf").replace("\r\n", "\n").replace("\r", "\n")
+    parts = _COMMENT_OR_STRING.split(text)
+    parts[1::2] = ["" if part[0] == "#" else '"" ' for part in parts[1::2]]
+    return "\n" + "".join(parts).replace("\\\n", " ").replace("\f", "")
+
+
+def _without_bodies(code: str) -> str:
+    return _DEFINITION.sub(lambda found: f"\n{found[1]}def {found[2]}():0", code)
+
+
+def _imports(code: str) -> Iterator[Import]:
+    previous_end = 0
+    for found in _FROM_KEYWORD_ON.finditer(code):
+        start = max(code.rfind(separator, previous_end, found.start()) for separator in "\n;:")
+        yield from _read(code[max(start + 1, previous_end) : found.end()].strip())
+        previous_end = found.end()
+
+
+@lru_cache(maxsize=1 << 14)
+def _read(statement: str) -> tuple[Import, ...]:
+    """Most statements are the same in many files."""
+    module = Module(statement)
+    statements = (node for node in module.root.children if node.type in edits.IMPORTS)
+    return tuple(each for node in statements for each in imports_in(module, node))
