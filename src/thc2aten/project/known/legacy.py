@@ -8,39 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.core.toml_files import RULES_FOLDER, read_toml
-from thc2aten.syntax.cpp.conditions import Environment, evaluate
-from thc2aten.syntax.cpp.words import words_of
+from thc2aten.project.known import targets
+from thc2aten.syntax.cpp.conditions import evaluate
 
 _DATA = RULES_FOLDER / "data"
 _HELPERS = Path(__file__).parents[2] / "headers"
 TORCH_NAMESPACES = frozenset({"at", "torch", "c10"})
 HELPER_PREFIX = "thc2aten_"
 
-_TODAY: dict[str, int | None] = {
-    "TORCH_VERSION_MAJOR": 2,
-    "TORCH_VERSION_MINOR": 14,
-    "CUDA_VERSION": 13000,
-    "CUDART_VERSION": 13000,
-    "__CUDACC_VER_MAJOR__": 13,
-    "__CUDACC_VER_MINOR__": 0,
-    "CCCL_VERSION": 3000001,
-    "CCCL_MAJOR_VERSION": 3,
-    "CCCL_MINOR_VERSION": 0,
-    "CUB_VERSION": 300001,
-    "THRUST_VERSION": 300001,
-    "CUDNN_MAJOR": 9,
-    "CUDNN_MINOR": 0,
-    "CUDNN_VERSION": 90000,
-    "TORCH_CHECK": 1,
-    "TORCH_WARN": 1,
-    "TORCH_CHECK_EQ": 1,
-    "TORCH_INTERNAL_ASSERT": 1,
-    "C10_CUDA_CHECK": 1,
-    "AT_CHECK": None,
-    "THCudaCheck": None,
-}
-# Code that none of these compiles is kept from new toolchains by a guard, and is left alone.
-TOOLCHAINS: tuple[Environment, ...] = tuple({**_TODAY, "__CUDA_ARCH__": arch} for arch in (None, 750, 1210))
+TOOLCHAINS = targets.TOOLCHAINS  # to be deleted
 
 _TYPE = "(?:Byte|Char|Short|Int|Long|Half|Float|Double|Bool)"
 _TH_NAME = re.compile(
@@ -48,7 +24,6 @@ _TH_NAME = re.compile(
     r"|TH(?:C?State|C?Random|C?Generator|Cuda|CStream|NN|CUNN)(?:_\w*)?|THCuda[A-Z]\w*|THC[A-Z][a-z]\w*"
     r"|TH_(?:TENSOR_(?:DIM_)?APPLY\w*|CONCAT_\w+|API|EXTERNC|INDEX_BASE)|THC_API"
 )
-_VERSION_WORD = re.compile(r"(?<![A-Za-z])(?:VERSION|VER|MAJOR|MINOR)(?![A-Za-z])|__has_include")
 _AMD_SWITCH = re.compile(r"\b\w*(?:(?<![A-Z])HIP|ROCM|AMDGCN|AMDGPU|__HCC__|__gfx|__GFX)\w*")
 # How the names of TH's and THC's headers go on. Other libraries have headers such as THStack.h.
 _TH_STEMS = """Allocator Apply Asm Atomic Blas Caching Device DiskFile File Genera Half Integer Lapack LogAdd
@@ -121,12 +96,7 @@ def is_for_amd(condition: str) -> bool:
 def is_for_amd_or_old(condition: str) -> bool:
     """Whether an `#if` condition lets HIP share the branch of releases that are past."""
     switches = _AMD_SWITCH.findall(condition)
-    return bool(switches) and evaluate(condition, [_TODAY | dict.fromkeys(switches)]) is False
-
-
-def tests_unknown_version(condition: str) -> bool:
-    """Whether an `#if` condition asks for a version, or for a header, that is not known for today."""
-    return any(_VERSION_WORD.search(word) for word in words_of(condition) - _TODAY.keys())
+    return bool(switches) and evaluate(condition, [targets.NEWEST_MACROS | dict.fromkeys(switches)]) is False
 
 
 def is_th_name(word: str) -> bool:

@@ -4,15 +4,16 @@ import re
 from typing import NamedTuple
 
 from thc2aten.core.errors import Thc2atenError
+from thc2aten.project.known.targets import NEWEST_CUDA, OLDEST_CUDA, dotted
 
 # The first entry of `nvcc --list-gpu-code`, by major release.
 _OLDEST_TARGETS = {11: 35, 12: 50, 13: 75}
 _RENAMED_IN_13 = {101: 110}
-_OLDEST_TOOLKIT = (11, 8)
+RELEASES = f"{dotted(OLDEST_CUDA)} to {NEWEST_CUDA[0]}"
 
 
 class Toolkit(NamedTuple):
-    major: int = 13
+    major: int = NEWEST_CUDA[0]
     minor: int = 0
 
     def __str__(self) -> str:
@@ -40,13 +41,13 @@ def parse_toolkit(release: object, option: str) -> Toolkit:
     """The toolkit that a user names as X, X.Y or X.Y.Z. An error starts with `option`."""
     if parts := re.fullmatch(r"([0-9]{2})(?:\.([0-9]{1,2})(?:\.[0-9]+)?)?", str(release)):
         toolkit = Toolkit(int(parts[1]), int(parts[2] or 0))
-        if toolkit >= _OLDEST_TOOLKIT and toolkit.major in _OLDEST_TARGETS:
+        if toolkit >= OLDEST_CUDA and toolkit.major in _OLDEST_TARGETS:
             return toolkit
-    raise Thc2atenError(f"{option} takes a release from 11.8 to 13, such as 12.6, not {release!r}")
+    raise Thc2atenError(f"{option} takes a release from {RELEASES}, such as 12.6, not {release!r}")
 
 
 def toolkit_for(number: int) -> str:
     """What `--cuda` must be given to keep an architecture. Empty if no toolkit that it takes has it."""
     if not Toolkit(12).refuses(number):
         return "12"
-    return "" if Toolkit(*_OLDEST_TOOLKIT).refuses(number) else "11.8"
+    return "" if Toolkit(*OLDEST_CUDA).refuses(number) else dotted(OLDEST_CUDA)

@@ -1,0 +1,35 @@
+"""The Python names that the newest torch has, and the release that brought each."""
+
+from functools import cache
+from typing import NamedTuple
+
+from thc2aten.core.toml_files import RULES_FOLDER
+
+
+class _Names(NamedTuple):
+    since: dict[str, str]  # by `owner.name`, or `function.keyword=`
+    owners: frozenset[str]  # those whose public names are all listed
+
+
+@cache
+def _names() -> _Names:
+    since, owners = {}, set()
+    for line in (RULES_FOLDER / "data/torch-names.tsv").read_text().splitlines()[1:]:
+        owner, release, names = line.split("\t")
+        since.update({f"{owner}.{name}": release for name in names.split()})
+        if not names.endswith("="):
+            owners.add(owner)
+    return _Names(since, frozenset(owners))
+
+
+def introduced() -> dict[str, str]:
+    """The first release that may have each `owner.name` or take each `function.keyword=`."""
+    return _names().since
+
+
+def has(dotted: str) -> bool | None:
+    """Whether the attribute exists, be it only to raise. None if no table tells."""
+    owner, _, name = dotted.rpartition(".")
+    if owner not in _names().owners or name.startswith("_"):
+        return None
+    return dotted in _names().since
