@@ -16,11 +16,12 @@ from thc2aten.fixers.ffi.extension import Extension
 from thc2aten.fixers.ffi.script import Script, calls
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import jobs
+from thc2aten.project.guards.passage import Passage
+from thc2aten.project.guards.python import passage
 from thc2aten.project.known import legacy
 from thc2aten.project.operator.operator_path import imported_at_all
 from thc2aten.syntax.layout import line_start
 from thc2aten.syntax.python import edits as python_edits
-from thc2aten.syntax.python.guards import Guard, guard
 from thc2aten.syntax.python.tree import Module
 
 OUTDATED = "ffi-outdated"
@@ -29,10 +30,10 @@ OUTDATED = "ffi-outdated"
 def sites(project: Project, selected: Collection[Path], settings: Settings) -> Iterator[Site]:
     users = []
     for source in project.containing("ffi"):
-        guards = {guard(source.module, s) for s in _imports(source)} if source.may_name("ffi") else set()
-        if Guard.NONE in guards:
+        passages = {passage(source, s) for s in _imports(source)} if source.may_name("ffi") else set()
+        if Passage.TAKEN in passages:
             users.append(source)
-        elif Guard.DOUBTFUL in guards:
+        elif Passage.UNSURE in passages:
             message = "torch.utils.ffi is gone, and this test may not keep today's releases from it"
             yield _other_use(source)._replace(message=message, severity="warning")
     extensions = [Extension(Script(source, call)) for source in users for call in calls(source)]

@@ -6,8 +6,10 @@ from thc2aten.core.model import Site
 from thc2aten.engine import Settings
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
+from thc2aten.project.guards import python as guards
+from thc2aten.project.guards.passage import Passage
 from thc2aten.project.operator.operator_path import is_on_path
-from thc2aten.syntax.python import edits, guards, validity
+from thc2aten.syntax.python import edits, validity
 
 
 def throwing(source: Source, settings: Settings, sites: Iterable[Site]) -> Iterator[Site]:
@@ -43,4 +45,4 @@ def _is_doubtful(source: Source, offset: int) -> bool:
         node = node.parent
     if node and (call := edits.call_of(node)):
         node = call
-    return node is not None and guards.guard(source.module, node) is guards.Guard.DOUBTFUL
+    return node is not None and guards.passage(source, node) is Passage.UNSURE

@@ -7,9 +7,12 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.project.age.dating import EARLIEST, NEVER, Mark, Release, parse_release, table
+from thc2aten.project.guards import attempts
+from thc2aten.project.guards import python as guards
+from thc2aten.project.known import torch_names
 from thc2aten.project.project import Source
-from thc2aten.syntax.python import edits, guards, names, today
-from thc2aten.syntax.python.tree import Module, ancestors
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module
 
 
 class _Entry(NamedTuple):
@@ -25,7 +28,7 @@ class _Entry(NamedTuple):
 @cache
 def _by_word() -> dict[str, list[_Entry]]:
     index: dict[str, list[_Entry]] = {}
-    for text, release in today.introduced().items():
+    for text, release in torch_names.introduced().items():
         owner, _, last = text.rpartition(".")
         word, since = last.removesuffix("="), parse_release(release)
         entry = _Entry(text, "", since) if word == last else _Entry(owner, word, since)
@@ -43,7 +46,7 @@ def marks(source: Source, since: Release) -> Iterator[Mark]:
         for entry in _by_word()[word]:
             if entry.since >= since and _may_spell(source, entry):
                 for node in _uses(source.module, entry):
-                    if not _is_optional(source.module, node):
+                    if not attempts.is_in_try(node) and not guards.depends_on_version(source, node):
                         text = f"{entry.keyword}=" if entry.keyword else entry.dotted
                         yield Mark(entry.since, NEVER, text, source, node.start_byte)
                         break
@@ -77,8 +80,3 @@ def _uses(module: Module, entry: _Entry) -> Iterator[Node]:
                 yield statement
         elif name.parent and names.resolve(module, name.parent) == entry.dotted:
             yield name.parent
-
-
-def _is_optional(module: Module, node: Node) -> bool:
-    is_tried = any(outer.type == "try_statement" for outer in ancestors(node))
-    return is_tried or guards.depends_on_version(module, node)

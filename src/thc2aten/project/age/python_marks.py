@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.project.age.dating import EARLIEST, INSTANCES_GONE, Mark, bound_forwards, releases
+from thc2aten.project.guards import python as guards
 from thc2aten.project.operator import operator_path
 from thc2aten.project.project import Source
-from thc2aten.syntax.python import edits, guards, names
+from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
 _FUNCTION = ("torch.autograd.Function", "torch.autograd.function.Function")
@@ -29,7 +30,7 @@ def instance_operators(source: Source) -> Iterator[Mark]:
     module = source.module
     for definition in module.nodes("class_definition"):
         name, forward = module.field(definition, "name"), _instance_forward(module, definition)
-        if not forward or guards.guard(module, definition) or not _is_instantiated(source, name):
+        if not forward or guards.may_be_guarded(source, definition) or not _is_instantiated(source, name):
             continue
         if any(operator_path.calls_extension(source, call) for call in module.nodes("call", within=forward)):
             yield Mark(EARLIEST, INSTANCES_GONE, f"the instance-style {name}", source, definition.start_byte)
@@ -50,6 +51,6 @@ def _is_instantiated(source: Source, name: str) -> bool:
     for user in source.project.containing(name):
         for call in names.calls(user.module, name):
             is_applied = user.module.field(edits.attribute_of(call) or call, "attribute") == "apply"
-            if not is_applied and not guards.guard(user.module, call):
+            if not is_applied and not guards.may_be_guarded(user, call):
                 return True
     return False

@@ -10,7 +10,7 @@ from thc2aten.project.builds import flow, readers
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.guards import branches, toolkit_numbers
 from thc2aten.project.guards.branches import Condition, Evaluator
-from thc2aten.project.guards.leads import Leads
+from thc2aten.project.guards.leads import leads_to
 from thc2aten.project.guards.passage import COMPARISONS, Passage, of_answer
 from thc2aten.project.guards.toolkit_numbers import release_in
 from thc2aten.project.known.toolkit import Toolkit
@@ -28,18 +28,31 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 def tests(value: Value) -> Iterator[Condition]:
     """The conditions on the way to a value."""
-    return branches.conditions(value.source.module, value.node)
+    yield from branches.conditions(value.source.module, value.node)
+    for test in _filters(value):
+        yield Condition(test, True)
+
+
+def _filters(value: Value) -> Iterator[Node]:
+    """The tests of the list comprehensions that a value goes through."""
+    for outer in ancestors(value.node):
+        if outer.type == "list_comprehension":
+            yield from (items(clause)[0] for clause in items(outer) if clause.type == "if_clause")
 
 
 def is_tested_for(value: Value, subject: str) -> bool:
     """Whether a test on the way to a value matches a regular expression."""
     module = value.source.module
-    return branches.has_test(module, value.node, ("matching", subject), lambda test: bool(re.search(subject, module[test])))
+
+    def matches(test: Node) -> bool:
+        return re.search(subject, module[test]) is not None
+
+    return branches.has_test(module, value.node, subject, matches) or any(map(matches, _filters(value)))
 
 
 def may_be_for_others(value: Value) -> bool:
     """Whether a value may be meant for an older toolkit, or for a GPU that the user has."""
-    return _evaluator(value.source, Toolkit()).to(value.node) < Passage.TAKEN
+    return _by_tests(value, Toolkit()) < Passage.TAKEN
 
 
 def reach(value: Value, cuda: Toolkit) -> Passage:
@@ -51,8 +64,13 @@ def reach(value: Value, cuda: Toolkit) -> Passage:
     return found
 
 
+def _by_tests(value: Value, cuda: Toolkit) -> Passage:
+    evaluator = _ToolkitTests(value.source, cuda)
+    return min([evaluator.to(value.node), *(evaluator.of_test(test, True) for test in _filters(value))])
+
+
 def _where_it_stands(value: Value, cuda: Toolkit) -> Passage:
-    found = _evaluator(value.source, cuda).to(value.node)
+    found = _by_tests(value, cuda)
     if _is_selected_from(value) or _is_in_a_test(value) or _is_overridden(value, cuda):
         return min(found, Passage.UNSURE)
     return found
@@ -61,17 +79,14 @@ def _where_it_stands(value: Value, cuda: Toolkit) -> Passage:
 def _where_it_is_read(source: Source, name: str, cuda: Toolkit) -> Passage:
     """The widest passage from a variable, through those that it goes into, to a last reader."""
 
-    def search(least: Passage) -> Leads[str]:
-        def receivers(giver: str) -> Iterator[str]:
-            for use in readers.uses(source, giver):
-                if _where_it_stands(use, cuda) >= least:
-                    yield readers.holder_name(use)
-
-        return Leads(lambda last: not readers.uses(source, last), receivers)
+    def receivers(least: Passage, giver: str) -> Iterator[str]:
+        for use in readers.uses(source, giver):
+            if _where_it_stands(use, cuda) >= least:
+                yield readers.holder_name(use)
 
     def gets_through(least: Passage) -> bool:
-        leads = source.project.remember(("readers", source, cuda, least), partial(search, least))
-        return leads.to_goal(name)
+        known: dict[str, bool] = source.project.remember(("readers", source, cuda, least), dict)
+        return leads_to(name, lambda last: not readers.uses(source, last), partial(receivers, least), known)
 
     # Where variables only feed each other, no last reader is known, and so nothing stands in the way.
     if gets_through(Passage.TAKEN) or not gets_through(Passage.BARRED):
@@ -125,13 +140,9 @@ def _provides_for(source: Source, cuda: Toolkit) -> bool:
     return False
 
 
-def _evaluator(source: Source, cuda: Toolkit) -> "_ToolkitTests":
-    return source.project.remember(("toolkit tests", source, cuda), partial(_ToolkitTests, source, cuda))
-
-
 class _ToolkitTests(Evaluator):
     def __init__(self, source: Source, cuda: Toolkit) -> None:
-        super().__init__(source.module, source.project.remember(("toolkit walk", cuda), Walk))
+        super().__init__(source.module, cuda, source.project.remember(("toolkit walk", cuda), Walk))
         self._source, self._cuda = source, cuda
 
     def of_plain_test(self, test: Node, wanted: bool) -> Passage:
@@ -144,18 +155,15 @@ class _ToolkitTests(Evaluator):
             return Passage.UNSURE
         origins = _origins(value)
         if len(origins) == 1 and origins[0].node.type in _WHOLE_TESTS:
-            return _evaluator(origins[0].source, self._cuda).of_test(origins[0].node, wanted)
+            return _ToolkitTests(origins[0].source, self._cuda).of_test(origins[0].node, wanted)
         return Passage.UNSURE if _is_about_toolkit(value, self._cuda) else Passage.TAKEN
 
 
 def _is_about_toolkit(test: Value, cuda: Toolkit) -> bool:
     """Whether the toolkit may decide a part of a test, or the value of a name in it."""
-
-    def search() -> Leads[Value]:
-        return Leads(partial(_shows_toolkit, cuda=cuda), _deciding)
-
-    leads = test.source.project.remember(("about toolkit", cuda), search)
-    return any(leads.to_goal(test.at(part)) for part in branches.plain_tests(test.node))
+    known: dict[Value, bool] = test.source.project.remember(("about toolkit", cuda), dict)
+    parts = map(test.at, branches.plain_tests(test.node))
+    return any(leads_to(part, partial(_shows_toolkit, cuda=cuda), _deciding, known) for part in parts)
 
 
 def _shows_toolkit(test: Value, cuda: Toolkit) -> bool:

@@ -85,10 +85,6 @@ def _own_conditions(module: Module, inner: Node, outer: Node) -> Iterator[Condit
         test = outer.child_by_field_name("left")
         if test and inner != test:
             yield Condition(test, module.field(outer, "operator") == "and")
-    elif outer.type == "list_comprehension":
-        for clause in items(outer):
-            if clause.type == "if_clause" and clause.start_byte > inner.start_byte:
-                yield Condition(items(clause)[0], True)
 
 
 def _declined_before(module: Module, inner: Node, outer: Node) -> tuple[list[Node], int]:
@@ -126,15 +122,15 @@ def plain_tests(test: Node) -> Iterator[Node]:
 
 
 class Evaluator(ABC):
-    """Evaluates the tests of one module. A subclass knows a subject, such as the toolkit or torch's release."""
+    """Evaluates the tests of one module. A subclass knows a subject, such as the toolkit."""
 
     mixed = Passage.UNSURE  # see `joined`
 
-    def __init__(self, module: Module, walk: Walk) -> None:
-        """The evaluators of modules that follow names into each other share a walk."""
+    def __init__(self, module: Module, subject: Hashable, walk: Walk) -> None:
+        """Answers are kept under `subject`. Evaluators that follow names into each other share a walk."""
         self.module = module
         self._walk = walk
-        self._tallies: dict[Node, list[Passage]] = {}
+        self._tallies: dict[Node, list[Passage]] = module.remember(("passages", subject), dict)
 
     @abstractmethod
     def of_plain_test(self, test: Node, wanted: bool) -> Passage:

@@ -171,6 +171,8 @@ class _Evaluation:
             return _Lenient(targets.NEWEST_PACKAGES["torch"])
         if library in targets.NEWEST_PACKAGES and member in ("__version__", "version", "version.__version__"):
             return targets.NEWEST_PACKAGES[library]
+        if dotted == "sys.version":
+            return targets.dotted(targets.NEWEST_PYTHON)
         if dotted == "sys.version_info":
             return _VersionInfo(*targets.NEWEST_PYTHON)
         if (last := dotted.rpartition(".")[2]) in _FLAGS:

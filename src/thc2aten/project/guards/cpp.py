@@ -44,7 +44,9 @@ def _needs_amd(condition: str, macros: Environment) -> bool:
 
 def is_behind_unknown_version(code: Code, offset: int) -> bool:
     """Whether a condition around the place asks for a version, or for a header, that we do not know."""
-    return any(_VERSION_WORD.search(word) for word in tested_words(code, offset) - targets.NEWEST_MACROS.keys())
+    return any(
+        _VERSION_WORD.search(word) for word in tested_words(code, offset) - targets.NEWEST_MACROS.keys()
+    )
 
 
 def tested_words(code: Code, offset: int) -> set[str]:

@@ -6,9 +6,10 @@ from itertools import pairwise
 
 from tree_sitter import Node
 
-from thc2aten.project.guards import attempts, branches, versions
+from thc2aten.project.guards import attempts, branches
 from thc2aten.project.guards.attempts import ANY_ERROR, IMPORT_ERRORS, NAME_ERRORS
 from thc2aten.project.guards.passage import Passage
+from thc2aten.project.guards.versions import VersionTests
 from thc2aten.project.known import torch_names
 from thc2aten.project.project import Source
 from thc2aten.syntax.python import edits, names
@@ -43,7 +44,7 @@ def passage(source: Source, node: Node) -> Passage:
 
 def depends_on_version(source: Source, node: Node) -> bool:
     """Whether some release may not get here, be it only an old one."""
-    return branches.has_test(source.module, node, "versions", versions.evaluator(source).is_about_versions)
+    return branches.has_test(source.module, node, "versions", VersionTests(source).is_about_versions)
 
 
 def is_optional(source: Source, node: Node) -> bool:
@@ -97,11 +98,15 @@ def _around(source: Source, node: Node, fails: _Judge | None) -> Passage:
 
 
 def _by_tests(source: Source, node: Node) -> Passage:
-    tests = versions.evaluator(source)
+    tests = VersionTests(source)
     found = tests.to(node)
     if found is Passage.UNSURE:
         for test, wanted in branches.own_conditions(source.module, node):
-            if wanted and _asks_for(source.module, test, node) and tests.of_test(test, True) is Passage.UNSURE:
+            if (
+                wanted
+                and _asks_for(source.module, test, node)
+                and tests.of_test(test, True) is Passage.UNSURE
+            ):
                 return Passage.BARRED
     return found
 

@@ -3,13 +3,12 @@
 import re
 import sys
 from collections.abc import Iterator
-from functools import partial
 
 from tree_sitter import Node
 
 from thc2aten.project.guards import constants
 from thc2aten.project.guards.branches import Evaluator
-from thc2aten.project.guards.leads import Leads
+from thc2aten.project.guards.leads import leads_to
 from thc2aten.project.guards.passage import Passage, of_answer
 from thc2aten.project.known import targets
 from thc2aten.project.project import Source
@@ -28,17 +27,12 @@ _VERSION_NAME = re.compile(
 _TRUTHS = ("true", "false")
 
 
-def evaluator(source: Source) -> "VersionTests":
-    return source.module.remember(("version tests", source.project), partial(VersionTests, source))
-
-
 class VersionTests(Evaluator):
     mixed = Passage.TAKEN  # the program's data can lead there, as with any other test
 
     def __init__(self, source: Source) -> None:
-        super().__init__(source.module, Walk())
+        super().__init__(source.module, "versions", source.module.remember("tests of versions", Walk))
         self._source = source
-        self._leads = Leads(self._names_a_version, self._made_from)
 
     def of_plain_test(self, test: Node, wanted: bool) -> Passage:
         if test.type not in _TRUTHS and not self.is_about_versions(test):
@@ -50,7 +44,8 @@ class VersionTests(Evaluator):
 
     def is_about_versions(self, expression: Node) -> bool:
         """Whether an expression names a version, or something that was made from one."""
-        return self._leads.to_goal(expression)
+        known: dict[Node, bool] = self.module.remember("about versions", dict)
+        return leads_to(expression, self._names_a_version, self._made_from, known)
 
     def _names_a_version(self, name: Node) -> bool:
         if name.type != "identifier":
@@ -66,7 +61,9 @@ class VersionTests(Evaluator):
             return False
         arguments = items(outer.child_by_field_name("arguments"))
         library = names.resolve(module, arguments[0]).partition(".")[0] if arguments else ""
-        return library in targets.NEWEST_PACKAGES or (library in sys.stdlib_module_names and library != "builtins")
+        return library in targets.NEWEST_PACKAGES or (
+            library in sys.stdlib_module_names and library != "builtins"
+        )
 
     def _made_from(self, node: Node) -> Iterator[Node]:
         module = self.module

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from thc2aten.core.toml_files import RULES_FOLDER, read_toml
+from thc2aten.core.toml_files import RULES_FOLDER
 
 
 class _Names(NamedTuple):
@@ -14,7 +14,13 @@ class _Names(NamedTuple):
 @cache
 def versions() -> dict[str, str]:
     """By top-level module. Python's is under `sys`."""
-    return dict(read_toml(RULES_FOLDER / "data/releases.toml")["today"])
+    return {
+        "torch": "2.14.1",
+        "torchvision": "0.29.1",
+        "numpy": "2.5.0",
+        "setuptools": "84.2.1",
+        "sys": "3.15.0",
+    }
 
 
 @cache

@@ -1,11 +1,16 @@
 """Whether today's releases get to a piece of code. `HERE` marks the expression that is asked about."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import pytest
 from trees import migrate, plan, read, write
 
-from thc2aten.syntax.python import guards
-from thc2aten.syntax.python.guards import Guard
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.project import Project, Source, Text
+from thc2aten.project.files.discovery import Finder
+from thc2aten.project.guards import python as guards
+from thc2aten.project.guards.passage import Passage
+from thc2aten.syntax.python.tree import items
 
 IMPORTS = """\
 import collections, six, sys, torch
@@ -15,15 +20,22 @@ from packaging.version import parse
 from compat import IS_OLD_TORCH, TORCH_VERSION, digits
 """
 SETUP = "from torch.utils.cpp_extension import CppExtension\nCppExtension('op', ['op.cpp'])\n"
-REACHED, DOUBTFUL, GUARDED = Guard.NONE, Guard.DOUBTFUL, Guard.SURE
+REACHED, DOUBTFUL, GUARDED = Passage.TAKEN, Passage.UNSURE, Passage.BARRED
+
+
+def source_of(text):
+    with TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        return Source(Project(Finder(folder)), Text(folder / "a.py", text, "python"))
 
 
 def guard(text):
-    module = Module(IMPORTS + text)
+    source = source_of(IMPORTS + text)
+    module = source.module
     call = next(call for call in module.nodes("call") if module.field(call, "function") == "HERE")
     node = items(call.children[-1])[0]
-    assert guards.is_guarded(module, node) is (guards.guard(module, node) is GUARDED)
-    return guards.guard(module, node)
+    assert guards.is_guarded(source, node) is (guards.passage(source, node) is GUARDED)
+    return guards.passage(source, node)
 
 
 @pytest.mark.parametrize(
