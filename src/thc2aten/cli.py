@@ -11,14 +11,12 @@ from thc2aten.output.text import inert
 
 
 def _dispatch(arguments: list[str]) -> None:
-    flags = {argument for argument in arguments if argument.startswith("-")}
-    paths = [argument for argument in arguments[1:] if argument not in flags]
-    # Setting typer up takes longer than a hook's whole job, so the plainest calls go around it.
-    if arguments[:1] == ["migrate"] and paths and flags <= {"--check", "--diff"}:
-        from thc2aten.commands.migrate_steps import Mode, run_migration
-        from thc2aten.migration.run import Request
+    if arguments[:1] == ["migrate"]:
+        from thc2aten.commands.migrate_steps import run_migration
+        from thc2aten.commands.quick_start import read_call
 
-        sys.exit(run_migration(Request(paths), Mode(diff="--diff" in flags, check="--check" in flags)))
+        if call := read_call(arguments[1:]):
+            sys.exit(run_migration(*call))
     from thc2aten.commands.app import app
 
     app(arguments, prog_name="thc2aten")
@@ -37,7 +35,8 @@ def _dependable(stream: TextIO | None, mode: int) -> TextIO:
 
 def _fail(*lines: str) -> NoReturn:
     with suppress(OSError):
-        print(*map(inert, lines), sep="\n", end="\n" * bool(lines), file=sys.stderr, flush=True)
+        for line in lines:
+            print(inert(line), file=sys.stderr, flush=True)
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from thc2aten.commands.verify import Format
+from thc2aten.commands.verify import VerifyFormat
 from thc2aten.core.errors import Thc2atenError
 
 _LONGEST_LOG = 64 << 20
@@ -27,7 +27,9 @@ def doctor(
     gpu: Annotated[
         str | None, typer.Option(metavar="X.Y", help="Check for this compute capability, not the GPU here.")
     ] = None,
-    output_format: Annotated[Format, typer.Option("--format", help="How to print the report.")] = Format.text,
+    output_format: Annotated[
+        VerifyFormat, typer.Option("--format", help="How to print the report.")
+    ] = VerifyFormat.text,
 ) -> None:
     """Explain why a built extension will not load, or why this machine cannot build one. Changes nothing."""
     from thc2aten.doctor.examine import examine
@@ -39,7 +41,7 @@ def doctor(
     text = None if log is None else _read_log(log)
     places = paths or ([Path()] if log is None else [])
     report = examine(places, find_interpreter(python), text, int(gpu.replace(".", "")) if gpu else None)
-    print(render_json(report) if output_format is Format.json else render_text(report, log is not None))
+    print(render_json(report) if output_format is VerifyFormat.json else render_text(report, log is not None))
     raise typer.Exit(report.exit_status)
 
 

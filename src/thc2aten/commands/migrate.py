@@ -1,25 +1,13 @@
 """`thc2aten migrate`."""
 
-from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from thc2aten.commands.migrate_options import MigrateFormat, Mode, comma_separated
 from thc2aten.commands.rules import RuleFolders, complete_rule
 from thc2aten.commands.verify import Command, Probe, Timeout
-
-
-class Format(str, Enum):
-    text = "text"
-    json = "json"
-    sarif = "sarif"
-    github = "github"
-    markdown = "markdown"
-
-
-def _split(values: list[str] | None) -> list[str]:
-    return [part.strip() for value in values or () for part in value.split(",") if part.strip()]
 
 
 def migrate(
@@ -75,18 +63,19 @@ def migrate(
     hints: Annotated[bool, typer.Option("--hints", help="Also show hints, such as Windows hazards.")] = False,
     jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Processes to use at most.")] = None,
     output_format: Annotated[
-        Format, typer.Option("--format", help="How to print findings; markdown describes a pull request.")
-    ] = Format.text,
+        MigrateFormat,
+        typer.Option("--format", help="How to print findings; markdown describes a pull request."),
+    ] = MigrateFormat.text,
 ) -> None:
     """Rewrite old extension code in place. Runs none of it, unless --verify is given."""
-    from thc2aten.commands.migrate_steps import Mode, run_migration
+    from thc2aten.commands.migrate_steps import run_migration
     from thc2aten.migration.run import Request
 
     request = Request(
         paths,
-        _split(select),
-        _split(ignore),
-        _split(exclude),
+        comma_separated(select),
+        comma_separated(ignore),
+        comma_separated(exclude),
         rules or (),
         unsafe_fixes,
         hints,

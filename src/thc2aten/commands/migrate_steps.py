@@ -6,8 +6,9 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TextIO
+from typing import TYPE_CHECKING, TextIO
 
+from thc2aten.commands.migrate_options import Mode
 from thc2aten.core.errors import Thc2atenError
 from thc2aten.migration.run import Migration, Request, build_commands, project_roots, run
 from thc2aten.migration.workers import Progress
@@ -16,24 +17,6 @@ from thc2aten.output.text import as_argument, command_line, inert
 
 if TYPE_CHECKING:
     from thc2aten.verify import Verdict
-
-
-class Mode(NamedTuple):
-    diff: bool = False
-    output: Path | None = None
-    check: bool = False
-    format: str = "text"
-    verify: bool = False
-    extensions: Sequence[str] = ()
-    clang: bool = False
-    python: str | None = None
-    run: str | None = None
-    timeout: float | None = None
-    probe: bool = False
-
-    @property
-    def writes(self) -> bool:
-        return not self.diff and not self.check
 
 
 def run_migration(request: Request, mode: Mode) -> int:
@@ -156,32 +139,57 @@ def _summary(result: Migration, request: Request, mode: Mode) -> Iterator[str]:
 
 
 def _next_command(result: Migration, request: Request, mode: Mode) -> list[str]:
-    paths = [as_argument(os.fspath(path)) for path in request.paths]
-    rules = [word for folder in request.rules for word in ("--rules", os.fspath(folder))]
-    again = ["thc2aten", "migrate", *paths, *rules, *["--hints"] * request.hints, *["--clang"] * mode.clang]
-    for name in ("select", "ignore", "exclude"):
-        if values := getattr(request, name):
-            again += [f"--{name}", ",".join(values)]
-    again += ["--from-torch", request.from_torch] if request.from_torch else []
-    again += ["--cuda", request.cuda] if request.cuda else []
     python = ["--python", mode.python] if mode.python else []
+    again = [*_same_call(request, mode), *python]
     left = [finding for finding in result.findings if not finding.fixed and finding.severity == "error"]
     if result.changes and not mode.writes:
-        return [*again, *python, *["--unsafe-fixes"] * request.unsafe_fixes]
+        return [*again, "--unsafe-fixes"] if request.unsafe_fixes else again
     if any(finding.fix for finding in left):
-        return [*again, *python, "--unsafe-fixes", "--diff"]
+        return [*again, "--unsafe-fixes", "--diff"]
     if left:
-        return ["thc2aten", "explain", left[0].rule, *rules]
-    return ["thc2aten", "verify", *paths, *python] if result.changes and not mode.verify else []
+        return ["thc2aten", "explain", left[0].rule, *_rule_folders(request)]
+    if result.changes and not mode.verify:
+        return ["thc2aten", "verify", *_paths(request), *python]
+    return []
+
+
+def _same_call(request: Request, mode: Mode) -> list[str]:
+    """The command that finds the same again."""
+    words = ["thc2aten", "migrate", *_paths(request), *_rule_folders(request)]
+    if request.hints:
+        words.append("--hints")
+    if mode.clang:
+        words.append("--clang")
+    options = {
+        "--select": ",".join(request.select),
+        "--ignore": ",".join(request.ignore),
+        "--exclude": ",".join(request.exclude),
+        "--from-torch": request.from_torch,
+        "--cuda": request.cuda,
+    }
+    for option, value in options.items():
+        if value:
+            words += [option, value]
+    return words
+
+
+def _paths(request: Request) -> list[str]:
+    return [as_argument(os.fspath(path)) for path in request.paths]
+
+
+def _rule_folders(request: Request) -> list[str]:
+    return [word for folder in request.rules for word in ("--rules", os.fspath(folder))]
 
 
 def _verify(result: Migration, request: Request, mode: Mode) -> "list[Verdict]":
     from thc2aten.verify import verify
 
     overlay: dict[Path, bytes | None] = {}
-    for old, new, revision in () if mode.writes else result.changes:
-        overlay.update({old: None} if old else {})
-        overlay.update({new: revision.text.encode("latin-1")} if new else {})
+    if not mode.writes:
+        for old, new, revision in result.changes:
+            if old:
+                overlay[old] = None
+            overlay[new] = revision.text.encode("latin-1")
     paths = [Path(path) for path in request.paths]
     return verify(
         paths,
@@ -202,8 +210,10 @@ def _closing(result: Migration, request: Request, mode: Mode, verdicts: "Sequenc
         from thc2aten.verify import render_text
 
         text = render_text(verdicts).splitlines()
-        yield from text if mode.format == "text" else ()
-        _print(text if mode.format != "text" else (), sys.stderr)
+        if mode.format == "text":
+            yield from text
+        else:
+            _print(text, sys.stderr)
     if mode.format == "text":
         return
     if mode.format == "markdown":

@@ -60,7 +60,7 @@ def explain(
 
 def _rules_for_name(name: str, catalog: "Catalog") -> "list[Rule]":
     """Also prints what takes the name's place, where more is known than the rule says."""
-    from thc2aten.engine.registry import FILE_FIXERS, PROJECT_FIXERS
+    from thc2aten.engine.registry import every_fixer
     from thc2aten.toolchain.rule_links import link_name
 
     if link := link_name(name):
@@ -69,8 +69,7 @@ def _rules_for_name(name: str, catalog: "Catalog") -> "list[Rule]":
         return [link.rule]
     # No error leads to a name that is only deprecated, is a user's own, or fails only in some uses.
     word = name.rpartition("::")[2]
-    fixers = [fixer for fixer, _ in (*FILE_FIXERS, *PROJECT_FIXERS)]
-    woken = [catalog.rules[fixer.rules[0]] for fixer in fixers if word in fixer.words and "_" in word]
+    woken = [catalog.rules[fixer.rules[0]] for fixer in every_fixer() if word in fixer.words and "_" in word]
     examples = (rule for rule in catalog.rules.values() if rule.after)
     replacing = [rule for rule in examples if _holds(rule.before, word) and not _holds(rule.after, word)]
     return catalog.by_word.get(word) or woken or replacing

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 
-class Format(str, Enum):
+class VerifyFormat(str, Enum):
     text = "text"
     json = "json"
 
@@ -39,7 +39,9 @@ def verify(
         bool, typer.Option("--real-flags", help="Compile exactly as the project does, which takes longer.")
     ] = False,
     jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Compilers to run at once.")] = None,
-    output_format: Annotated[Format, typer.Option("--format", help="How to print verdicts.")] = Format.text,
+    output_format: Annotated[
+        VerifyFormat, typer.Option("--format", help="How to print verdicts.")
+    ] = VerifyFormat.text,
 ) -> None:
     """Build and import every extension under PATH, in a scratch folder. Runs the project's build scripts."""
     import json
@@ -57,7 +59,7 @@ def verify(
         timeout=timeout,
         probe=probe,
     )
-    if output_format is Format.json:
+    if output_format is VerifyFormat.json:
         print(json.dumps({"version": 1, "extensions": to_json(verdicts)}, indent=2))
     else:
         print(render_text(verdicts), end="")

@@ -63,8 +63,9 @@ class Draft:
             again = bool(taken) and (until_quiet or any(map(self.settings.allows, left)))
             for site in taken:
                 self.note(site, fixed=True)
-            for site in () if again else left:
-                self.note(site, fixed=False)
+            if not again:
+                for site in left:
+                    self.note(site, fixed=False)
             self._commit(taken, changes)
             if not again:
                 return left
@@ -96,8 +97,9 @@ class Draft:
             if not path.is_relative_to(finder.root):
                 return self.refused(site, f"the fix must also edit {path.name}, which {OUTSIDE}")
         for old, _ in site.renames:
-            for link in (link for link, target in self._base.links.items() if target == old):
-                return self.refused(site, f"the fix renames {old.name}, to which {link.name} is a link")
+            for link, target in self._base.links.items():
+                if target == old:
+                    return self.refused(site, f"the fix renames {old.name}, to which {link.name} is a link")
         return site
 
     def _guarded(self, sites: list[Site]) -> tuple[list[Site], list[Site], list[tuple[Change, Text]]]:

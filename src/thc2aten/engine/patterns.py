@@ -16,12 +16,21 @@ from thc2aten.syntax.cpp.pattern import Pattern
 def sites(source: Source, settings: Settings) -> Iterator[Site]:
     catalog = settings.catalog
     for word in sorted(source.words & catalog.words):
-        for rule in (rule for rule in catalog.by_word[word] if rule.id in settings.active):
-            fitting = [pattern for pattern in rule.patterns if pattern.name == word]
-            for offset in source.code.find(word) if fitting else ():
-                found = (_site(source, rule, pattern, offset, settings) for pattern in fitting)
-                if site := next(filter(None, found), None):
-                    yield site._replace(rule=rule.id)
+        for rule in catalog.by_word[word]:
+            if rule.id in settings.active:
+                yield from _sites_of_word(source, rule, word, settings)
+
+
+def _sites_of_word(source: Source, rule: Rule, word: str, settings: Settings) -> Iterator[Site]:
+    """At each place, the first of the rule's patterns that fits is taken."""
+    patterns = [pattern for pattern in rule.patterns if pattern.name == word]
+    if not patterns:
+        return
+    for offset in source.code.find(word):
+        for pattern in patterns:
+            if site := _site(source, rule, pattern, offset, settings):
+                yield site._replace(rule=rule.id)
+                break
 
 
 def _site(source: Source, rule: Rule, pattern: Pattern, offset: int, settings: Settings) -> Site | None:

@@ -1,11 +1,13 @@
 """Fixers register themselves here. A fixer bears the name of its rule, yields sites, and never writes."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.core.model import Site
-from thc2aten.engine import patterns
+from thc2aten.engine import families, order, patterns
+from thc2aten.engine.catalog import load_catalog
 from thc2aten.engine.guards import with_guards_weighed
 from thc2aten.engine.settings import Settings, applies
 from thc2aten.project import Project, Source
@@ -16,17 +18,46 @@ CallFinder = Callable[[Source, nodes.Call, Settings], Iterable[Site]]
 ProjectFinder = Callable[[Project, Sequence[Path], Settings], Iterable[Site]]
 
 
-class Fixer(NamedTuple):
+class FileFixer(NamedTuple):
     rules: tuple[str, ...]  # its own, then any other that its sites may name
+    language: str
+    words: frozenset[str]
+    find: FileFinder
+
+
+class ProjectFixer(NamedTuple):
+    rules: tuple[str, ...]
     language: str | None
-    words: Sequence[str] = ()
-
-    def own(self, sites: Iterable[Site]) -> Iterator[Site]:
-        return (site if site.rule else site._replace(rule=self.rules[0]) for site in sites)
+    words: frozenset[str]
+    find: ProjectFinder
 
 
-FILE_FIXERS: list[tuple[Fixer, FileFinder]] = []
-PROJECT_FIXERS: list[tuple[Fixer, ProjectFinder]] = []
+_FILE_FIXERS: dict[str, FileFixer] = {}
+_PROJECT_FIXERS: dict[str, ProjectFixer] = {}
+
+
+@cache
+def for_file(language: str | None) -> list[FileFixer]:
+    families.load(language)
+    rules = dict.fromkeys([*order.FILE_STAGE_FIRST, *load_catalog().rules])
+    found = [_FILE_FIXERS[rule] for rule in rules if rule in _FILE_FIXERS]
+    return [fixer for fixer in found if fixer.language == language]
+
+
+def for_project(language: str | None) -> list[ProjectFixer]:
+    families.load(language)
+    return [_PROJECT_FIXERS[rule] for rule in order.PROJECT_STAGE[language]]
+
+
+def every_fixer() -> Iterator[FileFixer | ProjectFixer]:
+    for language in families.BY_LANGUAGE:
+        yield from for_file(language)
+        yield from for_project(language)
+
+
+def attributed(fixer: FileFixer | ProjectFixer, sites: Iterable[Site]) -> Iterator[Site]:
+    """The sites, each under the fixer's own rule unless it names another."""
+    return (site if site.rule else site._replace(rule=fixer.rules[0]) for site in sites)
 
 
 def _rules(function: Callable[..., object], also: Sequence[str]) -> tuple[str, ...]:
@@ -39,8 +70,8 @@ def on_file(
     """Run for each named file that holds one of the words, until the file stops changing."""
 
     def register(find: FileFinder) -> FileFinder:
-        FILE_FIXERS.append((Fixer(_rules(find, also), language, words), find))
-        FILE_FIXERS.sort(key=lambda entry: entry[0].rules)
+        rules = _rules(find, also)
+        _FILE_FIXERS[rules[0]] = FileFixer(rules, language, frozenset(words), find)
         return find
 
     return register
@@ -57,7 +88,8 @@ def on_call(*callees: str, also: Sequence[str] = ()) -> Callable[[CallFinder], C
                 if not any(applies(rule, source, offset, settings) for rule in rules):
                     continue
                 if source.code.at(offset).is_damaged:
-                    yield from [patterns.unreadable(source, offset, settings)] * source.uses_torch
+                    if source.uses_torch:
+                        yield patterns.unreadable(source, offset, settings)
                 elif call := nodes.call_at(source.code, offset):
                     yield from find(source, call, settings)
 
@@ -71,14 +103,14 @@ def on_call(*callees: str, also: Sequence[str] = ()) -> Callable[[CallFinder], C
 def on_project(
     language: str | None = None, also: Sequence[str] = (), words: Sequence[str] = ()
 ) -> Callable[[ProjectFinder], ProjectFinder]:
-    """For fixes across files. Gets the named files of a language. With none it gets all, and goes first.
+    """For fixes across files. Gets the named files of a language. With none it gets all.
 
     `words` lead `explain` to the rule.
     """
 
     def register(find: ProjectFinder) -> ProjectFinder:
-        PROJECT_FIXERS.append((Fixer(_rules(find, also), language, words), find))
-        PROJECT_FIXERS.sort(key=lambda entry: (entry[0].language or "", entry[0].rules))
+        rules = _rules(find, also)
+        _PROJECT_FIXERS[rules[0]] = ProjectFixer(rules, language, frozenset(words), find)
         return find
 
     return register
@@ -95,7 +127,6 @@ def file_sites(source: Source, settings: Settings) -> Iterator[Site]:
 
 
 def _fixers_sites(source: Source, settings: Settings) -> Iterator[Site]:
-    for fixer, find in FILE_FIXERS:
-        if fixer.language == source.language and not settings.active.isdisjoint(fixer.rules):
-            if not source.words.isdisjoint(fixer.words):
-                yield from fixer.own(find(source, settings))
+    for fixer in for_file(source.language):
+        if not settings.active.isdisjoint(fixer.rules) and not source.words.isdisjoint(fixer.words):
+            yield from attributed(fixer, fixer.find(source, settings))

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from thc2aten.core.model import Site
-from thc2aten.engine import registry
+from thc2aten.engine import order, registry
 from thc2aten.engine.draft import Draft
 from thc2aten.engine.settings import Settings, SettingsOf, applies
 from thc2aten.project import Source
@@ -58,32 +58,45 @@ class ProjectStage:
         self.settings_of = settings_of or (lambda _: draft.settings)
         self._in_force = list(dict.fromkeys(map(self.settings_of, self.selected)))  # grows as sites are seen
 
-    def run(self) -> None:
-        for fixer, find in registry.PROJECT_FIXERS:
-            for settings in self._in_force:
-                if not settings.active.isdisjoint(fixer.rules):
-                    self.draft.settings = settings
-                    self._settle(fixer, find)
+    def _selected_in(self, language: str | None) -> list[Path]:
+        """The selected files of a language, or with None all of them."""
+        language_of = self.draft.project.finder.language
+        return [path for path in self.selected if language is None or language_of(path) == language]
 
-    def _settle(self, fixer: registry.Fixer, find: registry.ProjectFinder) -> None:
+    def run(self) -> None:
+        for language in order.PROJECT_STAGE:
+            if self._selected_in(language):
+                for fixer in registry.for_project(language):
+                    self._run(fixer)
+
+    def _run(self, fixer: registry.ProjectFixer) -> None:
+        for settings in self._in_force:
+            if not settings.active.isdisjoint(fixer.rules):
+                self.draft.settings = settings
+                self._settle(fixer)
+
+    def _settle(self, fixer: registry.ProjectFixer) -> None:
         known = len(self.draft.taken)
-        for site in self.draft.settle(partial(self._sites, fixer, find)):
+        for site in self.draft.settle(partial(self._sites, fixer)):
             self.frozen.update(site.freezes)
         for site in self.draft.taken[known:]:
             self.selected.update(dict.fromkeys([*site.related, *(new for _, new in site.renames)]))
             for old, _ in site.renames:
                 self.selected.pop(old, None)
 
-    def _sites(self, fixer: registry.Fixer, find: registry.ProjectFinder) -> Iterator[Site]:
+    def _sites(self, fixer: registry.ProjectFixer) -> Iterator[Site]:
         project, settings = self.draft.project, self.draft.settings
-        paths = [path for path in self.selected if fixer.language in (None, project.finder.language(path))]
-        for found in fixer.own(find(project, paths, settings) if paths else ()):
+        paths = self._selected_in(fixer.language)
+        if not paths:
+            return
+        for found in registry.attributed(fixer, fixer.find(project, paths, settings)):
             site = found.with_paths(project.finder.real)
             source = project.source(site.path) if site.path else None
             if not source or self.selected.keys().isdisjoint([source.path, *site.related, *site.touched]):
                 continue
             if (own := self.settings_of(source.path)) != settings:
-                self._in_force += [own] * (own not in self._in_force)
+                if own not in self._in_force:
+                    self._in_force.append(own)
             elif applies(site.rule, source, site.offset, settings):
                 yield self._within_bounds(site)
             elif site.rule in settings.active:

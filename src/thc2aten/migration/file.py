@@ -40,8 +40,9 @@ def _migrate(draft: Draft, path: Path, named: bool) -> FileResult:
     wanted = {header for site in draft.taken for header in (*site.includes, *rules[site.rule].includes)}
     if source.language == "c++":
         source = draft.alone(path)
-        for site in leftovers(source, settings, left) if named else ():
-            draft.note(site, fixed=False)
+        if named:
+            for site in leftovers(source, settings, left):
+                draft.note(site, fixed=False)
         own = settings if named else settings._replace(active=settings.active - {includes.LEGACY})
         draft.settle(lambda: includes.sites(source, own, wanted))
     else:

@@ -1,7 +1,7 @@
 """Migrates a project: the fixes that span files first, then each file on its own."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import accumulate, groupby
 from pathlib import Path
@@ -17,6 +17,7 @@ from thc2aten.fixers import cleanup
 from thc2aten.fixers.native import helper_places
 from thc2aten.fixers.native.includes import LEGACY
 from thc2aten.migration.file import migrate_file
+from thc2aten.migration.result import FileResult
 from thc2aten.migration.workers import Progress, migrate_files
 from thc2aten.project import Project
 from thc2aten.project.age.written_for import dated_with
@@ -24,7 +25,7 @@ from thc2aten.project.files.text import language_of
 from thc2aten.syntax.layout import BOM, line_end
 
 
-class Outcome(NamedTuple):
+class ProjectResult(NamedTuple):
     findings: list[Finding]
     changes: list[Change]
     skipped: list[Skip]
@@ -36,14 +37,14 @@ def migrate_project(
     settings_of: SettingsOf,
     jobs: int | None,
     progress: Progress | None,
-) -> Outcome:
+) -> ProjectResult:
     stage = _stage(project, paths, settings_of)
     draft, skipped = stage.draft, _fix(stage, jobs, progress)
     _restore_old_defaults(stage, jobs)
     for change in draft.changes():
         if change.old_path:
             draft.settle(partial(_cleanup, draft, change.new_path), until_quiet=True)
-    return Outcome(
+    return ProjectResult(
         [
             finding
             for path in sorted(draft.notes)
@@ -66,11 +67,8 @@ def _fix(stage: ProjectStage, jobs: int | None, progress: Progress | None) -> li
     sources = (path for path in stage.selected if language_of(path) != "build")
     work = {path: settings_of(path) for path in sources if path not in stage.frozen}
     results = dict(zip(work, migrate_files(project, work, jobs, progress), strict=True))
-    lost_a_header = [p for p in work if any(note.rule == LEGACY and note.fixed for note in results[p].notes)]
-    neighbours = project.includes.around(lost_a_header) - work.keys()
-    for path in sorted(neighbours.intersection(project.files("c++")) if neighbours else ()):
-        if not project.finder.reason_to_leave(path):
-            results[path] = migrate_file(project, path, settings_of(path), named=False)
+    for path in _neighbours_of_lost_headers(project, results):
+        results[path] = migrate_file(project, path, settings_of(path), named=False)
     for path, result in results.items():
         if result.edits or result.notes:
             draft.adopt(path, result.edits, result.notes)
@@ -82,6 +80,20 @@ def _fix(stage: ProjectStage, jobs: int | None, progress: Progress | None) -> li
     for path in (path for path in work if results[path].helpers):
         helper_places.write(draft, project, path, helpers_of)
     return [Skip(path, result.failure, failed=True) for path, result in results.items() if result.failure]
+
+
+def _neighbours_of_lost_headers(project: Project, results: Mapping[Path, FileResult]) -> list[Path]:
+    """The files that were not named, and may have leaned on a legacy header that another has lost."""
+    losers = [
+        path
+        for path, result in results.items()
+        if any(note.rule == LEGACY and note.fixed for note in result.notes)
+    ]
+    neighbours = project.includes.around(losers) - results.keys()
+    if not neighbours:
+        return []
+    natives = sorted(neighbours.intersection(project.files("c++")))
+    return [path for path in natives if not project.finder.reason_to_leave(path)]
 
 
 def _restore_old_defaults(stage: ProjectStage, jobs: int | None) -> None:

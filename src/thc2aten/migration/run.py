@@ -11,7 +11,7 @@ from thc2aten.core.model import Finding, Skip
 from thc2aten.engine import Settings
 from thc2aten.engine.catalog import Rule, load_catalog
 from thc2aten.engine.settings import SettingsOf
-from thc2aten.migration.project import Outcome, migrate_project
+from thc2aten.migration.project import ProjectResult, migrate_project
 from thc2aten.migration.workers import Progress
 from thc2aten.project import Project
 from thc2aten.project.age import written_for
@@ -69,7 +69,7 @@ def run(request: Request) -> Migration:
     here = Path(os.path.realpath(os.getcwd()))
     paths = [_resolved(path) for path in request.paths or ["."]]
     from_torch = _release(request.from_torch)
-    total, read, ages = Outcome([], [], []), 0, []
+    total, read, ages = ProjectResult([], [], []), 0, []
     rules: dict[str, Rule] = {}
     for root, members in _by_project(paths).items():
         finder = Finder(root, members, [(here, pattern) for pattern in request.exclude])

@@ -81,9 +81,11 @@ class Description(NamedTuple):
                 alike.setdefault((finding.severity, finding.rule, next_step(finding)), []).append(finding)
         for (severity, rule, advice), findings in sorted(alike.items()):
             yield f"- **{severity}** " + _prose(f"`{rule}`: {advice}")
-            for message in dict.fromkeys(finding.message for finding in findings):
-                places = self._places(finding for finding in findings if finding.message == message)
-                yield f"  - {'; '.join(places)}: {_prose(message)}"
+            by_message: dict[str, list[Finding]] = {}
+            for finding in findings:
+                by_message.setdefault(finding.message, []).append(finding)
+            for message, same in by_message.items():
+                yield f"  - {'; '.join(self._places(same))}: {_prose(message)}"
         for skip in self.skipped:
             yield f"- Passed over: {self._name(skip.path)} {_prose(skip.reason)}"
 
@@ -109,7 +111,9 @@ def _by_release(rule: Rule) -> tuple[str, list[int], str]:
 
 def _first_few(messages: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(messages))
-    return "; ".join(distinct[:_FEW]) + f"; and {len(distinct) - _FEW} more" * (len(distinct) > _FEW)
+    if len(distinct) > _FEW:
+        distinct[_FEW:] = [f"and {len(distinct) - _FEW} more"]
+    return "; ".join(distinct)
 
 
 def _prose(text: str) -> str:
@@ -121,7 +125,9 @@ def _one_line(text: str) -> str:
 
 
 def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    for row in (head, ["---"] * len(head), *rows) if rows else ():
+    if not rows:
+        return
+    for row in (head, ["---"] * len(head), *rows):
         yield f"| {' | '.join(map(_cell, row))} |"
 
 

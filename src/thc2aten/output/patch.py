@@ -64,6 +64,9 @@ def _blocks(revision: Revision, lines: list[str]) -> Iterator[_Block]:
     text = revision.original
     groups: list[tuple[int, int, list[Edit]]] = []
     for edit in revision.edits:
+        if groups and edit.end < groups[-1][1]:  # a long line is searched only once
+            groups[-1][2].append(edit)
+            continue
         start, end = text.rfind("\n", 0, edit.start) + 1, text.find("\n", edit.end) + 1 or len(text)
         if groups and start <= groups[-1][1]:
             groups[-1][2].append(edit)
@@ -121,4 +124,5 @@ def _hunks(lines: list[str], blocks: list[_Block]) -> Iterator[str]:
 
 
 def _range(start: int, length: int) -> str:
-    return f"{start + bool(length)},{length}"
+    """An empty range is named by the line ahead of it."""
+    return f"{start + 1 if length else start},{length}"

@@ -8,8 +8,10 @@ from thc2aten.engine.catalog import Rule
 def explanation(rule: Rule) -> Iterator[str]:
     """Markdown that also reads well as plain text."""
     facts = [rule.severity, f"{rule.fix} fix" if rule.fix else "reported only"]
+    if rule.broke:
+        facts.append(f"since {rule.broke}")
     yield f"## {rule.id}\n"
-    yield f"{rule.summary} ({'; '.join(facts + [f'since {rule.broke}'] * bool(rule.broke))}).\n"
+    yield f"{rule.summary} ({'; '.join(facts)}).\n"
     if rule.reason:
         yield rule.reason.strip() + "\n"
     if rule.review:

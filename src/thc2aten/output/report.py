@@ -29,13 +29,19 @@ def _paint(text: str, kind: str, colour: bool) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}" + ("" if count == 1 else "es" if noun.endswith("x") else "s")
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count} {noun}es" if noun.endswith("x") else f"{count} {noun}s"
 
 
 def finding_lines(findings: Sequence[Finding], colour: bool) -> Iterator[str]:
     """Each finding with its source and what to do. One that a line repeats is shown once."""
-    first = {(f.path, f.line, f.rule, f.message, f.fixed): f for f in reversed(findings)}
-    for finding in filter(set(first.values()).__contains__, findings):
+    seen = set()
+    for finding in findings:
+        content = finding.path, finding.line, finding.rule, finding.message, finding.fixed
+        if content in seen:
+            continue
+        seen.add(content)
         place = inert(f"{shown(finding.path)}:{finding.line}:{finding.column}:")
         yield f"{place} {_paint(finding.rule, finding.severity, colour)} {inert(finding.message)}"
         start = max(0, finding.column - _LINE_WIDTH // 2) if len(finding.source_line) > _LINE_WIDTH else 0
@@ -72,7 +78,8 @@ def age_lines(ages: Sequence[tuple[Path, Mark]]) -> Iterator[str]:
         more = f" and {plural(len(others), 'more folder')} were" if others else " was"
         subject = f"{shown(folder / '_')[:-1] or './'}{more} written" if len(ages) > 1 else "Written"
         evidence = f"{mark.text} at {shown(mark.source.path)}:{mark.line}"
-        evidence += " and the like" * any(other.source.path != mark.source.path for _, other in others)
+        if any(other.source.path != mark.source.path for _, other in others):
+            evidence += " and the like"
         yield inert(f"{subject} for {which}, going by {evidence}.")
 
 
@@ -131,11 +138,15 @@ def _git_add(root: Path, paths: Sequence[Path]) -> str:
     here = Path(os.path.realpath(os.getcwd()))
     is_elsewhere = repository_root(here) != root
     names = [as_argument(Path(os.path.relpath(p, root if is_elsewhere else here)).as_posix()) for p in paths]
-    words = ["git", *["-C", shown(root)] * is_elsewhere]
-    words += ["--literal-pathspecs"] * any(mark in name for name in names for mark in "*?[\\")
+    words = ["git", "-C", shown(root)] if is_elsewhere else ["git"]
+    if any(mark in name for name in names for mark in "*?[\\"):
+        words.append("--literal-pathspecs")
+    words.append("add")
+    is_ignored = ignoring.by_files(root)
     # Projects that use Cython often ignore every .cpp file.
-    is_ignored = any(ignoring.by_files(root)(path, False) for path in paths)
-    return command_line([*words, "add", *["--force"] * is_ignored, *names])
+    if any(is_ignored(path, False) for path in paths):
+        words.append("--force")
+    return command_line([*words, *names])
 
 
 def patch_for_terminal(patch: bytes, colour: bool) -> str:

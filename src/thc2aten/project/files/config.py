@@ -40,7 +40,7 @@ class Configs:
         self._known: dict[Path, list[Config]] = {}
 
     def at(self, folder: Path) -> list[Config]:
-        """Those at or above a folder, the nearest first."""
+        """The configurations at or above a folder, the nearest first."""
         if folder not in self._known:
             is_top = self._root.is_relative_to(folder) and os.path.exists(folder / ".git")
             above = [] if is_top or folder.parent == folder else self.at(folder.parent)

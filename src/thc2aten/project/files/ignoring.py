@@ -29,7 +29,9 @@ def matcher(base: Path, lines: Iterable[str]) -> Matcher:
     def matches(path: Path, is_folder: bool) -> bool | None:
         name = str(path).removeprefix(prefix).replace(os.sep, "/")
         likely = tuple(compress(patterns, map(name.__contains__, parts)))
-        return _compiled(likely).check_file(name + "/" * is_folder).include if likely else None
+        if not likely:
+            return None
+        return _compiled(likely).check_file(f"{name}/" if is_folder else name).include
 
     return matches
 

@@ -23,7 +23,7 @@ def tail_of(header: str) -> str:
 
 
 def included_among(others: Iterable[str], sources: Iterable[Path]) -> Iterator[Path]:
-    """Those of `others` that the sources include, directly or not."""
+    """The files among `others` that the sources include, directly or not."""
     by_name: dict[str, list[Path]] = {}
     for other in others:
         by_name.setdefault(os.path.basename(other), []).append(Path(other))

@@ -88,7 +88,7 @@ class IncludeGraph:
 
     @cached_property
     def _mentions(self) -> dict[str, dict[Path, None]]:
-        """The same, by the header's file name alone."""
+        """The files that seem to include a header of each name, in whatever folder."""
         index: dict[str, dict[Path, None]] = {}
         for header, paths in self._by_header.items():
             index.setdefault(header.rpartition("/")[2], {}).update(dict.fromkeys(paths))

@@ -1,0 +1,24 @@
+"""The order of the fixers, wherever it matters."""
+
+# By the language whose files they get. Each sees the project as the earlier ones left it.
+PROJECT_STAGE: dict[str | None, tuple[str, ...]] = {
+    # The port renames sources and rewrites their build, so all others have to see its result.
+    None: ("ffi-port", "library-flags"),
+    "c++": ("long-pointer", "missing-helper", "std-name-clash", "thc-state-parameter"),
+    "python": (
+        "align-corners",
+        "build-abi",
+        "build-arch",
+        "build-cuda-headers",
+        "build-include-path",
+        "build-std",
+        "legacy-function",
+        "setup-torch-pin",
+    ),
+}
+
+# In one pass over a file, the earlier of two fixes that overlap is taken, and the earlier of two
+# insertions at one place stands first. These go ahead of the rest, whose order changes nothing.
+FILE_STAGE_FIRST = (
+    "removed-call",  # its imports stand above those that removed-import adds
+)
