@@ -6,10 +6,11 @@ from itertools import groupby
 from pathlib import Path
 
 from thc2aten.output.text import as_argument, command_line, inert
-from thc2aten.project import Project
-from thc2aten.project.builds import arch_variable
+from thc2aten.project import Project, Source
+from thc2aten.project.builds import arch_variable, inventory
 from thc2aten.project.builds.routes import Route
 from thc2aten.project.known.toolkit import Toolkit
+from thc2aten.syntax.python.edits import literal_strings
 
 
 def route_line(project: Project, route: Route, here: Path, cuda: Toolkit) -> str:
@@ -25,14 +26,28 @@ def route_line(project: Project, route: Route, here: Path, cuda: Toolkit) -> str
 
 def _variables(project: Project, route: Route, cuda: Toolkit) -> str:
     """With no GPU in sight, torch cannot choose an architecture, and some scripts leave their kernels out."""
-    words = {word for script in project.sources(route.scripts) for word in script.words}
-    is_for_cuda = words & {"CUDAExtension", "cu"} or "CMAKE_PREFIX_PATH" in route.steps[-1].command
+    scripts = _python_files(project, route)
+    is_for_cuda = any(map(inventory.names_cuda, scripts)) or "CMAKE_PREFIX_PATH" in route.steps[-1].command
     if not is_for_cuda or shutil.which("nvidia-smi"):
         return ""
     # Maxwell is left out: it has no atomicAdd for double, so many kernels do not compile for it.
     needed = {arch_variable.NAME: "7.5+PTX" if cuda.refuses(70) else "'6.0;7.0+PTX'"}
-    if any(map(arch_variable.has_default, project.sources(route.scripts))):
+    if any(map(arch_variable.has_default, scripts)):
         needed.clear()
-    if "FORCE_CUDA" in words:
+    if any(_has_string(script, "FORCE_CUDA") for script in scripts):
         needed["FORCE_CUDA"] = "1"
     return "".join(f"{name}={value} " for name, value in needed.items() if name not in os.environ)
+
+
+def _python_files(project: Project, route: Route) -> list[Source]:
+    """The scripts of a route, and the modules that they take extensions from."""
+    found = []
+    for source in project.sources(route.scripts):
+        found.append(source)
+        if script := inventory.script_at(source):
+            found += script.modules
+    return found
+
+
+def _has_string(source: Source, text: str) -> bool:
+    return any(each == text for _, each in literal_strings(source.module, source.module.root))

@@ -1,11 +1,10 @@
-"""The project's extensions as folders: that of a build script, less any extensions inside it."""
+"""The files in each extension's folder, and whether a folder comes from another project."""
 
 from pathlib import Path
 
-from thc2aten.project.builds import builds
-from thc2aten.project.project import Project, Source
+from thc2aten.project.builds import builds, inventory
+from thc2aten.project.project import Project
 
-_BUILDERS = ("CUDAExtension", "CppExtension", "BuildExtension", "create_extension", "load", "load_inline")
 _VENDOR_FOLDERS = frozenset(
     {"thirdparty", "thirdparties", "thirdpart", "3rdparty", "3rd", "vendor", "vendors", "vendored", "contrib"}
     | {"extern", "external", "externals", "extlibs", "submodules", "deps", "dependencies"}
@@ -13,26 +12,7 @@ _VENDOR_FOLDERS = frozenset(
 _LICENCES = ("license", "licence", "copying")
 
 
-def extension_of(project: Project, path: Path) -> Path | None:
-    found = scripts(project)
-    return next((folder for folder in path.parents if folder in found), None)
-
-
-def scripts(project: Project) -> dict[Path, list[Source]]:
-    """The build scripts, by the folder of their extension."""
-
-    def find() -> dict[Path, list[Source]]:
-        found: dict[Path, list[Source]] = {}
-        for script in dict.fromkeys(
-            [*project.containing("cpp_extension"), *project.containing("create_extension")]
-        ):
-            if any(map(script.may_name, _BUILDERS)):
-                found.setdefault(script.path.parent, []).append(script)
-        # A loader that has no sources of its own is part of the extension around it.
-        with_sources = {folder for path in project.files("c++") for folder in path.parents}
-        return {f: found[f] for f in found if f in with_sources or found.keys().isdisjoint(f.parents)}
-
-    return project.remember("extension scripts", find)
+extension_of, scripts = inventory.folder_of, inventory.folders  # until their callers have moved
 
 
 def members(project: Project, extension: Path | None) -> list[Path]:
@@ -41,7 +21,7 @@ def members(project: Project, extension: Path | None) -> list[Path]:
     def group() -> dict[Path | None, list[Path]]:
         groups: dict[Path | None, list[Path]] = {}
         for path in (*project.files("c++"), *project.files("python")):
-            groups.setdefault(extension_of(project, path), []).append(path)
+            groups.setdefault(inventory.folder_of(project, path), []).append(path)
         return groups
 
     return project.remember("extension members", group).get(extension, [])
@@ -61,10 +41,10 @@ def is_vendored(project: Project, folder: Path) -> bool:
 
 
 def may_be_vendored(project: Project, extension: Path) -> bool:
-    """The same, or whether it presents itself apart: with a README, or with an author in its script."""
+    """Whether a folder is vendored, or presents itself apart: with a README, or an author in its script."""
     if _is_top(project, extension):
         return False
-    for script in scripts(project).get(extension, ()):
+    for script in inventory.folders(project).get(extension, ()):
         if any(builds.setup_arguments(script, "author", "url")):
             return True
     is_apart = is_vendored(project, extension) or _holds(extension, ("readme",))

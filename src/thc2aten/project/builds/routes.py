@@ -5,8 +5,11 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from thc2aten.project.builds.jobs import Job, jobs, python_script
-from thc2aten.project.project import Project, Source
+from thc2aten.project.builds import builders, inventory
+from thc2aten.project.builds.inventory import Extension, Script
+from thc2aten.project.builds.jobs import Job, compiled, jobs, python_script
+from thc2aten.project.project import Project
+from thc2aten.syntax.python import edits
 
 INSTALL = "python -m pip install --no-build-isolation"
 # `setup.py develop` and `pip install -e` call one another, and only the environment reaches the inner one.
@@ -15,7 +18,6 @@ INSTALL = "python -m pip install --no-build-isolation"
 AS_DEVELOP_WAS = "PIP_NO_BUILD_ISOLATION=0 PIP_CONFIG_SETTINGS=editable_mode=compat"
 
 _BUILD_NAME = re.compile(r"(?i)make|build|compile|install|setup|init")
-_RUNS_SCRIPT = r"run_path\(.*?(\w+\.py)"
 _FETCHES = re.compile(r"conda|mamba|apt.*|yum|wget|curl|docker|git|pip[\d.]*")
 _TORCH_FOLDER = "import os, torch; print(os.path.dirname(torch.__file__))"
 _PYTHON_HEADERS = 'import sysconfig; print(sysconfig.get_path("include"))'
@@ -40,28 +42,57 @@ class Route(NamedTuple):
 
 
 def routes(project: Project, path: Path) -> list[Route]:
-    """Together they build each extension at or under `path` once."""
-    usable = [job for job in jobs(project) if job.is_torch and _only_builds(job)]
-    tops = {job.path.parent for job in usable if job.language == "cmake"}
-    scripts = [
-        script
-        for script in project.containing("ext_modules")
-        if "cpp_extension" in script.text or (script.path.parent in tops and "cmake" in script.text.lower())
-    ]
-    reached = {s.path.with_name(name) for s in scripts for name in re.findall(_RUNS_SCRIPT, s.text)}
+    """The routes that together build each extension at or under `path` once.
+
+    An extension of load() needs none, and one of torch.utils.ffi has none.
+    """
+    usable = _usable_jobs(project)
+    scripts = [script for script in inventory.scripts(project) if script.kind == "setuptools"]
+    folders = {script.path.parent for script in scripts}
+    reached = _run_by_others(scripts)
     found = []
     for job in sorted(usable, key=lambda job: (-len(job.scripts), -len(job.files))):  # the outermost first
         # Below a build script, a build that does not run it makes a library, a test or an example.
-        is_whole = job.scripts or not (
-            job.users or any(job.path.is_relative_to(s.path.parent) for s in scripts)
-        )
+        is_whole = job.scripts or (not job.users and folders.isdisjoint(job.path.parents))
         if is_whole and job.path.is_relative_to(path) and reached.isdisjoint([job.path, *job.scripts]):
             reached.update(job.files, job.scripts)
-            libraries = dict.fromkeys(step for script in job.scripts for step in _libraries(usable, script))
-            found.append(Route([*(s for s in libraries if s.file not in job.files), _step(job)], job.scripts))
+            libraries = [step for step in _libraries(usable, job.scripts) if step.file not in job.files]
+            found.append(Route([*libraries, _step(job)], job.scripts))
     for script in scripts:
         if script.path.is_relative_to(path) and script.path not in reached:
-            found.append(Route([*_libraries(usable, script.path), _python_step(script)], [script.path]))
+            libraries = _libraries(usable, [script.path, *(module.path for module in script.modules)])
+            found.append(Route([*libraries, _python_step(script)], [script.path]))
+    return found
+
+
+def route_of(extension: Extension) -> Route | None:
+    """Of the project's routes, the one that builds an extension."""
+    project = extension.declarer.project
+    every = project.remember("routes", lambda: routes(project, project.root))
+    if extension.kind == "native":
+        for job in _usable_jobs(project):
+            if any(extension.declarer.path in compiled(project, each) for each in job.against_torch):
+                if route := next((route for route in every if _step(job) in route.steps), None):
+                    return route
+        # A setup script may leave the compiling to CMake.
+        return next((route for route in every if extension.folder in {s.parent for s in route.scripts}), None)
+    for route in every:
+        for script in filter(None, map(inventory.script_at, project.sources(route.scripts))):
+            if script.kind == "setuptools" and extension in script.extensions:
+                return route
+    return None
+
+
+def _usable_jobs(project: Project) -> list[Job]:
+    return [job for job in jobs(project) if job.is_torch and _only_builds(job)]
+
+
+def _run_by_others(scripts: list[Script]) -> set[Path]:
+    """The files whose extensions another script builds. Of two that import each other, one is left."""
+    found: set[Path] = set()
+    for script in sorted(scripts, key=lambda script: -len(script.modules)):
+        if script.path not in found:
+            found.update(module.path for module in script.modules)
     return found
 
 
@@ -80,17 +111,20 @@ def _only_builds(job: Job) -> bool:
     return bool(_BUILD_NAME.search(job.path.stem)) and all(s.is_relative_to(job.folder) for s in job.scripts)
 
 
-def _libraries(usable: list[Job], script: Path) -> list[Step]:
-    makers = [job for job in usable if script in job.users and not job.scripts]
-    outer = [
-        job for job in makers if not any(job.path in other.files.keys() - {other.path} for other in makers)
-    ]
-    return list({job.path: _step(job) for job in reversed(outer)}.values())
+def _libraries(usable: list[Job], scripts: list[Path]) -> list[Step]:
+    """The steps that make what some scripts link."""
+    steps: dict[Step, None] = {}
+    for script in scripts:
+        makers = [job for job in usable if script in job.users and not job.scripts]
+        inner = {path for job in makers for path in job.files if path != job.path}
+        by_file = {job.path: job for job in reversed(makers) if job.path not in inner}
+        steps.update(dict.fromkeys(map(_step, by_file.values())))
+    return list(steps)
 
 
 def _step(job: Job) -> Step:
     if job.language == "make":
-        return Step(job.path, job.folder, shlex.join(["make", *filter(None, [job.goal])]))
+        return Step(job.path, job.folder, shlex.join(["make", job.goal]) if job.goal else "make")
     if job.language == "shell":
         return Step(job.path, job.folder, shlex.join(["bash", job.path.relative_to(job.folder).as_posix()]))
     settings = "".join(
@@ -113,25 +147,34 @@ def _settings(job: Job) -> dict[str, str]:
     return found
 
 
-def _python_step(script: Source) -> Step:
-    """The nearest README that names a way to build tells which the project expects."""
-    project, name = script.project, script.path.name
-    folders = [folder for folder in script.path.parents if folder.is_relative_to(project.root)]
-    beside = (path for folder in folders for path in sorted(folder.glob("*")))
-    documents = project.sources(path for path in beside if path.name.startswith(("README", "INSTALL")))
-    ways = re.compile(
-        rf"{re.escape(name)} (?:build )?(?:develop|install|build_ext)|pip3? install(?:[^\n]* -e)? \."
-    )
-    asked = next((found for document in documents if (found := ways.findall(document.text))), [])
+def _python_step(script: Script) -> Step:
+    source, name = script.source, script.path.name
+    asked = _documented_ways(script)
+    statements = (edits.statement_of(call.node) for call in builders.setup_calls(source))
+    runs_setup_twice = sum(statement.parent == source.module.root for statement in statements) > 1
     run = f"python {shlex.quote(name)}"
-    if script.may_name("script_args"):
+    if builders.names_any(source, "script_args"):
         command = run
     elif any(way.endswith("build_ext") for way in asked):
         command = f"{run} build_ext --inplace"
-    elif name != "setup.py" or len(re.findall(r"(?m)^setup\(", script.text)) > 1:  # pip can run neither
+    elif name != "setup.py" or runs_setup_twice:  # pip can run neither
         command = f"{run} install"
     elif asked and all(way.endswith(("install", "install .")) for way in asked):
         command = f"{INSTALL} ."
     else:
         command = f"{AS_DEVELOP_WAS} {run} develop"
     return Step(script.path, script.path.parent, command)
+
+
+def _documented_ways(script: Script) -> list[str]:
+    """The commands for a script in the nearest README that has any."""
+    project, name = script.source.project, re.escape(script.path.name)
+    ways = re.compile(rf"{name} (?:build )?(?:develop|install|build_ext)|pip3? install(?:[^\n]* -e)? \.")
+    for folder in script.path.parents:
+        if not folder.is_relative_to(project.root):
+            break
+        documents = [path for path in folder.glob("*") if path.name.startswith(("README", "INSTALL"))]
+        for document in project.sources(sorted(documents)):
+            if found := ways.findall(document.text):
+                return found
+    return []

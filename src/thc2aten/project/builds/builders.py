@@ -1,0 +1,153 @@
+"""The one table of what declares an extension, and the calls of those in a Python file."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.flow import Value
+from thc2aten.project.project import Project, Source
+
+Kind = Literal["setuptools", "load", "load_inline", "ffi", "native"]
+
+CPP_EXTENSION = "torch.utils.cpp_extension"
+
+
+class Builder(NamedTuple):
+    """A function or class whose call declares an extension. Its first parameter is the name."""
+
+    module: str  # empty for a class that each project defines for itself
+    name: str
+    kind: Kind
+    sources_at: int | None  # the position of `sources`, if it takes files
+
+    @property
+    def dotted(self) -> str:
+        return f"{self.module}.{self.name}"
+
+    @property
+    def is_jit(self) -> bool:
+        return self.kind in ("load", "load_inline")
+
+    @property
+    def word(self) -> str:
+        """What a file must name to call it. `load` alone is too common to tell anything."""
+        return self.module.rpartition(".")[2] if self.is_jit else self.name
+
+
+CUDA = Builder(CPP_EXTENSION, "CUDAExtension", "setuptools", 1)
+BUILDERS = (
+    CUDA,
+    Builder(CPP_EXTENSION, "CppExtension", "setuptools", 1),
+    Builder(CPP_EXTENSION, "load", "load", 1),
+    Builder(CPP_EXTENSION, "load_inline", "load_inline", None),
+    Builder("torch.utils.ffi", "create_extension", "ffi", 2),
+    Builder("", "CMakeExtension", "setuptools", None),
+)
+# The class of setuptools, distutils or Cython. It is torch's only where it is given torch's headers.
+PLAIN = Builder("setuptools", "Extension", "setuptools", 1)
+LOADERS = tuple(builder.dotted for builder in BUILDERS if builder.is_jit)
+WORDS = tuple(dict.fromkeys(builder.word for builder in BUILDERS))
+# Every one of WORDS has this in it, so one search of a file rules them all out.
+SHARED_PART = "xtension"
+# What makes native code reachable from Python.
+BINDERS = ("PYBIND11_MODULE", "TORCH_LIBRARY", "RegisterOperators", "PyModule_Create")
+
+_CPP_EXTENSION_WORDS = tuple(dict.fromkeys(b.word for b in BUILDERS if b.module == CPP_EXTENSION))
+_PLAIN_CLASS = re.compile(r"(?:setuptools|distutils|Cython)\.(?:.*\.)?Extension")
+_SETUPS = {"setuptools.setup", "distutils.core.setup", "numpy.distutils.core.setup", "skbuild.setup"}
+
+
+class BuilderCall(NamedTuple):
+    call: Value
+    builders: tuple[Builder, ...]  # several where a condition chooses, in the order of the table
+
+
+def uses_cpp_extension(source: Source) -> bool:
+    """Whether the code of a Python file names `torch.utils.cpp_extension`, or a class of it."""
+    return names_any(source, *_CPP_EXTENSION_WORDS)
+
+
+def cpp_extension_users(project: Project) -> list[Source]:
+    return project.remember(
+        "cpp_extension users", lambda: list(filter(uses_cpp_extension, project.containing(SHARED_PART)))
+    )
+
+
+def names_any(source: Source, *words: str) -> bool:
+    """Whether one of the words is a name in the code of a Python file, and not only in a comment."""
+    if source.language != "python":
+        return False
+    return any(source.may_name(word) and any(source.module.identifiers(word)) for word in words)
+
+
+def calls(source: Source) -> list[BuilderCall]:
+    return source.project.remember(("builder calls", source), lambda: list(_calls(source)))
+
+
+def _calls(source: Source) -> Iterator[BuilderCall]:
+    for node in source.module.nodes("call"):
+        call = Value(source, node)
+        if any(source.module.arguments(node)) and (found := _builders(call.child("function"))):
+            yield BuilderCall(call, found)
+
+
+def _builders(callee: Value) -> tuple[Builder, ...]:
+    meant = set(_meanings(callee, set()))
+    found = tuple(builder for builder in BUILDERS if any(_is_meant(builder, name) for name in meant))
+    if any(builder.module == CPP_EXTENSION for builder in found):
+        is_plain = any(map(_PLAIN_CLASS.fullmatch, meant))
+    else:  # any such class may derive from the plain one
+        is_plain = any(name.endswith(PLAIN.name) for name in meant)
+    return (*found, PLAIN) if is_plain else found
+
+
+def _is_meant(builder: Builder, dotted: str) -> bool:
+    owner, _, name = dotted.rpartition(".")
+    if builder.module == CPP_EXTENSION:  # a project may keep a copy of that module
+        return name == builder.name and "cpp_extension" in owner
+    return name == builder.name and builder.module in ("", owner)
+
+
+def setup_calls(source: Source) -> list[Value]:
+    """The calls of `setup()`."""
+    if not source.may_name("setup"):
+        return []
+    module = source.module
+    found = []
+    for node in module.nodes("call"):
+        if module.field(node, "function").rpartition(".")[2] == "setup":
+            call = Value(source, node)
+            if not _SETUPS.isdisjoint(_imported_as(call.child("function"))):
+                found.append(call)
+    return found
+
+
+def _meanings(callee: Value, seen: set[flow.Key]) -> Iterator[str]:
+    """The dotted names that may be called, also where a condition, a table or a function chooses."""
+    if callee.key in seen:
+        return
+    seen.add(callee.key)
+    module, node = callee.source.module, callee.node
+    if node.type in ("identifier", "attribute"):
+        yield from _imported_as(callee)
+    if node.type != "call":
+        for part in flow.parts(callee):
+            yield from _meanings(part, seen)
+        return
+    function, arguments = callee.child("function"), list(map(callee.at, module.arguments(node)[0]))
+    if function.text == "getattr" and len(arguments) > 1:
+        owners = _imported_as(arguments[0])
+        yield from (f"{owner}.{name}" for owner in owners for name in flow.strings(arguments[1]))
+    elif function.text.endswith("partial") and arguments:
+        yield from _meanings(arguments[0], seen)
+    else:
+        for result in flow.origins(function):
+            yield from _meanings(result, seen)
+
+
+def _imported_as(name: Value) -> set[str]:
+    head, dot, rest = name.text.partition(".")
+    imports = name.source.module.imports()
+    found = {path + dot + rest for bound, path, _ in imports if bound == head}
+    return found or {name.text, *(path.rstrip("*") + name.text for bound, path, _ in imports if bound == "*")}

@@ -1,0 +1,324 @@
+"""Which extensions a project has, what each compiles, and which script builds it.
+
+`migrate`, `verify` and `doctor` all ask here. A function that takes a file reads that file and what it
+imports. One that takes the project searches every file once, and parses those that may declare something.
+The commands that build an extension are in `routes`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Literal
+
+from thc2aten.project.builds import builders, builds, flow, source_lists
+from thc2aten.project.builds.builders import Builder, Kind
+from thc2aten.project.builds.flow import Value
+from thc2aten.project.project import Project, Source
+from thc2aten.syntax.python import edits, guards, names
+
+ScriptKind = Literal["setuptools", "jit", "ffi"]
+
+_EXT_MODULES = "ext_modules"
+_PYBIND = "PYBIND11_MODULE"
+_BOUND_NAME = re.compile(rf"{_PYBIND}\s*\(\s*(?!TORCH_EXTENSION_NAME\b)(\w+)")
+_KERNEL_ENDING = re.compile(r"\bcu\b")
+
+
+class Extension:
+    """One call of a builder, or one native file that binds itself to Python with no script to declare it.
+
+    A call in a loop or in a helper function is one Extension with several names.
+    """
+
+    def __init__(self, declarer: Source, call: Value | None = None, made_by: Sequence[Builder] = ()) -> None:
+        self.declarer = declarer
+        self.call = call
+        self.made_by = made_by  # several where a condition chooses
+        self.kind: Kind = made_by[0].kind if made_by else "native"
+
+    @property
+    def is_jit(self) -> bool:
+        return self.kind in ("load", "load_inline")
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The dotted names that it may have, with `flow.UNKNOWN` for a part that only a run would tell."""
+        if not self.call:
+            return _BOUND_NAME.findall(self.declarer.code.mask)
+        name = self._argument("name", 0)
+        return list(dict.fromkeys(flow.strings(name))) if name else []
+
+    @cached_property
+    def script(self) -> Script | None:
+        """What is run to build it. None if no script is seen to, as where CMake or Make does."""
+        if not self.call:
+            return None
+        if own := script_at(self.declarer):
+            return own
+        return next((each for each in scripts(self.declarer.project) if self.declarer in each.modules), None)
+
+    @property
+    def folder(self) -> Path:
+        return folder_of(self.declarer.project, self.declarer.path) or self.declarer.path.parent
+
+    @cached_property
+    def sources(self) -> list[Path]:
+        """The files that it is seen to compile. There may be more: those that are guarded or not traced."""
+        if not self.call:
+            return [self.declarer.path]
+        position = self.made_by[0].sources_at
+        listed = None if position is None else self._argument("sources", position)
+        if not listed or guards.guard(self.declarer.module, self.call.node):
+            return []
+        found = source_lists.trace(listed, self.declarer.path.parent)
+        if not found and self.script and self.script.source is not self.declarer:
+            return source_lists.trace(listed, self.script.path.parent)
+        return found
+
+    def _argument(self, keyword: str, position: int) -> Value | None:
+        if not self.call:
+            return None
+        positional, keywords = self.declarer.module.arguments(self.call.node)
+        if keyword in keywords:
+            return self.call.at(keywords[keyword])
+        return self.call.at(positional[position]) if position < len(positional) else None
+
+
+class Script:
+    """A Python file that builds extensions when it is run or, for the kind "jit", imported."""
+
+    def __init__(self, source: Source, kind: ScriptKind) -> None:
+        self.source, self.path = source, source.path
+        self.kind = kind
+
+    @cached_property
+    def modules(self) -> list[Source]:
+        """The other files that declare its extensions: those that a setup script imports or runs."""
+        return list(_helpers(self.source)) if self.kind == "setuptools" else []
+
+    @cached_property
+    def extensions(self) -> list[Extension]:
+        """Empty where it makes them in a way that cannot be read."""
+        taken = [each for module in self.modules for each in declared_in(module) if not each.is_jit]
+        return [*declared_in(self.source), *taken]
+
+    @property
+    def names_cuda(self) -> bool:
+        return any(map(names_cuda, (self.source, *self.modules)))
+
+
+def declared_in(source: Source) -> list[Extension]:
+    """The torch extensions that the calls in one Python file declare, in source order."""
+    return list(_declared(source).values())
+
+
+def declared_by(call: Value) -> Extension | None:
+    return _declared(call.source).get(call.key)
+
+
+def script_at(source: Source) -> Script | None:
+    """The file as a script, if running it builds a torch extension."""
+
+    def classify() -> Script | None:
+        kind = _script_kind(source)
+        return Script(source, kind) if kind else None
+
+    return source.project.remember(("script at", source), classify)
+
+
+def names_cuda(source: Source) -> bool:
+    """Whether a Python file calls CUDAExtension, or has a string that names kernels."""
+    if any(builders.CUDA in extension.made_by for extension in declared_in(source)):
+        return True
+    strings = edits.literal_strings(source.module, source.module.root)
+    return any(_KERNEL_ENDING.search(text) for _, text in strings)
+
+
+def scripts(project: Project) -> list[Script]:
+    def find() -> list[Script]:
+        candidates = {*project.containing(builders.SHARED_PART), *project.containing(_EXT_MODULES)}
+        found = map(script_at, sorted(candidates, key=lambda source: source.path))
+        return [script for script in found if script]
+
+    return project.remember("build scripts", find)
+
+
+def extensions(project: Project) -> list[Extension]:
+    def find() -> list[Extension]:
+        return [*declared(project), *_named_natives(project), *_other_natives(project)]
+
+    return project.remember("extensions", find)
+
+
+def declared(project: Project) -> list[Extension]:
+    """The extensions that Python files declare. Unlike `extensions`, it reads no native file."""
+
+    def find() -> list[Extension]:
+        return [each for source in project.containing(builders.SHARED_PART) for each in declared_in(source)]
+
+    return project.remember("declared extensions", find)
+
+
+def importable(project: Project) -> dict[str, list[tuple[str, Extension]]]:
+    """By the last part of its name, each module that is built ahead of time, with the name in full."""
+
+    def index() -> dict[str, list[tuple[str, Extension]]]:
+        found: dict[str, list[tuple[str, Extension]]] = {}
+        for extension in (*declared(project), *_named_natives(project)):
+            if extension.is_jit:
+                continue
+            for name in extension.names:
+                for last in _imported_as(name):
+                    found.setdefault(last, []).append((name, extension))
+        return found
+
+    return project.remember("importable extensions", index)
+
+
+def folders(project: Project) -> dict[Path, list[Source]]:
+    """The folder of each extension, with the scripts and the declaring files that stand in it."""
+
+    def find() -> dict[Path, list[Source]]:
+        sources = [script.source for script in scripts(project)]
+        sources += [extension.declarer for extension in declared(project)]
+        found: dict[Path, list[Source]] = {}
+        for source in dict.fromkeys(sources):
+            found.setdefault(source.path.parent, []).append(source)
+        # A loader that has no sources of its own is part of the extension around it.
+        with_sources = {folder for path in project.files("c++") for folder in path.parents}
+        return {f: found[f] for f in found if f in with_sources or found.keys().isdisjoint(f.parents)}
+
+    return project.remember("extension folders", find)
+
+
+def folder_of(project: Project, path: Path) -> Path | None:
+    """The folder of the innermost extension around a file."""
+    known = folders(project)
+    return next((folder for folder in path.parents if folder in known), None)
+
+
+def _declared(source: Source) -> dict[flow.Key, Extension]:
+    def find() -> dict[flow.Key, Extension]:
+        found: dict[flow.Key, Extension] = {}
+        if not builders.names_any(source, *builders.WORDS):
+            return found
+        for call, possible in builders.calls(source):
+            if possible != (builders.PLAIN,) or builds.has_torch_headers(call):
+                found[call.key] = Extension(source, call, possible)
+        return found
+
+    if not source.may_contain(builders.SHARED_PART):
+        return {}
+    return source.project.remember(("declared in", source), find)
+
+
+def _imported_as(name: str) -> list[str]:
+    package, _, last = name.rpartition(".")
+    inner = package.rpartition(".")[2]
+    # The package `nms` of a ported ffi extension hands on what its `_nms` has.
+    spellings = [last, inner] if inner and last == f"_{inner}" else [last]
+    return [spelling for spelling in spellings if spelling.isidentifier()]
+
+
+def _script_kind(source: Source) -> ScriptKind | None:
+    if source.language != "python" or not source.may_contain(builders.SHARED_PART, _EXT_MODULES):
+        return None
+    own = declared_in(source)
+    # A script that has both ways chooses between them when it runs.
+    if any(extension.kind == "ffi" for extension in own) and not builders.uses_cpp_extension(source):
+        return "ffi"
+    if (own or _names_ext_modules(source)) and _calls_setup(source):
+        return "setuptools" if _is_for_torch(source) else None
+    return "jit" if any(extension.is_jit for extension in own) else None
+
+
+def _calls_setup(source: Source) -> bool:
+    """A function of that name counts whoever defines it, if it is handed the extensions."""
+    module = source.module
+    is_handed = any(_EXT_MODULES in module.arguments(call)[1] for call in names.calls(module, "setup"))
+    return is_handed or bool(builders.setup_calls(source))
+
+
+def _names_ext_modules(source: Source) -> bool:
+    if not source.may_name(_EXT_MODULES):
+        return False
+    strings = (text for _, text in edits.literal_strings(source.module, source.module.root))
+    return builders.names_any(source, _EXT_MODULES) or _EXT_MODULES in strings
+
+
+def _is_for_torch(setup: Source) -> bool:
+    if builders.uses_cpp_extension(setup) or any(map(builders.uses_cpp_extension, _helpers(setup))):
+        return True
+    # Otherwise it finds torch's headers itself, or leaves that to CMake, and only the sources can tell.
+    if not builders.names_any(setup, "torch") and not _runs_cmake(setup):
+        return False
+    units = source_lists.units_under(setup.project, setup.path.parent)
+    return any(unit.uses_torch for unit in setup.project.sources(units))
+
+
+def _runs_cmake(setup: Source) -> bool:
+    words = (setup.module[node] for node in setup.module.nodes("identifier", "string"))
+    has_lists = setup.project.holds(setup.path.with_name("CMakeLists.txt"))
+    return has_lists and any("cmake" in word.lower() for word in words)
+
+
+def _helpers(setup: Source) -> Iterator[Source]:
+    """The files that declare an extension for setuptools, of those that a script reaches."""
+    reached, seen = [setup], {setup}
+    for source in reached:
+        for other in (*_imported(source), *_run_by(source)):
+            if other not in seen:
+                seen.add(other)
+                reached.append(other)
+                if any(extension.kind == "setuptools" for extension in declared_in(other)):
+                    yield other
+
+
+def _imported(source: Source) -> Iterator[Source]:
+    for _, path, _ in source.content.imports_only.imports():
+        for dotted in (path, path.rpartition(".")[0] or "."):
+            if found := flow.find_module(source, dotted):
+                yield found
+
+
+def _run_by(source: Source) -> Iterator[Source]:
+    """The files beside it that it runs with `runpy`, as the setup.py of a ported ffi extension does."""
+    if not source.may_name("run_path"):
+        return
+    module, project = source.module, source.project
+    for call in module.nodes("call"):
+        if module.field(call, "function").rpartition(".")[2] == "run_path":
+            paths = [source.path.parent / text for _, text in edits.literal_strings(module, call)]
+            yield from project.sources(p for p in paths if p.suffix == ".py" and project.holds(p))
+
+
+def _named_natives(project: Project) -> list[Extension]:
+    """The files that give their module a name which no script around them declares."""
+
+    def find() -> Iterator[Extension]:
+        declared_names: set[tuple[Path, str]] = set()
+        for each in declared(project):
+            declared_names.update((each.declarer.path.parent, name.rpartition(".")[2]) for name in each.names)
+        for source in project.mentioning(_PYBIND):
+            if source.may_match(_BOUND_NAME) and source.uses_torch:
+                extension = Extension(source)
+                if any(declared_names.isdisjoint(product(source.path.parents, [n])) for n in extension.names):
+                    yield extension
+
+    return project.remember("named native extensions", lambda: list(find()))
+
+
+def _other_natives(project: Project) -> Iterator[Extension]:
+    """The files that bind themselves under no name of their own, outside all that scripts declare."""
+    around = {extension.declarer.path.parent for extension in declared(project)}
+    known = {path for each in (*declared(project), *_named_natives(project)) for path in each.sources}
+    for binder in builders.BINDERS:
+        for source in project.mentioning(binder):
+            if source.path not in known and around.isdisjoint(source.path.parents):
+                if list(source.code.find(binder)) and source.uses_torch:
+                    known.add(source.path)
+                    yield Extension(source)

@@ -1,0 +1,85 @@
+"""Traces the list of sources that a builder is given to the project's files."""
+
+import glob
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.flow import Value
+from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.project import Project, Source
+from thc2aten.syntax.python import guards
+from thc2aten.syntax.python.tree import items
+
+_ENDINGS = (*TRANSLATION_UNITS, ".c*", ".cu*")
+_CHOICES = ("identifier", "conditional_expression", "parenthesized_expression")
+_TAKING_AWAY = ("remove", "pop", "filter", "difference")
+
+
+def trace(sources: Value, folder: Path) -> list[Path]:
+    """The files that a script run in `folder` lists. One that is guarded or may be taken out is left out."""
+    found: dict[Path, None] = {}
+    for pattern in _patterns(sources):
+        found.update(dict.fromkeys(_matching(sources.source, folder, pattern)))
+    return list(found)
+
+
+def units_under(project: Project, folder: Path) -> list[Path]:
+    def index() -> dict[Path, list[Path]]:
+        found: dict[Path, list[Path]] = {}
+        for path in project.files("c++"):
+            if path.suffix in TRANSLATION_UNITS:
+                for above in path.parents:
+                    found.setdefault(above, []).append(path)
+        return found
+
+    return project.remember("units by folder", index).get(folder, [])
+
+
+def _patterns(sources: Value) -> Iterator[str]:
+    """The known end of each path or wildcard that a list of sources is made of."""
+    seen: set[flow.Key] = set()
+    pending = [sources]
+    while pending:
+        value = pending.pop()
+        if value.key in seen or not _is_taken_whole(value):
+            continue
+        seen.add(value.key)
+        # A choice is followed step by step, since a guard may stand around any one of its values.
+        texts = [] if value.node.type in _CHOICES else flow.strings(value)
+        if paths := [text for text in texts if text.endswith(_ENDINGS)]:
+            yield from (path.rpartition(flow.UNKNOWN)[2] for path in paths)
+        else:
+            pending += reversed(flow.parts(value))
+
+
+def _is_taken_whole(value: Value) -> bool:
+    module, node = value.source.module, value.node
+    is_filtered = module.field(node, "operator") == "-" or any(p.type == "if_clause" for p in items(node))
+    return not is_filtered and not guards.guard(module, node)
+
+
+def _matching(script: Source, folder: Path, pattern: str) -> list[Path]:
+    project = script.project
+    is_anchored = "*" in pattern and not pattern.startswith("/")
+    pattern = pattern.lstrip("/")
+    if "*" in pattern and _takes_away(script):
+        return []
+    for start in (folder, project.root):
+        named = glob.glob(pattern, root_dir=start, recursive=True)
+        paths = [Path(os.path.normpath(start / name)) for name in sorted(named)]
+        if held := [project.finder.real(path) for path in paths if project.holds(path)]:
+            return held
+    if is_anchored:
+        return []
+    # The folder in front is not known, so there must be only one that fits.
+    fitting = [path for path in units_under(project, folder) if path.match(pattern)]
+    return fitting if len({path.parent for path in fitting}) == 1 else []
+
+
+def _takes_away(script: Source) -> bool:
+    """Whether it calls anything that may drop some of the files that a wildcard finds."""
+    module = script.module
+    callees = (module.field(call, "function") for call in module.nodes("call"))
+    return module.remember("takes away", lambda: any(callee.endswith(_TAKING_AWAY) for callee in callees))
