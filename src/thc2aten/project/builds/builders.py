@@ -74,6 +74,12 @@ def cpp_extension_users(project: Project) -> list[Source]:
     )
 
 
+def imports_one(source: Source) -> bool:
+    if not names_any(source, *WORDS):
+        return False
+    return any(path == builder.dotted for _, path, _ in source.module.imports() for builder in BUILDERS)
+
+
 def names_any(source: Source, *words: str) -> bool:
     """Whether one of the words is a name in the code of a Python file, and not only in a comment."""
     if source.language != "python":

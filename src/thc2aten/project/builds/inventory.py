@@ -185,6 +185,8 @@ def folders(project: Project) -> dict[Path, list[Source]]:
     def find() -> dict[Path, list[Source]]:
         sources = [script.source for script in scripts(project)]
         sources += [extension.declarer for extension in declared(project)]
+        # One that imports a builder may call it in a way that cannot be read.
+        sources += filter(builders.imports_one, project.containing(builders.SHARED_PART))
         found: dict[Path, list[Source]] = {}
         for source in dict.fromkeys(sources):
             found.setdefault(source.path.parent, []).append(source)
