@@ -1,0 +1,80 @@
+"""What single statements put into a name: by assigning, adding, looping, passing or returning."""
+
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from thc2aten.project.builds.flow.values import Role, Value
+from thc2aten.project.python import meanings
+from thc2aten.syntax.python import edits
+from thc2aten.syntax.python.tree import Module, items
+
+ADDERS: dict[str, Role] = {"append": "element", "insert": "element", "extend": "value", "update": "value"}
+ASSIGNMENTS = ("assignment", "augmented_assignment")
+LOOPS = ("for_statement", "for_in_clause")
+SELVES = ("self", "cls")
+
+
+def written_to(name: Value) -> Value | None:
+    """What is assigned or added to this mention of a variable or an attribute, or to an entry of it."""
+    node, outer = name.node, name.node.parent
+    while outer and outer.type == "subscript" and outer.child_by_field_name("value") == node:
+        node, outer = outer, outer.parent
+    if not outer:
+        return None
+    if outer.type in (*ASSIGNMENTS, *LOOPS) and outer.child_by_field_name("left") == node:
+        right = outer.child_by_field_name("right")
+        return name.at(right, "each" if outer.type in LOOPS else "value") if right else None
+    module = name.source.module
+    role = ADDERS.get(module.field(outer, "attribute"))
+    if role and outer.child_by_field_name("object") == node and (call := edits.call_of(outer)):
+        positional, _ = module.arguments(call)
+        return name.at(positional[-1], role) if positional else None
+    return None
+
+
+def target(value: Value) -> Node | None:
+    """What a value is directly assigned or added to."""
+    holder = value.node.parent
+    if holder and holder.type in ASSIGNMENTS:
+        return holder.child_by_field_name("left")
+    if holder and holder.type == "argument_list" and holder.parent:
+        method = holder.parent.child_by_field_name("function")
+        if method and value.source.module.field(method, "attribute") in ADDERS:
+            return method.child_by_field_name("object")
+    return None
+
+
+def parameters(module: Module, function: Node) -> list[Node]:
+    """The parameters that a call's arguments go to, in order."""
+    listed = items(function.child_by_field_name("parameters"))
+    return [each for each in listed if module[each] not in SELVES and each.type != "positional_separator"]
+
+
+def name_of(parameter: Node) -> Node:
+    """The identifier in a parameter, whatever stars, type or default it has."""
+    while parameter.type != "identifier" and (inner := items(parameter)):
+        parameter = inner[0]
+    return parameter
+
+
+def passed_to(function: Value, name: str) -> Iterator[Value]:
+    """A parameter's default, and what the calls in its module give it."""
+    module = function.source.module
+    mentions = meanings.mentions(function.source, module.field(function.node, "name"))
+    for index, parameter in enumerate(parameters(module, function.node)):
+        if module[name_of(parameter)] != name:
+            continue
+        if default := parameter.child_by_field_name("value"):
+            yield function.at(default)
+        for call in filter(None, map(edits.call_of, mentions)):
+            positional, keywords = module.arguments(call)
+            if parameter.type == "dictionary_splat_pattern":
+                given = list(keywords.values())
+            elif parameter.type == "list_splat_pattern":
+                given = positional[index:]
+            elif name in keywords:
+                given = [keywords[name]]
+            else:
+                given = positional[index : index + 1]
+            yield from map(function.at, given)
