@@ -1,4 +1,4 @@
-"""Times `thc2aten migrate --diff` beside one ast-grep scan, then the hook, growth and memory.
+"""Times `thc2aten migrate --diff` beside one ast-grep scan, then the hook and memory.
 
     python benchmarks/speed.py TREE...
 
@@ -19,7 +19,6 @@ from pathlib import Path
 
 BIN = Path(sys.executable).parent
 MIGRATE = [BIN / "thc2aten", "migrate"]
-EXAMPLE = Path(__file__).parents[1] / "examples/bucket_sum/bucket_sum.cu"
 NATIVE = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp")
 # The dozen commonest rewrites, as far as ast-grep can express them.
 REWRITES = {
@@ -126,20 +125,6 @@ def main() -> None:
             *medians(21, ([*MIGRATE, "clean.cu"], large), (bare, large)),
         )
 
-        text = EXAMPLE.read_text()
-        for count in (200, 2000):
-            for kind in ("files", "long"):
-                (scratch / f"{kind}{count}").mkdir()
-            functions = text[text.index("template") :]
-            renamed = (functions.replace("bucket", f"bucket{number}") for number in range(count))
-            (scratch / f"long{count}/one.cu").write_text(text + "".join(renamed))
-            for number in range(count):
-                (scratch / f"files{count}/{number}.cu").write_text(text)
-        for title, kind in (
-            ("2,000 files, and 200", "files"),
-            ("One file of 42,000 lines, and of 4,200", "long"),
-        ):
-            row(title, *medians(3, (diff, scratch / f"{kind}2000"), (diff, scratch / f"{kind}200")))
         peak = measure([*diff, "--jobs", 1], large)[1]
         print(f"\nPeak memory for {copies * lines} native lines in one process: {peak:.0f} MB")
 

@@ -52,7 +52,8 @@ def test_other_calls_are_left_to_typer(call):
 
 def test_a_hook_on_native_code_loads_neither_typer_nor_the_python_rules(tmp_path):
     (tmp_path / "a.cu").write_text("int f();\n")
-    program = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import thc2aten.__main__"
+    listing = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
+    program = f"{listing}; from thc2aten.cli import main; main()"
     command = [sys.executable, "-c", program, "migrate", "a.cu", "--unsafe-fixes", "--cuda", "12"]
     loaded = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout.split()
     assert "thc2aten.fixers.native" in loaded

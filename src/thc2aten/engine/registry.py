@@ -67,7 +67,7 @@ def _rules(function: Callable[..., object], also: Sequence[str]) -> tuple[str, .
 def on_file(
     *words: str, language: str = "c++", also: Sequence[str] = ()
 ) -> Callable[[FileFinder], FileFinder]:
-    """Run for each named file that holds one of the words, until the file stops changing."""
+    """Run for each named file that holds one of the words, if any are given, until it stops changing."""
 
     def register(find: FileFinder) -> FileFinder:
         rules = _rules(find, also)
@@ -128,5 +128,7 @@ def file_sites(source: Source, settings: Settings) -> Iterator[Site]:
 
 def _fixers_sites(source: Source, settings: Settings) -> Iterator[Site]:
     for fixer in for_file(source.language):
-        if not settings.active.isdisjoint(fixer.rules) and not source.words.isdisjoint(fixer.words):
+        if settings.active.isdisjoint(fixer.rules):
+            continue
+        if not fixer.words or not source.words.isdisjoint(fixer.words):
             yield from attributed(fixer, fixer.find(source, settings))

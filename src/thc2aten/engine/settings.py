@@ -8,7 +8,7 @@ from thc2aten.core.model import Site
 from thc2aten.engine.catalog import Catalog, load_catalog
 from thc2aten.engine.suppressions import is_suppressed
 from thc2aten.project import Source
-from thc2aten.project.known.legacy import is_for_amd
+from thc2aten.project.guards.cpp import is_for_amd
 from thc2aten.project.known.toolkit import Toolkit
 
 
@@ -33,6 +33,6 @@ def applies(rule_id: str, source: Source, offset: int, settings: Settings) -> bo
     if rule_id not in settings.active or is_suppressed(source, rule_id, offset):
         return False
     rule = settings.catalog.rules[rule_id]
-    if rule.nvidia_only and any(map(is_for_amd, source.code.conditions_at(offset))):
+    if rule.nvidia_only and is_for_amd(source.code, offset):
         return False
     return not rule.torch_only or source.uses_torch

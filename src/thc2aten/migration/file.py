@@ -12,7 +12,6 @@ from thc2aten.migration.inline import migrate_strings
 from thc2aten.migration.result import FileResult
 from thc2aten.project import Project
 from thc2aten.project.files.reading import check_nesting
-from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known.legacy import HELPER_PREFIX
 
 
@@ -26,9 +25,6 @@ def migrate_file(project: Project, path: Path, settings: Settings, named: bool =
         return FileResult(failure="is too deeply nested or too large to analyse")
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         return FileResult(failure=f"hit a bug in thc2aten, please report it: {error!r}")
-    finally:
-        if path.suffix in (".py", *TRANSLATION_UNITS) and (text := project.text(path)):
-            text.release()  # other files will still ask about a header
 
 
 def _migrate(draft: Draft, path: Path, named: bool) -> FileResult:

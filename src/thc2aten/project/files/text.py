@@ -2,9 +2,14 @@
 
 import os
 import re
+import sys
 from pathlib import Path
+from weakref import ref
 
-from thc2aten.project.known import legacy
+from tree_sitter import Tree
+
+from thc2aten.project.files.memory import ROUNDS
+from thc2aten.project.known import targets
 from thc2aten.syntax.cpp import Code, words_of
 from thc2aten.syntax.grammar import count_errors
 from thc2aten.syntax.python.tree import Module
@@ -18,6 +23,8 @@ _BUILD_SUFFIXES = frozenset({".mk", ".cmake", *SHELL_SUFFIXES})
 _MAY_BUILD = re.compile(
     r"(?i)make|nvcc|\+\+|cxx|cuda-|_ARCH|\bpip|(?:setup|build|compile|install)\w*\.(?:py|sh)"
 )
+_OWN_REFERENCES = 2  # the attribute, and the argument of getrefcount
+_WORDS_PER_TREE = 8  # how much less memory the words of a file take than its tree
 _IMPORT = re.compile(r"import(?:\s*\([^)]*\))?(?:\\\r?\n|.)*")
 
 
@@ -38,23 +45,40 @@ class Text:
 
     def __init__(self, path: Path, text: str, language: str | None) -> None:
         self.path, self.text, self.language = path, text, language
-        self.release()
+        self._words: set[str] | None = None
+        self._code: Code | None = None
+        self._module: Module | None = None
+        self._aside: list[object] = []  # keeps those three alive for one more round
+        # Nodes of two parses are never equal, so a parse that anything still holds is taken up again.
+        self._last_words: ref[set[str]] | None = None
+        self._last_code: ref[Code] | None = None
+        self._last_module: ref[Module] | None = None
+        self._tree: Tree | None = None
 
     def __reduce__(self) -> tuple[type["Text"], tuple[Path, str, str | None]]:
         """A tree cannot be sent to a worker."""
         return Text, (self.path, self.text, self.language)
 
+    def set_aside(self) -> None:
+        self._aside = [self._words, self._code, self._module]
+        self._words = self._code = self._module = None
+
     def release(self) -> None:
-        """Frees what was parsed."""
-        self._words: set[str] | None = None
-        self._code: Code | None = None
-        self._module: Module | None = None
+        self._aside = []
+
+    def drop_unused_tree(self) -> None:
+        """Python's nodes hold their tree and not their Module, and a tree takes no weak reference."""
+        if sys.getrefcount(self._tree) <= _OWN_REFERENCES:
+            self._tree = None
 
     @property
     def words(self) -> set[str]:
         """Every word, comments included: enough to rule a file out without reading it as code."""
         if self._words is None:
-            self._words = words_of(self.text)
+            kept = self._last_words() if self._last_words else None
+            ROUNDS.note_use(self, 0 if kept else len(self.text) // _WORDS_PER_TREE)
+            self._words = kept or words_of(self.text)
+            self._last_words = ref(self._words)
         return self._words
 
     def may_name(self, word: str) -> bool:
@@ -70,13 +94,19 @@ class Text:
     @property
     def code(self) -> Code:
         if self._code is None:
-            self._code = Code(self.text, legacy.TOOLCHAINS, self.path.suffix in (".cu", ".cuh"))
+            kept = self._last_code() if self._last_code else None
+            ROUNDS.note_use(self, 0 if kept else len(self.text))
+            self._code = kept or Code(self.text, targets.TOOLCHAINS, self.path.suffix in (".cu", ".cuh"))
+            self._last_code = ref(self._code)
         return self._code
 
     @property
     def module(self) -> Module:
         if self._module is None:
-            self._module = Module(self.text)
+            kept = self._last_module() if self._last_module else None
+            ROUNDS.note_use(self, 0 if kept else len(self.text))
+            self._module = kept or Module(self.text, self._tree)
+            self._last_module, self._tree = ref(self._module), self._module.tree
         return self._module
 
     @property
