@@ -6,7 +6,7 @@ import sys
 import pytest
 from trees import FIXTURES, copy, migrate, plan, read, write
 
-from thc2aten.fixers.build.helper_calls import REQUIRED
+from thc2aten.fixers.build.cpp_extension.build_helper_call import REQUIRED
 
 HEAD = "from setuptools import setup\nfrom torch.utils import cpp_extension\n"
 

@@ -6,17 +6,24 @@ from pathlib import Path
 
 from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine import Settings, on_project
-from thc2aten.fixers.build import flag_uses, flags, guards, script_words
-from thc2aten.fixers.build.compilations import Compilation, compilations, flag_scripts, may_be_used, untraced
+from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.dead_words import refused_in
 from thc2aten.fixers.build.gpus import script_lists, script_uses, targets
-from thc2aten.fixers.build.gpus.lists import Entry, Mend, Mender
-from thc2aten.fixers.build.script_words import Word
-from thc2aten.fixers.build.toolkit_tests import Reach
+from thc2aten.fixers.build.gpus.lists import Entry, ListMend, Mender
+from thc2aten.fixers.build.scripts import flag_uses, script_words
+from thc2aten.fixers.build.scripts.compilations import (
+    Compilation,
+    compilations,
+    flag_scripts,
+    may_be_used,
+    untraced,
+)
+from thc2aten.fixers.build.scripts.script_words import ScriptWord
 from thc2aten.project import Project, Source
-from thc2aten.project.builds import arch_variable, flow
+from thc2aten.project.builds import arch_variable, flow, toolkit_guards
 from thc2aten.project.builds.builds import builds, mentions
 from thc2aten.project.builds.flow import UNKNOWN, Value
+from thc2aten.project.guards.passage import Passage
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.python.edits import statement_of
 
@@ -29,7 +36,7 @@ def build_arch(project: Project, selected: Sequence[Path], settings: Settings) -
     mender = Mender(cuda, script_lists.written)
     scripts = flag_scripts(project, selected)
     by_script = {script: list(_lists(script, cuda)) for script in scripts}
-    users: dict[Word, set[Path]] = {}
+    users: dict[ScriptWord, set[Path]] = {}
     for script, lists in by_script.items():
         for entry in (entry for entries in lists for entry in entries):
             for word in (entry.word, entry.flag):
@@ -43,14 +50,14 @@ def build_arch(project: Project, selected: Sequence[Path], settings: Settings) -
             yield from _choice_turned_off(compilation)
 
 
-def _lists(script: Source, cuda: Toolkit) -> Iterator[list[Entry[Word]]]:
+def _lists(script: Source, cuda: Toolkit) -> Iterator[list[Entry[ScriptWord]]]:
     for compilation in filter(_compiles, compilations(script)):
         yield list(script_lists.nvcc_entries(compilation.words, cuda))
     for given in arch_variable.given_values(script):
         values = (given, *arch_variable.added_values(script))
         entries = [e for each in values for e in script_lists.value_entries(each, targets.torch_target, cuda)]
         if not builds(script) and script.path.name != "setup.py":  # it may only ask torch about the list
-            entries = [replace(entry, reach=min(entry.reach, Reach.UNSURE)) for entry in entries]
+            entries = [replace(entry, reach=min(entry.reach, Passage.UNSURE)) for entry in entries]
         yield entries
 
 
@@ -63,7 +70,7 @@ def _compiles(compilation: Compilation) -> bool:
     return any("nvcc" in leaf.text.lower() or ".cu" in leaf.text for leaf in flow.leaves(compilation.command))
 
 
-def _site(mend: Mend[Word]) -> Site:
+def _site(mend: ListMend[ScriptWord]) -> Site:
     place = mend.place.value
     site = mend.site(place.node.start_byte, _edits(mend.changes))._replace(path=place.source.path)
     if doubt := _doubt(mend.changes):
@@ -79,7 +86,7 @@ def _is_torchs_list_parsed(project: Project) -> bool:
     return other_uses.parse_torchs_list(project)
 
 
-def _doubt(changes: dict[Word, str]) -> str:
+def _doubt(changes: dict[ScriptWord, str]) -> str:
     if any(word.text.startswith("code=") and UNKNOWN not in word.text for word in changes):
         return "the flag is written in pieces"
     values = {word: text for word, text in changes.items() if targets.is_value(word.text)}
@@ -104,7 +111,7 @@ def _is_compiler(call: Value) -> bool:
     return any(line and line.node.parent == call.child("arguments").node for line in lines)
 
 
-def _edits(changes: dict[Word, str]) -> list[Edit]:
+def _edits(changes: dict[ScriptWord, str]) -> list[Edit]:
     """None unless all can be written."""
     if not all(word.span for word in changes):
         return []
@@ -119,7 +126,9 @@ def _edits(changes: dict[Word, str]) -> list[Edit]:
     return found
 
 
-def _untraced(script: Source, mender: Mender[Word], traced: dict[Word, set[Path]]) -> Iterator[Site]:
+def _untraced(
+    script: Source, mender: Mender[ScriptWord], traced: dict[ScriptWord, set[Path]]
+) -> Iterator[Site]:
     """Flags in a build script's lists that cannot be followed to a compiler."""
     if "sm_" not in script.text and "compute_" not in script.text:
         return
@@ -139,7 +148,7 @@ def _hidden_in_a_command(compilation: Compilation, cuda: Toolkit) -> Iterator[Si
     if not command or not _compiles(compilation):
         return
     computed = [f.position for f in targets.nvcc_flags(compilation.texts) if not f.target.numbers]
-    if not computed or (reach := guards.reach(command, cuda)) is Reach.OTHER_TOOLKIT:
+    if not computed or (reach := toolkit_guards.reach(command, cuda)) is Passage.BARRED:
         return
     texts = (text for part in (command, *flow.elements(command)) for text in flow.strings(part))
     refused = {n for flag in targets.nvcc_flags(" ".join(texts).split()) for n in flag.target.refused(cuda)}
@@ -148,11 +157,11 @@ def _hidden_in_a_command(compilation: Compilation, cuda: Toolkit) -> Iterator[Si
         is_a_probe = statement_of(command.node).type == "return_statement"
         place = compilation.words[computed[0]].value
         message = f"{cuda} refuses the architecture sm_{min(refused)}"
-        severity: Severity | None = None if reach is Reach.TAKEN and not is_a_probe else "warning"
+        severity: Severity | None = None if reach is Passage.TAKEN and not is_a_probe else "warning"
         yield Site(place.node.start_byte, message=message, severity=severity, path=place.source.path)
 
 
-def _other_arch_words(compilation: Compilation) -> Iterator[Word]:
+def _other_arch_words(compilation: Compilation) -> Iterator[ScriptWord]:
     """The nvcc flags that torch mistakes for a choice of architectures, because they hold "arch"."""
     if not compilation.build or not compilation.by_torch:
         return

@@ -12,10 +12,10 @@ from typing import Generic, NamedTuple, TypeVar
 from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.fixers.build.gpus import notice, targets
 from thc2aten.fixers.build.gpus.targets import Target
-from thc2aten.fixers.build.toolkit_tests import Reach
+from thc2aten.project.guards.passage import Passage
 from thc2aten.project.known.toolkit import Toolkit
 
-Word = TypeVar("Word", bound=Hashable)
+_Word = TypeVar("_Word", bound=Hashable)
 
 _NO_PTX = "this list of architectures has no PTX, so newer GPUs get no kernel"
 _IN_STEP = "the kernels may count on its warps running in step"
@@ -25,36 +25,39 @@ _HOPPER = 90  # a list that stops short of it shuts out GPUs that are in common 
 _NEWEST_FAMILY = 120  # PTX from here on would reach no further GPU
 
 
-class Listing(NamedTuple):
+class EntryGroup(NamedTuple):
     """Entries that are always passed together: those of one statement, or of one variable in one block."""
 
     owner: Hashable  # the statement, or the assignment that gave the variable its value
     blocks: tuple[Hashable, ...] = ()  # from the outermost
 
-    def is_nested_with(self, other: "Listing") -> bool:
+    def is_nested_with(self, other: "EntryGroup") -> bool:
         depth = min(len(self.blocks), len(other.blocks))
         return self.blocks != other.blocks and self.blocks[:depth] == other.blocks[:depth]
 
 
+Listing = EntryGroup  # until files/architectures.py has moved
+
+
 @dataclass(frozen=True)
-class Entry(Generic[Word]):
+class Entry(Generic[_Word]):
     target: Target
-    word: Word  # in which its number is written
-    flag: Word  # which asks for PTX or not: the same word, or one that the number goes into
-    listing: Listing
-    removal: tuple[Word, ...]  # the words that go with it; none if it cannot simply go
-    reach: Reach
+    word: _Word  # in which its number is written
+    flag: _Word  # which asks for PTX or not: the same word, or one that the number goes into
+    group: EntryGroup
+    removal: tuple[_Word, ...]  # the words that go with it; none if it cannot simply go
+    reach: Passage
     is_added: bool = False  # to what its variable held before
 
-    def may_join(self, other: Listing) -> bool:
+    def may_join(self, other: EntryGroup) -> bool:
         """Not if it is what another branch gives in that list's place."""
-        return self.is_added or self.listing.blocks == other.blocks or self.listing.is_nested_with(other)
+        return self.is_added or self.group.blocks == other.blocks or self.group.is_nested_with(other)
 
 
 @dataclass(frozen=True)
-class Mend(Generic[Word]):
-    place: Word
-    changes: dict[Word, str]  # "" removes a word
+class ListMend(Generic[_Word]):
+    place: _Word
+    changes: dict[_Word, str]  # "" removes a word
     message: str
     is_safe: bool
     is_error: bool
@@ -65,63 +68,65 @@ class Mend(Generic[Word]):
         return Site(offset, edits, self.message, self.is_safe, severity, notice=self.notice if edits else "")
 
 
-class Mender(Generic[Word]):
-    def __init__(self, cuda: Toolkit, written: Callable[[Word], str]) -> None:
+class Mender(Generic[_Word]):
+    def __init__(self, cuda: Toolkit, written: Callable[[_Word], str]) -> None:
         self.cuda, self.written = cuda, written
-        self._for_cubins: set[Word] = set()  # the flags that must stay without PTX
-        self._linked_apart: set[Word] = set()
+        self._for_cubins: set[_Word] = set()  # the flags that must stay without PTX
+        self._linked_apart: set[_Word] = set()
 
-    def mends(self, commands: Iterable[Sequence[Entry[Word]]]) -> Iterator[Mend[Word]]:
+    def mends(self, commands: Iterable[Sequence[Entry[_Word]]]) -> Iterator[ListMend[_Word]]:
         """Takes the entries that each compilation may be given, since several may share a list."""
-        lists: dict[Listing, dict[Entry[Word], None]] = {}
-        closed: dict[Word, Mend[Word]] = {}
-        passed_with: dict[Listing, dict[Listing, None]] = {}
+        lists: dict[EntryGroup, dict[Entry[_Word], None]] = {}
+        closed: dict[_Word, ListMend[_Word]] = {}
+        passed_with: dict[EntryGroup, dict[EntryGroup, None]] = {}
         commands = list(commands)
         self._for_cubins.update(e.flag for command in commands for e in command if e.target.is_cubin)
         self._linked_apart.update(_linked_apart(commands))
         for command in commands:
-            entries = [entry for entry in command if entry.reach > Reach.OTHER_TOOLKIT]
+            entries = [entry for entry in command if entry.reach > Passage.BARRED]
             for entry in entries:
                 if entry.target.numbers:
-                    lists.setdefault(entry.listing, {})[entry] = None
-            together = dict.fromkeys(entry.listing for entry in entries if entry.target.numbers)
-            for listing in together:
-                passed_with.setdefault(listing, {}).update(together)
+                    lists.setdefault(entry.group, {})[entry] = None
+            together = dict.fromkeys(entry.group for entry in entries if entry.target.numbers)
+            for group in together:
+                passed_with.setdefault(group, {}).update(together)
             if mend := self._without_ptx(entries):
                 closed.setdefault(mend.place, mend)
-        blocks = Counter(listing.blocks for listing in lists)
-        by_owner: dict[Hashable, list[Listing]] = {}
-        for listing in lists:
-            by_owner.setdefault(listing.owner, []).append(listing)
-        for listing, found in lists.items():
+        blocks = Counter(group.blocks for group in lists)
+        by_owner: dict[Hashable, list[EntryGroup]] = {}
+        for group in lists:
+            by_owner.setdefault(group.owner, []).append(group)
+        for group, found in lists.items():
             if not any(map(self._is_dead, found)):
                 continue
             # The other lists of its variable, in the blocks around this one and inside it.
-            nested = [other for other in by_owner[listing.owner] if other.is_nested_with(listing)]
-            companions = [entry for other in nested for entry in lists[other] if entry.reach is Reach.TAKEN]
-            has_outer = any(len(entry.listing.blocks) < len(listing.blocks) for entry in companions)
-            is_alone = blocks[listing.blocks] == 1  # two fixes must not empty one block between them
+            nested = [other for other in by_owner[group.owner] if other.is_nested_with(group)]
+            companions = [entry for other in nested for entry in lists[other] if entry.reach is Passage.TAKEN]
+            has_outer = any(len(entry.group.blocks) < len(group.blocks) for entry in companions)
+            is_alone = blocks[group.blocks] == 1  # two fixes must not empty one block between them
             may_empty = has_outer and is_alone and all(entry.is_added for entry in found)
-            live = (other for other in passed_with[listing] if not any(map(self._is_dead, lists[other])))
-            beside = [entry for other in live for entry in lists[other] if entry.may_join(listing)]
+            live = (other for other in passed_with[group] if not any(map(self._is_dead, lists[other])))
+            beside = [entry for other in live for entry in lists[other] if entry.may_join(group)]
             for entry in (*found, *companions):
                 closed.pop(entry.flag, None)
             yield self._dead_list(list(found), companions, beside, may_empty)
         yield from closed.values()
 
-    def _is_dead(self, entry: Entry[Word]) -> bool:
+    def _is_dead(self, entry: Entry[_Word]) -> bool:
         return bool(entry.target.refused(self.cuda))
 
-    def _is_renamed(self, entry: Entry[Word]) -> bool:
+    def _is_renamed(self, entry: Entry[_Word]) -> bool:
         return any(map(self.cuda.renames, entry.target.numbers))
 
-    def _renamed(self, entries: Sequence[Entry[Word]]) -> list[Entry[Word]]:
+    def _renamed(self, entries: Sequence[Entry[_Word]]) -> list[Entry[_Word]]:
         """Those whose GPU has a new number, which the list does not name yet."""
         named = {number for entry in entries for number in entry.target.numbers}
         renamed = filter(self._is_renamed, entries)
         return [entry for entry in renamed if self._newest([entry]) not in named]
 
-    def _needed_for_oldest(self, entries: Sequence[Entry[Word]], kept: Sequence[Entry[Word]]) -> list[Word]:
+    def _needed_for_oldest(
+        self, entries: Sequence[Entry[_Word]], kept: Sequence[Entry[_Word]]
+    ) -> list[_Word]:
         """The dead entry whose binary the oldest live GPUs ran, as a T4 runs sm_70, unless they have one."""
         oldest = self.cuda.oldest_target
         if any(self._newest([entry]) == oldest or oldest in entry.target.numbers for entry in kept):
@@ -129,7 +134,7 @@ class Mender(Generic[Word]):
         dead = filter(self._is_dead, entries)
         return [entry.word for entry in dead if oldest // 10 * 10 in entry.target.numbers][:1]
 
-    def _needed_for_ptx(self, entries: Sequence[Entry[Word]], kept: Sequence[Entry[Word]]) -> list[Word]:
+    def _needed_for_ptx(self, entries: Sequence[Entry[_Word]], kept: Sequence[Entry[_Word]]) -> list[_Word]:
         """The first dead entry with PTX, unless those that are kept serve all the GPUs that it served."""
         with_ptx = [self._newest([entry]) for entry in kept if entry.target.has_ptx]
         if not with_ptx and _shuts_out_new_gpus(kept):
@@ -144,11 +149,11 @@ class Mender(Generic[Word]):
 
     def _dead_list(
         self,
-        entries: list[Entry[Word]],
-        companions: list[Entry[Word]],
-        beside: list[Entry[Word]],
+        entries: list[Entry[_Word]],
+        companions: list[Entry[_Word]],
+        beside: list[Entry[_Word]],
         may_empty: bool,
-    ) -> Mend[Word]:
+    ) -> ListMend[_Word]:
         """`beside` holds the live lists that a compilation may be given with this one."""
         dead = [entry for entry in entries if self._is_dead(entry)]
         live = {e.word for e in entries if len(e.target.refused(self.cuda)) < len(e.target.numbers)}
@@ -161,7 +166,7 @@ class Mender(Generic[Word]):
             staying.update(self._needed_for_ptx(entries, kept))
         kept = [entry for entry in entries if entry.word in staying]
         staying.update(self._needed_for_oldest(entries, [*kept, *companions] if may_empty else kept))
-        changes: dict[Word, str] = {}
+        changes: dict[_Word, str] = {}
         for entry in dead:
             if entry.word in staying:
                 changes[entry.word] = targets.raised(self.written(entry.word), entry.target, self.cuda)
@@ -180,31 +185,33 @@ class Mender(Generic[Word]):
         message = f"{self.cuda} refuses the architecture {', '.join(f'sm_{number}' for number in refused)}"
         dropped = [number for number in refused if not self.cuda.renames(number)]
         note = notice.dropped(dropped) if dropped else notice.RENAMED
-        is_sure = max(entry.reach for entry in dead) is Reach.TAKEN
+        is_sure = max(entry.reach for entry in dead) is Passage.TAKEN
         raised = [entry for entry in dead if entry.word in staying and not self._is_renamed(entry)]
         if is_unwritten or any(entry.target.is_specific for entry in raised):
-            return Mend(dead[0].word, {}, message, False, is_sure)
+            return ListMend(dead[0].word, {}, message, False, is_sure)
         if not is_sure:
-            return Mend(dead[0].word, changes, f"{message}, if this list is meant for it", False, False, note)
+            return ListMend(
+                dead[0].word, changes, f"{message}, if this list is meant for it", False, False, note
+            )
         if any(targets.keeps_warps_in_step(self.written(entry.word)) for entry in dead):
-            return Mend(dead[0].word, changes, f"{message}, and {_IN_STEP}", False, True, note)
+            return ListMend(dead[0].word, changes, f"{message}, and {_IN_STEP}", False, True, note)
         if any(entry.word in self._linked_apart for entry in raised):
-            return Mend(dead[0].word, changes, f"{message}, and {_LINKED_APART}", False, True, note)
+            return ListMend(dead[0].word, changes, f"{message}, and {_LINKED_APART}", False, True, note)
         if not is_open and all(map(self._is_dead, left)):
-            return Mend(dead[0].word, changes, f"{message}, and {_NO_PTX}", False, True, note)
-        return Mend(
+            return ListMend(dead[0].word, changes, f"{message}, and {_NO_PTX}", False, True, note)
+        return ListMend(
             dead[0].word, changes, message, True, True, note if is_open else f"{note}. Also, {_NO_PTX}"
         )
 
-    def _lacks_ptx(self, entries: Sequence[Entry[Word]]) -> bool:
+    def _lacks_ptx(self, entries: Sequence[Entry[_Word]]) -> bool:
         return _shuts_out_new_gpus(entries) and self._for_cubins.isdisjoint(entry.flag for entry in entries)
 
-    def _newest(self, entries: Sequence[Entry[Word]]) -> int:
+    def _newest(self, entries: Sequence[Entry[_Word]]) -> int:
         """The highest number among them once the dead are raised, or 0."""
         numbers = (number for entry in entries for number in entry.target.numbers)
         return max(map(self.cuda.nearest, numbers), default=0)
 
-    def _add_ptx(self, entries: Sequence[Entry[Word]], changes: dict[Word, str]) -> bool:
+    def _add_ptx(self, entries: Sequence[Entry[_Word]], changes: dict[_Word, str]) -> bool:
         """Gives the newest entry PTX, if the list needs it. False if that cannot be written."""
         if not self._lacks_ptx(entries):
             return True
@@ -223,21 +230,23 @@ class Mender(Generic[Word]):
                 gained = True
         return gained
 
-    def _without_ptx(self, entries: Sequence[Entry[Word]]) -> Mend[Word] | None:
+    def _without_ptx(self, entries: Sequence[Entry[_Word]]) -> ListMend[_Word] | None:
         """For a compilation that has no dead entry, and works on the GPUs that it names."""
         if any(map(self._is_dead, entries)) or not self._lacks_ptx(entries):
             return None
         newest = max(entries, key=lambda entry: max(entry.target.numbers))
-        changes: dict[Word, str] = {}
+        changes: dict[_Word, str] = {}
         self._add_ptx([newest], changes)
-        is_plain = all(entry.word == entry.flag and entry.reach is Reach.TAKEN for entry in entries)
-        return Mend(newest.flag, changes, _NO_PTX, is_plain and max(newest.target.numbers) < _HOPPER, False)
+        is_plain = all(entry.word == entry.flag and entry.reach is Passage.TAKEN for entry in entries)
+        return ListMend(
+            newest.flag, changes, _NO_PTX, is_plain and max(newest.target.numbers) < _HOPPER, False
+        )
 
 
-def _linked_apart(commands: Sequence[Sequence[Entry[Word]]]) -> Iterator[Word]:
+def _linked_apart(commands: Sequence[Sequence[Entry[_Word]]]) -> Iterator[_Word]:
     """The entries of device links that name other targets than their objects, and so are mended otherwise."""
 
-    def numbers(command: Sequence[Entry[Word]]) -> set[int]:
+    def numbers(command: Sequence[Entry[_Word]]) -> set[int]:
         return {number for entry in command for number in entry.target.numbers}
 
     compiled = [numbers(command) for command in commands if any(e.target.is_relocatable for e in command)]
@@ -246,7 +255,7 @@ def _linked_apart(commands: Sequence[Sequence[Entry[Word]]]) -> Iterator[Word]:
             yield from (entry.word for entry in command if entry.target.is_device_link)
 
 
-def _shuts_out_new_gpus(entries: Sequence[Entry[Word]]) -> bool:
+def _shuts_out_new_gpus(entries: Sequence[Entry[_Word]]) -> bool:
     for target in (entry.target for entry in entries):
         if (
             target.has_ptx

@@ -7,12 +7,12 @@ from dataclasses import replace
 from tree_sitter import Node
 
 from thc2aten.core.model import Span
-from thc2aten.fixers.build import guards, script_words
 from thc2aten.fixers.build.gpus import script_uses, targets
-from thc2aten.fixers.build.gpus.lists import Entry, Listing
+from thc2aten.fixers.build.gpus.lists import Entry, EntryGroup
 from thc2aten.fixers.build.gpus.targets import Flag, Target
-from thc2aten.fixers.build.script_words import Word
-from thc2aten.project.builds import flow, readers
+from thc2aten.fixers.build.scripts import script_words
+from thc2aten.fixers.build.scripts.script_words import ScriptWord
+from thc2aten.project.builds import flow, readers, toolkit_guards
 from thc2aten.project.builds.flow import UNKNOWN, Value
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.python.tree import ancestors, items
@@ -29,22 +29,22 @@ _OF_WHOLE_STRINGS = (
 _JOINS_LISTS = ("binary_operator", "parenthesized_expression")
 
 
-def written(word: Word) -> str:
+def written(word: ScriptWord) -> str:
     return word.value.source.text[slice(*word.span)] if word.span else word.text
 
 
-def words_of(literal: Value) -> list[Word]:
+def words_of(literal: Value) -> list[ScriptWord]:
     """The words of a string or a number. Bare values are parted by semicolons and commas as well."""
     if literal.node.type == "integer":
-        return [Word(literal.text, literal, Span(*literal.node.byte_range))]
+        return [ScriptWord(literal.text, literal, Span(*literal.node.byte_range))]
     words = list(script_words.of_literal(literal))
     if any(word.text.startswith("-") or "=" in word.text for word in words):
         return words
     found = _VALUE.finditer(literal.source.text, *script_words.content(literal.node))
-    return [Word(value[0], literal, Span(*value.span())) for value in found]
+    return [ScriptWord(value[0], literal, Span(*value.span())) for value in found]
 
 
-def nvcc_entries(words: list[Word], cuda: Toolkit) -> Iterator[Entry[Word]]:
+def nvcc_entries(words: list[ScriptWord], cuda: Toolkit) -> Iterator[Entry[ScriptWord]]:
     for flag in targets.nvcc_flags([word.text for word in words]):
         word = words[flag.position]
         if word.span or not flag.target.numbers:
@@ -53,14 +53,14 @@ def nvcc_entries(words: list[Word], cuda: Toolkit) -> Iterator[Entry[Word]]:
             yield from _computed(flag.target, word, cuda)
 
 
-def _with_its_option(flag: Flag, words: list[Word]) -> tuple[Word, ...]:
+def _with_its_option(flag: Flag, words: list[ScriptWord]) -> tuple[ScriptWord, ...]:
     own = tuple(words[index] for index in flag.own_words)
-    if all(word.span and _can_go(word) for word in own) and len({_listing(word) for word in own}) == 1:
+    if all(word.span and _can_go(word) for word in own) and len({_group(word) for word in own}) == 1:
         return own
     return ()
 
 
-def _computed(target: Target, flag: Word, cuda: Toolkit) -> Iterator[Entry[Word]]:
+def _computed(target: Target, flag: ScriptWord, cuda: Toolkit) -> Iterator[Entry[ScriptWord]]:
     """The literals that a flag such as f"-arch=sm_{number}" takes its number from."""
     words = [word for literal in _literals(flag.value, set()) for word in words_of(literal)]
     templates = [word for word in words if "code=" in word.text and UNKNOWN in word.text]
@@ -79,7 +79,7 @@ def _computed(target: Target, flag: Word, cuda: Toolkit) -> Iterator[Entry[Word]
             entry = _entry(
                 own, word, templates[0] if len(templates) == 1 else word, (word,) if is_listed else (), cuda
             )
-        yield replace(entry, reach=min(entry.reach, guards.reach(flag.value, cuda)))
+        yield replace(entry, reach=min(entry.reach, toolkit_guards.reach(flag.value, cuda)))
     if not is_traced:
         yield _entry(target, flag, flag, (), cuda)
 
@@ -100,19 +100,19 @@ def _literals(value: Value, seen: set[flow.Key]) -> Iterator[Value]:
         yield from _literals(part, seen)
 
 
-def value_entries(given: Value, read: Callable[[str], Target], cuda: Toolkit) -> Iterator[Entry[Word]]:
+def value_entries(given: Value, read: Callable[[str], Target], cuda: Toolkit) -> Iterator[Entry[ScriptWord]]:
     """Those of a string such as "6.1;8.0", which may come from variables, branches or a `join`."""
     pieces = list(_whole_strings(given, set()))
     appends_ptx = any(piece.text.strip("\"'") == "+PTX" for piece in pieces)
     appends_ptx = appends_ptx or script_uses.append_ptx(given.source.project)
     for literal in pieces:
         if literal.source.module.string_value(literal.node) is None:
-            yield _entry(read(UNKNOWN), Word(UNKNOWN, literal), Word(UNKNOWN, literal), (), cuda)
+            yield _entry(read(UNKNOWN), ScriptWord(UNKNOWN, literal), ScriptWord(UNKNOWN, literal), (), cuda)
             continue
         for word in words_of(literal):
             target = read(word.text)._replace(has_ptx=True) if appends_ptx else read(word.text)
             entry = _entry(target, word, word, (word,) if _can_go(word) else (), cuda)
-            yield replace(entry, reach=min(entry.reach, guards.reach(given, cuda)))
+            yield replace(entry, reach=min(entry.reach, toolkit_guards.reach(given, cuda)))
 
 
 def _whole_strings(value: Value, seen: set[flow.Key]) -> Iterator[Value]:
@@ -136,19 +136,21 @@ def _whole_strings(value: Value, seen: set[flow.Key]) -> Iterator[Value]:
         yield from _whole_strings(part, seen)
 
 
-def _entry(target: Target, word: Word, flag: Word, removal: tuple[Word, ...], cuda: Toolkit) -> Entry[Word]:
-    listing = _listing(word)
-    is_added = isinstance(listing.owner, tuple) and _first_value(word) != _whole_list(word).node.start_byte
-    return Entry(target, word, flag, listing, removal, guards.reach(word.value, cuda), is_added)
+def _entry(
+    target: Target, word: ScriptWord, flag: ScriptWord, removal: tuple[ScriptWord, ...], cuda: Toolkit
+) -> Entry[ScriptWord]:
+    group = _group(word)
+    is_added = isinstance(group.owner, tuple) and _first_value(word) != _whole_list(word).node.start_byte
+    return Entry(target, word, flag, group, removal, toolkit_guards.reach(word.value, cuda), is_added)
 
 
-def _can_go(word: Word) -> bool:
+def _can_go(word: ScriptWord) -> bool:
     if word.value.node.type == "string" and len(words_of(word.value)) > 1:
         return True
     return script_words.is_removable(word.value)
 
 
-def _whole_list(word: Word) -> Value:
+def _whole_list(word: ScriptWord) -> Value:
     """The list that holds a word, with those that are added to it in the same expression."""
     node, parent = word.value.node, word.value.node.parent
     if parent and parent.type in ("list", "tuple"):
@@ -158,7 +160,7 @@ def _whole_list(word: Word) -> Value:
     return word.value.at(node)
 
 
-def _first_value(word: Word) -> int:
+def _first_value(word: ScriptWord) -> int:
     """Where the variable that holds a word was last given a value of its own, or -1."""
     whole = _whole_list(word)
     earlier = readers.assignments(whole.source, whole.source.module[flow.target(whole)])
@@ -166,20 +168,20 @@ def _first_value(word: Word) -> int:
     return max((start for start in starts if start <= whole.node.start_byte), default=-1)
 
 
-def _listing(word: Word) -> Listing:
+def _group(word: ScriptWord) -> EntryGroup:
     value = word.value
     if value.node.type == "string" and word.span:
         # One string may hold several commands, each of which starts with a word that is no flag.
         others = (other for other in words_of(value) if other.span and other.span < word.span)
         starts = [other for other in others if not _is_flag_or_value(other.text)]
         if starts:
-            return Listing(starts[-1])
+            return EntryGroup(starts[-1])
     whole = _whole_list(word)
     target = flow.target(whole)
     if not target:
-        return Listing(whole._replace(role="value").node)
+        return EntryGroup(whole._replace(role="value").node)
     blocks: list[Node] = [outer for outer in ancestors(whole.node) if outer.type == "block"]
-    return Listing(
+    return EntryGroup(
         (whole.source.path, whole.source.module[target], _first_value(word)), tuple(reversed(blocks))
     )
 

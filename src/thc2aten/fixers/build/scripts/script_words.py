@@ -21,48 +21,52 @@ _HOLE = re.compile(r"\{[^{}]*\}|%(?:\(\w+\))?[sdi]|(?<=[=,_])$")
 _BY_POSITION = ("remove", "pop", "index")
 
 
-class Word(NamedTuple):
+class ScriptWord(NamedTuple):
     text: str
     value: Value  # the expression that gives it, perhaps with others
     span: Span | None = None  # where it is written out
 
 
-def of_elements(elements: Iterable[Value]) -> list[Word]:
+def of_elements(elements: Iterable[Value]) -> list[ScriptWord]:
     return [word for element in elements for word in _of_element(element)]
 
 
-def of_commands(line: Value) -> list[list[Word]]:
+def of_commands(line: Value) -> list[list[ScriptWord]]:
     literals = (leaf for leaf in flow.leaves(line) if leaf.node.type == "string")
     words = (word for literal in literals for word in of_literal(literal))
     return [list(group) for _, group in groupby(words, key=lambda word: word.text in ("&&", "||", ";"))]
 
 
-def _of_element(value: Value) -> Iterator[Word]:
+def _of_element(value: Value) -> Iterator[ScriptWord]:
     if value.node.type == "tuple":  # one of define_macros
-        yield Word("-D" + "=".join(flow.strings(value.at(part))[0] for part in items(value.node)), value)
+        yield ScriptWord(
+            "-D" + "=".join(flow.strings(value.at(part))[0] for part in items(value.node)), value
+        )
     elif value.source.module.string_value(value.node) is not None:
         words = list(of_literal(value))
         if len(words) > 1:  # an option ahead of it, such as -Xcompiler, takes all of them
-            yield Word("", value)
+            yield ScriptWord("", value)
         yield from words
     else:
-        yield from (Word(word, value) for text in flow.strings(value) for word in text.split())
+        yield from (ScriptWord(word, value) for text in flow.strings(value) for word in text.split())
 
 
-def of_literal(value: Value) -> Iterator[Word]:
+def of_literal(value: Value) -> Iterator[ScriptWord]:
     value = value._replace(role="value")  # one word, by whichever way it was reached
     start, end = content(value.node)
     for word in _WORD.finditer(value.source.text, start, end):
-        yield Word(_HOLE.sub(UNKNOWN, word[0]), value, Span(*word.span()))
+        yield ScriptWord(_HOLE.sub(UNKNOWN, word[0]), value, Span(*word.span()))
 
 
 def content(string: Node) -> Span:
     return Span(string.children[0].end_byte, string.children[-1].start_byte)
 
 
-def edits(module: Module, words: Iterable[Word], changes: Mapping[Word, str]) -> list[Edit] | None:
+def edits(
+    module: Module, words: Iterable[ScriptWord], changes: Mapping[ScriptWord, str]
+) -> list[Edit] | None:
     """For the words of one file. None if a change cannot be written."""
-    by_node: dict[Node, dict[Word, None]] = {}
+    by_node: dict[Node, dict[ScriptWord, None]] = {}
     for word in words:
         if word.text:
             by_node.setdefault(word.value.node, {})[word] = None
@@ -80,7 +84,7 @@ def edits(module: Module, words: Iterable[Word], changes: Mapping[Word, str]) ->
     return None if removals is None else found + removals
 
 
-def _inside_literal(words: list[Word], changes: Mapping[Word, str]) -> Iterator[Edit]:
+def _inside_literal(words: list[ScriptWord], changes: Mapping[ScriptWord, str]) -> Iterator[Edit]:
     spans = {word: word.span for word in words if word.span}
     yield from (Edit(*span, changes[word]) for word, span in spans.items() if changes.get(word))
     order = list(spans.values())

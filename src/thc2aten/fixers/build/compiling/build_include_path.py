@@ -10,10 +10,11 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
-from thc2aten.fixers.build import flags, guards, script_words
-from thc2aten.fixers.build.imports import import_of_os
+from thc2aten.fixers.build import flags
+from thc2aten.fixers.build.compiling.imports import import_of_os
+from thc2aten.fixers.build.scripts import script_words
 from thc2aten.project import Project, Source
-from thc2aten.project.builds import flow
+from thc2aten.project.builds import flow, toolkit_guards
 from thc2aten.project.builds.builds import Build, builds, scripts, setup_arguments
 from thc2aten.project.builds.destinations import destinations, needs_the_same_list
 from thc2aten.project.builds.flow import Value
@@ -229,7 +230,9 @@ def _can_move(flag: Value, build: Build) -> bool:
         return False
     if any(argument.type.endswith("splat") for argument in module.arguments(call)[0]):
         return False
-    if len(module.arguments(call)[0]) > 2 or not set(guards.tests(flag)) <= set(guards.tests(build.call)):
+    if len(module.arguments(call)[0]) > 2 or not set(toolkit_guards.tests(flag)) <= set(
+        toolkit_guards.tests(build.call)
+    ):
         return False
     previous = previous_item(option or flag.node)
     if previous and (module.string_value(previous) or "").startswith(("-Xcompiler", "--compiler-options")):
@@ -253,7 +256,7 @@ def _always_reaches(entry: Value, call: Value) -> bool:
     """Through sums and variables that have no other value, with no choice on the way."""
     module = entry.source.module
     holder = next(outer for outer in ancestors(entry.node) if outer.type not in _KEEP_EVERY_ENTRY)
-    if not set(guards.tests(entry)) <= set(guards.tests(call)):
+    if not set(toolkit_guards.tests(entry)) <= set(toolkit_guards.tests(call)):
         return False
     if holder.type == "keyword_argument":
         return holder.parent == call.child("arguments").node

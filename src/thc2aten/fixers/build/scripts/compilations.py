@@ -1,13 +1,13 @@
-"""The flags that a Python script gives a compiler together, and the sites that a verdict on them leads to."""
+"""The flags that a Python script gives a compiler together, and the sites that a ruling on them leads to."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.core.model import Severity, Site
-from thc2aten.fixers.build import flag_uses, script_words
 from thc2aten.fixers.build.flags import PASS_ON, Mend
-from thc2aten.fixers.build.script_words import Word
+from thc2aten.fixers.build.scripts import flag_uses, script_words
+from thc2aten.fixers.build.scripts.script_words import ScriptWord
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.builds import Build, builds, commands, mentions, scripts
@@ -21,7 +21,7 @@ class Compilation(NamedTuple):
     """The flags that go to a compiler together."""
 
     script: Source
-    words: list[Word]
+    words: list[ScriptWord]
     build: Build | None = None
     command: Value | None = None
 
@@ -38,13 +38,13 @@ class Compilation(NamedTuple):
         return any(mentions(self.command, name) for name in ("include_paths", "torch") if self.command)
 
 
-class Verdict(NamedTuple):
+class Ruling(NamedTuple):
     mend: Mend
     notice: str = ""
     safe: bool = True
 
 
-Judge = Callable[[Compilation], Verdict | None]
+Judge = Callable[[Compilation], Ruling | None]
 
 
 def compilations(script: Source) -> list[Compilation]:
@@ -66,10 +66,10 @@ def sites(project: Project, selected: Sequence[Path], judge: Judge) -> Iterator[
     found = flag_scripts(project, selected)
     judged = [(each, judge(each)) for script in found for each in compilations(script)]
     # A flag that only builds without torch's headers get has a site of its own, so that it can stay.
-    needed = {word for each, verdict in judged if _is_needed(verdict) for word in _changes(each, verdict)}
-    changes: dict[tuple[Source, bool], dict[Word, str]] = {}
-    for compilation, verdict in judged:
-        for word, text in _changes(compilation, verdict).items():
+    needed = {word for each, ruling in judged if _is_needed(ruling) for word in _changes(each, ruling)}
+    changes: dict[tuple[Source, bool], dict[ScriptWord, str]] = {}
+    for compilation, ruling in judged:
+        for word, text in _changes(compilation, ruling).items():
             known = changes.setdefault((word.value.source, word in needed), {})
             known[word] = known.get(word, text) and text  # a removal outweighs another change
     for (source, _), changed in changes.items():
@@ -88,24 +88,24 @@ def _nvcc_callers(project: Project, selected: Sequence[Path]) -> Iterator[Source
                 yield source
 
 
-def _is_needed(verdict: Verdict | None) -> bool:
-    return verdict is not None and (verdict.safe or verdict.mend.stops_the_build)
+def _is_needed(ruling: Ruling | None) -> bool:
+    return ruling is not None and (ruling.safe or ruling.mend.stops_the_build)
 
 
-def _changes(compilation: Compilation, verdict: Verdict | None) -> dict[Word, str]:
-    return {compilation.words[index]: text for index, text in verdict.mend.changes.items()} if verdict else {}
+def _changes(compilation: Compilation, ruling: Ruling | None) -> dict[ScriptWord, str]:
+    return {compilation.words[index]: text for index, text in ruling.mend.changes.items()} if ruling else {}
 
 
-def _site(place: Value, verdict: Verdict) -> Site:
-    severity: Severity | None = None if verdict.mend.stops_the_build else "warning"
-    return Site(place.node.start_byte, (), verdict.mend.fault, verdict.safe, severity, path=place.source.path)
+def _site(place: Value, ruling: Ruling) -> Site:
+    severity: Severity | None = None if ruling.mend.stops_the_build else "warning"
+    return Site(place.node.start_byte, (), ruling.mend.fault, ruling.safe, severity, path=place.source.path)
 
 
 def _combined(
-    source: Source, changes: Mapping[Word, str], users: list[tuple[Compilation, Verdict | None]]
+    source: Source, changes: Mapping[ScriptWord, str], users: list[tuple[Compilation, Ruling | None]]
 ) -> Site:
-    verdicts = [verdict for _, verdict in users if verdict]
-    worst = max(verdicts, key=lambda v: (v.mend.stops_the_build, not v.safe, v.mend.fault, v.notice))
+    rulings = [ruling for _, ruling in users if ruling]
+    worst = max(rulings, key=lambda v: (v.mend.stops_the_build, not v.safe, v.mend.fault, v.notice))
     words = [word for compilation, _ in users for word in compilation.words if word.value.source is source]
     edits = script_words.edits(source.module, words, changes) or ()
     site = _site(min(changes, key=lambda word: word.value.key).value, worst)._replace(
@@ -120,9 +120,9 @@ def _combined(
     return site
 
 
-def _is_harmed(compilation: Compilation, verdict: Verdict | None, changes: Mapping[Word, str]) -> bool:
+def _is_harmed(compilation: Compilation, ruling: Ruling | None, changes: Mapping[ScriptWord, str]) -> bool:
     """Whether it loses a flag that only another compilation is better without."""
-    own = _changes(compilation, verdict)
+    own = _changes(compilation, ruling)
     lost = {word for word in compilation.words if changes.get(word) == ""}
     return not compilation.by_torch and any(own.get(word) != "" for word in lost)
 
@@ -131,7 +131,7 @@ def _is_torch_build(call: Value) -> bool:
     return any(build.is_torch and build.call.node == call.node for build in builds(call.source))
 
 
-def _takes_what_follows(word: Word) -> bool:
+def _takes_what_follows(word: ScriptWord) -> bool:
     """Whether it is an option such as `-Xcompiler`, whose value is not written beside it."""
     module, node = word.value.source.module, word.value.node
     if module.string_value(node) not in PASS_ON:
@@ -150,7 +150,7 @@ def untraced(script: Source) -> Compilation:
     return Compilation(script, words, Build(Value(script, script.module.root), is_torch=True))
 
 
-def may_be_used(word: Word) -> bool:
+def may_be_used(word: ScriptWord) -> bool:
     """Whether an untraced flag is in a list that something reads, in a script that passes flags."""
     script, node = word.value.source, word.value.node
     passes_flags = script.may_name("extra_compile_args") or "nvcc" in script.text
@@ -159,11 +159,11 @@ def may_be_used(word: Word) -> bool:
 
 def _untraced(script: Source, judge: Judge) -> Iterator[Site]:
     supposed = untraced(script)
-    verdict = judge(supposed)
-    if verdict and verdict.mend.stops_the_build and (changes := _changes(supposed, verdict)):
-        yield _site(next(iter(changes)).value, verdict)._replace(
+    ruling = judge(supposed)
+    if ruling and ruling.mend.stops_the_build and (changes := _changes(supposed, ruling)):
+        yield _site(next(iter(changes)).value, ruling)._replace(
             edits=script_words.edits(script.module, supposed.words, changes) or (),
-            message=f"{verdict.mend.fault}, if this list reaches a compiler",
+            message=f"{ruling.mend.fault}, if this list reaches a compiler",
             safe=False,
             severity=None if any(map(may_be_used, changes)) else "warning",
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine.registry import on_project
 from thc2aten.engine.settings import Settings
-from thc2aten.fixers.build.imports import import_of_os
+from thc2aten.fixers.build.compiling.imports import import_of_os
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.builds import Build, builds, scripts, setup_arguments
 from thc2aten.project.builds.destinations import needs_the_same_list

@@ -1,0 +1,1 @@
+"""The rules for what stops pip or setuptools from running a setup script."""
