@@ -133,7 +133,7 @@ def of_wanted(source: Source, header: str) -> list[int]:
     if header.startswith(legacy.HELPER_PREFIX):  # each helper is needed for its own names alone
         names = _names_in_helper(header)
         offsets = [at for at in code.find("thc2aten") if code.after(at + len("thc2aten::")).text in names]
-    return offsets or [code.after(0).start or len(source.text)]
+    return offsets or [code.first_token.start or len(source.text)]
 
 
 @cache

@@ -83,7 +83,7 @@ def _anchor(
         for include in code.includes
         if include.start < first
         and set(include.conditions) <= set(conditions)
-        and (include.start <= code.after(0).start or not code.at(include.start).parent)
+        and (include.start <= code.first_token.start or not code.at(include.start).parent)
     ]
     if NEEDS_CUDA.match(addition.header) and fitting:
         deepest = max(len(include.conditions) for include in fitting)
@@ -93,7 +93,7 @@ def _anchor(
         return replaced[-1 if addition.header.startswith(legacy.HELPER_PREFIX) else 0]
     # Stay above the first code, and above included sources, which may need the header too.
     leading = [
-        i for i in fitting if i.start <= code.after(0).start and not i.header.endswith((".cu", ".cpp"))
+        i for i in fitting if i.start <= code.first_token.start and not i.header.endswith((".cu", ".cpp"))
     ] or fitting[:1]
     family = addition.header.partition("/")[0] if "/" in addition.header else None
     relatives = [i for i in leading if family and i.header.startswith(family + "/")]
@@ -156,10 +156,10 @@ def _insert(code: Code, anchor: Include | None, lines: list[str], replaces: bool
             and not d.conditions
         )
     ]
-    if guards and guards[-1].end <= (code.after(0).start or len(text)):
+    if guards and guards[-1].end <= (code.first_token.start or len(text)):
         end = len(text[: guards[-1].end].rstrip("\r"))
         return Edit(end, end, newline * 2 + newline.join(lines))
-    first = min([code.after(0).start if code.after(0).text else len(text), *(d.start for d in opening)])
+    first = min([code.first_token.start if code.first_token.text else len(text), *(d.start for d in opening)])
     start = layout.line_start(text, first)
     while (
         above := re.search(r"(?:^|\n)([ \t]*//[^\n]*\n)\Z", text[max(0, start - 300) : start])

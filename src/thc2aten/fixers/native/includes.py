@@ -257,7 +257,7 @@ def _may_be_dropped(source: Source, offset: int) -> bool:
     if macro := source.code.macro_at(offset):
         return sum(1 for _ in source.code.find(macro.name)) <= 1 and not any(source.callers(macro.name))
     for call in enclosing_calls(source.code.at(offset)):
-        if any(not owner.code.spelling(*macro.body) for owner, macro in source.macros(call.name)):
+        if any(not owner.code.body_spelling(macro) for owner, macro in source.macros(call.name)):
             return True
     return False
 

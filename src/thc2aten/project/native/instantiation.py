@@ -6,7 +6,9 @@ from functools import partial
 
 from thc2aten.project.known.library import Type
 from thc2aten.project.native import types
+from thc2aten.project.native.facts import kept, walk_of
 from thc2aten.project.project import Source
+from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.cpp import Declaration, Node, function_at, nodes, scopes, words_of
 
 UNKNOWN = "?"
@@ -18,12 +20,15 @@ _DISPATCHED = (
     (r"AT_\w*(?:ALL_TYPES|INTEGRAL|INDEX_TYPES)\w*|k?Long|int64_t", {"int64_t", "int"}),
     (r"k?(?:Byte|Char|Short|Bool)|kU?Int(?:8|16)|u?int(?:8|16)_t", {"uint8_t"}),  # stands for the narrow ones
 )
-_MAX_DEPTH = 6
 
 
-def possible_types(source: Source, kind: Type | None, node: Node, depth: int = 0) -> set[str]:
+def possible_types(source: Source, kind: Type | None, node: Node) -> set[str]:
     """The concrete types behind `kind` at a node, with UNKNOWN wherever the trail ends."""
-    if not kind or depth > _MAX_DEPTH:
+    return _possible(source, kind, node, walk_of(source, "instantiation"))
+
+
+def _possible(source: Source, kind: Type | None, node: Node, walk: Walk) -> set[str]:
+    if not kind:
         return {UNKNOWN}
     if not kind.is_parameter:
         return {kind.name}
@@ -32,13 +37,13 @@ def possible_types(source: Source, kind: Type | None, node: Node, depth: int = 0
         return _dispatched(source, node) or {UNKNOWN}
     if not function or not function.whole.holds(parameter.node):
         return {UNKNOWN}
-    passed = partial(_passed, source, function, parameter, depth)
-    return source.project.remember(parameter.node, passed) or {UNKNOWN}
+    passed = partial(_passed, source, function, parameter, walk)
+    return walk.ask(parameter.node, passed, set()) or {UNKNOWN}
 
 
-def _passed(source: Source, function: Declaration, parameter: Declaration, depth: int) -> set[str]:
+def _passed(source: Source, function: Declaration, parameter: Declaration, walk: Walk) -> set[str]:
     """What the calls of a function template give for one of its parameters."""
-    index = parameter.node.parent.children.index(parameter.node) if parameter.node.parent else 0
+    index = parameter.node.index
     deduced = [n for n, each in enumerate(function.parameters) if parameter.name in words_of(each.type_name)]
     found: set[str] = set()
     for user, name, arguments in _uses(source, function.name):
@@ -48,14 +53,16 @@ def _passed(source: Source, function: Declaration, parameter: Declaration, depth
             kinds = (types.type_of(user, arguments[n]) for n in deduced if n < len(arguments))
             passed = next(filter(None, kinds), None)
             passed = passed.arguments[0] if passed and passed.is_accessor else passed
-        found |= (not passed and _dispatched(user, name)) or possible_types(user, passed, name, depth + 1)
+        found |= (not passed and _dispatched(user, name)) or _possible(user, passed, name, walk)
     return found
 
 
 def _uses(source: Source, name: str) -> Iterator[tuple[Source, Node, list[Node]]]:
     """Each call, explicit instantiation and address taken: its file, its name and its arguments."""
     for user in source.with_includers():
-        for position in user.code.find(name) if name in user.words else ():
+        if not user.may_name(name):
+            continue
+        for position in user.code.find(name):
             node = user.code.at(position)
             if call := nodes.call_at(user.code, position):
                 yield user, node, call.arguments
@@ -64,14 +71,15 @@ def _uses(source: Source, name: str) -> Iterator[tuple[Source, Node, list[Node]]
 
 
 def enclosing_calls(node: Node) -> Iterator[nodes.Call]:
-    """Those that take the code around a node as an argument."""
+    """The calls that take the code around a node as an argument."""
     for outer in node.enclosing():
-        head = outer.children[0] if outer.kind == "macro_statement" else None
+        head = outer.first if outer.kind == "macro_statement" else None
         owner = outer.parent if outer.kind == "argument_list" else head
         if call := nodes.as_call(owner):
             yield call
 
 
+@kept
 def is_dispatch(source: Source, name: str) -> bool:
     """Whether a macro comes to one of torch's, or switches on a scalar type as those do."""
     words = source.expansion([name])

@@ -171,7 +171,7 @@ def included_at(source: Source) -> Iterator[tuple[Source, int]]:
 def _included_amid_code(source: Source) -> Iterator[tuple[Source, Node]]:
     """With the node around each such `#include`, where that parses."""
     for includer, offset in included_at(source):
-        if offset > includer.code.after(0).start and not (around := includer.code.at(offset)).is_damaged:
+        if offset > includer.code.first_token.start and not (around := includer.code.at(offset)).is_damaged:
             yield includer, around
 
 

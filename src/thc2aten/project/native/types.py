@@ -1,6 +1,6 @@
 """The type of an expression, as far as declarations tell it. None means unknown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from thc2aten.project.files.text import Text
@@ -8,7 +8,9 @@ from thc2aten.project.known import library
 from thc2aten.project.known.legacy import TORCH_NAMESPACES
 from thc2aten.project.known.library import TENSOR, Type
 from thc2aten.project.native import macro_scopes
+from thc2aten.project.native.facts import walk_of
 from thc2aten.project.project import Source
+from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.cpp import Call, Declaration, Node, function_at, nodes, scopes
 from thc2aten.syntax.cpp.declarations import is_const
 from thc2aten.syntax.cpp.preprocess import Macro
@@ -30,7 +32,7 @@ def receiver_is_tensor(source: Source, member: Node) -> bool | None:
 
 def is_tensor(source: Source, node: Node) -> bool | None:
     """Whether the expression is a tensor, or points to one."""
-    found = _Reader(source).object(node)
+    found = _reader(source).object(node)
     if found and found.name == TENSOR.name:
         return True
     if found and not found.is_parameter and _is_concrete(source, found):
@@ -46,73 +48,85 @@ def _is_concrete(source: Source, kind: Type) -> bool:
 
 
 def _is_torch_namespace(source: Source, name: str) -> bool:
-    """By its own name, or by the alias of `namespace name = torch;`."""
+    """Whether a namespace is torch's: by its own name, or by the alias of `namespace name = torch;`."""
 
     def gives_alias(text: Text) -> bool:
         aliases = [("namespace", name, "=", namespace, ";") for namespace in TORCH_NAMESPACES]
-        starts = text.code.find("namespace") if name in text.words else ()
-        return any(text.code.end_of(alias, start) for start in starts for alias in aliases)
+        if not text.may_name(name):
+            return False
+        return any(text.code.end_of(alias, at) for at in text.code.find("namespace") for alias in aliases)
 
     return name in TORCH_NAMESPACES or (bool(name) and source.sees(("torch alias", name), gives_alias))
 
 
 def type_of(source: Source, node: Node) -> Type | None:
-    return _Reader(source).expression(node)
+    return _reader(source).expression(node)
 
 
 def named_type(source: Source, node: Node | None) -> Type | None:
     """What a written type means, aliases resolved."""
-    return _Reader(source).written(node)
+    return _reader(source).written(node)
 
 
 def declared_type(source: Source, declared: Declaration) -> Type | None:
-    """Of a function, that of its result."""
-    return _Reader(source).declared(declared)
+    """The type of a variable, or of a function's result."""
+    return _reader(source).declared(declared)
 
 
 def _agreed(found: Iterable[Type | None]) -> Type | None:
-    distinct = set(found)
-    return distinct.pop() if len(distinct) == 1 else None
+    """The type that all are. It asks for no more of them than it needs."""
+    agreed = None
+    for kind in found:
+        if kind is None or agreed not in (None, kind):
+            return None
+        agreed = kind
+    return agreed
+
+
+def _reader(source: Source) -> "_Reader":
+    return _Reader(source, walk_of(source, "types", _MAX_STEPS))
 
 
 class _Reader(NamedTuple):
     source: Source
-    steps: int = 0  # so that circles and long trails end
+    walk: Walk
 
-    def _deeper(self, source: Source | None = None, steps: int = 1) -> "_Reader":
-        return _Reader(source or self.source, self.steps + steps)
+    def _in(self, source: Source) -> "_Reader":
+        return _Reader(source, self.walk)
 
     def expression(self, node: Node | None) -> Type | None:
-        if not node or self.steps > _MAX_STEPS:
+        if not node:
             return None
-        node, inner = nodes.bare(node), self._deeper()
+        return self.walk.ask(("value", self.source, node), lambda: self._expression(nodes.bare(node)), None)
+
+    def _expression(self, node: Node) -> Type | None:
         if cast := nodes.as_cast(node):
-            return inner.written(cast[0])
+            return self.written(cast[0])
         if call := nodes.as_call(node):
-            return inner._call(call)
+            return self._call(call)
         if operand := nodes.unary(node, "*", "&", "-", "++", "--"):
-            found = inner.expression(operand)
+            found = self.expression(operand)
             return found and {"*": found.element, "&": found.pointer()}.get(node.operator, found)
         match node.kind:
             case "identifier" | "qualified_identifier" | "field_expression":
-                return inner._name(nodes.name_of(node))
+                return self._name(nodes.name_of(node))
             case "subscript_expression":
-                container = inner.expression(node.children[0])
+                container = self.expression(node.child("argument"))
                 return container and container.element
             case "binary_expression":
-                return inner._arithmetic(node)
+                return self._arithmetic(node)
             case "conditional_expression":
-                return _agreed(inner.expression(branch) for branch in node.children[1:])
+                return _agreed(self.expression(arm) for arm in node.children if arm.role != "condition")
             case "compound_literal_expression":
-                return inner.written(node.child("type"))
+                return self.written(node.child("type"))
             case "number_literal":
                 return library.literal_type(node.spelling)
             case "this":
-                return inner._own_class(node)
+                return self._own_class(node)
         return None
 
     def object(self, receiver: Node) -> Type | None:
-        """Of what a member is taken from: `->` reaches into a smart pointer or an optional."""
+        """The type that a member is taken from: `->` reaches into a smart pointer or an optional."""
         found = self.expression(receiver)
         return found.element if found and found.is_holder and nodes.is_arrow(receiver) else found
 
@@ -132,10 +146,10 @@ class _Reader(NamedTuple):
             return TENSOR if TENSOR in map(self.expression, node.children) else None
         operands = []
         while node.kind == "binary_expression":
-            if node.operator not in ("+", "-", "*", "/", "%"):
+            if not (sides := nodes.operands(node, "+", "-", "*", "/", "%")):
                 return None
-            operands.append(self.expression(node.children[-1]))
-            node = node.children[0]
+            node, right = sides
+            operands.append(self.expression(right))
         return library.arithmetic([self.expression(node), *operands])
 
     def _call(self, call: Call) -> Type | None:
@@ -152,13 +166,13 @@ class _Reader(NamedTuple):
         if call.qualifier.partition("::")[0] in (*TORCH_NAMESPACES, "cv"):
             return library.function_result(call.qualifier, call.name, len(call.arguments))
         if macros := [(owner, m) for owner, m in self.source.macros(call.name) if m.parameters is not None]:
-            return _agreed(self._deeper(owner, 4).expression(owner.code.as_value(m)) for owner, m in macros)
+            return _agreed(self._in(owner).expression(owner.code.as_value(m)) for owner, m in macros)
         if library.is_built_in(call.name) and not call.name.startswith("__"):
             return Type(call.name)
         return self._result(call)
 
     def _result(self, call: Call) -> Type | None:
-        """Of a call that has no receiver. Any overload in sight may be the one that is meant."""
+        """The result of a call that has no receiver. Any overload in sight may be the one that is meant."""
         declared = None if call.qualifier else scopes.lookup(call.identifier, classes=self.source.classes)
         if declared and declared.kind in ("variable", "parameter"):
             return None  # what an object gives when it is called is not its own type
@@ -182,31 +196,28 @@ class _Reader(NamedTuple):
             return None if is_hidden else self._elsewhere(declared)
         macro = source.code.macro_at(place.start)
         if macro and name in (macro.parameters or ()):
-            # Each use of a macro such as max asks about every other use.
-            return source.project.remember(("passed", self, macro, name), lambda: self._passed(macro, name))
+            passed = self._passed(macro, name)
+            return self.walk.ask(("passed", source, macro, name), lambda: _agreed(passed), None)
         if constants := [(owner, m) for owner, m in source.macros(name) if m.parameters is None]:
-            return _agreed(
-                self._deeper(owner, 4).expression(owner.code.as_value(m)) for owner, m in constants
-            )
+            return _agreed(self._in(owner).expression(owner.code.as_value(m)) for owner, m in constants)
         return self._at_uses(macro, name) if macro else self._outside_functions(name)
 
-    def _passed(self, macro: Macro, parameter: str) -> Type | None:
+    def _passed(self, macro: Macro, parameter: str) -> Iterator[Type | None]:
+        """What each use of a macro gives for a parameter."""
         index = (macro.parameters or ()).index(parameter)
-        found = []
         for user in self.source.with_includers():
             for position in user.code.find(macro.name):
                 call = nodes.call_at(user.code, position)
-                if not call or index >= len(call.arguments):
-                    return None  # as when the macro is itself handed to another
-                found.append(self._deeper(user, 4).expression(call.arguments[index]))
-        return _agreed(found)
+                if call and index < len(call.arguments):
+                    yield self._in(user).expression(call.arguments[index])
+                else:
+                    yield None  # as when the macro is itself handed to another
 
     def _at_uses(self, macro: Macro, name: str) -> Type | None:
         """A free name in a macro body is whatever it is where the macro is used."""
-        if self.steps > _MAX_STEPS:
-            return None
         uses = ((user, at) for user in self.source.with_includers() for at in user.code.find(macro.name))
-        return _agreed(self._deeper(user, 4)._named_at(user.code.at(at), name) for user, at in uses)
+        found = (self._in(user)._named_at(user.code.at(at), name) for user, at in uses)
+        return self.walk.ask(("free name", self.source, macro, name), lambda: _agreed(found), None)
 
     def _member(self, owner: Type, name: str) -> Type | None:
         source, members = self.source, []
@@ -217,17 +228,16 @@ class _Reader(NamedTuple):
         return _agreed(map(self._elsewhere, filter(None, members)))
 
     def _elsewhere(self, declared: Declaration) -> Type | None:
-        return self._deeper(self.source.owning(declared.node)).declared(declared)
+        return self._in(self.source.owning(declared.node)).declared(declared)
 
     def _outside_functions(self, name: str, qualifier: str = "") -> Type | None:
-        """Of a global, a function or a qualified name, if all that it may be agree."""
+        """The type of a global, a function or a qualified name, if all that it may be agree."""
         found = self.source.declarations(name)
         fitting = ((owner, each) for owner, each in found if scopes.is_reached_by(each, qualifier))
-        return _agreed(self._deeper(owner, 4).declared(each) for owner, each in fitting)
+        kinds = (self._in(owner).declared(each) for owner, each in fitting)
+        return self.walk.ask(("global", self.source, name, qualifier), lambda: _agreed(kinds), None)
 
     def declared(self, declared: Declaration) -> Type | None:
-        if self.steps > _MAX_STEPS:
-            return None
         if declared.kind == "class":
             return Type(declared.name)
         is_type_parameter = declared.kind == "template" and not declared.type
@@ -240,43 +250,45 @@ class _Reader(NamedTuple):
         if value and value.kind == "initializer_list" and value.code.before(value.start).text == "=":
             return None  # a std::initializer_list
         if value and value.kind in ("argument_list", "initializer_list"):
-            value = value.children[0] if len(value.children) == 1 else None
+            value = value.first if len(value.children) == 1 else None
         found = self.expression(value)
         if found and declared.node.kind == "for_range_loop":
             found = found.item
         if found and declared.declarator.kind == "structured_binding_declarator":
-            return library.tuple_element(found, declared.declarator.children.index(declared.identifier))
+            return library.tuple_element(found, declared.identifier.index)
         return found
 
     def written(self, node: Node | None) -> Type | None:
-        if not node or self.steps > _MAX_STEPS:
+        if not node:
             return None
-        inner = self._deeper()
+        return self.walk.ask(("written", self.source, node), lambda: self._written(node), None)
+
+    def _written(self, node: Node) -> Type | None:
         if node.kind == "type_descriptor":
-            found, declarator = inner.written(node.child("type")), node.child("declarator")
+            found, declarator = self.written(node.child("type")), node.child("declarator")
             stars = len(list(declarator.walk("abstract_pointer_declarator"))) if declarator else 0
             return found and found.pointer(stars, is_const(node))
         if node.kind == "decltype":
-            return inner.expression(node.children[0]) if node.children else None
+            return self.expression(node.first)
         identifier = nodes.name_of((node.kind.endswith("_specifier") and node.child("name")) or node)
         qualifier, word = node.code.qualifier(identifier.start), identifier.spelling
         if ">" in qualifier:
             return None  # a member of a template can be anything
-        arguments = tuple(map(inner.written, nodes.template_arguments(identifier)))
+        arguments = tuple(map(self.written, nodes.template_arguments(identifier)))
         known = library.of_torch(word)
         if known and _is_torch_namespace(self.source, qualifier.removesuffix("::autograd")):
             return known
         is_keyword = identifier.kind == "primitive_type" or not word.isidentifier()
         if is_keyword or qualifier.partition("::")[0] in ("std", *TORCH_NAMESPACES):
             return Type(f"{qualifier}::{word}".removeprefix("::"), arguments=arguments)
-        if meanings := inner._meanings(identifier, qualifier):
+        if meanings := self._meanings(identifier, qualifier):
             return _agreed(meanings)
         if qualifier in ("", "autograd") and self._is_torchs(word):
             return library.of_torch(word)
         return Type(f"{qualifier}::{word}".removeprefix("::"), arguments=arguments)
 
     def _meanings(self, identifier: Node, qualifier: str) -> list[Type | None]:
-        """Of a type's name, one for each alias, macro or template parameter that it may be."""
+        """What a type's name may mean: a type for each alias, macro or template parameter of that name."""
         source, name = self.source, identifier.spelling
         if qualifier:
             found = [pair for pair in source.declarations(name) if scopes.is_reached_by(pair[1], qualifier)]
@@ -289,11 +301,11 @@ class _Reader(NamedTuple):
         else:
             found = list(source.declarations(name))
         macros = ((owner, macro) for owner, macro in source.macros(name) if macro.parameters is None)
-        meanings = [self._deeper(owner).written(owner.code.as_type(macro)) for owner, macro in macros]
+        meanings = [self._in(owner).written(owner.code.as_type(macro)) for owner, macro in macros]
         for owner, each in found:
             is_alias = each.kind in ("alias", "import") and each.type_name != name
             if is_alias and each.type and not each.type.child("body"):
-                target = self._deeper(owner).written(each.type)
+                target = self._in(owner).written(each.type)
                 meanings.append(target and target.pointer(each.pointers, each.is_const))
         if meanings and any(each.kind == "class" for _, each in found):
             meanings.append(Type(name))

@@ -53,9 +53,9 @@ class Declaration(NamedTuple):
 
     @property
     def type(self) -> Node | None:
-        """As written, without qualifiers and stars. None for a constructor or a lambda's capture."""
+        """The type as written, without qualifiers and stars. None for a constructor or a capture."""
         if self.kind in ("import", "unknown"):
-            return self.node.children[-1] if self.kind == "import" else None
+            return self.node.last if self.kind == "import" else None
         return self.node.child("type")
 
     @property
@@ -64,7 +64,7 @@ class Declaration(NamedTuple):
 
     @property
     def whole(self) -> Node:
-        """With its template head or its `extern "C"`."""
+        """The declaration with its template head or its `extern "C"`."""
         node = self.node
         while outer := node.inside("template_declaration", "linkage_specification"):
             node = outer
@@ -77,7 +77,8 @@ class Declaration(NamedTuple):
         while (token := code.before(start)).text.replace("_", "a").isalnum() or token.text == ")" or depth:
             if token.text in ("", "else", "do") or not code.at(token.start).holds(self.node):
                 break
-            start, depth = token.start, depth + (token.text == ")") - (token.text == "(")
+            start = token.start
+            depth += {")": 1, "(": -1}.get(token.text, 0)
         return start
 
     @property
@@ -89,7 +90,7 @@ class Declaration(NamedTuple):
 
     @property
     def is_const(self) -> bool:
-        """Of a pointer, whether what it points to is."""
+        """Whether it is const or, if it is a pointer, whether what it points to is."""
         return is_const(self.node)
 
     @property
@@ -132,7 +133,9 @@ def declared_by(node: Node) -> list[Declaration]:
         return [each for declarator in declarators for each in _read(node, declarator, kind)]
     if node.kind.endswith("parameter_declaration") and node.child("type"):
         return [Declaration("", kind, node, node, node)]
-    named = node.child("name") or next(iter(node.children if kind not in ("class", "alias") else ()), None)
+    named = node.child("name")
+    if not named and kind not in ("class", "alias"):
+        named = node.first
     if not named or node.kind in ("declaration", "field_declaration"):
         return []
     identifier = name_of(named)
@@ -166,7 +169,7 @@ def _read(node: Node, declarator: Node, kind: Kind) -> Iterator[Declaration]:
 def _initializer(node: Node, declarator: Node) -> Node | None:
     if declarator.kind == "init_declarator":
         return declarator.child("value")
-    following = node.children[node.children.index(declarator) + 1 :][:1]
+    following = node.children[declarator.index + 1 : declarator.index + 2]
     return next((each for each in following if each.role in ("default_value", "value", "right")), None)
 
 
@@ -181,9 +184,15 @@ def declaration_at(code: Code, position: int) -> Declaration | None:
 
 
 def declarations_of(code: Code, name: str, within: Span | None = None) -> Iterator[Declaration]:
-    """In any scope."""
-    found = (declaration_at(code, position) for position in filter(code.may_declare, code.find(name, within)))
-    return (each for each in found if each and each.name == name)
+    """The declarations of a name, in any scope."""
+
+    def find() -> list[Declaration]:
+        found = (
+            declaration_at(code, offset) for offset in code.find(name, within) if code.may_declare(offset)
+        )
+        return [each for each in found if each and each.name == name]
+
+    return iter(find() if within else code.remember((declarations_of, name), find))
 
 
 def hidden_in(damaged: Node) -> Iterator[Declaration]:

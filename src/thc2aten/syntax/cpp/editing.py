@@ -69,7 +69,7 @@ def written_end(statement: Node) -> int:
 
 
 def remove_statement(statement: Node, start: int | None = None) -> Edit:
-    """Leaves braces where it was all of an `if` or a loop, and a semicolon after a label."""
+    """Removes a statement. Braces stay where it was all of an `if` or a loop, a semicolon after a label."""
     start, end = statement.start if start is None else start, written_end(statement)
     if statement.role in ("body", "consequence") or statement.inside("else_clause"):
         return Edit(start, end, "{}")
@@ -79,7 +79,7 @@ def remove_statement(statement: Node, start: int | None = None) -> Edit:
 
 
 def remove_item(items: Sequence[Node], item: Node) -> Edit:
-    """An argument, a parameter or a declarator, with its comma."""
+    """Removes an argument, a parameter or a declarator, with its comma."""
     index = items.index(item)
     if index + 1 < len(items):
         return Edit(item.start, _end_of_separator(item, items[index + 1]), "")
@@ -90,7 +90,7 @@ def _end_of_separator(item: Node, following: Node) -> int:
     """Directives stay, and so do the comments that introduce the following item."""
     code = item.code
     gap = Span(code.after(item.end).end, following.start)
-    if any(gap.start <= directive.start < gap.end for directive in code.directives):
+    if code.directives_in(gap):
         return gap.start
     for comment in comments(code.text, gap):
         ends_the_items_line = "\n" not in code.text[gap.start : comment.start()]

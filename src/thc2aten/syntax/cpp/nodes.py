@@ -28,7 +28,7 @@ _HARMLESS_CALLS = {"size", "numel", "dim", "sizes", "stride", "static_cast", "op
 
 
 class Call(NamedTuple):
-    """Of a function, a member, a macro or a kernel. A construction counts as a call of its type."""
+    """A call of a function, a member, a macro or a kernel. A construction counts as a call of its type."""
 
     node: Node
     identifier: Node
@@ -37,12 +37,17 @@ class Call(NamedTuple):
 
     @property
     def start(self) -> int:
-        """Of the unqualified name."""
+        """Where the unqualified name starts."""
         return self.identifier.start
 
     @property
     def end(self) -> int:
         return self.node.end
+
+    @property
+    def callee(self) -> Node:
+        """The name with its qualifier or its receiver, and its template arguments."""
+        return self.node.child("function") or self.identifier
 
     @property
     def arguments(self) -> list[Node]:
@@ -63,9 +68,9 @@ class Call(NamedTuple):
 
 def name_of(node: Node) -> Node:
     """The `c` of `a::b::c<T>` or of `a.c`."""
-    while node.kind in _AROUND_A_NAME and node.children:
+    while node.kind in _AROUND_A_NAME and (last := node.last):
         role = _AROUND_A_NAME[node.kind]
-        node = (role and node.child(role)) or node.children[-1]
+        node = (role and node.child(role)) or last
     return node
 
 
@@ -81,13 +86,14 @@ def whole_name(identifier: Node) -> Node:
 
 def template_arguments(identifier: Node) -> list[Node]:
     template = identifier.inside("template_function", "template_method", "template_type")
-    return template.children[-1].children if template else []
+    listed = template.last if template else None
+    return listed.children if listed else []
 
 
 def receiver_of(identifier: Node) -> Node | None:
     """The object whose member is named."""
     whole = whole_name(identifier)
-    return whole.children[0] if whole.kind == "field_expression" else None
+    return whole.first if whole.kind == "field_expression" else None
 
 
 def is_arrow(receiver: Node) -> bool:
@@ -95,13 +101,14 @@ def is_arrow(receiver: Node) -> bool:
 
 
 def as_call(node: Node | None) -> Call | None:
-    if not node or not node.children or node.children[-1].kind != "argument_list":
+    arguments = node.last if node else None
+    if not node or not arguments or arguments.kind != "argument_list":
         return None
-    callee = node.child("type") or node.children[0]
+    callee = node.child("type") or node.first or arguments
     if node.kind == "init_declarator" and node.parent:
         callee = node.parent.child("type") or callee
     identifier = name_of(callee)
-    return Call(node, identifier, identifier.spelling, node.children[-1])
+    return Call(node, identifier, identifier.spelling, arguments)
 
 
 def call_at(code: Code, position: int) -> Call | None:
@@ -119,7 +126,7 @@ def argument_of(node: Node) -> tuple[Call | None, int]:
     """The call that a node is a whole argument of, and its index there."""
     listed = node.inside("argument_list")
     call = as_call(listed.parent) if listed else None
-    return call, call.arguments.index(node) if call else 0
+    return (call, node.index) if call and call.argument_list is listed else (None, 0)
 
 
 def member_call_on(node: Node) -> Call | None:
@@ -129,9 +136,9 @@ def member_call_on(node: Node) -> Call | None:
 
 
 def bare(node: Node) -> Node:
-    """Without its parentheses."""
+    """An expression without its parentheses."""
     while node.kind == "parenthesized_expression" and len(node.children) == 1:
-        node = node.children[0]
+        (node,) = node.children
     return node
 
 
@@ -149,7 +156,8 @@ def is_operand(node: Node) -> bool:
 def as_cast(node: Node) -> tuple[Node, Node] | None:
     """The type and the operand of a cast in any spelling."""
     if node.kind == "cast_expression":
-        return node.children[0], node.children[-1]
+        written, value = node.child("type"), node.child("value")
+        return (written, value) if written and value else None
     call = as_call(node) if node.kind == "call_expression" else None
     if not call or len(call.arguments) != 1:
         return None
@@ -163,7 +171,15 @@ def as_cast(node: Node) -> tuple[Node, Node] | None:
 def unary(node: Node, *operators: str) -> Node | None:
     """The operand, if the node is one of these unary operators."""
     is_unary = node.kind in ("pointer_expression", "unary_expression", "update_expression")
-    return node.children[0] if is_unary and node.operator in operators else None
+    return node.child("argument") if is_unary and node.operator in operators else None
+
+
+def operands(node: Node, *operators: str) -> tuple[Node, Node] | None:
+    """The left and the right side, if the node is one of these binary operators."""
+    if node.kind != "binary_expression" or node.operator not in operators:
+        return None
+    left, right = node.child("left"), node.child("right")
+    return (left, right) if left and right else None
 
 
 def other_operand(node: Node, *operators: str) -> Node | None:

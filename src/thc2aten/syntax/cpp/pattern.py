@@ -56,7 +56,7 @@ class Pattern:
         return end is not None and code.is_member(offset) == bool(self.receiver)
 
     def match(self, code: Code, offset: int) -> Match | None:
-        """At a mention that `may_match`. The caller judges the qualifier and the receiver."""
+        """The match at a mention that `may_match`. The caller judges the qualifier and the receiver."""
         holes: dict[str, list[Node]] = {}
         spans: dict[str, Span] = {}
         start, position = code.qualified_start(offset), offset + len(self.name)
@@ -111,7 +111,7 @@ def _items_from(code: Code, position: int) -> list[Node]:
         return []
     while node.parent and node.parent.start == start and not node.inside("comma_expression"):
         node = node.parent
-    return node.parent.children[node.parent.children.index(node) :] if node.parent else []
+    return node.parent.children[node.index :] if node.parent else []
 
 
 def _needs_parentheses(parts: list[str], index: int, match: Match) -> bool:

@@ -4,6 +4,7 @@ Those are the readings of `#if` branches that are each only part of a statement,
 A body that nothing asks about is never parsed, and an error in one cannot spread to the next.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -62,12 +63,30 @@ def _are_whole(code: Words, plain: str, branches: Sequence[Span]) -> bool:
     return are_balanced and all(text[-1] in ";}" and not text.startswith(("else", "{")) for text in texts)
 
 
-def choice_at(found: Sequence[Alternatives], position: int) -> Choice:
-    """The reading in which a position is live."""
-    choice = [n for each in found for n, (start, end) in enumerate(each.branches) if start <= position < end]
-    while choice and not choice[-1]:
-        choice.pop()
-    return tuple(choice)
+def choices(found: Sequence[Alternatives]) -> list[tuple[int, Choice]]:
+    """Each offset from which on another reading holds the live code, with that reading. In order."""
+    changes: list[tuple[int, Choice]] = [(0, ())]
+    ends: list[int] = []  # of the branches that are open
+    taken: list[int] = []
+
+    def note(position: int) -> None:
+        choice = list(taken)
+        while choice and not choice[-1]:
+            choice.pop()
+        changes.append((position, tuple(choice)))
+
+    def close_until(position: float) -> None:
+        while ends and ends[-1] <= position:
+            taken.pop()
+            note(ends.pop())
+
+    for (start, end), number in sorted((span, n) for each in found for n, span in enumerate(each.branches)):
+        close_until(start)
+        ends.append(end)
+        taken.append(number)
+        note(start)
+    close_until(math.inf)
+    return changes
 
 
 def reading(plain: str, found: Sequence[Alternatives], choice: Choice) -> Reading:
@@ -80,7 +99,8 @@ def reading(plain: str, found: Sequence[Alternatives], choice: Choice) -> Readin
     bodies = {start: text[start:end] for start, end in _bodies(text)}
     for start, body in bodies.items():
         # With nothing inside, `void f(T x) {};` would read as a variable and its initializer.
-        result[start + 1 : start + len(body) - 1] = (b";" * (";" in body)).ljust(len(body) - 2)
+        filling = b";" if ";" in body else b""
+        result[start + 1 : start + len(body) - 1] = filling.ljust(len(body) - 2)
     return Reading(result.decode("latin-1"), bodies)
 
 

@@ -14,7 +14,7 @@ _BASES = {"x": "std::hex", "X": "std::hex", "o": "std::oct"}
 
 
 def is_meant_as_format(text: Node, values: Sequence[Node]) -> bool:
-    """For a message that was concatenated, where a `%` may be prose: `"size%groups must be 0, got ", n`."""
+    """Whether a message is a format. A `%` may be prose: `"size%groups must be 0, got ", n`."""
     leads_to_value = text.text.rstrip('"').endswith((" ", ":", "=", "("))
     ends = (match.end() for match in _SPECIFIER.finditer(text.text))
     is_in_a_word = any(re.match(r"(?!x%)[A-Za-z_]", text.text[end:]) for end in ends)
@@ -48,9 +48,10 @@ def concatenation(
             text += "%"
             continue
         # A width passed as a value only pads; a precision may cut a string short.
-        if match[2] == "*" or len(pending) <= (match[1] == "*"):
+        if match[1] == "*" and pending:
+            pending.pop(0)
+        if match[2] == "*" or not pending:
             return None
-        del pending[: match[1] == "*"]
         conversion = match[3] or match[4]
         base, value = _BASES.get(conversion), write(pending.pop(0), conversion)
         parts += [text + '"', f"{base}, {value}, std::dec" if base else value]

@@ -144,7 +144,8 @@ def _macro_repairs(code: str, found: _Parentheses, start: int, previous: str) ->
         if previous in (")", "else") or not all(item.strip().isidentifier() for _, item in items):
             yield start, loop
     elif previous in ("", ";", "{", "}", ")", "else") and (symbol in "}" or symbol.isidentifier()):
-        yield from [(closer + 1, ";")] * code[closer + 1 : closer + 2].isspace()
+        if code[closer + 1 : closer + 2].isspace():
+            yield closer + 1, ";"
     for left, item in items:
         if re.fullmatch(_NO_EXPRESSION, item.strip()):
             yield left + 1 + len(item) - len(item.lstrip()), "_" * len(item.strip())

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
 
 from thc2aten.syntax.cpp import nodes
 from thc2aten.syntax.cpp.declarations import CLASSES, Declaration, declared_by, hidden_in
@@ -32,7 +31,6 @@ _TRANSPARENT = frozenset(
     | {"namespace_definition"}
 )
 _MAY_DEFINE_A_TYPE = ("declaration", "field_declaration", "type_definition")
-_MAX_BASES = 8
 
 
 def declared_in(children: Iterable[Node]) -> Iterator[Declaration]:
@@ -41,31 +39,31 @@ def declared_in(children: Iterable[Node]) -> Iterator[Declaration]:
         if node.kind in _TRANSPARENT:
             yield from declared_in(node.children)
         elif node.kind == "template_declaration":
-            yield from declared_in(node.children[1:])
+            yield from declared_in(child for child in node.children if child.role != "parameters")
         elif node.kind == "expression_statement" and _follows_a_call(node):  # TYPE_OF(a) b = a;
-            yield from (
-                Declaration(n.text, "unknown", n, node, n) for n in islice(node.walk("identifier"), 1)
-            )
+            if name := next(node.walk("identifier"), None):
+                yield Declaration(name.text, "unknown", name, node, name)
         elif node.kind not in _HEADED:
-            defined = node.child("type") if node.kind in _MAY_DEFINE_A_TYPE else None
-            yield from declared_in([defined] if defined and defined.kind.endswith("_specifier") else [])
-            yield from declared_in(_anonymous_members(node))
-            yield from declared_in(node.children if node.kind in ("enum_specifier", "ERROR") else [])
+            if inner := _declaring_alongside(node):
+                yield from declared_in(inner)
             yield from declared_by(node)
             if node.kind == "ERROR" or (node.is_statement and node.is_damaged):
                 yield from hidden_in(node)
 
 
-def _anonymous_members(node: Node) -> list[Node]:
-    """What `union { ... };` holds is declared in the scope around it."""
+def _declaring_alongside(node: Node) -> list[Node]:
+    """The parts of a node that declare in the scope around it: a type, enumerators, `union { ... };`."""
+    if node.kind in _MAY_DEFINE_A_TYPE:
+        defined = node.child("type")
+        return [defined] if defined and defined.kind.endswith("_specifier") else []
+    if node.kind in ("enum_specifier", "ERROR"):
+        return node.children
     body = node.child("body") if node.kind in CLASSES and not node.child("name") else None
-    if not body or node.code.after(node.end).text != ";":
-        return []
-    return body.children
+    return body.children if body and node.code.after(node.end).text == ";" else []
 
 
 def _follows_a_call(statement: Node) -> bool:
-    """On the same line, with no semicolon between them."""
+    """Whether a statement follows a call on the same line, with no semicolon between them."""
     previous = statement.code.before(statement.start)
     is_call = previous.text == ")" and statement.inside("compound_statement")
     return bool(is_call) and "\n" not in statement.code.text[previous.end : statement.start]
@@ -84,26 +82,28 @@ def _bindings(scope: Node) -> Index:
         return _indexed(declared_in(f.parameter_list for f in declared_by(scope) if f.parameter_list))
     if scope.kind == "for_range_loop":
         return _indexed([*declared_in(scope.children), *declared_by(scope)])
-    is_template = scope.kind == "template_declaration"
-    return _indexed(declared_in(scope.children[:1] if is_template else scope.children))
+    if scope.kind == "template_declaration":
+        return _indexed(declared_in(child for child in scope.children if child.role == "parameters"))
+    return _indexed(declared_in(scope.children))
 
 
 def outside_functions(code: Code) -> Index:
     """By name, all that a file declares in namespaces and classes."""
 
-    def with_members(found: Iterable[Declaration]) -> Iterator[Declaration]:
-        for declared in found:
-            yield declared
-            definition = declared.node if declared.kind == "class" else declared.type
-            body = definition.child("body") if definition else None
-            if body and body.parent and (declared.kind == "class" or not body.parent.child("name")):
-                yield from with_members(declared_in(body.children) if body.parent.kind in CLASSES else ())
+    def index() -> Index:
+        found = (each for root in reversed(code.roots) for each in _with_members(root))
+        return _indexed({each.offset: each for each in found}.values())
 
-    if outside_functions not in code.facts:
-        found = (each for root in reversed(code.roots) for each in with_members(declared_in(root.children)))
-        code.facts[outside_functions] = _indexed({each.offset: each for each in found}.values())
-    index: Index = code.facts[outside_functions]
-    return index
+    return code.remember(outside_functions, index)
+
+
+def _with_members(scope: Node) -> Iterator[Declaration]:
+    for declared in declared_in(scope.children):
+        yield declared
+        definition = declared.node if declared.kind == "class" else declared.type
+        if definition and definition.kind in CLASSES and (body := definition.child("body")):
+            if declared.kind == "class" or not definition.child("name"):
+                yield from _with_members(body)
 
 
 def scope_of(declared: Declaration) -> Node:
@@ -145,17 +145,24 @@ def lookup(use: Node, name: str = "", classes: Classes | None = None) -> Declara
             return found
     if use.code.macro_at(use.start):
         return None  # a free name of a macro is whatever it is where the macro is used
+    by_namespace = use.code.remember((_by_namespace, name), lambda: _by_namespace(use.code, name))
     around = _namespaces(use)
-    named = outside_functions(use.code).get(name, ())
-    fitting = [each for each in named if not each.owner and not use.code.qualifier(each.offset)]
-    for depth in range(len(around), -1, -1) if fitting else ():
-        if found := _visible([d for d in fitting if _namespaces(d.node) == around[:depth]], use):
+    for depth in range(len(around), -1, -1):
+        if found := _visible(by_namespace.get(around[:depth], ()), use):
             return found
     return None
 
 
+def _by_namespace(code: Code, name: str) -> dict[tuple[str, ...], list[Declaration]]:
+    found: dict[tuple[str, ...], list[Declaration]] = {}
+    for each in outside_functions(code).get(name, ()):
+        if not each.owner and not code.qualifier(each.offset):
+            found.setdefault(_namespaces(each.node), []).append(each)
+    return found
+
+
 def _visible(candidates: Sequence[Declaration], use: Node) -> Declaration | None:
-    """The last one ahead of the use. It is unknown if other `#if` branches give it another type."""
+    """The last candidate ahead of the use. It is unknown if other `#if` branches give it another type."""
     earlier = candidates[: bisect_right(candidates, use.start, key=lambda declared: declared.offset)]
     if earlier and earlier[-1].node.kind in ("for_range_loop", "lambda_capture_initializer"):
         value = earlier[-1].initializer
@@ -169,9 +176,9 @@ def _visible(candidates: Sequence[Declaration], use: Node) -> Declaration | None
     return rivals[-1] if agree else rivals[-1]._replace(kind="unknown")
 
 
-def _namespaces(node: Node) -> list[str]:
+def _namespaces(node: Node) -> tuple[str, ...]:
     names = (outer.child("name") for outer in node.enclosing() if outer.kind == "namespace_definition")
-    return [part for name in reversed(list(names)) if name for part in name.spelling.split("::")]
+    return tuple(part for name in reversed(list(names)) if name for part in name.spelling.split("::"))
 
 
 def is_reached_by(declared: Declaration, qualifier: str) -> bool:
@@ -183,17 +190,22 @@ def is_reached_by(declared: Declaration, qualifier: str) -> bool:
         name = declared.owner.child("name")
         is_named = name is not None and nodes.name_of(name).spelling == qualifier.rpartition("::")[2]
         return is_named and (declared.type is not None or declared.kind != "function")
-    return not qualifier or _namespaces(declared.node)[-1:] == qualifier.split("::")[-1:]
+    return not qualifier or _namespaces(declared.node)[-1:] == (qualifier.rpartition("::")[2],)
 
 
-def member(definition: Node, name: str, classes: Classes, depth: int = 0) -> Declaration | None:
-    """Of a class or of its bases. A member is in scope above its declaration too."""
-    body = definition.child("body")
-    if body and (found := _bindings(body).get(name)):
-        agree = len({(each.type_name, each.pointers) for each in found}) == 1
-        return found[-1] if agree else found[-1]._replace(kind="unknown")
-    inherited = (member(base, name, classes, depth + 1) for base in _bases(definition, classes))
-    return next(filter(None, inherited), None) if depth < _MAX_BASES else None
+def member(definition: Node, name: str, classes: Classes) -> Declaration | None:
+    """A member of a class or of its bases. It is in scope above its declaration too."""
+    pending, seen = [definition], set()
+    while pending:
+        if (owner := pending.pop()) in seen:
+            continue
+        seen.add(owner)
+        body = owner.child("body")
+        if body and (found := _bindings(body).get(name)):
+            agree = len({(each.type_name, each.pointers) for each in found}) == 1
+            return found[-1] if agree else found[-1]._replace(kind="unknown")
+        pending += reversed(list(_bases(owner, classes)))
+    return None
 
 
 def base_names(definition: Node) -> list[Node]:
@@ -207,10 +219,15 @@ def _bases(definition: Node, classes: Classes) -> Iterator[Node]:
 
 
 def _out_of_line(scope: Node, use: Node, name: str, classes: Classes) -> Declaration | None:
-    for function in declared_by(scope) if scope.kind == "function_definition" else ():
+    """A member of the class `A`, for a use in the definition of `A::f`."""
+    if scope.kind != "function_definition":
+        return None
+    for function in declared_by(scope):
         qualified = function.identifier.inside("qualified_identifier")
         owner = qualified.child("scope") if qualified else None
-        for each in classes(nodes.name_of(owner).spelling) if owner and use.start > function.offset else ():
+        if not owner or use.start <= function.offset:
+            continue
+        for each in classes(nodes.name_of(owner).spelling):
             if each.kind == "class" and (found := member(each.node, name, classes)):
                 return found
     return None
@@ -245,7 +262,8 @@ def assigned_variable(value: Node) -> Declaration | None:
     if value.role == "value" and (declarator := value.inside("init_declarator")) and declarator.parent:
         return next((each for each in declared_by(declarator.parent) if each.declarator is declarator), None)
     assignment = value.inside("assignment_expression") if value.role == "right" else None
-    return variable(assignment.children[0]) if assignment and assignment.operator == "=" else None
+    target = assignment.child("left") if assignment and assignment.operator == "=" else None
+    return variable(target) if target else None
 
 
 def value_of(node: Node) -> Node:
@@ -254,11 +272,11 @@ def value_of(node: Node) -> Node:
     declared = variable(node)
     value = declared.initializer if declared and declared.node.kind == "declaration" else None
     if value and value.kind in ("argument_list", "initializer_list") and len(value.children) == 1:
-        return value.children[0]
+        return value.first or value
     return value or node
 
 
 def later_mentions(value: Node) -> list[Node]:
-    """Of the variable that takes a value, or else the value itself."""
+    """The later uses of the variable that takes a value, or else the value itself."""
     declared = assigned_variable(value)
     return [use for use in uses(declared) if use.start > value.start] if declared else [value]

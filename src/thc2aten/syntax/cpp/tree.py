@@ -6,25 +6,26 @@ A file has a tree for each reading of its `#if` branches and for each macro, all
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, lru_cache, wraps
-from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cached_property, wraps
+from operator import attrgetter, itemgetter
+from sys import intern
+from typing import NamedTuple, TypeVar, cast
 
-from tree_sitter import Language, Parser
 from tree_sitter import Node as Raw
 
 from thc2aten.core.model import Span
 from thc2aten.syntax.cpp import pieces, respell
 from thc2aten.syntax.cpp.conditions import Environment
+from thc2aten.syntax.cpp.parsing import Surrounding, fragment
 from thc2aten.syntax.cpp.preprocess import Macro
 from thc2aten.syntax.cpp.words import Words
-from thc2aten.syntax.grammar import AS_ASCII, count_errors
+from thc2aten.syntax.grammar import count_errors
 
 _T = TypeVar("_T")
-_Piece = tuple[str, tuple[tuple[str, str], ...]]  # a text, and the surroundings to try
+_Piece = tuple[str, tuple[Surrounding, ...]]  # a text, and the surroundings to try
 _MACRO = re.compile(r"\x01[^\x02]*\x02")
 # What to put around a macro's body, in the order tried.
 _TYPE = ("using _=", ";")
@@ -47,41 +48,8 @@ _UNITS = ("for_range_loop", "declaration", "function_definition")
 _start = attrgetter("start")
 
 
-@cache
-def _parser(is_cuda: bool) -> Parser:
-    if is_cuda:
-        import tree_sitter_cuda
-
-        return Parser(Language(tree_sitter_cuda.language()))
-    import tree_sitter_cpp
-
-    return Parser(Language(tree_sitter_cpp.language()))
-
-
-def _parse(text: str, is_cuda: bool) -> Raw:
-    def read(code: str) -> Raw:
-        return _parser(is_cuda or "<<<" in code).parse(code.encode("latin-1").translate(AS_ASCII)).root_node
-
-    text = respell.for_grammar(text)
-    root = read(text)
-    if root.has_error and (repaired := respell.repaired(text)) != text:
-        return min(read(repaired), root, key=count_errors)
-    return root
-
-
-@lru_cache(maxsize=1024)
-def _fragment(text: str, is_cuda: bool, *surroundings: tuple[str, str]) -> tuple[Raw, int]:
-    """The best reading of a piece of code, and the length of what was put in front of it."""
-    tried = []
-    for before, after in surroundings:
-        tried.append((_parse(f"{before}{text} {after}", is_cuda), len(before)))
-        if not tried[-1][0].has_error:
-            break
-    return min(tried, key=lambda reading: count_errors(reading[0]))
-
-
 class _Place(NamedTuple):
-    """Of a piece that was parsed apart."""
+    """Where a piece that was parsed apart lies in its file."""
 
     shift: int  # what to add to its offsets
     bodies: Mapping[int, str] = {}  # those that were left out of it
@@ -96,7 +64,7 @@ class Node:
         self, code: Code, raw: Raw, place: _Place, parent: Node | None = None, role: str | None = None
     ):
         self.code, self._raw, self._place = code, raw, place
-        self.kind, self.role, self.parent = raw.type, role, parent
+        self.kind, self.role, self.parent = intern(raw.type), role and intern(role), parent
         self.start, self.end = raw.start_byte + place.shift, raw.end_byte + place.shift
         self.outer: Node | None = parent.outer if parent and parent.kind in _CHAINED else parent
         self._children: list[Node] | None = None
@@ -125,11 +93,13 @@ class Node:
 
     @property
     def children(self) -> list[Node]:
-        """The named ones: no keywords and no punctuation."""
+        """The named children: no keywords and no punctuation."""
         if self._children is None:
             self._children = []
             if self.kind in _BRACED and self.start in self._place.bodies:
                 self._fill_in(self._place.bodies[self.start])
+            if not self._raw.named_child_count:
+                return self._children
             cursor = self._raw.walk()
             more = cursor.goto_first_child()
             while more:
@@ -138,8 +108,25 @@ class Node:
                 more = cursor.goto_next_sibling()
         return self._children
 
+    @property
+    def first(self) -> Node | None:
+        """The first child: the expression of a statement, the head of a macro's block."""
+        children = self.children
+        return children[0] if children else None
+
+    @property
+    def last(self) -> Node | None:
+        children = self.children
+        return children[-1] if children else None
+
+    @property
+    def index(self) -> int:
+        """Its place among its parent's children."""
+        siblings = self.parent.children if self.parent else [self]
+        return siblings.index(self, bisect_left(siblings, self.start, key=_start))
+
     def _fill_in(self, body: str) -> None:
-        root, lead = _fragment(body, self.code.is_cuda, _BRACED[self.kind])
+        root, lead = fragment(body, self.code.is_cuda, _BRACED[self.kind])
         self._raw = root.descendant_for_byte_range(lead, lead + len(body)) or root
         self._place = _Place(self.start - lead)
 
@@ -148,8 +135,9 @@ class Node:
         is_local = self.inside("compound_statement", "case_statement")
         if self.kind == "declaration":
             is_ambiguous = is_local and any(raw.type == "function_declarator" for raw in self._raw.children)
-            for declarator in self.children if is_ambiguous and self.children[0].text != "void" else ():
-                declarator._as_initialised()
+            if is_ambiguous and self.first and self.first.text != "void":
+                for declarator in self.children:
+                    declarator._as_initialised()
         elif self.kind == "function_definition":
             if is_local and not self.child("type"):
                 self._as_macro()
@@ -158,18 +146,22 @@ class Node:
 
     def _as_macro(self) -> None:
         self.kind = "macro_statement"
-        self.children[0] = self._reread(self.start, self.children[0].end) or self.children[0]
+        head, *rest = self.children
+        self._children = [self._reread(self.start, head.end) or head, *rest]
 
     def _as_initialised(self) -> None:
-        if self.kind == "function_declarator" and self.children[-1].children:
-            if self.children[0].kind == "identifier" and (call := self._reread(self.start, self.end)):
+        if self.kind != "function_declarator":
+            return
+        name, parameters = self.first, self.last
+        if name and name.kind == "identifier" and parameters and parameters.children:
+            if (call := self._reread(self.start, self.end)) and (arguments := call.last):
                 self.kind = "init_declarator"
-                self.children[1:] = [Node(self.code, call.children[-1]._raw, call._place, self, "value")]
+                self._children = [name, Node(self.code, arguments._raw, call._place, self, "value")]
 
     def _reread(self, start: int, end: int) -> Node | None:
-        """As a call, whose closing parenthesis may stand for a comma."""
+        """A part of the node, read as a call. Its closing parenthesis may stand for a comma."""
         text = respell.without_operators(self.code.mask[start : end - 1]) + ")"
-        root, lead = _fragment(text, self.code.is_cuda, ("_=", ";"))
+        root, lead = fragment(text, self.code.is_cuda, ("_=", ";"))
         call = root.descendant_for_byte_range(lead, lead + end - start)
         is_call = call and call.type == "call_expression" and not root.has_error
         return Node(self.code, call, _Place(start - lead), self, "call") if call and is_call else None
@@ -205,14 +197,17 @@ class Node:
 
     @property
     def is_statement(self) -> bool:
-        """Or a declaration, or whatever else stands directly in a body."""
+        """Whether it is a statement, a declaration, or whatever else stands directly in a body."""
         is_in_body = not self.parent or self.parent.kind in _BODIES
         return is_in_body or self.kind in _UNITS or self.kind.endswith("_statement")
 
     @property
     def statement(self) -> Node:
-        """The innermost one."""
-        return self if self.is_statement else next(node for node in self.enclosing() if node.is_statement)
+        """The innermost statement that holds it."""
+        node = self
+        while not node.is_statement and node.outer:
+            node = node.outer
+        return node
 
     @property
     def is_damaged(self) -> bool:
@@ -222,11 +217,11 @@ class Node:
 
 
 def remembered(compute: Callable[[Node], _T]) -> Callable[[Node], _T]:
-    """For a fact about a node that is dear to work out."""
+    """Keeps a fact about a node that is dear to work out."""
 
     @wraps(compute)
     def recall(node: Node) -> _T:
-        known: dict[Node, _T] = node.code.facts.setdefault(compute, {})
+        known: dict[Node, _T] = node.code.remember(compute, dict)
         if node not in known:
             known[node] = compute(node)
         return known[node]
@@ -248,28 +243,41 @@ class Code(Words):
     def __init__(self, text: str, environments: Sequence[Environment] = ({},), is_cuda: bool = False) -> None:
         super().__init__(text, environments)
         self.is_cuda = is_cuda
-        self.facts: dict[object, Any] = {}
+        self._facts: dict[Hashable, object] = {}
         self._roots: dict[Macro | pieces.Choice, Node] = {}
         self._last: dict[Node, Node] = {}  # in each tree, where the last search ended
 
-    @cached_property
-    def _plain(self) -> str:
-        return _MACRO.sub(lambda match: " " * len(match[0]), self.mask)
+    def remember(self, key: Hashable, compute: Callable[[], _T]) -> _T:
+        """A fact that is freed along with the trees."""
+        if key not in self._facts:
+            self._facts[key] = compute()
+        return cast(_T, self._facts[key])
+
+    def _without_macros(self) -> str:
+        return _MACRO.sub(lambda match: " " * len(match[0]), self.mask) if self.macros else self.mask
 
     @cached_property
     def _alternatives(self) -> list[pieces.Alternatives]:
-        return pieces.alternatives(self, self._plain)
+        return pieces.alternatives(self, self._without_macros())
+
+    @cached_property
+    def _choices(self) -> list[tuple[int, pieces.Choice]]:
+        return pieces.choices(self._alternatives)
 
     @cached_property
     def _readings(self) -> dict[pieces.Choice, pieces.Reading]:
-        starts = (start for found in self._alternatives for start, _ in found.branches)
-        choices = sorted({(), *(pieces.choice_at(self._alternatives, start) for start in starts)})
-        return {choice: pieces.reading(self._plain, self._alternatives, choice) for choice in choices}
+        plain, choices = self._without_macros(), sorted({choice for _, choice in self._choices})
+        return {choice: pieces.reading(plain, self._alternatives, choice) for choice in choices}
+
+    def _choice_at(self, position: int) -> pieces.Choice:
+        """The reading in which a position is live."""
+        _, choice = self._choices[bisect_right(self._choices, position, key=itemgetter(0)) - 1]
+        return choice
 
     def _root(self, choice: pieces.Choice) -> Node:
         if choice not in self._roots:
             outline, bodies = self._readings[choice]
-            raw, _ = _fragment(outline, self.is_cuda, _AS_IT_IS)
+            raw, _ = fragment(outline, self.is_cuda, _AS_IT_IS)
             self._roots[choice] = Node(self, raw, _Place(0, bodies))
         return self._roots[choice]
 
@@ -278,54 +286,61 @@ class Code(Words):
         """The trees of the code outside macros. Nearly every file has one."""
         return list(map(self._root, self._readings))
 
-    def body(self, macro: Macro, *surroundings: tuple[str, str]) -> Node:
+    def body(self, macro: Macro) -> Node:
         """The tree of a macro. Its outermost nodes are made up, and reach beyond the body."""
-        if surroundings or macro not in self._roots:
-            raw, lead = _fragment(self._body_text(macro), self.is_cuda, *surroundings or _SURROUNDINGS)
-            root = Node(self, raw, _Place(macro.body_start - lead))
-            if surroundings:
-                return root
-            self._roots[macro] = root
+        if macro not in self._roots:
+            self._roots[macro] = self._read_body(macro, *_SURROUNDINGS)
         return self._roots[macro]
+
+    def block(self, macro: Macro) -> Node:
+        """The made-up node that holds the statements of a macro."""
+        root = self.body(macro)
+        return root.first or root
+
+    def _read_body(self, macro: Macro, *surroundings: Surrounding) -> Node:
+        raw, lead = fragment(self._body_text(macro), self.is_cuda, *surroundings)
+        return Node(self, raw, _Place(macro.body_start - lead))
 
     def _body_text(self, macro: Macro) -> str:
         return respell.without_operators(self.mask[macro.body_start : macro.end])
 
     def as_type(self, macro: Macro) -> Node | None:
         """What `#define real float` stands for, if that can be a type."""
-        root = self.body(macro, _TYPE)
-        return None if root._raw.has_error else root.children[0].child("type")
+        root = self.remember((_TYPE, macro), lambda: self._read_body(macro, _TYPE))
+        return root.first.child("type") if root.first and not root._raw.has_error else None
 
     def as_value(self, macro: Macro) -> Node | None:
         """What a macro stands for, if that is one expression."""
-        root = self.body(macro, _ARGUMENTS)
+        root = self.remember((_ARGUMENTS, macro), lambda: self._read_body(macro, _ARGUMENTS))
         listed = None if root._raw.has_error else next(root.walk("argument_list"), None)
-        return listed.children[0] if listed and len(listed.children) == 1 else None
+        return listed.first if listed and len(listed.children) == 1 else None
 
     def at(self, position: int) -> Node:
         """The smallest node that holds a position."""
         macro = self.macro_at(position)
-        root = self.body(macro) if macro else self._root(pieces.choice_at(self._alternatives, position))
+        root = self.body(macro) if macro else self._root(self._choice_at(position))
         node = self._last.get(root, root)
         while node.parent and not node.start <= position < node.end:
             node = node.parent
-        while index := bisect_right(node.children, position, key=_start):
-            if node.children[index - 1].end <= position:
+        while index := bisect_right(children := node.children, position, key=_start):
+            if children[index - 1].end <= position:
                 break
-            node = node.children[index - 1]
+            node = children[index - 1]
         self._last[root] = node
         return node
 
     def nodes(self, *kinds: str) -> Iterator[Node]:
-        """Those of every tree, each once."""
+        """The nodes of some kinds in every tree, each once."""
         trees = (*self.roots, *map(self.body, self.macros))
         return iter({node.span: node for root in reversed(trees) for node in root.walk(*kinds)}.values())
 
     def parses_worse_than(self, before: Code) -> bool:
-        """Only the pieces that differ are parsed."""
+        """Whether an edit added parse errors. Only the pieces that differ are parsed."""
 
         def errors(texts: Counter[_Piece]) -> int:
-            return sum(count_errors(_fragment(t, self.is_cuda, *around)[0]) for t, around in texts.elements())
+            return sum(
+                count_errors(fragment(t, self.is_cuda, *around).root) for t, around in texts.elements()
+            )
 
         if self._unpaired_conditionals() > before._unpaired_conditionals():
             return True  # the grammar never sees directives

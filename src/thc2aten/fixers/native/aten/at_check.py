@@ -62,7 +62,7 @@ def _is_defined_by(source: Source, successor: str, name: str) -> bool:
 
 def _is_aliased_for_only_some(source: Source, name: str, form: _Form) -> bool:
     """Whether a header counts on the project's alias for the successor, which one of its includers lacks."""
-    bodies = (owner.code.spelling(*macro.body) for owner, macro in source.macros(name))
+    bodies = (owner.code.body_spelling(macro) for owner, macro in source.macros(name))
     if {_FORMS[body].successor if body in _FORMS else body for body in bodies} != {form.successor}:
         return False
     units = (user for user in source.with_includers() if user.path.suffix in TRANSLATION_UNITS)
@@ -75,7 +75,7 @@ def _site(source: Source, name: Node, form: _Form, settings: Settings) -> Site |
     if call := nodes.call_at(source.code, name.start):
         return _call_site(source, call, form)
     macro = source.code.macro_at(name.start)  # `#define MY_CHECK AT_CHECK`
-    is_alias = macro and source.code.spelling(*macro.body) == name.text and macro.name != form.successor
+    is_alias = macro and source.code.body_spelling(macro) == name.text and macro.name != form.successor
     is_plain = not form.always_fails and (form.rule != "th-check" or name.text == "THAssert")
     if macro and is_alias and is_plain and not _must_be_one_statement(source, macro.name):
         return Site(name.start, [replace(name, form.successor)], f"{name.text} becomes {form.successor}")
@@ -90,7 +90,7 @@ def _call_site(source: Source, call: Call, form: _Form) -> Site:
     macro = source.code.macro_at(call.start)
     if (
         macro
-        and source.code.spelling(*macro.body) == call.node.spelling
+        and source.code.body_spelling(macro) == call.node.spelling
         and _is_used_as_expression(source, macro.name)
     ):
         message = f"{macro.name} is used as an expression, and {form.successor} is a statement"

@@ -100,7 +100,7 @@ def _number(node: Node) -> int | None:
     is_constant = declared and declared.specifiers & {"const", "constexpr"}
     text = (scopes.value_of(node) if is_constant else node).spelling
     if len(macros := node.code.macros_named.get(text, [])) == 1:
-        text = node.code.spelling(*macros[0].body)
+        text = node.code.body_spelling(macros[0])
     return int(text) if text.isascii() and text.isdigit() else None
 
 

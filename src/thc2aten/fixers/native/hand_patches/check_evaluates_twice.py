@@ -14,7 +14,7 @@ _STATUS |= {"cudaGetErrorString", "cudnnGetErrorString"}
 @on_file(*_STATUS)
 def check_evaluates_twice(source: Source, settings: Settings) -> Iterator[Site]:
     code = source.code
-    for macro in (macro for macro in code.macros if words_of(code.spelling(*macro.body)) & _STATUS):
+    for macro in (macro for macro in code.macros if words_of(code.body_spelling(macro)) & _STATUS):
         for index, parameter in enumerate(macro.parameters or ()):
             mentions = map(code.at, code.find(parameter, macro.body))
             evaluated = [use for use in mentions if use.kind == "identifier" and not use.inside("decltype")]

@@ -14,6 +14,6 @@ STATUS_CHECKS = {
 def is_macros_value(source: Source, node: Node) -> bool:
     """Whether it is the whole of a macro that is used as an expression."""
     macro = source.code.macro_at(node.start)
-    if not macro or source.code.spelling(*macro.body) != node.spelling:
+    if not macro or source.code.body_spelling(macro) != node.spelling:
         return False
     return not all(nodes.statement_of(use.node) for _, use in source.callers(macro.name))

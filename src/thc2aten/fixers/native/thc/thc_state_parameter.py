@@ -139,7 +139,7 @@ def _may_be_pasted(source: Source, name: str) -> bool:
     """Whether a macro may spell the name with `##`, and so call the function unseen."""
     for user in source.with_includers():
         for macro in user.code.macros:
-            body = user.code.spelling(*macro.body)
+            body = user.code.body_spelling(macro)
             for word in words_of(body) - set(macro.parameters or ()) if "##" in body else ():
                 if name.startswith(word) and f"{word}##" in body:
                     return True
