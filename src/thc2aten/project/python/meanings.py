@@ -95,7 +95,7 @@ def mentions(source: Source, *last_names: str) -> list[Node]:
     found, seen = set(), set(spellings)
     for spelling in spellings:
         for identifier in module.identifiers(spelling):
-            if node := names.reading(module, identifier):
+            if node := names.reading(identifier):
                 found.add(node)
             for alias in names.aliases_given(module, node or identifier):
                 if alias not in seen:
@@ -228,7 +228,7 @@ class _Resolver:
         if self._is_wide and len(members) == 1 and module[head] == "self":
             return self._any_of(source, node, names.values(module, node))
         if head.type == "identifier":
-            found = self.name(source, module[head], head) if names.is_read(module, head) else _UNKNOWN
+            found = self.name(source, module[head], head) if names.is_read(head) else _UNKNOWN
         elif self._is_wide:
             found = self._walk.ask(head, lambda: self._computed(source, head), _UNKNOWN)
         else:

@@ -6,7 +6,17 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit
 from thc2aten.syntax import layout
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import (
+    Module,
+    below,
+    enclosing,
+    inner_of,
+    items,
+    owner_of,
+    parent_of,
+    part,
+    quotes_of,
+)
 
 IMPORTS = ("import_statement", "import_from_statement")
 _ATOMS = (
@@ -24,13 +34,14 @@ _ATOMS = (
 def free_quotes(node: Node) -> list[str]:
     """The quotes that a string may have at `node`. Before Python 3.12, an f-string's own would end it."""
     free = ['"', "'"]
-    for outer in ancestors(node):
-        if outer.type == "interpolation":
-            string = next(n for n in ancestors(outer) if n.type == "string")
-            closer = string.children[-1].text
-            # An f-string that already holds its own quote is for Python 3.12, and takes either.
-            if closer in (b'"', b"'") and closer not in (outer.text or b""):
-                free = [quote for quote in free if quote.encode() != closer]
+    field = enclosing(node, "interpolation")
+    while field and (string := enclosing(field, "string")):
+        _, closing = quotes_of(string)
+        closer = closing.text
+        # An f-string that already holds its own quote is for Python 3.12, and takes either.
+        if closer in (b'"', b"'") and closer not in (field.text or b""):
+            free = [quote for quote in free if quote.encode() != closer]
+        field = enclosing(field, "interpolation")
     return free
 
 
@@ -47,7 +58,8 @@ def replace(node: Node, text: str) -> Edit:
 
 
 def statement_of(node: Node) -> Node:
-    return next(n for n in (node, *ancestors(node)) if not n.parent or n.parent.type in ("module", "block"))
+    """The statement that a node is part of. The module is its own."""
+    return below(node, ("module", "block")) or node
 
 
 def line_break(module: Module, statement: Node) -> str:
@@ -65,7 +77,7 @@ def insert_before(module: Module, statement: Node, *lines: str) -> Edit:
 
 def is_reference(identifier: Node) -> bool:
     """Whether an identifier is a variable: not an attribute, a keyword or part of an import."""
-    parent = identifier.parent
+    parent = parent_of(identifier)
     if not parent or parent.type in ("dotted_name", "aliased_import"):
         return False
     label = {"attribute": "attribute", "keyword_argument": "name"}.get(parent.type)
@@ -79,7 +91,7 @@ def references(module: Module, name: str, within: Node | None = None) -> Iterato
 
 def call_of(node: Node) -> Node | None:
     """The call in which `node` is what is called."""
-    parent = node.parent
+    parent = parent_of(node)
     return (
         parent
         if parent and parent.type == "call" and parent.child_by_field_name("function") == node
@@ -89,8 +101,8 @@ def call_of(node: Node) -> Node | None:
 
 def attribute_of(node: Node) -> Node | None:
     """The `node.name` that `node` starts."""
-    parent = node.parent
-    return parent if parent and parent.type == "attribute" and parent.children[0] == node else None
+    parent = parent_of(node)
+    return parent if parent and parent.type == "attribute" and owner_of(parent) == node else None
 
 
 def operand(module: Module, node: Node) -> str:
@@ -115,7 +127,7 @@ def add_method(node: Node, call: str) -> list[Edit]:
 
 def add_argument(call: Node, text: str) -> Edit:
     text = requoted(call, text)
-    arguments = items(call.children[-1])
+    arguments = items(part(call, "arguments"))
     end = arguments[-1].end_byte if arguments else call.end_byte - 1
     return Edit(end, end, f", {text}" if arguments else text)
 
@@ -123,14 +135,14 @@ def add_argument(call: Node, text: str) -> Edit:
 def unwrapped(node: Node) -> Node:
     """What is inside any parentheses."""
     while node.type == "parenthesized_expression":
-        node = items(node)[0]
+        node = inner_of(node)
     return node
 
 
 def wrapped(node: Node) -> Node:
     """The node with any parentheses around it."""
-    while node.parent and node.parent.type == "parenthesized_expression":
-        node = node.parent
+    while (parent := parent_of(node)) and parent.type == "parenthesized_expression":
+        node = parent
     return node
 
 
@@ -138,7 +150,7 @@ def rewrite_import(module: Module, statement: Node, gone: Sequence[Node], lines:
     """Take some names out of an import, and put other statements in their place."""
     names = statement.children_by_field_name("name")
     separator = line_break(module, statement)
-    is_all_gone = all(name in gone for name in names)
+    is_all_gone = set(gone).issuperset(names)
     fix = [replace(statement, "")] if is_all_gone else list(_without_names(module, names, gone))
     if lines and ";" not in separator:  # a comment goes along with a name that moves
         comments = module.nodes("comment", within=statement)
@@ -151,10 +163,13 @@ def rewrite_import(module: Module, statement: Node, gone: Sequence[Node], lines:
     return fix
 
 
-def _without_names(module: Module, names: Sequence[Node], gone: Sequence[Node]) -> Iterator[Edit]:
+def _without_names(module: Module, names: Sequence[Node], doomed: Sequence[Node]) -> Iterator[Edit]:
     """Each goes with the comma after it or, past the last that stays, before it. Comments stay."""
+    gone = set(doomed)
     last = max(index for index, name in enumerate(names) if name not in gone)
-    for index, name in ((index, name) for index, name in enumerate(names) if name in gone):
+    for index, name in enumerate(names):
+        if name not in gone:
+            continue
         start, end = name.byte_range
         wide = (start, names[index + 1].start_byte) if index < last else (names[index - 1].end_byte, end)
         if "#" in module.text[slice(*wide)]:
@@ -182,10 +197,12 @@ def literal_strings(module: Module, node: Node) -> Iterator[tuple[Node, str]]:
 
 
 def with_content(string: Node, text: str) -> Edit:
-    return Edit(string.children[0].end_byte, string.children[-1].start_byte, text)
+    opening, closing = quotes_of(string)
+    return Edit(opening.end_byte, closing.start_byte, text)
 
 
 def remove_from_lists(module: Module, doomed: Sequence[Node]) -> Iterator[Edit]:
-    for container in {node.parent.id: node.parent for node in doomed if node.parent}.values():
-        if container.type in ("list", "tuple", "argument_list"):
-            yield from module.remove_items(container, [node for node in items(container) if node in doomed])
+    gone = set(doomed)
+    for container in dict.fromkeys(map(parent_of, doomed)):
+        if container and container.type in ("list", "tuple", "argument_list"):
+            yield from module.remove_items(container, [node for node in items(container) if node in gone])

@@ -2,15 +2,29 @@
 
 import builtins
 import sys
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise, takewhile
+from itertools import chain, pairwise, takewhile
 
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
+from thc2aten.syntax.bounds import TooLarge, Walk
 from thc2aten.syntax.python import edits, today
-from thc2aten.syntax.python.tree import Module, ancestors, items, left_of
+from thc2aten.syntax.python.tree import (
+    Module,
+    ancestors,
+    contains,
+    enclosing,
+    is_docstring,
+    items,
+    left_of,
+    member_of,
+    owner_of,
+    parent_of,
+    right_of,
+)
 
 _COMPREHENSIONS = (
     "list_comprehension",
@@ -39,34 +53,54 @@ _PASSING_ON = (
     *("conditional_expression", "boolean_operator", "parenthesized_expression"),
     *("expression_list", "tuple", "dotted_name"),
 )
-_MAX_ALIASES = 8
+_FUNCTIONS = ("function_definition", "lambda")
+_LOOPS = ("for_statement", "while_statement")
+_MAX_REACHING = 1000
 
 
-def _binder(module: Module, name: Node) -> Node | None:
+def _binder(name: Node) -> Node | None:
     """The construct in which this identifier is given a value, if it is."""
-    node, outer = name, name.parent
-    if outer and outer.parent and outer.parent.type in _CAPTURES and outer.type == "dotted_name":
-        return outer if outer.child_count == 1 else None
-    if outer and outer.type in ("dotted_name", "aliased_import"):
-        statement = edits.statement_of(name)
-        names = edits.imported(module, statement)
-        return statement if any(n in ancestors(name) and b == module[name] for n, _, b in names) else None
-    if outer and outer.type == "as_pattern" and outer.children[-1] == name:  # in a `case`
+    node, outer = name, parent_of(name)
+    if not outer:
+        return None
+    if outer.type in ("dotted_name", "aliased_import"):
+        return _dotted_binder(name, outer)
+    if outer.type == "as_pattern" and not name.next_sibling:  # in a `case`
         return outer
     while outer and outer.type in (*_PATTERNS, "tuple", "list"):  # those two after `with ... as`
-        node, outer = outer, outer.parent
+        node, outer = outer, parent_of(outer)
     if outer and outer.type in _BINDING_FIELDS:
         return outer if outer.child_by_field_name(_BINDING_FIELDS[outer.type]) == node else None
     return outer if outer and outer.type in _ALWAYS_BIND else None
 
 
+def _dotted_binder(name: Node, path: Node) -> Node | None:
+    """The import or the capture in a `case` that binds a part of a dotted name, or an alias."""
+    outer = parent_of(path)
+    if not outer or path.type == "aliased_import":
+        return outer
+    if outer.type in _CAPTURES:
+        return path if path.child_count == 1 else None
+    is_imported = outer.type.endswith("_statement") and outer.child_by_field_name("module_name") != path
+    return outer if is_imported and name.start_byte == path.start_byte else None
+
+
 def scope_of(node: Node) -> Node:
-    return next((outer for outer in ancestors(node) if outer.type in _SCOPES), node)
+    return enclosing(node, *_SCOPES) or node
 
 
 def binders(module: Module, name: str) -> dict[Node, list[Node]]:
     """All that binds a name, by scope and in source order."""
-    return module.remember(("binders", name), partial(_binders, module, name))
+    return _binders_within(module, name, module.root)
+
+
+def _own(module: Module, name: str, scope: Node) -> list[Node]:
+    """All that binds a name in one scope, for which the rest of the file is not looked at."""
+    return _binders_within(module, name, scope).get(scope, [])
+
+
+def _binders_within(module: Module, name: str, top: Node) -> dict[Node, list[Node]]:
+    return module.remember(("binders", name, top), partial(_binders, module, name, top))
 
 
 def at_top(module: Module, name: str) -> list[Node]:
@@ -74,9 +108,10 @@ def at_top(module: Module, name: str) -> list[Node]:
     return binders(module, name).get(module.root, [])
 
 
-def is_read(module: Module, identifier: Node) -> bool:
-    """Whether a name is not being given a value here."""
-    return not _binder(module, identifier)
+def is_read(identifier: Node) -> bool:
+    """Whether a name is neither being given a value here, nor part of an import."""
+    parent = parent_of(identifier)
+    return not (parent and parent.type == "dotted_name") and not _binder(identifier)
 
 
 def stars(module: Module) -> list[tuple[Node, str]]:
@@ -91,22 +126,22 @@ def stars(module: Module) -> list[tuple[Node, str]]:
 
 def is_deferred(node: Node) -> bool:
     """Whether it runs when a function is called, and not as the module is."""
-    return any(scope.type in ("function_definition", "lambda") for scope in _scopes_around(node))
+    return any(scope.type in _FUNCTIONS for scope in _scopes_around(node))
 
 
-def reading(module: Module, identifier: Node) -> Node | None:
+def reading(identifier: Node) -> Node | None:
     """The variable or attribute that ends in this identifier, unless a variable is only being bound."""
-    parent = identifier.parent
+    parent = parent_of(identifier)
     if parent and parent.child_by_field_name("attribute") == identifier:
         return parent
-    return identifier if edits.is_reference(identifier) and is_read(module, identifier) else None
+    return identifier if edits.is_reference(identifier) and is_read(identifier) else None
 
 
 def aliases_given(module: Module, node: Node) -> list[str]:
     """The names that an import or an assignment may give to what `node` names."""
-    outer = node.parent
+    outer = parent_of(node)
     while outer and outer.type in _PASSING_ON:
-        node, outer = outer, outer.parent
+        node, outer = outer, parent_of(outer)
     if outer and outer.type == "aliased_import":
         return [module.field(outer, "alias")]
     found = []
@@ -124,85 +159,126 @@ def results(module: Module, function: Node) -> list[Node]:
     return [value for statement in statements for value in items(statement)]
 
 
-def _binders(module: Module, name: str) -> dict[Node, list[Node]]:
-    found: dict[Node, list[Node]] = {}
+def _binders(module: Module, name: str, top: Node) -> dict[Node, list[Node]]:
+    placed = {
+        statement: statement.start_byte for statement in _importers(module, name) if contains(top, statement)
+    }
     shared = set()
-    for identifier in module.identifiers(name):
-        if identifier.parent and identifier.parent.type == "global_statement":
+    for identifier in module.plain_identifiers(name, top):
+        if binder := _binder(identifier):
+            placed.setdefault(binder, identifier.start_byte)
+        elif (outer := parent_of(identifier)) and outer.type == "global_statement":
             shared.add(scope_of(identifier))
-        elif binder := _binder(module, identifier):
-            scope = scope_of(binder)
-            while binder.type == "named_expression" and scope.type in _COMPREHENSIONS:
-                scope = scope_of(scope)
-            found.setdefault(module.root if scope in shared else scope, []).append(binder)
+    found: dict[Node, list[Node]] = {}
+    for binder in sorted(placed, key=placed.__getitem__):
+        scope = scope_of(binder)
+        while binder.type == "named_expression" and scope.type in _COMPREHENSIONS:
+            scope = scope_of(scope)
+        found.setdefault(module.root if scope in shared else scope, []).append(binder)
     return found
 
 
+def _importers(module: Module, name: str) -> dict[Node, list[str]]:
+    """The import statements that bind a name, each with the paths that it gives it."""
+
+    def index() -> dict[str, dict[Node, list[str]]]:
+        found: dict[str, dict[Node, list[str]]] = {}
+        for bound, path, statement in module.imports():
+            found.setdefault(bound, {}).setdefault(statement, []).append(path)
+        return found
+
+    return module.remember("imports by name", index).get(name, {})
+
+
 def _scopes_around(node: Node) -> Iterator[Node]:
+    while scope := enclosing(node, *_SCOPES):
+        if not _is_in_header(node, scope):
+            yield scope
+        node = scope
+
+
+def _is_in_header(node: Node, scope: Node) -> bool:
     """Defaults, annotations and bases are evaluated outside the definition that they belong to."""
-    is_header = False
-    for inner, outer in pairwise([node, *ancestors(node)]):
+    body = scope.child_by_field_name("body")
+    if not body or node.start_byte >= body.start_byte:
+        return False
+    for inner, outer in pairwise(chain([node], ancestors(node))):
         if outer.type in _DEFINITIONS or outer.type.endswith("_parameter"):
-            is_header = is_header or any(outer.child_by_field_name(f) == inner for f in _HEADER_FIELDS)
-        if outer.type in _SCOPES:
-            if not is_header:
-                yield outer
-            is_header = False
+            if any(outer.child_by_field_name(field) == inner for field in _HEADER_FIELDS):
+                return True
+        if outer == scope:
+            break
+    return False
 
 
 def bindings(module: Module, use: Node, name: str = "") -> list[Node]:
     """The imports, assignments, parameters and so on whose value `name` may have at `use`."""
     name = name or module[use]
-    by_scope = binders(module, name)
-    is_deferred = False
-    for scope in _scopes_around(use):
-        if scope in by_scope and not (is_deferred and scope.type == "class_definition"):
-            is_ordered = not is_deferred and scope.type not in _COMPREHENSIONS
-            found = _reaching(by_scope[scope], use) if is_ordered else by_scope[scope]
+    return list(module.remember(("bindings", use, name), partial(_bindings, module, use, name)))
+
+
+def _bindings(module: Module, use: Node, name: str) -> list[Node]:
+    for scope, runs_later in _visible_scopes(use):
+        if found := _own(module, name, scope):
+            if not runs_later and scope.type not in _COMPREHENSIONS:
+                found = _reaching(found, use)
+            if len(found) > _MAX_REACHING:
+                raise TooLarge(f"has more than {_MAX_REACHING} values that `{name}` may hold at one place")
             if found or scope.type != "class_definition":  # a class looks further until it has the name
                 return found
-        is_deferred = is_deferred or scope.type in ("function_definition", "lambda")
     return []
+
+
+def _visible_scopes(node: Node) -> Iterator[tuple[Node, bool]]:
+    """Each scope that a node sees, and whether the node is in a function inside it."""
+    runs_later = False
+    for scope in _scopes_around(node):
+        if not (runs_later and scope.type == "class_definition"):
+            yield scope, runs_later
+        runs_later = runs_later or scope.type in _FUNCTIONS
 
 
 def in_scope(module: Module, name: str, at: Node) -> list[Node]:
     """All that binds a name in the scopes that `at` sees. A later one counts: it makes the name local."""
-    by_scope = binders(module, name)
-    found: list[Node] = []
-    is_deferred = False
-    for scope in _scopes_around(at):
-        if not (is_deferred and scope.type == "class_definition"):
-            found += by_scope.get(scope, [])
-        is_deferred = is_deferred or scope.type in ("function_definition", "lambda")
-    return found
+    return [binder for scope, _ in _visible_scopes(at) for binder in _own(module, name, scope)]
 
 
 def is_free(module: Module, name: str, at: Node) -> bool:
-    return not in_scope(module, name, at)
+    return not any(_own(module, name, scope) for scope, _ in _visible_scopes(at))
 
 
 def is_builtin(module: Module, name: str, at: Node) -> bool:
     """Whether nothing hides a built-in name, as `from torch import *` hides `int` and `range`."""
-    starred = (path.removesuffix("*") for bound, path, _ in module.imports() if bound == "*")
-    return is_free(module, name, at) and not any(today.has(package + name) for package in starred)
+    return is_free(module, name, at) and not any(
+        today.has(f"{package}.{name}") for _, package in stars(module)
+    )
 
 
 def _reaching(candidates: list[Node], use: Node) -> list[Node]:
-    around = set(ancestors(use))
+    """Those of a scope's binders that may be the last to run before a use, the nearest first."""
     found = []
-    for binder in reversed(candidates):
-        is_own_value = binder.type in ("assignment", *_DEFINITIONS) and binder in around
-        if binder.start_byte < use.start_byte and not is_own_value:
+    after = bisect_left(candidates, use.start_byte, key=_start)
+    for index in reversed(range(after)):
+        binder = candidates[index]
+        is_own_value = binder.type in ("assignment", *_DEFINITIONS) and contains(binder, use)
+        if not is_own_value:
             found.append(binder)
-            if binder.type != "for_statement" and edits.statement_of(binder).parent in around:
+            block = parent_of(edits.statement_of(binder))
+            if binder.type != "for_statement" and block and contains(block, use):
                 break
     # A later one comes round again, in a loop that does not start the name afresh.
-    loops = [loop for loop in around if loop.type in ("for_statement", "while_statement")]
-    end = max(
-        (loop.end_byte for loop in loops if not found or found[-1].start_byte < loop.start_byte), default=0
-    )
-    later = (b for b in candidates if b not in found and use.start_byte < b.end_byte <= end)
-    return [*found, *later]
+    outermost, loop = None, enclosing(use, *_LOOPS)
+    while loop and (not found or found[-1].start_byte < loop.start_byte):
+        outermost, loop = loop, enclosing(loop, *_LOOPS)
+    if outermost:
+        first, last = (bisect_left(candidates, offset, key=_start) for offset in outermost.byte_range)
+        earlier = set(found)
+        found += (b for b in candidates[first:last] if b not in earlier and use.start_byte < b.end_byte)
+    return found
+
+
+def _start(node: Node) -> int:
+    return node.start_byte
 
 
 def assigned(module: Module, binder: Node, name: str) -> Node | None:
@@ -211,7 +287,7 @@ def assigned(module: Module, binder: Node, name: str) -> Node | None:
     if binder.type != "assignment" or not left or not right:
         return None
     while right.type == "assignment":
-        right = right.children[-1]
+        right = right_of(right)
     if left.type in _PATTERNS and right.type in ("expression_list", "tuple"):
         pairs = zip(items(left), items(right), strict=False)
         return next((value for target, value in pairs if module[target] == name), None)
@@ -221,26 +297,37 @@ def assigned(module: Module, binder: Node, name: str) -> Node | None:
 def values(module: Module, node: Node) -> list[Node]:
     """What a variable or `self.x` was assigned, wherever that is known. Anything else is its own value."""
     if node.type == "attribute" and module.field(node, "object") in ("self", "ctx"):
-        owner = next((outer for outer in ancestors(node) if outer.type == "class_definition"), None)
-        targets = (name.parent for name in module.identifiers(module.field(node, "attribute"), owner))
-        given = (assigned(module, t.parent, module[node]) for t in targets if t and t.parent)
-        return list(filter(None, given))
+        owner = enclosing(node, "class_definition")
+        return list(module.remember(("values", owner, module[node]), partial(_stored, module, node, owner)))
     if node.type != "identifier":
         return [node]
     return [value for binder in bindings(module, node) if (value := assigned(module, binder, module[node]))]
 
 
+def _stored(module: Module, attribute: Node, owner: Node | None) -> list[Node]:
+    found = []
+    for member in module.identifiers(module[member_of(attribute)], owner):
+        target = parent_of(member)
+        statement = target and parent_of(target)
+        if statement and (value := assigned(module, statement, module[attribute])):
+            found.append(value)
+    return found
+
+
 def uses(module: Module, binder: Node, name: str) -> list[Node]:
     """The references that may read what `binder` gave to the name."""
+    scope = scope_of(binder)
+    if binder.type == "named_expression" or not _own(module, name, scope):  # as after `global`
+        scope = module.root
 
     def index() -> dict[Node, list[Node]]:
         found: dict[Node, list[Node]] = {}
-        for node in edits.references(module, name):
-            for reaching in () if _binder(module, node) else bindings(module, node):
+        for node in filter(is_read, edits.references(module, name, scope)):
+            for reaching in bindings(module, node):
                 found.setdefault(reaching, []).append(node)
         return found
 
-    return module.remember(("uses", name), index).get(binder, [])
+    return module.remember(("uses", name, scope), index).get(binder, [])
 
 
 def consumers(module: Module, node: Node) -> Iterator[Node]:
@@ -252,27 +339,32 @@ def consumers(module: Module, node: Node) -> Iterator[Node]:
         yield outer
 
 
-def resolve(module: Module, node: Node | None, depth: int = 0) -> str:
-    """`numpy.float` for `np.float` and `builtins.len` for `len`. Empty for what is not one library's name."""
-    if node and node.type == "attribute":
-        owner = resolve(module, node.children[0], depth)
-        return owner and f"{owner}.{module.field(node, 'attribute')}"
-    is_read = node and node.type == "identifier" and not _binder(module, node)
-    return meaning(module, module[node], node, depth) if node and is_read else ""
+def resolve(module: Module, node: Node | None) -> str:
+    """The dotted path of a name by this file's imports and aliases alone. Rules ask `meanings.of`."""
+    members = []
+    while node and node.type == "attribute":
+        members.append(module[member_of(node)])
+        node = owner_of(node)
+    if not node or node.type != "identifier" or not is_read(node):
+        return ""
+    head = meaning(module, module[node], node)
+    return head and ".".join([head, *reversed(members)])
 
 
-def meaning(module: Module, name: str, at: Node, depth: int = 0) -> str:
+def meaning(module: Module, name: str, at: Node) -> str:
     reaching = bindings(module, at, name)
     if not reaching:
-        may_be_starred = not hasattr(builtins, name) and any(b == "*" for b, _, _ in module.imports())
-        return "" if may_be_starred else f"builtins.{name}"
+        return "" if stars(module) and not hasattr(builtins, name) else f"builtins.{name}"
+    walk = module.remember("aliases", Walk)
     found: set[str] = set()
     for binder in reaching:
         value = assigned(module, binder, name)
         if binder.type in edits.IMPORTS:
-            found.update(path for bound, path, s in module.imports() if (bound, s) == (name, binder))
+            found.update(_importers(module, name).get(binder, ()))
         elif not value or value.type != "none":
-            found.add(resolve(module, value, depth + 1) if depth < _MAX_ALIASES else "")
+            found.add(walk.ask(value, partial(resolve, module, value), ""))
+        if "" in found:
+            break
     return found.pop() if len(found) == 1 else ""
 
 
@@ -334,10 +426,10 @@ def _late_import(module: Module, library: str, at: Node) -> Node | None:
     """
 
     def is_head(statement: Node) -> bool:
-        return "import" in statement.type or statement.children[0].type == "string"
+        return "import" in statement.type or is_docstring(statement)
 
     imports = [statement for _, path, statement in module.imports() if path.partition(".")[0] == library]
-    if not set(takewhile(is_head, items(module.root))).isdisjoint(imports):
+    if not set(takewhile(is_head, module.statements)).isdisjoint(imports):
         return None
     first = next(module.nodes("identifier", within=at), None)
     reaching = bindings(module, first) if first else []

@@ -2,9 +2,11 @@
 
 import re
 import sys
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import TypeVar, cast
+from weakref import WeakValueDictionary
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor, Tree
 
@@ -19,7 +21,12 @@ _KEYWORDS = {
     "function_definition": "def",
     "return_statement": "return",
 }
+_WORD = re.compile(r"[0-9A-Za-z_\x80-\xff]+")
+_WORD_CHARACTERS = frozenset(filter(_WORD.match, map(chr, range(256))))
+_SEARCHES_BEFORE_INDEX = 100  # an index of a file's words costs about as much as this many searches
 _T = TypeVar("_T")
+
+_MODULES: "WeakValueDictionary[int, Module]" = WeakValueDictionary()  # by `_tree_key`
 
 
 @cache
@@ -38,12 +45,29 @@ def _in_source_order(node: Node) -> tuple[int, int]:
     return node.start_byte, -node.end_byte
 
 
+def _token(top: Node, start: int, end: int, kind: str) -> Node | None:
+    node = top.descendant_for_byte_range(start, end)
+    return node if node and node.type == kind and node.byte_range == (start, end) else None
+
+
+def _without_mark(text: str) -> str:
+    return text.replace("\xef\xbb\xbf", "\f\f\f", 1)
+
+
 def _parse(text: str) -> Tree:
     # Any encoding parses once its other bytes look like letters; offsets do not move.
-    source = text.replace("\xef\xbb\xbf", "\f\f\f", 1)
+    source = _without_mark(text)
     if "\r" in source:
         source = re.sub(r"\r(?!\n)", "\n", source)
     return Parser(_language()).parse(source.encode("latin-1").translate(AS_ASCII))
+
+
+def _tree_key(node: Node) -> int:
+    """The same for all nodes of a tree, whose hash is the tree's address mixed with their id.
+
+    A node does not name its tree otherwise. Were the hash to change, walks upward would only be slower.
+    """
+    return hash(node) ^ node.id
 
 
 class Module:
@@ -54,6 +78,10 @@ class Module:
         self.text = text
         self.tree = tree or _parse(text)
         self.root = self.tree.root_node
+        self._offsets: dict[str, list[int]] = {}
+        self._parents: dict[Node, Node] = {}
+        self._below: dict[tuple[str, ...], dict[Node, Node | None]] = {}
+        _MODULES[_tree_key(self.root)] = self
 
     def __getitem__(self, node: Node | None) -> str:
         return self.text[node.start_byte : node.end_byte] if node else ""
@@ -62,6 +90,11 @@ class Module:
         if key not in self._facts:
             self._facts[key] = compute()
         return cast(_T, self._facts[key])
+
+    @cached_property
+    def statements(self) -> list[Node]:
+        """The statements at the top level."""
+        return items(self.root)
 
     @cached_property
     def mask(self) -> str:
@@ -92,15 +125,45 @@ class Module:
     def identifiers(self, name: str, within: Node | None = None) -> Iterator[Node]:
         return self._spelled(name, "identifier", within)
 
+    def plain_identifiers(self, name: str, within: Node | None = None) -> Iterator[Node]:
+        """The identifiers without a dot next to them. Outside an import, only such a one can be bound."""
+        text, top = self.text, within or self.root
+        for start in self._places(name, top):
+            if text[start - 1 : start] != "." and not text.startswith(".", start + len(name)):
+                if node := _token(top, start, start + len(name), "identifier"):
+                    yield node
+
     def _spelled(self, text: str, kind: str, within: Node | None) -> Iterator[Node]:
         """Searching the text is far quicker than a walk of the tree."""
-        start, end = (within or self.root).byte_range
-        while text and (start := self.text.find(text, start, end)) >= 0:
-            span = (start, start + len(text))
-            node = self.root.descendant_for_byte_range(*span)
-            if node and node.type == kind and node.byte_range == span:
+        top = within or self.root
+        for start in self._places(text, top):
+            if node := _token(top, start, start + len(text), kind):
                 yield node
-            start += len(text)
+
+    def _places(self, token: str, top: Node) -> list[int]:
+        """The offsets in a node at which a token may stand."""
+        if token not in self._offsets:
+            is_indexed = len(self._offsets) > _SEARCHES_BEFORE_INDEX and _WORD.fullmatch(token)
+            self._offsets[token] = self._word_index.get(token, []) if is_indexed else self._search(token)
+        offsets = self._offsets[token]
+        return offsets[bisect_left(offsets, top.start_byte) : bisect_left(offsets, top.end_byte)]
+
+    def _search(self, token: str) -> list[int]:
+        text, found, end = self.text, [], 0
+        is_word = token[-1:] in _WORD_CHARACTERS
+        while token and (start := text.find(token, end)) >= 0:
+            end = start + len(token)
+            if not (is_word and text[end : end + 1] in _WORD_CHARACTERS):
+                found.append(start)
+        return found
+
+    @cached_property
+    def _word_index(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        # A name may follow a byte order mark, and a keyword a number, as in `1if x else 2`.
+        for word in re.finditer(r"[A-Za-z_\x80-\xff][0-9A-Za-z_\x80-\xff]*", _without_mark(self.text)):
+            found.setdefault(word[0], []).append(word.start())
+        return found
 
     def field(self, node: Node, name: str) -> str:
         return self[node.child_by_field_name(name)]
@@ -109,7 +172,8 @@ class Module:
         """The content of a plain string literal, escapes left as written."""
         if node.type != "string" or any(child.type == "interpolation" for child in node.children):
             return None
-        return self.text[node.children[0].end_byte : node.children[-1].start_byte]
+        opening, closing = quotes_of(node)
+        return self.text[opening.end_byte : closing.start_byte]
 
     def arguments(self, call: Node) -> tuple[list[Node], dict[str, Node]]:
         """A call's positional and keyword arguments."""
@@ -200,9 +264,8 @@ class Module:
         if any(statement.start_byte < before.start_byte for statement in top):
             return []
         start = None
-        for statement in items(self.root):
-            is_docstring = statement.type == "expression_statement" and statement.children[0].type == "string"
-            if is_docstring or statement.type == "future_import_statement":
+        for statement in self.statements:
+            if is_docstring(statement) or statement.type == "future_import_statement":
                 continue
             start = line_start(self.text, statement.start_byte) if start is None else start
             end = self.text.find("\n", statement.end_byte) + 1
@@ -273,6 +336,11 @@ def quotes_of(string: Node) -> tuple[Node, Node]:
     return string.children[0], string.children[-1]
 
 
+def is_docstring(statement: Node) -> bool:
+    """Whether a statement is only a string."""
+    return statement.type == "expression_statement" and inner_of(statement).type == "string"
+
+
 def emptied_blocks(statements: Sequence[Node]) -> set[Node]:
     """The blocks that hold nothing but some of these statements."""
     blocks = {block for statement in statements if (block := statement.parent) and block.type == "block"}
@@ -287,8 +355,48 @@ def previous_item(node: Node) -> Node | None:
     return previous
 
 
+def parent_of(node: Node) -> Node | None:
+    """`node.parent`, for which tree-sitter searches from the root each time."""
+    return next(ancestors(node), None)
+
+
 def ancestors(node: Node) -> Iterator[Node]:
-    parent = node.parent
-    while parent:
+    module = _MODULES.get(_tree_key(node))
+    parents = module._parents if module else {}
+    while True:
+        if (parent := parents.get(node)) is None:
+            if (parent := node.parent) is None:
+                return
+            parents[node] = parent
         yield parent
-        parent = parent.parent
+        node = parent
+
+
+def enclosing(node: Node, *types: str) -> Node | None:
+    """The nearest ancestor of one of these types. The way up from any node is gone only once."""
+    top = below(node, types)
+    return top and parent_of(top)
+
+
+def below(node: Node, types: tuple[str, ...]) -> Node | None:
+    """The node itself or its nearest ancestor whose parent is of one of these types."""
+    module = _MODULES.get(_tree_key(node))
+    known = module._below.setdefault(types, {}) if module else {}
+    passed, found = [], None
+    for parent in ancestors(node):
+        if node in known:
+            found = known[node]
+            break
+        passed.append(node)
+        if parent.type in types:
+            found = node
+            break
+        node = parent
+    for each in passed:
+        known[each] = found
+    return found
+
+
+def contains(outer: Node, inner: Node) -> bool:
+    """Whether one node's text holds another's."""
+    return outer.start_byte <= inner.start_byte and inner.end_byte <= outer.end_byte
