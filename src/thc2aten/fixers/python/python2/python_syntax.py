@@ -1,40 +1,22 @@
 """Files that today's Python cannot parse: `async` as a name, and Python 2."""
 
-import re
 from collections.abc import Iterator
 
 from thc2aten.core.changes import Revision
 from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python.python2 import async_keyword, conversion, statements, texts
+from thc2aten.fixers.python.python2 import async_keyword, conversion, signs, statements, texts
 from thc2aten.project import Source
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.syntax.layout import line_end
 from thc2aten.syntax.python import validity
 from thc2aten.syntax.python.tree import Module
 
-# One pattern for each, because one that starts with plain text is searched for much faster.
-_SIGNS = [
-    re.compile(sign)
-    for sign in (
-        r"print(?:[ \t]+[^\s(=]|[\"'])",
-        r"async(?! +(?:def|for|with))\b",
-        r"except [\w.(), ]+, *\w+ *:",
-        r"raise \w+ *,",
-        r"exec +[\w\"']",
-        r", *0[0-7]+\)",
-        r" <> ",
-        r"lambda \(",
-    )
-]
-
-
 @on_file("import", "def", "print", "async", language="python", also=[conversion.RULE])
 def python_syntax(source: Source, settings: Settings) -> Iterator[Site]:
-    text, original = source.text, source.project.original.source(source.path)
-    is_edited = not original or original.text != text
-    is_suspect = is_edited or _mixes_indentation(text) or any(sign.search(text) for sign in _SIGNS)
-    if not is_suspect:
+    original = source.project.original.source(source.path)
+    is_edited = not original or original.text != source.text
+    if not is_edited and not signs.may_be_python_2(source):
         return
     if validity.fault(source.module):
         for site in _sites(source, settings):
@@ -77,15 +59,11 @@ def _shifted(offset: int, made: list[Edit]) -> int:
     return offset + sum(len(edit.text) - (edit.end - edit.start) for edit in made if edit.end <= offset)
 
 
-def _mixes_indentation(text: str) -> bool:
-    return ("\n\t" in text or "    \t" in text) and "\n    " in text
-
-
 def _respellings(source: Source) -> list[Edit]:
     """The edits to what no Python 3 ever took."""
     module = async_keyword.readable(source.module)
     found = [*statements.prints(module), *statements.handlers(module)]
-    if _mixes_indentation(source.text):
+    if source.may_contain("\t"):
         fault = validity.fault(Module(Revision(module.text).edited(found).text))
         if fault and "tabs" in fault[1]:
             found += [e for e in statements.tabs(module) if not any(s.start < e.end <= s.end for s in found)]
