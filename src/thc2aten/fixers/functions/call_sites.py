@@ -12,7 +12,7 @@ from thc2aten.fixers.functions.options import LITERALS, can_follow, is_no_tensor
 from thc2aten.fixers.functions.uses import Use
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python.edits import call_of
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, ancestors, callee_of, inner_of, items
 
 
 class _Target(NamedTuple):
@@ -75,7 +75,7 @@ def _is_only_stored(forward: Method, option: MethodParameter, inputs: Sequence[M
     mentions = list(python_edits.references(module, option.name, forward.body))
     for mention in mentions:
         statement = python_edits.statement_of(mention)
-        is_stored = module.field(statement.children[0], "left").startswith(f"{forward.receiver}.")
+        is_stored = module.field(inner_of(statement), "left").startswith(f"{forward.receiver}.")
         if statement not in opening or not is_stored or python_edits.attribute_of(mention):
             return False
     return bool(mentions)
@@ -113,7 +113,7 @@ def _rewrite(target: _Target, use: Use) -> list[Edit] | None:
     ):
         return None
     appended = _appended(target, use, call, options)
-    callee = python_edits.replace(call.children[0], f"{module[use.node]}.apply")
+    callee = python_edits.replace(callee_of(call), f"{module[use.node]}.apply")
     return None if appended is None else [module.remove_statement(statement), callee, *appended]
 
 

@@ -18,7 +18,7 @@ from thc2aten.fixers.functions.obstacles import has_plain_index
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python.edits import insert_before, line_break, replace
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, items, owner_of
 
 _ONCE = "once_differentiable"
 
@@ -29,9 +29,11 @@ class FunctionPort:
         self.is_once = is_once  # no caller could differentiate twice
         self.legacy, self.module, self.instances = legacy, legacy.module, instances
         self.inputs = legacy.forward.parameters
-        self.added = (
-            int(instances.reach_forward) if instances else len(legacy.init.parameters if legacy.init else ())
-        )
+        # How many parameters `forward` gains: the instance, or those of `__init__`.
+        if instances:
+            self.added = 1 if instances.reach_forward else 0
+        else:
+            self.added = len(legacy.init.parameters) if legacy.init else 0
 
     def edits(self) -> Iterator[Edit]:
         legacy = self.legacy
@@ -70,9 +72,9 @@ class FunctionPort:
             if name in self.legacy.constants or (
                 name in self.legacy.methods and not self.legacy.methods[name].is_bound
             ):
-                yield replace(node.children[0], self.legacy.name)
+                yield replace(owner_of(node), self.legacy.name)
             elif name not in self.legacy.methods:
-                yield replace(node.children[0], context)
+                yield replace(owner_of(node), context)
             if name == "needs_input_grad" and self.added and not has_plain_index(module, node):
                 end = "-1" if self.instances else len(self.inputs)
                 yield Edit(node.end_byte, node.end_byte, f"[:{end}]")
@@ -84,14 +86,14 @@ class FunctionPort:
             call = python_edits.call_of(node)
             arguments = call.child_by_field_name("arguments") if call else None
             if name in helpers and arguments:
-                yield replace(node.children[0], self.legacy.name)
+                yield replace(owner_of(node), self.legacy.name)
                 start, end = arguments.start_byte, arguments.end_byte
                 if arguments.type == "generator_expression":
                     yield from (Edit(start, start, f"({context}, "), Edit(end, end, ")"))
+                elif not items(arguments):
+                    yield Edit(start + 1, start + 1, context)
                 else:
-                    separator = (
-                        "," + " " * (not self.module.text[start + 1].isspace()) if items(arguments) else ""
-                    )
+                    separator = "," if self.module.text[start + 1].isspace() else ", "
                     yield Edit(start + 1, start + 1, context + separator)
 
     def _keep_instances(self, instances: Instances) -> Iterator[Edit]:
@@ -100,9 +102,9 @@ class FunctionPort:
         inner = line_break(module, items(forward.body)[0])
         inner = line + "    " if inner == "; " else inner
         signature = ", ".join(module[parameter.node] for parameter in self.inputs)
-        passed = ", ".join(
-            [parameter.stars + parameter.name for parameter in self.inputs] + ["self"] * self.added
-        )
+        passed = ", ".join(parameter.stars + parameter.name for parameter in self.inputs)
+        if self.added:
+            passed += ", self"
         methods = [f"def __call__(self, {signature}):{inner}return self.apply({passed})"]
         direct = list(self._direct_calls(init.receiver if init else "self")) if instances.run_directly else []
         if not init:
@@ -122,7 +124,7 @@ class FunctionPort:
 
     def _direct_calls(self, instance: str) -> Iterator[str]:
         """A caller that runs the methods itself, outside autograd, has the instance for a context."""
-        name, extra = self.legacy.name, f", {instance}" * self.added
+        name, extra = self.legacy.name, f", {instance}" if self.added else ""
         defaults = ", ".join(self._unannotated(parameter) for parameter in self.inputs)
         passed = ", ".join(parameter.stars + parameter.name for parameter in self.inputs)
         yield f"{instance}.forward = lambda {defaults}: {name}.forward({instance}, {passed}{extra})"

@@ -6,6 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.functions.classes import FunctionClass, Method, unused_name
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import line_break
 from thc2aten.syntax.python.tree import items
@@ -59,7 +60,7 @@ def _padded_value(legacy: FunctionClass, statement: Node, added: int) -> Iterato
         # One gradient alone could be returned bare.
         name = unused_name(legacy.module, "gradients", names.scope_of(statement))
         yield Edit(statement.start_byte, value.start_byte, f"{name} = ")
-        nones = ", ".join(["None"] * count) + "," * (count == 1)
+        nones = "None," if count == 1 else ", ".join(["None"] * count)
         text = f"return ({name} if isinstance({name}, tuple) else ({name},)) + ({nones})"
         yield Edit(statement.end_byte, statement.end_byte, line_break(legacy.module, statement) + text)
 
@@ -77,7 +78,7 @@ def _is_single(legacy: FunctionClass, value: Node) -> bool:
             is_single = [index.type for index in items(node)[1:]] != ["slice"]
         elif not function:
             is_single = node.type not in _MAY_BE_TUPLE and not module[node].endswith(".saved_tensors")
-        elif library := names.resolve(module, function):
+        elif library := meanings.of(legacy.source, function):
             is_single = library.startswith("torch.") and not library.endswith(".grad")
         else:  # a tensor's method, unless it is the class's
             is_single = (

@@ -8,9 +8,10 @@ from tree_sitter import Node
 from thc2aten.fixers.functions.classes import FunctionClass
 from thc2aten.fixers.functions.uses import Use, attributes
 from thc2aten.project import Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import call_of, references
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python.tree import owner_of
 
 
 class Instances(NamedTuple):
@@ -46,7 +47,7 @@ def taken_unseen(legacy: FunctionClass, uses: Sequence[Use], name: str) -> list[
 
     def find() -> list[tuple[Source, Node]]:
         found = ((f, node) for f in project.containing(f".{name}") for node in attributes(f.module, name))
-        return [(file, node) for file, node in found if _is_of_unknown(file.module, node)]
+        return [(file, node) for file, node in found if _is_of_unknown(file, node)]
 
     return project.remember(("taken from unknown", name), find)
 
@@ -55,14 +56,15 @@ def hooked_unseen(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[tuple[
     """Tensors take hooks too, so it must be called, or be in a function that is given an instance."""
     takers = {name for use in uses for name in use.takers()}
     for file, member in taken_unseen(legacy, uses, "register_hook"):
-        module, receiver, scope = file.module, member.children[0], names.scope_of(member)
+        module, receiver, scope = file.module, owner_of(member), names.scope_of(member)
         is_called = any(map(call_of, references(module, module[receiver], scope)))
         if is_called or module.field(scope, "name") in takers:
             yield file, member
 
 
-def _is_of_unknown(module: Module, member: Node) -> bool:
+def _is_of_unknown(source: Source, member: Node) -> bool:
     """Other than a module's, or its own."""
-    receiver = member.children[0]
+    module = source.module
+    receiver = owner_of(member)
     is_own = module[receiver] in ("self", "ctx") or module.field(receiver, "function") == "super"
-    return not is_own and not names.resolve(module, receiver)
+    return not is_own and not meanings.of(source, receiver)

@@ -12,6 +12,7 @@ from thc2aten.fixers.functions.options import is_pure
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import line_break, references, replace
+from thc2aten.syntax.python.tree import inner_of
 
 _SUPER = re.compile(r"(?:super\s*\(.*\)|[\w.]*Function)\s*\.__init__", re.DOTALL)
 
@@ -62,7 +63,7 @@ def context_name(method: Method) -> str:
 
 
 def super_calls(init: Method) -> list[Node]:
-    calls = (s.children[0] for s in init.statements if s.type == "expression_statement")
+    calls = (inner_of(s) for s in init.statements if s.type == "expression_statement")
     return [
         call.parent for call in calls if call.parent and _SUPER.fullmatch(init.module.field(call, "function"))
     ]

@@ -25,7 +25,9 @@ def sites(source: Source) -> Iterator[Site]:
         elif "apply" not in kinds and (legacy.forward.receiver == "self" or "stored" in kinds):
             # Today `apply` can call a forward that lacks only the decorator. Old torch's could not.
             is_old = is_older(source, INSTANCES_GONE)
-            for site in _sites(legacy, found, may_be_applied=not is_old) if is_old is not False else ():
+            if is_old is False:
+                continue
+            for site in _sites(legacy, found, may_be_applied=not is_old):
                 message = f"{site.message}, unless it is only ever called through apply"
                 yield site if is_old else site._replace(message=message, safe=False, severity="warning")
 

@@ -9,10 +9,12 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.removed import call_rows, import_purpose
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
-from thc2aten.project.builds import flow
-from thc2aten.project.operator.operator_path import imported_at_once, is_on_path
-from thc2aten.syntax.python import edits, guards, names, snippets
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.project.guards import attempts
+from thc2aten.project.guards import python as guards
+from thc2aten.project.operator.operator_path import is_on_path
+from thc2aten.project.python import imports, meanings
+from thc2aten.syntax.python import edits, names, snippets
+from thc2aten.syntax.python.tree import items
 
 _CASTS = {"apex.amp.float_function": "float32", "apex.amp.half_function": "float16"}
 # torch's own custom_fwd takes its first argument for a ctx, and has no one spelling for every release.
@@ -22,56 +24,73 @@ _NOTICE = "operators now cast their inputs under torch.autocast, and no longer u
 
 @on_file("apex", language="python")
 def apex_amp(source: Source, settings: Settings) -> Iterator[Site]:
-    if source.words.isdisjoint(name.rpartition(".")[2] for name in _CASTS) or not _uses(source.module):
+    if source.words.isdisjoint(name.rpartition(".")[2] for name in _CASTS):
         return
-    if not is_on_path(source) or flow.find_module(source, "apex"):
+    if not _imports_apex(source) or not any(_uses(source).values()):
         return
-    first = min(_uses(source.module), key=lambda node: node.start_byte)
-    others = (s for s in source.project.containing("apex") if s.path != source.path and is_on_path(s))
-    if user := next((s for s in (source, *others) if _needs_apex(s.module)), None):
+    if not is_on_path(source) or imports.find_module(source, "apex"):
+        return
+    first = min(_uses(source), key=lambda node: node.start_byte)
+    others = (
+        s
+        for s in source.project.containing("apex")
+        if s.path != source.path and is_on_path(s) and _imports_apex(s)
+    )
+    if user := next((s for s in (source, *others) if _needs_apex(s)), None):
         message = f"this needs NVIDIA's apex, built from its source, since {user.path.name} uses more of it"
         yield Site(first.start_byte, message=message, severity="warning")
     else:
         yield from throwing(source, settings, [_replaced(source, first)])
 
 
-def _imports(module: Module) -> list[tuple[Node, Node, str]]:
+def _imports(source: Source) -> list[tuple[Node, Node, str]]:
     """The names that importing this module takes from apex with no fallback: statement, node and variable."""
-    statements = {s: None for s, path in imported_at_once(module) if path.partition(".")[0] == "apex"}
-    required = (statement for statement in statements if not guards.guard(module, statement))
-    return [
-        (s, n, bound)
-        for s in required
-        for n, path, bound in edits.imported(module, s)
-        if path.partition(".")[0] == "apex"
-    ]
-
-
-def _uses(module: Module) -> dict[Node, str]:
-    """Each use of those names, with the dtype that it casts to if it is one of the decorators."""
-    found = {}
-    for statement, _, bound in _imports(module):
-        for node in names.uses(module, statement, bound):
-            while names.resolve(module, node) not in _CASTS and (longer := edits.attribute_of(node)):
-                node = longer
-            found[node] = _CASTS.get(names.resolve(module, node), "")
+    module = source.module
+    found = []
+    for statement in module.nodes(*edits.IMPORTS):
+        taken = [(node, bound) for node, path, bound in edits.imported(module, statement) if _is_apex(path)]
+        if (
+            taken
+            and names.scope_of(statement) == module.root
+            and not guards.may_be_guarded(source, statement)
+        ):
+            found += [(statement, node, bound) for node, bound in taken]
     return found
 
 
-def _needs_apex(module: Module) -> bool:
-    return bool(_imports(module)) and not (_uses(module) and all(_uses(module).values()))
+def _is_apex(path: str) -> bool:
+    return path.partition(".")[0] == "apex"
+
+
+def _imports_apex(source: Source) -> bool:
+    return any(_is_apex(each.path) for each in imports.at_once(source))
+
+
+def _uses(source: Source) -> dict[Node, str]:
+    """Each use of those names, with the dtype that it casts to if it is one of the decorators."""
+    found = {}
+    for statement, _, bound in _imports(source):
+        for node in names.uses(source.module, statement, bound):
+            while meanings.of(source, node) not in _CASTS and (longer := edits.attribute_of(node)):
+                node = longer
+            found[node] = _CASTS.get(meanings.of(source, node), "")
+    return found
+
+
+def _needs_apex(source: Source) -> bool:
+    return bool(_imports(source)) and not (_uses(source) and all(_uses(source).values()))
 
 
 def _replaced(source: Source, first: Node) -> Site:
     module = source.module
     fix: list[Edit] = []
-    for node, dtype in _uses(module).items():
+    for node, dtype in _uses(source).items():
         definition = snippets.define(module, call_rows.helpers()[_DECORATOR], first, node)
         if definition is None:
             return Site(first.start_byte)
         fix += [*definition, edits.replace(node, f'{_DECORATOR}("{dtype}")')]
     gone: dict[Node, list[Node]] = {}
-    for statement, node, bound in _imports(module):
+    for statement, node, bound in _imports(source):
         if import_purpose.is_taken_elsewhere(source, statement, bound):
             return Site(
                 first.start_byte, message=f"this needs NVIDIA's apex; another file takes {bound} from here"
@@ -82,7 +101,7 @@ def _replaced(source: Source, first: Node) -> Site:
         lines = ["import torch"] if import_purpose.loads_torch_for_extension(source, statement) else []
         if wrapper and _only_explains(wrapper) and nodes == statement.children_by_field_name("name"):
             fix.append(edits.replace(wrapper, *lines) if lines else module.remove_statement(wrapper))
-        elif import_purpose.catcher(module, statement):
+        elif attempts.catcher(module, statement):
             return Site(first.start_byte)
         else:
             fix += edits.rewrite_import(module, statement, nodes, lines)

@@ -5,9 +5,10 @@ import re
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
+from thc2aten.fixers.python import code_search
 from thc2aten.project import Source
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python.tree import Module, part
 
 _NAME = re.compile(r"\basync\b(?!\s+(?:def|for|with)\b)")
 _STAND_IN = "aSyNc"  # of the same length, for the grammar stumbles over the keyword too
@@ -20,7 +21,7 @@ def is_used_in(line: str) -> bool:
 
 
 def readable(module: Module) -> Module:
-    return Module(_NAME.sub(_STAND_IN, module.text)) if "async" in module.text else module
+    return Module(_NAME.sub(_STAND_IN, module.text)) if _NAME.search(module.text) else module
 
 
 def renames(source: Source) -> list[Edit]:
@@ -28,7 +29,7 @@ def renames(source: Source) -> list[Edit]:
     module = readable(source.module)
     keywords, found, functions = [], [], []
     for name in module.identifiers(_STAND_IN):
-        if name.parent and name.parent.type == "keyword_argument" and name.parent.children[0] == name:
+        if name.parent and name.parent.type == "keyword_argument" and part(name.parent, "name") == name:
             keywords.append(name)
     meant = {keyword for keyword in keywords if _is_torch_method(source, module, _callee(keyword))}
     for function in names.binders(module, _STAND_IN):
@@ -54,8 +55,8 @@ def _is_torch_method(source: Source, module: Module, callee: Node) -> bool:
     if method not in _METHODS:
         return False
     # A method of the project's own may look the keyword up by its old name.
-    definers = source.project.containing(f"def {method}(")
-    return not any("'async'" in file.text or '"async"' in file.text for file in definers)
+    quoting = [file for file in source.project.containing("async") if code_search.quotes(file, "async")]
+    return not any(code_search.defines(file, method) for file in quoting)
 
 
 def _only_forwards(module: Module, function: Node, mentions: list[Node], meant: set[Node]) -> bool:
@@ -67,4 +68,6 @@ def _only_forwards(module: Module, function: Node, mentions: list[Node], meant: 
     if module.field(function, "name") in _METHODS:
         return True
     reads = [name for name in mentions if name.start_byte > parameters.end_byte]
-    return bool(reads) and all(name.parent and name.parent.children[0] in meant for name in reads)
+    return bool(reads) and all(
+        name.parent and name.parent.child_by_field_name("name") in meant for name in reads
+    )

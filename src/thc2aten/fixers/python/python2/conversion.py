@@ -19,11 +19,11 @@ from thc2aten.fixers.python.python2 import (
 )
 from thc2aten.fixers.python.python2.difference import Difference
 from thc2aten.project import Source
-from thc2aten.project.builds import flow
-from thc2aten.project.files.text import module_name
-from thc2aten.project.operator.operator_path import imported_at_all, imported_by, is_ffi_stub, is_on_path
+from thc2aten.project.operator.operator_path import is_ffi_stub, is_on_path
+from thc2aten.project.python import imports
 from thc2aten.syntax.layout import line_start
 from thc2aten.syntax.python import edits, validity
+from thc2aten.syntax.python.outline import imports_in
 
 RULE = "python2-meaning"
 
@@ -86,7 +86,7 @@ def _differences(source: Source, is_python_2: bool = False) -> list[Difference]:
     # A line that is in doubt needs no second reason.
     lines = {line_start(module.text, each.offset) for each in found if each.is_quiet and not each.edits}
     unproven = [*vocabulary.differences(source), *constructs.differences(module)]
-    for doubt in (*unproven, *order.differences(module), *texts.differences(source)):
+    for doubt in (*unproven, *order.differences(source), *texts.differences(source)):
         if (line := line_start(module.text, doubt.offset)) not in lines:
             lines.add(line)
             found.append(doubt)
@@ -97,18 +97,18 @@ def _in_imports(source: Source) -> Iterator[Difference]:
     """A module that parses may serve Python 3 callers too, so it is not edited. Its importer waits."""
     seen = {source.path}
     for statement in source.module.nodes(*edits.IMPORTS):
-        pending = list(_found(source, imported_by(source.module, statement)))
+        pending = list(_found(source, [each.path for each in imports_in(source.module, statement)]))
         for other in pending:
             if other.path not in seen:
                 seen.add(other.path)
-                pending += _found(other, imported_at_all(other.content.imports_only))
+                pending += _found(other, imports.paths(other))
                 yield from in_module(other, statement.start_byte)
 
 
 def _found(importer: Source, paths: Iterable[str]) -> Iterator[Source]:
     for path in paths:
         owner = path.rpartition(".")[0]
-        if other := flow.find_module(importer, path) or (owner and flow.find_module(importer, owner)):
+        if other := imports.find_module(importer, path) or (owner and imports.find_module(importer, owner)):
             yield other
 
 
@@ -160,12 +160,10 @@ def floored_for_importers(source: Source, settings: Settings) -> FileConversion:
 
 def _has_python_2_importer(source: Source) -> bool:
     """Asked of the files as they were, since this run may have converted the importer."""
-    name = module_name(source.path)
-    for importer in source.project.original.containing(name):
-        if importer.language == "python" and any(statements.prints(importer.module)):
-            imported = _found(importer, imported_at_all(importer.module))
-            if any(other.path == source.path for other in imported):
-                return True
+    for importer in imports.importers(source.project.original.source(source.path) or source):
+        is_direct = any(other.path == source.path for other in _found(importer, imports.paths(importer)))
+        if is_direct and any(statements.prints(importer.module)):
+            return True
     return False
 
 

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python.tree import Module, owner_of
 
 
 class Difference(NamedTuple):
@@ -44,7 +44,7 @@ def method_calls(module: Module, name: str) -> Iterator[tuple[Node, Node]]:
         member = identifier.parent
         if member and member.child_by_field_name("attribute") == identifier:
             if call := edits.call_of(member):
-                yield call, member.children[0]
+                yield call, owner_of(member)
 
 
 def receiving_call(node: Node) -> Node | None:

@@ -1,14 +1,18 @@
 """Python 2's `/`, which rounded the quotient of two integers down."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Literal
 
 from tree_sitter import Node
 
+from thc2aten.fixers.python import code_search
 from thc2aten.fixers.python.python2.difference import Difference, has_future, receiving_call
 from thc2aten.project import Source
+from thc2aten.project.python import meanings
+from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import items
+from thc2aten.syntax.python.tree import callee_of, items
 
 # "real" is a float, or an array or tensor of them. None is unknown.
 Kind = Literal["integer", "real"] | None
@@ -25,7 +29,7 @@ _REAL_FUNCTIONS = {
 _REAL_CONSTANTS = {"math.pi", "math.e", "numpy.pi", "numpy.e"}
 _REAL_METHODS = {"float", "double", "half", "mean", "std", "norm", "sqrt", "exp"}
 _RANGES = ("builtins.range", "builtins.xrange")
-_MAX_DEPTH = 30
+_MAX_STEPS = 30
 
 
 def differences(source: Source) -> Iterator[Difference]:
@@ -61,28 +65,22 @@ def _must_be_integer(source: Source, node: Node) -> bool:
     if outer.type == "slice":
         # NumPy's grids take floats for bounds.
         sliced = outer.parent.child_by_field_name("value") if outer.parent else None
-        return not names.resolve(module, sliced)
+        return not meanings.of(source, sliced)
     if outer.type == "unary_operator" or module.field(outer, "operator") in ("+", "-", "*"):
         return outer.type != "augmented_assignment" and _must_be_integer(source, outer)
     call = receiving_call(node)
-    return call is not None and names.callee(module, call) in _RANGES
+    return call is not None and meanings.callee(source, call) in _RANGES
 
 
 class Kinds:
     def __init__(self, source: Source) -> None:
         self.source, self.module = source, source.module
-        self._known: dict[Node, Kind] = {}
-        self._depth = 0
+        self._walk = Walk(_MAX_STEPS)
 
     def of(self, node: Node | None) -> Kind:
-        if not node or self._depth > _MAX_DEPTH:
+        if not node:
             return None
-        if node not in self._known:
-            self._known[node] = None  # what depends on itself is unknown
-            self._depth += 1
-            self._known[node] = self._expression(edits.unwrapped(node))
-            self._depth -= 1
-        return self._known[node]
+        return self._walk.ask(node, lambda: self._expression(edits.unwrapped(node)), None)
 
     def _expression(self, node: Node) -> Kind:
         match node.type:
@@ -96,7 +94,7 @@ class Kinds:
                 return self._arithmetic(node)
             case "identifier":
                 return self._variable(node)
-            case "attribute" if names.resolve(self.module, node) in _REAL_CONSTANTS:
+            case "attribute" if meanings.of(self.source, node) in _REAL_CONSTANTS:
                 return "real"
             case "subscript" if self._is_extent(node):
                 return "integer"
@@ -114,9 +112,9 @@ class Kinds:
 
     def _variable(self, node: Node) -> Kind:
         module, name = self.module, self.module[node]
-        if names.resolve(module, node) in _REAL_CONSTANTS:
+        if meanings.of(self.source, node) in _REAL_CONSTANTS:
             return "real"
-        if any(name in map(module.__getitem__, items(s)) for s in module.nodes("global_statement")):
+        if name in self._globals:
             return None
         found = {self._bound(binder, name) for binder in names.bindings(module, node)}
         if found == {"real"}:
@@ -125,11 +123,16 @@ class Kinds:
             return "integer"
         return None
 
+    @cached_property
+    def _globals(self) -> set[str]:
+        """The names that some function declares global."""
+        return {self.module[name] for s in self.module.nodes("global_statement") for name in items(s)}
+
     def _bound(self, binder: Node, name: str) -> Kind:
         if binder.type not in ("for_statement", "for_in_clause"):
             return self.of(names.assigned(self.module, binder, name))
         sequence = binder.child_by_field_name("right")
-        is_range = sequence and sequence.type == "call" and names.callee(self.module, sequence) in _RANGES
+        is_range = sequence and sequence.type == "call" and meanings.callee(self.source, sequence) in _RANGES
         return "integer" if is_range else None
 
     def _steps(self, name: str) -> list[Node]:
@@ -148,7 +151,7 @@ class Kinds:
         return not is_power and self.of(step.child_by_field_name("right")) == "integer"
 
     def _result(self, call: Node) -> Kind:
-        callee = names.callee(self.module, call)
+        callee = meanings.callee(self.source, call)
         if callee in _INTEGER_FUNCTIONS:
             return "integer"
         positional, keywords = self.module.arguments(call)
@@ -156,7 +159,7 @@ class Kinds:
             return None
         if callee in _REAL_FUNCTIONS or (callee in ("numpy.zeros", "numpy.ones") and len(positional) == 1):
             return "real"
-        method = "" if callee else self.module.field(call.children[0], "attribute")
+        method = "" if callee else self.module.field(callee_of(call), "attribute")
         if method in _REAL_METHODS and self._is_foreign(method):
             return "real"
         if method == "size" and [argument.type for argument in positional] == ["integer"]:
@@ -170,5 +173,5 @@ class Kinds:
 
     def _is_foreign(self, member: str) -> bool:
         """Whether no class of the project can be what has a member, which leaves arrays and tensors."""
-        signs = (f"def {member}(", f".{member} =", f".{member}=")
-        return not any(self.source.project.containing(sign) for sign in signs)
+        project = self.source.project
+        return not code_search.is_defined(project, member) and not code_search.sets_attribute(project, member)

@@ -1,7 +1,6 @@
 """`import sibling` inside a package, which only Python 2 resolved."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from tree_sitter import Node
 
@@ -13,17 +12,22 @@ from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.age.dating import INSTANCES_GONE
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.builds import flow
-from thc2aten.project.operator.operator_path import imported_by
+from thc2aten.project.guards import attempts
 from thc2aten.project.operator.siblings import Package
+from thc2aten.project.python import imports
 from thc2aten.syntax.python import edits, names, validity
+from thc2aten.syntax.python.outline import Import
 from thc2aten.syntax.python.tree import Module, ancestors
 
 
 @on_file("import", language="python")
 def implicit_relative_import(source: Source, settings: Settings) -> Iterator[Site]:
     package = Package.of(source)
-    if not package or not package.has_any_imported_by(source) or has_future(source.module, "absolute_import"):
+    if not package or not package.has_any_imported_by(source):
+        return
+    if not any(package.is_only_here(each.module.partition(".")[0]) for each in imports.of(source)):
+        return
+    if has_future(source.module, "absolute_import"):
         return
     sites = [site for s in source.module.nodes(*edits.IMPORTS) for site in _sites(source, package, s)]
     if not sites or source.path.stem not in package.members:
@@ -40,10 +44,7 @@ def implicit_relative_import(source: Source, settings: Settings) -> Iterator[Sit
 
 def _in_siblings(source: Source, package: Package, sites: list[Site]) -> Iterator[Difference]:
     """The fix lets the imported module run too."""
-    module = source.module
-    heads = (
-        (s, path.partition(".")[0]) for s in module.nodes(*edits.IMPORTS) for path in imported_by(module, s)
-    )
+    heads = ((s, each.module.partition(".")[0]) for s, each in imports.with_statements(source))
     for statement, head in dict.fromkeys(heads):
         is_mended = any(statement.start_byte <= site.offset < statement.end_byte for site in sites)
         if is_mended and (sibling := package.module(head)):
@@ -52,8 +53,7 @@ def _in_siblings(source: Source, package: Package, sites: list[Site]) -> Iterato
 
 def _sites(source: Source, package: Package, statement: Node) -> Iterator[Site]:
     module = source.module
-    around = {outer.type for outer in ancestors(statement)}
-    if "try_statement" in around:
+    if attempts.is_in_try(statement):
         return
     imported = list(edits.imported(module, statement))
     if origin := statement.child_by_field_name("module_name"):
@@ -74,7 +74,7 @@ def _sites(source: Source, package: Package, statement: Node) -> Iterator[Site]:
         return
     listed = " and ".join(path for _, path in found)
     site = Site(found[0][0].start_byte, fix, f"only Python 2 looked for {listed} in this package")
-    if "if_statement" not in around:
+    if all(outer.type != "if_statement" for outer in ancestors(statement)):
         notice = _doubt(source, package, [path for _, path in found])
         yield site._replace(safe=False, notice=notice, severity="warning") if notice else site
     elif not any(path.startswith(f".{found[0][1]}") for _, path, _ in module.imports()):
@@ -99,8 +99,8 @@ def _doubt(source: Source, package: Package, paths: list[str]) -> str:
 def _members_used(module: Module, statement: Node, path: str, bound: str) -> list[str]:
     if "." in path:
         return [path.split(".")[1]]
-    members = filter(None, map(edits.attribute_of, names.uses(module, statement, bound)))
-    return [module.field(member, "attribute") for member in members]
+    members = map(edits.attribute_of, names.uses(module, statement, bound))
+    return [module.field(member, "attribute") for member in members if member]
 
 
 def _is_sibling(package: Package, path: str, members: list[str]) -> bool:
@@ -112,10 +112,10 @@ def _is_sibling(package: Package, path: str, members: list[str]) -> bool:
     if not sibling:
         return True
     module = sibling.module
-    if any(bound == "*" for bound, _, _ in module.imports()):
-        return not members or any(module.root in names.binders(module, member) for member in members)
+    if names.stars(module):
+        return not members or any(names.at_top(module, member) for member in members)
     inner = Package(package.project, sibling.path.parent).names if sibling.path.stem == "__init__" else set()
-    return all(member in inner or module.root in names.binders(module, member) for member in members)
+    return all(member in inner or names.at_top(module, member) for member in members)
 
 
 def _relative(package: Package, path: str, bound: str) -> str:
@@ -130,13 +130,25 @@ def _relative(package: Package, path: str, bound: str) -> str:
     return f"from .{parent} import {name}" + ("" if bound == name else f" as {bound}")
 
 
-def _may_rebind(source: Source, name: str, seen: tuple[Path, ...] = ()) -> bool:
+def _may_rebind(owner: Source, name: str) -> bool:
     """Whether a module, or one that it imports all of, may give the name to anything but the sibling."""
-    module = source.module
-    plain = [path for bound, path, _ in module.imports() if bound == name and path in (name, f".{name}")]
-    if len(names.binders(module, name).get(module.root, [])) > len(plain):
-        return True
-    starred = (module.field(s, "module_name") for bound, _, s in module.imports() if bound == "*")
-    others = (flow.find_module(source, path) for path in starred)
-    seen = (*seen, source.path)
-    return any(not other or (other.path not in seen and _may_rebind(other, name, seen)) for other in others)
+    reached, seen = [owner], {owner.path}
+    for source in reached:
+        plain = [each for each in imports.of(source) if each.bound == name and _is_plain(each)]
+        if source.may_name(name) and len(names.at_top(source.module, name)) > len(plain):
+            return True
+        for star in (each for each in imports.of(source) if each.is_star):
+            other = imports.find_module(source, star.module)
+            if not other:
+                return True
+            if other.path not in seen:
+                seen.add(other.path)
+                reached.append(other)
+    return False
+
+
+def _is_plain(imported: Import) -> bool:
+    """Whether it is `import name` or `from . import name`."""
+    if imported.member:
+        return imported.module == "." and imported.bound == imported.member
+    return not imported.alias or imported.alias == imported.module

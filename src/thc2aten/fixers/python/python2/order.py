@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.fixers.python.python2.difference import Difference, method_calls, receiving_call, word_set
+from thc2aten.project import Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, callee_of, inner_of, items, left_of, part, right_of
 
 _VIEWS = ("keys", "values", "items", "iterkeys", "itervalues", "iteritems")
 _DICTIONARY_DISPLAYS = ("dictionary", "dictionary_comprehension")
@@ -23,15 +25,16 @@ _SEQUENCE_ATTRIBUTES = word_set("needs_input_grad param_groups saved_tensors sav
 _NOT_OF_DICTIONARIES = _SEQUENCE_METHODS | _SEQUENCE_ATTRIBUTES | word_set("append extend sort")
 
 
-def differences(module: Module) -> Iterator[Difference]:
+def differences(source: Source) -> Iterator[Difference]:
+    module = source.module
     for name in _VIEWS:
         for call, receiver in method_calls(module, name):
             makers = [module.field(value, "function") for value in names.values(module, receiver)]
             is_ordered = makers and all(_keeps_order(module, maker) for maker in makers)
-            if not is_ordered and not _is_order_ignored(module, call):
+            if not is_ordered and not _is_order_ignored(source, call):
                 yield Difference(call.start_byte, "Python 2 gave a dictionary's items in another order")
-    for node in _iterated(module):
-        if not _is_sequence(module, node):
+    for node in _iterated(source):
+        if not _is_sequence(source, node):
             message = "if this is a dictionary or a set, Python 2 gave its items in another order"
             yield Difference(node.start_byte, message)
 
@@ -44,27 +47,29 @@ def _keeps_order(module: Module, maker: str) -> bool:
     return maker.endswith("OrderedDict")
 
 
-def _iterated(module: Module) -> Iterator[Node]:
-    loops = module.nodes("for_statement", "for_in_clause")
-    yield from filter(None, (loop.child_by_field_name("right") for loop in loops))
-    unpackings = (node for node in module.nodes("assignment") if node.children[0].type in _PATTERNS)
-    for unpacking in (*module.nodes("list_splat"), *unpackings):
-        values = names.values(module, unpacking.children[-1])
+def _iterated(source: Source) -> Iterator[Node]:
+    module = source.module
+    yield from map(right_of, module.nodes("for_statement", "for_in_clause"))
+    unpackings = (node for node in module.nodes("assignment") if left_of(node).type in _PATTERNS)
+    for unpacked in (*map(inner_of, module.nodes("list_splat")), *map(right_of, unpackings)):
+        values = names.values(module, unpacked)
         if any(v.type in _DICTIONARY_DISPLAYS or module.field(v, "function") == "dict" for v in values):
-            yield unpacking.children[-1]
+            yield unpacked
     for step in module.nodes("augmented_assignment"):
-        if any(value.type == "list" for value in names.values(module, step.children[0])):
-            yield step.children[-1]
+        if any(value.type == "list" for value in names.values(module, left_of(step))):
+            yield right_of(step)
     for call, receiver in method_calls(module, "update"):
         if any(module.field(v, "function").endswith("OrderedDict") for v in names.values(module, receiver)):
-            yield from items(call.children[-1])
+            yield from items(part(call, "arguments"))
     for call in module.nodes("call"):
-        callee, (positional, keywords) = names.callee(module, call), module.arguments(call)
-        name = callee.rpartition(".")[2] or module.field(call.children[0], "attribute")
+        callee, (positional, keywords) = meanings.callee(source, call), module.arguments(call)
+        name = callee.rpartition(".")[2] or module.field(callee_of(call), "attribute")
         if name in ("map", "filter", "imap", "ifilter", "ifilterfalse"):
             yield from positional[1:]
         elif name == "OrderedDict":
-            yield from (*positional, *([call.children[-1]] if len(keywords) > 1 else ()))
+            yield from positional
+            if len(keywords) > 1:
+                yield part(call, "arguments")
         elif name == "reduce":
             yield from positional[1:2]
         elif name in ("zip", "izip", "izip_longest"):
@@ -73,31 +78,34 @@ def _iterated(module: Module) -> Iterator[Node]:
             yield from positional[:1]
 
 
-def _is_sequence(module: Module, node: Node) -> bool:
+def _is_sequence(source: Source, node: Node) -> bool:
     """Whether a value is shown to be neither a dictionary nor a set, by how it is made or used."""
+    module = source.module
     node = edits.unwrapped(node)
     if node.type == "identifier":
         binders = names.bindings(module, node)
-        return bool(binders) and all(_binds_sequence(module, binder, module[node]) for binder in binders)
+        return bool(binders) and all(_binds_sequence(source, binder, module[node]) for binder in binders)
     values = names.values(module, node)
-    return _makes_sequence(module, node) or (bool(values) and all(_makes_sequence(module, v) for v in values))
+    return _makes_sequence(source, node) or (bool(values) and all(_makes_sequence(source, v) for v in values))
 
 
-def _binds_sequence(module: Module, binder: Node, name: str) -> bool:
+def _binds_sequence(source: Source, binder: Node, name: str) -> bool:
+    module = source.module
     value = names.assigned(module, binder, name)
     is_variadic = binder.type == "parameters" and any(module[each] == f"*{name}" for each in items(binder))
-    if is_variadic or (value and _makes_sequence(module, value)):
+    if is_variadic or (value and _makes_sequence(source, value)):
         return True
-    takers = filter(None, (use.parent for use in names.uses(module, binder, name)))
+    takers = (use.parent for use in names.uses(module, binder, name) if use.parent)
     return any(
         module.field(taker, "attribute") in _NOT_OF_DICTIONARIES
-        or (taker.type == "subscript" and _makes_sequence(module, taker))
+        or (taker.type == "subscript" and _makes_sequence(source, taker))
         for taker in takers
     )
 
 
-def _makes_sequence(module: Module, node: Node) -> bool:
+def _makes_sequence(source: Source, node: Node) -> bool:
     """A view counts too, since it is judged on its own."""
+    module = source.module
     match node.type:
         case "attribute":
             return module.field(node, "attribute") in _SEQUENCE_ATTRIBUTES
@@ -106,7 +114,7 @@ def _makes_sequence(module: Module, node: Node) -> bool:
         case "binary_operator":
             return module.field(node, "operator") in ("+", "*")
         case "call":
-            callee, method = names.callee(module, node), module.field(node.children[0], "attribute")
+            callee, method = meanings.callee(source, node), module.field(callee_of(node), "attribute")
             if callee in _GIVE_SEQUENCES or _keeps_order(module, module.field(node, "function")):
                 return True
             if callee.partition(".")[0] in _SEQUENCE_LIBRARIES:
@@ -115,8 +123,12 @@ def _makes_sequence(module: Module, node: Node) -> bool:
     return node.type in _SEQUENCE_DISPLAYS
 
 
-def _is_order_ignored(module: Module, view: Node) -> bool:
+def _is_order_ignored(source: Source, view: Node) -> bool:
     if call := receiving_call(view):
-        is_alone = len(items(call.children[-1])) == 1  # a `key` leaves ties to the order
-        return is_alone and names.callee(module, call) in ("builtins.sorted", "builtins.len", "builtins.dict")
-    return module.field(view.parent or view, "operators") in ("in", "not in")
+        is_alone = len(items(part(call, "arguments"))) == 1  # a `key` leaves ties to the order
+        return is_alone and meanings.callee(source, call) in (
+            "builtins.sorted",
+            "builtins.len",
+            "builtins.dict",
+        )
+    return source.module.field(view.parent or view, "operators") in ("in", "not in")

@@ -12,6 +12,7 @@ from thc2aten.syntax.layout import line_end
 from thc2aten.syntax.python import validity
 from thc2aten.syntax.python.tree import Module
 
+
 @on_file("import", "def", "print", "async", language="python", also=[conversion.RULE])
 def python_syntax(source: Source, settings: Settings) -> Iterator[Site]:
     original = source.project.original.source(source.path)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
+from thc2aten.fixers.python import code_search
 from thc2aten.fixers.python.python2.difference import (
     Difference,
     builtin_calls,
@@ -13,8 +14,9 @@ from thc2aten.fixers.python.python2.difference import (
     receiving_call,
 )
 from thc2aten.project import Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, callee_of, items, left_of, member_of, owner_of, part
 
 _READ_ALL = {
     *(f"builtins.{name}" for name in ("list", "tuple", "set", "frozenset", "dict", "sorted", "sum")),
@@ -30,28 +32,29 @@ def differences(source: Source) -> Iterator[Difference]:
     module = source.module
     for name in ("map", "filter", "zip", "range"):
         for call in builtin_calls(module, name):
-            yield from _builtin(module, call, name)
+            yield from _builtin(source, call, name)
     for name in ("keys", "values", "items"):
         for call, receiver in method_calls(module, name):
-            if not items(call.children[-1]) and not _is_read_at_once(module, call, receiver):
-                yield _view(module, call, receiver, name)
+            if not items(part(call, "arguments")) and not _is_read_at_once(source, call, receiver):
+                yield _view(source, call, receiver, name)
         yield from _iterator_methods(source, name)
     yield from _has_key(source)
     for call, _ in method_calls(module, "next"):
-        if not items(call.children[-1]) and not source.project.containing("def next("):
+        if not items(part(call, "arguments")) and not code_search.is_defined(source.project, "next"):
             yield Difference(call.start_byte, "iterators have no .next(): call next()", is_quiet=False)
 
 
-def _builtin(module: Module, call: Node, name: str) -> Iterator[Difference]:
+def _builtin(source: Source, call: Node, name: str) -> Iterator[Difference]:
+    module = source.module
     arguments = module.arguments(call)[0]
     if name == "map" and (len(arguments) != 2 or arguments[0].type == "none"):
         yield Difference(call.start_byte, "Python 2's map padded the shorter sequences with None")
         return
-    if name == "range" and _is_only_iterated(module, call):
+    if name == "range" and _is_only_iterated(source, call):
         return
-    if _is_read_at_once(module, call, call.children[-1]):
+    if _is_read_at_once(source, call, part(call, "arguments")):
         return
-    if name == "filter" and not (arguments and _is_list(module, arguments[-1])):
+    if name == "filter" and not (arguments and _is_list(source, arguments[-1])):
         yield Difference(
             call.start_byte, "Python 2's filter gave a list, a tuple or a string, as it was given"
         )
@@ -59,11 +62,11 @@ def _builtin(module: Module, call: Node, name: str) -> Iterator[Difference]:
         yield _as_list(module, call, name)
 
 
-def _view(module: Module, call: Node, receiver: Node, name: str) -> Difference:
+def _view(source: Source, call: Node, receiver: Node, name: str) -> Difference:
     # A sparse tensor has values() too.
-    if name == "values" and not _is_dictionary(module, receiver):
+    if name == "values" and not _is_dictionary(source, receiver):
         return Difference(call.start_byte, "if this is a dictionary, Python 2's values() gave a list")
-    return _as_list(module, call, name)
+    return _as_list(source.module, call, name)
 
 
 def _as_list(module: Module, call: Node, name: str) -> Difference:
@@ -79,15 +82,16 @@ def _is_indexed(module: Module, node: Node) -> bool:
     return any(consumer.type == "subscript" for consumer in names.consumers(module, node))
 
 
-def _is_only_iterated(module: Module, node: Node) -> bool:
+def _is_only_iterated(source: Source, node: Node) -> bool:
     parent, call = edits.wrapped(node).parent, receiving_call(node)
     if call:
-        return names.callee(module, call) in (*_PASS_ON, "builtins.reversed", "builtins.len")
+        return meanings.callee(source, call) in (*_PASS_ON, "builtins.reversed", "builtins.len")
     return parent is not None and parent.type in _LOOPS
 
 
-def _is_read_at_once(module: Module, node: Node, origin: Node) -> bool:
+def _is_read_at_once(source: Source, node: Node, origin: Node) -> bool:
     """Whether a sequence is read to its end before anything can change the `origin` that it is made from."""
+    module = source.module
     node = edits.wrapped(node)
     parent = node.parent
     if not parent:
@@ -96,36 +100,36 @@ def _is_read_at_once(module: Module, node: Node, origin: Node) -> bool:
         return True
     if parent.type == "assignment":
         is_chained = parent.parent is not None and parent.parent.type == "assignment"
-        return not is_chained and parent.children[0].type in ("pattern_list", "tuple_pattern", "list_pattern")
+        return not is_chained and left_of(parent).type in ("pattern_list", "tuple_pattern", "list_pattern")
     if parent.type == "for_statement":
-        return not _calls_for_each(module, node) and not _may_change(module, origin, parent.children[-1])
+        return not _calls_for_each(module, node) and not _may_change(module, origin, items(parent)[-1])
     if parent.type == "for_in_clause":
         if parent.parent and parent.parent.type == "generator_expression" and _is_kept(parent.parent):
             return False
         return not _calls_for_each(module, node) and not _is_changed_by(module, origin, parent)
-    is_view = node.type == "call" and node.children[0].type == "attribute"
+    is_view = node.type == "call" and callee_of(node).type == "attribute"
     if parent.type == "comparison_operator":
         return is_view and module.field(parent, "operators") in ("in", "not in") and items(parent)[-1] == node
     call = receiving_call(node)
     if not call:
         return False
-    callee = names.callee(module, call)
+    callee = meanings.callee(source, call)
     if callee in ("builtins.zip", "builtins.enumerate"):
-        return not _calls_for_each(module, node) and _is_read_at_once(module, call, origin)
+        return not _calls_for_each(module, node) and _is_read_at_once(source, call, origin)
     if callee in _READ_ALL:
         return module.arguments(call)[0] == [node]
     if callee in _PASS_ON:
         # Calls that ran one function after the other would now take turns.
-        function = items(node.children[-1])[:1] if _calls_for_each(module, node) else []
+        function = items(part(node, "arguments"))[:1] if _calls_for_each(module, node) else []
         return all(
-            each.type == "none" or names.resolve(module, each).startswith("builtins.") for each in function
+            each.type == "none" or meanings.of(source, each).startswith("builtins.") for each in function
         )
     if callee in _WANT_AN_ITERATOR:
         return is_view or callee == "builtins.next" or not _is_kept(call)
     if callee == "builtins.len":
         return is_view
-    method = call.children[0]
-    return module.field(method, "attribute") == "join" and method.children[0].type == "string"
+    method = callee_of(call)
+    return module.field(method, "attribute") == "join" and owner_of(method).type == "string"
 
 
 def _is_kept(iterator: Node) -> bool:
@@ -137,8 +141,8 @@ def _calls_for_each(module: Module, node: Node) -> bool:
 
 
 def _is_changed_by(module: Module, origin: Node, clause: Node) -> bool:
-    others = (part for part in items(clause.parent) if part != clause)
-    return any(_may_change(module, origin, part) for part in others)
+    others = (each for each in items(clause.parent) if each != clause)
+    return any(_may_change(module, origin, each) for each in others)
 
 
 def _may_change(module: Module, origin: Node, body: Node, follows_names: bool = True) -> bool:
@@ -146,28 +150,30 @@ def _may_change(module: Module, origin: Node, body: Node, follows_names: bool = 
     parts = items(origin) if origin.type == "argument_list" else [origin]
     named_slices = [
         value
-        for part in parts
-        for value in names.values(module, part)
-        if value != part and value.type == "subscript" and any(module.nodes("slice", within=value))
+        for each in parts
+        for value in names.values(module, each)
+        if value != each and value.type == "subscript" and any(module.nodes("slice", within=value))
     ]
     # The slice of an array is a view, also when it has a name of its own.
-    for part in (*parts, *(value.children[0] for value in named_slices if follows_names)):
-        if part.type == "subscript" and any(module.nodes("slice", within=part)):
-            if _may_change(module, part.children[0], body, follows_names=False):
+    if follows_names:
+        parts += map(owner_of, named_slices)
+    for each in parts:
+        if each.type == "subscript" and any(module.nodes("slice", within=each)):
+            if _may_change(module, owner_of(each), body, follows_names=False):
                 return True
-        elif part.type == "subscript":
-            same = (node for node in module.nodes("subscript", within=body) if module[node] == module[part])
+        elif each.type == "subscript":
+            same = (node for node in module.nodes("subscript", within=body) if module[node] == module[each])
             if not all(map(_reads_an_item, same)):
                 return True
-        if part.type not in ("identifier", "attribute"):
+        if each.type not in ("identifier", "attribute"):
             continue
-        if owner := module.field(part, "object"):
-            methods = (call.children[0] for call in module.nodes("call", within=body))
+        if owner := module.field(each, "object"):
+            methods = (callee_of(call) for call in module.nodes("call", within=body))
             if any(module.field(method, "object") == owner for method in methods):
                 return True
-        for name in module.identifiers(module[part].rpartition(".")[2], body):
-            mention = name.parent if part.type == "attribute" else name
-            if mention and module[mention] == module[part] and not _reads_an_item(mention):
+        for name in module.identifiers(module[each].rpartition(".")[2], body):
+            mention = name.parent if each.type == "attribute" else name
+            if mention and module[mention] == module[each] and not _reads_an_item(mention):
                 return True
     return False
 
@@ -186,43 +192,43 @@ def _sole_values(module: Module, node: Node) -> list[Node | None]:
     return [names.assigned(module, binder, module[node]) for binder in names.bindings(module, node)] or [None]
 
 
-def _is_made_by(module: Module, node: Node, displays: tuple[str, ...], functions: set[str]) -> bool:
-    for value in _sole_values(module, node):
+def _is_made_by(source: Source, node: Node, displays: tuple[str, ...], functions: set[str]) -> bool:
+    for value in _sole_values(source.module, node):
         if not value:
             return False
         if value.type not in displays and not (
-            value.type == "call" and names.callee(module, value) in functions
+            value.type == "call" and meanings.callee(source, value) in functions
         ):
             return False
     return True
 
 
-def _is_list(module: Module, node: Node) -> bool:
+def _is_list(source: Source, node: Node) -> bool:
     functions = {
         "os.listdir",
         "glob.glob",
         *(f"builtins.{n}" for n in ("list", "sorted", "range", "zip", "map")),
     }
-    return _is_made_by(module, node, ("list", "list_comprehension"), functions)
+    return _is_made_by(source, node, ("list", "list_comprehension"), functions)
 
 
-def _is_dictionary(module: Module, node: Node) -> bool:
-    return _is_made_by(module, node, ("dictionary", "dictionary_comprehension"), _DICTIONARIES)
+def _is_dictionary(source: Source, node: Node) -> bool:
+    return _is_made_by(source, node, ("dictionary", "dictionary_comprehension"), _DICTIONARIES)
 
 
 def _iterator_methods(source: Source, name: str) -> Iterator[Difference]:
     module, old = source.module, f"iter{name}"
     for call, receiver in method_calls(module, old):
         # With an argument it is the function in `six`.
-        if items(call.children[-1]):
+        if items(part(call, "arguments")):
             continue
-        fix = [edits.replace(call.children[0].children[-1], name)]
-        if not _is_only_iterated(module, call) and not _is_read_at_once(module, call, receiver):
+        fix = [edits.replace(member_of(callee_of(call)), name)]
+        if not _is_only_iterated(source, call) and not _is_read_at_once(source, call, receiver):
             fix += enclosed(call, "iter")
         outer = receiving_call(call)
-        if outer and names.callee(module, outer) == "builtins.next":
+        if outer and meanings.callee(source, outer) == "builtins.next":
             fix += enclosed(call, "iter")
-        if source.project.containing(f"def {old}(") or names.bindings(module, call, "iter"):
+        if code_search.is_defined(source.project, old) or names.bindings(module, call, "iter"):
             fix = []
         yield Difference(call.start_byte, f"dictionaries have no {old}(): call {name}()", fix, is_quiet=False)
 
@@ -230,9 +236,9 @@ def _iterator_methods(source: Source, name: str) -> Iterator[Difference]:
 def _has_key(source: Source) -> Iterator[Difference]:
     module = source.module
     for call, receiver in method_calls(module, "has_key"):
-        keys, fix = items(call.children[-1]), []
+        keys, fix = items(part(call, "arguments")), []
         is_plain = len(keys) == 1 and keys[0].type in ("identifier", "string", "integer", "attribute")
-        if is_plain and not source.project.containing("def has_key(") and call.parent:
+        if is_plain and not code_search.is_defined(source.project, "has_key") and call.parent:
             is_test = call.parent.type in ("if_statement", "elif_clause", "not_operator", "boolean_operator")
             opener, closer = ("", "") if is_test else ("(", ")")
             fix = [

@@ -8,7 +8,7 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit
 from thc2aten.fixers.python.python2.difference import Difference, builtin_calls, has_future
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, callee_of, items, left_of, owner_of, right_of
 
 _OPEN_ENDED = re.compile(r"(?:%[^%a-zA-Z]*|%\(\w+\)[^%a-zA-Z]*)s$|\{[^{}]*(?<![defg%])\}$")
 
@@ -16,7 +16,7 @@ _OPEN_ENDED = re.compile(r"(?:%[^%a-zA-Z]*|%\(\w+\)[^%a-zA-Z]*)s$|\{[^{}]*(?<![d
 def prints(module: Module) -> Iterator[Edit]:
     for statement in module.nodes("print_statement"):
         arguments, options = statement.children_by_field_name("argument"), []
-        if statement.children[-1].type == "," and arguments:
+        if _ends_in_comma(statement) and arguments:
             options.append(_end(module, arguments[-1]))
         options += (f"file={module[items(part)[0]]}" for part in items(statement) if part.type == "chevron")
         if not arguments:
@@ -41,8 +41,13 @@ def disguised_prints(module: Module) -> Iterator[tuple[Node, list[Edit]]]:
             continue
         rest = module.text[name.end_byte : statement.end_byte]
         opener = Edit(name.end_byte, statement.end_byte - len(rest.lstrip(" \t")), "(")
-        closer = f" {_end(module, items(statement)[-1])})" if statement.children[-1].type == "," else ")"
+        closer = f" {_end(module, items(statement)[-1])})" if _ends_in_comma(statement) else ")"
         yield statement, [opener, Edit(statement.end_byte, statement.end_byte, closer)]
+
+
+def _ends_in_comma(statement: Node) -> bool:
+    *_, last_token = statement.children
+    return last_token.type == ","
 
 
 def _end(module: Module, last: Node) -> str:
@@ -58,15 +63,15 @@ def ends_line(module: Module, node: Node) -> bool | None:
         return None if _OPEN_ENDED.search(text) else text.endswith(("\\n", "\\r", "\\t", "\n"))
     operator = module.field(node, "operator")
     if operator == "%":
-        return ends_line(module, node.children[0])
+        return ends_line(module, left_of(node))
     if operator == "+" or node.type == "concatenated_string":
-        return ends_line(module, node.children[-1])
+        return ends_line(module, right_of(node))
     if node.type == "call":
-        function, arguments = node.children[0], items(node.children[-1])
+        function, arguments = callee_of(node), items(node.child_by_field_name("arguments"))
         if module[function] == "print" and arguments:
             return ends_line(module, arguments[-1])
         if module.field(function, "attribute") == "format":
-            return ends_line(module, function.children[0])
+            return ends_line(module, owner_of(function))
     return None
 
 
@@ -74,7 +79,7 @@ def open_lines(module: Module) -> Iterator[Difference]:
     """The prints of a converted file that had a closing comma after a text that may end its line."""
     if has_future(module, "print_function"):
         return
-    lasts = [items(s)[-1] for s, _ in disguised_prints(module) if s.children[-1].type == ","]
+    lasts = [items(s)[-1] for s, _ in disguised_prints(module) if _ends_in_comma(s)]
     for call in builtin_calls(module, "print"):
         positional, keywords = module.arguments(call)
         if module[keywords.get("end")] == '" "':

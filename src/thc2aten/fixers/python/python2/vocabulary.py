@@ -11,10 +11,12 @@ from thc2aten.fixers.python.python2.difference import Difference, has_future, re
 from thc2aten.fixers.python.python2.texts import is_shown
 from thc2aten.fixers.python.removed import name_rows
 from thc2aten.project import Source
-from thc2aten.project.operator.operator_path import builders_of, is_build_script, modules_along
+from thc2aten.project.guards import attempts
+from thc2aten.project.operator.operator_path import builders_of, is_build_script
 from thc2aten.project.operator.siblings import Package
+from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, items
 
 _WHOLE_LIBRARIES = word_set(
     """Cython copy distutils errno fnmatch glob pdb runpy setuptools shutil time torch torchvision
@@ -81,7 +83,7 @@ def differences(source: Source) -> Iterator[Difference]:
         elif edits.is_reference(node):
             while word in imported and (member := edits.attribute_of(node)):
                 node = member
-            dotted = names.resolve(module, node) if word in imported or hasattr(builtins, word) else ""
+            dotted = meanings.of(source, node) if word in imported or hasattr(builtins, word) else ""
             if dotted and not _is_alike(source, dotted) and not _is_alike_here(source, node, dotted):
                 yield Difference.unproven(node, dotted.removeprefix("builtins."))
         elif word in _OF_BUILTIN_TYPES and word not in _ALIKE_METHODS:
@@ -106,12 +108,12 @@ def _is_own(source: Source, dotted: str) -> bool:
     package, head = Package.of(source), dotted.partition(".")[0]
     if not head or (package and head in package.names):
         return True
-    return bool(builders_of(source, dotted)) or any(modules_along(source, dotted))
+    return bool(builders_of(source, dotted)) or any(imports.modules_along(source, dotted))
 
 
 def _is_alike_here(source: Source, node: Node, dotted: str) -> bool:
     module, call = source.module, edits.call_of(node)
-    if dotted in _MAKE_TEXT and is_shown(module, node):
+    if dotted in _MAKE_TEXT and is_shown(source, node):
         return True
     if dotted == "builtins.str" and node.parent and node.parent.type == "tuple":
         return sum(module[each] in ("str", "unicode", "basestring") for each in items(node.parent)) > 1
@@ -126,11 +128,11 @@ def _is_alike_here(source: Source, node: Node, dotted: str) -> bool:
     match dotted:
         case "math.floor" | "math.ceil":  # they gave floats
             outer = receiving_call(call)
-            return outer is not None and names.callee(module, outer) == "builtins.int"
+            return outer is not None and meanings.callee(source, outer) == "builtins.int"
         case "builtins.hasattr" | "builtins.getattr":  # the built-in types have other members now
             is_probe = dotted == "builtins.hasattr" or len(positional) > 2
             return not is_probe or any(
-                module[owner] in ("self", "ctx") or names.resolve(module, owner).startswith("torch")
+                module[owner] in ("self", "ctx") or meanings.of(source, owner).startswith("torch")
                 for owner in positional[:1]
             )
         case "builtins.open":
@@ -146,7 +148,7 @@ def _opens_alike(source: Source, call: Node) -> bool:
     mode = module.string_value(given) if given else "r"
     if mode in ("w", "a", "wb") or (mode == "r" and is_build_script(source)):
         return True
-    return all(taker and names.callee(module, taker) in _LOADERS for taker in _takers(module, call))
+    return all(taker and meanings.callee(source, taker) in _LOADERS for taker in _takers(module, call))
 
 
 def _takers(module: Module, opened: Node) -> Iterator[Node | None]:
@@ -166,4 +168,4 @@ def _took_sibling(source: Source, path: str, statement: Node) -> bool:
     is_also_relative = any(other.split(".")[:2] == ["", head] for _, other, _ in module.imports())
     if is_also_relative or source.path.stem not in package.members:
         return False
-    return package.may_be_hidden(head) or any(outer.type == "try_statement" for outer in ancestors(statement))
+    return package.may_be_hidden(head) or attempts.is_in_try(statement)

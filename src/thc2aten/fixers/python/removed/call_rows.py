@@ -9,8 +9,10 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit
 from thc2aten.core.toml_files import RULES_FOLDER, read_toml
+from thc2aten.fixers.python import code_search
+from thc2aten.project import Source
 from thc2aten.syntax.python import edits, names, snippets
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, callee_of, items, left_of, owner_of, part, right_of
 
 _EFFECTS = ("call", "await", "yield", "named_expression")
 _ANY_OTHER = "*"
@@ -55,7 +57,7 @@ def helpers() -> dict[str, str]:
 
 def bind(module: Module, row: Row, call: OldCall) -> dict[str, Node] | None:
     """The arguments by parameter, in the order in which they are evaluated. None if they do not fit."""
-    if call.node.children[-1].type != "argument_list":
+    if part(call.node, "arguments").type != "argument_list":
         return None
     positional, keywords = module.arguments(call.node)
     if call.receiver:
@@ -85,8 +87,9 @@ def takes(module: Module, row: Row, call: OldCall) -> bool:
     return given is not None and _chosen(module, row, given) is not None
 
 
-def rewrite(module: Module, row: Row, call: OldCall) -> list[Edit]:
+def rewrite(source: Source, row: Row, call: OldCall) -> list[Edit]:
     """The whole fix, or nothing if the row does not take the call."""
+    module = source.module
     given = bind(module, row, call)
     if given is None or (row.tested and not _is_only_tested(module, call.node)):
         return []
@@ -97,7 +100,7 @@ def rewrite(module: Module, row: Row, call: OldCall) -> list[Edit]:
     if chosen is None or taking is None:
         return []
     if row.helper:
-        fix = _helper_call(module, row, call, given)
+        fix = _helper_call(source, row, call, given)
     else:
         fix = _expression(module, row, call.node, Template(row.new).substitute(chosen), given)
     return [*fix, *taking] if fix else []
@@ -115,9 +118,10 @@ def _expression(module: Module, row: Row, call: Node, code: str, given: Mapping[
     return [edits.replace(call, fitted.text), *fitted.imports]
 
 
-def _helper_call(module: Module, row: Row, call: OldCall, given: Mapping[str, Node]) -> list[Edit]:
-    callee, arguments = call.node.children[0], call.node.children[-1]
-    definition = snippets.define(module, helpers()[row.helper], _first_call(module, row.helper), call.node)
+def _helper_call(source: Source, row: Row, call: OldCall, given: Mapping[str, Node]) -> list[Edit]:
+    module = source.module
+    callee, arguments = callee_of(call.node), part(call.node, "arguments")
+    definition = snippets.define(module, helpers()[row.helper], _first_call(source, row.helper), call.node)
     if definition is None or any(module.nodes("comment", within=callee)):
         return []
     values = [given[name] for name in row.choose if name in given]
@@ -130,15 +134,15 @@ def _helper_call(module: Module, row: Row, call: OldCall, given: Mapping[str, No
     return [*fix, Edit(callee.start_byte, arguments.start_byte + 1, opening)]
 
 
-def _first_call(module: Module, helper: str) -> Node:
+def _first_call(source: Source, helper: str) -> Node:
     """Every call that needs a helper must put it in the same place."""
     users = [name for name, rows in table().items() if any(row.helper == helper for row in rows)]
 
     def find() -> Node:
-        calls = names.calls(module, *(name.rpartition(".")[2] for name in users))
+        calls = code_search.calls_named(source, *(name.rpartition(".")[2] for name in users))
         return min(calls, key=lambda call: call.start_byte)
 
-    return module.remember(("first call", helper), find)
+    return source.module.remember(("first call", helper), find)
 
 
 def is_plain_name(module: Module, node: Node) -> bool:
@@ -154,7 +158,7 @@ def _is_only_tested(module: Module, call: Node) -> bool:
     consumers = list(names.consumers(module, call))
     return bool(consumers) and all(
         outer.type in ("if_statement", "elif_clause", "not_operator", "assert_statement")
-        or (outer.type == "comparison_operator" and outer.children[-1].type == "none")
+        or (outer.type == "comparison_operator" and right_of(outer).type == "none")
         or module[outer.prev_sibling] == "bool"
         for outer in consumers
     )
@@ -163,12 +167,12 @@ def _is_only_tested(module: Module, call: Node) -> bool:
 def _taking_item(module: Module, call: Node, item: Sequence[str]) -> list[Edit] | None:
     """The edits that stop the first item being taken from a result. None if more of it is used."""
     outer = call.parent
-    if outer and outer.type in ("subscript", "attribute") and outer.children[0] == call:
+    if outer and outer.type in ("subscript", "attribute") and owner_of(outer) == call:
         is_item = module[call.next_named_sibling] in item and outer.child_count <= 4
         return [Edit(call.end_byte, outer.end_byte, "")] if is_item else None
     if not outer or outer.type != "assignment" or outer.parent != edits.statement_of(outer):
         return None
-    left = outer.children[0]
+    left = left_of(outer)
     if "0" not in item or left.type not in ("pattern_list", "tuple_pattern") or len(items(left)) != 2:
         return None
     first, second = items(left)

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.core.model import Site
+from thc2aten.fixers.python import code_search
 from thc2aten.fixers.python.removed.name_rows import by_last_word, lookup, table
 from thc2aten.project import Project, Source
-from thc2aten.project.builds import flow
-from thc2aten.syntax.python import edits, guards, names, today
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.project.guards import python as guards
+from thc2aten.project.known import torch_names
+from thc2aten.project.python import imports, meanings
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, items, left_of
 
 _NEVER_OWN = ("torch", "numpy", "collections", "builtins", "itertools", "sys", "time")
 
@@ -34,22 +37,25 @@ def suspects(source: Source) -> Iterator[str]:
                 break
 
 
-def is_expected(module: Module, node: Node) -> bool:
+def is_expected(source: Source, node: Node) -> bool:
     """Whether the code already copes with this name's removal."""
+
+    module = source.module
 
     def fails(handler: Node) -> bool:
         statements = module.nodes(*edits.IMPORTS, within=handler)
         return any(lookup(path) for s in statements for _, path, _ in edits.imported(module, s))
 
-    return guards.is_guarded(module, node, fails)
+    return guards.is_guarded(source, node, fails)
 
 
-def has_optional_import(module: Module, node: Node) -> bool:
+def has_optional_import(source: Source, node: Node) -> bool:
     """Whether a name is reached through a removed module, whose import the code expects to fail."""
+    module = source.module
     root = next(module.nodes("identifier", within=node))
-    if not lookup(names.resolve(module, root)):
+    if not lookup(meanings.of(source, root)):
         return False
-    return any(is_expected(module, binder) for binder in names.bindings(module, root))
+    return any(is_expected(source, binder) for binder in names.bindings(module, root))
 
 
 def is_supplied(module: Module, node: Node) -> bool:
@@ -81,15 +87,15 @@ def _supplier(project: Project, dotted: str) -> Source | None:
     successor = row.successor.replace(":", ".") if row else ""
     may_assign = re.compile(rf"\.{word}\b[\w ,.]*=(?!=)")  # spares most files a parse
     for source in project.containing(f".{word}"):
-        if not may_assign.search(source.text):
+        if not source.may_match(may_assign):
             continue
         module = source.module
         for assignment in module.nodes("assignment"):
-            left = assignment.children[0]
+            left = left_of(assignment)
             for target in (left, *_unpacked(left)):
-                if target.type == "attribute" and names.resolve(module, target) == dotted:
+                if target.type == "attribute" and meanings.of(source, target) == dotted:
                     value = names.assigned(module, assignment, module[target])
-                    if not successor or names.resolve(module, value) != successor:
+                    if not successor or meanings.of(source, value) != successor:
                         return source
     return next((source for source in project.containing("setattr") if _may_set(source, dotted)), None)
 
@@ -97,11 +103,14 @@ def _supplier(project: Project, dotted: str) -> Source | None:
 def _may_set(source: Source, dotted: str) -> bool:
     """Whether a file quotes the name and calls `setattr` on its owner, as a loop over old names does."""
     owner, _, word = dotted.rpartition(".")
-    if not owner or not any(f"{quote}{word}{quote}" in source.text for quote in "\"'"):
+    if not owner or not code_search.quotes(source, word):
         return False
-    module = source.module
-    targets = (first for call in names.calls(module, "setattr") for first in module.arguments(call)[0][:1])
-    return any(names.resolve(module, target) == owner for target in targets)
+    targets = (
+        first
+        for call in code_search.calls_named(source, "setattr")
+        for first in source.module.arguments(call)[0][:1]
+    )
+    return any(meanings.of(source, target) == owner for target in targets)
 
 
 def _unpacked(target: Node) -> list[Node]:
@@ -112,7 +121,7 @@ def is_starred_in(source: Source, name: str) -> bool:
     """Whether a star import brings this name, from torch or through any of the project's modules."""
     modules = [other.module for other in _starred(source)]
     packages = (package for module in (source.module, *modules) for package in _star_imports(module))
-    is_of_library = any(today.has(f"{package}.{name}") for package in packages)
+    is_of_library = any(torch_names.has(f"{package}.{name}") for package in packages)
     return is_of_library or any(module.root in names.binders(module, name) for module in modules)
 
 
@@ -147,7 +156,7 @@ def _starred(source: Source) -> list[Source]:
     reached = [source]
     for importer in reached:
         for package in _star_imports(importer.module):
-            other = flow.find_module(importer, package)
+            other = imports.find_module(importer, package)
             if other and all(other.path != each.path for each in reached):
                 reached.append(other)
     return reached[1:]

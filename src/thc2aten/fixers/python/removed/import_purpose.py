@@ -1,78 +1,58 @@
 """What an import is for, other than the code of its own module: a probe, a library, or a shared name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from tree_sitter import Node
 
 from thc2aten.core.model import Site
+from thc2aten.fixers.python import code_search
 from thc2aten.fixers.python.removed import name_rows
 from thc2aten.project import Project, Source
-from thc2aten.project.builds import flow
-from thc2aten.project.files.text import module_name
+from thc2aten.project.guards import attempts
 from thc2aten.project.operator import operator_path
+from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, ancestors, callee_of, items, owner_of
 
-_CATCH_ALL = (
-    "Exception",
-    "BaseException",
-    "ImportError",
-    "ModuleNotFoundError",
-    "NameError",
-    "AttributeError",
-)
-_CATCH_ATTRIBUTES = ("Exception", "BaseException", "AttributeError")
+_CATCH_ATTRIBUTES = attempts.ANY_ERROR | {"AttributeError"}
 # Some removed functions are still there, and only throw.
-_CATCH_CALLS = (*_CATCH_ATTRIBUTES, "RuntimeError")
+_CATCH_CALLS = _CATCH_ATTRIBUTES | {"RuntimeError"}
 _FAIL_IF_SINGULAR = ("torch.solve", "torch.gesv", "torch.cholesky", "torch.potrf")
 _LOAD_TORCH = ("torch", "torchvision", "apex")
 
 
-def catcher(module: Module, node: Node, errors: Sequence[str] = _CATCH_ALL) -> Node | None:
-    """The `try` or `with` that may swallow the failure of a name, so that the code learns by it."""
-    inner = node
-    for outer in ancestors(node):
-        if outer.type in ("function_definition", "lambda"):
-            break
-        if outer.type == "with_statement" and _names_an_error(module, items(outer)[0], errors):
-            return outer
-        if outer.type == "try_statement" and inner.type == "block":
-            if any(_swallows(module, part, errors) for part in items(outer) if part.type == "except_clause"):
-                return outer
-        inner = outer
-    return None
-
-
-def is_in_probing_function(module: Module, statement: Node) -> bool:
+def is_in_probing_function(source: Source, statement: Node) -> bool:
     """Whether the function around it does nothing but import, or is called where its failure is caught."""
+    module = source.module
     function = names.scope_of(statement)
     if function.type != "function_definition":
         return False
     if all(part.type in edits.IMPORTS for part in items(function.child_by_field_name("body"))):
         return True
-    calls = names.calls(module, module.field(function, "name"))
-    return any(catcher(module, call, ("ImportError", "ModuleNotFoundError")) for call in calls)
+    calls = code_search.calls_named(source, module.field(function, "name"))
+    return any(attempts.catcher(module, call, attempts.IMPORT_ERRORS) for call in calls)
 
 
 def importer_with_fallback(source: Source) -> Source | None:
     """Another file that imports this module, and goes on without it if that fails."""
-    name = module_name(source.path)
-    for other in source.project.containing(name):
-        if other.path == source.path or not other.may_name("except"):
+    for other in imports.importers(source):
+        if not other.may_name("except"):
             continue
-        for statement in other.module.nodes(*edits.IMPORTS):
-            if catcher(other.module, statement):
-                paths = operator_path.imported_by(other.module, statement)
-                if any(m.path == source.path for p in paths for m in operator_path.modules_along(other, p)):
-                    return other
+        for statement, imported in imports.with_statements(other):
+            is_ours = any(each.path == source.path for each in imports.modules_along(other, imported.path))
+            if is_ours and attempts.catcher(other.module, statement):
+                return other
     return None
 
 
 def loads_torch_for_extension(source: Source, statement: Node) -> bool:
     """Whether no import that stays loads torch's libraries before an extension needs them."""
     loaders: dict[Node, bool] = {}  # each with whether it stays
-    for other, path in operator_path.imported_at_once(source.module):
+    for other, imported in imports.with_statements(source):
+        if names.scope_of(other) != source.module.root:
+            continue
+        path = imported.path
         library = path.partition(".")[0]
         if library in _LOAD_TORCH:
             loaders[other] = loaders.get(other) or (library != "apex" and not name_rows.lookup(path))
@@ -81,30 +61,24 @@ def loads_torch_for_extension(source: Source, statement: Node) -> bool:
     return False
 
 
-def _names_an_error(module: Module, node: Node, errors: Sequence[str]) -> bool:
-    return any(module[name] in errors for name in module.nodes("identifier", within=node))
-
-
-def _swallows(module: Module, handler: Node, errors: Sequence[str]) -> bool:
-    *caught, body = items(handler)
-    if caught and not _names_an_error(module, caught[0], errors):
-        return False
-    return not any(statement.type == "raise_statement" for statement in items(body))
-
-
-def doubted_if_tried(module: Module, use: Node, site: Site) -> Site:
+def doubted_if_tried(source: Source, use: Node, site: Site) -> Site:
     """Code that survives the failure of a call or a name goes down another path once that stops failing."""
+    module = source.module
     errors = _CATCH_CALLS if use.type == "call" else _CATCH_ATTRIBUTES
-    if use.type == "call" and names.callee(module, use) in _FAIL_IF_SINGULAR and _is_error_read(module, use):
+    if (
+        use.type == "call"
+        and meanings.callee(source, use) in _FAIL_IF_SINGULAR
+        and _is_error_read(module, use)
+    ):
         message = f"{site.message}; a handler tests the text of its error, which has changed"
         return site._replace(message=message, safe=False)
-    attempt = catcher(module, use, errors)
-    if attempt and not _fails_again(module, attempt, use) and not _awaits_singular(module, attempt, use):
+    attempt = attempts.catcher(module, use, errors)
+    if attempt and not _fails_again(module, attempt, use) and not _awaits_singular(source, attempt, use):
         return counted_on(site)
     function = names.scope_of(use)
     if function.type == "function_definition":
-        for call in names.calls(module, module.field(function, "name")):
-            attempt = catcher(module, call, errors)
+        for call in code_search.calls_named(source, module.field(function, "name")):
+            attempt = attempts.catcher(module, call, errors)
             if attempt and _has_other_result(module, attempt) and not _fails_again(module, attempt, call):
                 return counted_on(site)
     return site
@@ -115,52 +89,55 @@ def counted_on(site: Site) -> Site:
     return site._replace(message=message, safe=False, severity="warning")
 
 
-def _handlers(attempt: Node) -> list[Node]:
-    return [part for part in items(attempt) if part.type == "except_clause"]
-
-
 def _is_error_read(module: Module, call: Node) -> bool:
     """Whether a handler around the call branches on what it caught, as `"singular" in str(e)` does."""
-    for handler in (handler for outer in ancestors(call) for handler in _handlers(outer)):
+    for handler in (handler for outer in ancestors(call) for handler in attempts.handlers(outer)):
         caught = items(handler)[0]
         if caught.type == "as_pattern" and call.end_byte <= handler.start_byte:
             choices = module.nodes("if_statement", "elif_clause", "assert_statement", within=handler)
-            if any(any(edits.references(module, module[caught.children[-1]], items(c)[0])) for c in choices):
+            if any(any(edits.references(module, module[items(caught)[-1]], items(c)[0])) for c in choices):
                 return True
     return False
 
 
 def _fails_again(module: Module, attempt: Node, use: Node) -> bool:
     """Whether a handler uses the same name with no net, as a second try on other data does."""
-    name = use.children[0] if use.type == "call" else use
-    for handler in _handlers(attempt):
+    name = callee_of(use) if use.type == "call" else use
+    for handler in attempts.handlers(attempt):
         for other in module.nodes(name.type, within=handler):
-            if module[other] == module[name] and not catcher(module, other, _CATCH_CALLS):
+            if module[other] == module[name] and not attempts.catcher(module, other, _CATCH_CALLS):
                 return True
     return False
 
 
-def _awaits_singular(module: Module, attempt: Node, call: Node) -> bool:
+def _awaits_singular(source: Source, attempt: Node, call: Node) -> bool:
     """Whether the handlers compute nothing, and only put a ready value in place of a solver's result."""
-    if call.type != "call" or names.callee(module, call) not in _FAIL_IF_SINGULAR or not _handlers(attempt):
+    module = source.module
+    if (
+        call.type != "call"
+        or meanings.callee(source, call) not in _FAIL_IF_SINGULAR
+        or not attempts.handlers(attempt)
+    ):
         return False
     left = module.field(items(edits.statement_of(call))[0], "left")
     result = left.partition(",")[0]
-    for handler in _handlers(attempt):
-        for statement in items(handler.children[-1]):
+    for handler in attempts.handlers(attempt):
+        for statement in items(attempts.body_of(handler)):
             if any(module.nodes("call", within=statement)) or not module[statement].startswith(f"{result} ="):
                 return False
     return True
 
 
 def _has_other_result(module: Module, attempt: Node) -> bool:
-    return any(any(module.nodes("assignment", "return_statement", within=h)) for h in _handlers(attempt))
+    return any(
+        any(module.nodes("assignment", "return_statement", within=h)) for h in attempts.handlers(attempt)
+    )
 
 
 def is_only_probed(module: Module, call: Node) -> bool:
     """Whether a call's failure is caught and its result is dropped."""
     outer = call.parent
-    if not outer or not catcher(module, call):
+    if not outer or not attempts.catcher(module, call):
         return False
     return outer.type == "expression_statement" or module.field(outer, "left") == "_"
 
@@ -190,11 +167,11 @@ def is_taken_elsewhere(source: Source, statement: Node, name: str) -> bool:
             return True
     owners = source.project.remember(("taken from", name), lambda: _taken_from(source.project, name))
     # A module with a star import passes on names that it never mentions.
-    return any(owner.path == source.path or _has_star(owner.module) for owner in owners)
+    return any(owner.path == source.path or _has_star(owner) for owner in owners)
 
 
-def _has_star(module: Module) -> bool:
-    return any(bound == "*" for bound, _, _ in module.imports())
+def _has_star(source: Source) -> bool:
+    return any(each.is_star for each in imports.of(source))
 
 
 def _taken_from(project: Project, name: str) -> list[Source]:
@@ -202,19 +179,18 @@ def _taken_from(project: Project, name: str) -> list[Source]:
     owners: dict[Path, Source] = {}
     for reader in project.containing(name):
         if reader.may_name(name):
-            for package in _packages(reader.module, name):
-                if owner := flow.find_module(reader, package):
+            for package in _packages(reader, name):
+                if owner := imports.find_module(reader, package):
                     owners[owner.path] = owner
     return list(owners.values())
 
 
-def _packages(module: Module, name: str) -> Iterator[str]:
-    paths = [path for _, path, _ in module.imports() if path.endswith(f".{name}")]
+def _packages(reader: Source, name: str) -> Iterator[str]:
+    """The modules from which a file may take a name: by an import, as an attribute, or with a star."""
+    module = reader.module
+    yield from (each.module for each in imports.of(reader) if each.member == name)
     for node in module.identifiers(name):
         if node.parent and node.parent.child_by_field_name("attribute") == node:
-            paths.append(names.resolve(module, node.parent))
+            yield from meanings.possible(reader, owner_of(node.parent)) - {meanings.UNKNOWN}
     if any(names.is_free(module, name, use) for use in edits.references(module, name)):
-        paths += [path for bound, path, _ in module.imports() if bound == "*"]
-    for path in filter(None, paths):
-        package = path.rpartition(".")[0]
-        yield package if package.strip(".") else f"{package}."
+        yield from (each.module for each in imports.of(reader) if each.is_star)

@@ -4,23 +4,26 @@ from tree_sitter import Node
 
 from thc2aten.fixers.python.removed import call_rows
 from thc2aten.project import Source
-from thc2aten.syntax.python import edits, guards, names
+from thc2aten.project.guards import python as guards
+from thc2aten.project.python import meanings
+from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.tree import Module
 
 _NOT_FOUND, _ITS_BASE = "DistributionNotFound", "ResolutionError"
 _MEMBERS = frozenset({"req", "requirers", "requirers_str", "report"})
 
 
-def come_from_importlib(module: Module) -> bool:
+def come_from_importlib(source: Source) -> bool:
     """Where an older setuptools still has pkg_resources, a call of it in any file throws the old error."""
-    return bool(_callees(module, "importlib.metadata.")) and not _callees(module, "pkg_resources.")
+    return bool(_callees(source, "importlib.metadata.")) and not _callees(source, "pkg_resources.")
 
 
 def are_still_caught(source: Source) -> bool:
     """Whether a handler of the old errors stays, here or in a file that awaits them from another."""
-    if source.may_name(_ITS_BASE):
+    module = source.module
+    if any(module.identifiers(_ITS_BASE)):
         return True
-    if source.may_name(_NOT_FOUND) and any(_stays(source.module, c) for c in source.module.nodes("call")):
+    if any(module.identifiers(_NOT_FOUND)) and any(_stays(source, call) for call in module.nodes("call")):
         return True
     project = source.project.original
 
@@ -31,14 +34,15 @@ def are_still_caught(source: Source) -> bool:
     return project.remember("errors of pkg_resources are awaited", look)
 
 
-def _stays(module: Module, call: Node) -> bool:
+def _stays(source: Source, call: Node) -> bool:
     """Whether this is a call of pkg_resources that no default fix takes away."""
-    callee = names.callee(module, call)
+    module = source.module
+    callee = meanings.callee(source, call)
     if callee != "pkg_resources.get_distribution":
         return callee.startswith("pkg_resources.") and callee != "pkg_resources.parse_version"
     positional, _ = module.arguments(call)
     is_version = module.field(edits.attribute_of(call) or call, "attribute") == "version"
-    if not is_version or len(positional) != 1 or guards.guard(module, call):
+    if not is_version or len(positional) != 1 or guards.may_be_guarded(source, call):
         return True
     return not call_rows.is_plain_name(module, positional[0])
 
@@ -48,7 +52,7 @@ def _only_catches(source: Source) -> bool:
     mentions = (n for h in module.nodes("except_clause") for n in module.nodes("identifier", within=h))
     if not any(module[name] in (_NOT_FOUND, _ITS_BASE) for name in mentions):
         return False
-    return not _callees(module, "pkg_resources.") and not _callees(module, "importlib.metadata.")
+    return not _callees(source, "pkg_resources.") and not _callees(source, "importlib.metadata.")
 
 
 def _reads_members(module: Module) -> bool:
@@ -61,6 +65,6 @@ def _reads_members(module: Module) -> bool:
     return False
 
 
-def _callees(module: Module, prefix: str) -> set[str]:
-    callees = (names.callee(module, call) for call in module.nodes("call"))
+def _callees(source: Source, prefix: str) -> set[str]:
+    callees = (meanings.callee(source, call) for call in source.module.nodes("call"))
     return {callee for callee in callees if callee.startswith(prefix)}

@@ -3,6 +3,9 @@
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
+from thc2aten.fixers.python import code_search
+from thc2aten.project import Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
@@ -11,11 +14,12 @@ _OPENERS = ("builtins.open", "io.open")
 _FILE_POSITIONS = {"cPickle.load": 0, "cPickle.Unpickler": 0, "cPickle.dump": 1, "cPickle.Pickler": 0}
 
 
-def binary_modes(module: Module) -> list[Edit] | None:
+def binary_modes(source: Source) -> list[Edit] | None:
     """The edits that open them as bytes. None if one of them also serves as text, or is opened elsewhere."""
+    module = source.module
     files = []
-    for call in names.calls(module, *(name.rpartition(".")[2] for name in _FILE_POSITIONS)):
-        position = _FILE_POSITIONS.get(names.callee(module, call))
+    for call in code_search.calls_named(source, *(name.rpartition(".")[2] for name in _FILE_POSITIONS)):
+        position = _FILE_POSITIONS.get(meanings.callee(source, call))
         positional, keywords = module.arguments(call)
         if position is not None:
             files += [keywords["file"]] if "file" in keywords else positional[position : position + 1]
@@ -25,11 +29,11 @@ def binary_modes(module: Module) -> list[Edit] | None:
         if not openings:
             return None
         for opening, uses in openings:
-            if edit := _as_binary(module, opening):
+            if edit := _as_binary(source, opening):
                 if any(use not in files and not _is_closing(module, use) for use in uses):
                     return None
                 fix.append(edit)
-            elif _may_be_text(module, opening):
+            elif _may_be_text(source, opening):
                 return None
     return fix
 
@@ -59,11 +63,12 @@ def _is_closing(module: Module, use: Node) -> bool:
     return bool(method and module.field(method, "attribute") in ("close", "flush"))
 
 
-def _may_be_text(module: Module, file: Node) -> bool:
+def _may_be_text(source: Source, file: Node) -> bool:
     """For a file whose mode cannot be edited. A call of anything but `open` is taken to give bytes."""
+    module = source.module
     values = names.values(module, file)
     for value in values:
-        if value.type == "call" and names.callee(module, value) in _OPENERS:
+        if value.type == "call" and meanings.callee(source, value) in _OPENERS:
             positional, keywords = module.arguments(value)
             mode = positional[1] if len(positional) > 1 else keywords.get("mode")
             if not mode or "b" not in (module.string_value(mode) or ""):
@@ -73,8 +78,9 @@ def _may_be_text(module: Module, file: Node) -> bool:
     return not values
 
 
-def _as_binary(module: Module, opening: Node) -> Edit | None:
-    if opening.type != "call" or names.callee(module, opening) != "builtins.open":
+def _as_binary(source: Source, opening: Node) -> Edit | None:
+    module = source.module
+    if opening.type != "call" or meanings.callee(source, opening) != "builtins.open":
         return None
     positional, keywords = module.arguments(opening)
     if any(argument.type.endswith("splat") for argument in positional):

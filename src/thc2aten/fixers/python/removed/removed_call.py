@@ -6,14 +6,16 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import tensors, torchscript
+from thc2aten.fixers.python import code_search, tensors, torchscript
 from thc2aten.fixers.python.removed import call_rows, context, import_purpose, package_errors
 from thc2aten.fixers.python.removed.call_rows import OldCall, Row
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
-from thc2aten.syntax.python import edits, guards, names
-from thc2aten.syntax.python.tree import Module, ancestors
+from thc2aten.project.guards import python as guards
+from thc2aten.project.python import meanings
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, ancestors, callee_of, owner_of
 
 # Arguments that have become required: how many stand before each, and its old default.
 _REQUIRED = {
@@ -24,36 +26,35 @@ _REQUIRED = {
 }
 
 
-def _woken(source: Source, dotted_names: Iterable[str]) -> Iterator[Node]:
+def _woken(source: Source, dotted_names: Iterable[str]) -> list[Node]:
     parts = (dotted.split(".") for dotted in dotted_names)
     words = [path[-1] for path in parts if source.words.issuperset(path)]
-    return names.calls(source.module, *words) if words else iter(())
+    return code_search.calls_named(source, *words) if words else []
 
 
 @on_file("import", language="python")
 def removed_call(source: Source, settings: Settings) -> Iterator[Site]:
     found = [
         *((call, _rewritten(source, call)) for call in _woken(source, call_rows.table())),
-        *((call, _completed(source.module, call)) for call in _woken(source, _REQUIRED)),
+        *((call, _completed(source, call)) for call in _woken(source, _REQUIRED)),
         *((call, _stft(source, call)) for call in _woken(source, ["torch.stft"])),
-        *((call, _operator(source.module, call)) for call in _woken(source, ["torch._C._jit_get_operation"])),
+        *((call, _operator(source, call)) for call in _woken(source, ["torch._C._jit_get_operation"])),
     ]
     sites = []
     for call, site in found:
-        module = source.module  # a file with no such call is not parsed
-        if site and not guards.is_guarded(module, call):
-            if name := names.callee(module, call):
+        if site and not guards.is_guarded(source, call):
+            if name := meanings.callee(source, call):
                 site = context.doubted_if_supplied(source, name, site)
             site = context.doubted_if_hiding(source, site)
-            sites.append(import_purpose.doubted_if_tried(module, call, site))
+            sites.append(import_purpose.doubted_if_tried(source, call, site))
     return throwing(source, settings, sites)
 
 
 def _rewritten(source: Source, node: Node) -> Site | None:
-    module, callee = source.module, node.children[0]
-    name, call = names.resolve(module, callee), OldCall(node, None)
+    module, callee = source.module, callee_of(node)
+    name, call = meanings.of(source, callee), OldCall(node, None)
     if not name and callee.type == "attribute":
-        name, call = f"torch.{module.field(callee, 'attribute')}", OldCall(node, callee.children[0])
+        name, call = f"torch.{module.field(callee, 'attribute')}", OldCall(node, owner_of(callee))
     rows = call_rows.table().get(name)
     if not rows or context.is_supplied(module, callee) or context.is_own(source, name):
         return None
@@ -61,19 +62,19 @@ def _rewritten(source: Source, node: Node) -> Site | None:
         if not _may_be_tensor(source, callee) or not any(_is_distinctive(module, row, call) for row in rows):
             return None
         return Site(node.start_byte, message=f"if this is a tensor, {name} is gone", severity="warning")
-    if not call.receiver and context.has_optional_import(module, callee):
+    if not call.receiver and context.has_optional_import(source, callee):
         return None
     for row in rows:
         package = row.new.partition(".")[0]
         if package.isidentifier() and package not in row.parameters and context.is_own(source, package):
             continue
-        if fix := call_rows.rewrite(module, row, call):
+        if fix := call_rows.rewrite(source, row, call):
             doubt = row.unsafe
             if name.startswith("pkg_resources.") and package_errors.are_still_caught(source):
                 doubt = "the code catches an error that importlib.metadata does not raise"
             if row.helper and name.startswith("torch.") and _may_be_scripted(source, node):
                 doubt = f"TorchScript may not take {row.helper}"
-            message = "; ".join(filter(None, (f"{name} is gone", doubt)))
+            message = f"{name} is gone; {doubt}" if doubt else f"{name} is gone"
             return Site(node.start_byte, fix, message, safe=not doubt)
     if rows[0].survives and not call_rows.takes(module, rows[0], call):
         return None
@@ -90,17 +91,15 @@ def _may_be_scripted(source: Source, node: Node) -> bool:
 
 def _may_be_tensor(source: Source, method: Node) -> bool:
     """Not where the project has a method of this name, or another library made the receiver."""
-    module, receiver = source.module, method.children[0]
+    module, receiver = source.module, owner_of(method)
     name = module.field(method, "attribute")
     if module[receiver] in ("self", "cls", "super()"):
         return False
     for value in names.values(module, receiver):
-        maker = names.callee(module, value) if value.type == "call" else ""
+        maker = meanings.callee(source, value) if value.type == "call" else ""
         if maker and not maker.startswith(("torch.", ".")):
             return False
-    return not source.project.remember(
-        ("defines", name), lambda: bool(source.project.containing(f"def {name}("))
-    )
+    return not code_search.is_defined(source.project, name)
 
 
 def _is_distinctive(module: Module, row: Row, call: OldCall) -> bool:
@@ -116,26 +115,26 @@ def _is_distinctive(module: Module, row: Row, call: OldCall) -> bool:
     return True
 
 
-def _completed(module: Module, call: Node) -> Site | None:
-    name = names.callee(module, call)
+def _completed(source: Source, call: Node) -> Site | None:
+    name = meanings.callee(source, call)
     if name not in _REQUIRED:
         return None
     count, argument = _REQUIRED[name]
     keyword = argument.partition("=")[0]
-    if not tensors.lacks(module, call, count, keyword):
+    if not tensors.lacks(source.module, call, count, keyword):
         return None
     return Site(call.start_byte, [edits.add_argument(call, argument)], f"{name} now needs {keyword}")
 
 
 def _stft(source: Source, call: Node) -> Site | None:
     module = source.module
-    if names.callee(module, call) != "torch.stft" or not tensors.lacks(module, call, 9, "return_complex"):
+    if meanings.callee(source, call) != "torch.stft" or not tensors.lacks(module, call, 9, "return_complex"):
         return None
     message = "torch.stft now needs return_complex"
     spelled = names.spell(module, "torch:view_as_real", call)
     if not spelled:
         return Site(call.start_byte, message=message)
-    callee, closer = call.children[0], call.end_byte - 1
+    callee, closer = callee_of(call), call.end_byte - 1
     fix = [
         edits.replace(callee, f"{spelled[0]}({module[callee]}"),
         edits.add_argument(call, "return_complex=True"),
@@ -147,10 +146,11 @@ def _stft(source: Source, call: Node) -> Site | None:
     return Site(call.start_byte, fix, message, is_safe)
 
 
-def _operator(module: Module, call: Node) -> Site | None:
+def _operator(source: Source, call: Node) -> Site | None:
     """`_jit_get_operation` gives a pair now. Code that unpacks or indexes it knows that."""
+    module = source.module
     outer, (arguments, _) = call.parent, module.arguments(call)
-    if names.callee(module, call) != "torch._C._jit_get_operation" or not outer or len(arguments) != 1:
+    if meanings.callee(source, call) != "torch._C._jit_get_operation" or not outer or len(arguments) != 1:
         return None
     variable = module.field(outer, "left") if outer.type == "assignment" else ""
     uses = names.uses(module, outer, variable) if variable.isidentifier() else [call]

@@ -6,6 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
+from thc2aten.fixers.python import code_search
 from thc2aten.fixers.python.python2.conversion import whole
 from thc2aten.fixers.python.removed import (
     call_rows,
@@ -19,9 +20,11 @@ from thc2aten.fixers.python.removed.name_rows import Removed
 from thc2aten.fixers.python.removed.successor_fit import successor_fits
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
+from thc2aten.project.guards import attempts
 from thc2aten.project.operator.operator_path import is_on_path
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names, snippets
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, items, part
 
 # A site, and whether its fix takes a Python 2 file a step towards Python 3.
 Found = tuple[Site, bool]
@@ -54,7 +57,7 @@ def _spared_importer(source: Source, settings: Settings, uses: list[Found]) -> S
 def _row(source: Source, dotted: str, node: Node) -> Removed | None:
     """The row of a name that fails here."""
     row = name_rows.lookup(dotted)
-    if not row or context.is_expected(source.module, node) or context.is_own(source, dotted):
+    if not row or context.is_expected(source, node) or context.is_own(source, dotted):
         return None
     return row
 
@@ -65,10 +68,11 @@ def _message(row: Removed, is_fixed: bool = False) -> str:
     return f"{message}: {row.advice}" if row.advice and not is_fixed else message
 
 
-def _doubted_builtin(module: Module, name: Node, site: Site) -> Site:
+def _doubted_builtin(source: Source, name: Node, site: Site) -> Site:
     """Code that works today may have the name as a variable, or may test for Python 2 with it."""
+    module = source.module
     call = edits.call_of(name)
-    if not call and _makes_globals(module):
+    if not call and _makes_globals(source):
         message = f"{site.message}, unless this is a variable that is set at run time"
         return site._replace(message=message, safe=False, severity="warning")
     if not call and name.parent and name.parent.type == "argument_list":
@@ -78,12 +82,15 @@ def _doubted_builtin(module: Module, name: Node, site: Site) -> Site:
     return site
 
 
-def _makes_globals(module: Module) -> bool:
-    for call in names.calls(module, "globals", "locals", "vars"):
+def _makes_globals(source: Source) -> bool:
+    module = source.module
+    for call in code_search.calls_named(source, "globals", "locals", "vars"):
         if not module.arguments(call)[0] and call.parent:
             if call.parent.type == "subscript" or module.field(call.parent, "attribute") == "update":
                 return True
-    return any(names.callee(module, call) == "builtins.exec" for call in names.calls(module, "exec"))
+    return any(
+        meanings.callee(source, call) == "builtins.exec" for call in code_search.calls_named(source, "exec")
+    )
 
 
 def _uses(source: Source, words: list[str]) -> Iterator[Found]:
@@ -91,19 +98,19 @@ def _uses(source: Source, words: list[str]) -> Iterator[Found]:
     module = source.module
     for name in (name for word in words for name in module.identifiers(word)):
         node = name.parent if name.parent and name.parent.child_by_field_name("attribute") == name else name
-        dotted = names.resolve(module, node)
+        dotted = meanings.of(source, node)
         if node == name and not _is_builtin(module, name, dotted):
             continue
         row = _row(source, dotted, node) if dotted in name_rows.table() else None
-        if not row or row.name != dotted or _is_covered(module, node, row):
+        if not row or row.name != dotted or _is_covered(source, node, row):
             continue
         fix = _in_place(source, node, row) if successor_fits(source, row, [node]) else []
         site = Site(node.start_byte, fix, _message(row, bool(fix)), notice=row.notice if fix else "")
         site = context.doubted_if_supplied(source, dotted, context.doubted_if_hiding(source, site))
         if node == name and fix:
-            site = _doubted_builtin(module, name, site)
+            site = _doubted_builtin(source, name, site)
         elif not row.is_python_2:
-            site = import_purpose.doubted_if_tried(module, node, site)
+            site = import_purpose.doubted_if_tried(source, node, site)
         yield site, row.is_python_2
 
 
@@ -112,10 +119,11 @@ def _is_builtin(module: Module, name: Node, dotted: str) -> bool:
     return dotted == f"builtins.{word}" and edits.is_reference(name) and names.is_free(module, word, name)
 
 
-def _is_covered(module: Module, node: Node, row: Removed) -> bool:
+def _is_covered(source: Source, node: Node, row: Removed) -> bool:
     """Whether a longer name, the import or a rewritten call stands for this use, or the code copes."""
+    module = source.module
     longer, call = edits.attribute_of(node), edits.call_of(node)
-    if longer and name_rows.lookup(names.resolve(module, longer)) != row:
+    if longer and name_rows.lookup(meanings.of(source, longer)) != row:
         return True
     if call and call_rows.has_rows(row.name):
         return True
@@ -123,15 +131,15 @@ def _is_covered(module: Module, node: Node, row: Removed) -> bool:
         return True
     if node.type != "attribute":
         return False
-    imported = name_rows.lookup(names.resolve(module, next(module.nodes("identifier", within=node))))
+    imported = name_rows.lookup(meanings.of(source, next(module.nodes("identifier", within=node))))
     if imported and (imported.is_replaceable or not row.is_replaceable):
         return True
-    return context.has_optional_import(module, node)
+    return context.has_optional_import(source, node)
 
 
 def _is_probe(module: Module, node: Node) -> bool:
     """A name that is read only to see whether that fails, or a builtin that is taken if it is there."""
-    catcher = import_purpose.catcher(module, node)
+    catcher = attempts.catcher(module, node)
     if not catcher or not node.parent or edits.call_of(node):
         return False
     if node.parent.type == "expression_statement":
@@ -168,11 +176,11 @@ def _import(source: Source, statement: Node) -> Iterator[Found]:
         if not row:
             continue
         if not row.is_replaceable and _is_only_tried(source, statement, path, bound):
-            if not import_purpose.catcher(module, statement):
+            if not attempts.catcher(module, statement):
                 yield Site(node.start_byte, message=_message(row)), False
             continue
         replacement = _replacement(source, statement, row, path, bound)
-        modes = pickled_files.binary_modes(module) if row.name == "cPickle" else []
+        modes = pickled_files.binary_modes(source) if row.name == "cPickle" else []
         if replacement is not None and modes is not None:
             gone[node] = row
             lines += replacement
@@ -195,7 +203,7 @@ def _import(source: Source, statement: Node) -> Iterator[Found]:
 
 
 def _star_import(source: Source, statement: Node) -> Iterator[Found]:
-    module, package = source.module, statement.children[1]
+    module, package = source.module, part(statement, "module_name")
     if row := _row(source, module[package], statement):
         is_module = row.name == module[package] and row.successor and ":" not in row.successor
         fix = [edits.replace(package, row.successor)] if is_module and successor_fits(source, row, []) else []
@@ -205,7 +213,7 @@ def _star_import(source: Source, statement: Node) -> Iterator[Found]:
 
 def _doubted_if_caught(module: Module, statement: Node, site: Site) -> Site:
     """An import that stops failing sends the code down its other path."""
-    catcher = import_purpose.catcher(module, statement)
+    catcher = attempts.catcher(module, statement)
     if not catcher or import_purpose.only_imports(module, catcher):
         return site
     return import_purpose.counted_on(site)
@@ -214,8 +222,8 @@ def _doubted_if_caught(module: Module, statement: Node, site: Site) -> Site:
 def _is_only_tried(source: Source, statement: Node, path: str, bound: str) -> bool:
     """Whether an import is there to see if it fails. One whose uses other fixes have just taken is not."""
     module, owner = source.module, statement.parent and statement.parent.parent
-    is_tried = (owner and owner.type == "try_statement") or import_purpose.catcher(module, statement)
-    if not is_tried and not import_purpose.is_in_probing_function(module, statement):
+    is_tried = (owner and owner.type == "try_statement") or attempts.catcher(module, statement)
+    if not is_tried and not import_purpose.is_in_probing_function(source, statement):
         return False
     if _is_used(module, statement, path, bound):
         return False

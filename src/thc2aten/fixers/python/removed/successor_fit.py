@@ -10,8 +10,9 @@ from thc2aten.fixers.python.removed.name_rows import Removed
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.builds import flow
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names, validity
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, items, owner_of
 
 # They gave Python 2 a text, and "%s" of bytes does not fail.
 _GAVE_TEXT = ("base64.decodestring", "base64.encodestring")
@@ -37,7 +38,7 @@ def successor_fits(source: Source, row: Removed, uses: list[Node]) -> bool:
     if row.name in _GAVE_TEXT:
         return validity.needs_python_3(module) or all(_is_taken_as_bytes(module, use) for use in uses)
     if row.name == "pkg_resources.DistributionNotFound":
-        return not uses or package_errors.come_from_importlib(module)
+        return not uses or package_errors.come_from_importlib(source)
     if row.name in _TOOK_OTHER_ARGUMENTS and any(map(_is_base_class, uses)):
         return is_older(source, (0, 4)) is False  # what it is given is out of sight
     if row.name == "torchvision.transforms.RandomSizedCrop":
@@ -112,9 +113,9 @@ def _is_size_of_image(value: flow.Value) -> bool:
     module = value.source.module
     if module.field(value.node, "attribute") != "size":
         return False
-    makers = names.values(module, value.node.children[0])
+    makers = names.values(module, owner_of(value.node))
     calls = (call for maker in makers for call in module.nodes("call", within=maker))
-    return any(names.callee(module, call).startswith("PIL.") for call in calls)
+    return any(meanings.callee(value.source, call).startswith("PIL.") for call in calls)
 
 
 def _hands_on_a_pair(value: flow.Value) -> bool:
