@@ -1,26 +1,26 @@
 """What a module imports or loads of the operator's path, and whether it can do without it."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
-from tree_sitter import Node
-
-from thc2aten.project.files.text import module_name
-from thc2aten.project.operator import operator_path
+from thc2aten.project.guards import python as guards
+from thc2aten.project.operator import binaries, operator_path
 from thc2aten.project.project import Source
-from thc2aten.syntax.python import edits, guards
-from thc2aten.syntax.python.tree import Module, ancestors, items
-
-# A test with one of these words is passed on any machine with a GPU, or by any run of a script.
-_NO_CHOICE = frozenset({"is_available", "is_cuda", "device_count", "__name__"})
+from thc2aten.project.python import imports
+from thc2aten.syntax.python.outline import Import
 
 
-class Need(NamedTuple):
-    provider: Path  # a module of the project, or what declares an extension module
-    is_binary: bool
-    is_optional: bool
+class Need:
+    def __init__(self, provider: Path, is_binary: bool, ask_if_optional: Callable[[], bool]) -> None:
+        self.provider = provider  # a module of the project, or what declares an extension module
+        self.is_binary = is_binary
+        self._ask_if_optional = ask_if_optional
+
+    @cached_property
+    def is_optional(self) -> bool:
+        """Only this makes the module be parsed."""
+        return self._ask_if_optional()
 
 
 def of(source: Source) -> list[Need]:
@@ -29,43 +29,20 @@ def of(source: Source) -> list[Need]:
 
 def is_imported(source: Source) -> bool:
     """Whether another module of the project imports it."""
-    name = module_name(source.path)
-    for other in source.project.containing(name):
-        for dotted in operator_path.imported_at_all(other.content.imports_only):
-            if other is not source and source in operator_path.modules_along(other, dotted):
-                return True
-    return False
+    return any(imports.importers(source))
 
 
 def _needs(source: Source) -> Iterator[Need]:
-    module = source.module
-    for statement in module.nodes(*edits.IMPORTS):
-        is_optional = _is_optional(module, statement) or _is_chosen(module, statement)
-        for dotted in operator_path.imported_by(module, statement):
-            yield from (Need(path, True, is_optional) for path in operator_path.builders_of(source, dotted))
-            for other in filter(operator_path.is_on_path, operator_path.modules_along(source, dotted)):
-                yield Need(other.path, False, is_optional)
-    for call in operator_path.loads(module):
-        yield Need(source.path, True, _is_optional(module, call))
+    for each in dict.fromkeys(imports.of(source)):
+        is_optional = partial(_is_optional, source, each)
+        for declarer in binaries.builders_of(source, each.path):
+            yield Need(declarer, True, is_optional)
+        for other in filter(operator_path.is_on_path, imports.modules_along(source, each.path)):
+            yield Need(other.path, False, is_optional)
+    for call in binaries.load_calls(source):
+        yield Need(source.path, True, partial(guards.is_optional, source, call))
 
 
-def _is_chosen(module: Module, statement: Node) -> bool:
-    """Whether an import is under an `if` that a working run may never pass, such as a choice of backend."""
-    for inner, outer in pairwise([statement, *ancestors(statement)]):
-        if outer.type in ("if_statement", "elif_clause"):
-            for test, _ in guards.conditions(module, inner, outer):
-                is_first_use = module.field(test, "operators") == "is" and test.children[-1].type == "none"
-                words = (module[name] for name in module.nodes("identifier", within=test))
-                if not is_first_use and _NO_CHOICE.isdisjoint(words):
-                    return True
-    return False
-
-
-def _is_optional(module: Module, node: Node) -> bool:
-    """Whether its failure is caught and not passed on, or it is only for some releases."""
-    for block in ancestors(node):
-        if block.type == "block" and block.parent and block.parent.type == "try_statement":
-            handlers = [part for part in items(block.parent) if part.type == "except_clause"]
-            if any(not any(module.nodes("raise_statement", within=handler)) for handler in handlers):
-                return True
-    return guards.depends_on_version(module, node)
+def _is_optional(source: Source, imported: Import) -> bool:
+    statements = (statement for statement, each in imports.with_statements(source) if each == imported)
+    return all(guards.is_optional(source, s) or guards.is_chosen(source, s) for s in statements)

@@ -2,16 +2,17 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 from tree_sitter import Node
 
-from thc2aten.project.builds import builds, flow
-from thc2aten.project.operator.operator_path import imported_at_all, modules_along
+from thc2aten.project.builds import builders, inventory
 from thc2aten.project.project import Project, Source
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.project.python import imports
+from thc2aten.syntax.python.names import reading
+from thc2aten.syntax.python.tree import Module, inner_of
 
 _COMPUTED_IMPORTS = ("import_module", "__import__")
 _INSTRUCTIONS = re.compile(
@@ -66,9 +67,9 @@ class Package:
     @cached_property
     def _may_be_on_the_path(self) -> bool:
         for file in (*self.project.containing("sys.path"), *self.project.containing("addsitedir")):
-            if file.path.parent == self.folder:
+            if file.path.parent == self.folder and _changes_path(file):
                 return True
-            if self.folder.name in file.text:
+            if file.may_contain(self.folder.name) and _changes_path(file):
                 parts = file.module.nodes("string_content")  # of f-strings too
                 if any(Path(file.module[part]).name == self.folder.name for part in parts):
                     return True
@@ -79,13 +80,13 @@ class Package:
         """The modules that are seen to be imported as part of the package."""
         found = {"__init__"}
         for file in self.project.containing(self.folder.name):
-            for path in imported_at_all(file.content.imports_only):
+            for path in imports.paths(file):
                 if self.folder.name in path.split("."):
                     found.update(
-                        m.path.stem for m in modules_along(file, path) if m.path.parent == self.folder
+                        m.path.stem for m in imports.modules_along(file, path) if m.path.parent == self.folder
                     )
         for file in self._files:
-            relative = [path for path in imported_at_all(file.content.imports_only) if path.startswith(".")]
+            relative = [path for path in imports.paths(file) if path.startswith(".")]
             if relative:
                 found.add(file.path.stem)
             found.update(path.split(".")[1] for path in relative)
@@ -99,7 +100,7 @@ class Package:
     @cached_property
     def imported_bare(self) -> set[str]:
         """Those that may be imported by their bare names. The package's copy of one has other globals."""
-        if self._is_open or any(file.may_name(word) for file in self._scripts for word in _COMPUTED_IMPORTS):
+        if self._is_open or any(builders.names_any(file, *_COMPUTED_IMPORTS) for file in self._scripts):
             absolute = {file.path.stem for file in self._files if _is_absolute(file)}
             return self._with_their_imports(absolute - {"__init__"})
         return self._with_their_imports(head for file in self._scripts for head in _heads(file))
@@ -109,17 +110,18 @@ class Package:
         return list(filter(self._may_run_alone, self._files))
 
     def _may_run_alone(self, file: Source) -> bool:
-        name, statements = file.path.stem, items(file.module.root)
+        name, statements = file.path.stem, file.module.statements
         if not _is_absolute(file):
             return False
-        if name not in self.members or "__main__" in file.text:
+        if name not in self.members or _has_string(file, "__main__"):
             return True
         if name == "__init__":
             return False
         if file.text.startswith("#!") or (statements and _does_work(file.module, statements[-1])):
             return True
+        # A comment that says how to run it counts too: the wrong answer here would break the script.
         signs = (f"{self.folder.name}/{name}.py", f"import_module('{name}')", f'import_module("{name}")')
-        if any(self.project.containing(sign) for sign in signs):
+        if any(sign in other.text for sign in signs for other in self.project.containing(sign)):
             return True
         layout = _layout(self.project)
         return any(
@@ -186,12 +188,15 @@ def _layout(project: Project) -> dict[Path, set[str]]:
             found.setdefault(path.parent, set()).add(path.stem)
             if path.stem == "__init__":
                 found.setdefault(path.parent.parent, set()).add(path.parent.name)
-        for script in project.containing("cpp_extension"):
+        for extension in inventory.declared(project):
+            if extension.kind != "setuptools":
+                continue
+            script = extension.declarer
             # A script inside a package, under whatever name, may install its modules at the top level.
             if project.holds(script.path.with_name("__init__.py")) and "--inplace" not in script.text:
-                found.setdefault(project.root.parent, set()).update(_built_by(script))
+                found.setdefault(project.root.parent, set()).update(extension.names)
                 continue
-            for name in _built_by(script):
+            for name in extension.names:
                 folder = script.path.parent
                 for part in name.split("."):
                     found.setdefault(folder, set()).add(part)
@@ -201,12 +206,15 @@ def _layout(project: Project) -> dict[Path, set[str]]:
     return project.remember("modules by folder", find)
 
 
-def _built_by(script: Source) -> Iterator[str]:
-    for build in builds.builds(script):
-        positional, keywords = script.module.arguments(build.call.node)
-        name = keywords.get("name") or next(iter(positional), None)
-        if name and not build.is_jit:
-            yield from flow.strings(build.call.at(name))
+def _changes_path(file: Source) -> bool:
+    """Whether its code may add to the folders in which Python looks for modules."""
+    module = file.module
+    owners = (reading(node) for node in module.identifiers("path"))
+    return any(module[node].endswith("sys.path") for node in owners) or any(module.identifiers("addsitedir"))
+
+
+def _has_string(file: Source, part: str) -> bool:
+    return file.may_contain(part) and any(part in file.module[node] for node in file.module.nodes("string"))
 
 
 def _is_absolute(file: Source) -> bool:
@@ -217,7 +225,7 @@ def _is_absolute(file: Source) -> bool:
 
 def _heads(file: Source) -> set[str]:
     def find() -> set[str]:
-        return {path.partition(".")[0] for path in imported_at_all(file.content.imports_only)}
+        return {path.partition(".")[0] for path in imports.paths(file)}
 
     return file.project.remember(("imported heads", file.path), find)
 
@@ -226,5 +234,5 @@ def _does_work(module: Module, last: Node) -> bool:
     """Whether a file ends as a script does, in a call such as `main()` or in a loop."""
     if last.type in ("if_statement", "try_statement"):
         return any(_does_work(module, inner) for inner in module.nodes("expression_statement", within=last))
-    is_call = last.type == "expression_statement" and last.children[0].type == "call"
+    is_call = last.type == "expression_statement" and inner_of(last).type == "call"
     return is_call or last.type in ("for_statement", "while_statement", "with_statement")

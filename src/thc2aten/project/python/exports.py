@@ -5,10 +5,11 @@ from enum import IntEnum
 
 from tree_sitter import Node
 
+from thc2aten.project.known import torch_names
 from thc2aten.project.project import Source
 from thc2aten.project.python import imports
 from thc2aten.syntax.bounds import Walk
-from thc2aten.syntax.python import edits, names, today
+from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.outline import Import, join
 from thc2aten.syntax.python.tree import Module, items
 
@@ -18,8 +19,12 @@ class Offer(IntEnum):
 
     NO = 0
     UNREAD = 1  # through the star import of a library, or of a module that cannot be read
-    MAYBE = 2  # under a condition, or a computed `__all__`
-    SURELY = 3
+    LISTED = 2  # through the star import of a module of torch's that has it, if perhaps not in `__all__`
+    MAYBE = 3  # under a condition, or a computed `__all__`
+    SURELY = 4
+
+
+_OF_LIBRARY = {True: Offer.LISTED, None: Offer.UNREAD, False: Offer.NO}
 
 
 def own_module(importer: Source, dotted: str) -> Source | None:
@@ -38,7 +43,7 @@ def by_star(importer: Source, package: str, name: str) -> Offer:
     """Whether `from package import *` binds the name."""
     owner = own_module(importer, package)
     if not owner:
-        return Offer.NO if today.has(join(package, name)) is False else Offer.UNREAD
+        return _OF_LIBRARY[torch_names.has(join(package, name))]
     walk = owner.project.remember("star imports", Walk)
     return walk.ask((owner.path, name), lambda: _exported(owner, name), Offer.UNREAD)
 

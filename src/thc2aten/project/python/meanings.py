@@ -25,6 +25,16 @@ class Definition(NamedTuple):
     node: Node  # a class, a function, an assignment or any other binder; for a module, its root
 
 
+class Origin(NamedTuple):
+    """Where the value of a name comes from, or that of the name whose attribute it is."""
+
+    source: Source
+    path: str = ""  # as `source` imports it
+    binder: Node | None = None  # or what in `source` binds it, and is no alias
+    name: str = ""
+    members: tuple[str, ...] = ()
+
+
 def of(source: Source, node: Node | None) -> str:
     """`numpy.float` for `np.float` and `builtins.len` for `len`. Empty for what has no one dotted name.
 
@@ -76,6 +86,30 @@ def definition(source: Source, node: Node) -> Definition | None:
     """The one thing in the project that an expression refers to."""
     first, *others = definitions(source, node)
     return None if others else first
+
+
+def global_definitions(source: Source, name: str) -> list[Definition | None]:
+    """What a module's global may refer to once the module has run. None is as in `definitions`."""
+    ends = _Resolver.of(source, is_wide=True).global_name(source, name, ())
+    return list(dict.fromkeys(each for end in ends for each in _definitions(end))) or [None]
+
+
+def origins(source: Source, node: Node) -> Iterator[Origin]:
+    """The imports and bindings behind a name or an attribute, for a caller that follows values further."""
+    resolver = _Resolver.of(source, is_wide=False)
+    return _origins(resolver, resolver.expression(source, node))
+
+
+def global_origins(source: Source, name: str) -> Iterator[Origin]:
+    """The imports and bindings behind a module's global."""
+    resolver = _Resolver.of(source, is_wide=False)
+    return _origins(resolver, resolver.left_in(source, name))
+
+
+def is_builtin(source: Source, name: str, at: Node) -> bool:
+    """Whether nothing is seen to hide a built-in name, as `from torch import *` hides `int` and `range`."""
+    offers = (exports.by_star(source, package, name) for _, package in names.stars(source.module))
+    return names.is_free(source.module, name, at) and all(offer < Offer.LISTED for offer in offers)
 
 
 def may_refer_to(source: Source, *last_names: str) -> bool:
@@ -138,6 +172,7 @@ class _Bound(NamedTuple):
 
     source: Source
     binder: Node
+    name: str
     members: tuple[str, ...] = ()
 
 
@@ -189,6 +224,19 @@ def _definitions(end: _Meaning) -> list[Definition | None]:
             return [None]
         binders = [inner for binder in binders for inner in names.binders(module, member).get(binder, [])]
     return [Definition(source, binder) for binder in binders] or [None]
+
+
+def _origins(resolver: "_Resolver", meanings: _Meanings) -> Iterator[Origin]:
+    for written in meanings:
+        for each in dict.fromkeys([written, *resolver.follow(written)]):
+            if isinstance(each, _Imported):
+                yield Origin(each.importer, _dotted(each))
+            elif isinstance(each, _Bound):
+                yield Origin(each.source, "", each.binder, each.name, each.members)
+            elif each and each.members:
+                name, members = each.members[0], each.members[1:]
+                for binder in _last_binders(each.owner, name):
+                    yield Origin(each.owner, "", binder, name, members)
 
 
 def _last_binders(source: Source, name: str) -> list[Node]:
@@ -248,7 +296,11 @@ class _Resolver:
         found = self._bound(source, name, binders, stars, is_deferred)
         if found or binders:
             return found
-        return (_Imported(source, "builtins", (name,)),) if hasattr(builtins, name) or not stars else _UNKNOWN
+        if hasattr(builtins, name) or not stars:
+            return (_Imported(source, "builtins", (name,)),)
+        # An older torch may have had it.
+        libraries = (package for _, package in stars if not exports.own_module(source, package))
+        return (None, *(_Imported(source, package, (name,)) for package in libraries))
 
     def _bound(
         self, source: Source, name: str, binders: list[Node], stars: list[tuple[Node, str]], is_deferred: bool
@@ -259,6 +311,7 @@ class _Resolver:
             if any(binder.type not in edits.IMPORTS for binder in binders):
                 return _UNKNOWN
         found: list[_Meaning] = []
+        is_open = False
         for statement, package in reversed(stars):
             if any(
                 b.start_byte > statement.start_byte and exports.is_unconditional(module, b) for b in binders
@@ -266,15 +319,16 @@ class _Resolver:
                 break
             offer = exports.by_star(source, package, name)
             # A library is not taken to replace what the file itself binds, or a built-in.
-            if offer is Offer.NO or (offer is Offer.UNREAD and (binders or hasattr(builtins, name))):
+            if offer is Offer.NO or (offer <= Offer.LISTED and (binders or hasattr(builtins, name))):
                 continue
             found.append(_Imported(source, package, (name,)))
+            is_open = is_open or offer is not Offer.LISTED
             if offer is Offer.SURELY and exports.is_unconditional(module, statement):
                 if not is_deferred:
                     binders = [binder for binder in binders if binder.start_byte > statement.start_byte]
                 break
         else:
-            if found and not binders:
+            if is_open and not binders:
                 found.append(None)
         for binder in binders:
             found += self._binder(source, binder, name)
@@ -297,7 +351,7 @@ class _Resolver:
         if value and value.type == "none":  # it stands in until the real one is there
             return ()
         found = self.expression(source, value) if value else _UNKNOWN
-        return (_Bound(source, binder),) if found == _UNKNOWN else found
+        return (_Bound(source, binder, name),) if found == _UNKNOWN else found
 
     def _any_of(self, source: Source, node: Node, parts: Iterable[Node]) -> _Meanings:
         def work_out() -> _Meanings:
@@ -343,20 +397,26 @@ class _Resolver:
     def _followed(self, path: _Imported) -> _Meanings:
         importer, package, members = path
         for index, member in enumerate(members[:_MAX_STEPS]):
-            if owner := exports.own_module(importer, package):
-                offer = exports.offer(owner, member)
-                # `from . import sub`, in the package itself, means the submodule.
-                is_weak = offer <= Offer.UNREAD or owner.path == importer.path
-                if not (is_weak and exports.own_module(importer, join(package, member))):
-                    return self._global(owner, member, members[index + 1 :]) if offer else _UNKNOWN
+            owner = exports.own_module(importer, package)
+            if owner and owner.path != importer.path:  # in a package itself, `from . import a` is the file a
+                offer, rest = exports.offer(owner, member), members[index + 1 :]
+                if offer >= Offer.MAYBE:
+                    return self.global_name(owner, member, rest)
+                if not exports.own_module(importer, join(package, member)):
+                    starred = self.global_name(owner, member, rest) if offer else ()
+                    return starred if offer is Offer.LISTED else (path, *starred)  # it may be a binary
             package = join(package, member)
         owner = exports.own_module(importer, package)
         return (_Global(owner) if owner else path,)
 
-    def _global(self, owner: Source, name: str, members: tuple[str, ...]) -> _Meanings:
+    def left_in(self, owner: Source, name: str) -> _Meanings:
+        """What a global is, in the terms of its own file, once that has run."""
+        return self._bound(owner, name, _last_binders(owner, name), names.stars(owner.module), False)
+
+    def global_name(self, owner: Source, name: str, members: tuple[str, ...]) -> _Meanings:
         if not exports.may_hand_on(owner, name):
             return (_Global(owner, (name, *members)),)
-        found = self._bound(owner, name, _last_binders(owner, name), names.stars(owner.module), False)
+        found = self.left_in(owner, name)
         return (
             _distinct(end for each in _with_members(found, members) for end in self.follow(each)) or _UNKNOWN
         )

@@ -8,13 +8,13 @@ from thc2aten.core.model import Edit
 from thc2aten.syntax import layout
 from thc2aten.syntax.python.tree import (
     Module,
+    arguments_of,
     below,
     enclosing,
     inner_of,
     items,
     owner_of,
     parent_of,
-    part,
     quotes_of,
 )
 
@@ -127,7 +127,7 @@ def add_method(node: Node, call: str) -> list[Edit]:
 
 def add_argument(call: Node, text: str) -> Edit:
     text = requoted(call, text)
-    arguments = items(part(call, "arguments"))
+    arguments = items(arguments_of(call))
     end = arguments[-1].end_byte if arguments else call.end_byte - 1
     return Edit(end, end, f", {text}" if arguments else text)
 

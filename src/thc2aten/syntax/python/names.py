@@ -243,6 +243,30 @@ def in_scope(module: Module, name: str, at: Node) -> list[Node]:
     return [binder for scope, _ in _visible_scopes(at) for binder in _own(module, name, scope)]
 
 
+def owner(module: Module, name: str, at: Node) -> Node:
+    """The scope whose variable a name is at a place. It is the module where nothing else binds the name."""
+    for scope, _ in _visible_scopes(at):
+        declared = _declarations(module, name).get(scope)
+        if declared == "global_statement":
+            break
+        if not declared and _own(module, name, scope):
+            return scope
+    return module.root
+
+
+def _declarations(module: Module, name: str) -> dict[Node, str]:
+    """The scopes that call a name `global` or `nonlocal`, each with the type of that statement."""
+
+    def index() -> dict[str, dict[Node, str]]:
+        found: dict[str, dict[Node, str]] = {}
+        for statement in module.with_tokens("global", "nonlocal"):
+            for declared in items(statement):
+                found.setdefault(module[declared], {})[scope_of(statement)] = statement.type
+        return found
+
+    return module.remember("global and nonlocal", index).get(name, {})
+
+
 def is_free(module: Module, name: str, at: Node) -> bool:
     return not any(_own(module, name, scope) for scope, _ in _visible_scopes(at))
 

@@ -103,6 +103,18 @@ class Outline:
         module = Module(top)
         return Module(self._text) if module.root.has_error else module
 
+    @property
+    def globals(self) -> list[str]:
+        """The globals that the module imports, assigns or defines."""
+        module = self.top
+        bound = [name for name, _, _ in module.imports()]
+        for assignment in module.with_tokens("="):
+            bound += _WORD.findall(module.field(assignment, "left"))
+        bound += (
+            module.field(node, "name") for node in module.nodes("function_definition", "class_definition")
+        )
+        return [name for name in dict.fromkeys(bound) if name != "*" and names.at_top(module, name)]
+
     @cached_property
     def aliases(self) -> dict[str, set[str]]:
         """Each global that an assignment may make another name for something, with the words of its value."""

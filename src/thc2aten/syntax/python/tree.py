@@ -296,6 +296,11 @@ def callee_of(call: Node) -> Node:
     return part(call, "function")
 
 
+def arguments_of(call: Node) -> Node:
+    """The argument list of a call, or the generator that stands for one."""
+    return part(call, "arguments")
+
+
 def owner_of(node: Node) -> Node:
     """The `a` of `a.b` or of `a[b]`."""
     return part(node, "value" if node.type == "subscript" else "object")

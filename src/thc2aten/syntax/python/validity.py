@@ -1,15 +1,25 @@
 """Whether Python itself can parse a file. The grammar is laxer: it reads Python 2, and any indentation."""
 
 import ast
+import re
+import symtable
 import warnings
 from functools import partial
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from thc2aten.syntax.layout import line_end
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python.tree import Module, parent_of, quotes_of
 
-_OLDEST = (3, 8)  # that edited code must run on
+Release = tuple[int, int]
+
+_F_STRING = re.compile(r"""[fFtT][rR]?["']""")
+
+
+class _Refusal(NamedTuple):
+    row: int
+    reason: str
 
 
 def fault(module: Module) -> tuple[int, str] | None:
@@ -18,22 +28,37 @@ def fault(module: Module) -> tuple[int, str] | None:
 
 
 def _fault(module: Module) -> tuple[int, str] | None:
-    error = _error(module)
-    if not error:
+    refusal = None if _is_accepted(module) else _refusal(module)
+    if not refusal:
         return None
-    row = (getattr(error, "lineno", None) or 1) - 1
-    start = sum(map(len, module.text.encode("latin-1").splitlines(keepends=True)[:row]))
-    return None if _is_newer(module, start) else (start, getattr(error, "msg", str(error)))
+    start = sum(map(len, module.text.encode("latin-1").splitlines(keepends=True)[: refusal.row]))
+    return None if _is_newer(module, start) else (start, refusal.reason)
 
 
-def _error(module: Module, version: tuple[int, int] | None = None) -> SyntaxError | ValueError | None:
+def _is_accepted(module: Module) -> bool:
+    """Whether a file surely parses. It is twice as quick as `ast.parse`, and refuses a little more."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            ast.parse(module.text.encode("latin-1"), feature_version=version)
-    except (SyntaxError, ValueError) as error:
-        return error
-    return None
+            symtable.symtable(module.text.encode("latin-1"), "", "exec")  # type: ignore[arg-type]
+    except (SyntaxError, ValueError):
+        return False
+    return True
+
+
+def _refusal(module: Module, release: Release | None = None) -> _Refusal | None:
+    def parse() -> _Refusal | None:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                ast.parse(module.text.encode("latin-1"), feature_version=release)
+        except SyntaxError as error:
+            return _Refusal((error.lineno or 1) - 1, error.msg)
+        except ValueError as error:
+            return _Refusal(0, str(error))
+        return None
+
+    return module.remember(("refusal", release), parse)
 
 
 def _is_newer(module: Module, start: int) -> bool:
@@ -50,26 +75,29 @@ def needs_python_3(module: Module) -> bool:
     return any(module.nodes("interpolation", "type", "nonlocal_statement", "keyword_separator"))
 
 
-def is_harmed(before: Module, after: Module) -> bool:
+def is_harmed(before: Module, after: Module, oldest: Release = (3, 8)) -> bool:
     """Whether an edit brings in what the oldest Python refuses, whichever Python runs us."""
     if added := _new_style_fields(after):
         if added > _new_style_fields(before):
             return True
-    for version in (_OLDEST, None):
-        if not _error(after, version):
+    for release in (oldest, None):
+        if not _refusal(after, release):
             return False
-        if not _error(before, version):
+        if not _refusal(before, release):
             return True
     return False
 
 
 def _new_style_fields(module: Module) -> int:
     """How many fields of f-strings need Python 3.12, whose parser has no way to act as an older one here."""
+    if not _F_STRING.search(module.text):
+        return 0
     return sum(1 for field in module.nodes("interpolation") if _is_new_style(module, field))
 
 
 def _is_new_style(module: Module, field: Node) -> bool:
-    quote = module[field.parent.children[-1]] if field.parent else ""
+    _, closing = quotes_of(parent_of(field) or field)
+    quote = module[closing]
     expression = module.field(field, "expression")
     if quote in module[field] or "\\" in expression or "#" in expression:
         return True
