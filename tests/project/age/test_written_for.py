@@ -328,7 +328,7 @@ def test_no_fix_makes_code_look_new():
     def firm(folder):
         project = Project(Finder(folder))
         marks = (m for s in project.sources(project.files("python")) for m in newer_names.marks(s, (1, 1)))
-        return {mark.text for mark in marks if not newer_names.may_be_ours(mark)}
+        return {mark.text for mark in marks if not newer_names.may_be_ours(mark.text)}
 
     gained = {
         after.parent.name: firm(after) - firm(after.with_name("before")) for after in FIXTURES.glob("*/after")

@@ -23,10 +23,12 @@ SETUP = "from torch.utils.cpp_extension import CppExtension\nCppExtension('op', 
 REACHED, DOUBTFUL, GUARDED = Passage.TAKEN, Passage.UNSURE, Passage.BARRED
 
 
+EMPTY = TemporaryDirectory()
+
+
 def source_of(text):
-    with TemporaryDirectory() as name:
-        folder = Path(name).resolve()
-        return Source(Project(Finder(folder)), Text(folder / "a.py", text, "python"))
+    folder = Path(EMPTY.name).resolve()
+    return Source(Project(Finder(folder)), Text(folder / "a.py", text, "python"))
 
 
 def guard(text):

@@ -38,10 +38,11 @@ def table(name: str) -> dict[str, str]:
 
 @cache
 def releases(name: str) -> dict[str, Release]:
-    """The same, by entry."""
+    """The release of each entry in a section."""
     return {entry: parse_release(key) for key, entries in table(name).items() for entry in entries.split()}
 
 
+@cache
 def parse_release(text: str) -> Release:
     """Raises ValueError unless it is X.Y or X.Y.Z."""
     if not (match := re.fullmatch(r"(\d+)\.(\d+)(?:\.\d+)?", text)):

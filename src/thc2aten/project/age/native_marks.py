@@ -19,13 +19,15 @@ _BUILD_SIGNS = ("cpp_extension", "define_macros", "-D")
 def refusals(source: Source, among: Container[Path] | None = None) -> Iterator[Mark]:
     """What stops a newer torch from compiling the file. A macro counts where a file `among` these uses it."""
     for entry, before in _refused_in(source).items():
-        if entry in _build_words(source.project) or source.defines(entry):
+        if _build_names(source.project, entry) or source.defines(entry):
             continue
         for offset in source.code.find(entry):
-            if _is_compiled(source, offset, among, set()) and source.uses_torch:
+            if _is_compiled(source, offset, among) and source.uses_torch:
                 yield Mark(EARLIEST, before, entry, source, offset)
                 break
-    for include in source.code.includes if "TH" in source.text else ():
+    if not source.may_contain("TH"):
+        return
+    for include in source.code.includes:
         is_gone = legacy.is_th_header(include.header) and include.header not in releases("refused")
         if is_gone and _hold(source.project, include.conditions):
             if not source.project.includes.resolve(source.path, include.header, include.quoted):
@@ -33,6 +35,8 @@ def refusals(source: Source, among: Container[Path] | None = None) -> Iterator[M
 
 
 def _refused_in(source: Source) -> dict[str, tuple[int, int]]:
+    if not source.may_contain("TH", *releases("refused")):
+        return {}
     th_names = sorted(word for word in source.words if word.startswith("TH") and legacy.is_th_name(word))
     listed = {name: before for name, before in releases("refused").items() if name in source.words}
     return dict.fromkeys(th_names, _TH_GONE) | {name: r for name, r in listed.items() if r < NEVER}
@@ -41,7 +45,7 @@ def _refused_in(source: Source) -> dict[str, tuple[int, int]]:
 def requirements(source: Source) -> Iterator[Mark]:
     """The names that an older torch lacks."""
     for name, since in releases("introduced").items():
-        if name in source.words and source.uses_torch and not source.defines(name):
+        if source.may_name(name) and source.uses_torch and not source.defines(name):
             for offset in source.code.find(name):
                 if _hold(source.project, source.code.conditions_at(offset)):
                     yield Mark(since, NEVER, name, source, offset)
@@ -51,9 +55,13 @@ def requirements(source: Source) -> Iterator[Mark]:
 def stand_ins(source: Source) -> Iterator[Mark]:
     """Each refused name that a macro or a flag may supply: someone has built this code without torch's."""
     for name, release in releases("refused").items():
-        if release < NEVER and name in source.words:
-            if name in source.code.macros_named or name in _build_words(source.project):
-                yield Mark(release, NEVER, name, source, source.text.find(name))
+        if release < NEVER and source.may_name(name):
+            is_defined = name in source.code.macros_named
+            offset = (
+                source.code.macros_named[name][0].start if is_defined else next(source.code.find(name), None)
+            )
+            if offset is not None and (is_defined or _build_names(source.project, name)):
+                yield Mark(release, NEVER, name, source, offset)
 
 
 def is_outdated(source: Source) -> bool:
@@ -66,10 +74,10 @@ def is_outdated(source: Source) -> bool:
 
 def _has_form(source: Source, form: str) -> bool:
     word = form.rstrip("(<")
-    if word not in source.words or form not in source.text:
+    if not source.may_contain(form):
         return False
     for offset in source.code.find(word):
-        if source.text.startswith(form, offset) and _is_compiled(source, offset, None, set()):
+        if source.text.startswith(form, offset) and _is_compiled(source, offset, None):
             if word == form:
                 return not source.defines(word)
             receiver = nodes.receiver_of(source.code.at(offset))
@@ -92,20 +100,20 @@ def included(unit: Source) -> list[Source]:
     return pending
 
 
-def _is_compiled(source: Source, offset: int, among: Container[Path] | None, tried: set[str]) -> bool:
+def _is_compiled(source: Source, offset: int, among: Container[Path] | None) -> bool:
     """Whether the compiler meets this place: no `#if` may hide it, and a macro that holds it is expanded."""
-    if not _hold(source.project, source.code.conditions_at(offset)):
-        return False
-    macro = source.code.macro_at(offset)
-    if not macro:
-        return True
-    if macro.name in tried:
-        return False
-    tried.add(macro.name)
-    for user in source.with_includers():
-        if macro.name in user.words and (among is None or user.path in among):
-            if any(_is_compiled(user, use, among, tried) for use in user.code.find(macro.name)):
-                return True
+    places, tried = [(source, offset)], set()
+    for file, place in places:
+        if not _hold(file.project, file.code.conditions_at(place)):
+            continue
+        macro = file.code.macro_at(place)
+        if not macro:
+            return True
+        if macro.name not in tried:
+            tried.add(macro.name)
+            for user in file.with_includers():
+                if macro.name in user.words and (among is None or user.path in among):
+                    places += ((user, use) for use in user.code.find(macro.name))
     return False
 
 
@@ -113,19 +121,30 @@ def _hold(project: Project, conditions: Iterable[str]) -> bool:
     """Whether some `#if` conditions hold in a build for the GPU, whatever else its flags say."""
     for condition in conditions:
         switches = filter(_GPU_SWITCH.fullmatch, words_of(condition))
-        defined = [name for name in switches if name in _build_words(project)]
+        defined = [name for name in switches if _build_names(project, name)]
         if not evaluate(condition, [dict.fromkeys([*defined, "__cplusplus", "__CUDACC__"], 1)]):
             return False
     return True
 
 
-def _build_words(project: Project) -> set[str]:
-    """Every word that may be a macro which a build defines."""
+def _build_names(project: Project, macro: str) -> bool:
+    """Whether a build may define a macro: its name stands in a build file or a script, outside comments."""
 
-    def find() -> set[str]:
-        scripts = (script for sign in _BUILD_SIGNS for script in project.containing(sign))
-        files = (*scripts, *project.sources(project.files("build")))
-        words = {word for file in files for word in file.words}
-        return words | {word[1:] for word in words if word.startswith("D")}
+    def look() -> bool:
+        word = re.compile(rf"\bD?{macro}\b")
+        files = (file for file in project.remember("may define macros", definers) if file.may_contain(macro))
+        return any(word.search(text) for file in files for text in _uncommented(file))
 
-    return project.remember("words of builds", find)
+    def definers() -> list[Source]:
+        scripts = dict.fromkeys(script for sign in _BUILD_SIGNS for script in project.containing(sign))
+        return [*project.sources(project.files("build")), *scripts]
+
+    return project.remember(("named by a build", macro), look)
+
+
+def _uncommented(file: Source) -> list[str]:
+    """The code of a build file, or the names and strings of a Python file that may define macros."""
+    if file.language != "python":
+        return [line for line in file.text.splitlines() if not line.lstrip().startswith("#")]
+    texts = [file.module[node] for node in file.module.nodes("identifier", "string")]
+    return texts if any(sign in text for text in texts for sign in _BUILD_SIGNS) else []

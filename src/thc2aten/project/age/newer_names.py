@@ -1,7 +1,8 @@
 """The Python names and keywords that code could not have used before some release of torch."""
 
+import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -11,18 +12,25 @@ from thc2aten.project.guards import attempts
 from thc2aten.project.guards import python as guards
 from thc2aten.project.known import torch_names
 from thc2aten.project.project import Source
-from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module
+from thc2aten.project.python import exports, imports, meanings
+from thc2aten.syntax.python import edits
+
+_METHODS = "torch.Tensor"
 
 
 class _Entry(NamedTuple):
-    dotted: str
+    owner: str
+    name: str
     keyword: str  # empty for the name itself
     since: Release
 
     @property
-    def name(self) -> str:
-        return self.dotted.rpartition(".")[2]
+    def dotted(self) -> str:
+        return f"{self.owner}.{self.name}"
+
+    @property
+    def text(self) -> str:
+        return f"{self.keyword}=" if self.keyword else self.dotted
 
 
 @cache
@@ -30,53 +38,118 @@ def _by_word() -> dict[str, list[_Entry]]:
     index: dict[str, list[_Entry]] = {}
     for text, release in torch_names.introduced().items():
         owner, _, last = text.rpartition(".")
-        word, since = last.removesuffix("="), parse_release(release)
-        entry = _Entry(text, "", since) if word == last else _Entry(owner, word, since)
+        since = parse_release(release)
         # The name of a method alone says nothing, for its receiver may be anything.
-        if since > EARLIEST and owner != "torch.Tensor":
-            index.setdefault(word, []).append(entry)
+        if since == EARLIEST or owner == _METHODS:
+            continue
+        if last.endswith("="):
+            owner, _, function = owner.rpartition(".")
+            entry = _Entry(owner, function, last.removesuffix("="), since)
+        else:
+            entry = _Entry(owner, last, "", since)
+        index.setdefault(entry.keyword or entry.name, []).append(entry)
     return index
 
 
-def marks(source: Source, since: Release) -> Iterator[Mark]:
-    """Those that need this release or a later one. What is used only if it is there needs nothing."""
-    if not source.may_name("torch"):
+def marks(source: Source, since: Release, with_ours: bool = True) -> Iterator[Mark]:
+    """What needs this release or a later one. `with_ours` counts what a migration may have written."""
+    project = source.project
+    for entry in project.remember(("newer entries", source), partial(_entries, source)):
+        if entry.since >= since and (with_ours or not may_be_ours(entry.text)):
+            if mark := project.remember(("newer name", source, entry), partial(_mark, source, entry)):
+                yield mark
+
+
+def may_be_ours(text: str) -> bool:
+    """Whether an earlier migration may have written a name or a keyword."""
+    return text.startswith(_written())
+
+
+@cache
+def _written() -> tuple[str, ...]:
+    return tuple(table("written")["python"].split())
+
+
+def _entries(source: Source) -> list[_Entry]:
+    """The entries whose words the file has."""
+    if not source.may_contain("torch"):
+        return []
+    by_word, words = _by_word(), source.words
+    return [
+        entry for word in sorted(by_word.keys() & words) for entry in by_word[word] if entry.name in words
+    ]
+
+
+def _mark(source: Source, entry: _Entry) -> Mark | None:
+    """The first use that the code cannot do without. What is used only if it is there needs nothing."""
+    for node in _calls_with_keyword(source, entry) if entry.keyword else _uses(source, entry):
+        if not attempts.is_in_try(node) and not guards.depends_on_version(source, node):
+            return Mark(entry.since, NEVER, entry.text, source, node.start_byte)
+    return None
+
+
+def _calls_with_keyword(source: Source, entry: _Entry) -> Iterator[Node]:
+    if not source.may_contain(f"{entry.keyword}=", f"{entry.keyword} ", f"{entry.keyword}\t"):
         return
-    for word in sorted(source.words & _by_word().keys()):
-        for entry in _by_word()[word]:
-            if entry.since >= since and _may_spell(source, entry):
-                for node in _uses(source.module, entry):
-                    if not attempts.is_in_try(node) and not guards.depends_on_version(source, node):
-                        text = f"{entry.keyword}=" if entry.keyword else entry.dotted
-                        yield Mark(entry.since, NEVER, text, source, node.start_byte)
-                        break
+    if not source.may_match(_may_pass(entry.name, entry.keyword)):
+        return
+    for node in meanings.mentions(source, entry.name):
+        call = edits.call_of(node)
+        if call and entry.keyword in source.module.arguments(call)[1]:
+            if (meanings.of(source, node) or f"{_METHODS}.{entry.name}") == entry.dotted:
+                yield call
 
 
-def may_be_ours(mark: Mark) -> bool:
-    """Whether an earlier migration may have written it."""
-    return mark.text.startswith(tuple(table("written")["python"].split()))
+@cache
+def _may_pass(function: str, keyword: str) -> re.Pattern[str]:
+    """A function is given another name, or its call has the keyword or is too involved to tell."""
+    plain = r"""[^()'"#]"""
+    undecided = rf"""{keyword}\s*=|['"#]|\({plain}*[('"#]"""
+    arguments = rf"\s*\((?:{plain}|\({plain}*\))*?(?:{undecided})"
+    return re.compile(rf"{function}(?<!\w{function})(?:{arguments}|\s+as\b|[ \t]*[#;\r\n])")
+
+
+def _uses(source: Source, entry: _Entry) -> Iterator[Node]:
+    def loads(path: str) -> bool:
+        return f"{path}.".startswith(f"{entry.dotted}.")
+
+    if any(map(loads, imports.paths(source))):
+        yield from (statement for statement, each in imports.with_statements(source) if loads(each.path))
+    if _may_spell(source, entry):
+        for name in source.module.identifiers(entry.name):
+            member = name.parent
+            if member and member.type == "attribute" and meanings.of(source, member) == entry.dotted:
+                yield member
 
 
 def _may_spell(source: Source, entry: _Entry) -> bool:
-    """Spares most files a parse."""
-    if entry.keyword:
-        return entry.name in source.words
-    owner = entry.dotted.rpartition(".")[0]
-    return f".{entry.name}" in source.text or f"from {owner} " in source.text
+    """A gate: whether the file may have `owner.name`, under any name for the owner."""
+    if not source.may_contain(f".{entry.name}"):
+        return False
+    last = entry.owner.rpartition(".")[2]
+    spellings = _imported_as(source, entry.owner)
+    if source.may_contain(*(f"{owner}.{entry.name}" for owner in (last, *spellings))):
+        return True
+    if spellings and source.may_match(_may_assign(spellings)):
+        return True
+    # Another module of the project may hand the owner on, under a name of its own.
+    taken = [each for each in imports.of(source) if each.member and not each.module.startswith("torch")]
+    aliases = [each.bound for each in taken]
+    if "*" in aliases:
+        aliases += exports.borrowed(source).get(last, ())
+    return source.may_contain(*(f"{alias}.{entry.name}" for alias in aliases))
 
 
-def _uses(module: Module, entry: _Entry) -> Iterator[Node]:
-    if entry.keyword:
-        for call in names.calls(module, entry.name):
-            callee = names.callee(module, call) or f"torch.Tensor.{entry.name}"
-            if callee == entry.dotted and entry.keyword in module.arguments(call)[1]:
-                yield call
-        return
-    for name in module.identifiers(entry.name):
-        statement = edits.statement_of(name)
-        if statement.type in edits.IMPORTS:
-            paths = [f"{path}." for _, path, _ in edits.imported(module, statement)]
-            if any(path.startswith(f"{entry.dotted}.") for path in paths):
-                yield statement
-        elif name.parent and names.resolve(module, name.parent) == entry.dotted:
-            yield name.parent
+def _imported_as(source: Source, owner: str) -> tuple[str, ...]:
+    """How the file's own imports let it write one of torch's modules."""
+    found = set()
+    for each in imports.of(source):
+        meant = each.path if each.member or each.alias else each.bound
+        if f"{owner}.".startswith(f"{meant}."):
+            found.add(each.bound + owner.removeprefix(meant))
+    return tuple(sorted(found))
+
+
+@cache
+def _may_assign(spellings: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile(rf"=[ \t(]*(?:{'|'.join(map(re.escape, spellings))})(?![\w.])")

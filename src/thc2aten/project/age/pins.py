@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+from thc2aten.project import instructions
 from thc2aten.project.age.dating import EARLIEST, NEVER, Mark
 from thc2aten.project.builds import builds, flow
+from thc2aten.project.instructions import IMAGES, INSTALLERS, MAKE, NOTEBOOKS, PROSE, SHELL, YAML
 from thc2aten.project.project import Project, Source
 
-_FILES = "setup.py setup.cfg pyproject.toml *requirements*.txt requirements/*.txt *env*.y*ml"
-_INSTRUCTIONS = (
-    "*Dockerfile* docker/* README* [Rr]ead[Mm]e* INSTALL* [Ii]nstall* *.sh *.y*ml "
-    "*.md *.rst *.ipynb [Mm]akefile doc*/*.md doc*/*.rst "
-    "doc*/INSTALL* doc*/[Ii]nstall* script*/*.sh .github/workflows/*.y*ml"
-)
+# Where instructions may ask for a later torch than a pin beside them does, by folder.
+_AT_TOP = (*PROSE, *NOTEBOOKS, *INSTALLERS, *IMAGES, *SHELL, *MAKE, *YAML)
+_IN_SUBFOLDERS = {"docker": ("*",), "doc*": (*PROSE, *INSTALLERS), "script*": SHELL}
+_WORKFLOWS = ".github/workflows"
 # A pin in any other may be for the documentation, an extra, or an old release that is only also tested.
 _MAIN_FILE = re.compile(r"setup\.py|(?:requirements|base|main|runtime)\.txt|env(?:ironment)?\.ya?ml")
 _PIN = re.compile(
@@ -56,17 +57,21 @@ _POETRY_PIN = re.compile(
 def pins(project: Project, folder: Path) -> list[Mark]:
     """What the nearest folder at or above this one requires of torch."""
     for place in _places_upward(project, folder):
-        files = _files(project, place, _FILES)
-        if found := [mark for source in project.sources(files) for mark in _pins_in(source)]:
-            if any(_MAIN_FILE.fullmatch(mark.source.path.name) for mark in found):
-                return [*found, *_installed_later(project, place, found)]
-            return [mark._replace(before=NEVER) for mark in found]
+        if found := project.remember(("pins", place), partial(_pins_at, project, place)):
+            return found
     return []
+
+
+def _pins_at(project: Project, place: Path) -> list[Mark]:
+    found = [mark for source in project.sources(_requirements(project, place)) for mark in _pins_in(source)]
+    if any(_MAIN_FILE.fullmatch(mark.source.path.name) for mark in found):
+        return [*found, *_installed_later(project, place, found)]
+    return [mark._replace(before=NEVER) for mark in found]
 
 
 def unread(project: Project, folder: Path) -> list[Path]:
     """The files at or above a folder that may hold a pin, and cannot be read."""
-    files = (path for place in _places_upward(project, folder) for path in _files(project, place, _FILES))
+    files = (path for place in _places_upward(project, folder) for path in _requirements(project, place))
     return [project.finder.real(path) for path in files if not project.source(path)]
 
 
@@ -74,15 +79,25 @@ def _places_upward(project: Project, folder: Path) -> Iterator[Path]:
     return (place for place in (folder, *folder.parents) if place.is_relative_to(project.root))
 
 
-def _files(project: Project, place: Path, patterns: str) -> list[Path]:
-    found = {path for pattern in patterns.split() for path in place.glob(pattern)}
-    return sorted(filter(project.holds, found))
+def _requirements(project: Project, place: Path) -> list[Path]:
+    def find() -> list[Path]:
+        found = instructions.in_folders(project, [place], instructions.REQUIREMENTS)
+        return sorted(found + instructions.in_folders(project, [place / "requirements"], ("*.txt",)))
+
+    return project.remember(("requirements", place), find)
+
+
+def _instructions(project: Project, place: Path) -> list[Path]:
+    found = instructions.in_folders(project, [place], _AT_TOP)
+    for pattern, kind in _IN_SUBFOLDERS.items():
+        found += instructions.in_folders(project, instructions.subfolders(project, place, pattern), kind)
+    return sorted({*found, *instructions.in_folders(project, [place / _WORKFLOWS], YAML)})
 
 
 def _installed_later(project: Project, place: Path, pinned: list[Mark]) -> Iterator[Mark]:
     """A pin is stale if the instructions, an image or torchvision ask for more. Alone those date nothing."""
     limit = max(mark.before for mark in pinned)
-    for source in project.sources(_files(project, place, _INSTRUCTIONS)):
+    for source in project.sources(_instructions(project, place)):
         yield from (mark for mark in _named_in(source) if mark.since >= limit)
     for source in {mark.source.path: mark.source for mark in pinned}.values():
         yield from (mark for mark in _needed_by_torchvision(source) if mark.since >= limit)

@@ -5,17 +5,19 @@ running it. A file outside every extension is dated by those of the project's ow
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from functools import partial
 from pathlib import Path
 
 from thc2aten.core.model import Skip
 from thc2aten.project.age import native_marks, newer_names, pins, python_marks
 from thc2aten.project.age.dating import EARLIEST, NEVER, Mark, Release
-from thc2aten.project.builds import compiled
-from thc2aten.project.builds.extensions import extension_of, is_vendored, may_be_vendored, members, scripts
+from thc2aten.project.builds import builders, compiled, inventory
+from thc2aten.project.builds.extensions import is_vendored, may_be_vendored, members
+from thc2aten.project.builds.inventory import folder_of, folders
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.operator import needs, operator_path
 from thc2aten.project.project import Project, Source
+from thc2aten.project.python import imports
 
 
 def is_older(source: Source, release: Release) -> bool | None:
@@ -23,8 +25,24 @@ def is_older(source: Source, release: Release) -> bool | None:
     project = source.project.original
     if project.from_torch:
         return project.from_torch < release
-    extension = extension_of(project, source.path)
-    if upper := _upper_bound(project, source.path):
+    return project.remember(
+        ("older", source.path, release), partial(_is_older, project, source.path, release)
+    )
+
+
+def work_out(project: Project) -> None:
+    """Dates every extension, so that workers which are forked afterwards need not each do it."""
+    project = project.original
+    if project.from_torch:
+        return
+    for extension in (*folders(project), None):
+        if upper := _shared_bound(project, extension):
+            _is_contradicted(project, extension, upper)
+
+
+def _is_older(project: Project, path: Path, release: Release) -> bool | None:
+    extension = folder_of(project, path)
+    if upper := _upper_bound(project, path):
         if _is_contradicted(project, extension, upper):
             return None
         if upper.before <= release:
@@ -47,15 +65,19 @@ def dated_with(project: Project, paths: Iterable[Path]) -> list[Path]:
 
 def passed_over(project: Project, paths: Iterable[Path]) -> list[Skip]:
     """The requirements that might have dated these files, and could not be read."""
-    folders = set() if project.from_torch else {extension_of(project, path) or project.root for path in paths}
-    unread = {path for folder in folders for path in pins.unread(project, folder)}
+    if project.from_torch:
+        return []
+    places = {folder_of(project, path) or project.root for path in paths}
+    unread = {path for folder in places for path in pins.unread(project, folder)}
     return [Skip(path, project.unreadable[path]) for path in sorted(unread) if path.suffix != ".py"]
 
 
 def _dated_by(project: Project, paths: Iterable[Path]) -> dict[Path | None, Mark]:
+    if project.from_torch:
+        return {}
     found: dict[Path | None, Mark | None] = {}
-    for source in () if project.from_torch else project.sources(paths):
-        extension = extension_of(project, source.path)
+    for source in project.sources(paths):
+        extension = folder_of(project, source.path)
         if extension not in found and (_own_bound(source) or _is_outdated(source)):
             found[extension] = _shared_bound(project, extension)
     return {e: mark for e, mark in found.items() if mark and not _is_contradicted(project, e, mark)}
@@ -63,18 +85,19 @@ def _dated_by(project: Project, paths: Iterable[Path]) -> dict[Path | None, Mark
 
 def _upper_bound(project: Project, path: Path) -> Mark | None:
     """The mark that the earliest release refuses, of the file itself or of its extension."""
-    extension, source = extension_of(project, path), project.source(path)
+    extension, source = folder_of(project, path), project.source(path)
     own = _own_bound(source) if source else None
-    if extension and source and source.language == "python" and not _stands_or_falls_with(source, extension):
-        return own
-    return _earliest([own, _shared_bound(project, extension)])
+    earliest = _earliest([own, _shared_bound(project, extension)])
+    if earliest is not own and extension and source and source.language == "python":
+        return earliest if _stands_or_falls_with(source, extension) else own
+    return earliest
 
 
 def _stands_or_falls_with(module: Source, extension: Path) -> bool:
-    """Not if it has gone over to another extension, and left this one's files lying around it."""
+    """Whether a module shares the age of the extension around it. It may have gone over to another."""
     project = module.project
-    used = {extension_of(project, need.provider) for need in needs.of(module) if need.is_binary}
-    return not _is_optional(project, extension) and (extension in used or not used)
+    used = {folder_of(project, need.provider) for need in needs.of(module) if need.is_binary}
+    return (extension in used or not used) and not _is_optional(project, extension)
 
 
 def _own_bound(source: Source) -> Mark | None:
@@ -106,16 +129,20 @@ def _shared_bound(project: Project, extension: Path | None) -> Mark | None:
 
 
 def _build_bound(project: Project, extension: Path | None) -> Mark | None:
-    """What stops every way of building it."""
+    """What stops every way of building an extension."""
+    if not extension:
+        return _bound_of_unlisted(project, extension)
     ways = []
-    for script in scripts(project)[extension] if extension else ():
+    for script in folders(project)[extension]:
         if failure := _earliest(python_marks.failing_imports(script)):
             ways.append(failure)
         elif units := compiled.by_script(script):
             if not (refusal := _refusal(project, extension, units)):
                 return None
             ways.append(refusal)
-        elif script.may_name("setup") or operator_path.loads(script.module):
+        elif builders.names_any(script, "setup") or any(
+            each.is_jit for each in inventory.declared_in(script)
+        ):
             return _bound_of_unlisted(project, extension)
     return _latest(ways) if ways else _bound_of_unlisted(project, extension)
 
@@ -123,7 +150,7 @@ def _build_bound(project: Project, extension: Path | None) -> Mark | None:
 def _bound_of_unlisted(project: Project, extension: Path | None) -> Mark | None:
     """Where no script is seen to list the sources, a build file may. Otherwise any one might be all."""
     units = [path for path in members(project, extension) if path.suffix in TRANSLATION_UNITS]
-    if not extension and scripts(project):
+    if not extension and folders(project):
         return None
     if built := units and sorted(set(units).intersection(compiled.by_build_files(project))):
         return _refusal(project, extension, built)
@@ -149,11 +176,13 @@ def _operator_bounds(sources: Iterable[Source]) -> Iterator[Mark]:
 
 def _bound_from_extensions(project: Project) -> Mark | None:
     """For the files outside them: the newest of the project's own extensions that they need."""
-    folder_names = {folder.name for folder in scripts(project)}
-    needed: set[Path | None] = set()
+    folder_names = {folder.name for folder in folders(project)}
+    needed: set[Path | None] = {None}
     for source in project.sources(path for path in members(project, None) if path.suffix == ".py"):
-        if operator_path.is_on_path(source) or not folder_names.isdisjoint(source.words):
-            needed.update(extension_of(project, n.provider) for n in needs.of(source) if not n.is_optional)
+        if operator_path.is_on_path(source) or _imports_through(source, folder_names):
+            for need in needs.of(source):
+                if (folder := folder_of(project, need.provider)) not in needed and not need.is_optional:
+                    needed.add(folder)
     bounds = {
         f: _shared_bound(project, f) for f in sorted(filter(None, needed)) if not _is_optional(project, f)
     }
@@ -162,18 +191,29 @@ def _bound_from_extensions(project: Project) -> Mark | None:
     return _latest(mark for folder, mark in bounds.items() if not may_be_vendored(project, folder))
 
 
+def _imports_through(source: Source, folder_names: set[str]) -> bool:
+    """Whether a module imports something by way of a folder of one of these names."""
+    if not source.may_contain(*folder_names):
+        return False
+    return any(not folder_names.isdisjoint(path.split(".")) for path in imports.paths(source))
+
+
 def _is_optional(project: Project, extension: Path) -> bool:
-    """Whether Python gets along without it, so that its sources may have been left behind."""
+    """Whether Python gets along without an extension, so that its sources may have been left behind."""
 
-    def find() -> dict[Path | None, bool]:
-        optional: dict[Path | None, bool] = {}
-        for need in chain.from_iterable(map(needs.of, project.sources(operator_path.modules(project)))):
-            if need.is_binary:
-                folder = extension_of(project, need.provider)
-                optional[folder] = optional.get(folder, True) and need.is_optional
-        return optional
+    def group() -> dict[Path | None, list[needs.Need]]:
+        found: dict[Path | None, list[needs.Need]] = {}
+        for source in project.sources(sorted(operator_path.modules(project))):
+            for need in needs.of(source):
+                if need.is_binary:
+                    found.setdefault(folder_of(project, need.provider), []).append(need)
+        return found
 
-    return project.remember("optional extensions", find).get(extension, False)
+    def look() -> bool:
+        uses = project.remember("needs of extensions", group).get(extension, [])
+        return bool(uses) and all(need.is_optional for need in uses)
+
+    return project.remember(("optional extension", extension), look)
 
 
 def _pin_bound(project: Project, folder: Path) -> Mark | None:
@@ -199,12 +239,15 @@ def _needs(project: Project, extension: Path | None, release: Release) -> bool:
     """Whether the authors used something of this release or a later one."""
 
     def look() -> bool:
-        return not all(map(newer_names.may_be_ours, _lower_bounds(project, extension, release)))
+        return any(_lower_bounds(project, extension, release, with_ours=False))
 
     return project.remember(("needs", extension, release), look)
 
 
-def _lower_bounds(project: Project, extension: Path | None, since: Release) -> Iterator[Mark]:
+def _lower_bounds(
+    project: Project, extension: Path | None, since: Release, with_ours: bool = True
+) -> Iterator[Mark]:
+    """What needs this release or a later one. `with_ours` counts what a migration may have written."""
     pin = min(pins.pins(project, extension or project.root), key=lambda pin: pin.since, default=None)
     if pin and pin.since >= since > EARLIEST:
         yield pin
@@ -212,7 +255,7 @@ def _lower_bounds(project: Project, extension: Path | None, since: Release) -> I
         if source.language == "c++":
             yield from (mark for mark in native_marks.requirements(source) if mark.since >= since)
         else:
-            yield from newer_names.marks(source, since)
+            yield from newer_names.marks(source, since, with_ours)
 
 
 def _earliest(marks: Iterable[Mark | None]) -> Mark | None:
@@ -220,7 +263,7 @@ def _earliest(marks: Iterable[Mark | None]) -> Mark | None:
 
 
 def _latest(marks: Iterable[Mark | None]) -> Mark | None:
-    """What holds whichever of them applies: nothing, if one sets no bound."""
+    """The bound that holds whichever mark applies: none, if one of them is None."""
     found = []
     for mark in marks:
         if not mark:

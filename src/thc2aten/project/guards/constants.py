@@ -10,8 +10,9 @@ from tree_sitter import Node
 from thc2aten.project.guards.passage import COMPARISONS
 from thc2aten.project.known import targets, torch_names
 from thc2aten.project.project import Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, callee_of, items, owner_of, part
 
 _MAX_PARTS = 2000  # that one evaluation looks at
 _LITERALS = {"true": True, "false": False, "none": None}
@@ -88,7 +89,7 @@ def _result_of(module: Module, callee: Node) -> Node | None:
     binders = names.bindings(module, callee) if callee.type == "identifier" else []
     if len(binders) != 1 or binders[0].type != "function_definition":
         return None
-    body = [part for part in items(binders[0].child_by_field_name("body")) if not _is_docstring(part)]
+    body = [each for each in items(part(binders[0], "body")) if not _is_docstring(each)]
     if len(body) != 1 or body[0].type != "return_statement":
         return None
     return next(iter(items(body[0])), None)
@@ -125,7 +126,7 @@ class _Evaluation:
         if kind == "string" and (text := module.string_value(node)) is not None:
             return text
         if kind in _SEQUENCES:
-            return _SEQUENCES[kind](self.of(part, local) for part in parts)
+            return _SEQUENCES[kind](self.of(each, local) for each in parts)
         if kind == "parenthesized_expression":
             return self.of(parts[0], local)
         if kind == "not_operator":
@@ -148,7 +149,7 @@ class _Evaluation:
         raise Unknown
 
     def _comparison(self, node: Node, local: Mapping[str, Any]) -> bool:
-        values = [self.of(part, local) for part in items(node)]
+        values = [self.of(each, local) for each in items(node)]
         signs = (" ".join(self.module[sign].split()) for sign in node.children_by_field_name("operators"))
         return all(_OPERATORS[sign](values[index], values[index + 1]) for index, sign in enumerate(signs))
 
@@ -165,7 +166,7 @@ class _Evaluation:
 
     def _name(self, node: Node, local: Mapping[str, Any]) -> Any:
         module = self.module
-        dotted = names.resolve(module, node)
+        dotted = meanings.of(self.source, node)
         library, _, member = dotted.partition(".")
         if library == "torch" and member == "__version__":
             return _Lenient(targets.NEWEST_PACKAGES["torch"])
@@ -180,7 +181,7 @@ class _Evaluation:
         if node.type == "identifier":
             return self._variable(node)
         if (field := module.field(node, "attribute")) in _FIELDS:
-            return getattr(self.of(_field(node, "object"), local), field)
+            return getattr(self.of(owner_of(node), local), field)
         raise Unknown
 
     def _variable(self, node: Node) -> Any:
@@ -195,34 +196,28 @@ class _Evaluation:
         return unpacked[name]
 
     def _call(self, call: Node, local: Mapping[str, Any]) -> Any:
-        module, callee = self.module, _field(call, "function")
-        given = _field(call, "arguments")
+        module, callee = self.module, callee_of(call)
+        given = part(call, "arguments")
         arguments = [given] if given.type == "generator_expression" else items(given)
-        function = names.resolve(module, callee)
+        function = meanings.of(self.source, callee)
         if function == "builtins.hasattr":
             owner, name = arguments
-            exists = torch_names.has(f"{names.resolve(module, owner)}.{self.of(name, local)}")
+            exists = torch_names.has(f"{meanings.of(self.source, owner)}.{self.of(name, local)}")
             if exists is None:
                 raise Unknown
             return exists
         if function == "builtins.map":
             mapped, values = arguments
-            return list(map(_FUNCTIONS[names.resolve(module, mapped)], self.of(values, local)))
+            return list(map(_FUNCTIONS[meanings.of(self.source, mapped)], self.of(values, local)))
         passed = [_plain(self.of(argument, local)) for argument in arguments]
         if function in _FUNCTIONS:
             return _FUNCTIONS[function](*passed)
         if (method := module.field(callee, "attribute")) in _METHODS:
-            return getattr(_plain(self.of(_field(callee, "object"), local)), method)(*passed)
+            return getattr(_plain(self.of(owner_of(callee), local)), method)(*passed)
         if result := _result_of(module, callee):
             parameters = items(names.scope_of(result).child_by_field_name("parameters"))
             return self.of(result, dict(zip(map(module.__getitem__, parameters), passed, strict=True)))
         raise Unknown
-
-
-def _field(node: Node, name: str) -> Node:
-    if not (child := node.child_by_field_name(name)):
-        raise Unknown
-    return child
 
 
 def _plain(value: Any) -> Any:

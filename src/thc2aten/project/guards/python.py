@@ -12,6 +12,7 @@ from thc2aten.project.guards.passage import Passage
 from thc2aten.project.guards.versions import VersionTests
 from thc2aten.project.known import torch_names
 from thc2aten.project.project import Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
@@ -69,7 +70,7 @@ def asks_for_platform(source: Source) -> bool:
     module = source.module
     for node in module.nodes("identifier", "string", "attribute"):
         if node.type == "attribute":
-            if names.resolve(module, node) in _PLATFORM_QUESTIONS:
+            if meanings.of(source, node) in _PLATFORM_QUESTIONS:
                 return True
         elif _OF_WINDOWS.search(module[node]):
             return True
@@ -151,7 +152,7 @@ def _raised(source: Source, node: Node) -> frozenset[str]:
     function = node.child_by_field_name("function")
     if not function:
         return frozenset()
-    callee = names.resolve(source.module, function)
+    callee = meanings.of(source, function)
     if not callee:
         return frozenset({"AttributeError", "TypeError"})
     return frozenset({"TypeError"}) if torch_names.has(callee) else _raised(source, function)
@@ -201,4 +202,4 @@ def _library(source: Source, node: Node) -> str:
     """The top-level module that an expression starts from."""
     module = source.module
     first = next(module.nodes("identifier", within=node), None)
-    return names.meaning(module, module[first], first).partition(".")[0] if first else ""
+    return meanings.of_name(source, module[first], first).partition(".")[0] if first else ""

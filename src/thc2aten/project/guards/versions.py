@@ -12,6 +12,7 @@ from thc2aten.project.guards.leads import leads_to
 from thc2aten.project.guards.passage import Passage, of_answer
 from thc2aten.project.known import targets
 from thc2aten.project.project import Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.tree import ancestors, items
@@ -60,7 +61,7 @@ class VersionTests(Evaluator):
         if module[name] != "hasattr" or outer.type != "call":
             return False
         arguments = items(outer.child_by_field_name("arguments"))
-        library = names.resolve(module, arguments[0]).partition(".")[0] if arguments else ""
+        library = meanings.of(self._source, arguments[0]).partition(".")[0] if arguments else ""
         return library in targets.NEWEST_PACKAGES or (
             library in sys.stdlib_module_names and library != "builtins"
         )
