@@ -17,7 +17,7 @@ from thc2aten.project.builds.inventory import folder_of, folders
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.operator import needs, operator_path
 from thc2aten.project.project import Project, Source
-from thc2aten.project.python import imports
+from thc2aten.syntax.cpp import words_of
 
 
 def is_older(source: Source, release: Release) -> bool | None:
@@ -179,10 +179,17 @@ def _bound_from_extensions(project: Project) -> Mark | None:
     folder_names = {folder.name for folder in folders(project)}
     needed: set[Path | None] = {None}
     for source in project.sources(path for path in members(project, None) if path.suffix == ".py"):
-        if operator_path.is_on_path(source) or _imports_through(source, folder_names):
-            for need in needs.of(source):
-                if (folder := folder_of(project, need.provider)) not in needed and not need.is_optional:
-                    needed.add(folder)
+        is_on_path = operator_path.is_on_path(source)
+        if not is_on_path and not any(map(source.may_name, folder_names)):
+            continue
+        for need in needs.of(source):
+            folder = folder_of(project, need.provider)
+            if (
+                folder not in needed
+                and not need.is_optional
+                and (is_on_path or _names_one(source, folder_names))
+            ):
+                needed.add(folder)
     bounds = {
         f: _shared_bound(project, f) for f in sorted(filter(None, needed)) if not _is_optional(project, f)
     }
@@ -191,11 +198,12 @@ def _bound_from_extensions(project: Project) -> Mark | None:
     return _latest(mark for folder, mark in bounds.items() if not may_be_vendored(project, folder))
 
 
-def _imports_through(source: Source, folder_names: set[str]) -> bool:
-    """Whether a module imports something by way of a folder of one of these names."""
-    if not source.may_contain(*folder_names):
-        return False
-    return any(not folder_names.isdisjoint(path.split(".")) for path in imports.paths(source))
+def _names_one(source: Source, folder_names: set[str]) -> bool:
+    """Whether a module has the name of one of these folders in an import, a path or other code."""
+    module = source.module
+    return any(
+        not folder_names.isdisjoint(words_of(module[node])) for node in module.nodes("identifier", "string")
+    )
 
 
 def _is_optional(project: Project, extension: Path) -> bool:
