@@ -16,8 +16,12 @@ from thc2aten.engine.suppressions import is_suppressed
 from thc2aten.fixers.python import removed
 from thc2aten.project import Project, Source
 from thc2aten.project.age.written_for import is_older
+from thc2aten.project.builds.builders import names_any
+from thc2aten.project.guards import python as guards
 from thc2aten.project.operator.operator_path import is_on_path
-from thc2aten.syntax.python import edits, guards, names
+from thc2aten.project.python import meanings
+from thc2aten.project.values import operations
+from thc2aten.syntax.python import edits
 
 _CHANGED_IN = (1, 4)
 _POSITIONS = {"grid_sample": 4, "affine_grid": 2}  # of `align_corners`
@@ -39,8 +43,8 @@ class _Use(NamedTuple):
         """Code that tests the version around the call may know of the change. So may a stand-in."""
         if removed.supplier_of(self.source.project, f"torch.nn.functional.{self.function}"):
             return False
-        module = self.source.module
-        is_aware = guards.depends_on_version(module, self.node) or guards.guard(module, self.node)
+        source = self.source
+        is_aware = guards.depends_on_version(source, self.node) or guards.may_be_guarded(source, self.node)
         return bool(is_older(self.source, _CHANGED_IN)) and not is_aware
 
     def site(self, fix: Sequence[Edit], is_safe: bool, message: str = "") -> Site:
@@ -50,17 +54,18 @@ class _Use(NamedTuple):
 
 @on_project("python", words=list(_POSITIONS))
 def align_corners(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
-    if not any(name in source.text for source in project.sources(selected) for name in _POSITIONS):
+    if not any(source.may_contain(*_POSITIONS) for source in project.sources(selected)):
         return
     uses = [use for name in _POSITIONS for source in project.containing(name) for use in _uses(source, name)]
     defaults = [use for use in uses if use.is_default and is_older(use.source, _CHANGED_IN) is not False]
-    if defaults:
-        uses += (use for source in _excluded(project) for name in _POSITIONS for use in _uses(source, name))
+    if not defaults:
+        return
+    uses += (use for source in _excluded(project) for name in _POSITIONS for use in _uses(source, name))
     if _has_partner_in_notebook(project, defaults):
         yield from (use.site([use.edit], is_safe=False) for use in defaults)
     elif not any(use.function == "affine_grid" for use in uses):
         yield from (use.site([use.edit], use.is_surely_old and is_on_path(use.source)) for use in defaults)
-    elif defaults:
+    else:
         yield from _together(defaults, uses, settings)
 
 
@@ -74,8 +79,6 @@ def _excluded(project: Project) -> Iterator[Source]:
 
 def _has_partner_in_notebook(project: Project, defaults: list[_Use]) -> bool:
     """Whether a notebook, which no fix edits, calls one function and may leave the other to these calls."""
-    if not defaults:
-        return False
     paths = (Path(other) for other in project.finder.whole.others if other.endswith(".ipynb"))
     for notebook in project.sources(paths):
         called = {name for name in _POSITIONS if f"{name}(" in notebook.text}
@@ -102,21 +105,20 @@ def _together(defaults: list[_Use], uses: list[_Use], settings: Settings) -> Ite
 
 def _uses(source: Source, function: str) -> Iterator[_Use]:
     """Each mention that today's torch may get to, and that may be torch's function."""
-    module, dotted = source.module, f"torch.nn.functional.{function}"
-    for call in dict.fromkeys(names.calls(module, function)):
-        if guards.is_guarded(module, call):
-            continue
-        if names.callee(module, call) == dotted:
-            yield _call(source, call, function)
-        elif not _is_defined(source.project, function):
-            yield _Use(source, call, function)
-    for name in dict.fromkeys([function, *(bound for bound, path, _ in module.imports() if path == dotted)]):
-        for node in module.identifiers(name):
-            if node.parent and node.parent.child_by_field_name("attribute") == node:
-                node = node.parent
-            is_import = edits.statement_of(node).type in edits.IMPORTS
-            if not is_import and not edits.call_of(node) and names.resolve(module, node) == dotted:
+    if not names_any(source, function):
+        return
+    dotted = f"torch.nn.functional.{function}"
+    for node in meanings.mentions(source, function):
+        call, is_torchs = edits.call_of(node), meanings.of(source, node) == dotted
+        if not call:
+            if is_torchs:
                 yield _Use(source, node, function)
+        elif guards.is_guarded(source, call):
+            continue
+        elif is_torchs:
+            yield _call(source, call, function)
+        elif not operations.namesakes(source.project, function):  # whose own calls are seen where they stand
+            yield _Use(source, call, function)
 
 
 def _call(source: Source, call: Node, function: str) -> _Use:
@@ -124,13 +126,3 @@ def _call(source: Source, call: Node, function: str) -> _Use:
     given = keywords.get("align_corners") or next(iter(positional[_POSITIONS[function] :]), None)
     is_unpacked = any(node.type.endswith("splat") for node in positional)
     return _Use(source, call, function, not given and not is_unpacked, source.module[given] == "True")
-
-
-def _is_defined(project: Project, function: str) -> bool:
-    """Whether the project has a function of this name, whose own calls are then seen where they stand."""
-
-    def look() -> bool:
-        modules = (source.module for source in project.containing(function))
-        return any(m.field(d, "name") == function for m in modules for d in m.nodes("function_definition"))
-
-    return project.remember(("defines", function), look)

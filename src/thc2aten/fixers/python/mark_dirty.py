@@ -6,12 +6,15 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import autograd, tensors, variables
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
+from thc2aten.project.guards import python as guards
 from thc2aten.project.operator.operator_path import calls_extension
-from thc2aten.syntax.python import edits, guards, names
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.project.values import autograd, proof, variables
+from thc2aten.project.values.operations import calls_named, operation
+from thc2aten.project.values.trails import all_lead_on
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, ancestors, callee_of, items, left_of, owner_of, part
 
 # These give their own tensor back, and keep none of their arguments.
 _IN_PLACE = (
@@ -31,9 +34,13 @@ _ARITHMETIC = ("binary_operator", "comparison_operator")
 
 @on_file("mark_dirty", language="python")
 def mark_dirty(source: Source, settings: Settings) -> Iterator[Site]:
-    calls = list(names.calls(source.module, "mark_dirty"))
-    sites = (_not_returned(source, call, calls) for call in calls)
-    return throwing(source, settings, filter(None, sites))
+    by_function: dict[Node, list[Node]] = {}
+    for call in calls_named(source, "mark_dirty"):
+        by_function.setdefault(names.scope_of(call), []).append(call)
+    for marks in by_function.values():
+        yield from throwing(
+            source, settings, [site for call in marks if (site := _not_returned(source, call, marks))]
+        )
 
 
 def _not_returned(source: Source, call: Node, marks: list[Node]) -> Site | None:
@@ -41,11 +48,11 @@ def _not_returned(source: Source, call: Node, marks: list[Node]) -> Site | None:
     function, marked = names.scope_of(call), module.arguments(call)[0]
     if module.field(function, "name") != "forward" or any(node.type != "identifier" for node in marked):
         return None
-    if call.children[0].type != "attribute" or guards.is_guarded(module, call):
+    if callee_of(call).type != "attribute" or guards.is_guarded(source, call):
         return None
-    extra = [node for node in marked if _is_kept_back(source, node) or _are_others_returned(module, node)]
+    extra = [node for node in marked if _is_kept_back(source, node) or _are_others_returned(source, node)]
     if not extra:
-        if len({module[node] for node in marked}) > _most_results(module, function, len(marked)):
+        if len({module[node] for node in marked}) > _most_results(source, function, len(marked)):
             return Site(call.start_byte, message="more tensors are marked dirty than are returned")
         return None
     message = f"a tensor that is marked dirty must be returned: {', '.join(module[node] for node in extra)}"
@@ -55,11 +62,11 @@ def _not_returned(source: Source, call: Node, marks: list[Node]) -> Site | None:
     if extra == marked:
         fix = module.remove_statements([statement])
     else:
-        fix = module.remove_items(call.children[-1], extra)
+        fix = module.remove_items(part(call, "arguments"), extra)
     # The last mark replaces any before it.
-    others = (other for other in marks if other != call and names.scope_of(other) == function)
+    others = (other for other in marks if other != call)
     is_alone = all(_exclude_each_other(call, other) for other in others)
-    is_safe = is_alone and autograd.is_context(module, call.children[0].children[0], "forward")
+    is_safe = is_alone and autograd.is_context(source, owner_of(callee_of(call)), "forward")
     # The mark also makes `backward` throw if another operator has saved the overwritten values.
     is_safe = is_safe and not any(_takes_gradient(module, function, node) for node in extra)
     return Site(call.start_byte, fix, message, is_safe)
@@ -72,7 +79,7 @@ def _takes_gradient(module: Module, forward: Node, marked: Node) -> bool:
         return False
     place = inputs.index(module[marked])
     for backward in names.binders(module, "backward").get(names.scope_of(forward), []):
-        for result in variables.results(module, backward):
+        for result in names.results(module, backward):
             gradients = items(result) if result.type in ("expression_list", "tuple") else [result]
             if len(gradients) >= len(inputs) and gradients[place].type != "none":
                 values = variables.sure_values(module, gradients[place])
@@ -101,38 +108,53 @@ def _is_kept_back(source: Source, marked: Node) -> bool:
 
 def _ends_here(source: Source, node: Node) -> bool:
     """Whether the expression around a tensor is known neither to keep that very object nor to give it."""
-    module, node = source.module, edits.wrapped(node)
+    module = source.module
+    node = _after_changes_in_place(module, node)
     outer = node.parent
     if not outer or outer.type == "expression_statement" or outer.type in _ARITHMETIC:
         return True
-    if outer.type in ("subscript", "augmented_assignment"):
-        return outer.children[0] == node
+    if outer.type == "subscript":
+        return owner_of(outer) == node
+    if outer.type == "augmented_assignment":
+        return left_of(outer) == node
     if outer.type == "attribute":
         name, call = module.field(outer, "attribute"), edits.call_of(outer)
         if name in _VIEWS and call:
             # Autograd lets nobody change in place a result that is a view of an unmarked input.
             return all(user.type not in _RETURNING for user in names.consumers(module, call))
-        return name in _OTHER_OBJECT or (name in _IN_PLACE and call is not None and _ends_here(source, call))
+        return name in _OTHER_OBJECT
     if outer.type == "argument_list" and (call := outer.parent):
-        if module.field(call.children[0], "attribute") in ("mark_dirty", "save_for_backward"):
+        if module.field(callee_of(call), "attribute") in ("mark_dirty", "save_for_backward"):
             return True
-        found = tensors.operation(module, call)
+        found = operation(source, call)
         if found and found.name in _IN_PLACE and not calls_extension(source, call):
-            return found.subject != node and tensors.is_library_call(source, found)
+            return found.subject != node and proof.is_library_call(source, found)
         is_dropped = call.parent is not None and call.parent.type == "expression_statement"
         return is_dropped and calls_extension(source, call)
     return False
 
 
-def _are_others_returned(module: Module, marked: Node) -> bool:
+def _after_changes_in_place(module: Module, tensor: Node) -> Node:
+    """The whole of `tensor.add_(a).mul_(b)`, which is still the same object."""
+    while True:
+        tensor = edits.wrapped(tensor)
+        method = edits.attribute_of(tensor)
+        call = method and module.field(method, "attribute") in _IN_PLACE and edits.call_of(method)
+        if not call:
+            return tensor
+        tensor = call
+
+
+def _are_others_returned(source: Source, marked: Node) -> bool:
     """Whether the marked tensor is a parameter, and every result is another parameter."""
+    module = source.module
     if not _is_parameter(module, marked):
         return False
 
     def stands_for(node: Node) -> list[Node] | None:
         if node.type in ("expression_list", "tuple", "parenthesized_expression"):
             return items(node)
-        found = tensors.operation(module, node)
+        found = operation(source, node)
         if found and found.subject and found.name in _IN_PLACE:
             return [found.subject]
         if node.type != "identifier" or module[node] == module[marked] or variables.is_stepped(module, node):
@@ -141,15 +163,15 @@ def _are_others_returned(module: Module, marked: Node) -> bool:
         values = [variables.assigned(module, b, module[node]) for b in binders if not _declares_parameter(b)]
         return list(filter(None, values)) if binders and all(values) else None
 
-    results = variables.results(module, names.scope_of(marked))
-    return all(variables.all_lead_on(result, stands_for) for result in results)
+    results = names.results(module, names.scope_of(marked))
+    return all(all_lead_on(result, stands_for) for result in results)
 
 
-def _most_results(module: Module, forward: Node, default: int) -> int:
+def _most_results(source: Source, forward: Node, default: int) -> int:
     """`backward` takes one gradient for each result."""
-    for backward in names.binders(module, "backward").get(names.scope_of(forward), []):
-        if autograd.is_method(module, backward, "backward"):
-            gradients = autograd.parameters(module, backward)[1:]
+    for backward in names.binders(source.module, "backward").get(names.scope_of(forward), []):
+        if autograd.is_method(source, backward, "backward"):
+            gradients = autograd.parameters(source.module, backward)[1:]
             if all(gradient.type == "identifier" for gradient in gradients):
                 return len(gradients)
     return default
@@ -173,8 +195,8 @@ def _exclude_each_other(one: Node, other: Node) -> bool:
 
 
 def _is_in_test(node: Node, choice: Node) -> bool:
-    for part in (choice, *items(choice)):
-        test = part.child_by_field_name("condition")
+    for branch in (choice, *items(choice)):
+        test = branch.child_by_field_name("condition")
         if test and test.start_byte <= node.start_byte < test.end_byte:
             return True
     return False

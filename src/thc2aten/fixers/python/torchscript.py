@@ -1,23 +1,18 @@
 """TorchScript compiles whatever a scripted function calls, and lacks some methods of a tensor."""
 
 from thc2aten.project import Project, Source
-from thc2aten.syntax.python import names
+from thc2aten.project.python import imports, meanings
 
-_COMPILERS = ("script", "script_method", "script_if_tracing")
+_COMPILERS = ("torch.jit.script", "torch.jit.script_method", "torch.jit.script_if_tracing")
 
 
 def is_used_by(project: Project) -> bool:
-    def find() -> bool:
-        return any(map(_scripts, project.containing("jit")))
-
-    return project.remember("uses TorchScript", find)
+    return project.remember("uses TorchScript", lambda: any(map(_scripts, project.containing("script"))))
 
 
 def _scripts(source: Source) -> bool:
-    for word in filter(source.may_name, _COMPILERS):
-        module, dotted = source.module, f"torch.jit.{word}"
-        if any(path == dotted for _, path, _ in module.imports()):
-            return True
-        if any(names.resolve(module, node.parent) == dotted for node in module.identifiers(word)):
-            return True
-    return False
+    if not any(source.may_name(dotted.rpartition(".")[2]) for dotted in _COMPILERS):
+        return False
+    return any(path in _COMPILERS for path in imports.paths(source)) or bool(
+        meanings.uses(source, *_COMPILERS)
+    )

@@ -5,9 +5,11 @@ from itertools import pairwise
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
+from thc2aten.project import Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import items
 
 _NAME = "_as_bytes"
 _LINES = (
@@ -17,9 +19,9 @@ _LINES = (
 )
 
 
-def wrap(module: Module, operands: list[Node]) -> list[Edit]:
+def wrap(source: Source, operands: list[Node]) -> list[Edit]:
     """Pass each operand through the function. Empty if the function has no place in this file."""
-    fix = _definition(module, operands[0])
+    fix = _definition(source, operands[0])
     if fix is None:
         return []
     for operand in operands:
@@ -41,27 +43,28 @@ def set_apart(node: Node, text: str) -> str:
     return f" {text}" if is_touched else text
 
 
-def _definition(module: Module, use: Node) -> list[Edit] | None:
+def _definition(source: Source, use: Node) -> list[Edit] | None:
     """The edit that defines the function, unless it is there. None if it cannot be defined ahead of `use`."""
+    module = source.module
     if any(module.identifiers(_NAME)):
-        is_ours = all(line.strip() in module.text for line in _LINES)
+        definitions = names.at_top(module, _NAME)
+        is_ours = any(all(line.strip() in module[each] for line in _LINES) for each in definitions)
         return [] if is_ours else None
-    position = _under_imports(module)
+    position = _under_imports(source)
     if position is None or use.start_byte < position:
         return None
     newline = layout.newline(module.text, position)
     return [Edit(position, position, "".join(line + newline for line in ("", "", *_LINES)))]
 
 
-def _under_imports(module: Module) -> int | None:
+def _under_imports(source: Source) -> int | None:
     """The start of the line after the run of imports that binds `torch`."""
+    module = source.module
     statements = items(module.root)
-    binders = names.binders(module, "torch").get(module.root, [])
-    if (
-        not binders
-        or binders[0] not in statements
-        or names.meaning(module, "torch", statements[-1]) != "torch"
-    ):
+    binders = names.at_top(module, "torch")
+    if not binders or binders[0] not in statements:
+        return None
+    if meanings.of_name(source, "torch", statements[-1]) != "torch":
         return None
     for last, following in pairwise(statements[statements.index(binders[0]) :]):
         if following.type not in edits.IMPORTS:

@@ -2,22 +2,10 @@
 
 import pytest
 
-from thc2aten.fixers.python import tensors
-from thc2aten.syntax.python.tree import Module
+from thc2aten.project.values import proof
+from thc2aten.project.values.operations import operation
 
-HEAD = "import numpy as np\nimport torch\nimport torch.nn.functional as F\n"
 BACKWARD = "class A({}):\n    @staticmethod\n    def backward(ctx, grad):\n        {}\n"
-
-
-def asked(code):
-    """The module, and the argument of its `ask(...)`."""
-    module = Module(HEAD + code + "\n")
-    call = next(module.identifiers("ask")).parent
-    return module, module.arguments(call)[0][0]
-
-
-def in_function(body):
-    return "def f(x, n, t: torch.Tensor):\n    " + body.replace("\n", "\n    ")
 
 
 @pytest.mark.parametrize(
@@ -49,8 +37,8 @@ def in_function(body):
         ("a = t.long()\na += 1\nask(a)", "int"),
     ],
 )
-def test_what_is_proven(body, dtype):
-    assert tensors.dtype(*asked(in_function(body))) == dtype
+def test_what_is_proven(in_function, body, dtype):
+    assert proof.dtype(*in_function(body)) == dtype
 
 
 @pytest.mark.parametrize(
@@ -82,8 +70,8 @@ def test_what_is_proven(body, dtype):
         "torch = x\nask(torch.zeros(1))",
     ],
 )
-def test_what_may_be_no_tensor(body):
-    assert tensors.dtype(*asked(in_function(body))) is None
+def test_what_may_be_no_tensor(in_function, body):
+    assert proof.dtype(*in_function(body)) is None
 
 
 @pytest.mark.parametrize(
@@ -100,8 +88,8 @@ def test_what_may_be_no_tensor(body):
         (BACKWARD.format("Layer", "a, b = ctx.saved_tensors; ask(b)"), None),
     ],
 )
-def test_globals_members_and_functions(code, dtype):
-    assert tensors.dtype(*asked(code)) == dtype
+def test_globals_members_and_functions(asked, code, dtype):
+    assert proof.dtype(*asked(code)) == dtype
 
 
 @pytest.mark.parametrize(
@@ -117,5 +105,37 @@ def test_globals_members_and_functions(code, dtype):
         ("ask(n)", False),
     ],
 )
-def test_integers(body, is_integer):
-    assert tensors.is_integer(*asked(in_function(body))) is is_integer
+def test_integers(in_function, body, is_integer):
+    assert proof.is_integer(*in_function(body)) is is_integer
+
+
+def test_a_name_is_followed_through_the_projects_modules(asked):
+    question = asked("from compat import count\nask(count(5))", compat="from torch import arange as count\n")
+    assert proof.dtype(*question) == "int"
+
+
+@pytest.mark.parametrize(
+    ("others", "is_torchs"),
+    [
+        ("", True),
+        ("# def masked_fill\nmasked_fill = 1\n", True),
+        ("class A:\n    def  masked_fill(self, mask, value): pass\n", False),
+    ],
+)
+def test_a_method_is_torchs_unless_the_project_has_a_namesake(asked, others, is_torchs):
+    source, call = asked("def f(x, m):\n    ask(x.masked_fill(m, 0))", other=others)
+    assert proof.is_library_call(source, operation(source, call)) is is_torchs
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "ask(t.long()" + ".abs()" * 2000 + ")",
+        "ask(t.long()" + " + 1" * 2000 + ")",
+        "a = t.long()\n" + "a = a + a\n" * 500 + "ask(a)",
+        "a = t.long()\n" + "if n:\n    a = a + a\n" * 200 + "ask(a)",
+    ],
+    ids=["methods", "terms", "assignments", "branches"],
+)
+def test_what_lies_too_deep_is_unknown(in_function, body):
+    assert proof.dtype(*in_function(body)) is None

@@ -1,0 +1,1 @@
+"""The rules about dtypes that changed: masks, quotients and filled tensors."""
