@@ -10,6 +10,7 @@ from thc2aten.core.model import Edit, Safety, Severity, Site
 from thc2aten.engine.settings import Settings
 from thc2aten.project import Project, Source, Text
 from thc2aten.project.files.discovery import OUTSIDE
+from thc2aten.project.known import targets
 from thc2aten.syntax.python import validity
 
 _MAX_PASSES = 12
@@ -200,4 +201,6 @@ class Draft:
 def _is_harmed(before: Text, after: Text) -> bool:
     if after.parses_worse_than(before):
         return True
-    return after.language == "python" and validity.is_harmed(before.module, after.module)
+    return after.language == "python" and validity.is_harmed(
+        before.module, after.module, targets.OLDEST_PYTHON
+    )

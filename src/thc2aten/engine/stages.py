@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from thc2aten.core.model import Site
+from thc2aten.core.model import Site, Skip
 from thc2aten.engine import order, registry
 from thc2aten.engine.draft import Draft
 from thc2aten.engine.settings import Settings, SettingsOf, applies
 from thc2aten.project import Source
 from thc2aten.project.known import legacy
 from thc2aten.project.native import reach
+from thc2aten.syntax.bounds import TooLarge
 
 
 def applying(sites: Iterable[Site], source: Source, settings: Settings) -> Iterator[Site]:
@@ -55,6 +56,7 @@ class ProjectStage:
         self.draft = draft
         self.selected = dict.fromkeys(paths)
         self.frozen: set[Path] = set()
+        self.skipped: list[Skip] = []
         self.settings_of = settings_of or (lambda _: draft.settings)
         self._in_force = list(dict.fromkeys(map(self.settings_of, self.selected)))  # grows as sites are seen
 
@@ -73,7 +75,13 @@ class ProjectStage:
         for settings in self._in_force:
             if not settings.active.isdisjoint(fixer.rules):
                 self.draft.settings = settings
-                self._settle(fixer)
+                try:
+                    self._settle(fixer)
+                except TooLarge as error:
+                    path = self.draft.project.path_of(error.text) or self.draft.project.root
+                    self.skipped.append(
+                        Skip(path, f"{error}, so {fixer.rules[0]} was not applied", failed=True)
+                    )
 
     def _settle(self, fixer: registry.ProjectFixer) -> None:
         known = len(self.draft.taken)

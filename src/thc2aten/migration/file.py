@@ -13,12 +13,17 @@ from thc2aten.migration.result import FileResult
 from thc2aten.project import Project
 from thc2aten.project.files.reading import check_nesting
 from thc2aten.project.known.legacy import HELPER_PREFIX
+from thc2aten.syntax.bounds import TooLarge
 
 
 def migrate_file(project: Project, path: Path, settings: Settings, named: bool = True) -> FileResult:
     """A file that was not `named` only gains the includes that other files' edits took from it."""
     try:
         return _migrate(Draft(project, settings), path, named)
+    except TooLarge as error:
+        other = project.path_of(error.text)
+        is_own = other is None or other == path
+        return FileResult(failure=str(error) if is_own else f"depends on {other}, which {error}")
     except Unreadable as error:
         return FileResult(failure=str(error))
     except (RecursionError, MemoryError):

@@ -14,19 +14,20 @@ from thc2aten.engine.draft import Draft
 from thc2aten.migration.result import FileResult
 from thc2aten.project import Project, Source
 from thc2aten.project.age.dating import releases
-from thc2aten.project.builds import flow
-from thc2aten.project.operator.operator_path import loads
+from thc2aten.project.builds import flow, inventory
+from thc2aten.project.python import meanings
 from thc2aten.syntax.cpp import Code, words_of
 from thc2aten.syntax.cpp.declarations import defines
 from thc2aten.syntax.python import names
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.edits import call_of
+from thc2aten.syntax.python.tree import Module, ancestors, items, quotes_of
 
 # By argument: its position, the file that torch makes of it, and what torch writes ahead of it.
 _ARGUMENTS = {
     "cpp_sources": (1, ".cpp", "#include <torch/extension.h>\n"),
     "cuda_sources": (2, ".cu", "#include <torch/types.h>\n#include <cuda.h>\n#include <cuda_runtime.h>\n"),
 }
-_NATIVE = re.compile(r"#include|at::|torch::|__global__")
+_STATEMENT_END = ";"  # a string without one is not taken for code
 _SPECIAL = "\\{}%"  # to Python, or to whatever fills the string in
 _ESCAPE = re.compile(r"\\.")
 _ESCAPED = {r"\n": " \n", r"\t": " \t", r"\"": ' "', r"\'": " '", r"\\": " \\"}
@@ -39,7 +40,7 @@ class _Argument(NamedTuple):
 
 def migrate_strings(draft: Draft, path: Path, migrate: Callable[[Project, Path], FileResult]) -> None:
     source = draft.alone(path)
-    if not _NATIVE.search(source.text):
+    if not source.may_contain(_STATEMENT_END):
         return
     project = source.project
     arguments = project.remember("inline sources", lambda: _inline_sources(project))
@@ -48,7 +49,7 @@ def migrate_strings(draft: Draft, path: Path, migrate: Callable[[Project, Path],
     for string in reversed(list(source.module.nodes("string"))):
         if argument := arguments.get((path, source.module[string])):
             _, suffix, preamble = _ARGUMENTS[argument.name]
-            start = string.children[0].end_byte
+            start = quotes_of(string)[0].end_byte
             native = path.with_name(f"{path.name}{suffix}")
             text = project.as_text(native, preamble + _as_compiled(source, string))
             result = migrate(project.changed({native: text}), native)
@@ -75,29 +76,37 @@ def migrate_strings(draft: Draft, path: Path, migrate: Callable[[Project, Path],
 
 def _as_compiled(source: Source, string: Node) -> str:
     """The content, with each common escape turned into its character behind a space."""
-    text = source.text[string.children[0].end_byte : string.children[-1].start_byte]
-    if "r" in source.module[string.children[0]].lower():
+    opening, closing = quotes_of(string)
+    text = source.text[opening.end_byte : closing.start_byte]
+    if "r" in source.module[opening].lower():
         return text
     return _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[0], escape[0]), text)
+
+
+def _inline_builders(project: Project) -> list[Source]:
+    candidates = project.containing("load_inline")
+    return [s for s in candidates if any(each.kind == "load_inline" for each in inventory.declared_in(s))]
 
 
 def _inline_sources(project: Project) -> dict[tuple[Path, str], _Argument]:
     """The argument that each string goes into. A string is known by its text, which edits nearby leave."""
     found: dict[tuple[Path, str], _Argument] = {}
-    for script in project.containing("load_inline"):
-        for call in loads(script.module):
-            if not names.callee(script.module, call).endswith("inline"):
+    for script in _inline_builders(project):
+        for extension in inventory.declared_in(script):
+            if extension.kind != "load_inline" or not extension.call:
                 continue
-            positional, keywords = script.module.arguments(call)
+            positional, keywords = script.module.arguments(extension.call.node)
             for name, (position, *_) in _ARGUMENTS.items():
                 for node in filter(None, [keywords.get(name), *positional[position : position + 1]]):
                     argument = _Argument(name, list(_strings(flow.Value(script, node), set())))
-                    found |= {(s.source.path, s.text): argument for s in argument.strings if ";" in s.text}
+                    for string in argument.strings:
+                        if _STATEMENT_END in string.text:
+                            found[string.source.path, string.text] = argument
     return found
 
 
 def _strings(value: flow.Value, seen: set[flow.Key]) -> Iterator[flow.Value]:
-    """Those that an argument is made of, also by way of the attributes of a class."""
+    """The strings that an argument is made of, also by way of the attributes of a class."""
     for leaf in flow.leaves(value, seen):
         module = leaf.source.module
         if leaf.node.type == "string":
@@ -131,8 +140,8 @@ def _changes_pattern(source: Source, string: Node, edits: Sequence[Edit]) -> boo
     start = string.start_byte
     old = source.module[string]
     new = Revision(old).edited([Edit(e.start - start, e.end - start, e.text) for e in edits]).text
-    for reader in (source, *source.project.containing("load_inline")):
-        for call in names.calls(reader.module, "replace"):
+    for reader in (source, *_inline_builders(source.project)):
+        for call in filter(None, map(call_of, meanings.mentions(reader, "replace"))):
             for argument in reader.module.arguments(call)[0][:1]:
                 pattern = reader.module.string_value(argument)
                 if pattern and old.count(pattern) != new.count(pattern):
@@ -173,7 +182,7 @@ def _drops_shared_header(source: Source, string: Node, argument: _Argument, edit
 
 def _fits(source: Source, string: Node, edits: Sequence[Edit]) -> bool:
     """Whether Python will hand on what the edits write, and they take or reorder nothing that it fills in."""
-    quotes = source.module[string.children[-1]]
+    quotes = source.module[quotes_of(string)[1]]
     special = [*_SPECIAL, quotes, "\n"] if len(quotes) == 1 else [*_SPECIAL, quotes]
     within_escapes = {escape.start() + 1 for escape in _ESCAPE.finditer(source.text, *string.byte_range)}
     for edit in edits:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from itertools import accumulate, groupby
 from pathlib import Path
@@ -22,6 +23,7 @@ from thc2aten.migration.workers import Progress, migrate_files
 from thc2aten.project import Project
 from thc2aten.project.age.written_for import dated_with
 from thc2aten.project.files.text import language_of
+from thc2aten.syntax.bounds import TooLarge
 from thc2aten.syntax.layout import BOM, line_end
 
 
@@ -43,7 +45,8 @@ def migrate_project(
     _restore_old_defaults(stage, jobs)
     for change in draft.changes():
         if change.old_path:
-            draft.settle(partial(_cleanup, draft, change.new_path), until_quiet=True)
+            with suppress(TooLarge):  # the fixes are whole without their clean-up
+                draft.settle(partial(_cleanup, draft, change.new_path), until_quiet=True)
     return ProjectResult(
         [
             finding
@@ -79,7 +82,8 @@ def _fix(stage: ProjectStage, jobs: int | None, progress: Progress | None) -> li
 
     for path in (path for path in work if results[path].helpers):
         helper_places.write(draft, project, path, helpers_of)
-    return [Skip(path, result.failure, failed=True) for path, result in results.items() if result.failure]
+    failed = [Skip(path, result.failure, failed=True) for path, result in results.items() if result.failure]
+    return [*stage.skipped, *failed]
 
 
 def _neighbours_of_lost_headers(project: Project, results: Mapping[Path, FileResult]) -> list[Path]:

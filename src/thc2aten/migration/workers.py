@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from thc2aten.core.errors import Thc2atenError
@@ -10,6 +11,8 @@ from thc2aten.engine import Settings
 from thc2aten.migration.file import migrate_file
 from thc2aten.migration.result import FileResult
 from thc2aten.project import Project
+from thc2aten.project.files.text import language_of
+from thc2aten.syntax.bounds import TooLarge
 
 Progress = Callable[[int, int], None]
 
@@ -38,9 +41,10 @@ def _in_workers(project: Project, paths: Mapping[Path, Settings], workers: int) 
     import multiprocessing
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
-    # A forked worker inherits what has been read.
     default = "fork" if sys.platform == "linux" else "spawn"
     context = multiprocessing.get_context(multiprocessing.get_start_method(allow_none=True) or default)
+    if context.get_start_method() == "fork" and any(language_of(path) == "python" for path in paths):
+        _work_out_shared_facts(project)
     try:
         with ProcessPoolExecutor(workers, context, _start, (project,)) as pool:
             yield from pool.map(_migrate, paths, paths.values(), chunksize=_NEIGHBOURS)
@@ -48,6 +52,16 @@ def _in_workers(project: Project, paths: Mapping[Path, Settings], workers: int) 
         raise Thc2atenError(
             "a worker died, perhaps out of memory; nothing was changed. Try --jobs 1"
         ) from error
+
+
+def _work_out_shared_facts(project: Project) -> None:
+    """A forked worker inherits them, so that not each has to work them out."""
+    from thc2aten.project.age import written_for
+    from thc2aten.project.operator import operator_path
+
+    with suppress(TooLarge):  # each file that needs them meets the limit again, and reports it
+        operator_path.modules(project)
+        written_for.work_out(project)
 
 
 def _start(project: Project) -> None:

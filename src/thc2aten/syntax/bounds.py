@@ -11,7 +11,11 @@ _T = TypeVar("_T")
 
 
 class TooLarge(Unreadable):
-    """A file is past a stated limit, and is left as it is."""
+    """A file is past a stated limit, and is left as it is. `text` is its content, by which it is found."""
+
+    def __init__(self, reason: str, text: str = "") -> None:
+        super().__init__(reason)
+        self.text = text
 
 
 class Walk:

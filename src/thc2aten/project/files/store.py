@@ -40,6 +40,11 @@ class Files:
     def as_text(self, path: Path, content: str) -> Text:
         return Text(path, content, self.finder.language(path))
 
+    def path_of(self, content: str) -> Path | None:
+        """The first file that has been read with this content."""
+        texts = (*self.overlay.values(), *self._read.values())
+        return next((each.path for each in texts if content and each and each.text == content), None)
+
     def holds(self, path: Path) -> bool:
         if (target := self.finder.real(path)) in self.overlay:
             return self.overlay[target] is not None
