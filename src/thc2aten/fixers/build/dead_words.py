@@ -4,7 +4,8 @@ import re
 
 from thc2aten.project.known.toolkit import Toolkit
 
-_NUMBER = re.compile(r"(?<![A-Za-z0-9_])(?:sm|compute|lto)_(\d{2,3})[af]?(?![A-Za-z0-9_])")
+PREFIXES = ("sm_", "compute_", "lto_")
+_NUMBER = re.compile(rf"(?<![A-Za-z0-9_])(?:{'|'.join(PREFIXES)})(\d{{2,3}})[af]?(?![A-Za-z0-9_])")
 
 
 def refused_in(word: str, cuda: Toolkit) -> list[int]:

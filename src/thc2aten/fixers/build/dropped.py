@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from thc2aten.core.model import Span
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.project.project import Project
+from thc2aten.syntax.cpp.preprocess import comments
 
 NVTX_2 = "nvToolsExt"
 _OLD_HEADER = re.compile(r'[<"]nvToolsExt\.h')
@@ -35,7 +37,16 @@ def may_be_needed(project: Project, library: str) -> bool:
     if any(path.name == f"{NVTX_2}.h" and path.parent.name != "nvtx3" for path in project.files("c++")):
         return True
     # By the text, since `includes` leaves out a branch that only older toolkits take.
-    texts = [source.text for source in project.sources(project.files("c++")) if "nvtx" in source.text]
+    natives = project.sources(project.files("c++"))
+    texts = [_without_comments(source.text) for source in natives if source.may_contain("nvtx")]
     if any("nvtx3" in text and _OLD_HEADER.search(text) for text in texts):
         return True
     return any(map(_FUNCTION.search, texts)) and not any(NVTX_2 in text or "nvtx3" in text for text in texts)
+
+
+def _without_comments(text: str) -> str:
+    kept, start = [], 0
+    for comment in comments(text, Span(0, len(text))):
+        kept.append(text[start : comment.start()])
+        start = comment.end()
+    return " ".join([*kept, text[start:]])

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from thc2aten.project.known import legacy
+from thc2aten.project.known import legacy, targets
 
 UNKNOWN = "\0"
 WRONG_ABI = "the C++ ABI must be the one that torch was built with"
@@ -45,7 +45,7 @@ def needs_new_standard(header: str) -> bool:
 
 
 def mend_standards(words: Sequence[str]) -> Mend | None:
-    fault = "today's torch refuses a standard below C++20"
+    fault = f"today's torch refuses a standard below C++{targets.NEWEST_STANDARD}"
     return _remove(words, r"--?std=|[/-]std:", ("-std", "--std"), _OLD_STANDARD, fault)
 
 

@@ -7,16 +7,17 @@ from tree_sitter import Node
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.project import Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python.edits import literal_strings
-from thc2aten.syntax.python.tree import ancestors, items
+from thc2aten.syntax.python.tree import ancestors, items, left_of
 
 NAME = "TORCH_CUDA_ARCH_LIST"
 _BRANCHES = ("if_statement", "elif_clause", "else_clause")
 
 
 def given_values(script: Source) -> Iterator[Value]:
-    """Those of `environ[NAME] = value`, `setdefault`, `putenv` and `update`. A test's patch is none."""
-    if NAME not in script.text:
+    """The values of `environ[NAME] = value`, `setdefault`, `putenv` or `update`. A test's patch is none."""
+    if not script.may_contain(NAME):
         return
     module = script.module
     for node, text in literal_strings(module, module.root):
@@ -25,8 +26,10 @@ def given_values(script: Source) -> Iterator[Value]:
 
 
 def added_values(script: Source) -> Iterator[Value]:
-    """Those of `environ[NAME] += value`."""
-    for node in script.module.nodes("augmented_assignment") if NAME in script.text else ():
+    """The values of `environ[NAME] += value`."""
+    if not script.may_contain(NAME):
+        return
+    for node in script.module.nodes("augmented_assignment"):
         left = Value(script, node).child("left")
         if left.node.type == "subscript" and NAME in left.text and _is_environment(left.child("value")):
             yield Value(script, node).child("right")
@@ -49,7 +52,7 @@ def _given(name: Value) -> Node | None:
     outer = holder.parent if holder else None
     if not holder or not outer:
         return None
-    if holder.type == "subscript" and outer.type == "assignment" and outer.children[0] == holder:
+    if holder.type == "subscript" and outer.type == "assignment" and left_of(outer) == holder:
         return outer.child_by_field_name("right") if _is_environment(name.at(holder).child("value")) else None
     if holder.type == "pair" and _calls(name, outer.parent, "update"):
         return holder.child_by_field_name("value")
@@ -67,5 +70,5 @@ def _calls(name: Value, arguments: Node | None, method: str) -> bool:
 
 
 def _is_environment(value: Value) -> bool:
-    """The process's own, or a copy of it for a child."""
-    return any(leaf.text in ("os.environ", "environ") for leaf in flow.leaves(value))
+    """Whether it is the process's environment, or a copy of that for a child."""
+    return any(meanings.of(leaf.source, leaf.node) == "os.environ" for leaf in flow.leaves(value))

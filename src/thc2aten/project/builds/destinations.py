@@ -1,11 +1,16 @@
 """Where an entry of a list in a build script ends up. Only plain ways of handing it on are followed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 from tree_sitter import Node
 
+from thc2aten.project.builds import flow
+from thc2aten.project.builds.flow import Value
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, ancestors, callee_of, items, left_of, owner_of, part
 
 ELSEWHERE = ""  # code that may do anything with the entry
 
@@ -13,127 +18,182 @@ _HOLDERS = ("list", "tuple", "list_splat", "dictionary", "dictionary_splat", "pa
 _CHOICES = ("boolean_operator", "conditional_expression")
 _TESTS = ("if_statement", "elif_clause", "not_operator")
 _TAKE_NO_VALUE = ("parameters", "pattern_list", "global_statement", "expression_statement")
-_ADDERS = ("append", "extend", "insert", "update")
 _COPIERS = ("builtins.list", "builtins.tuple", "builtins.dict", "copy.copy", "copy.deepcopy")
 _ONLY_SHOW = ("builtins.print", "builtins.len")
 _OPTIONS = ("include_dirs", "extra_compile_args", "libraries", "extra_link_args", "package_data")
 
 
+class _Held(NamedTuple):
+    """A variable that has taken the entry."""
+
+    name: str
+    scope: Node
+
+
+_Step = Node | _Held | str  # an expression or a variable that holds the entry next, or a destination
+
+
+def reached_by(entry: Value) -> set[str]:
+    """The keywords under which calls to other modules get an entry unchanged, or `ELSEWHERE`."""
+    source = entry.source
+    routes = source.module.remember(
+        ("destinations", source), lambda: _Routes(source.module, partial(meanings.callee, source))
+    )
+    return routes.from_entry(entry.node)
+
+
 def destinations(module: Module, entry: Node) -> set[str]:
-    """The keywords under which calls to other modules get it unchanged, and `ELSEWHERE` for any other use."""
-    found: set[str] = set()
-    pending, seen = [entry], {entry}
-    for node in pending:
-        for step in _steps(module, node):
-            if isinstance(step, str):
-                found.add(step)
-            elif step not in seen:
-                seen.add(step)
-                pending.append(step)
-    return found
+    """To be deleted: ask `reached_by`."""
+    return _Routes(module, partial(names.callee, module)).from_entry(entry)
 
 
 def needs_the_same_list(module: Module, given: Node) -> bool:
     """Whether a copy would miss what the script adds afterwards, or what torch adds for another builder."""
     if given.type != "identifier":
         return False
-    for mention in edits.references(module, module[given], names.scope_of(given)):
-        if _builder(module, mention) not in ("", _builder(module, given)):
-            return True
-        if mention.start_byte > given.start_byte and (outer := mention.parent):
-            is_added_to = outer.type == "augmented_assignment" and outer.children[0] == mention
-            if is_added_to or module.field(outer, "attribute") in _ADDERS:
-                return True
-    return False
+    held = _Held(module[given], names.scope_of(given))
+    takers, last_addition = module.remember(("sharing", held), lambda: _sharing(module, held))
+    return last_addition > given.start_byte or not takers <= {"", _builder(module, given)}
+
+
+def _sharing(module: Module, held: _Held) -> tuple[set[str], int]:
+    """The functions that get a variable as `include_dirs`, and where it is last added to."""
+    takers, last_addition = set(), -1
+    for mention in edits.references(module, held.name, held.scope):
+        takers.add(_builder(module, mention))
+        outer = mention.parent or mention
+        is_extended = outer.type == "augmented_assignment" and left_of(outer) == mention
+        if is_extended or module.field(outer, "attribute") in flow.ADDERS:
+            last_addition = mention.start_byte
+    return takers, last_addition
 
 
 def _builder(module: Module, folders: Node) -> str:
     """The function that is given this expression as `include_dirs`."""
     keyword = folders.parent
-    if not keyword or keyword.type != "keyword_argument" or keyword.children[0] == folders:
+    if not keyword or keyword.type != "keyword_argument" or part(keyword, "value") != folders:
         return ""
     call = keyword.parent.parent if keyword.parent else None
     return module.field(call, "function") if call and module.field(keyword, "name") == "include_dirs" else ""
 
 
-def _steps(module: Module, node: Node) -> Iterator[Node | str]:
-    """The expressions that next hold what `node` holds, or a destination."""
-    outer = node.parent
-    if not outer or outer.type in _TESTS:
-        return
-    kind, operator = outer.type, module.field(outer, "operator")
-    if kind in _HOLDERS or kind in _CHOICES or (kind == "binary_operator" and operator == "+"):
-        yield outer
-    elif kind == "pair" and outer.parent:
-        key = module.string_value(outer.children[0])
-        yield key if key in _OPTIONS else outer.parent
-    elif kind == "subscript":
-        is_of_a_table = outer.children[0] == node and items(outer)[-1].type == "string"
-        yield outer if is_of_a_table else ELSEWHERE
-    elif kind == "list_comprehension":  # of which it is the body
-        yield outer
-    elif kind in ("assignment", "augmented_assignment"):
-        if outer.children[0] != node:
-            yield from _readers(module, outer.children[0])
-        if outer.parent and outer.parent.type == "assignment":
-            yield outer
-    elif kind == "default_parameter":
-        yield from _readers(module, outer.children[0])
-    elif kind == "attribute" and (call := edits.call_of(outer)):
-        method = module.field(outer, "attribute")
-        if method == "copy":
-            yield call
-        elif method not in _ADDERS:
-            yield ELSEWHERE
-    elif kind in ("argument_list", "keyword_argument"):
-        yield from _passed(module, node)
-    elif kind == "return_statement":
-        yield from _calls_of(module, names.scope_of(outer))
-    elif kind not in _TAKE_NO_VALUE:
-        yield ELSEWHERE
+class _Routes:
+    """The ways through one module. What a variable leads to is worked out once for all its entries."""
 
+    def __init__(self, module: Module, callee: Callable[[Node], str]) -> None:
+        self._module, self._callee = module, callee
+        self._next: dict[Node | _Held, list[_Step]] = {}
+        self._from_variable: dict[_Held, set[str]] = {}
 
-def _readers(module: Module, target: Node) -> Iterator[Node | str]:
-    """Every mention of the variable that is written, in the scope that owns it."""
-    while target.type == "subscript":
-        if (key := module.string_value(items(target)[-1])) in _OPTIONS:
-            yield str(key)
+    def from_entry(self, entry: Node) -> set[str]:
+        found: set[str] = set()
+        for step in self._reachable(entry, lambda step: isinstance(step, Node)):
+            if isinstance(step, str):
+                found.add(step)
+            elif isinstance(step, _Held):
+                found |= self._ends(step)
+        return found
+
+    def _ends(self, variable: _Held) -> set[str]:
+        known = self._from_variable
+        if variable not in known:
+            found: set[str] = set()
+            for step in self._reachable(variable, lambda step: step not in known):
+                if isinstance(step, str):
+                    found.add(step)
+                elif isinstance(step, _Held):
+                    found.update(known.get(step, ()))
+            known[variable] = found
+        return known[variable]
+
+    def _reachable(self, start: _Step, enters: Callable[[_Step], bool]) -> list[_Step]:
+        found, seen = [start], {start}
+        for step in found:
+            if isinstance(step, str) or not enters(step):
+                continue
+            if step not in self._next:
+                self._next[step] = list(self._steps(step))
+            for following in self._next[step]:
+                if following not in seen:
+                    seen.add(following)
+                    found.append(following)
+        return found
+
+    def _steps(self, node: Node | _Held) -> Iterator[_Step]:
+        module = self._module
+        if isinstance(node, _Held):
+            yield from edits.references(module, node.name, node.scope)
             return
-        target = target.children[0]
-    if target.type == "attribute" and module.field(target, "attribute") in _OPTIONS:
-        yield module.field(target, "attribute")
-    elif target.type != "identifier" or names.scope_of(target).type == "class_definition":
-        yield ELSEWHERE
-    else:
-        owners = names.binders(module, module[target])
-        scope = next((outer for outer in ancestors(target) if outer in owners), module.root)
-        yield from edits.references(module, module[target], scope)
+        outer = node.parent
+        if not outer or outer.type in _TESTS:
+            return
+        kind, operator = outer.type, module.field(outer, "operator")
+        if kind in _HOLDERS or kind in _CHOICES or (kind == "binary_operator" and operator == "+"):
+            yield outer
+        elif kind == "pair" and outer.parent:
+            key = module.string_value(part(outer, "key"))
+            yield key if key in _OPTIONS else outer.parent
+        elif kind == "subscript":
+            is_of_a_table = owner_of(outer) == node and items(outer)[-1].type == "string"
+            yield outer if is_of_a_table else ELSEWHERE
+        elif kind == "list_comprehension":  # of which it is the body
+            yield outer
+        elif kind in ("assignment", "augmented_assignment"):
+            if left_of(outer) != node:
+                yield self._stored_in(left_of(outer))
+            if outer.parent and outer.parent.type == "assignment":
+                yield outer
+        elif kind == "default_parameter":
+            yield self._stored_in(part(outer, "name"))
+        elif kind == "attribute" and (call := edits.call_of(outer)):
+            method = module.field(outer, "attribute")
+            if method == "copy":
+                yield call
+            elif method not in flow.ADDERS:
+                yield ELSEWHERE
+        elif kind in ("argument_list", "keyword_argument"):
+            yield from self._passed(node)
+        elif kind == "return_statement":
+            yield from _calls_of(module, names.scope_of(outer))
+        elif kind not in _TAKE_NO_VALUE:
+            yield ELSEWHERE
 
+    def _stored_in(self, target: Node) -> _Step:
+        module = self._module
+        while target.type == "subscript":
+            if (key := module.string_value(items(target)[-1])) in _OPTIONS:
+                return str(key)
+            target = owner_of(target)
+        if target.type == "attribute" and module.field(target, "attribute") in _OPTIONS:
+            return module.field(target, "attribute")
+        if target.type != "identifier" or names.scope_of(target).type == "class_definition":
+            return ELSEWHERE
+        return _Held(module[target], flow.owner(module, module[target], target))
 
-def _passed(module: Module, argument: Node) -> Iterator[Node | str]:
-    call = next((outer for outer in ancestors(argument) if outer.type == "call"), None)
-    if not call or not argument.parent:
-        yield ELSEWHERE
-        return
-    keyword, function = module.field(argument.parent, "name"), call.children[0]
-    callee = names.callee(module, call)
-    own = names.bindings(module, function) if function.type == "identifier" else []
-    if own and all(binder.type == "function_definition" for binder in own):
-        for definition in own:
-            if parameter := _parameter(module, definition, call, argument):
-                yield from _readers(module, parameter)
-            else:
-                yield keyword if keyword in _OPTIONS else ELSEWHERE
-    elif keyword in _OPTIONS:
-        yield keyword
-    elif callee in _COPIERS:
-        yield call
-    elif module.field(function, "attribute") in _ADDERS:
-        yield from _readers(module, function.children[0])
-    elif keyword == "version" and module[function].rpartition(".")[2] != "setup":
-        yield ELSEWHERE
-    elif callee not in _ONLY_SHOW:
-        yield keyword or ELSEWHERE
+    def _passed(self, argument: Node) -> Iterator[_Step]:
+        module = self._module
+        call = next((outer for outer in ancestors(argument) if outer.type == "call"), None)
+        if not call or not argument.parent:
+            yield ELSEWHERE
+            return
+        keyword, function = module.field(argument.parent, "name"), callee_of(call)
+        own = names.bindings(module, function) if function.type == "identifier" else []
+        if own and all(binder.type == "function_definition" for binder in own):
+            for definition in own:
+                if parameter := _parameter(module, definition, call, argument):
+                    yield self._stored_in(parameter)
+                else:
+                    yield keyword if keyword in _OPTIONS else ELSEWHERE
+        elif keyword in _OPTIONS:
+            yield keyword
+        elif self._callee(call) in _COPIERS:
+            yield call
+        elif module.field(function, "attribute") in flow.ADDERS:
+            yield self._stored_in(owner_of(function))
+        elif keyword == "version" and module[function].rpartition(".")[2] != "setup":
+            yield ELSEWHERE
+        elif self._callee(call) not in _ONLY_SHOW:
+            yield keyword or ELSEWHERE
 
 
 def _parameter(module: Module, definition: Node, call: Node, argument: Node) -> Node | None:
@@ -148,7 +208,7 @@ def _parameter(module: Module, definition: Node, call: Node, argument: Node) -> 
     return next((name for name in plain if name and keywords.get(module[name]) == argument), None)
 
 
-def _calls_of(module: Module, function: Node) -> Iterator[Node | str]:
+def _calls_of(module: Module, function: Node) -> Iterator[_Step]:
     if names.scope_of(function).type == "class_definition":
         yield ELSEWHERE
         return

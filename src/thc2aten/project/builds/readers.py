@@ -1,5 +1,6 @@
 """Where the values in a Python build script go: the variable that holds one, and what reads that."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -8,13 +9,11 @@ from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.project import Source
 from thc2aten.syntax.python.edits import references, statement_of
-from thc2aten.syntax.python.tree import ancestors, items
-
-_ADDERS = ("append", "extend", "insert", "update")
+from thc2aten.syntax.python.tree import ancestors, inner_of
 
 
 def holder_name(value: Value) -> str:
-    """The variable that its statement assigns or adds to, or the function that returns it. Else empty."""
+    """The variable that a value's statement assigns or adds to, the function that returns it, or nothing."""
     module, statement = value.source.module, statement_of(value.node)
     if statement.type == "return_statement":
         functions = (outer for outer in ancestors(statement) if outer.type == "function_definition")
@@ -26,11 +25,11 @@ def holder_name(value: Value) -> str:
 def _written_by(statement: Value) -> Node | None:
     if statement.node.type != "expression_statement":
         return None
-    expression = statement.at(items(statement.node)[0])
+    expression = statement.at(inner_of(statement.node))
     if expression.node.type in ("assignment", "augmented_assignment"):
         return expression.node.child_by_field_name("left")
     method = expression.child("function") if expression.node.type == "call" else None
-    if method and statement.source.module.field(method.node, "attribute") in _ADDERS:
+    if method and statement.source.module.field(method.node, "attribute") in flow.ADDERS:
         return method.child("object").node
     return None
 
@@ -45,7 +44,7 @@ def uses(source: Source, name: str) -> list[Value]:
             if not is_defined and holder_name(use) != name:
                 yield use
 
-    return source.project.remember(("uses", source.path, name), lambda: list(find())) if name else []
+    return source.module.remember(("flow uses", source, name), lambda: list(find())) if name else []
 
 
 def assignments(source: Source, target: str) -> list[Value]:
@@ -60,7 +59,7 @@ def assignments(source: Source, target: str) -> list[Value]:
                 found.setdefault(left, []).append(Value(source, right))
         return found
 
-    return source.project.remember(("assignments", source.path), index).get(target, [])
+    return source.module.remember(("assignments", source), index).get(target, [])
 
 
 def _is_part_of_sum(value: Value, text: str) -> bool:
@@ -71,12 +70,22 @@ def _is_part_of_sum(value: Value, text: str) -> bool:
     return value.text == text
 
 
+def last_assignment(place: Value, target: str) -> Value | None:
+    """The last value that is plainly assigned to a target, up to and including a place."""
+    given = assignments(place.source, target)
+    count = bisect_right(given, place.node.start_byte, key=_start)
+    return given[count - 1] if count else None
+
+
 def later_assignments(value: Value) -> Iterator[Value]:
-    """Those that may take the place of what its statement stores."""
+    """The assignments that may take the place of what a value's statement stores."""
     statement = value.at(statement_of(value.node))
     if written := _written_by(statement):
-        for later in assignments(value.source, value.source.module[written]):
-            if later.node.start_byte > statement.node.end_byte and not flow.are_exclusive(
-                value.node, later.node
-            ):
+        given = assignments(value.source, value.source.module[written])
+        for later in given[bisect_right(given, statement.node.end_byte, key=_start) :]:
+            if not flow.are_exclusive(value.node, later.node):
                 yield later
+
+
+def _start(value: Value) -> int:
+    return value.node.start_byte

@@ -8,11 +8,14 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine.registry import on_project
 from thc2aten.engine.settings import Settings
 from thc2aten.fixers.build.compiling.imports import import_of_os
+from thc2aten.fixers.build.compiling.torchs_part import sources_argument
+from thc2aten.fixers.build.scripts import wording
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.builds import Build, builds, scripts, setup_arguments
 from thc2aten.project.builds.destinations import needs_the_same_list
 from thc2aten.project.project import Project, Source
 from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import callee_of
 
 _NEEDS_TOOLKIT = re.compile(r"(?:ATen/cuda|c10/cuda|THC)/.*|(?:THC|cuda|cuda_runtime(?:_api)?|cublas_v2)\.h")
 _FINDS_TOOLKIT = re.compile(r"(?i)CUDAExtension|include_paths|CPATH|cuda.*include|include.*cuda")
@@ -21,50 +24,55 @@ _FINDS_TOOLKIT = re.compile(r"(?i)CUDAExtension|include_paths|CPATH|cuda.*includ
 @on_project("python")
 def build_cuda_headers(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     for script in scripts(project, selected):
-        if not _FINDS_TOOLKIT.search(script.text) and not any(edits.references(script.module, "CUDA_HOME")):
-            plain = (build for build in builds(script) if build.builders == {"CppExtension"})
-            for build in (build for build in plain if _includes_cuda(script, build)):
+        if wording.matches(script, _FINDS_TOOLKIT) or any(edits.references(script.module, "CUDA_HOME")):
+            continue
+        for build in builds(script):
+            if build.builders == {"CppExtension"} and _includes_cuda(script, build):
                 site = Site(build.call.node.start_byte, _with_toolkit(script, build), path=script.path)
                 yield site._replace(safe=not _has_later_folders(script, build))
 
 
 def _has_later_folders(script: Source, build: Build) -> bool:
-    """They may hold another toolkit's headers, or stand-ins, and `include_dirs` would go ahead of them."""
+    """Such folders may hold another toolkit's headers, or stand-ins, and `include_dirs` would go first."""
     if any(setup_arguments(script, "include_dirs")):
         return True
     return any(text.startswith(("-I", "-isystem")) for flag in build.flags() for text in flow.strings(flag))
 
 
 def _includes_cuda(script: Source, build: Build) -> bool:
-    """Always, or behind a macro that the script defines. nvcc finds the headers by itself."""
-    positional, keywords = script.module.arguments(build.call.node)
-    listed = filter(None, [keywords.get("sources"), *positional[1:2]])
-    files = (
-        text
-        for node in listed
-        for value in flow.elements(build.call.at(node))
-        for text in flow.strings(value)
-    )
+    """Whether a source needs the toolkit's headers, which only nvcc finds by itself."""
+    listed = sources_argument(build)
+    if not listed:
+        return False
+    files = (text for value in flow.elements(listed) for text in flow.strings(value))
     paths = (
         script.path.parent / name for name in files if not name.endswith(".cu") and flow.UNKNOWN not in name
     )
-    for source in script.project.sources(filter(script.project.holds, paths)):
-        for include in (
-            include for include in source.code.includes if _NEEDS_TOOLKIT.fullmatch(include.header)
-        ):
-            tests = " ".join(source.code.conditions_at(include.start))
-            if "__has_include" in tests:  # the source does without, and would not link with
-                continue
-            if any(path.name == include.header for path in script.project.files("c++")):  # a stand-in
-                continue
-            if all(macro in script.text for macro in re.findall(r"\b_*[A-Z]\w+", tests)):
-                return True
+    sources = script.project.sources(filter(script.project.holds, paths))
+    return any(_needs_toolkit(script, source) for source in sources)
+
+
+def _needs_toolkit(script: Source, source: Source) -> bool:
+    """Always, or behind a macro that the script defines."""
+    project = script.project
+    for include in source.code.includes:
+        if not _NEEDS_TOOLKIT.fullmatch(include.header):
+            continue
+        tests = " ".join(source.code.conditions_at(include.start))
+        if "__has_include" in tests:  # the source does without, and would not link with
+            continue
+        own = project.remember("native file names", lambda: {path.name for path in project.files("c++")})
+        if include.header in own:  # a stand-in
+            continue
+        if all(wording.says(script, macro) for macro in re.findall(r"\b_*[A-Z]\w+", tests)):
+            return True
     return False
 
 
 def _with_toolkit(script: Source, build: Build) -> list[Edit]:
     module, call = script.module, build.call.node
-    reaching = names.bindings(module, call.children[0]) if call.children[0].type == "identifier" else []
+    callee = callee_of(call)
+    reaching = names.bindings(module, callee) if callee.type == "identifier" else []
     if len(reaching) != 1 or reaching[0].type != "import_from_statement":
         return []
     imported = edits.imported(module, reaching[0])

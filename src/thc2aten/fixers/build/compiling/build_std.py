@@ -9,10 +9,16 @@ from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.compiling.torchs_part import lacks_torchs_headers, torch_adds_flags
 from thc2aten.fixers.build.flags import Mend
 from thc2aten.fixers.build.scripts.compilations import Compilation, Ruling, sites
-from thc2aten.project import Project
+from thc2aten.project import Project, Source
 from thc2aten.project.builds import compiled, flow, toolkit_guards
+from thc2aten.project.known import targets
 
-_OLD_TORCH = "With no -std flag, torch 1.13 would fall back to C++14"
+_OLD_TORCH = (
+    f"With no -std flag, torch {targets.dotted(targets.OLDEST_TORCH)} "
+    f"would fall back to C++{targets.OLDEST_STANDARD}"
+)
+_NEW_FLAG = f"-std=c++{targets.NEWEST_STANDARD}"
+_NEW_GNU_FLAG = f"-std=gnu++{targets.NEWEST_STANDARD}"
 _NEW_STANDARDS = ("++2", "++latest")
 
 
@@ -22,46 +28,63 @@ def build_std(project: Project, selected: Sequence[Path], settings: Settings) ->
 
 
 def _judge_standards(compilation: Compilation) -> Ruling | None:
-    # A script that knows C++20 and asks which torch or compiler it has makes its own choice.
-    chosen = {word.value for word in compilation.words if any(new in word.text for new in _NEW_STANDARDS)}
-    if chosen:
-        chosen.update(
-            w.value
-            for w in compilation.words
-            if toolkit_guards.is_tested_for(w.value, "(?i)vers|major|rocm|hip")
-        )
+    chosen = _chosen_by_script(compilation)
     texts = ["" if word.value in chosen else word.text for word in compilation.words]
     mend = flags.mend_standards(texts)
     if mend and (kept := _for_plain_kernels(compilation)):
-        texts = [
-            "" if word.value.key in kept else text
-            for word, text in zip(compilation.words, texts, strict=True)
-        ]
+        for index, word in enumerate(compilation.words):
+            if word.value.key in kept:
+                texts[index] = ""
         mend = flags.mend_standards(texts)
-    if mend and compilation.by_torch:
-        if lacks_torchs_headers(compilation):  # C++20 refuses some older code
-            return Ruling(mend._replace(stops_the_build=False), safe=False)
-        if not torch_adds_flags(compilation):
-            return Ruling(_with_first(mend, "-std=c++20"), safe=False)
-        is_gnu = any("gnu++" in texts[index] for index in mend.changes)
-        if is_gnu and compilation.script.project.mentioning("typeof"):  # which torch's -std=c++20 lacks
-            return Ruling(_with_first(mend, "-std=gnu++20"), safe=False)
-        return Ruling(mend, _OLD_TORCH if any("17" in texts[index] for index in mend.changes) else "")
-    if mend and compilation.includes_torch:  # an nvcc older than 12 would refuse the new flag
-        return Ruling(_with_first(mend, "-std=c++20"), safe=False)
-    return None
+    if not mend:
+        return None
+    if not compilation.by_torch:
+        # An nvcc older than 12 would refuse the new flag.
+        return Ruling(_with_first(mend, _NEW_FLAG), safe=False) if compilation.includes_torch else None
+    if lacks_torchs_headers(compilation):  # C++20 refuses some older code
+        return Ruling(mend._replace(stops_the_build=False), safe=False)
+    if not torch_adds_flags(compilation):
+        return Ruling(_with_first(mend, _NEW_FLAG), safe=False)
+    removed = " ".join(texts[index] for index in mend.changes)
+    if "gnu++" in removed and _uses_typeof(compilation.script.project):  # which torch's own flag lacks
+        return Ruling(_with_first(mend, _NEW_GNU_FLAG), safe=False)
+    return Ruling(mend, _OLD_TORCH if "17" in removed else "")
+
+
+def _chosen_by_script(compilation: Compilation) -> set[flow.Value]:
+    """A script that knows C++20 and asks which torch or compiler it has makes its own choice."""
+    chosen = {word.value for word in compilation.words if any(new in word.text for new in _NEW_STANDARDS)}
+    if chosen:
+        for word in compilation.words:
+            if toolkit_guards.is_tested_for(word.value, "(?i)vers|major|rocm|hip"):
+                chosen.add(word.value)
+    return chosen
+
+
+def _uses_typeof(project: Project) -> bool:
+    def find() -> bool:
+        return any(list(source.code.find("typeof")) for source in project.mentioning("typeof"))
+
+    return project.remember("uses typeof", find)
 
 
 def _for_plain_kernels(compilation: Compilation) -> set[flow.Key]:
     """The flags that only nvcc gets, if its standard is free. C++20 refuses some older code."""
     script, build = compilation.script, compilation.build
-    if not build or not any(path.suffix == ".cu" for path in compiled.by_script(script)):
-        return set()
-    kernels = script.project.sources(path for path in script.project.files("c++") if path.suffix == ".cu")
-    if any(kernel.sees_header(flags.needs_new_standard) for kernel in kernels):
+    if not build or not script.project.remember(
+        ("plain kernels", script), lambda: _has_plain_kernels(script)
+    ):
         return set()
     for_host = build.argument("extra_compile_args", "extra_cflags", without="nvcc")
     return {flag.key for flag in build.nvcc_flags()} - {flag.key for flag in for_host}
+
+
+def _has_plain_kernels(script: Source) -> bool:
+    """Whether a script compiles kernels, and none in the project needs a new standard."""
+    if not any(path.suffix == ".cu" for path in compiled.by_script(script)):
+        return False
+    kernels = script.project.sources(path for path in script.project.files("c++") if path.suffix == ".cu")
+    return not any(kernel.sees_header(flags.needs_new_standard) for kernel in kernels)
 
 
 def _with_first(mend: Mend, replacement: str) -> Mend:

@@ -19,6 +19,8 @@ _TRUTH_FUNCTIONS = ("builtins.bool", "torch.cuda.is_available")
 
 def countable_calls(source: Source, *functions: str) -> Iterator[tuple[Node, str]]:
     """The calls that today's torch gets and that unpack no arguments, each with its function's name."""
+    if not builders.uses_cpp_extension(source):
+        return
     found = meanings.calls(source, *(f"{builders.CPP_EXTENSION}.{name}" for name in functions))
     called = {call: meanings.callee(source, call).rpartition(".")[2] for call in found}
     counts = Counter(called.values())

@@ -1,16 +1,20 @@
 """Architectures in Python scripts: in nvcc's flags, and in TORCH_CUDA_ARCH_LIST."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+
+from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build import flags
-from thc2aten.fixers.build.dead_words import refused_in
+from thc2aten.fixers.build.dead_words import PREFIXES, refused_in
 from thc2aten.fixers.build.gpus import script_lists, script_uses, targets
 from thc2aten.fixers.build.gpus.lists import Entry, ListMend, Mender
-from thc2aten.fixers.build.scripts import flag_uses, script_words
+from thc2aten.fixers.build.scripts import flag_uses, script_words, wording
 from thc2aten.fixers.build.scripts.compilations import (
     Compilation,
     compilations,
@@ -27,6 +31,7 @@ from thc2aten.project.guards.passage import Passage
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.python.edits import statement_of
 
+_CUBIN = re.compile("(?i)cubin")
 _HANDLE_TEXT = ("echo", "printf", "sed", "grep", "perl", "awk")
 
 
@@ -38,13 +43,14 @@ def build_arch(project: Project, selected: Sequence[Path], settings: Settings) -
     by_script = {script: list(_lists(script, cuda)) for script in scripts}
     users: dict[ScriptWord, set[Path]] = {}
     for script, lists in by_script.items():
-        for entry in (entry for entries in lists for entry in entries):
+        for entry in chain.from_iterable(lists):
             for word in (entry.word, entry.flag):
                 users.setdefault(word, set()).add(script.path)
     for mend in mender.mends(entries for lists in by_script.values() for entries in lists):
         yield _site(mend)._replace(related=sorted(users[mend.place]))
+    traced = {word.value.key for word in users}
     for script in scripts:
-        yield from _untraced(script, mender, users)
+        yield from _untraced(script, mender, traced)
         for compilation in compilations(script):
             yield from _hidden_in_a_command(compilation, cuda)
             yield from _choice_turned_off(compilation)
@@ -62,7 +68,7 @@ def _lists(script: Source, cuda: Toolkit) -> Iterator[list[Entry[ScriptWord]]]:
 
 
 def _compiles(compilation: Compilation) -> bool:
-    """Not a command that merely prints, seeks or replaces a flag."""
+    """Whether it is more than a command that merely prints, seeks or replaces a flag."""
     if not compilation.command:
         return True
     if not compilation.words or compilation.texts[0] in _HANDLE_TEXT:
@@ -79,11 +85,10 @@ def _site(mend: ListMend[ScriptWord]) -> Site:
 
 
 def _is_torchs_list_parsed(project: Project) -> bool:
-    from thc2aten.fixers.build.files import (
-        other_uses,  # it loads the build readers, which a hook seldom needs
-    )
+    # Imported here, since it loads the readers of Make, CMake and shell, which few runs need.
+    from thc2aten.fixers.build.files import other_uses
 
-    return other_uses.parse_torchs_list(project)
+    return project.remember("torch's list is parsed", lambda: other_uses.parse_torchs_list(project))
 
 
 def _doubt(changes: dict[ScriptWord, str]) -> str:
@@ -99,26 +104,33 @@ def _doubt(changes: dict[ScriptWord, str]) -> str:
     if scripts is None:
         return "the script has other uses for the flag"
     if any(targets.gains_ptx(script_lists.written(word), text) for word, text in changes.items()):
-        if any("cubin" in script.text.lower() for script in scripts):
+        if any(wording.matches(script, _CUBIN) for script in scripts):
             return targets.MAY_BE_FOR_A_CUBIN
     return ""
 
 
 def _is_compiler(call: Value) -> bool:
-    if any(build.call.node == call.node for build in builds(call.source)):
-        return True
-    lines = (each.command for each in compilations(call.source) if _compiles(each))
-    return any(line and line.node.parent == call.child("arguments").node for line in lines)
+    def find() -> set[Node]:
+        found = set()
+        for compilation in filter(_compiles, compilations(call.source)):
+            if compilation.build:
+                found.add(compilation.build.call.child("arguments").node)
+            elif compilation.command and compilation.command.node.parent:
+                found.add(compilation.command.node.parent)
+        return found
+
+    return call.child("arguments").node in call.source.module.remember(("compilers", call.source), find)
 
 
 def _edits(changes: dict[ScriptWord, str]) -> list[Edit]:
-    """None unless all can be written."""
+    """The edits for some changes. There are none unless all can be written."""
     if not all(word.span for word in changes):
         return []
     found = []
     for source in dict.fromkeys(word.value.source for word in changes):
         own = {word: text for word, text in changes.items() if word.value.source is source}
-        words = [sibling for word in own for sibling in script_lists.words_of(word.value)]
+        literals = dict.fromkeys(word.value for word in own)
+        words = [word for literal in literals for word in script_lists.words_of(literal)]
         edits = script_words.edits(source.module, words, own)
         if edits is None:
             return []
@@ -126,15 +138,12 @@ def _edits(changes: dict[ScriptWord, str]) -> list[Edit]:
     return found
 
 
-def _untraced(
-    script: Source, mender: Mender[ScriptWord], traced: dict[ScriptWord, set[Path]]
-) -> Iterator[Site]:
+def _untraced(script: Source, mender: Mender[ScriptWord], traced: set[flow.Key]) -> Iterator[Site]:
     """Flags in a build script's lists that cannot be followed to a compiler."""
-    if "sm_" not in script.text and "compute_" not in script.text:
+    if not script.may_contain(*PREFIXES):
         return
-    seen = {word.value.key for word in traced}
     supposed = untraced(script)
-    words = [word for word in supposed.words if word.value.key not in seen]
+    words = [word for word in supposed.words if word.value.key not in traced]
     for mend in mender.mends([list(script_lists.nvcc_entries(words, mender.cuda))]):
         if refused_in(mend.place.text, mender.cuda):
             is_likely = mend.is_error and may_be_used(mend.place)
@@ -176,7 +185,7 @@ def _other_arch_words(compilation: Compilation) -> Iterator[ScriptWord]:
 
 def _choice_turned_off(compilation: Compilation) -> Iterator[Site]:
     word = next(_other_arch_words(compilation), None)
-    if word and "_get_cuda_arch_flags" not in compilation.script.text:
+    if word and not wording.says(compilation.script, "_get_cuda_arch_flags"):
         if not any(targets.nvcc_flags(compilation.texts)):
             message = (
                 'this nvcc flag holds "arch", so torch ignores the GPU and TORCH_CUDA_ARCH_LIST, and nvcc '

@@ -7,6 +7,7 @@ Otherwise it goes. Either is right whichever branches the build takes.
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
 
 from thc2aten.core.model import Edit, Severity, Site
@@ -50,7 +51,7 @@ class Entry(Generic[_Word]):
     is_added: bool = False  # to what its variable held before
 
     def may_join(self, other: EntryGroup) -> bool:
-        """Not if it is what another branch gives in that list's place."""
+        """Whether it may be passed with another list, and is not what a branch gives in that one's place."""
         return self.is_added or self.group.blocks == other.blocks or self.group.is_nested_with(other)
 
 
@@ -78,7 +79,7 @@ class Mender(Generic[_Word]):
         """Takes the entries that each compilation may be given, since several may share a list."""
         lists: dict[EntryGroup, dict[Entry[_Word], None]] = {}
         closed: dict[_Word, ListMend[_Word]] = {}
-        passed_with: dict[EntryGroup, dict[EntryGroup, None]] = {}
+        commands_of: dict[EntryGroup, list[dict[EntryGroup, None]]] = {}
         commands = list(commands)
         self._for_cubins.update(e.flag for command in commands for e in command if e.target.is_cubin)
         self._linked_apart.update(_linked_apart(commands))
@@ -89,15 +90,16 @@ class Mender(Generic[_Word]):
                     lists.setdefault(entry.group, {})[entry] = None
             together = dict.fromkeys(entry.group for entry in entries if entry.target.numbers)
             for group in together:
-                passed_with.setdefault(group, {}).update(together)
+                commands_of.setdefault(group, []).append(together)
             if mend := self._without_ptx(entries):
                 closed.setdefault(mend.place, mend)
         blocks = Counter(group.blocks for group in lists)
         by_owner: dict[Hashable, list[EntryGroup]] = {}
         for group in lists:
             by_owner.setdefault(group.owner, []).append(group)
+        dead = {group for group, found in lists.items() if any(map(self._is_dead, found))}
         for group, found in lists.items():
-            if not any(map(self._is_dead, found)):
+            if group not in dead:
                 continue
             # The other lists of its variable, in the blocks around this one and inside it.
             nested = [other for other in by_owner[group.owner] if other.is_nested_with(group)]
@@ -105,7 +107,8 @@ class Mender(Generic[_Word]):
             has_outer = any(len(entry.group.blocks) < len(group.blocks) for entry in companions)
             is_alone = blocks[group.blocks] == 1  # two fixes must not empty one block between them
             may_empty = has_outer and is_alone and all(entry.is_added for entry in found)
-            live = (other for other in passed_with[group] if not any(map(self._is_dead, lists[other])))
+            passed_with = dict.fromkeys(chain.from_iterable(commands_of[group]))
+            live = (other for other in passed_with if other not in dead)
             beside = [entry for other in live for entry in lists[other] if entry.may_join(group)]
             for entry in (*found, *companions):
                 closed.pop(entry.flag, None)
@@ -119,7 +122,7 @@ class Mender(Generic[_Word]):
         return any(map(self.cuda.renames, entry.target.numbers))
 
     def _renamed(self, entries: Sequence[Entry[_Word]]) -> list[Entry[_Word]]:
-        """Those whose GPU has a new number, which the list does not name yet."""
+        """The entries whose GPU has a new number, which the list does not name yet."""
         named = {number for entry in entries for number in entry.target.numbers}
         renamed = filter(self._is_renamed, entries)
         return [entry for entry in renamed if self._newest([entry]) not in named]
@@ -231,7 +234,7 @@ class Mender(Generic[_Word]):
         return gained
 
     def _without_ptx(self, entries: Sequence[Entry[_Word]]) -> ListMend[_Word] | None:
-        """For a compilation that has no dead entry, and works on the GPUs that it names."""
+        """The mend for a compilation that has no dead entry, and works only on the GPUs that it names."""
         if any(map(self._is_dead, entries)) or not self._lacks_ptx(entries):
             return None
         newest = max(entries, key=lambda entry: max(entry.target.numbers))

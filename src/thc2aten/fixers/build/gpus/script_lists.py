@@ -1,8 +1,10 @@
 """Finds where a Python script writes the architectures that its compilations are given."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from tree_sitter import Node
 
@@ -15,12 +17,10 @@ from thc2aten.fixers.build.scripts.script_words import ScriptWord
 from thc2aten.project.builds import flow, readers, toolkit_guards
 from thc2aten.project.builds.flow import UNKNOWN, Value
 from thc2aten.project.known.toolkit import Toolkit
-from thc2aten.syntax.python.tree import ancestors, items
+from thc2aten.syntax.python.tree import ancestors
 
 _VALUE = re.compile(r"[^\s;,]+")
 _OF_WHOLE_STRINGS = (
-    "identifier",
-    "attribute",
     "conditional_expression",
     "parenthesized_expression",
     "boolean_operator",
@@ -35,6 +35,10 @@ def written(word: ScriptWord) -> str:
 
 def words_of(literal: Value) -> list[ScriptWord]:
     """The words of a string or a number. Bare values are parted by semicolons and commas as well."""
+    return literal.source.module.remember(("words of", literal), lambda: _split(literal))
+
+
+def _split(literal: Value) -> list[ScriptWord]:
     if literal.node.type == "integer":
         return [ScriptWord(literal.text, literal, Span(*literal.node.byte_range))]
     words = list(script_words.of_literal(literal))
@@ -50,7 +54,8 @@ def nvcc_entries(words: list[ScriptWord], cuda: Toolkit) -> Iterator[Entry[Scrip
         if word.span or not flag.target.numbers:
             yield _entry(flag.target, word, word, _with_its_option(flag, words), cuda)
         else:
-            yield from _computed(flag.target, word, cuda)
+            key = ("computed entries", flag.target, word, cuda)
+            yield from word.value.source.module.remember(key, partial(_computed, flag.target, word, cuda))
 
 
 def _with_its_option(flag: Flag, words: list[ScriptWord]) -> tuple[ScriptWord, ...]:
@@ -60,16 +65,15 @@ def _with_its_option(flag: Flag, words: list[ScriptWord]) -> tuple[ScriptWord, .
     return ()
 
 
-def _computed(target: Target, flag: ScriptWord, cuda: Toolkit) -> Iterator[Entry[ScriptWord]]:
+def _computed(target: Target, flag: ScriptWord, cuda: Toolkit) -> list[Entry[ScriptWord]]:
     """The literals that a flag such as f"-arch=sm_{number}" takes its number from."""
-    words = [word for literal in _literals(flag.value, set()) for word in words_of(literal)]
+    words = [word for literal in _literals(flag.value) for word in words_of(literal)]
     templates = [word for word in words if "code=" in word.text and UNKNOWN in word.text]
-    is_traced = False
+    found = []
     for word in words:
         numbers = targets.written_numbers(word.text)
         if not numbers or not set(numbers) <= set(target.numbers):
             continue
-        is_traced = True
         if "code=" in word.text:
             entry = _entry(target, word, word, (), cuda)
         else:
@@ -79,30 +83,20 @@ def _computed(target: Target, flag: ScriptWord, cuda: Toolkit) -> Iterator[Entry
             entry = _entry(
                 own, word, templates[0] if len(templates) == 1 else word, (word,) if is_listed else (), cuda
             )
-        yield replace(entry, reach=min(entry.reach, toolkit_guards.reach(flag.value, cuda)))
-    if not is_traced:
-        yield _entry(target, flag, flag, (), cuda)
+        found.append(replace(entry, reach=min(entry.reach, toolkit_guards.reach(flag.value, cuda))))
+    return found or [_entry(target, flag, flag, (), cuda)]
 
 
-def _literals(value: Value, seen: set[flow.Key]) -> Iterator[Value]:
-    if value.key in seen:
-        return
-    seen.add(value.key)
-    parts = flow.parts(value)
-    if value.node.type in ("string", "integer"):
-        yield value._replace(role="value")
-        parts = [
-            value.at(hole).child("expression") for hole in items(value.node) if hole.type == "interpolation"
-        ]
-    elif value.node.type == "attribute" and not parts:
-        parts = [value.child("object")]
-    for part in parts:
-        yield from _literals(part, seen)
+def _literals(value: Value) -> Iterator[Value]:
+    """The strings and numbers that an expression is made of."""
+    for piece in flow.trace(value, flow.pieces):
+        if piece.node.type in ("string", "integer"):
+            yield piece.at(piece.node)
 
 
 def value_entries(given: Value, read: Callable[[str], Target], cuda: Toolkit) -> Iterator[Entry[ScriptWord]]:
-    """Those of a string such as "6.1;8.0", which may come from variables, branches or a `join`."""
-    pieces = list(_whole_strings(given, set()))
+    """The entries of a string such as "6.1;8.0", which may come from variables, branches or a `join`."""
+    pieces = list(_whole_strings(given))
     appends_ptx = any(piece.text.strip("\"'") == "+PTX" for piece in pieces)
     appends_ptx = appends_ptx or script_uses.append_ptx(given.source.project)
     for literal in pieces:
@@ -115,25 +109,26 @@ def value_entries(given: Value, read: Callable[[str], Target], cuda: Toolkit) ->
             yield replace(entry, reach=min(entry.reach, toolkit_guards.reach(given, cuda)))
 
 
-def _whole_strings(value: Value, seen: set[flow.Key]) -> Iterator[Value]:
+def _whole_strings(value: Value) -> Iterator[Value]:
     """What an expression may stand for, followed as far as no string is cut on the way."""
-    if value.key in seen:
-        return
-    seen.add(value.key)
-    kind, parts = value.node.type, []
-    function = value.source.module.field(value.node, "function")
-    if kind in _OF_WHOLE_STRINGS or value.source.module.field(value.node, "operator") == "+":
-        parts = flow.parts(value)
-    elif function.endswith(("environ.get", "getenv")):
-        parts = [value.at(default) for default in value.source.module.arguments(value.node)[0][1:]]
-    elif function.endswith(("'.join", '".join')):
-        parts = list(flow.elements(value))
-    elif kind == "call":
-        parts = list(flow.origins(value.child("function")))
-    if not parts:
-        yield value._replace(role="value")
-    for part in parts:
-        yield from _whole_strings(part, seen)
+    for piece in flow.trace(value, _uncut_parts):
+        is_read = piece.node.type in ("identifier", "attribute")
+        if not (flow.is_traced(piece) if is_read else _uncut_parts(piece)):
+            yield piece.at(piece.node)
+
+
+def _uncut_parts(value: Value) -> list[Value]:
+    module, node = value.source.module, value.node
+    if node.type in _OF_WHOLE_STRINGS or module.field(node, "operator") == "+":
+        return flow.parts(value)
+    if node.type != "call":
+        return []
+    if flow.reads_environment(value):
+        return [value.at(default) for default in module.arguments(node)[0][1:]]
+    function = value.child("function")
+    if module.field(function.node, "attribute") == "join" and function.child("object").node.type == "string":
+        return list(flow.elements(value))
+    return list(flow.origins(function))
 
 
 def _entry(
@@ -163,19 +158,17 @@ def _whole_list(word: ScriptWord) -> Value:
 def _first_value(word: ScriptWord) -> int:
     """Where the variable that holds a word was last given a value of its own, or -1."""
     whole = _whole_list(word)
-    earlier = readers.assignments(whole.source, whole.source.module[flow.target(whole)])
-    starts = (value.node.start_byte for value in earlier)
-    return max((start for start in starts if start <= whole.node.start_byte), default=-1)
+    given = readers.last_assignment(whole, whole.source.module[flow.target(whole)])
+    return given.node.start_byte if given else -1
 
 
 def _group(word: ScriptWord) -> EntryGroup:
     value = word.value
     if value.node.type == "string" and word.span:
         # One string may hold several commands, each of which starts with a word that is no flag.
-        others = (other for other in words_of(value) if other.span and other.span < word.span)
-        starts = [other for other in others if not _is_flag_or_value(other.text)]
-        if starts:
-            return EntryGroup(starts[-1])
+        starts = value.source.module.remember(("command starts", value), lambda: _command_starts(value))
+        if count := bisect_left(starts, word.span, key=lambda start: start.span or Span(0, 0)):
+            return EntryGroup(starts[count - 1])
     whole = _whole_list(word)
     target = flow.target(whole)
     if not target:
@@ -184,6 +177,10 @@ def _group(word: ScriptWord) -> EntryGroup:
     return EntryGroup(
         (whole.source.path, whole.source.module[target], _first_value(word)), tuple(reversed(blocks))
     )
+
+
+def _command_starts(literal: Value) -> list[ScriptWord]:
+    return [word for word in words_of(literal) if not _is_flag_or_value(word.text)]
 
 
 def _is_flag_or_value(text: str) -> bool:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from thc2aten.fixers.build.scripts import wording
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import arch_variable, flow, readers
 from thc2aten.project.builds.flow import Value
-from thc2aten.syntax.python.edits import literal_strings
-from thc2aten.syntax.python.tree import ancestors, items
+from thc2aten.syntax.python.edits import literal_strings, references
+from thc2aten.syntax.python.tree import ancestors, inner_of, items
 
 _HOLD_IT = (
     *("list", "tuple", "set", "expression_list", "list_splat", "dictionary", "pair", "keyword_argument"),
@@ -29,7 +30,7 @@ _TARGET_STARTS = ("sm_", "compute_", "lto_", "arch=", "code=", "-arch ")
 def parse_torchs_list(project: Project) -> bool:
     """Whether a script that knows nothing of `+PTX` takes TORCH_CUDA_ARCH_LIST apart."""
     for source in project.containing(arch_variable.NAME):
-        if "PTX" not in source.text:
+        if not wording.says(source, "PTX"):
             readings = _readings_of_torchs_list(Value(source, source.module.root))
             if any(is_read_otherwise(reading, gains_ptx=True) for reading in readings):
                 return True
@@ -54,15 +55,18 @@ def is_read_otherwise(literal: Value, gains_ptx: bool) -> bool:
 
     No flag can be made of one that gains torch's `+PTX`.
     """
+    # The places from which no such use follows. They are the same for each number of a list.
+    harmless: set[Node] = literal.source.module.remember(("harmless places", literal.source, gains_ptx), set)
     pending, seen = [literal], set()
     while pending:
         value = pending.pop()
-        if value.node not in seen:
+        if value.node not in seen and value.node not in harmless:
             seen.add(value.node)
             following = _next_places(value, None if gains_ptx else [])
             if following is None:
                 return True
             pending += following
+    harmless |= seen
     return False
 
 
@@ -123,21 +127,25 @@ def _through_call(argument: Value, call: Value) -> list[Value] | None:
         return _readings(function.child("object"))
     if name in ("get", "getenv") and arch_variable.NAME in call.text:
         return [call]
-    if name == "get" and call.node.children[-1].named_children[0] == argument.node:
+    if name == "get" and inner_of(call.child("arguments").node) == argument.node:
         return None  # the key of a table
     if name in _KEEPING_CALLS:
         return [call]
-    for definition in module.nodes("function_definition"):
-        if module.field(definition, "name") == name:
-            return list(_parameter_readings(call.at(definition), argument.node))
+    if own := flow.functions_named(module, name):
+        return _parameter_readings(call.at(own[0]), argument.node)
     return None
 
 
-def _parameter_readings(function: Value, argument: Node) -> Iterator[Value]:
-    for node in function.source.module.nodes("identifier", within=function.child("body").node):
-        given = (origin.node for origin in flow.origins(function.at(node)))
-        if any(origin in (argument, argument.child_by_field_name("value")) for origin in given):
-            yield function.at(node)
+def _parameter_readings(function: Value, argument: Node) -> list[Value]:
+    """Where a function's body names the parameter that takes an argument."""
+    module = function.source.module
+    given = argument.child_by_field_name("value") if argument.type == "keyword_argument" else argument
+    found: list[Value] = []
+    for parameter in flow.parameters(module, function.node):
+        name = function.at(flow.name_of(parameter))
+        if any(origin.node == given for origin in flow.origins(name)):
+            found += map(function.at, references(module, name.text, function.child("body").node))
+    return found
 
 
 def _readings(target: Value) -> list[Value] | None:

@@ -203,7 +203,7 @@ def gains_torchs_ptx(old: str, new: str) -> bool:
 
 
 def as_ptx_alone(template: str) -> str | None:
-    """For a Python template with no room for a third number, such as `arch=compute_%d,code=sm_%d`."""
+    """The PTX form of a template with no room for a third number, such as `arch=compute_%d,code=sm_%d`."""
     if template.endswith(("%d,code=sm_%d", "%s,code=sm_%s", "{},code=sm_{}")) or template == ",code=sm_":
         return template.replace("code=sm_", "code=compute_")
     return None

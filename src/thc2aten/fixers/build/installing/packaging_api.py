@@ -13,9 +13,10 @@ from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.python import imports, meanings
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, callee_of, items, owner_of
 
 _NEEDS_PACKAGING = "Without pkg_resources, the code needs the `packaging` package"
 _ASKS_THE_LINKER = "Where numpy.distutils fails, the script asks the linker for its libraries by name"
@@ -111,22 +112,25 @@ def _setuptools_after(module: Module, statement: Node) -> Node | None:
 
 
 def _calls(source: Source, function: str) -> list[tuple[Node, Value]]:
-    """Each with its one argument."""
+    """The calls of a function that have one argument, each with that."""
     module = source.module
+    library = function.partition(".")[0]
+    if not any(path.partition(".")[0] == library for path in imports.paths(source)):
+        return []  # a module that hands the function on is mended itself
     found = []
-    for call in names.calls(module, function.rpartition(".")[2]):
+    for call in meanings.calls(source, function):
         positional, keywords = module.arguments(call)
         is_plain = len(positional) == 1 and not keywords and not positional[0].type.endswith("splat")
-        if is_plain and names.callee(module, call) == function:
+        if is_plain:
             found.append((call, Value(source, positional[0])))
     return found
 
 
 def _import_behind(module: Module, call: Node) -> Node | None:
     """The one statement, on lines of its own, that binds the first name of what is called."""
-    head = call
-    while head.children:
-        head = head.children[0]
+    head = callee_of(call)
+    while head.type == "attribute":
+        head = owner_of(head)
     reaching = names.bindings(module, head)
     if len(reaching) == 1 and reaching[0].type in edits.IMPORTS and _is_alone(module, reaching[0]):
         return reaching[0]
@@ -136,7 +140,7 @@ def _import_behind(module: Module, call: Node) -> Node | None:
 def _version_calls(source: Source) -> Iterator[tuple[Node, Site]]:
     module = source.module
     for call, _ in _calls(source, "pkg_resources.parse_version"):
-        callee, statement = call.children[0], _import_behind(module, call)
+        callee, statement = callee_of(call), _import_behind(module, call)
         if callee.type != "attribute" or not statement or names.binders(module, "parse_version"):
             continue
         new = "from packaging.version import parse as parse_version"
@@ -153,7 +157,7 @@ def _distributions(source: Source) -> Iterator[tuple[Node, Site]]:
         spelled = names.spell(module, "importlib.metadata:distribution", call)
         is_requirement = any(re.search(r"[<>=\[]", text) for text in flow.strings(name))
         if spelled and not is_requirement and not edits.attribute_of(call):
-            fix = [edits.replace(call.children[0], spelled[0]), *spelled[1]]
+            fix = [edits.replace(callee_of(call), spelled[0]), *spelled[1]]
             yield call, Site(call.start_byte, fix, safe=False)
 
 
@@ -172,7 +176,7 @@ def _libraries(source: Source) -> Iterator[tuple[Node, Site]]:
     if taken not in ([], [statement]):
         return
     fix = _in_place_of(module, statement, node, _indented(module, _GET_INFO))
-    fix += (edits.replace(c.children[0], "get_info") for c, _ in calls if module[c.children[0]] != "get_info")
+    fix += (edits.replace(callee_of(c), "get_info") for c, _ in calls if module[callee_of(c)] != "get_info")
     yield statement, Site(node.start_byte, fix, "numpy.distutils is gone", notice=_ASKS_THE_LINKER)
 
 

@@ -8,6 +8,7 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source
 from thc2aten.project.builds.builds import setup_arguments
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
@@ -18,9 +19,10 @@ def setup_exec_locals(source: Source, settings: Settings) -> Iterator[Site]:
         return
     module = source.module
     for function in module.nodes("function_definition"):
-        runs = [call for call in _calls(module, function, "exec") if len(module.arguments(call)[0]) == 1]
-        copies = _calls(module, function, "locals")
-        reads = [call for call in copies if runs and call.start_byte > runs[0].end_byte]
+        runs = [call for call in _calls(source, function, "exec") if len(module.arguments(call)[0]) == 1]
+        if not runs:
+            continue
+        reads = [call for call in _calls(source, function, "locals") if call.start_byte > runs[0].end_byte]
         if not any(map(_is_looked_into, reads)):
             continue
         if any(module.identifiers("namespace", function)) or any(module.arguments(run)[1] for run in runs):
@@ -28,23 +30,23 @@ def setup_exec_locals(source: Source, settings: Settings) -> Iterator[Site]:
             continue
         body = function.child_by_field_name("body")
         first = next(outer for outer in ancestors(runs[0]) if outer.parent == body)
-        ends = [module.arguments(run)[0][0].end_byte for run in runs]
+        code = [argument for run in runs for argument in module.arguments(run)[0]]
         fix = [
             edits.insert_before(module, first, "namespace = locals()"),
-            *(Edit(end, end, ", globals(), namespace") for end in ends),
+            *(Edit(each.end_byte, each.end_byte, ", globals(), namespace") for each in code),
             *(edits.replace(read, "namespace") for read in reads),
         ]
         # Code that is written here, and not read from a file, may use variables that the snapshot lacks.
-        is_from_a_file = all(module.arguments(run)[0][0].type in ("call", "identifier") for run in runs)
+        is_from_a_file = all(each.type in ("call", "identifier") for each in code)
         is_safe = is_from_a_file and not any(_reads_variable(module, read) for read in reads)
-        has_other_reader = any(_calls(module, function, builtin) for builtin in ("eval", "vars", "dir"))
+        has_other_reader = any(_calls(source, function, builtin) for builtin in ("eval", "vars", "dir"))
         yield Site(reads[0].start_byte, fix, safe=is_safe and not has_other_reader)
 
 
-def _calls(module: Module, function: Node, builtin: str) -> list[Node]:
-    found = filter(None, map(edits.call_of, module.identifiers(builtin, function)))
+def _calls(source: Source, function: Node, builtin: str) -> list[Node]:
+    found = filter(None, map(edits.call_of, source.module.identifiers(builtin, function)))
     own = (call for call in found if names.scope_of(call) == function)
-    return [call for call in own if names.callee(module, call) == f"builtins.{builtin}"]
+    return [call for call in own if meanings.callee(source, call) == f"builtins.{builtin}"]
 
 
 def _is_looked_into(call: Node) -> bool:

@@ -10,11 +10,12 @@ from thc2aten.project import Project, Source
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.builds import scripts, setup_arguments
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.known import targets
 from thc2aten.syntax.python.edits import literal_strings
+from thc2aten.syntax.python.tree import quotes_of
 
-# Each release of the other two pins its torch.
-_TODAY = {"torch": "2.14.1", "torchvision": "0.29.1", "torchaudio": "2.11.1"}
 _CLAUSE = r"[ \t]*(?:[=!~<>]=|[<>])[ \t]*\d[\w.*+]*"
+# Each release of torchvision and torchaudio pins its torch.
 _PIN = re.compile(rf"(torch(?:vision|audio)?)({_CLAUSE}(?:[ \t]*,{_CLAUSE})*)([ \t]*;)?")
 _LINE = re.compile(r"(?m)^[ \t]*(?:-r[ \t]*(\S+)|(?=torch))")
 # Where the two files that setuptools reads beside a script list the requirements, and where each one starts.
@@ -41,7 +42,9 @@ def _listed(given: Value) -> Iterator[tuple[Source, int]]:
     """Where each requirement starts, in the script or in a file that it reads."""
     script, leaves = given.source, list(flow.leaves(given))
     strings = [leaf for leaf in leaves if leaf.node.type == "string"]
-    yield from ((leaf.source, leaf.node.children[0].end_byte) for leaf in strings)
+    for leaf in strings:
+        opener, _ = quotes_of(leaf.node)
+        yield leaf.source, opener.end_byte
     files = [text for leaf in strings for text in flow.strings(leaf) if text.endswith(".txt")]
     if not files and any("read" in leaf.text for leaf in leaves):
         written = literal_strings(script.module, script.module.root)
@@ -52,13 +55,18 @@ def _listed(given: Value) -> Iterator[tuple[Source, int]]:
 
 
 def _lines(project: Project, files: list[Path]) -> Iterator[tuple[Source, int]]:
-    for path in files:  # which grows as one file names another
-        for source in project.sources([path] if ".." not in path.parts and project.holds(path) else []):
-            for line in _LINE.finditer(source.text):
-                if not line[1]:
-                    yield source, line.end()
-                elif path.parent / line[1] not in files:
-                    files.append(path.parent / line[1])
+    """Where each of torch's packages is named in some requirements files, and in those that they name."""
+    seen = set(files)
+    for path in files:
+        source = project.source(path) if ".." not in path.parts and project.holds(path) else None
+        if not source:
+            continue
+        for line in _LINE.finditer(source.text):
+            if not line[1]:
+                yield source, line.end()
+            elif (named := path.parent / line[1]) not in seen:
+                seen.add(named)
+                files.append(named)
 
 
 def _beside(script: Source) -> Iterator[tuple[Source, int]]:
@@ -72,12 +80,20 @@ def _loosened(name: str, clauses: str) -> str | None:
     """The clauses without their upper bounds, if those shut out today's release."""
     from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+    today = targets.NEWEST_PACKAGES[name]
     try:
         given = sorted(SpecifierSet(clauses), key=str)
         bounds = {clause: re.sub(r"\.\*|\+.*", "", clause.version) for clause in given}
-        older = [c for c in given if SpecifierSet(f">={bounds[c]}").contains(_TODAY[name])]
+        older = [c for c in given if SpecifierSet(f">={bounds[c]}").contains(today)]
     except InvalidSpecifier:
         return None
-    caps = [clause for clause in older if clause.operator != "!=" and not clause.contains(_TODAY[name])]
-    kept = (f">={bounds[c]}" if c in caps else str(c) for c in given if c not in caps or c.operator[0] != "<")
-    return ",".join(kept) if caps else None
+    caps = [clause for clause in older if clause.operator != "!=" and not clause.contains(today)]
+    if not caps:
+        return None
+    kept = []
+    for clause in given:
+        if clause not in caps:
+            kept.append(str(clause))
+        elif not clause.operator.startswith("<"):
+            kept.append(f">={bounds[clause]}")
+    return ",".join(kept)

@@ -8,7 +8,7 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.builds import setup_arguments
-from thc2aten.project.builds.destinations import destinations
+from thc2aten.project.builds.destinations import reached_by
 from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.tree import Module
 
@@ -29,7 +29,7 @@ def setup_version(source: Source, settings: Settings) -> Iterator[Site]:
         if is_template or (literal != given and _may_be_placeholder(literal.source.module, text)):
             yield site._replace(safe=False, severity="warning")
         else:  # elsewhere the text may be shown or compared
-            yield site._replace(safe=destinations(literal.source.module, literal.node) == {"version"})
+            yield site._replace(safe=reached_by(literal) == {"version"})
 
 
 def _may_be_placeholder(module: Module, text: str) -> bool:

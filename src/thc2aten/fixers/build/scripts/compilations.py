@@ -1,20 +1,26 @@
 """The flags that a Python script gives a compiler together, and the sites that a ruling on them leads to."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tree_sitter import Node
+
 from thc2aten.core.model import Severity, Site
 from thc2aten.fixers.build.flags import PASS_ON, Mend
-from thc2aten.fixers.build.scripts import flag_uses, script_words
+from thc2aten.fixers.build.scripts import flag_uses, script_words, wording
 from thc2aten.fixers.build.scripts.script_words import ScriptWord
 from thc2aten.project import Project, Source
-from thc2aten.project.builds import flow
+from thc2aten.project.builds import builders, flow
 from thc2aten.project.builds.builds import Build, builds, commands, mentions, scripts
 from thc2aten.project.builds.flow import Value
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import statement_of
 from thc2aten.syntax.python.tree import items
+
+_NVCC = re.compile("(?i)nvcc")
+_TORCH = re.compile(r"\btorch\b")
 
 
 class Compilation(NamedTuple):
@@ -35,10 +41,13 @@ class Compilation(NamedTuple):
 
     @property
     def includes_torch(self) -> bool:
-        return any(mentions(self.command, name) for name in ("include_paths", "torch") if self.command)
+        command = self.command
+        return command is not None and (mentions(command, "include_paths") or mentions(command, "torch"))
 
 
 class Ruling(NamedTuple):
+    """What a rule makes of one compilation."""
+
     mend: Mend
     notice: str = ""
     safe: bool = True
@@ -58,7 +67,11 @@ def compilations(script: Source) -> list[Compilation]:
 
 def flag_scripts(project: Project, selected: Sequence[Path]) -> list[Source]:
     """The scripts whose flags are torch's business."""
-    return [*scripts(project, selected), *_nvcc_callers(project, selected)]
+
+    def find() -> list[Source]:
+        return [*scripts(project, selected), *_nvcc_callers(project, selected)]
+
+    return project.remember(("flag scripts", *map(str, selected)), find)
 
 
 def sites(project: Project, selected: Sequence[Path], judge: Judge) -> Iterator[Site]:
@@ -72,9 +85,13 @@ def sites(project: Project, selected: Sequence[Path], judge: Judge) -> Iterator[
         for word, text in _changes(compilation, ruling).items():
             known = changes.setdefault((word.value.source, word in needed), {})
             known[word] = known.get(word, text) and text  # a removal outweighs another change
+    takers: dict[ScriptWord, list[int]] = {}
+    for index, (compilation, _) in enumerate(judged):
+        for word in compilation.words:
+            takers.setdefault(word, []).append(index)
     for (source, _), changed in changes.items():
-        users = [pair for pair in judged if not changed.keys().isdisjoint(pair[0].words)]
-        yield _combined(source, changed, users)
+        users = sorted({index for word in changed for index in takers[word]})
+        yield _combined(source, changed, [judged[index] for index in users])
     for script in found:
         yield from _untraced(script, judge)
 
@@ -82,10 +99,14 @@ def sites(project: Project, selected: Sequence[Path], judge: Judge) -> Iterator[
 def _nvcc_callers(project: Project, selected: Sequence[Path]) -> Iterator[Source]:
     """The other scripts that run nvcc for torch: they name it, or stand beside its setup.py."""
     for source in project.sources(selected):
-        if "sm_" in source.text and "nvcc" in source.text.lower() and "cpp_extension" not in source.text:
-            setup = project.holds(path := source.path.with_name("setup.py")) and project.source(path)
-            if source.may_name("torch") or (setup and "cpp_extension" in setup.text):
-                yield source
+        if not source.may_contain("sm_") or not wording.matches(source, _NVCC):
+            continue
+        if not wording.says(source, "sm_") or builders.uses_cpp_extension(source):
+            continue
+        beside = source.path.with_name("setup.py")
+        setup = project.source(beside) if project.holds(beside) else None
+        if wording.matches(source, _TORCH) or (setup and builders.uses_cpp_extension(setup)):
+            yield source
 
 
 def _is_needed(ruling: Ruling | None) -> bool:
@@ -128,7 +149,10 @@ def _is_harmed(compilation: Compilation, ruling: Ruling | None, changes: Mapping
 
 
 def _is_torch_build(call: Value) -> bool:
-    return any(build.is_torch and build.call.node == call.node for build in builds(call.source))
+    def find() -> set[Node]:
+        return {build.call.node for build in builds(call.source) if build.is_torch}
+
+    return call.node in call.source.module.remember(("torch builds", call.source), find)
 
 
 def _takes_what_follows(word: ScriptWord) -> bool:
@@ -138,8 +162,10 @@ def _takes_what_follows(word: ScriptWord) -> bool:
         return False
     if listed := flow.target(word.value):
         return not module[statement_of(node).next_named_sibling].startswith(f"{module[listed]}.append(")
-    following = [item for item in items(node.parent) if item.start_byte > node.start_byte]
-    return not following or following[0].type == "list_splat"
+    following = node.next_named_sibling
+    while following and following.is_extra:
+        following = following.next_named_sibling
+    return not following or following.type == "list_splat"
 
 
 def untraced(script: Source) -> Compilation:
@@ -153,7 +179,7 @@ def untraced(script: Source) -> Compilation:
 def may_be_used(word: ScriptWord) -> bool:
     """Whether an untraced flag is in a list that something reads, in a script that passes flags."""
     script, node = word.value.source, word.value.node
-    passes_flags = script.may_name("extra_compile_args") or "nvcc" in script.text
+    passes_flags = wording.says(script, "extra_compile_args", "nvcc")
     return passes_flags and any(names.consumers(script.module, node.parent or node))
 
 

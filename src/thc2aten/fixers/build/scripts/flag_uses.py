@@ -1,7 +1,7 @@
 """Whether every use that a Python script makes of a flag is understood to lead to a compiler or a message."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -9,12 +9,14 @@ from tree_sitter import Node
 from thc2aten.project import Source
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.files.text import module_name
+from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import references
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, ancestors, condition_of, items
 
 _LIST, _TABLE, _JOINED = "l", "t", "j"
-_DEEPEST = 6
+_MAX_NESTING = 6  # of lists and tables, which a loop could deepen for ever
 _LISTS = ("list", "tuple", "set", "expression_list", "list_comprehension", "generator_expression")
 _KEEP_IT = ("parenthesized_expression", "boolean_operator", "binary_operator", "concatenated_string")
 _TAKE_NO_VALUE = (
@@ -32,6 +34,16 @@ class _Place(NamedTuple):
     shape: str = ""  # the lists and tables around the flag, from the innermost
 
 
+class _Store(NamedTuple):
+    """The flag goes into a variable or an attribute, or is the result of a function."""
+
+    name: Value
+    shape: str
+
+
+_Step = _Place | _Store
+
+
 class _UnknownUse(Exception):
     pass
 
@@ -40,21 +52,23 @@ def followed(flags: Iterable[Value], is_compiler: Callable[[Value], bool]) -> se
     """The scripts that the flags pass through. None if one of their uses is not understood."""
     pending = [_Place(flag.at(flag.node)) for flag in flags]
     seen = set(pending)
+    readers = _Readers()
     try:
         for place in pending:
             for step in _steps(place, is_compiler):
-                # A joined list may become an empty argument, which is not the same as none.
-                if len(step.shape) > _DEEPEST or step.shape.startswith(_JOINED + _LIST):
-                    return None
-                if step not in seen:
-                    seen.add(step)
-                    pending.append(step)
+                for following in readers.of(step) if isinstance(step, _Store) else [step]:
+                    # A joined list may become an empty argument, which is not the same as none.
+                    if len(following.shape) > _MAX_NESTING or following.shape.startswith(_JOINED + _LIST):
+                        return None
+                    if following not in seen:
+                        seen.add(following)
+                        pending.append(following)
     except _UnknownUse:
         return None
     return {place.value.source for place in seen}
 
 
-def _steps(place: _Place, is_compiler: Callable[[Value], bool]) -> Iterable[_Place]:
+def _steps(place: _Place, is_compiler: Callable[[Value], bool]) -> Sequence[_Step]:
     value, shape = place
     module, node, parent = value.source.module, value.node, value.node.parent
     if not parent or parent.type in _TAKE_NO_VALUE:
@@ -69,7 +83,7 @@ def _steps(place: _Place, is_compiler: Callable[[Value], bool]) -> Iterable[_Pla
     if parent.type in _KEEP_IT or parent.type == "dictionary":
         return [_Place(outer, shape)]
     match parent.type:
-        case "conditional_expression" if items(parent)[1] != node:
+        case "conditional_expression" if condition_of(parent) != node:
             return [_Place(outer, shape)]
         case "interpolation" if parent.parent:
             return [_Place(value.at(parent.parent), _JOINED if shape else "")]
@@ -95,7 +109,7 @@ def _steps(place: _Place, is_compiler: Callable[[Value], bool]) -> Iterable[_Pla
             loop = parent if parent.type == "for_statement" else parent.parent
             return _stored(outer.child("left"), shape[:-1], loop)
         case "return_statement":
-            return _readers(value.at(names.scope_of(node)).child("name"), shape)
+            return [_Store(value.at(names.scope_of(node)).child("name"), shape)]
         case "call":  # of the function that returns it
             return [_Place(outer, shape)]
         case "attribute" if parent.parent and parent.parent.type == "call":
@@ -137,13 +151,12 @@ def _through_method(call: Value, shape: str) -> list[_Place]:
     raise _UnknownUse
 
 
-def _through_call(call: Value, argument: _Place, is_compiler: Callable[[Value], bool]) -> list[_Place]:
+def _through_call(call: Value, argument: _Place, is_compiler: Callable[[Value], bool]) -> Sequence[_Step]:
     module, function, shape = call.source.module, call.child("function"), argument.shape
     name = function.text.rpartition(".")[2]
     if is_compiler(call):  # an extension keeps its flags, where the script can still reach them
         return list(_attributes(call.source, "extra_compile_args", shape))
-    own = [node for node in module.nodes("function_definition") if module.field(node, "name") == name]
-    if own:
+    if own := flow.functions_named(module, name):
         return [place for node in own for place in _passed(call.at(node), call, argument)]
     if name in _ONLY_ASK:
         stream = module.arguments(call.node)[1].get("file")
@@ -160,17 +173,17 @@ def _through_call(call: Value, argument: _Place, is_compiler: Callable[[Value], 
         return [_Place(call, _JOINED if shape else "")]
     elif name == "sum":
         return [_Place(call, shape[:-1])]
-    elif function.text == "shlex.split":
+    elif meanings.callee(call.source, call.node) == "shlex.split":
         return [_Place(call, _LIST)]
     raise _UnknownUse
 
 
-def _passed(function: Value, call: Value, argument: _Place) -> list[_Place]:
+def _passed(function: Value, call: Value, argument: _Place) -> Sequence[_Step]:
     module, node = function.source.module, argument.value.node
-    parameters = [p for p in items(function.child("parameters").node) if module[p] not in ("self", "cls")]
+    parameters = flow.parameters(module, function.node)
     if node.type == "keyword_argument":
         keyword = module.field(node, "name")
-        named = [p for p in parameters if module[_name_of(p)] == keyword]
+        named = [p for p in parameters if module[flow.name_of(p)] == keyword]
         taking = named or [p for p in parameters if p.type == "dictionary_splat_pattern"]
     elif node.type.endswith("splat"):
         taking = []
@@ -179,23 +192,17 @@ def _passed(function: Value, call: Value, argument: _Place) -> list[_Place]:
     if not taking:
         raise _UnknownUse
     around = {"dictionary_splat_pattern": _TABLE, "list_splat_pattern": _LIST}.get(taking[0].type, "")
-    return _parameter_readers(function.at(_name_of(taking[0])), argument.shape + around)
+    return _parameter_readers(function.at(flow.name_of(taking[0])), argument.shape + around)
 
 
-def _name_of(parameter: Node) -> Node:
-    while parameter.type != "identifier" and parameter.named_children:
-        parameter = parameter.named_children[0]
-    return parameter
-
-
-def _parameter_readers(name: Value, shape: str) -> list[_Place]:
+def _parameter_readers(name: Value, shape: str) -> Sequence[_Step]:
     function = next(
         outer for outer in ancestors(name.node) if outer.type in ("function_definition", "lambda")
     )
     return _stored(name, shape, function)
 
 
-def _stored(target: Value, shape: str, scope: Node | None = None) -> list[_Place]:
+def _stored(target: Value, shape: str, scope: Node | None = None) -> Sequence[_Step]:
     """What may read a value once it is in a variable, an attribute or an entry of a table."""
     module, node = target.source.module, target.node
     if node.type == "identifier" and scope:
@@ -207,40 +214,77 @@ def _stored(target: Value, shape: str, scope: Node | None = None) -> list[_Place
         if not owner.text.endswith("environ"):
             return _stored(owner, shape + _TABLE)
     elif node.type == "attribute":
-        return _readers(target.child("attribute"), shape)
+        return [_Store(target.child("attribute"), shape)]
     elif node.type == "identifier":
-        return _readers(target, shape)
+        return [_Store(target, shape)]
     raise _UnknownUse
 
 
-def _readers(name: Value, shape: str) -> list[_Place]:
-    source, module = name.source, name.source.module
-    is_member = name.node.parent is not None and name.node.parent.type == "attribute"
-    owners = names.binders(module, name.text)
-    scope = next((outer for outer in ancestors(name.node) if outer in owners), module.root)
-    nodes = [] if is_member else list(references(module, name.text, scope))
-    found = [_Place(name.at(node), shape) for node in nodes if not flow.are_exclusive(name.node, node)]
-    if is_member or scope.type != "function_definition":
-        found += _attributes(source, name.text, shape)
-        for other in source.project.containing(name.text):
-            if other is not source:
-                found += _imported(other, name, shape)
-    return found
+class _Readers:
+    """Hands out each reader of a variable once, however often the variable is written."""
+
+    def __init__(self) -> None:
+        self._unread: dict[Hashable, list[Node]] = {}
+        self._asked: set[Hashable] = set()
+
+    def of(self, store: _Store) -> list[_Place]:
+        name, shape = store
+        module = name.source.module
+        is_member = name.node.parent is not None and name.node.parent.type == "attribute"
+        scope = module.root if is_member else flow.owner(module, name.text, name.node)
+        variable = name.text, scope, is_member, shape
+        question = variable, frozenset(flow.branches_around(name.node).items())
+        if question in self._asked:
+            return []
+        self._asked.add(question)
+        found: list[_Place] = []
+        if variable not in self._unread:
+            self._unread[variable] = [] if is_member else list(references(module, name.text, scope))
+            if scope.type != "function_definition":
+                found += _attributes(name.source, name.text, shape)
+                found += _in_other_modules(name.source, name.text, shape)
+        unread = []
+        for node in self._unread[variable]:
+            if flow.are_exclusive(name.node, node):
+                unread.append(node)
+            else:
+                found.append(_Place(name.at(node), shape))
+        self._unread[variable] = unread
+        return found
+
+
+def _in_other_modules(source: Source, name: str, shape: str) -> Iterator[_Place]:
+    """What reads a global by way of an import, also of a module that only hands it on."""
+    holders = [(source, name)]
+    for holder, known_as in holders:
+        for importer in dict.fromkeys([*source.project.containing(known_as), *imports.importers(holder)]):
+            if importer is holder:
+                continue
+            if importer.may_name(known_as):
+                yield from _members(importer, holder, known_as, shape)
+            for each in imports.of(importer):
+                if (
+                    each.member not in (known_as, "*")
+                    or imports.find_module(importer, each.module) is not holder
+                ):
+                    continue
+                bound = known_as if each.is_star else each.bound
+                if (importer, bound) not in holders:
+                    holders.append((importer, bound))
+                    for node in references(importer.module, bound):
+                        yield _Place(Value(importer, node), shape)
+
+
+def _members(importer: Source, holder: Source, name: str, shape: str) -> Iterator[_Place]:
+    """The attributes that may be a global of another module, which may have been handed around."""
+    is_imported = any(imports.find_module(importer, path) is holder for path in imports.paths(importer))
+    if is_imported or importer.may_name(module_name(holder.path)):
+        for place in _attributes(importer, name, shape):
+            if is_imported or flow.module_named(place.value.child("object")) is holder:
+                yield place
 
 
 def _attributes(source: Source, name: str, shape: str) -> Iterator[_Place]:
     for node in source.module.identifiers(name):
         if node.parent and node.parent.child_by_field_name("attribute") == node:
             yield _Place(Value(source, node.parent), shape)
-
-
-def _imported(importer: Source, name: Value, shape: str) -> Iterator[_Place]:
-    if not importer.may_name(name.text):
-        return
-    for bound, path, _ in importer.module.imports():
-        package, _, member = path.rpartition(".")
-        if member != "*" and flow.find_module(importer, path) is name.source:
-            yield from _attributes(importer, name.text, shape)
-        elif member in (name.text, "*") and flow.find_module(importer, package or ".") is name.source:
-            for node in references(importer.module, name.text if bound == "*" else bound):
-                yield _Place(Value(importer, node), shape)

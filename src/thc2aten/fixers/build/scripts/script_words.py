@@ -12,7 +12,7 @@ from thc2aten.project import Source
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import UNKNOWN, Value
 from thc2aten.syntax.python.edits import replace, with_content
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, ancestors, callee_of, items, left_of, owner_of, quotes_of
 
 # Braces and quotes hold a word together, and an escaped line break ends it.
 _WORD = re.compile(r"""(?:\{[^{}]*\}|\\?"[^"]*"|'[^']*'|\\[^\r\nnt]|[^\s\\])+|\\[nt]""")
@@ -59,13 +59,14 @@ def of_literal(value: Value) -> Iterator[ScriptWord]:
 
 
 def content(string: Node) -> Span:
-    return Span(string.children[0].end_byte, string.children[-1].start_byte)
+    opener, closer = quotes_of(string)
+    return Span(opener.end_byte, closer.start_byte)
 
 
 def edits(
     module: Module, words: Iterable[ScriptWord], changes: Mapping[ScriptWord, str]
 ) -> list[Edit] | None:
-    """For the words of one file. None if a change cannot be written."""
+    """The edits that change some words of one file. None if a change cannot be written."""
     by_node: dict[Node, dict[ScriptWord, None]] = {}
     for word in words:
         if word.text:
@@ -126,15 +127,18 @@ def _remove(module: Module, nodes: list[Node]) -> list[Edit] | None:
 
 
 def _reads_a_loop_variable(module: Module, node: Node) -> bool:
-    """It then stands for every entry of a list, also for those that could not be traced."""
-    loops = [outer for outer in ancestors(node) if outer.type == "for_statement"]
-    loops += (part for outer in ancestors(node) for part in items(outer) if part.type == "for_in_clause")
-    variables = {
-        module[name]
-        for loop in loops
-        for name in module.nodes("identifier", within=loop.child_by_field_name("left"))
-    }
-    return any(module[name] in variables for name in module.nodes("identifier", within=node))
+    """Such an expression stands for every entry of a list, also for those that could not be traced."""
+    read = {module[name] for name in module.nodes("identifier", within=node)}
+    if not read:
+        return False
+    loops = []
+    for outer in ancestors(node):
+        if outer.type == "for_statement":
+            loops.append(outer)
+        elif outer.type.endswith("comprehension") or outer.type == "generator_expression":
+            loops += (clause for clause in items(outer) if clause.type == "for_in_clause")
+    variables = (name for loop in loops for name in module.nodes("identifier", within=left_of(loop)))
+    return any(module[name] in read for name in variables)
 
 
 def is_removable(element: Value) -> bool:
@@ -153,8 +157,9 @@ def _fills_template(container: Node) -> bool:
 def _statement_that_adds(module: Module, node: Node) -> Node | None:
     owner = node.parent
     if owner and owner.type == "argument_list":
-        is_added = module.text.endswith((".append", ".extend", ".insert"), 0, owner.start_byte)
-        owner = owner.parent if is_added else None
+        call = owner.parent
+        method = module.field(callee_of(call), "attribute") if call else ""
+        owner = call if method in ("append", "extend", "insert") else None
     elif owner and owner.type != "augmented_assignment":
         return None
     return owner.parent if owner and owner.parent and owner.parent.type == "expression_statement" else None
@@ -164,14 +169,14 @@ def is_counted_on(element: Value) -> bool:
     """Whether the script looks for entries of this element's list, by their place or their text."""
     source, parent = element.source, element.node.parent
     listed = element.at(parent) if parent and parent.type in ("list", "tuple") else element
-    searched = source.project.remember(("searched", source.module.root), lambda: _searched(source.module))
+    searched = source.module.remember("searched lists", lambda: _searched(source.module))
     return source.module[flow.target(listed)] in searched or _is_sought(element)
 
 
 def _is_sought(element: Value) -> bool:
-    """By its text, in whichever list it has come to be."""
+    """Whether the script looks for an element by its text, in whichever list it has come to be."""
     module = element.source.module
-    sought = element.source.project.remember(("sought", module.root), lambda: _sought(element.source))
+    sought = module.remember(("sought", element.source), lambda: _sought(element.source))
     return module.string_value(element.node) in sought
 
 
@@ -189,5 +194,5 @@ def _searched(module: Module) -> set[str]:
     for node in module.nodes("subscript", "attribute"):
         index = module.field(node, "subscript")
         if module.field(node, "attribute") in _BY_POSITION or re.fullmatch(r"[-:]*\d[-:\d]*", index):
-            found.add(module[node.children[0]])
+            found.add(module[owner_of(node)])
     return found

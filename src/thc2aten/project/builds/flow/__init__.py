@@ -4,12 +4,12 @@ The resolver says which variable a name is. This package adds what is written to
 It takes all writes, wherever they stand, since a fix must hold in whichever order a script runs.
 """
 
-from thc2aten.project.builds.flow.branches import are_exclusive
+from thc2aten.project.builds.flow.branches import are_exclusive, branches_around
 from thc2aten.project.builds.flow.contents import elements, leaves, parts, pieces, trace
 from thc2aten.project.builds.flow.texts import UNKNOWN, literal, reads_environment, strings
 from thc2aten.project.builds.flow.values import Key, Value
-from thc2aten.project.builds.flow.variables import is_traced, module_named, origins, stores
-from thc2aten.project.builds.flow.writes import ADDERS, name_of, parameters, target
+from thc2aten.project.builds.flow.variables import is_traced, module_named, origins, owner, stores
+from thc2aten.project.builds.flow.writes import ADDERS, functions_named, name_of, parameters, target
 from thc2aten.project.python.imports import find_module
 
 __all__ = [
@@ -18,14 +18,17 @@ __all__ = [
     "Key",
     "Value",
     "are_exclusive",
+    "branches_around",
     "elements",
     "find_module",  # until its callers take it from `imports`
+    "functions_named",
     "is_traced",
     "leaves",
     "literal",
     "module_named",
     "name_of",
     "origins",
+    "owner",
     "parameters",
     "parts",
     "pieces",

@@ -122,14 +122,14 @@ def variable_of(read: Value) -> Variable:
         return module.remember(("flow of", source, node), lambda: _attribute(read))
     if node.type != "identifier":
         return Variable(source, "")
-    return _variable(source, read.text, _owner(module, read.text, node))
+    return _variable(source, read.text, owner(module, read.text, node))
 
 
 def global_variable(source: Source, name: str) -> Variable:
     return _variable(source, name, source.module.root)
 
 
-def _owner(module: Module, name: str, at: Node) -> Node:
+def owner(module: Module, name: str, at: Node) -> Node:
     """The scope that a name belongs to at a place."""
 
     def scopes() -> dict[Node, Node]:
@@ -190,7 +190,7 @@ def _name_writes(source: Source, name: str) -> dict[Node, list[Value]]:
         found: dict[Node, list[Value]] = {}
         for mention in edits.references(module, name):
             if value := writes.written_to(Value(source, mention)):
-                found.setdefault(_owner(module, name, mention), []).append(value)
+                found.setdefault(owner(module, name, mention), []).append(value)
         return found
 
     return module.remember(("name writes", source, name), index)
@@ -199,12 +199,12 @@ def _name_writes(source: Source, name: str) -> dict[Node, list[Value]]:
 def _attribute(read: Value) -> Variable:
     """Only the attributes of `self` and of the project's modules are followed."""
     source, module = read.source, read.source.module
-    owner, name = owner_of(read.node), module.field(read.node, "attribute")
-    if module[owner] in writes.SELVES:
+    holder, name = owner_of(read.node), module.field(read.node, "attribute")
+    if module[holder] in writes.SELVES:
         return module.remember(
             ("flow of", source, read.text), lambda: _own_attribute(source, read.text, name)
         )
-    other = module_named(read.at(owner))
+    other = module_named(read.at(holder))
     if not other:
         return Variable(source, name)
 
@@ -227,10 +227,8 @@ def module_named(value: Value) -> Source | None:
 def _own_attribute(source: Source, spelling: str, name: str) -> Variable:
     module, variable = source.module, Variable(source, name)
     own = list(_attribute_writes(source, name).get(spelling, []))
-    for binders in names.binders(module, name).values():
-        for method in binders:
-            if method.type == "function_definition":
-                own += (Value(source, result) for result in names.results(module, method))
+    for method in writes.functions_named(module, name):
+        own += (Value(source, result) for result in names.results(module, method))
     variable.written += sorted(own, key=lambda value: value.node.start_byte)
     return variable
 

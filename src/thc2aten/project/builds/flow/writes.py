@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.project.builds.flow.values import Role, Value
 from thc2aten.project.python import meanings
-from thc2aten.syntax.python import edits
+from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
 ADDERS: dict[str, Role] = {"append": "element", "insert": "element", "extend": "value", "update": "value"}
@@ -43,6 +43,16 @@ def target(value: Value) -> Node | None:
         if method and value.source.module.field(method, "attribute") in ADDERS:
             return method.child_by_field_name("object")
     return None
+
+
+def functions_named(module: Module, name: str) -> list[Node]:
+    """The functions and methods of that name, in any scope."""
+
+    def find() -> list[Node]:
+        binders = (binder for own in names.binders(module, name).values() for binder in own)
+        return [binder for binder in binders if binder.type == "function_definition"]
+
+    return module.remember(("functions named", name), find)
 
 
 def parameters(module: Module, function: Node) -> list[Node]:
