@@ -10,7 +10,7 @@ from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, ancestors, callee_of, items, left_of, owner_of, part
+from thc2aten.syntax.python.tree import Module, callee_of, enclosing, items, left_of, owner_of, part
 
 ELSEWHERE = ""  # code that may do anything with the entry
 
@@ -168,11 +168,11 @@ class _Routes:
             return module.field(target, "attribute")
         if target.type != "identifier" or names.scope_of(target).type == "class_definition":
             return ELSEWHERE
-        return _Held(module[target], flow.owner(module, module[target], target))
+        return _Held(module[target], names.owner(module, module[target], target))
 
     def _passed(self, argument: Node) -> Iterator[_Step]:
         module = self._module
-        call = next((outer for outer in ancestors(argument) if outer.type == "call"), None)
+        call = enclosing(argument, "call")
         if not call or not argument.parent:
             yield ELSEWHERE
             return

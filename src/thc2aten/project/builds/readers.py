@@ -9,15 +9,15 @@ from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.project import Source
 from thc2aten.syntax.python.edits import references, statement_of
-from thc2aten.syntax.python.tree import ancestors, inner_of
+from thc2aten.syntax.python.tree import enclosing, inner_of
 
 
 def holder_name(value: Value) -> str:
     """The variable that a value's statement assigns or adds to, the function that returns it, or nothing."""
     module, statement = value.source.module, statement_of(value.node)
     if statement.type == "return_statement":
-        functions = (outer for outer in ancestors(statement) if outer.type == "function_definition")
-        return next((module.field(function, "name") for function in functions), "")
+        function = enclosing(statement, "function_definition")
+        return module.field(function, "name") if function else ""
     written = _written_by(value.at(statement))
     return module[written] if written and written.type == "identifier" else ""
 

@@ -145,11 +145,8 @@ def _reads_folders_back(script: Source) -> bool:
     """Whether a script reads an extension's `include_dirs`, perhaps to put another folder ahead of each."""
 
     def find() -> bool:
-        mentions = (name.parent for name in script.module.identifiers("include_dirs"))
-        members = (
-            node for node in mentions if node and script.module.field(node, "attribute") == "include_dirs"
-        )
-        return any(not reached_by(Value(script, member)) <= _COMPILER_OPTIONS for member in members)
+        members = flow.attributes_named(script, "include_dirs")
+        return any(not reached_by(member) <= _COMPILER_OPTIONS for member in members)
 
     return script.module.remember(("reads folders back", script), find)
 

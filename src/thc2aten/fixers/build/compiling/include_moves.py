@@ -14,9 +14,10 @@ from thc2aten.project.builds import flow, toolkit_guards
 from thc2aten.project.builds.builds import Build, setup_arguments
 from thc2aten.project.builds.destinations import needs_the_same_list
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.guards.branches import Condition
 from thc2aten.syntax.python.edits import line_break, operand, references
 from thc2aten.syntax.python.names import binders, in_scope
-from thc2aten.syntax.python.tree import Module, ancestors, items, left_of, owner_of, previous_item
+from thc2aten.syntax.python.tree import Module, ancestors, contains, items, left_of, owner_of, previous_item
 
 _KEEP_EVERY_ENTRY = (
     "list",
@@ -53,28 +54,37 @@ def can_move(flag: Value, build: Build) -> bool:
     variables = [flag.at(node) for name in names for node in references(module, name, flag.node)]
     if any(in_scope(module, each.text, call) != in_scope(module, each.text, each.node) for each in variables):
         return False
-    if call in ancestors(flag.node):
+    if contains(call, flag.node):
         return True
     return _always_reaches(flag, build.call) and all(map(_is_constant, variables))
 
 
 def _always_reaches(entry: Value, call: Value) -> bool:
-    """Whether an entry gets to a call through sums and variables that have no other value, with no choice."""
-    module = entry.source.module
+    """Whether an entry is among the arguments whenever the call is made."""
+    ways = entry.source.module.remember(("sure ways", entry), lambda: _sure_ways(entry))
     allowed = set(toolkit_guards.tests(call))
-    pending, followed = [entry], set()
-    for value in pending:
-        if not set(toolkit_guards.tests(value)) <= allowed:
-            continue
-        holder = next(outer for outer in ancestors(value.node) if outer.type not in _KEEP_EVERY_ENTRY)
-        if holder.type == "keyword_argument" and holder.parent == call.child("arguments").node:
-            return True
-        if holder.type == "assignment" and holder not in followed:
+    return any(tests <= allowed for tests in ways.get(call.child("arguments").node, []))
+
+
+def _sure_ways(entry: Value) -> dict[Node, list[set[Condition]]]:
+    """The argument lists that an entry gets to through sums, and through variables that have no other value.
+
+    With each are the tests on the way there.
+    """
+    module = entry.source.module
+    found: dict[Node, list[set[Condition]]] = {}
+    pending: list[tuple[Node, set[Condition]]] = [(entry.node, set())]
+    followed = set()
+    for node, earlier in pending:
+        tests = earlier | set(toolkit_guards.tests(entry.at(node)))
+        holder = next(outer for outer in ancestors(node) if outer.type not in _KEEP_EVERY_ENTRY)
+        if holder.type == "keyword_argument" and holder.parent:
+            found.setdefault(holder.parent, []).append(tests)
+        elif holder.type == "assignment" and holder not in followed:
             followed.add(holder)
-            pending += map(
-                entry.at, module.remember(("sure reads", holder), partial(_sure_reads, module, holder))
-            )
-    return False
+            reads = module.remember(("sure reads", holder), partial(_sure_reads, module, holder))
+            pending += ((read, tests) for read in reads)
+    return found
 
 
 def _sure_reads(module: Module, assignment: Node) -> list[Node]:

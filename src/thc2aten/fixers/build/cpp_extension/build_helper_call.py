@@ -10,8 +10,9 @@ from thc2aten.fixers.build.cpp_extension.calls import countable_calls, is_truth_
 from thc2aten.project import Source
 from thc2aten.project.builds import builders, flow
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.python import spelling
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, callee_of
+from thc2aten.syntax.python.tree import callee_of
 
 # How many arguments each private function requires today.
 REQUIRED = {
@@ -50,7 +51,7 @@ def build_helper_call(source: Source, settings: Settings) -> Iterator[Site]:
                 yield _load_by_position(source, moved, named)
         elif len(positional) + len(keywords.keys() - {"keep_intermediates"}) < REQUIRED.get(function, 0):
             message = f"{function}() is private, and now requires {REQUIRED[function]} arguments"
-            public = function == "_jit_compile" and not knows_sycl and _as_load(module, call)
+            public = function == "_jit_compile" and not knows_sycl and _as_load(source, call)
             yield Site(call.start_byte, [*public, *named] if public else (), message)
 
 
@@ -74,6 +75,6 @@ def _fits_only_old_place(name: str, value: Value) -> bool:
     return False
 
 
-def _as_load(module: Module, call: Node) -> list[Edit] | None:
-    spelled = names.spell(module, f"{builders.CPP_EXTENSION}:load", call)
+def _as_load(source: Source, call: Node) -> list[Edit] | None:
+    spelled = spelling.spell(source, f"{builders.CPP_EXTENSION}:load", call)
     return [edits.replace(callee_of(call), spelled[0]), *spelled[1]] if spelled else None

@@ -4,7 +4,6 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 
 from tree_sitter import Node
 
@@ -49,13 +48,14 @@ def _split(literal: Value) -> list[ScriptWord]:
 
 
 def nvcc_entries(words: list[ScriptWord], cuda: Toolkit) -> Iterator[Entry[ScriptWord]]:
+    traced = set()
     for flag in targets.nvcc_flags([word.text for word in words]):
         word = words[flag.position]
         if word.span or not flag.target.numbers:
             yield _entry(flag.target, word, word, _with_its_option(flag, words), cuda)
-        else:
-            key = ("computed entries", flag.target, word, cuda)
-            yield from word.value.source.module.remember(key, partial(_computed, flag.target, word, cuda))
+        elif (flag.target, word) not in traced:
+            traced.add((flag.target, word))
+            yield from _computed(flag.target, word, cuda)
 
 
 def _with_its_option(flag: Flag, words: list[ScriptWord]) -> tuple[ScriptWord, ...]:

@@ -13,7 +13,7 @@ from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
-from thc2aten.project.python import imports, meanings
+from thc2aten.project.python import imports, meanings, spelling
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, callee_of, items, owner_of
@@ -41,7 +41,7 @@ _GET_INFO = (
 def packaging_api(source: Source, settings: Settings) -> Iterator[Site]:
     module = source.module
     found = [*_version_imports(module), *_version_calls(source), *_distributions(source), *_libraries(source)]
-    sites = [site for node, site in found if not removed.is_expected(module, node)]
+    sites = [site for node, site in found if not removed.is_expected(source, node)]
     return throwing(source, settings, sites)
 
 
@@ -152,9 +152,8 @@ def _version_calls(source: Source) -> Iterator[tuple[Node, Site]]:
 
 def _distributions(source: Source) -> Iterator[tuple[Node, Site]]:
     """The successor takes no requirement, raises another exception and gives another object."""
-    module = source.module
     for call, name in _calls(source, "pkg_resources.get_distribution"):
-        spelled = names.spell(module, "importlib.metadata:distribution", call)
+        spelled = spelling.spell(source, "importlib.metadata:distribution", call)
         is_requirement = any(re.search(r"[<>=\[]", text) for text in flow.strings(name))
         if spelled and not is_requirement and not edits.attribute_of(call):
             fix = [edits.replace(callee_of(call), spelled[0]), *spelled[1]]

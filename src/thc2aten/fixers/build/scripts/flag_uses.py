@@ -13,7 +13,7 @@ from thc2aten.project.files.text import module_name
 from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import references
-from thc2aten.syntax.python.tree import Module, ancestors, condition_of, items
+from thc2aten.syntax.python.tree import Module, condition_of, enclosing, items
 
 _LIST, _TABLE, _JOINED = "l", "t", "j"
 _MAX_NESTING = 6  # of lists and tables, which a loop could deepen for ever
@@ -196,10 +196,7 @@ def _passed(function: Value, call: Value, argument: _Place) -> Sequence[_Step]:
 
 
 def _parameter_readers(name: Value, shape: str) -> Sequence[_Step]:
-    function = next(
-        outer for outer in ancestors(name.node) if outer.type in ("function_definition", "lambda")
-    )
-    return _stored(name, shape, function)
+    return _stored(name, shape, enclosing(name.node, "function_definition", "lambda"))
 
 
 def _stored(target: Value, shape: str, scope: Node | None = None) -> Sequence[_Step]:
@@ -231,7 +228,7 @@ class _Readers:
         name, shape = store
         module = name.source.module
         is_member = name.node.parent is not None and name.node.parent.type == "attribute"
-        scope = module.root if is_member else flow.owner(module, name.text, name.node)
+        scope = module.root if is_member else names.owner(module, name.text, name.node)
         variable = name.text, scope, is_member, shape
         question = variable, frozenset(flow.branches_around(name.node).items())
         if question in self._asked:
@@ -284,7 +281,5 @@ def _members(importer: Source, holder: Source, name: str, shape: str) -> Iterato
                 yield place
 
 
-def _attributes(source: Source, name: str, shape: str) -> Iterator[_Place]:
-    for node in source.module.identifiers(name):
-        if node.parent and node.parent.child_by_field_name("attribute") == node:
-            yield _Place(Value(source, node.parent), shape)
+def _attributes(source: Source, name: str, shape: str) -> list[_Place]:
+    return [_Place(attribute, shape) for attribute in flow.attributes_named(source, name)]

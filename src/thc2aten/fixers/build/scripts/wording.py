@@ -3,7 +3,7 @@
 import re
 
 from thc2aten.project import Source
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python.tree import Module, is_docstring
 
 
 def says(script: Source, *parts: str) -> bool:
@@ -18,7 +18,7 @@ def _without_prose(module: Module) -> str:
     def blank() -> str:
         text = bytearray(module.text, "latin-1")
         for node in module.nodes("comment", "string"):
-            if node.type == "comment" or (node.parent and node.parent.type == "expression_statement"):
+            if node.type == "comment" or (node.parent and is_docstring(node.parent)):
                 text[node.start_byte : node.end_byte] = b"\n" * (node.end_byte - node.start_byte)
         return text.decode("latin-1")
 

@@ -8,8 +8,15 @@ from thc2aten.project.builds.flow.branches import are_exclusive, branches_around
 from thc2aten.project.builds.flow.contents import elements, leaves, parts, pieces, trace
 from thc2aten.project.builds.flow.texts import UNKNOWN, literal, reads_environment, strings
 from thc2aten.project.builds.flow.values import Key, Value
-from thc2aten.project.builds.flow.variables import is_traced, module_named, origins, owner, stores
-from thc2aten.project.builds.flow.writes import ADDERS, functions_named, name_of, parameters, target
+from thc2aten.project.builds.flow.variables import is_traced, module_named, origins, stores
+from thc2aten.project.builds.flow.writes import (
+    ADDERS,
+    attributes_named,
+    functions_named,
+    name_of,
+    parameters,
+    target,
+)
 from thc2aten.project.python.imports import find_module
 
 __all__ = [
@@ -18,6 +25,7 @@ __all__ = [
     "Key",
     "Value",
     "are_exclusive",
+    "attributes_named",
     "branches_around",
     "elements",
     "find_module",  # until its callers take it from `imports`
@@ -28,7 +36,6 @@ __all__ = [
     "module_named",
     "name_of",
     "origins",
-    "owner",
     "parameters",
     "parts",
     "pieces",

@@ -12,7 +12,7 @@ from thc2aten.project.project import Source
 from thc2aten.project.python import exports, imports, meanings
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.outline import imports_in
-from thc2aten.syntax.python.tree import Module, left_of, owner_of
+from thc2aten.syntax.python.tree import left_of, owner_of
 
 READS = ("identifier", "attribute")
 
@@ -122,24 +122,11 @@ def variable_of(read: Value) -> Variable:
         return module.remember(("flow of", source, node), lambda: _attribute(read))
     if node.type != "identifier":
         return Variable(source, "")
-    return _variable(source, read.text, owner(module, read.text, node))
+    return _variable(source, read.text, names.owner(module, read.text, node))
 
 
 def global_variable(source: Source, name: str) -> Variable:
     return _variable(source, name, source.module.root)
-
-
-def owner(module: Module, name: str, at: Node) -> Node:
-    """The scope that a name belongs to at a place."""
-
-    def scopes() -> dict[Node, Node]:
-        return {binder: scope for scope, own in names.binders(module, name).items() for binder in own}
-
-    def find() -> Node:
-        visible = names.in_scope(module, name, at)
-        return module.remember(("scopes of binders", name), scopes)[visible[0]] if visible else module.root
-
-    return module.remember(("owner", at), find)
 
 
 def _variable(source: Source, name: str, scope: Node) -> Variable:
@@ -190,7 +177,7 @@ def _name_writes(source: Source, name: str) -> dict[Node, list[Value]]:
         found: dict[Node, list[Value]] = {}
         for mention in edits.references(module, name):
             if value := writes.written_to(Value(source, mention)):
-                found.setdefault(owner(module, name, mention), []).append(value)
+                found.setdefault(names.owner(module, name, mention), []).append(value)
         return found
 
     return module.remember(("name writes", source, name), index)
@@ -239,11 +226,9 @@ def _attribute_writes(source: Source, name: str) -> dict[str, list[Value]]:
 
     def index() -> dict[str, list[Value]]:
         found: dict[str, list[Value]] = {}
-        for member in module.identifiers(name):
-            attribute = member.parent
-            if attribute and attribute.child_by_field_name("attribute") == member:
-                if value := writes.written_to(Value(source, attribute)):
-                    found.setdefault(module[attribute], []).append(value)
+        for attribute in writes.attributes_named(source, name):
+            if value := writes.written_to(attribute):
+                found.setdefault(attribute.text, []).append(value)
         return found
 
     return module.remember(("attribute writes", source, name), index)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.project.builds.flow.values import Role, Value
+from thc2aten.project.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
@@ -43,6 +44,17 @@ def target(value: Value) -> Node | None:
         if method and value.source.module.field(method, "attribute") in ADDERS:
             return method.child_by_field_name("object")
     return None
+
+
+def attributes_named(source: Source, name: str) -> list[Value]:
+    """Each `something.name` in a module."""
+
+    def find() -> Iterator[Value]:
+        for member in source.module.identifiers(name):
+            if (outer := member.parent) and outer.child_by_field_name("attribute") == member:
+                yield Value(source, outer)
+
+    return source.module.remember(("attributes named", source, name), lambda: list(find()))
 
 
 def functions_named(module: Module, name: str) -> list[Node]:
