@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.fixers.ffi.draft import Blocker
-from thc2aten.fixers.ffi.extension import Extension
+from thc2aten.fixers.ffi.extension import FfiExtension
 from thc2aten.fixers.ffi.native import th_names
 from thc2aten.fixers.ffi.native.c_functions import as_written, c_type, in_files, is_arithmetic, spelled
 from thc2aten.fixers.ffi.native.th_calls import is_condition
@@ -49,11 +49,6 @@ def header_macro(header: Path) -> str:
     return "BIND_" + header.stem.upper().replace("-", "_").replace(".", "_")
 
 
-def _definition(extension: Extension, name: str) -> tuple[Source, Declaration] | None:
-    found = in_files(extension.project, extension.native_files)
-    return next((each for each in found if each[1].name == name and each[1].body), None)
-
-
 def _shape(source: Source, function: Declaration) -> list[Type]:
     """Its types, as far as the C++ linker tells them apart."""
     kinds = (c_type(source, each) for each in (function, *function.parameters))
@@ -71,7 +66,7 @@ def _can_exchange(kind: Type, is_result: bool) -> bool:
     return is_plain and kind.pointers <= (0 if is_result else 1)
 
 
-def _replaced_declarations(extension: Extension) -> Iterator[Blocker]:
+def _replaced_declarations(extension: FfiExtension) -> Iterator[Blocker]:
     """A header outside any branch is always bound, though a branch may put another in its place."""
     always = [path for named in extension.script.headers if not named.branch for path in named.paths]
     types = {f.name: [p.type_name for p in f.parameters] for _, f in in_files(extension.project, always)}
@@ -81,10 +76,10 @@ def _replaced_declarations(extension: Extension) -> Iterator[Blocker]:
             yield Blocker(header.path, function.offset, message)
 
 
-def blockers(extension: Extension) -> Iterator[Blocker]:
+def blockers(extension: FfiExtension) -> Iterator[Blocker]:
     yield from _replaced_declarations(extension)
     for header, function in in_files(extension.project, extension.headers):
-        name, definition = function.name, _definition(extension, function.name)
+        name, definition = function.name, extension.definitions.get(function.name)
         exchanged = (*function.parameters, function)
         refused = [each for each in exchanged if not _can_exchange(c_type(header, each), each is function)]
         faults = [f"{name} exchanges {as_written(each)} with Python" for each in refused]
@@ -95,12 +90,12 @@ def blockers(extension: Extension) -> Iterator[Blocker]:
         yield from (Blocker(header.path, function.offset, fault) for fault in faults)
 
 
-def _may_be_generated(extension: Extension, name: str) -> bool:
+def _may_be_generated(extension: FfiExtension, name: str) -> bool:
     sources = extension.project.sources(p for p in extension.native_files if p not in extension.headers)
     return any("##" in s.code.mask or "TH_CONCAT_" in s.code.mask or any(s.code.find(name)) for s in sources)
 
 
-def generate(extension: Extension, ported: Project) -> Binding:
+def generate(extension: FfiExtension, ported: Project) -> Binding:
     """`ported` has the functions' C++ names; the extension still has their TH types."""
     script = extension.script
     path = extension.headers[0].with_name(f"{script.name.rpartition('.')[2].strip('_')}_binding.cpp")
@@ -115,7 +110,7 @@ def generate(extension: Extension, ported: Project) -> Binding:
             guards[header] = (own or header_macro(header)) if named.branch else ""
             needs_macros |= bool(named.branch and not own)
     includes, definitions = [], []
-    bound: list[tuple[str, str]] = []
+    bound: dict[tuple[str, str], None] = {}
     for guard in dict.fromkeys(guards.values()):
         headers = [header for header in guards if guards[header] == guard]
         lines = []
@@ -123,7 +118,7 @@ def generate(extension: Extension, ported: Project) -> Binding:
         for (source, old), (_, new) in zip(before, after, strict=False):
             # Headers that the script chooses between may declare the same function.
             if ("", old.name) not in bound and (guard, old.name) not in bound:
-                bound.append((guard, old.name))
+                bound[guard, old.name] = None
                 lines.append(_bound(extension, source, old, new))
         relative = (os.fsencode(os.path.relpath(header, path.parent)).decode("latin-1") for header in headers)
         includes.append(
@@ -131,9 +126,14 @@ def generate(extension: Extension, ported: Project) -> Binding:
         )
         definitions.append(_guarded(guard, "\n".join(lines)))
     body = "\n".join(definitions)
-    parts = ["#include <torch/extension.h>\n", "".join(includes), _CHECK * ("check_tensor(" in body)]
-    parts += [_ADDRESS * ("cffi_address(" in body), _MODULE]
-    text = "\n".join([*filter(None, parts), body]) + "}\n"
+    parts = ["#include <torch/extension.h>\n"]
+    if includes:
+        parts.append("".join(includes))
+    if "check_tensor(" in body:
+        parts.append(_CHECK)
+    if "cffi_address(" in body:
+        parts.append(_ADDRESS)
+    text = "\n".join([*parts, _MODULE, body]) + "}\n"
     names = list(dict.fromkeys(name for _, name in bound))
     return Binding(path, text.replace("\n", layout.newline(script.source.text)), names, needs_macros)
 
@@ -142,9 +142,9 @@ def _guarded(macro: str, text: str) -> str:
     return f"#ifdef {macro}\n{text}#endif\n" if macro else text
 
 
-def _bound(extension: Extension, header: Source, old: Declaration, new: Declaration) -> str:
+def _bound(extension: FfiExtension, header: Source, old: Declaration, new: Declaration) -> str:
     parameters, checks, arguments = [], [], []
-    definition = _definition(extension, old.name)
+    definition = extension.definitions.get(old.name)
     for index, (parameter, renamed) in enumerate(zip(old.parameters, new.parameters, strict=True)):
         name = renamed.name if renamed.name not in ("", new.name) else f"argument{index + 1}"
         kind, written = th_names.kind_of(parameter.type_name), as_written(parameter)
@@ -178,9 +178,12 @@ def _may_be_null(parameter: Declaration) -> bool:
 def _wrapped(opening: str, items: list[str], closing: str) -> str:
     lines = [opening]
     for index, item in enumerate(items):
-        item += "," * (index + 1 < len(items))
-        if index and len(lines[-1]) + len(item) + len(closing) >= _WIDTH:
+        if index + 1 < len(items):
+            item += ","
+        if not index:
+            lines[-1] += item
+        elif len(lines[-1]) + len(item) + len(closing) >= _WIDTH:
             lines.append(" " * 8 + item)
         else:
-            lines[-1] += " " * bool(index) + item
+            lines[-1] += " " + item
     return "\n".join(lines) + closing + "\n"

@@ -7,10 +7,10 @@ from itertools import pairwise
 from pathlib import Path
 
 from thc2aten.core.model import Edit
-from thc2aten.fixers.ffi.extension import Extension
-from thc2aten.fixers.ffi.kernels import matches
+from thc2aten.fixers.ffi.extension import FfiExtension
 from thc2aten.project.builds import jobs
 from thc2aten.project.builds.jobs import Job
+from thc2aten.project.file_patterns import may_fit
 from thc2aten.project.files.text import MAKEFILES
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.make import Makefile
@@ -25,7 +25,7 @@ _RELATIVE = re.compile(r"[\w.][\w./-]*")
 _SEPARATOR = re.compile(r"[\s;&()\\]|#.*")
 
 
-def build_edits(ported: Sequence[Extension]) -> list[Edit]:
+def build_edits(ported: Sequence[FfiExtension]) -> list[Edit]:
     compiles = [command for e in ported for kernel in e.kernels for command in kernel.commands]
     if not compiles:
         return []
@@ -75,7 +75,7 @@ def _used_objects(commands: Sequence[Command], gone: Collection[Statement]) -> s
     }
 
 
-def _is_awaited(compilation: Command, ported: Sequence[Extension]) -> bool:
+def _is_awaited(compilation: Command, ported: Sequence[FfiExtension]) -> bool:
     """Whether a later step would fail without the object: it handles it, or looks whether it is there."""
     statement, made = compilation.statement, jobs.outputs(compilation)
     later = (
@@ -84,7 +84,7 @@ def _is_awaited(compilation: Command, ported: Sequence[Extension]) -> bool:
         if command.statement.file is statement.file and command.statement.start > statement.start
     )
     for command in filter(_needs_its_files, later):
-        if any(matches(path, str(command.path(word))) for word in command.arguments for path in made):
+        if any(may_fit(path, command.path(word)) for word in command.arguments for path in made):
             return not _only_removes(command, made)
     names = tuple(path.name for path in made)
     tested = re.findall(r"(?:\[|test|!) +-[efs] +\"?([^\s\";]+)", statement.file.text[statement.end :])
@@ -102,7 +102,7 @@ def _needs_its_files(command: Command) -> bool:
 
 
 def _is_status_read(statement: Statement) -> bool:
-    """Without the command, the `$?` after it would tell of the one before."""
+    """Whether a `$?` follows. Without the command, it would tell of the one before."""
     following = re.sub(r"(?m)^[ \t]*#.*", "", statement.file.text[statement.end :]).lstrip()
     return statement.file.language == "shell" and "$?" in following.partition("\n")[0]
 
@@ -112,8 +112,8 @@ def _make_idle(statement: Statement, gone: set[Statement], words: dict[Word, str
     words[Word(statement, statement.start, statement.end, statement.text)] = "true"
 
 
-def _other_strings(ported: Sequence[Extension]) -> Iterator[str]:
-    """Those of the build scripts that do not become the names of kernels."""
+def _other_strings(ported: Sequence[FfiExtension]) -> Iterator[str]:
+    """The strings of the build scripts that do not become the names of kernels."""
     replaced = [kernel.object.node for extension in ported for kernel in extension.kernels]
     for module in (extension.script.module for extension in ported):
         yield from (text for node, text in literal_strings(module, module.root) if node not in replaced)
@@ -139,7 +139,7 @@ def _announcements(commands: Sequence[Command], gone: Collection[Statement]) -> 
 
 
 def _answers_a_test(statement: Statement) -> bool:
-    """As in `which nvcc || echo ...`, but not a link in a chain that goes on."""
+    """Whether a command answers a test, as in `which nvcc || echo ...`, and ends its chain."""
     text = statement.file.text
     is_chained = text[: statement.start].rstrip(" \t\r\n\\").endswith(("||", "&&"))
     return is_chained and not text[statement.end :].lstrip(" \t\r\n\\").startswith("&&")
@@ -215,15 +215,19 @@ def _only_removes(command: Command, objects: Collection[Path]) -> bool:
 
 
 def _pins_standard(statement: Statement) -> bool:
-    """setuptools would pass it on, in the place of torch's."""
+    """Whether a variable sets only the standard, which setuptools would pass on in the place of torch's."""
     is_read = statement.variable in ("CFLAGS", "CXXFLAGS") and statement.file.language == "shell"
     return is_read and [word.text[:5] for word in statement.words] == ["-std="]
 
 
-def _reaches_another_build(setting: Statement, concerned: Sequence[Job], ported: Sequence[Extension]) -> bool:
+def _reaches_another_build(
+    setting: Statement, concerned: Sequence[Job], ported: Sequence[FfiExtension]
+) -> bool:
     """Whether a later build tool, which makes no ported kernel, finds the setting in its environment."""
+    if not setting.is_exported:
+        return False
     own = {path for extension in ported for path in extension.build_files}
-    for job in concerned if setting.is_exported else ():
+    for job in concerned:
         for command in job.commands:
             is_later = command.statement.file is setting.file and command.statement.end > setting.start
             if is_later and command.program in _READ_ENVIRONMENT:
@@ -236,7 +240,7 @@ def _reaches_another_build(setting: Statement, concerned: Sequence[Job], ported:
 def _drop_rules(
     job: Job,
     file: BuildFile,
-    ported: Sequence[Extension],
+    ported: Sequence[FfiExtension],
     objects: Collection[Path],
     gone: set[Statement],
     words: dict[Word, str],
@@ -246,7 +250,7 @@ def _drop_rules(
 
     def are_objects(written: Sequence[Word]) -> list[bool]:
         patterns = (str(resolve(word, makefile.folder)) for word in makefile.variables.expand(written))
-        return [any(matches(path, p.replace("%", "*")) for path in objects) for p in patterns]
+        return [any(may_fit(path, p.replace("%", "*")) for path in objects) for p in patterns]
 
     needed = [word for rule in makefile.recipes for word in rule.prerequisites if any(are_objects([word]))]
     # A file that no longer waited for the object would stay up to date when its kernel is edited.
@@ -269,7 +273,7 @@ def _drop_rules(
             _make_idle(recipe[-1], gone, words)
 
 
-def _makes_a_file(makefile: Makefile, rule: Statement, ported: Sequence[Extension]) -> bool:
+def _makes_a_file(makefile: Makefile, rule: Statement, ported: Sequence[FfiExtension]) -> bool:
     """Whether Make may find the target on disk, and so judge by dates whether to run the recipe."""
     recipe, targets = makefile.recipes[rule], makefile.targets
     marks = (other for other in targets if any(word.text == ".PHONY" for word in targets[other]))
@@ -289,7 +293,7 @@ def _starts_other_work(makefile: Makefile, rule: Statement) -> bool:
     """Whether another rule makes what this one waits for, such as a header, and not merely a folder."""
     awaited = [Path(word.text) for word in makefile.variables.expand(rule.prerequisites)]
     return any(
-        matches(path, str(Path(target.text.replace("%", "*"))))
+        may_fit(path, Path(target.text.replace("%", "*")))
         for other, recipe in makefile.recipes.items()
         if other is not rule and any("mkdir" not in line.text for line in recipe)
         for target in makefile.targets[other]

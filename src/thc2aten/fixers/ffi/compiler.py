@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from thc2aten.fixers.ffi.script import Script
+from thc2aten.fixers.ffi.script import FfiScript
 from thc2aten.project.builds import jobs
 from thc2aten.syntax.build.model import Statement
 
 
-def is_cpp(script: Script) -> bool:
+def is_cpp(script: FfiScript) -> bool:
     """TH's last headers needed a C++ compiler, so some builds named one for their `.c` files."""
     flags = [text for _, text in script.strings("extra_compile_args")]
     if "-xc++" in flags or ("-x", "c++") in pairwise(flags):
@@ -16,12 +16,12 @@ def is_cpp(script: Script) -> bool:
     return any("++" in value for value in _settings(script, "CC"))
 
 
-def has_openmp(script: Script) -> bool:
+def has_openmp(script: FfiScript) -> bool:
     flags = (text for _, text in script.strings("extra_compile_args"))
     return any("openmp" in text for text in (*flags, *_settings(script, "CFLAGS")))
 
 
-def _settings(script: Script, variable: str) -> Iterator[str]:
+def _settings(script: FfiScript, variable: str) -> Iterator[str]:
     """What the script, or a build file that runs it, puts in a variable of its environment."""
     module = script.module
     for assignment in module.nodes("assignment", "augmented_assignment"):

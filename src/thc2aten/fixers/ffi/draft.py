@@ -23,7 +23,7 @@ class Blocked(Exception):
         self.blocker = Blocker(path, offset, message)
 
 
-Step = Callable[[Source], Iterable[Edit | Blocker]]
+Rewriter = Callable[[Source], Iterable[Edit | Blocker]]
 PORT = "ffi-port"
 
 
@@ -38,7 +38,7 @@ class Port(Draft):
         for path, offset, message in blockers:
             self.note(Site(offset, message=message, path=path, rule=PORT), fixed=False)
 
-    def run(self, step: Step, paths: Iterable[Path]) -> None:
+    def run(self, step: Rewriter, paths: Iterable[Path]) -> None:
         sites = []
         for source in self.project.sources(paths):
             found = list(step(source))

@@ -7,9 +7,11 @@ from pathlib import Path
 from thc2aten.fixers.ffi import kernels, toolkit_archives
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native.c_functions import functions, in_files
-from thc2aten.fixers.ffi.script import Named, Script
+from thc2aten.fixers.ffi.script import FfiScript, Named
+from thc2aten.project import Source
 from thc2aten.project.builds.jobs import commands, compiled, jobs
 from thc2aten.project.known import legacy
+from thc2aten.syntax.cpp import Declaration
 from thc2aten.syntax.python.tree import ancestors, items
 
 # What distutils took, and setuptools still does. The rest of `create_extension` is rewritten.
@@ -24,8 +26,8 @@ def paths_of(named: list[Named]) -> list[Path]:
     return list(dict.fromkeys(path for each in named for path in each.paths))
 
 
-class Extension:
-    def __init__(self, script: Script) -> None:
+class FfiExtension:
+    def __init__(self, script: FfiScript) -> None:
         self.script = script
         self.project = script.source.project
         self.kernels = kernels.kernels(script)
@@ -49,6 +51,15 @@ class Extension:
     @cached_property
     def read_as_c(self) -> list[Path]:
         return self._with_includes([*(path for path in self.sources if path.suffix == ".c"), *self.headers])
+
+    @cached_property
+    def definitions(self) -> dict[str, tuple[Source, Declaration]]:
+        """The first definition of each function, by name."""
+        found: dict[str, tuple[Source, Declaration]] = {}
+        for source, function in in_files(self.project, self.native_files):
+            if function.body:
+                found.setdefault(function.name, (source, function))
+        return found
 
     @property
     def files(self) -> list[Path]:
@@ -76,7 +87,7 @@ class Extension:
         renames = {}
         for path in (path for path in self.sources if path.suffix == ".c"):
             is_taken = any(self.project.holds(path.with_suffix(suffix)) for suffix in (".cu", ".cpp"))
-            renames[path] = path.with_name(f"{path.stem}{'_host' * is_taken}.cpp")
+            renames[path] = path.with_name(f"{path.stem}_host.cpp" if is_taken else f"{path.stem}.cpp")
         return renames
 
     def blockers(self) -> Iterator[Blocker]:
@@ -131,7 +142,8 @@ class Extension:
                     yield Blocker(command.statement.file.path, command.statement.start, message)
         unread = {path: problem for job in jobs(self.project) for path, problem in job.unread.items()}
         for source in self.project.sources(unread):
-            if any(kernel.name in source.text for kernel in self.kernel_sources):
+            lines = [line for line in source.text.splitlines() if not line.lstrip().startswith("#")]
+            if any(kernel.name in line for kernel in self.kernel_sources for line in lines):
                 problem = unread[source.path]
                 yield Blocker(
                     source.path, problem.offset, f"the kernels' flags are unknown, because {problem}"
@@ -145,10 +157,12 @@ class Extension:
         undefined = {s.name for s in own} - {s.name for s in own if s.body}
         callers = list(self.project.sources(self.sources))
         called = {name for name in undefined for source in callers if any(source.calls(name))}
+        if not called:
+            return
         nearby = (
             p for p in self.project.files("c++") if p.suffix == ".cu" and p.is_relative_to(self.script.folder)
         )
-        for source in self.project.sources(nearby) if called else ():
+        for source in self.project.sources(nearby):
             if any(s.body and s.name in called for s in functions(source)):
                 message = f"{source.path.name} is needed, and the script does not name its object"
                 yield self.script.blocked(self.script.arguments["extra_objects"], message).blocker

@@ -7,17 +7,11 @@ from pathlib import Path
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_project
+from thc2aten.fixers.ffi.users import imports_ffi
 from thc2aten.project import Project
 from thc2aten.project.files.text import language_of, may_build
 
-_MARKS = re.compile(r"torch\.utils(?:\.ffi\b| +import\b.*\bffi\b)|cffi_modules")
-_WORD = re.compile(r"ffi(?:(?<=[ .,]ffi)|_modules)")
 _SCRIPT_NAME = re.compile(r".*(?:build|setup|make|compile|install|ffi).*\.py", re.IGNORECASE)
-
-
-def _may_use_ffi(text: str) -> bool:
-    # Many ordinary words hold "ffi", and the pattern is slow to search for.
-    return bool(_WORD.search(text) and _MARKS.search(text))
 
 
 @on_project(also=["ffi-outdated"])
@@ -31,7 +25,7 @@ def ffi_port(project: Project, selected: Sequence[Path], settings: Settings) -> 
         python += [folder / name for name in names if _SCRIPT_NAME.fullmatch(name)]
     if has_wrapper or any(may_build(project.text(path)) for path in selected if language_of(path) == "build"):
         python = project.files("python")  # it may import or compile what a script anywhere builds
-    if any(_may_use_ffi(source.text) for source in project.sources(python)):
+    if any(imports_ffi(source) or source.may_contain("cffi_modules") for source in project.sources(python)):
         from thc2aten.fixers.ffi.sites import sites
 
         yield from sites(project, set(selected), settings)

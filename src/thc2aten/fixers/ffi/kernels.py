@@ -1,18 +1,19 @@
 """Finds the `.cu` file behind each prebuilt object, and the nvcc flags that still matter."""
 
 import re
-from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.fixers.ffi import plain_run
 from thc2aten.fixers.ffi.draft import Blocked
-from thc2aten.fixers.ffi.script import Named, Script
+from thc2aten.fixers.ffi.script import FfiScript, Named
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import jobs
+from thc2aten.project.file_patterns import may_fit, name_fits
 from thc2aten.syntax.build.model import UNKNOWN, Command, Word
+from thc2aten.syntax.cpp import words_of
 
 _OBJECT = re.compile(r"(?:[._]cu)?\.(?:o|obj|so|a|lib)$")
 _GIVEN = re.compile(r"\.o$|\0")  # an argument that may be an object
@@ -28,6 +29,8 @@ _UNPORTED_FLAG = re.compile(
 _VALUE_APART = re.compile(r"-[DUI]|--?(?:fmad|ftz|prec-\w+|maxrregcount|default-stream)")
 # The build now finds these headers itself, and those of an old installation would shadow them.
 _SUPPLIED_HEADERS = re.compile(r"(?i)cuda|torch|python|conda|/THC?\b|^/usr(?:/local)?/include/?$")
+# The mask would not do: a flag decides which branches are live, and the mask hides the others.
+_COMMENT = re.compile(r'//.*|/\*[\s\S]*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*"')
 _IN_TOOLKIT = ("cub", "thrust")
 _HALF_SWITCHES = ("HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS")
 
@@ -37,7 +40,7 @@ class Kernel(NamedTuple):
     commands: list[Command]
 
 
-def kernels(script: Script) -> list[Kernel]:
+def kernels(script: FfiScript) -> list[Kernel]:
     """One for each string of `extra_objects` that is compiled from a `.cu` file of the project."""
     project = script.source.project
     compiles = [command for command in jobs.commands(project) if "nvcc" in command.program]
@@ -58,8 +61,8 @@ def _named(command: Command) -> list[Path]:
     return [command.path(word) for word in command.arguments if word.text.endswith(".cu")]
 
 
-def _by_name(script: Script, place: Path, compiles: Sequence[Command]) -> list[Path]:
-    """For a script whose folders cannot be followed, or that does not exist."""
+def _by_name(script: FfiScript, place: Path, compiles: Sequence[Command]) -> list[Path]:
+    """The kernels that an object is named for, where no command is seen to make it."""
     stem = _OBJECT.sub("", place.name)
     if "*" in stem:
         return sorted(place.parent.glob(stem + ".cu"))
@@ -72,15 +75,10 @@ def _by_name(script: Script, place: Path, compiles: Sequence[Command]) -> list[P
     return []
 
 
-def matches(path: Path, pattern: str) -> bool:
-    """A bracket is taken for part of a folder's name."""
-    return fnmatchcase(str(path), pattern.replace("[", "[[]"))
-
-
-def _compiles(command: Command, paths: Sequence[Path], script: Script) -> bool:
+def _compiles(command: Command, paths: Sequence[Path], script: FfiScript) -> bool:
     def is_ours(named: Path) -> bool:
         is_lost = not named.exists() and command.statement.file.path.is_relative_to(script.folder)
-        return any(matches(path, str(named)) or (is_lost and named.name == path.name) for path in paths)
+        return any(may_fit(path, named) or (is_lost and named.name == path.name) for path in paths)
 
     return bool(_named(command)) and "-c" in command.texts and all(map(is_ours, _named(command)))
 
@@ -90,10 +88,10 @@ def uncompiled(kernel: Kernel) -> list[Path]:
     if "*" not in kernel.object.text or not kernel.commands:
         return []
     compiled = [named.name for command in kernel.commands for named in _named(command)]
-    return [path for path in kernel.object.paths if not any(fnmatchcase(path.name, n) for n in compiled)]
+    return [path for path in kernel.object.paths if not any(name_fits(path.name, n) for n in compiled)]
 
 
-def built_elsewhere(script: Script) -> list[Path]:
+def built_elsewhere(script: FfiScript) -> list[Path]:
     """The kernels that reach the script in a library, or as objects on its command line."""
     project = script.source.project
     names = {Path(text).name for _, text in script.strings("extra_objects")}
@@ -112,18 +110,19 @@ def built_elsewhere(script: Script) -> list[Path]:
 
 
 def _joined(words: Sequence[Word]) -> Iterator[Word]:
-    """With each option that matters joined to its value."""
+    """The words, with each option that matters joined to its value."""
     remaining = iter(words)
     for word in remaining:
         if word.text == "-isystem":
             word = word._replace(text="-I")
         if _VALUE_APART.fullmatch(word.text) and (value := next(remaining, None)):
-            word = value._replace(text=word.text + "=" * (len(word.text) > 2) + value.text)
+            joint = "" if word.text in ("-D", "-U", "-I") else "="
+            word = value._replace(text=word.text + joint + value.text)
         yield word
 
 
 def _finds_nothing_more(folder: Path, sources: Sequence[Source]) -> bool:
-    """Whether it only repeats the search that a quoted include starts with."""
+    """Whether an include folder only repeats the search that a quoted include starts with."""
     angled = (include.header for source in sources for include in source.code.includes if not include.quoted)
     is_home = all(source.path.parent == folder for source in sources)
     return is_home and not any((folder / header).exists() for header in angled)
@@ -150,12 +149,21 @@ def changes_results(flag: str, words: set[str]) -> bool:
 
 
 def words_reaching(project: Project, units: Sequence[Path]) -> set[str]:
-    """Those of some kernels, and of the project's headers that they include."""
+    """The words of some kernels, and of the project's headers that they include."""
     paths = [each for path in units for each in (path, *project.includes.below(path))]
-    return {word for source in project.sources(paths) for word in source.words}
+    return _words_in(project.sources(paths))
 
 
-def hidden_macros(script: Script, found: Sequence[Kernel]) -> list[str]:
+def _words_in(sources: Iterable[Source]) -> set[str]:
+    """The words of the code and of the directives, without those of comments."""
+    return {word for source in sources for word in words_of(_COMMENT.sub(_unless_comment, source.text))}
+
+
+def _unless_comment(match: re.Match[str]) -> str:
+    return " " if match[0].startswith("/") else match[0]
+
+
+def hidden_macros(script: FfiScript, found: Sequence[Kernel]) -> list[str]:
     """`define_macros` reached only the C files, and would now reach the kernels too."""
     words = words_reaching(script.source.project, [path for kernel in found for path in kernel.object.paths])
     commands = (command for kernel in found for command in kernel.commands)
@@ -200,7 +208,7 @@ def _check_one_way(kernel: Kernel, project: Project) -> None:
 
 def flags(found: Sequence[Kernel], sources: Sequence[Source]) -> Iterator[str | Path]:
     """The flags that the kernels keep. A path is an include folder."""
-    words = {word for source in sources for word in source.words}
+    words = _words_in(sources)
     project = sources[0].project
     _check_agreement(found, project)
     for kernel in found:

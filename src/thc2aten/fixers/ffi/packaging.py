@@ -9,13 +9,15 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.draft import Blocker
-from thc2aten.fixers.ffi.script import Script
+from thc2aten.fixers.ffi.script import FfiScript
+from thc2aten.fixers.ffi.users import imports_ffi
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import jobs
+from thc2aten.project.python import imports
 from thc2aten.syntax import layout
 from thc2aten.syntax.build.model import UNKNOWN
 from thc2aten.syntax.python import edits as python_edits
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, items, part
 
 
 class Layout(NamedTuple):
@@ -26,14 +28,14 @@ class Layout(NamedTuple):
     script_writes_stub: bool  # it is not committed, or a build file removes it
 
 
-def layout_of(script: Script) -> Layout:
+def layout_of(script: FfiScript) -> Layout:
     project, parts = script.source.project, script.name.split(".")
     stub = script.folder.joinpath(*parts, "__init__.py")
     removals = (command for command in jobs.commands(project) if command.program == "rm")
     removed = [
         command.path(word) for command in removals for word in command.arguments if UNKNOWN not in word.text
     ]
-    is_generated = any("torch.utils.ffi" in source.text for source in project.sources([stub]))
+    is_generated = any(map(imports_ffi, project.sources([stub])))
     is_committed = is_generated and stub in project.files("python")
     is_wiped = any(stub.is_relative_to(path) for path in removed)
     return Layout(f"{script.name}._{parts[-1]}", stub if is_committed else None, is_wiped or not is_committed)
@@ -53,7 +55,7 @@ def stub_edits(source: Source, text: str) -> Iterator[Edit]:
     yield Edit(0, len(source.text), text.replace("\n", layout.newline(source.text)))
 
 
-def setup_scripts(script: Script) -> list[Source]:
+def setup_scripts(script: FfiScript) -> list[Source]:
     """The setup scripts that build this one through `cffi_modules`, or import it."""
     above = (
         folder / "setup.py"
@@ -67,20 +69,19 @@ def setup_scripts(script: Script) -> list[Source]:
     return found
 
 
-def _imports(setup: Source, script: Script) -> bool:
-    imports = (
-        setup.module.imports()
-        if setup.path.parent == script.folder and script.path.stem in setup.words
-        else ()
-    )
-    return any(path.split(".")[0] == script.path.stem for _, path, _ in imports)
+def _imports(setup: Source, script: FfiScript) -> bool:
+    if setup.path.parent != script.folder:
+        return False
+    return any(path.partition(".")[0] == script.path.stem for path in imports.paths(setup))
 
 
 def _entries(setup: Source) -> Iterator[tuple[Node, Path, str]]:
     """Each `"build.py:ffi"`: the string, the script and the variable."""
-    for node, text in (
-        python_edits.literal_strings(setup.module, setup.module.root) if "cffi_modules" in setup.text else ()
-    ):
+    module = setup.module
+    texts = dict(python_edits.literal_strings(module, module.root))
+    if not any(module.identifiers("cffi_modules")) and "cffi_modules" not in texts.values():
+        return
+    for node, text in texts.items():
         if match := re.fullmatch(r"/?(.*\.py):(\w+)", text):
             yield node, setup.path.parent / match[1], match[2]
 
@@ -106,7 +107,7 @@ def setup_edits(setup: Source, ported: Sequence[Path]) -> Iterator[Edit | Blocke
         yield python_edits.replace(element, f"runpy.run_path({text})[{quote}{variable}{quote}]")
     line = python_edits.line_break(module, keyword).replace("; ", " ")
     quote = module[entries[0][0]][-1] if entries else '"'
-    yield python_edits.replace(keyword.children[0], "ext_modules")
+    yield python_edits.replace(part(keyword, "name"), "ext_modules")
     yield Edit(
         keyword.end_byte, keyword.end_byte, f",{line}cmdclass={{{quote}build_ext{quote}: BuildExtension}}"
     )
@@ -115,15 +116,17 @@ def setup_edits(setup: Source, ported: Sequence[Path]) -> Iterator[Edit | Blocke
 
 
 def imports_cffi(project: Project, folder: Path) -> bool:
-    modules = (source.module for source in project.containing("cffi") if source.path.is_relative_to(folder))
-    return any(path.partition(".")[0] == "cffi" for module in modules for _, path, _ in module.imports())
+    sources = (source for source in project.containing("cffi") if source.path.is_relative_to(folder))
+    return any(path.partition(".")[0] == "cffi" for source in sources for path in imports.paths(source))
 
 
 def _without_cffi(setup: Source, keywords: dict[str, Node]) -> Iterator[Edit]:
     is_imported = imports_cffi(setup.project, setup.path.parent)
     module, emptied = setup.module, []
-    for name in ("setup_requires", "install_requires")[: 1 if is_imported else 2]:
-        strings = python_edits.literal_strings(module, keywords[name]) if name in keywords else ()
+    for name in ("setup_requires",) if is_imported else ("setup_requires", "install_requires"):
+        if name not in keywords:
+            continue
+        strings = python_edits.literal_strings(module, keywords[name])
         doomed = [node for node, text in strings if re.match(r"cffi\b", text)]
         if doomed and doomed == items(keywords[name].child_by_field_name("value")):
             emptied.append(keywords[name])

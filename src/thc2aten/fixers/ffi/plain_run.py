@@ -62,14 +62,14 @@ def _needs_its_quotes(word: Word) -> bool:
 
 
 def _statements_around(project: Project, command: Command) -> Iterator[Statement]:
-    """Those of the files that take part in a run that reaches the command."""
+    """The statements of the files that take part in a run that reaches the command."""
     for job in jobs.jobs(project):
         if any(other.statement is command.statement for other in job.commands):
             yield from (statement for file in job.files.values() for statement in file.statements)
 
 
 def _is_for_targets(statement: Statement) -> bool:
-    """As in `debug: FLAGS += -DCHECKS`."""
+    """Whether a setting is only for some targets, as in `debug: FLAGS += -DCHECKS`."""
     is_setting = statement.kind == "assignment" and statement.file.language == "make"
     return is_setting and ":" in statement.text.partition("=")[0].rstrip(":")
 

@@ -10,33 +10,34 @@ from thc2aten.engine import Settings, stages
 from thc2aten.engine.draft import Draft
 from thc2aten.fixers.ffi import binding, compiler, file_names, outdated, packaging, toolkit_archives
 from thc2aten.fixers.ffi.draft import PORT, Blocked, Blocker, Port
-from thc2aten.fixers.ffi.extension import Extension
+from thc2aten.fixers.ffi.extension import FfiExtension
 from thc2aten.fixers.ffi.native import steps, threads
-from thc2aten.fixers.ffi.script import Script, calls
+from thc2aten.fixers.ffi.script import FfiScript, calls
 from thc2aten.fixers.ffi.script_edits import ScriptPort, imports
 from thc2aten.fixers.native.leftovers import leftovers
 from thc2aten.project import Source
 
 
 def groups(
-    extensions: Sequence[Extension], shared: Callable[[Extension], set[Path]]
-) -> list[list[Extension]]:
+    extensions: Sequence[FfiExtension], shared: Callable[[FfiExtension], set[Path]]
+) -> list[list[FfiExtension]]:
     """The extensions, joined wherever their `shared` files meet."""
-    found: list[list[Extension]] = []
+    found: list[tuple[list[FfiExtension], set[Path]]] = []
     for extension in extensions:
         files = shared(extension)
-        joined = [group for group in found if any(files & shared(other) for other in group)]
-        found = [group for group in found if group not in joined]
-        found.append([*(other for group in joined for other in group), extension])
-    return found
+        joined = [(group, theirs) for group, theirs in found if not theirs.isdisjoint(files)]
+        found = [(group, theirs) for group, theirs in found if theirs.isdisjoint(files)]
+        members = [other for group, _ in joined for other in group]
+        found.append(([*members, extension], files.union(*(theirs for _, theirs in joined))))
+    return [group for group, _ in found]
 
 
-def fate_sharing_files(extension: Extension) -> set[Path]:
+def fate_sharing_files(extension: FfiExtension) -> set[Path]:
     """Extensions that have one of these in common are ported together or not at all."""
     return {*extension.files, *(setup.path for setup in packaging.setup_scripts(extension.script))}
 
 
-def draft_port(group: Sequence[Extension], settings: Settings) -> Port:
+def draft_port(group: Sequence[FfiExtension], settings: Settings) -> Port:
     draft = Port(group[0].project, settings)
     try:
         _port(draft, group)
@@ -45,7 +46,7 @@ def draft_port(group: Sequence[Extension], settings: Settings) -> Port:
     return draft
 
 
-def _port(draft: Port, group: Sequence[Extension]) -> None:
+def _port(draft: Port, group: Sequence[FfiExtension]) -> None:
     for extension in group:
         draft.block(*extension.blockers(), *binding.blockers(extension), *outdated.lost_flags(extension))
         draft.block(*file_names.blockers(extension))
@@ -70,7 +71,7 @@ def _port(draft: Port, group: Sequence[Extension]) -> None:
             _block_leftovers(draft, [renames.get(path, path) for path in files])
 
 
-def _port_script(draft: Port, extensions: Sequence[Extension]) -> None:
+def _port_script(draft: Port, extensions: Sequence[FfiExtension]) -> None:
     """The extensions of one script, in its order."""
     parts = []
     for extension in extensions:
@@ -82,7 +83,7 @@ def _port_script(draft: Port, extensions: Sequence[Extension]) -> None:
         parts.append((extension, module, place))
 
     def ports(source: Source) -> list[ScriptPort]:
-        scripts = (Script(source, call) for call in calls(source))
+        scripts = (FfiScript(source, call) for call in calls(source))
         return [ScriptPort(*part, script) for part, script in zip(parts, scripts, strict=True)]
 
     path = [extensions[0].script.path]

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,13 +12,14 @@ from tree_sitter import Node
 
 from thc2aten.fixers.ffi.draft import Blocked
 from thc2aten.project import Source
-from thc2aten.project.builds import flow
+from thc2aten.project.builds import flow, inventory
 from thc2aten.project.builds.flow import Value
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.tree import ancestors, items
 
 _PARAMETERS = ("name", "headers", "sources", "verbose", "with_cuda", "package", "relative_to")
+_BRANCHING = ("if_statement", "elif_clause", "else_clause")
 _SOURCES = (".c", ".cc", ".cpp", ".cxx")
 
 
@@ -31,30 +33,24 @@ class Named(NamedTuple):
     @property
     def branch(self) -> Node | None:
         """The innermost `if` branch that holds the string."""
-        for outer in ancestors(self.node):
-            owner = outer.parent.type if outer.parent else ""
-            if outer.type == "conditional_expression" or owner in (
-                "if_statement",
-                "elif_clause",
-                "else_clause",
-            ):
-                return outer
-        return None
+        return _branch_around(self.node)
+
+
+def _branch_around(node: Node) -> Node | None:
+    for inner, outer in pairwise(ancestors(node)):
+        if inner.type == "conditional_expression" or outer.type in _BRANCHING:
+            return inner
+    return None
 
 
 def calls(source: Source) -> list[Node]:
-    module = source.module
-    is_starred = any(path == "torch.utils.ffi.*" for _, path, _ in module.imports())
-    found = []
-    for call in module.nodes("call"):
-        callee = call.children[0]
-        is_unbound = module[callee] == "create_extension" and not names.bindings(module, callee)
-        if (is_starred and is_unbound) or names.resolve(module, callee) == "torch.utils.ffi.create_extension":
-            found.append(call)
-    return found
+    """The calls of `create_extension` in a file."""
+    return [each.call.node for each in inventory.declared_in(source) if each.kind == "ffi" and each.call]
 
 
-class Script:
+class FfiScript:
+    """The arguments of one `create_extension` call, with the places where their strings are written."""
+
     def __init__(self, source: Source, call: Node) -> None:
         self.source, self.module, self.call = source, source.module, call
         self.path, self.folder = source.path, source.path.parent
@@ -108,32 +104,44 @@ class Script:
         resets = [
             node.start_byte
             for node in earlier
-            if node.parent and node.parent.type == "assignment" and not Named(node, "", []).branch
+            if node.parent and node.parent.type == "assignment" and not _branch_around(node)
         ]
         return [node for node in earlier if node.start_byte >= max(resets, default=0)]
 
     def reaching(self, argument: str) -> list[Node]:
         """The expressions of this script that an argument is made from."""
-        found = [self.arguments[argument]] if argument in self.arguments else []
+        if argument not in self.arguments:
+            return []
+        found = [self.arguments[argument]]
+        seen, read = set(found), set()
         for expression in found:
             for name in self.module.nodes("identifier", within=expression):
-                origins = self._origins(name) if not self._is_local(name) else ()
-                found += [origin for origin in origins if origin not in found]
+                if self._is_local(name) or (key := self._reading(name)) in read:
+                    continue
+                read.add(key)
+                for origin in self._origins(name):
+                    if origin not in seen:
+                        seen.add(origin)
+                        found.append(origin)
         return found
 
+    def _reading(self, name: Node) -> Hashable:
+        """The same for all mentions that have the same origins, so that a variable is followed once."""
+        return (self.module[name], names.scope_of(name), _branch_around(name)) if self.is_alone else name
+
     def _is_local(self, name: Node) -> bool:
-        """Whether it is an attribute or a comprehension's variable, which other statements do not set."""
-        parent = name.parent
-        if parent and parent.type == "attribute" and parent.children[0] != name:
+        """Whether a name is an attribute or a comprehension's variable, which other statements do not set."""
+        if not python_edits.is_reference(name):
             return True
-        clauses = (c for outer in ancestors(name) for c in items(outer) if c.type == "for_in_clause")
-        return any(self.module.field(clause, "left") == self.module[name] for clause in clauses)
+        owner = names.owner(self.module, self.module[name], name)
+        return owner is not None and owner.type.endswith(("_comprehension", "generator_expression"))
 
     def strings(self, argument: str) -> list[tuple[Node, str]]:
-        found = (
-            s for node in self.reaching(argument) for s in python_edits.literal_strings(self.module, node)
-        )
-        return sorted({node.id: (node, text) for node, text in found}.values(), key=lambda s: s[0].start_byte)
+        """The literal strings that an argument is made from, in source order."""
+        found: dict[Node, str] = {}
+        for expression in self.reaching(argument):
+            found.update(python_edits.literal_strings(self.module, expression))
+        return sorted(found.items(), key=lambda string: string[0].start_byte)
 
     def named(self, argument: str, suffixes: tuple[str, ...]) -> list[Named]:
         return [

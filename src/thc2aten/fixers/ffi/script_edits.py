@@ -11,16 +11,17 @@ from tree_sitter import Node
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi import kernels, packaging
 from thc2aten.fixers.ffi.binding import Binding
-from thc2aten.fixers.ffi.extension import Extension
+from thc2aten.fixers.ffi.extension import FfiExtension
 from thc2aten.fixers.ffi.packaging import Layout
-from thc2aten.fixers.ffi.script import Script
+from thc2aten.fixers.ffi.script import FfiScript
+from thc2aten.fixers.ffi.users import FFI, is_of_ffi
+from thc2aten.project.file_patterns import fits
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python.edits import replace, with_content
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, inner_of, items
 
 _HERE = "os.path.dirname(os.path.abspath(__file__))"
-_FFI = "torch.utils.ffi"
 _BUILDERS = {"False": "CppExtension", "True": "CUDAExtension"}
 _DROPPED = ("verbose", "with_cuda", "package", "relative_to")
 _TUPLES = ("tuple", "expression_list")
@@ -42,7 +43,7 @@ def _element(module: Module, string: Node) -> Node:
 
 
 def _removals(module: Module, elements: Sequence[Node]) -> Iterator[Edit]:
-    """With any `names += [...]` that adds nothing else."""
+    """Removes elements of lists, with any `names += [...]` that adds nothing else."""
     lists = {node.parent for node in elements if node.parent and set(items(node.parent)) <= set(elements)}
     additions = [node for node in lists if node.parent and node.parent.type == "augmented_assignment"]
     yield from module.remove_statements([python_edits.statement_of(node) for node in additions])
@@ -50,29 +51,31 @@ def _removals(module: Module, elements: Sequence[Node]) -> Iterator[Edit]:
 
 
 def imports(ports: Sequence["ScriptPort"]) -> Iterator[Edit]:
-    """For all the extensions of a script."""
+    """The imports that all the extensions of a script need, in the place of ffi's."""
     module = ports[0].module
     switches = {port.switch for port in ports}
     is_computed = not switches <= _BUILDERS.keys()
     classes = [name for switch, name in _BUILDERS.items() if switch in switches or is_computed]
-    builds = any(port.build_calls() for port in ports)
-    lines = ["from setuptools import setup"] * builds
-    lines.append(f"from torch.utils.cpp_extension import {', '.join(['BuildExtension'] * builds + classes)}")
+    lines = []
+    if any(port.build_calls() for port in ports):
+        lines.append("from setuptools import setup")
+        classes.insert(0, "BuildExtension")
+    lines.append(f"from torch.utils.cpp_extension import {', '.join(classes)}")
     statements = {s: list(python_edits.imported(module, s)) for s in module.nodes(*python_edits.IMPORTS)}
     # `import torch.utils.ffi` may be all that binds `torch`.
     torches = [path for names in statements.values() for _, path, bound in names if bound == "torch"]
-    if torches and all(path.startswith(_FFI) for path in torches):
+    if torches and all(is_of_ffi(path) for path in torches):
         lines.insert(0, "import torch")
     for statement, names in statements.items():
-        gone = [node for node, path, _ in names if path.startswith(_FFI)]
-        if gone or module.field(statement, "module_name") == _FFI:
+        gone = [node for node, path, _ in names if is_of_ffi(path)]
+        if gone or module.field(statement, "module_name") == FFI:
             yield from python_edits.rewrite_import(module, statement, gone, lines)
             if statement.parent == module.root:
                 lines = []
 
 
 class ScriptPort:
-    def __init__(self, extension: Extension, binding: Binding, place: Layout, script: Script) -> None:
+    def __init__(self, extension: FfiExtension, binding: Binding, place: Layout, script: FfiScript) -> None:
         """`script` is as the steps before have left it."""
         self.extension, self.binding, self.place = extension, binding, place
         self.script, self.module = script, script.module
@@ -91,7 +94,7 @@ class ScriptPort:
         if not statement or statement.parent != self.module.root:
             return None
         is_plain = self.module[statement].split() in ([name, "=", value] for value in ("True", "False", "[]"))
-        return statement.children[0].child_by_field_name("right") if is_plain else None
+        return inner_of(statement).child_by_field_name("right") if is_plain else None
 
     def _emptied(self) -> list[str]:
         """The arguments that the earlier steps have left with nothing in them."""
@@ -106,10 +109,10 @@ class ScriptPort:
         """The script's folder: in its own variable, if it has one."""
         pattern = r"(\w+) = (os\.path|osp|path)\.dirname\(\2\.(?:real|abs)path\(__file__\)\)"
         assignments = self.module.nodes("assignment", "augmented_assignment")
-        for node in {
-            self.module.field(node, "left"): node for node in assignments
-        }.values():  # each one's last
-            is_ahead = node.parent in items(self.module.root) and node.end_byte < self.script.call.start_byte
+        last_by_name = {self.module.field(node, "left"): node for node in assignments}
+        at_top = set(items(self.module.root))
+        for node in last_by_name.values():
+            is_ahead = node.parent in at_top and node.end_byte < self.script.call.start_byte
             if is_ahead and (found := re.fullmatch(pattern, self.module[node])):
                 return found[1]
         return _HERE
@@ -140,7 +143,15 @@ class ScriptPort:
         moved = {node.byte_range for node in self._listed_apart()}
         leaving = (_element(self.module, node) for node, _ in script.strings("extra_objects"))
         yield from _removals(self.module, [node for node in leaving if node.byte_range in moved])
-        for named, _ in () if moved else extension.kernels:
+        if not moved:
+            yield from self._objects_to_kernels()
+        yield from self._without_standards()
+        if name := self._objects_variable():
+            yield from (replace(node, "kernels") for node in python_edits.references(self.module, name))
+
+    def _objects_to_kernels(self) -> Iterator[Edit]:
+        script = self.script
+        for named, _ in self.extension.kernels:
             written = script.place(named.node, named.text)
             paths = [written.with_name("*.cu")] if "*" in named.text else named.paths
             folder = named.text[: named.text.rfind("/") + 1]
@@ -156,6 +167,9 @@ class ScriptPort:
                 raise script.blocked(
                     named.node, "this object is made from several kernels; list one for each"
                 )
+
+    def _without_standards(self) -> Iterator[Edit]:
+        script = self.script
         flags = dict(script.strings("extra_compile_args"))
         standards = [node for node, text in flags.items() if re.search(r"(?<!\S)--?std=", text)]
         for node in standards:
@@ -169,8 +183,6 @@ class ScriptPort:
         yield from python_edits.remove_from_lists(
             self.module, [n for n in standards if n.parent and n.parent.type != "argument_list"]
         )
-        if name := self._objects_variable():
-            yield from (replace(node, "kernels") for node in python_edits.references(self.module, name))
 
     def _objects_variable(self) -> str:
         """The variable that now holds sources, if its name would mislead and can change."""
@@ -189,16 +201,16 @@ class ScriptPort:
             yield module.remove_statement(python_edits.statement_of(value))
         if self.place.script_writes_stub:
             statement = python_edits.statement_of(self.script.call)
-            lines = [*self._stub_writer(), *[""] * (statement.parent == module.root)]
+            lines = list(self._stub_writer())
+            if statement.parent == module.root:
+                lines.append("")
             yield python_edits.insert_before(module, statement, *lines)
         yield from module.add_import("os", self.script.call)
 
     def _stub_writer(self) -> Iterator[str]:
         """`create_extension` wrote the package too, which also replaces a stale one in an old checkout."""
         quoted = self.script.quoted
-        folder = next(
-            name for name in ("package_dir", "_package_dir") if name not in self.script.source.words
-        )
+        folder = "_package_dir" if any(self.module.identifiers("package_dir")) else "package_dir"
         text = packaging.stub_text(self.place, self.binding.functions)
         yield f"{folder} = os.path.join({self._here}, {', '.join(map(quoted, self.script.name.split('.')))})"
         yield f"os.makedirs({folder}, exist_ok=True)"
@@ -299,7 +311,7 @@ class ScriptPort:
             for n in extension.script.sources
             if "*" in n.text
         ]
-        if not any(self.binding.path.match(str(pattern)) for pattern in patterns):
+        if not any(fits(self.binding.path, pattern) for pattern in patterns):
             parts.append(f"[{script.quoted(_relative(self.binding.path, script.folder))}]")
         if extension.kernels:
             objects = self._list("extra_objects")

@@ -4,46 +4,42 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from tree_sitter import Node
-
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings
 from thc2aten.engine.suppressions import is_suppressed
 from thc2aten.fixers.ffi import outdated, packaging, plan
 from thc2aten.fixers.ffi.build_edits import build_edits
 from thc2aten.fixers.ffi.draft import PORT, Blocked, Port
-from thc2aten.fixers.ffi.extension import Extension
-from thc2aten.fixers.ffi.script import Script, calls
+from thc2aten.fixers.ffi.extension import FfiExtension
+from thc2aten.fixers.ffi.script import FfiScript, calls
+from thc2aten.fixers.ffi.users import ffi_imports
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import jobs
 from thc2aten.project.guards.passage import Passage
 from thc2aten.project.guards.python import passage
 from thc2aten.project.known import legacy
-from thc2aten.project.operator.operator_path import imported_at_all
+from thc2aten.project.python import imports
 from thc2aten.syntax.layout import line_start
-from thc2aten.syntax.python import edits as python_edits
-from thc2aten.syntax.python.tree import Module
 
 OUTDATED = "ffi-outdated"
+_NAMESPACE = re.compile(r"(?:at|torch)::")
+_HEADER = re.compile(r"(?:ATen|torch)/")
 
 
 def sites(project: Project, selected: Collection[Path], settings: Settings) -> Iterator[Site]:
     users = []
     for source in project.containing("ffi"):
-        passages = {passage(source, s) for s in _imports(source)} if source.may_name("ffi") else set()
+        passages = {passage(source, s) for s in ffi_imports(source)}
         if Passage.TAKEN in passages:
             users.append(source)
         elif Passage.UNSURE in passages:
             message = "torch.utils.ffi is gone, and this test may not keep today's releases from it"
             yield _other_use(source)._replace(message=message, severity="warning")
-    extensions = [Extension(Script(source, call)) for source in users for call in calls(source)]
+    extensions = [FfiExtension(FfiScript(source, call)) for source in users for call in calls(source)]
     stubs = {extension: _stub(extension) for extension in extensions}
+    rewritten = {path for stub in stubs.values() for path in stub}
     for source in users:
-        if (
-            not calls(source)
-            and source.path in selected
-            and not any(source.path in stub for stub in stubs.values())
-        ):
+        if not calls(source) and source.path in selected and source.path not in rewritten:
             yield _other_use(source)
     # A build file that builds several extensions is edited once, for all that can be ported.
     for family in plan.groups(extensions, lambda e: plan.fate_sharing_files(e) | e.build_files):
@@ -53,24 +49,7 @@ def sites(project: Project, selected: Collection[Path], settings: Settings) -> I
             yield from _family_sites(family, extensions, related, settings)
 
 
-def _imports(source: Source) -> list[Node]:
-    """A script may keep these for an old torch, behind a version test or with a fallback."""
-    module = source.module
-    return [
-        statement
-        for statement in module.nodes(*python_edits.IMPORTS)
-        if any(f"{path}.".startswith("torch.utils.ffi.") for path in _loaded(module, statement))
-    ]
-
-
-def _loaded(module: Module, statement: Node) -> list[str]:
-    return [
-        module.field(statement, "module_name"),
-        *(path for _, path, _ in python_edits.imported(module, statement)),
-    ]
-
-
-def _dependents(extension: Extension) -> Iterator[Path]:
+def _dependents(extension: FfiExtension) -> Iterator[Path]:
     """The modules that import it and the files that run its script, whose fixes follow from its port."""
     script = extension.script
     for job in jobs.jobs(extension.project):
@@ -81,11 +60,11 @@ def _dependents(extension: Extension) -> Iterator[Path]:
     except Blocked:
         return
     for source in extension.project.containing(parts[-1]):
-        if any(set(parts) <= set(path.split(".")) for path in imported_at_all(source.content.imports_only)):
+        if any(set(parts) <= set(path.split(".")) for path in imports.paths(source)):
             yield source.path
 
 
-def _stub(extension: Extension) -> list[Path]:
+def _stub(extension: FfiExtension) -> list[Path]:
     try:
         stub = packaging.layout_of(extension.script).committed_stub
     except Blocked:
@@ -94,8 +73,8 @@ def _stub(extension: Extension) -> list[Path]:
 
 
 def _other_use(source: Source) -> Site:
-    offset = source.text.index("torch", _imports(source)[0].start_byte)
-    if "_wrap_function" in source.words and source.path.name == "__init__.py":
+    offset = next(source.module.nodes("identifier", within=ffi_imports(source)[0])).start_byte
+    if source.path.name == "__init__.py" and any(source.module.identifiers("_wrap_function")):
         message = "no build script makes this torch.utils.ffi wrapper any more; delete its folder"
         return Site(offset, message=message, path=source.path, rule=OUTDATED)
     return Site(
@@ -104,9 +83,12 @@ def _other_use(source: Source) -> Site:
 
 
 def _family_sites(
-    family: Sequence[Extension], everything: Sequence[Extension], related: Sequence[Path], settings: Settings
+    family: Sequence[FfiExtension],
+    everything: Sequence[FfiExtension],
+    related: Sequence[Path],
+    settings: Settings,
 ) -> Iterator[Site]:
-    ported: list[Extension] = []
+    ported: list[FfiExtension] = []
     fixes: list[Site] = []
     for group in plan.groups(family, plan.fate_sharing_files):
         draft = plan.draft_port(group, settings)
@@ -133,7 +115,7 @@ def _family_sites(
         yield from (site._replace(related=related, rule=OUTDATED) for site in outdated.lines(extension))
 
 
-def _ignored_notice(extension: Extension) -> str:
+def _ignored_notice(extension: FfiExtension) -> str:
     """Some projects ignore `*.cpp`, which used to be what Cython generated."""
     project = extension.project
     folders = {f for path in extension.headers for f in path.parents if f.is_relative_to(project.root)}
@@ -144,19 +126,24 @@ def _ignored_notice(extension: Extension) -> str:
     return ""
 
 
-def _unlisted(extension: Extension, everything: Sequence[Extension]) -> Iterator[Path]:
+def _unlisted(extension: FfiExtension, everything: Sequence[FfiExtension]) -> Iterator[Path]:
     """The TH code below a script that no extension claims. It may be pasted in, or named by code."""
     project = extension.project
     claimed = {path for other in everything for path in other.native_files}
     below = (path for path in project.files("c++") if path.is_relative_to(extension.script.folder))
     for source in project.sources(path for path in below if path not in claimed):
-        is_newer = re.search(r"(?:ATen|torch)/|(?:at|torch)::", source.text)
-        if any(map(legacy.is_th_name, source.words)) and not is_newer:
+        names = filter(legacy.is_th_name, source.words)
+        if any(list(source.code.find(name)) for name in names) and not _uses_aten(source):
             yield from (source.path, *project.includes.below(source.path))
 
 
+def _uses_aten(source: Source) -> bool:
+    code = source.code
+    return bool(_NAMESPACE.search(code.mask)) or any(_HEADER.search(each.header) for each in code.includes)
+
+
 def _blocked_sites(
-    group: Sequence[Extension], draft: Port, everything: Sequence[Extension]
+    group: Sequence[FfiExtension], draft: Port, everything: Sequence[FfiExtension]
 ) -> Iterator[Site]:
     files = sorted({path for extension in group for path in plan.fate_sharing_files(extension)})
     frozen = [*files, *(path for extension in group for path in _unlisted(extension, everything))]

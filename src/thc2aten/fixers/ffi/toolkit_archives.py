@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
-from thc2aten.fixers.ffi.script import Script
+from thc2aten.fixers.ffi.script import FfiScript
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python.tree import ancestors, items
 
 _ARCHIVE = re.compile(r"(?i).*(?:cuda.*lib(?:64)?\W+\*\.a|libcu(?:libos|\w+_static|dadevrt)\.a)\W*")
 
 
-def terms(script: Script) -> list[Node]:
-    """Each string that names some, or the outermost `glob`, `join` or comprehension that it is given to."""
+def terms(script: FfiScript) -> list[Node]:
+    """Each string that names such libraries, with any `glob`, `join` or comprehension around it."""
     found = []
     for node, text in script.strings("extra_objects"):
         while node.parent and (outer := _built_from(script, node)):
@@ -24,7 +24,7 @@ def terms(script: Script) -> list[Node]:
     return found
 
 
-def _built_from(script: Script, node: Node) -> Node | None:
+def _built_from(script: FfiScript, node: Node) -> Node | None:
     parent, call = [*ancestors(node), node, node][:2]
     if parent.type == "argument_list" and script.module.field(call, "function").endswith(("glob", "join")):
         return call
@@ -33,11 +33,11 @@ def _built_from(script: Script, node: Node) -> Node | None:
     return parent if parent.type == "binary_operator" and node.type == "string" else None
 
 
-def _is_added(script: Script, arguments: Node) -> bool:
+def _is_added(script: FfiScript, arguments: Node) -> bool:
     return script.module.field(arguments.parent or arguments, "function").endswith((".append", ".extend"))
 
 
-def removals(script: Script) -> Iterator[Edit]:
+def removals(script: FfiScript) -> Iterator[Edit]:
     module, doomed = script.module, terms(script)
     yield from python_edits.remove_from_lists(
         module, [n for n in doomed if n.parent and n.parent.type == "list"]

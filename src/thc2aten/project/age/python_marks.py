@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from thc2aten.project.age.dating import EARLIEST, INSTANCES_GONE, Mark, releases
 from thc2aten.project.guards import python as guards
-from thc2aten.project.operator import operator_path
+from thc2aten.project.operator import binaries
 from thc2aten.project.project import Source
 from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits
@@ -44,7 +44,7 @@ def instance_operators(source: Source) -> Iterator[Mark]:
         name, forward = module.field(definition, "name"), _instance_forward(source, definition)
         if not forward or guards.may_be_guarded(source, definition) or not _is_instantiated(source, name):
             continue
-        if any(operator_path.calls_extension(source, call) for call in module.nodes("call", within=forward)):
+        if any(binaries.calls_extension(source, call) for call in module.nodes("call", within=forward)):
             yield Mark(EARLIEST, INSTANCES_GONE, f"the instance-style {name}", source, definition.start_byte)
 
 
@@ -60,7 +60,9 @@ def _instance_forward(source: Source, definition: Node) -> Node | None:
 
 def _is_instantiated(source: Source, name: str) -> bool:
     for user in source.project.containing(name):
-        for call in filter(None, map(edits.call_of, meanings.mentions(user, name))):
+        for mention in meanings.mentions(user, name):
+            if not (call := edits.call_of(mention)):
+                continue
             is_applied = user.module.field(edits.attribute_of(call) or call, "attribute") == "apply"
             if not is_applied and not guards.may_be_guarded(user, call):
                 return True

@@ -12,7 +12,7 @@ from thc2aten.project.known import targets, torch_names
 from thc2aten.project.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python import names
-from thc2aten.syntax.python.tree import Module, callee_of, items, owner_of, part
+from thc2aten.syntax.python.tree import Module, callee_of, is_docstring, items, owner_of, part
 
 _MAX_PARTS = 2000  # that one evaluation looks at
 _LITERALS = {"true": True, "false": False, "none": None}
@@ -27,7 +27,7 @@ _METHODS = ("split", "rsplit", "partition", "startswith", "endswith", "strip", "
 _FIELDS = ("major", "minor", "micro", "release", "base_version")
 
 
-class Unknown(Exception):
+class Unevaluated(Exception):
     """The expression is none of the forms that are understood."""
 
 
@@ -56,7 +56,7 @@ class _Lenient:
 
     def __contains__(self, part: str) -> bool:
         if not part.replace(".", "").isdigit():
-            raise Unknown  # such as "+cpu", which depends on the wheel
+            raise Unevaluated  # such as "+cpu", which depends on the wheel
         return part in self.text
 
 
@@ -77,11 +77,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def value_of(source: Source, node: Node) -> object:
-    """The value of an expression. Raises Unknown."""
+    """The value of an expression. Raises Unevaluated."""
     try:
         return _Evaluation(source).of(node, {})
     except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
-        raise Unknown from error
+        raise Unevaluated from error
 
 
 def _result_of(module: Module, callee: Node) -> Node | None:
@@ -89,14 +89,10 @@ def _result_of(module: Module, callee: Node) -> Node | None:
     binders = names.bindings(module, callee) if callee.type == "identifier" else []
     if len(binders) != 1 or binders[0].type != "function_definition":
         return None
-    body = [each for each in items(part(binders[0], "body")) if not _is_docstring(each)]
+    body = [each for each in items(part(binders[0], "body")) if not is_docstring(each)]
     if len(body) != 1 or body[0].type != "return_statement":
         return None
     return next(iter(items(body[0])), None)
-
-
-def _is_docstring(statement: Node) -> bool:
-    return statement.type == "expression_statement" and items(statement)[0].type == "string"
 
 
 class _Evaluation:
@@ -109,7 +105,7 @@ class _Evaluation:
         """`local` holds the variables of comprehensions and the parameters of a function."""
         self.parts_seen += 1
         if self.parts_seen > _MAX_PARTS or node in self.under_way:
-            raise Unknown
+            raise Unevaluated
         self.under_way.add(node)
         value = self._form(node, local)
         self.under_way.remove(node)
@@ -146,7 +142,7 @@ class _Evaluation:
             return local[module[node]] if module[node] in local else self._name(node, local)
         if kind == "call":
             return self._call(node, local)
-        raise Unknown
+        raise Unevaluated
 
     def _comparison(self, node: Node, local: Mapping[str, Any]) -> bool:
         values = [self.of(each, local) for each in items(node)]
@@ -182,13 +178,13 @@ class _Evaluation:
             return self._variable(node)
         if (field := module.field(node, "attribute")) in _FIELDS:
             return getattr(self.of(owner_of(node), local), field)
-        raise Unknown
+        raise Unevaluated
 
     def _variable(self, node: Node) -> Any:
         module, name = self.module, self.module[node]
         binders = names.bindings(module, node)
         if len(binders) != 1 or binders[0].type != "assignment" or _is_updated(module, name):
-            raise Unknown
+            raise Unevaluated
         if value := names.assigned(module, binders[0], name):
             return self.of(value, {})
         targets, values = items(binders[0])
@@ -204,7 +200,7 @@ class _Evaluation:
             owner, name = arguments
             exists = torch_names.has(f"{meanings.of(self.source, owner)}.{self.of(name, local)}")
             if exists is None:
-                raise Unknown
+                raise Unevaluated
             return exists
         if function == "builtins.map":
             mapped, values = arguments
@@ -217,7 +213,7 @@ class _Evaluation:
         if result := _result_of(module, callee):
             parameters = items(names.scope_of(result).child_by_field_name("parameters"))
             return self.of(result, dict(zip(map(module.__getitem__, parameters), passed, strict=True)))
-        raise Unknown
+        raise Unevaluated
 
 
 def _plain(value: Any) -> Any:

@@ -40,7 +40,7 @@ class VersionTests(Evaluator):
             return Passage.TAKEN
         try:
             return of_answer(bool(constants.value_of(self._source, test)), wanted)
-        except constants.Unknown:
+        except constants.Unevaluated:
             return Passage.UNSURE
 
     def is_about_versions(self, expression: Node) -> bool:

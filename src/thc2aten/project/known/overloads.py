@@ -29,7 +29,8 @@ class Parameter(NamedTuple):
         return cls(name, kind or "any", text.endswith("?"))
 
     def __str__(self) -> str:
-        return f"{self.name}:{self.kind}".removesuffix(":any") + "?" * self.optional
+        written = f"{self.name}:{self.kind}".removesuffix(":any")
+        return f"{written}?" if self.optional else written
 
     @property
     def literals(self) -> Sequence[str]:

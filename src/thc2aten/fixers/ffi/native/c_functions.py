@@ -28,9 +28,13 @@ _ARITHMETIC = {"bool", "char", "short", "int", "long", "signed", "unsigned", "fl
 
 def functions(source: Source) -> list[Declaration]:
     """Prototypes and definitions, in the order of the file."""
-    found = (each for named in scopes.outside_functions(source.code).values() for each in named)
-    outside = (each for each in found if each.kind == "function" and each.type and not each.owner)
-    return sorted(outside, key=lambda function: function.offset)
+
+    def find() -> list[Declaration]:
+        found = (each for named in scopes.outside_functions(source.code).values() for each in named)
+        outside = (each for each in found if each.kind == "function" and each.type and not each.owner)
+        return sorted(outside, key=lambda function: function.offset)
+
+    return source.code.remember("C functions", find)
 
 
 def in_files(project: Project, paths: Iterable[Path]) -> Iterator[tuple[Source, Declaration]]:
@@ -40,9 +44,12 @@ def in_files(project: Project, paths: Iterable[Path]) -> Iterator[tuple[Source, 
 def visible(source: Source) -> dict[str, tuple[Source, Declaration]]:
     """By name, the functions that a file declares itself or through its includes."""
     project = source.project
-    paths = [*project.includes.below(source.path), source.path]
-    found = in_files(project, paths)
-    return project.remember(("visible", source), lambda: {f.name: (owner, f) for owner, f in found})
+
+    def find() -> dict[str, tuple[Source, Declaration]]:
+        paths = [*project.includes.below(source.path), source.path]
+        return {function.name: (owner, function) for owner, function in in_files(project, paths)}
+
+    return project.remember(("visible", source), find)
 
 
 def has_c_linkage(node: Node) -> bool:
@@ -68,7 +75,10 @@ def is_arithmetic(kind: Type) -> bool:
 
 
 def spelled(name: str, stars: int, is_const: bool) -> str:
-    return "const " * (is_const and stars > 0) + name + " " * bool(stars) + "*" * stars
+    if stars <= 0:
+        return name
+    pointer = f"{name} {'*' * stars}"
+    return f"const {pointer}" if is_const else pointer
 
 
 def as_written(declared: Declaration, dereferenced: int = 0) -> str:

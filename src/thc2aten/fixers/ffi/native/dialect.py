@@ -1,16 +1,21 @@
 """Where C and C++ differ, pointers and linkage aside: keywords, maths overloads, returns and jumps."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
-from thc2aten.core.model import Edit
+from thc2aten.core.model import Edit, Span
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native import th_names
 from thc2aten.fixers.ffi.native.c_functions import c_type, canonical, functions, is_arithmetic, visible
+from thc2aten.fixers.ffi.native.parts import arms_of, name_in, type_in
 from thc2aten.project import TENSOR, Source
+from thc2aten.project.guards.cpp import tested_words
 from thc2aten.project.native import types
 from thc2aten.syntax.cpp import (
     Code,
+    Declaration,
     Node,
     as_call,
     editing,
@@ -48,7 +53,8 @@ _INEXACT = frozenset(
     sin cos tan asin acos atan atan2 sinh cosh tanh
     asinh acosh atanh fdim fma ldexp remainder nextafter""".split()  # noqa: SIM905
 )
-_OVERLOADED = _EXACT | _INEXACT | {"abs"}
+_MATHS = _EXACT | _INEXACT
+_OVERLOADED = _MATHS | {"abs"}
 _ARITHMETIC = ("+", "-", "*", "/", "+=", "-=", "*=", "/=")
 _NOT_FOR_ABS = ("float", "double", "unsigned", "unsigned long", "unsigned long long")
 _NOT_A_CLAUSE = re.compile(r"\b\w+\b(?!\s*\()")
@@ -67,7 +73,7 @@ def _has_cpp(code: Code) -> bool:
 
 
 def _is_for_cpp(code: Code, position: int) -> bool:
-    return any("__cplusplus" in test or "__CUDACC__" in test for test in code.conditions_at(position))
+    return not tested_words(code, position).isdisjoint(("__cplusplus", "__CUDACC__"))
 
 
 def keyword_names(sources: Iterable[Source]) -> dict[str, str]:
@@ -84,7 +90,7 @@ def keyword_names(sources: Iterable[Source]) -> dict[str, str]:
 def keywords(source: Source, names: dict[str, str]) -> Iterator[Edit | Blocker]:
     code = source.code
     for word, spelling in {**_RESPELLED, **names}.items():
-        if word in source.words and (word in names or not source.defines(word)):
+        if source.may_name(word) and (word in names or not source.defines(word)):
             offsets = (offset for offset in code.find(word) if not _is_for_cpp(code, offset))
             yield from (Edit(offset, offset + len(word), spelling) for offset in offsets)
     yield from _names_in_clauses(code, names)
@@ -109,7 +115,7 @@ def _only_c(code: Code) -> Iterator[int]:
     yield from (offset for word in ("_Generic", "_Atomic", "_Complex") for offset in code.find(word))
     yield from (code.at(at).statement.start for at in code.find("bool") if code.end_of(("bool", ";"), at))
     for node in code.nodes("subscript_designator", "compound_literal_expression"):
-        if node.kind == "subscript_designator" or any(node.children[0].walk("abstract_array_declarator")):
+        if node.kind == "subscript_designator" or any(type_in(node).walk("abstract_array_declarator")):
             yield node.start
     for parameters in code.nodes("parameter_list"):
         yield from _variable_extents(parameters)
@@ -179,12 +185,20 @@ def own_calls(source: Source) -> Iterator[Edit]:
 
 def has_type(source: Source, node: Node, names: tuple[str, ...]) -> bool:
     """Whether an expression mentions a value of one of these types, outside its subscripts."""
-    if node.kind == "identifier" and {node.text, node.text.removesuffix("f")} & (_EXACT | _INEXACT):
-        return ("double" if node.text in _EXACT | _INEXACT else "float") in names
-    if node.kind in ("identifier", "number_literal", "field_expression", "type_descriptor"):
-        kind = (types.named_type if node.kind == "type_descriptor" else types.type_of)(source, node)
-        return canonical(kind).name in names
-    return any(has_type(source, child, names) for child in node.children if child.role != "indices")
+    pending = [node]
+    for part in pending:
+        if part.kind == "identifier" and {part.text, part.text.removesuffix("f")} & _MATHS:
+            found = "double" if part.text in _MATHS else "float"
+        elif part.kind == "type_descriptor":
+            found = canonical(types.named_type(source, part)).name
+        elif part.kind in ("identifier", "number_literal", "field_expression"):
+            found = canonical(types.type_of(source, part)).name
+        else:
+            pending += (child for child in part.children if child.role != "indices")
+            continue
+        if found in names:
+            return True
+    return False
 
 
 def cast(node: Node, type_name: str) -> list[Edit]:
@@ -206,10 +220,10 @@ def returns(source: Source) -> Iterator[Edit]:
             if not bare.children:
                 yield Edit(bare.start, bare.end, statement)
         if _may_end(body, source.code.conditions_at(body.end - 1)):
-            if body.children:
+            if body.last:
                 # Just ahead of the brace, it is outside any comment or `#if` around the last statement.
-                end = len(source.text[: body.end - 1].rstrip(" \t\r\n\\"))
-                yield insert(end, editing.line_break(body.children[-1]) + statement)
+                end = body.start + len(source.text[body.start : body.end - 1].rstrip(" \t\r\n\\"))
+                yield insert(end, editing.line_break(body.last) + statement)
             else:
                 yield insert(body.start + 1, f" {statement} ")
 
@@ -228,23 +242,49 @@ def _unwanted_values(source: Source, body: Node) -> Iterator[Edit]:
 
 def _may_end(statement: Node, conditions: tuple[str, ...]) -> bool:
     """A `return` counts only if it is compiled under the same `#if` conditions as the function's end."""
-    if statement.kind in ("compound_statement", "else_clause", "labeled_statement") and statement.children:
-        return _may_end(statement.children[-1], conditions)
-    if statement.kind == "if_statement" and statement.child("alternative"):
-        return any(_may_end(branch, conditions) for branch in statement.children[1:])
-    return statement.kind != "return_statement" or statement.code.conditions_at(statement.start) != conditions
+    endings = [statement]
+    for ending in endings:
+        if ending.kind in ("compound_statement", "else_clause", "labeled_statement") and ending.last:
+            endings.append(ending.last)
+        elif ending.kind == "if_statement" and ending.child("alternative"):
+            endings += arms_of(ending)
+        elif ending.kind != "return_statement" or ending.code.conditions_at(ending.start) != conditions:
+            return True
+    return False
 
 
 def jumps(source: Source) -> Iterator[Blocker]:
     """C++ refuses a jump into the scope of an initialised variable."""
-    for target in source.code.nodes("case_statement", "labeled_statement"):
-        starts = [target.parent.start] if target.kind == "case_statement" and target.parent else []
-        if target.kind == "labeled_statement" and (function := function_at(target)):
-            label = target.children[0].text
-            starts = [go.start for go in function.node.walk("goto_statement") if go.children[0].text == label]
-        blocks = (outer for outer in target.enclosing() if outer.kind == "compound_statement")
-        for each in (each for block in blocks for each in scopes.declared_in(block.children)):
-            is_passed = min(starts, default=target.start) < each.offset < target.start
-            if is_passed and (each.initializer or each.type_name == TENSOR.name):
-                message = f"C++ cannot jump past the initialisation of {each.name}; give it braces of its own"
-                yield Blocker(source.path, each.offset, message)
+    passed: dict[int, Declaration] = {}
+    for block, spans in _jumps_into(source.code).items():
+        spans.sort()
+        starts = [span.start for span in spans]
+        furthest = list(accumulate((span.end for span in spans), max))
+        for each in scopes.declared_in(block.children):
+            earlier = bisect_left(starts, each.offset)
+            if earlier and furthest[earlier - 1] > each.offset:
+                passed[each.offset] = each
+    for offset, each in passed.items():
+        if each.initializer or each.type_name == TENSOR.name:
+            message = f"C++ cannot jump past the initialisation of {each.name}; give it braces of its own"
+            yield Blocker(source.path, offset, message)
+
+
+def _jumps_into(code: Code) -> dict[Node, list[Span]]:
+    """For each block, the jumps that land in it: from the `switch` or the first `goto` to the label."""
+    first_goto: dict[tuple[int, str], int] = {}
+    for goto in code.nodes("goto_statement"):
+        if function := function_at(goto):
+            key = function.offset, name_in(goto)
+            first_goto[key] = min(goto.start, first_goto.get(key, goto.start))
+    found: dict[Node, list[Span]] = {}
+    for target in code.nodes("case_statement", "labeled_statement"):
+        start = target.start
+        if target.kind == "case_statement" and target.parent:
+            start = target.parent.start
+        elif function := function_at(target):
+            start = first_goto.get((function.offset, name_in(target)), start)
+        for outer in target.enclosing():
+            if outer.kind == "compound_statement":
+                found.setdefault(outer, []).append(Span(start, target.start))
+    return found

@@ -1,7 +1,11 @@
 """C could leak a tensor to keep its data alive. A handle lets go when its scope ends or it is assigned."""
 
+from bisect import bisect_left, bisect_right
+from typing import NamedTuple
+
 from thc2aten.core.model import Span
 from thc2aten.fixers.ffi.draft import Blocked
+from thc2aten.fixers.ffi.native.parts import operand_of
 from thc2aten.fixers.ffi.native.th_names import operation_of
 from thc2aten.project import Source
 from thc2aten.syntax.cpp import Declaration, Node, argument_of, as_call, bare, function_at, nodes, scopes
@@ -27,29 +31,52 @@ def _may_dangle(pointer: Node, tensor: Node) -> bool:
     return bool(life and not _is_confined(pointer, life))
 
 
+class _Handle(NamedTuple):
+    """What happens to one tensor variable."""
+
+    given_at: list[int]  # where each of its values starts, sorted
+    leaking_loops: list[Node]  # those in which it is given a tensor that is never freed
+    outlasts: bool  # C kept some tensor of it for longer than the variable does
+
+
 def _life(tensor: Declaration, pointer: Node) -> Span | None:
     """Where the handle surely holds what it does at `pointer`. None if that is as long as C held it."""
-    uses = list(scopes.uses(tensor))
-    values = [value for value in (tensor.initializer, *map(nodes.assigned_value, uses)) if value]
-    made = [value for value in values if _may_be_own(value)]
-    operations = {use: operation_of(argument_of(use)[0]) for use in uses}
-    frees = [use for use in uses if operations[use] in ("free", "freeCopyTo")]
-    leaked = [value for value in made if not _is_freed(value, values, frees)]
-    if not leaked and "retain" not in operations.values():
+    handle = pointer.code.remember(("handle", tensor.offset), lambda: _handle(tensor))
+    if not handle.outlasts:
         return None
-    ends = [value.start for value in values if value.start > pointer.start]
-    ends += [loop.end for value in leaked if (loop := _loop_around(value)) and loop.holds(pointer)]
+    following = bisect_right(handle.given_at, pointer.start)
+    ends = handle.given_at[following : following + 1]
+    ends += [loop.end for loop in handle.leaking_loops if loop.holds(pointer)]
     scope = scopes.scope_of(tensor)
     if ends:
         return Span(pointer.statement.start, min(scope.end, *ends))
     return scope.span if is_local(tensor) or tensor.kind == "parameter" else None
 
 
-def _is_freed(value: Node, values: list[Node], frees: list[Node]) -> bool:
+def _handle(tensor: Declaration) -> _Handle:
+    uses = list(scopes.uses(tensor))
+    values = [value for value in (tensor.initializer, *map(nodes.assigned_value, uses)) if value]
+    given_at = sorted(value.start for value in values)
+    operations = {use: operation_of(argument_of(use)[0]) for use in uses}
+    frees = sorted((use for use in uses if operations[use] in ("free", "freeCopyTo")), key=_start)
+    leaked = [value for value in values if _may_be_own(value) and not _is_freed(value, given_at, frees)]
+    loops = dict.fromkeys(map(_loop_around, leaked))
+    return _Handle(
+        given_at, [loop for loop in loops if loop], bool(leaked) or "retain" in operations.values()
+    )
+
+
+def _is_freed(value: Node, given_at: list[int], frees: list[Node]) -> bool:
     """Whether a later statement of the same block frees a value, before the variable is given another."""
     block = _block(value)
-    replaced = min((other.start for other in values if other.start > value.start), default=block.end)
-    return any(value.start < free.start < replaced and free.statement.parent is block for free in frees)
+    following = bisect_right(given_at, value.start)
+    replaced = given_at[following] if following < len(given_at) else block.end
+    between = frees[bisect_right(frees, value.start, key=_start) : bisect_left(frees, replaced, key=_start)]
+    return any(free.statement.parent is block for free in between)
+
+
+def _start(node: Node) -> int:
+    return node.start
 
 
 def _may_be_own(tensor: Node) -> bool:
@@ -77,24 +104,46 @@ def _loop_around(node: Node) -> Node | None:
     return next((outer for outer in node.enclosing() if outer.kind in _LOOPS), None)
 
 
-def _is_confined(pointer: Node, life: Span, seen: frozenset[int] = frozenset()) -> bool:
-    """Whether it is only read through, passed to calls, and kept in locals that are used within `life`."""
-    pointer = _widest(pointer)
-    target = pointer.parent.children[0] if pointer.parent and pointer.role == "right" else pointer
-    is_assigned = pointer.role == "right" and pointer.inside("assignment_expression")
-    if parameter := _parameter_for(pointer):
-        return parameter.offset in seen or all(
-            _is_only_lent(use, seen | {parameter.offset}) for use in scopes.uses(parameter)
-        )
-    if not is_assigned and not pointer.inside("init_declarator"):
-        return not pointer.inside("return_statement", "initializer_pair")
-    holder = scopes.assigned_variable(pointer) or _array_of(target)
-    if not holder or not (is_local(holder) or holder.kind == "parameter"):
-        return False
-    uses = [] if holder.offset in seen else [u for u in scopes.uses(holder) if not nodes.assigned_value(u)]
-    return all(
-        life.start <= u.start < life.end and _is_confined(u, life, seen | {holder.offset}) for u in uses
-    )
+def _is_confined(pointer: Node, life: Span) -> bool:
+    """Whether a pointer is only read through, passed to calls, and kept in locals that are used in `life`."""
+    pending = [(pointer, life)]
+    followed: set[tuple[int, Span | None]] = set()  # the variables, each with the life that it was held to
+    for use, span in pending:
+        whole = _widest(use)
+        if parameter := _parameter_for(whole):
+            if (parameter.offset, None) not in followed:
+                followed.add((parameter.offset, None))
+                pending += (
+                    (read, owner.node.span) for read in _reads(parameter) if (owner := function_at(read))
+                )
+        elif _is_stored(whole):
+            holder = _holder(whole)
+            if not holder or not (is_local(holder) or holder.kind == "parameter"):
+                return False
+            if (holder.offset, span) not in followed:
+                followed.add((holder.offset, span))
+                reads = _reads(holder)
+                if not all(span.start <= read.start < span.end for read in reads):
+                    return False
+                pending += ((read, span) for read in reads)
+        elif whole.inside("return_statement", "initializer_pair"):
+            return False
+    return True
+
+
+def _reads(variable: Declaration) -> list[Node]:
+    return [use for use in scopes.uses(variable) if not nodes.assigned_value(use)]
+
+
+def _is_stored(value: Node) -> bool:
+    is_assigned = value.role == "right" and value.inside("assignment_expression")
+    return bool(is_assigned or value.inside("init_declarator"))
+
+
+def _holder(value: Node) -> Declaration | None:
+    """The variable or the local array that a value is stored in."""
+    target = operand_of(value.parent) if value.parent and value.role == "right" else value
+    return scopes.assigned_variable(value) or _array_of(target)
 
 
 def _parameter_for(pointer: Node) -> Declaration | None:
@@ -105,11 +154,6 @@ def _parameter_for(pointer: Node) -> Declaration | None:
             if function.kind == "function" and function.body and index < len(function.parameters):
                 return function.parameters[index] if function.parameters[index].pointers else None
     return None
-
-
-def _is_only_lent(use: Node, seen: frozenset[int]) -> bool:
-    function = function_at(use)
-    return bool(nodes.assigned_value(use)) or not function or _is_confined(use, function.node.span, seen)
 
 
 def _widest(pointer: Node) -> Node:
@@ -127,5 +171,5 @@ def _widest(pointer: Node) -> Node:
 
 def _array_of(element: Node) -> Declaration | None:
     """The local array, if that is what is subscripted. What a pointer leads to may last any time."""
-    array = scopes.variable(element.children[0]) if element.kind == "subscript_expression" else None
+    array = scopes.variable(operand_of(element)) if element.kind == "subscript_expression" else None
     return array if array and is_local(array) and "[" in array.declarator.text.partition("=")[0] else None

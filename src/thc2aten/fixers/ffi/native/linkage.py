@@ -36,7 +36,8 @@ def _above_comments(source: Source, position: int) -> int:
     if source.code.mask[start:position].strip():
         return position
     while start > 0:
-        above = layout.line_start(source.text, len(source.text[:start].removesuffix("\n").removesuffix("\r")))
+        line_end = start - 2 if source.text.endswith("\r\n", 0, start) else start - 1
+        above = layout.line_start(source.text, line_end)
         if not source.text[above:start].lstrip().startswith("//"):
             break
         start = above
@@ -105,7 +106,7 @@ def includes_above_macros(source: Source) -> Iterator[Edit]:
 
 
 def _valued_macros(source: Source, before: int) -> Iterator[str]:
-    """Less the include guards and switches."""
+    """The macros ahead of a place that have a value, unlike include guards and switches."""
     for macro in source.code.macros:
         if macro.start < before and source.code.mask[slice(*macro.body)].strip():
             if not macro.name.startswith("_"):

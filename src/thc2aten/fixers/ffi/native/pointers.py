@@ -6,6 +6,7 @@ from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.native import c_functions, th_names
 from thc2aten.fixers.ffi.native.c_functions import as_written, c_type, canonical, is_arithmetic, spelled
 from thc2aten.fixers.ffi.native.dialect import cast
+from thc2aten.fixers.ffi.native.parts import arms_of, name_in, operand_of
 from thc2aten.project import Source, Type
 from thc2aten.project.native import types
 from thc2aten.syntax.cpp import Call, Declaration, Node, as_call, bare, function_at, nodes, scopes
@@ -32,9 +33,9 @@ def conversions(source: Source) -> Iterator[Edit]:
             elif call.name in _CALLBACKS:
                 yield from _callback(source, call)
         elif node.kind == "assignment_expression":
-            yield from _assigned(source, *node.children) if node.operator == "=" else ()
-        elif node.children:
-            value = node.children[-1]
+            if node.operator == "=":
+                yield from _assigned(source, *node.children)
+        elif value := node.last:
             target = function_at(node) if node.kind == "return_statement" else scopes.assigned_variable(value)
             if target:
                 yield from _convert(source, value, source, target)
@@ -55,14 +56,14 @@ def _callback(source: Source, call: Call) -> Iterator[Edit]:
 def _assigned(source: Source, target: Node, value: Node) -> list[Edit]:
     name, dereferenced = target, 0
     while name.kind == "subscript_expression" or nodes.unary(name, "*"):
-        name, dereferenced = name.children[0], dereferenced + 1
+        name, dereferenced = operand_of(name), dereferenced + 1
     if variable := scopes.variable(name):
         return _convert(source, value, source, variable, dereferenced)
     if enums(source) and (kind := types.type_of(source, target)) and kind.name in enums(source):
         if not kind.pointers:
             return _as_enum(source, value, kind.name)
     if bare(value).kind == "conditional_expression":
-        return [edit for branch in bare(value).children[1:] for edit in _assigned(source, target, branch)]
+        return [edit for branch in arms_of(bare(value)) for edit in _assigned(source, target, branch)]
     given = pointer_type(source, value)
     if not given.pointers:
         return []
@@ -73,7 +74,7 @@ def _assigned(source: Source, target: Node, value: Node) -> list[Edit]:
     call = as_call(name)
     if call and call.name not in c_functions.visible(source) and len(call.arguments) == 1:
         if nodes.unary(call.arguments[0], "*"):
-            return cast(value, f"decltype({call.arguments[0].children[0].text})")
+            return cast(value, f"decltype({operand_of(call.arguments[0]).text})")
     return cast(value, f"decltype(+{target.text})")
 
 
@@ -87,7 +88,7 @@ def _convert(
     if new.pointers < 1 or th_names.kind_of(new.name):
         return []
     if bare(value).kind == "conditional_expression":
-        branches = bare(value).children[1:]
+        branches = arms_of(bare(value))
         return [edit for branch in branches for edit in _convert(source, branch, owner, target, dereferenced)]
     old = pointer_type(source, value)
     if old.pointers < 1 or th_names.kind_of(old.name):
@@ -109,7 +110,7 @@ def enums(source: Source) -> dict[str, set[str]]:
         found = {}
         for file in source.project.sources([source.path, *source.project.includes.below(source.path)]):
             for enum in file.code.nodes("enum_specifier"):
-                members = {each.children[0].text for each in enum.walk("enumerator")}
+                members = {name_in(each) for each in enum.walk("enumerator")}
                 alias = enum.inside("type_definition")
                 for name in (enum.child("name"), alias.child("declarator") if alias else None):
                     if name and members:
@@ -132,7 +133,7 @@ def pointer_type(source: Source, node: Node) -> Type:
     """Also of what TH and the C library give, plus any offset."""
     first = bare(node)
     while first.kind == "binary_expression" and first.operator in ("+", "-"):
-        first = bare(first.children[0])
+        first = bare(operand_of(first))
     call = as_call(first)
     if call and (parsed := th_names.parse(call.name)) and parsed[1] == "data":
         return canonical(Type(parsed[0].c_type, 1))

@@ -1,11 +1,13 @@
 """The declarations and initialisers that C took and C++ refuses. Each one blocks a port."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native import pointers
 from thc2aten.fixers.ffi.native.c_functions import c_type, functions, in_files, is_arithmetic
+from thc2aten.fixers.ffi.native.parts import name_in, operand_of, value_of
 from thc2aten.project import Source
 from thc2aten.project.native import types
 from thc2aten.syntax.cpp import Declaration, Node, bare, nodes, scopes
@@ -52,15 +54,19 @@ def _globals(source: Source, files: Collection[Path]) -> Iterator[_Refusal]:
     """C merged the definitions that had no initialiser, also across files."""
     project, seen = source.project, set()
     own = list(_definitions(source))
-    shared: list[str] = []
-    for unit in files if own else ():
+    if not own:
+        return
+    shared: Counter[str] = Counter()
+    for unit in files:
         if unit.suffix == ".c":
             parts = project.sources([unit, *project.includes.below(unit)])
-            shared += {v.name for part in parts for v in _definitions(part) if "static" not in v.specifiers}
+            shared.update(
+                {v.name for part in parts for v in _definitions(part) if "static" not in v.specifiers}
+            )
     for variable in own:
         key = variable.name, tuple(source.code.conditions_at(variable.offset))
         is_tentative = not variable.initializer and "static" not in variable.specifiers
-        if key in seen or (is_tentative and shared.count(variable.name) > 1):
+        if key in seen or (is_tentative and shared[variable.name] > 1):
             yield variable.offset, f"a second definition of {variable.name}; make all but one `extern`"
         seen.add(key)
         if variable.is_const and not variable.initializer:
@@ -74,7 +80,9 @@ def _nested_types(source: Source) -> Iterator[_Refusal]:
         outer = next((n for n in inner.enclosing() if n.kind == "field_declaration_list"), None)
         if not outer or not inner.child("body"):
             continue
-        for name in filter(None, (each.child("name") for each in (inner, *inner.walk("enumerator")))):
+        for each in (inner, *inner.walk("enumerator")):
+            if not (name := each.child("name")):
+                continue
             for user in source.with_includers():
                 places = user.code.find(name.text)
                 if any(user.path != source.path or not outer.start <= at < outer.end for at in places):
@@ -85,7 +93,7 @@ def _nested_types(source: Source) -> Iterator[_Refusal]:
 def _stepped_enums(source: Source) -> Iterator[_Refusal]:
     for step in source.code.nodes("update_expression", "assignment_expression"):
         if step.operator != "=" and step.children and pointers.enums(source):
-            kind = types.type_of(source, step.children[0])
+            kind = types.type_of(source, operand_of(step))
             if kind and not kind.pointers and kind.name in pointers.enums(source):
                 yield step.start, "arithmetic that changes an enum; make the variable an int"
 
@@ -104,7 +112,7 @@ def _initialisers(source: Source) -> Iterator[_Refusal]:
                 if value.kind == "call_expression" or _holds_no_void_pointer(source, braces):
                     yield value.start, "a `void *` for another pointer; cast it"
     for declarator in source.code.nodes("init_declarator"):
-        value = declarator.children[-1]
+        value = value_of(declarator)
         if value.kind in ("initializer_list", "string_literal"):
             if variable := scopes.assigned_variable(value):
                 yield from _unfitting(source, variable, value)
@@ -128,7 +136,7 @@ def _holds_no_void_pointer(source: Source, braces: Node) -> bool:
 
 
 def _value(item: Node) -> Node:
-    return bare(item.children[-1] if item.kind == "initializer_pair" else item)
+    return bare(value_of(item) if item.kind == "initializer_pair" else item)
 
 
 def _is_in_order(source: Source, braces: Node) -> bool:
@@ -137,7 +145,7 @@ def _is_in_order(source: Source, braces: Node) -> bool:
         return True
     if len(pairs) < len(braces.children) or any(len(pair.children) > 2 for pair in pairs):
         return False
-    given = [pair.children[0].text.lstrip(". ") for pair in pairs]
+    given = [name_in(pair) for pair in pairs]
     for file in source.project.sources([source.path, *source.project.includes.below(source.path)]):
         for struct in file.code.nodes("field_declaration_list"):
             fields = [each.name for each in scopes.declared_in(struct.children) if each.name in given]

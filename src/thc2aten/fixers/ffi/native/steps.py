@@ -40,11 +40,15 @@ def port(draft: Port, files: Sequence[Path], read_as_c: Sequence[Path], overload
     draft.run(linkage.includes_outside_c_linkage, files)
     draft.run(linkage.includes_above_macros, c_files)
     for name, helper in HEADERS.items():
-        users = [source for source in draft.project.sources(files) if f"thc2aten::{name}" in source.text]
+        users = [source for source in draft.project.sources(files) if _calls_helper(source, name)]
         draft.run(partial(_include, helper), [source.path for source in users])
         for source in users:
             if not draft.project.holds(header := source.path.with_name(helper)):
                 draft.create(header, helper_text(helper, layout.newline(source.text)))
+
+
+def _calls_helper(source: Source, name: str) -> bool:
+    return source.may_contain(f"thc2aten::{name}") and f"thc2aten::{name}" in source.code.mask
 
 
 def _include(helper: str, source: Source) -> Iterator[Edit]:

@@ -8,6 +8,7 @@ from thc2aten.engine import Settings
 from thc2aten.fixers.ffi.draft import Blocked, Blocker
 from thc2aten.fixers.ffi.native import c_functions, th_names, th_table
 from thc2aten.fixers.ffi.native.lifetimes import check_lifetime
+from thc2aten.fixers.ffi.native.parts import arms_of, indices_of, member_of, operand_of, type_in, value_of
 from thc2aten.fixers.ffi.native.rewrites import Parts, Rewrite, flatten
 from thc2aten.fixers.ffi.native.th_calls import TensorCall, dimensions, fill, is_condition
 from thc2aten.fixers.ffi.native.th_names import Kind
@@ -57,12 +58,13 @@ def _variable(node: Node) -> Declaration | None:
 
 def _tests_pointer(owner: Source, macro: Macro, index: int) -> bool:
     """Whether a macro compares one of its arguments or asks for its truth, which a handle does not have."""
-    for parameter in (macro.parameters or ())[index : index + 1]:
-        for offset in owner.code.find(parameter):
-            if macro.body_start <= offset < macro.end:
-                use = nodes.with_parentheses(owner.code.at(offset))
-                if is_condition(use) or nodes.other_operand(use, "==", "!="):
-                    return True
+    if not macro.parameters or index >= len(macro.parameters):
+        return False
+    for offset in owner.code.find(macro.parameters[index]):
+        if macro.body_start <= offset < macro.end:
+            use = nodes.with_parentheses(owner.code.at(offset))
+            if is_condition(use) or nodes.other_operand(use, "==", "!="):
+                return True
     return False
 
 
@@ -121,7 +123,7 @@ class _File:
         code, written = self.code, name.inside("struct_specifier") or name
         owner = written.parent if written.role == "type" else None
         if owner and (cast := owner.inside("cast_expression")) and owner.spelling.count("*") == 1:
-            operand = cast.children[-1]
+            operand = value_of(cast)
             if not _variable(operand) and operand.spelling not in NULLS:
                 raise Blocked(self.source.path, name.start, "only a tensor can be cast to a tensor")
             self._replace(cast.start, operand.start, [])
@@ -134,10 +136,11 @@ class _File:
             star = declared.declarator.start
             end = declared.offset if declared.name else declared.declarator.end
             if declared is not found[0]:
-                self._replace(star, end, [" " * (code.text[star - 1] == ",")])
+                self._replace(star, end, [" "] if code.text[star - 1] == "," else [])
             else:
                 gap = code.text[star + 1 : end]
-                gap = gap if gap.isspace() else " " * bool(declared.name)
+                if not gap.isspace():
+                    gap = " " if declared.name else ""
                 start = before.start if before.text == "const" else written.start
                 self._replace(start, end, ["at::Tensor" + gap])
             self._declared(declared)
@@ -167,7 +170,7 @@ class _File:
         if not parent or use.is_damaged:
             return False
         if parent.kind == "field_expression":
-            return parent.children[-1].text in _FIELDS
+            return member_of(parent).text in _FIELDS
         if value := nodes.assigned_value(use):
             self._value(value)
             return True
@@ -177,7 +180,7 @@ class _File:
             self._replace(*name.span, [name.text, ".defined()"])
             return True
         if parent.kind == "cast_expression":
-            written = parent.children[0].spelling
+            written = type_in(parent).spelling
             return written == "void" or bool(th_names.kind_of(written.rstrip("*")))
         if call:
             return self._takes_tensor(call.name, index)
@@ -200,14 +203,14 @@ class _File:
             test, negated = f"{tensor.text}.defined()", comparison.operator == "=="
         else:
             return False
-        self._replace(*comparison.span, ["!" * negated + test])
+        self._replace(*comparison.span, [f"!{test}" if negated else test])
         return True
 
     def _value(self, *values: Node) -> None:
         """Expressions that have to give a tensor."""
         for node in map(bare, values):
             if node.kind == "conditional_expression":
-                self._value(*node.children[1:])
+                self._value(*arms_of(node))
             elif node.spelling in NULLS:
                 self._replace(*node.span, ["at::Tensor()"])
             elif node.kind == "identifier" and not _variable(node) and not self.code.macro_at(node.start):
@@ -236,8 +239,8 @@ class _File:
     def _kind(self, node: Node) -> Kind | None:
         """What a pointer points to, if that is a tensor or a storage."""
         node = bare(node)
-        if node.kind == "field_expression" and node.children[-1].text == "storage":
-            kind = self._kind(node.children[0])
+        if node.kind == "field_expression" and member_of(node).text == "storage":
+            kind = self._kind(operand_of(node))
             return kind._replace(is_storage=True) if kind else None
         call = as_call(node)
         if call and (parsed := th_names.parse(call.name)):
@@ -261,7 +264,7 @@ class _File:
             template = {"data": "@0.data_ptr<$T>()", "size": "@0.numel()"}.get(field.text)
         elif element and field.text in ("size", "stride"):
             template, whole = f"@0.{field.text}($1)", element
-            arguments += element.children[-1].children
+            arguments += indices_of(element)
         else:
             template = {
                 "size": "const_cast<int64_t *>(@0.sizes().data())",

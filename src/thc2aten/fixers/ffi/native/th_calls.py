@@ -118,7 +118,8 @@ class TensorCall:
         self.source, self.call = source, call
         self.kind, self.operation = kind, operation
         self.span = call.node.span
-        self.arguments = call.arguments[kind.is_cuda or "Cuda" in operation :]
+        takes_state = kind.is_cuda or "Cuda" in operation
+        self.arguments = call.arguments[1:] if takes_state else call.arguments
         self.key = f"{operation}/{len(self.arguments)}"
 
     def rewrite(self) -> Rewrite:
@@ -190,7 +191,8 @@ class TensorCall:
         # The usual guard, `if (t) free(t);`, goes with it.
         guard, name = statement.inside("if_statement"), self._text(0)
         tests = (f"({name})", f"({name}!=NULL)")
-        if guard and not guard.child("alternative") and guard.children[0].spelling in tests:
+        test = guard.child("condition") if guard else None
+        if guard and test and test.spelling in tests and not guard.child("alternative"):
             statement = guard
         edit = editing.remove_statement(statement)
         return Rewrite(edit.start, edit.end, [edit.text])
@@ -211,9 +213,10 @@ class TensorCall:
 
     def _over_storage(self, sets: bool, rank: int) -> Parts:
         """`(storage, offset, size, stride, size, stride...)`, where a stride of -1 meant contiguous."""
-        if len(self.arguments) != sets + 2 + 2 * rank:
+        given = self.arguments[1:] if sets else self.arguments
+        if len(given) != 2 + 2 * rank:
             raise self._blocked(f"{self.call.name} has no automatic port in this form")
-        storage, offset, *shape = self.arguments[sets:]
+        storage, offset, *shape = given
         implied = {stride.spelling == "-1" for stride in shape[1::2]}
         if len(implied) > 1 or any(size.spelling in ("-1", "0") for size in shape[2::2]):
             raise self._blocked("only some of these sizes or strides are given")
