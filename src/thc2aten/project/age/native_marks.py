@@ -35,11 +35,11 @@ def refusals(source: Source, among: Container[Path] | None = None) -> Iterator[M
 
 
 def _refused_in(source: Source) -> dict[str, tuple[int, int]]:
-    if not source.may_contain("TH", *releases("refused")):
+    listed = {name: before for name, before in releases("refused").items() if before < NEVER}
+    if not source.may_contain("TH", *(name for name in listed if "TH" not in name)):
         return {}
     th_names = sorted(word for word in source.words if word.startswith("TH") and legacy.is_th_name(word))
-    listed = {name: before for name, before in releases("refused").items() if name in source.words}
-    return dict.fromkeys(th_names, _TH_GONE) | {name: r for name, r in listed.items() if r < NEVER}
+    return dict.fromkeys(th_names, _TH_GONE) | {name: listed[name] for name in listed if name in source.words}
 
 
 def requirements(source: Source) -> Iterator[Mark]:
@@ -65,8 +65,10 @@ def stand_ins(source: Source) -> Iterator[Mark]:
 
 
 def is_outdated(source: Source) -> bool:
-    """Whether it has a form that sets no bound. Asked last, since it takes the types of receivers."""
+    """Whether a file has a form that sets no bound. Asked last, since it takes the types of receivers."""
     forms = [entry for entry, release in releases("refused").items() if release == NEVER]
+    if not source.may_contain(*forms):
+        return False
     if any(include.header in forms for include in source.code.includes):
         return True
     return any(_has_form(source, form) for form in forms) and source.uses_torch
