@@ -1,6 +1,7 @@
 """A choice in Python that the fixes made none: a constant test, or arms that are now alike or empty."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -9,6 +10,7 @@ from thc2aten.core.changes import Revision
 from thc2aten.core.model import Edit
 from thc2aten.fixers.cleanup import effects
 from thc2aten.project import Source
+from thc2aten.project.guards import attempts
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.tree import Module, ancestors
@@ -36,11 +38,14 @@ def dead_branches(source: Source, revision: Revision) -> Iterator[list[Edit]]:
 
 
 def _was_only_moved(revision: Revision, start: int, end: int) -> bool:
-    """An edit that unwraps a block writes the author's own lines again, at another depth."""
-    code = "".join(revision.text[start:end].split())
-    spans = zip(revision.edits, revision.written, strict=True)
-    around = (edit for edit, (first, last) in spans if first <= start and end <= last)
-    return any(code in "".join(revision.replaced(edit).split()) for edit in around)
+    """Whether an edit that unwrapped a block wrote the author's own lines again, at another depth."""
+    index = bisect_right(revision.edits, revision.original_offset(start), key=lambda edit: edit.start)
+    if not index:
+        return False
+    edit = revision.edits[index - 1]
+    code = revision.text[start:end]
+    is_within = revision.original_offset(start) == revision.original_offset(end - 1) and code in edit.text
+    return is_within and "".join(code.split()) in "".join(revision.replaced(edit).split())
 
 
 def _shapes_its_function(module: Module, statement: Node) -> bool:
@@ -126,9 +131,9 @@ def _only_chooses(source: Source, clause: Node) -> bool:
     """Whether the head of an `if`, an `elif` or a `for` is known to do nothing of its own."""
     module = source.module
     if test := clause.child_by_field_name("condition"):
-        is_tried = any(outer.type == "try_statement" for outer in ancestors(clause))
-        may_raise = is_tried and any(module.nodes("subscript", "call", "attribute", within=test))
-        return effects.is_inert(module, test) and not may_raise
+        can_fail = any(module.nodes("subscript", "call", "attribute", within=test))
+        may_raise = can_fail and attempts.is_in_try(clause)
+        return effects.is_inert(source, test) and not may_raise
     target, sequence = clause.child_by_field_name("left"), clause.child_by_field_name("right")
     if not target or not sequence:
         return True
@@ -136,4 +141,4 @@ def _only_chooses(source: Source, clause: Node) -> bool:
         return False
     # The variable outlives the loop.
     is_read = any(mention != target for mention in edits.references(module, module[target]))
-    return not is_read and effects.is_plain_sequence(module, sequence)
+    return not is_read and effects.is_plain_sequence(source, sequence)

@@ -9,13 +9,18 @@ from thc2aten.core.changes import Revision
 from thc2aten.core.model import Edit
 from thc2aten.fixers.cleanup import effects
 from thc2aten.project import Source
+from thc2aten.project.builds import builders
+from thc2aten.project.native import mentions
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, items, left_of
 
 _FLAGS = "extra_compile_args"
 # The last is their name in a compiler's methods.
 _READ_FLAGS_BACK = (f".{_FLAGS}", f'"{_FLAGS}"', f"'{_FLAGS}'", "extra_postargs")
-_BUILDERS = ("torch.utils.cpp_extension.CUDAExtension", "torch.utils.cpp_extension.CppExtension")
+_BUILDERS = [
+    each.dotted for each in builders.BUILDERS if each.module == builders.CPP_EXTENSION and not each.is_jit
+]
 _INERT_PACKAGES = ("distutils", "packaging", "platform", "os", "sys", "glob", "subprocess", "re")
 
 
@@ -35,7 +40,7 @@ def empty_lists(source: Source, revision: Revision) -> Iterator[list[Edit]]:
         if list(names.binders(module, name).values()) != [[assignment]]:  # an import may replace it
             continue
         uses = [use for use in edits.references(module, name) if use.parent != assignment]
-        additions = [use for use in uses if _is_added_in_place(module, use)]
+        additions = [use for use in uses if _is_added_in_place(source, use)]
         reads = [use for use in uses if use not in additions]
         rest = [_without_sum(module, use) or _inlined(source, use, len(reads) > 1) for use in reads]
         if all(rest) and effects.keeps_its_names(source):
@@ -44,11 +49,11 @@ def empty_lists(source: Source, revision: Revision) -> Iterator[list[Edit]]:
     yield [*module.remove_statements(statements), *others]
 
 
-def _is_added_in_place(module: Module, use: Node) -> bool:
+def _is_added_in_place(source: Source, use: Node) -> bool:
     outer = use.parent
-    if not outer or module.field(outer, "operator") != "+=" or outer.children[0] == use:
+    if not outer or source.module.field(outer, "operator") != "+=" or left_of(outer) == use:
         return False
-    return effects.is_inert(module, outer.children[0])
+    return effects.is_inert(source, left_of(outer))
 
 
 def _inlined(source: Source, use: Node, is_shared: bool) -> Edit | None:
@@ -63,8 +68,8 @@ def _inlined(source: Source, use: Node, is_shared: bool) -> Edit | None:
 def _only_torch_reads(source: Source, flags: Node) -> bool:
     """Other code may look a list up in this keyword argument, or add to one that two compilers share."""
     call = flags.parent.parent if flags.parent else None
-    is_torchs = call is not None and names.callee(source.module, call) in _BUILDERS
-    return is_torchs and not any(map(source.project.containing, _READ_FLAGS_BACK))
+    is_torchs = call is not None and meanings.callee(source, call) in _BUILDERS
+    return is_torchs and not mentions.scripts_with(source.project, *_READ_FLAGS_BACK)
 
 
 def empty_flags(source: Source, revision: Revision) -> Iterator[list[Edit]]:

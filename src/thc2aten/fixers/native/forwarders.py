@@ -13,7 +13,7 @@ from thc2aten.fixers.native.atomics.overloads import (
 from thc2aten.project import Source
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known import legacy
-from thc2aten.project.native import reach, types
+from thc2aten.project.native import mentions, reach, types
 from thc2aten.project.native.instantiation import UNKNOWN
 
 ATOMICS = "ATen/cuda/Atomic.cuh"
@@ -60,7 +60,7 @@ def _builds_today(source: Source, target: str) -> bool:
 
 def _alone_brings_basics(source: Source) -> bool:
     """Whether code that builds today has no other source of the half types and c10's macros that it names."""
-    given = reach.of_includes(source, source.code.includes) | (reach.from_includers(source) or reach.Reach())
+    given = reach.of_source(source) | (reach.from_includers(source) or reach.Reach())
     if "c10/util/Half.h" in given.surely or not given.lost <= TARGETS.keys():
         return False
     if any(any(own_overloads(other)) for other in source.mentioning("atomicAdd")):
@@ -79,11 +79,11 @@ def _may_use(source: Source, target: str) -> bool:
     names = (code.after(match.start()).text for match in _GIVEN[target].finditer(code.mask))
     if not all(map(source.defines, names)):
         return True
-    return target == ATOMICS and "atomicAdd" in source.words and _has_unjudged_add(source)
+    return target == ATOMICS and mentions.in_file(source, "atomicAdd") and _has_unjudged_add(source)
 
 
 def _has_unjudged_add(source: Source) -> bool:
-    """`half-atomic-add` sees to each plain call, unless it is left, or may go to a template."""
+    """Whether `half-atomic-add` passes over a use: one that is left, or that may go to a template."""
     for call in filter(is_in_overload, atomic_adds(source.code)):
         kind = types.type_of(source, call.arguments[0])
         is_served = kind and any(kind.name.endswith(own) for _, own in own_overloads(source))
@@ -95,6 +95,6 @@ def _has_unjudged_add(source: Source) -> bool:
             return True
     overloads = [kind for _, kind in own_overloads(source)]
     judged = len(overloads) + sum(1 for _ in atomic_adds(source.code))
-    mentions = sum(1 for _ in source.code.find("atomicAdd"))
+    written = sum(1 for _ in source.code.find("atomicAdd"))
     is_left = bool(source.project.finder.reason_to_leave(source.path))
-    return mentions > judged or UNKNOWN in overloads or is_left
+    return written > judged or UNKNOWN in overloads or is_left

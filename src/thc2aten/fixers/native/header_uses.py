@@ -8,8 +8,10 @@ from thc2aten.engine import Settings
 from thc2aten.fixers.native import forwarders
 from thc2aten.fixers.native.atomics.half_atomic_add import half_atomic_add
 from thc2aten.project import Source
+from thc2aten.project.guards import cpp as guards
 from thc2aten.project.known import legacy
-from thc2aten.project.native import reach
+from thc2aten.project.native import mentions, reach
+from thc2aten.syntax.cpp import Code
 from thc2aten.syntax.cpp.words import Words, words_of
 
 Uses = dict[str, list[int]]  # for each declaring header, where its names stand
@@ -35,12 +37,14 @@ _ALSO_IN_STD = re.compile(
 
 
 def declared(source: Source, is_provided: Callable[[str], bool]) -> Uses:
-    """Those of the names in the table of headers."""
+    """The uses of the names in the table of headers."""
     code, needs = source.code, legacy.header_table().needs
     found: Uses = {}
     for word in sorted(needs.keys() & source.words):
         for qualifier, header in needs[word].items():
-            if is_provided(header) or (header.startswith("thrust/") and "thrust" not in source.words):
+            if is_provided(header) or (
+                header.startswith("thrust/") and not mentions.in_file(source, "thrust")
+            ):
                 continue
             offsets = [offset for offset in code.find(word) if _is_use(source, offset, qualifier, header)]
             if word == "CUDA_VERSION":
@@ -51,7 +55,7 @@ def declared(source: Source, is_provided: Callable[[str], bool]) -> Uses:
 
 
 def _version_tests(source: Source) -> list[int]:
-    """Those that count on CUDA_VERSION, which `#if` silently takes for 0 if it is undefined."""
+    """The directives that count on CUDA_VERSION, which `#if` silently takes for 0 if it is undefined."""
     tests = [d for d in source.code.directives if "if" in d.keyword and "CUDA_VERSION" in d.argument]
     if source.sees_header(_is_thcs):
         return [test.start for test in tests]
@@ -64,11 +68,11 @@ def _version_tests(source: Source) -> list[int]:
 
 def _fails_without_version(source: Source) -> bool:
     """Whether a branch for old toolkits holds what no longer builds."""
-    code = Words(source.text)  # `source.code` leaves those branches out
-    if any(any(code.find(name)) for name in _GONE_INTRINSICS):
+    code = Code(source.text)  # `source.code` leaves those branches out
+    if any(map(code.mentions, _GONE_INTRINSICS)):
         return True
     suspects = [*code.find("atomicAdd"), *(each.start for each in code.directives if each.keyword == "error")]
-    return any("CUDA_VERSION" in test for offset in suspects for test in code.conditions_at(offset))
+    return any("CUDA_VERSION" in guards.tested_words(code, offset) for offset in suspects)
 
 
 def _is_thcs(header: str) -> bool:
@@ -110,14 +114,16 @@ def after_loss(source: Source, lost: frozenset[str], provided: frozenset[str]) -
 def _in_families(source: Source, provided: frozenset[str]) -> Iterator[tuple[str, int]]:
     code = source.code
     for header, family in _FAMILIES.items():
-        for start in () if header in provided else (match.start() for match in family.finditer(code.mask)):
+        if header in provided:
+            continue
+        for start in (match.start() for match in family.finditer(code.mask)):
             if not code.mask[start - 1].isalnum():
                 if "::" in family.pattern or not source.defines(code.after(start).text):
                     yield header, start
 
 
 def _in_left_files(source: Source) -> Iterator[tuple[str, int]]:
-    """A header that must not be edited gets what it needs from its includer, as it did before."""
+    """What headers that must not be edited need. They get it from their includer, as they did before."""
     project = source.project
     for include in source.code.includes:
         target = project.includes.resolve(source.path, include.header, include.quoted)

@@ -11,6 +11,7 @@ from thc2aten.project import Project, Source
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.destinations import destinations
 from thc2aten.project.files.discovery import repository_root
+from thc2aten.project.native import mentions
 from thc2aten.syntax import layout
 
 _DATA_SECTION = re.compile(r"(?ms)^\[(?:options\.package_data|tool\.setuptools\.package-data)\].*?(?=^\[|\Z)")
@@ -20,12 +21,12 @@ _UNQUOTED = re.compile(r"[^\s,=]+")
 
 
 def written(path: Path) -> str:
-    """As it stands in a file's text."""
+    """A path as it stands in a file's text."""
     return os.fsencode(path.as_posix()).decode("latin-1")
 
 
 def folders_above(project: Project, path: Path) -> list[Path]:
-    """Up to the top of its own repository, which may be a submodule."""
+    """The folders above a path, up to the top of its own repository, which may be a submodule."""
     top = repository_root(path) or project.root
     return [folder for folder in path.parents if folder.is_relative_to(top)]
 
@@ -87,7 +88,11 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
 def _needed_no_manifest(project: Project, top: Path) -> bool:
     """setuptools takes the sources of an extension but not its headers, so one with none was whole."""
     setup, graph = project.source(top / "setup.py"), project.original.includes
-    if not setup or not setup.may_name("ext_modules") or setup.may_name("use_scm_version"):
+    if (
+        not setup
+        or not mentions.has_word(setup, "ext_modules")
+        or mentions.has_word(setup, "use_scm_version")
+    ):
         return False
     return not any(graph.targets(path) for path in project.original.files("c++") if path.is_relative_to(top))
 
@@ -102,7 +107,8 @@ def _package_data(project: Project, top: Path, user: Path, header: Path) -> Iter
         patterns = dict(_data_patterns(file))
         if header.parent != user.parent or any(takes(header, pattern) for pattern in patterns.values()):
             continue
-        for end, pattern in [each for each in patterns.items() if takes(user, each[1])][:1]:
+        if taking := next((each for each in patterns.items() if takes(user, each[1])), None):
+            end, pattern = taking
             is_alone = file.text[layout.line_start(file.text, end) : end].strip() == pattern
             below = layout.newline(file.text, end) + layout.indentation(file.text, end)
             comma = "," if pattern[-1] in "\"'" else ""
@@ -118,7 +124,7 @@ def _package_data(project: Project, top: Path, user: Path, header: Path) -> Iter
 
 
 def _data_patterns(file: Source) -> Iterator[tuple[int, str]]:
-    """Each with its quotes, by where it ends."""
+    """Each pattern of package data with its quotes, after the offset where it ends."""
     if file.language != "python":
         entry = _QUOTED if file.path.suffix == ".toml" else _UNQUOTED
         for section in _DATA_SECTION.finditer(file.text):
@@ -128,7 +134,7 @@ def _data_patterns(file: Source) -> Iterator[tuple[int, str]]:
                 is_key = after.lstrip().startswith("=")
                 if "#" not in before and not f"{before}{found[0]}".lstrip().startswith(";") and not is_key:
                     yield found.end(), found[0]
-    elif "package_data" in file.text:
+    elif file.may_contain("package_data"):
         for call in file.module.nodes("call"):
             if data := file.module.arguments(call)[1].get("package_data"):
                 for value in flow.elements(flow.Value(file, data)):

@@ -10,9 +10,9 @@ from thc2aten.engine.draft import Draft
 from thc2aten.fixers.native import helper_packaging
 from thc2aten.fixers.native.missing_helper import copies_in_use
 from thc2aten.project import Project
+from thc2aten.project.builds import builders, inventory
 from thc2aten.project.files.text import MAKEFILES
 from thc2aten.project.known.legacy import helper_text
-from thc2aten.project.operator import operator_path
 from thc2aten.syntax.layout import newline
 
 HelpersOf = Callable[[Path], Sequence[str]]  # those that a file's fixes ask for, named or not
@@ -62,10 +62,11 @@ def _build(project: Project, path: Path) -> Path | None:
 
 def _build_of_folder(project: Project, path: Path) -> Path | None:
     top = helper_packaging.distribution(project, path)
-    scripts = project.containing("cpp_extension") + project.containing("create_extension")
+    declared = inventory.declared(project)
     # An installed package that compiles itself holds only some of the folders.
-    if top and any(s.path.is_relative_to(top) and operator_path.loads(s.module) for s in scripts):
+    if top and any(each.is_jit and each.declarer.path.is_relative_to(top) for each in declared):
         return None
+    scripts = [*builders.cpp_extension_users(project), *(each.declarer for each in declared)]
     with_script = {script.path.parent for script in scripts}
     for folder in helper_packaging.folders_above(project, path):
         if folder == top or (folder in with_script and project.holds(folder / "setup.py")):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from thc2aten.core.model import Edit
 from thc2aten.project import Source
 from thc2aten.project.known import legacy
-from thc2aten.project.native import reach
+from thc2aten.project.native import mentions, reach
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import Code
 from thc2aten.syntax.cpp.preprocess import Include
@@ -65,7 +65,7 @@ def place(source: Source, additions: Sequence[Addition], removed: Sequence[Inclu
 
 
 def _follows_short_macro(source: Source, header: str, anchor: Include) -> bool:
-    """A project header's `#define N` would replace the template parameters of thrust."""
+    """Whether the anchor brings a `#define N`, which would replace the template parameters of thrust."""
     graph = source.project.includes
     target = graph.resolve(source.path, anchor.header, anchor.quoted)
     if not target or not legacy.is_thrust_header(header):
@@ -108,7 +108,7 @@ def _may_be_built_without(source: Source, header: str) -> bool:
     if source.path.suffix in (".cu", ".cuh") and header != "thc2aten_cudnn.h":
         return False
     toolkit = _TOOLKIT_HEADERS.get(header)
-    return not toolkit or toolkit not in reach.of_includes(source, source.code.includes).surely
+    return not toolkit or toolkit not in reach.of_source(source).surely
 
 
 def _guard(
@@ -128,7 +128,7 @@ def _guard(
         not test
         and _DEVICE_ONLY.fullmatch(header)
         and source.path.suffix != ".h"
-        and "__global__" not in source.words
+        and not mentions.in_file(source, "__global__")
     ):
         test = "defined(__CUDACC__)"
     simple = re.fullmatch(r"defined\((\w+)\)", test)

@@ -53,7 +53,8 @@ def sites(source: Source, settings: Settings, wanted: Collection[str]) -> list[S
         if is_consequence and is_edited and not host:
             additions.append(addition)
         elif applies(MISSING, source, addition.uses[0], settings):
-            additions += [] if host else [addition]
+            if not host:
+                additions.append(addition)
             found.append(_missing_site(source, addition, host, edits))
     edits.extend(place(source, additions, [include for include, fate in fates.items() if fate == ""]))
     if edits and not any(site.edits for site in found):
@@ -89,10 +90,10 @@ def _fate(source: Source, include: Include) -> str | None:
 
 
 def _version_header(source: Source, include: Include) -> str | None:
-    """Of a version macro that came with THC. Without it, `#if` would silently take the macro for 0."""
+    """The header of a version macro that came with THC. Without it, `#if` would take the macro for 0."""
     if "THC" not in include.header:
         return None
-    given = reach.of_includes(source, source.code.includes, include.conditions) | reach.implicit(source)
+    given = reach.of_source(source, include.conditions) | reach.implicit(source)
     for macro, (declaring, header) in _VERSION_MACROS.items():
         if declaring not in given.surely:
             directives = (each for user in source.mentioning(macro) for each in user.code.directives)
@@ -107,7 +108,7 @@ def _global_maths_header(source: Source) -> str | None:
         return None
     if any(source.is_written_as(offset, "at") for offset in source.code.find("Tensor")):
         return None  # the file gets ATen's header for that
-    if "ATen/core/Tensor.h" in reach.of_includes(source, source.code.includes).surely:
+    if "ATen/core/Tensor.h" in reach.of_source(source).surely:
         return None
     for name, header in _GLOBAL_MATHS.items():
         hosts = (user for user in source.mentioning(name) if not user.code.is_cuda and not user.is_c)
@@ -180,7 +181,7 @@ def _missing_site(source: Source, addition: Addition, host: Source | None, edits
 
 def _additions(source: Source, wanted: Collection[str]) -> Iterator[tuple[Addition, bool]]:
     """Each header to add, and whether that follows from our own edits."""
-    own = reach.of_includes(source, source.code.includes) | reach.implicit(source)
+    own = reach.of_source(source) | reach.implicit(source)
     is_unit = source.path.suffix in TRANSLATION_UNITS
     uses = header_uses.declared(source, _provider(source, own, bool(own.lost or wanted)))
     if not (uses or own.lost or wanted):
@@ -233,7 +234,7 @@ def _lacks(source: Source, declaring: str, offsets: list[int], context: Reach, i
         return False
     ahead = [include for include in code.includes if include.start < first]
     conditions = set.intersection(*(set(code.conditions_at(offset)) for offset in offsets))
-    given = reach.of_includes(source, ahead, conditions) | reach.implicit(source) | context
+    given = reach.ahead_of(source, first, conditions) | reach.implicit(source) | context
     if _comes_under_nvcc(declaring, given):
         return False
     if not is_ours:
@@ -251,7 +252,7 @@ def _lacks(source: Source, declaring: str, offsets: list[int], context: Reach, i
 
 
 def _may_be_dropped(source: Source, offset: int) -> bool:
-    """As by a macro that nothing uses, one that quotes it, or one that is empty without CUDA."""
+    """Whether a macro may drop a name: one that is unused, that quotes it, or that is empty without CUDA."""
     if may_be_spelled_out(source, source.code.at(offset)):
         return True
     if macro := source.code.macro_at(offset):
@@ -263,7 +264,7 @@ def _may_be_dropped(source: Source, offset: int) -> bool:
 
 
 def _are_declared_ahead(source: Source, offsets: list[int]) -> bool:
-    """As by `class Tensor;`, with which a header does without the definition."""
+    """Whether each name has a `class Tensor;`, with which a header does without the definition."""
     code = source.code
     names = (code.after(at + len(word)) for word in ("class", "struct") for at in code.find(word))
     declared = {name.text for name in names if code.after(name.end).text == ";"}
@@ -271,7 +272,7 @@ def _are_declared_ahead(source: Source, offsets: list[int]) -> bool:
 
 
 def _comes_under_nvcc(declaring: str, given: Reach) -> bool:
-    """There torch's own headers bring more. `float.h` comes by a detour, so only where it does today."""
+    """Whether torch's headers bring it under nvcc. `float.h` comes by a detour, so only as it does today."""
     if declaring == "float.h" and given.lost <= forwarders.TARGETS.keys():
         return {".cu", "ATen/core/Tensor.h"} <= given.maybe
     return declaring == "cuda_fp16.h" and {".cu", "c10/util/Half.h"} <= given.maybe

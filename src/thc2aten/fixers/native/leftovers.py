@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, registry
@@ -13,7 +14,7 @@ from thc2aten.fixers.native.includes import LEGACY, legacy_includes
 from thc2aten.project import Source
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known import legacy
-from thc2aten.project.native import types
+from thc2aten.project.native import mentions, types
 
 _TRAIL_BYTE = re.compile(r"[\x80-\xff]\\")
 
@@ -31,13 +32,18 @@ def leftovers(source: Source, settings: Settings, left: Iterable[Site]) -> Itera
 
 
 def _is_unused_header(source: Source) -> bool:
-    """One among sources that no other file names. In a folder of headers, others may include it."""
+    """Whether it lies among sources, and no file names it. In a folder of headers, others may include it."""
     project, path = source.project, source.path
-    units = (p for p in project.files("c++") if p.suffix in TRANSLATION_UNITS and p.parent == path.parent)
-    if path.suffix in TRANSLATION_UNITS or not any(units) or path in project.links.values():
+
+    def folders_of_units() -> set[Path]:
+        return {each.parent for each in project.files("c++") if each.suffix in TRANSLATION_UNITS}
+
+    if path.suffix in TRANSLATION_UNITS or path in project.links.values() or project.includes.includers(path):
+        return False
+    if path.parent not in project.remember("folders of translation units", folders_of_units):
         return False
     others = (p for kind in ("c++", "python", "build") for p in project.files(kind) if p != path)
-    return not any(path.name in other.text for other in project.sources(others))
+    return not any(mentions.has_text(other, path.name) for other in project.sources(others))
 
 
 def _hidden_by_trail_bytes(source: Source, settings: Settings) -> Iterator[Site]:
@@ -67,7 +73,7 @@ def _sites(source: Source, settings: Settings) -> Iterator[Site]:
                     claimed.add(word)
                     for offset in _uses(source, word, qualifier):
                         yield Site(offset, message=_message(rule, name), rule=rule.id)
-    if "TH" in source.text:
+    if source.may_contain("TH"):
         words = set(re.findall(r"TH\w+", source.code.mask, re.ASCII)) - claimed
         for word in sorted(filter(legacy.is_th_name, words)):
             for offset in _uses(source, word, ""):

@@ -25,11 +25,9 @@ _IN_TORCH = (
 
 @on_file("torch")
 def lighter_headers(source: Source, settings: Settings) -> Iterator[Site]:
-    heavy = (
-        [each for each in source.code.includes if each.header in _HEAVY]
-        if source.path.suffix == ".cu"
-        else []
-    )
+    if source.path.suffix != ".cu":
+        return
+    heavy = [each for each in source.code.includes if each.header in _HEAVY]
     if not heavy or source.sees("needs a heavy header", _needs_heavy_header):
         return
     graph = source.project.includes
@@ -43,9 +41,11 @@ def lighter_headers(source: Source, settings: Settings) -> Iterator[Site]:
 
 
 def _needs_heavy_header(text: Text) -> bool:
-    """Words in comments and directives count too: `#if` takes an undefined version macro for 0."""
-    if any(map(_ANYWHERE.fullmatch, text.words)) or "torch" in text.code.namespaces:
-        return True
+    """Words in directives count too: `#if` takes an undefined version macro for 0."""
     code = text.code
+    if any(map(_ANYWHERE.fullmatch, code.written_words)) or "torch" in code.namespaces:
+        return True
+    if any(include.header.startswith("pybind11/") for include in code.includes):
+        return True
     members = (code.after(code.after(code.after(offset).end).end).text for offset in code.find("torch"))
     return any(member in _IN_TORCH for member in members)

@@ -15,7 +15,9 @@ from thc2aten.syntax.layout import newline
 @on_project("c++")
 def missing_helper(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     for source in project.sources(selected):
-        for include in source.code.includes if HELPER_PREFIX in source.text else ():
+        if not source.may_contain(HELPER_PREFIX):
+            continue
+        for include in source.code.includes:
             name = include.header.rpartition("/")[2]
             if name not in helper_names():
                 continue

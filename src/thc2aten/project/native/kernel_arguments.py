@@ -3,11 +3,15 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
-from thc2aten.project.builds.extensions import extension_of
+from thc2aten.project.builds import inventory
+from thc2aten.project.native import mentions
+from thc2aten.project.native.facts import walk_of
 from thc2aten.project.project import Source
 from thc2aten.syntax.cpp import Call, Declaration, Node, declarations_of, declared_by, nodes, scopes, words_of
+from thc2aten.syntax.cpp.preprocess import Macro
 
 _EXPORT = re.compile(r'\.(?:def|impl)\s*\(\s*"(\w+)"')
 _RAW = ("data", "data_ptr", "const_data_ptr", "mutable_data_ptr")
@@ -24,7 +28,6 @@ _ANY_LAYOUT = (
 )
 _CHECKS = {"TORCH_CHECK", "AT_CHECK", "AT_ASSERT", "AT_ASSERTM", "TORCH_INTERNAL_ASSERT"}
 _CHOICES = ("if_statement", "switch_statement", "conditional_expression")
-_MAX_MACROS = 8
 _ABOUT_DTYPE = {"dtype", "scalar_type", "scalarType", "options", "to", "toType", "view"}
 
 
@@ -65,7 +68,7 @@ def exports_named_in(caller: Source) -> list[str]:
 
 
 def handling(caller: Source, function: str, index: int) -> Handling:
-    """Empty if the function cannot be found."""
+    """What is done with one argument. It is empty if the function cannot be found."""
     key = ("handling", caller.path.parent, function, index)
     return caller.project.remember(key, lambda: _handling(caller, function, index))
 
@@ -108,21 +111,27 @@ def _handling(caller: Source, function: str, index: int) -> Handling:
     return Handling(frozenset(members), frozenset(elements), is_only_read, is_required, goes_unseen)
 
 
-def _requires_contiguous(source: Source, use: Node, depth: int = 0) -> bool:
+def _requires_contiguous(source: Source, use: Node) -> bool:
     """`TORCH_CHECK(x.is_contiguous())`, or a macro of the project's that comes to just that check."""
     member = nodes.member_call_on(use)
     call, index = nodes.argument_of(member.node if member else use)
-    if not call or depth > _MAX_MACROS or any(outer.kind in _CHOICES for outer in call.node.enclosing()):
+    if not call or any(outer.kind in _CHOICES for outer in call.node.enclosing()):
         return False
     if member:
         is_asked = member.name == "is_contiguous" and not member.arguments and index == 0
         return is_asked and not source.expansion([call.name]).isdisjoint(_CHECKS)
-    answers = []
-    for owner, macro in source.macros(call.name):
-        names = (macro.parameters or ())[index : index + 1]
-        mentions = (owner.code.at(at) for name in names for at in owner.code.find(name, macro.body))
-        answers.append(any(_requires_contiguous(source, mention, depth + 1) for mention in mentions))
+    walk = walk_of(source, "requires contiguous")
+    answers = [
+        walk.ask((owner, macro, index), partial(_macro_requires_it, source, owner, macro, index), False)
+        for owner, macro in source.macros(call.name)
+    ]
     return bool(answers) and all(answers)
+
+
+def _macro_requires_it(user: Source, owner: Source, macro: Macro, index: int) -> bool:
+    names = (macro.parameters or ())[index : index + 1]
+    uses = (owner.code.at(offset) for name in names for offset in owner.code.find(name, macro.body))
+    return any(_requires_contiguous(user, use) for use in uses)
 
 
 def _is_as_given(use: Node, others: list[Node]) -> bool:
@@ -134,7 +143,7 @@ def _is_as_given(use: Node, others: list[Node]) -> bool:
 
 
 def _may_change_dtype(member: Call) -> bool:
-    """`view` takes a dtype as well as a shape."""
+    """Whether a call may be of the `view` that takes a dtype, and not a shape."""
     if member.name != "view" or len(member.arguments) != 1:
         return False
     target = member.arguments[0]
@@ -143,7 +152,7 @@ def _may_change_dtype(member: Call) -> bool:
 
 
 def _asks_for_device(member: Call) -> bool:
-    """`type().is_cuda()`."""
+    """Whether a call is the first of `type().is_cuda()`."""
     question = nodes.member_call_on(member.node)
     return member.name == "type" and question is not None and question.name == "is_cuda"
 
@@ -155,7 +164,7 @@ def _uses(parameters: list[Declaration], index: int) -> list[Node]:
 def _defined(user: Source, name: str) -> list[tuple[Source, list[Declaration]]]:
     """The parameters of each function of this name in the user's extension, or failing that in any."""
     project = user.project
-    sources, own = project.mentioning(name), extension_of(project, user.path)
+    sources, own = project.mentioning(name), inventory.folder_of(project, user.path)
     for group in ([source for source in sources if own and source.path.is_relative_to(own)], sources):
         if found := [
             (s, each.parameters) for s in group for each in declarations_of(s.code, name) if each.body
@@ -165,11 +174,15 @@ def _defined(user: Source, name: str) -> list[tuple[Source, list[Declaration]]]:
 
 
 def _binders(caller: Source, function: str) -> list[Source]:
-    return [source for source in caller.project.mentioning(function) if f'"{function}"' in source.text]
+    def find() -> list[Source]:
+        return [each for each in project.mentioning(function) if mentions.has_text(each, f'"{function}"')]
+
+    project = caller.project
+    return project.remember(("binders", function), find)
 
 
 def _exported(caller: Source, function: str) -> Iterator[tuple[Source, list[Declaration]]]:
-    """Several extensions may export a `forward`. The nearest to the caller is taken."""
+    """The parameters of an exported function. Of several extensions, the nearest to the caller is taken."""
 
     def nearness(source: Source) -> int:
         return len(os.path.commonpath([source.path, caller.path]))

@@ -29,7 +29,11 @@ def in_project(project: Project, *names: str) -> bool:
 
 def scripts_with(project: Project, *parts: str) -> list[Source]:
     """The Python files whose code or strings hold one of the texts."""
-    return [script for part in parts for script in project.containing(part) if has_text(script, part)]
+
+    def find() -> list[Source]:
+        return [script for part in parts for script in project.containing(part) if has_text(script, part)]
+
+    return project.remember(("scripts with", parts), find)
 
 
 def has_text(source: Source, part: str) -> bool:

@@ -1,17 +1,22 @@
 """What a file's includes give it, once TH and THC no longer do."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache, reduce
+from itertools import accumulate
 from operator import or_
 from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.project.known import legacy
+from thc2aten.project.native import mentions
+from thc2aten.project.native.facts import kept
 from thc2aten.project.project import Project, Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax.cpp import Node
 from thc2aten.syntax.cpp.preprocess import Include
-from thc2aten.syntax.python import names
+from thc2aten.syntax.python import edits
 
 _TORCH_BASE = "c10/util/Exception.h"  # without which torch must come through some unknown header
 _FAMILIAR = (
@@ -26,6 +31,7 @@ _FAMILIAR = (
     "Python.h",
     "sys/",
 )
+_INCLUDERS_FOLLOWED = 4  # levels above a header
 _OF_TORCH = re.compile(r"(?i:torch)|ATen|c10")
 _TEXT_COMPILERS = (
     *("load_inline", "_compile_kernel"),
@@ -40,10 +46,10 @@ class Reach(NamedTuple):
     unknown: frozenset[str] = frozenset()  # headers whose content is not known
 
     def __or__(self, other: "Reach") -> "Reach":
-        return Reach(*map(or_, self, other))
+        return Reach(*(own if own >= given else own | given for own, given in zip(self, other, strict=True)))
 
     def may_give(self, header: str) -> bool:
-        """An include too many is harmless, so an unknown header counts only where it is a likely source."""
+        """Whether a header may come along. One too many is harmless, so only a likely source counts."""
         if header in self.maybe:
             return True
         if not self.unknown or header.startswith("thrust/"):
@@ -81,6 +87,29 @@ def of_includes(source: Source, includes: Iterable[Include], conditions: Iterabl
     return total
 
 
+def of_source(source: Source, conditions: Iterable[str] = ()) -> Reach:
+    """What all of a file's `#include` lines give to code under `conditions`."""
+    return ahead_of(source, len(source.text), conditions)
+
+
+def ahead_of(source: Source, offset: int, conditions: Iterable[str] = ()) -> Reach:
+    """What the `#include` lines ahead of an offset give to code under `conditions`."""
+    includes, holding = source.code.includes, set(conditions)
+    count = bisect_left(includes, offset, key=lambda include: include.start)
+    given = _running_totals(source)[count]
+    if holding:
+        met = [each for each in includes[:count] if each.conditions and holding.issuperset(each.conditions)]
+        given |= of_includes(source, met, holding)
+    return given
+
+
+@kept
+def _running_totals(source: Source) -> list[Reach]:
+    """What the first n includes give to code under no condition."""
+    each = (of_includes(source, [include]) for include in source.code.includes)
+    return list(accumulate(each, or_, initial=Reach()))
+
+
 def _of_file(project: Project, path: Path) -> Reach:
     graph = project.includes
 
@@ -99,25 +128,32 @@ def _of_file(project: Project, path: Path) -> Reach:
     return possibly._replace(surely=certainly.surely)
 
 
-def from_includers(source: Source, seen: frozenset[Path] = frozenset()) -> Reach | None:
+def from_includers(source: Source) -> Reach | None:
     """What every includer that matters has included ahead of this file. None if nothing includes it."""
-    project, graph = source.project, source.project.includes
+    return _from_includers(source.project, source.path, frozenset())
+
+
+def _from_includers(project: Project, path: Path, below: frozenset[Path]) -> Reach | None:
+    """`below` are the files on the way here. Which they are matters only in a circle of includes."""
+    if len(below) >= _INCLUDERS_FOLLOWED:
+        return None
+    in_circle = below.intersection(project.includes.above(path)) if below else below
+    key = ("from includers", path, len(below), in_circle)
+    return project.remember(key, lambda: _shared_by_includers(project, path, below))
+
+
+def _shared_by_includers(project: Project, path: Path, below: frozenset[Path]) -> Reach | None:
     given: list[Reach] = []
-    for includer in project.sources(
-        p for p in graph.includers(source.path) if p not in seen and len(seen) < 4
-    ):
-        includes = includer.code.includes
-        index = next(
-            n
-            for n, i in enumerate(includes)
-            if graph.resolve(includer.path, i.header, i.quoted) == source.path
-        )
-        reach = of_includes(includer, includes[:index], includes[index].conditions) | implicit(includer)
-        given.append(reach | (from_includers(includer, seen | {source.path}) or Reach()))
+    for includer in project.sources(each for each in project.includes.includers(path) if each not in below):
+        for include in _includes_by_target(includer).get(path, [])[:1]:
+            reach = ahead_of(includer, include.start, include.conditions) | implicit(includer)
+            given.append(reach | (_from_includers(project, includer.path, below | {path}) or Reach()))
     if not given:
         return None
     # An includer that loses nothing gets along as it did.
     given = [reach for reach in given if reach.lost] or given
+    if len(given) == 1:
+        return given[0]
     return Reach(
         frozenset.intersection(*(reach.surely for reach in given)),
         frozenset.intersection(*(reach.maybe for reach in given)),
@@ -126,12 +162,21 @@ def from_includers(source: Source, seen: frozenset[Path] = frozenset()) -> Reach
     )
 
 
+@kept
+def _includes_by_target(source: Source) -> dict[Path, list[Include]]:
+    found: dict[Path, list[Include]] = {}
+    for include in source.code.includes:
+        if target := source.project.includes.resolve(source.path, include.header, include.quoted):
+            found.setdefault(target, []).append(include)
+    return found
+
+
 def beside_lost(source: Source) -> frozenset[str]:
     """What other files include wherever they include TH: code that had the one has the other."""
+    if any(legacy.is_th_header(include.header) for include in source.code.includes):
+        return frozenset()
     given = [
-        of_includes(other, other.code.includes, include.conditions).surely
-        if other is not source
-        else frozenset()
+        of_source(other, include.conditions).surely
         for other in source.visible()
         for include in other.code.includes
         if legacy.is_th_header(include.header)
@@ -139,6 +184,7 @@ def beside_lost(source: Source) -> frozenset[str]:
     return frozenset.intersection(*given) if given else frozenset()
 
 
+@kept
 def c_includer(source: Source) -> Source | None:
     """A file that reads this one as C, or inside `extern "C"`, where templates cannot go."""
     graph = source.project.includes
@@ -151,6 +197,7 @@ def c_includer(source: Source) -> Source | None:
     return None
 
 
+@kept
 def nesting_includer(source: Source) -> Source | None:
     """A file that includes this one inside a namespace, class or function, where no library header can go."""
     for includer, around in _included_amid_code(source):
@@ -163,36 +210,41 @@ def included_at(source: Source) -> Iterator[tuple[Source, int]]:
     """Each `#include` of this file, with its offset."""
     graph = source.project.includes
     for includer in source.project.sources(graph.includers(source.path)):
-        for include in includer.code.includes:
-            if graph.direct(includer.path)[include.header] == source.path:
-                yield includer, include.start
+        for include in _includes_by_target(includer).get(source.path, ()):
+            yield includer, include.start
 
 
 def _included_amid_code(source: Source) -> Iterator[tuple[Source, Node]]:
-    """With the node around each such `#include`, where that parses."""
+    """Each file that includes this one below its first code, with the node around the line if it parses."""
     for includer, offset in included_at(source):
         if offset > includer.code.first_token.start and not (around := includer.code.at(offset)).is_damaged:
             yield includer, around
 
 
+@kept
 def may_go_to_nvrtc(source: Source) -> bool:
     """Whether the program may compile this code as it runs, with no standard headers."""
     project = source.project
     if not any(map(_holds_only_kernels, source.with_includers())):
         return False
-    in_python = any(map(project.containing, ("cupy", "nvrtc", "_compile_kernel")))
-    return in_python or any(map(project.mentioning, ("nvrtcCreateProgram", "jitify")))
+    in_python = mentions.scripts_with(project, "cupy", "nvrtc", "_compile_kernel")
+    return bool(in_python) or mentions.in_project(project, "nvrtcCreateProgram", "jitify")
 
 
+@kept
 def text_compiler(source: Source) -> Source | None:
     """A script that names the file and compiles text, which then has no folder to find headers in."""
     for script in source.project.containing(source.path.name):
         module = script.module
-        if any(names.calls(module, *_TEXT_COMPILERS)) and any(names.calls(module, "read", "read_text")):
+        if _calls_one(script, *_TEXT_COMPILERS) and _calls_one(script, "read", "read_text"):
             last_names = (module[part].rpartition("/")[2] for part in module.nodes("string_content"))
             if source.path.name in last_names:
                 return script
     return None
+
+
+def _calls_one(script: Source, *last_names: str) -> bool:
+    return any(map(edits.call_of, meanings.mentions(script, *last_names)))
 
 
 def _holds_only_kernels(source: Source) -> bool:
@@ -202,5 +254,5 @@ def _holds_only_kernels(source: Source) -> bool:
 
 
 def implicit(source: Source) -> Reach:
-    """nvcc includes the CUDA runtime by itself."""
+    """What a file gets with no `#include`: nvcc brings the CUDA runtime by itself."""
     return of_header(".cu") if source.path.suffix in (".cu", ".cuh") else Reach()

@@ -12,10 +12,12 @@ from typing import NamedTuple
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file, unreadable
 from thc2aten.fixers.native.aten.rival_macros import unless_rivalled
-from thc2aten.project import Source
+from thc2aten.project import Source, Text
 from thc2aten.project.files.text import TRANSLATION_UNITS
-from thc2aten.project.native import types
+from thc2aten.project.native import mentions, types
+from thc2aten.project.native.facts import kept, walk_of
 from thc2aten.project.native.macro_scopes import may_be_several
+from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.cpp import Call, Node, argument_of, editing, insert, nodes, printf, replace, wrap
 
 
@@ -57,7 +59,7 @@ def at_check(source: Source, settings: Settings) -> Iterator[Site]:
 
 def _is_defined_by(source: Source, successor: str, name: str) -> bool:
     """Whether the project makes the successor out of the old macro, which then has to stay."""
-    return any(any(owner.code.find(name, macro.body)) for owner, macro in source.macros(successor))
+    return any(owner.code.mentions(name, macro.body) for owner, macro in source.macros(successor))
 
 
 def _is_aliased_for_only_some(source: Source, name: str, form: _Form) -> bool:
@@ -125,7 +127,7 @@ def _call_site(source: Source, call: Call, form: _Form) -> Site:
 
 
 def _has_bare_comma(node: Node) -> bool:
-    """Between braces or angle brackets, with no parentheses around it."""
+    """Whether a comma stands between braces or angle brackets, with no parentheses around it."""
     if node.kind in ("argument_list", "parenthesized_expression"):
         return False
     if node.kind in ("initializer_list", "template_argument_list") and len(node.children) > 1:
@@ -134,7 +136,7 @@ def _has_bare_comma(node: Node) -> bool:
 
 
 def _users_of(source: Source, macro: str) -> list[Source]:
-    """A file that sees no definition gets one by a route that is not known, such as an include path."""
+    """The files that may use a macro. One that sees no definition gets it by a route that is not known."""
     strangers = (user for user in source.project.mentioning(macro) if not any(user.macros(macro)))
     return [*source.with_includers(), *strangers]
 
@@ -160,16 +162,17 @@ def _printable(source: Source, value: Node, conversion: str) -> str:
     return f"static_cast<int>({value.text})" if is_enum else value.text
 
 
+@kept
 def _has_other_old_checks(source: Source) -> bool:
-    """AT_ERROR works today with the same message, so it changes only along with its kin."""
+    """Whether AT_ERROR's kin are in use. It works today, so it changes only along with them."""
     kin = [name for name in (*_FORMS, "THCudaCheck") if name != "AT_ERROR"]
-    return not source.words.isdisjoint(kin) or any(map(source.project.original.mentioning, kin))
+    return mentions.in_project(source.project.original, *kin) or mentions.in_file(source, *kin)
 
 
 def _as_statement(source: Source, call: Call, statement: Node) -> tuple[str, list[Edit]]:
     """The semicolon, braces or `do` that the call needs: the text in front, and the edit behind."""
     end, macro = editing.written_end(statement), source.code.macro_at(call.start)
-    semicolon = ";" * (end == call.end)
+    semicolon = ";" if end == call.end else ""
     if _needs_braces(source, statement):
         return "{ ", [insert(end, semicolon + " }")]
     if macro and not source.code.after(end).text:
@@ -200,22 +203,41 @@ def _is_handed_to_a_branch(source: Source, position: int) -> bool:
     return outer is not None and "else" in source.expansion([outer.name])
 
 
-def _must_be_one_statement(source: Source, macro: str, depth: int = 0) -> bool:
-    """Whether a use of the macro needs it to be one statement, also by way of a macro that ends with it."""
-    ahead_of_else = re.compile(rf"\b{macro}\b[^;\n]*;\s*else\b")
-    if any(ahead_of_else.search(script.text) for script in source.project.containing(macro)):
-        return True  # in a Python string, which is not read along with this file
-    users = _users_of(source, macro)
-    if all(user.words.isdisjoint(("else", "do")) for user in users):
-        return False
-    for user in users:
+def _must_be_one_statement(source: Source, macro: str, walk: Walk | None = None) -> bool:
+    """Whether a use of the macro may need it to be one statement, also through a macro that ends with it."""
+    walk = walk or walk_of(source, "one statement")
+    return walk.ask((source, macro), partial(_has_use_in_a_branch, source, macro, walk), True)
+
+
+def _has_use_in_a_branch(source: Source, macro: str, walk: Walk) -> bool:
+    if scripts := source.project.containing(macro):  # their strings are not read along with this file
+        ahead_of_else = re.compile(rf"\b{macro}\b[^;\n]*;\s*else\b")
+        if any(mentions.has_match(script, ahead_of_else) for script in scripts):
+            return True
+    for user in _users_of(source, macro):
         for position in user.code.find(macro):
+            outer = user.code.macro_at(position)
+            if not outer and not _may_branch(user):
+                continue  # which spares a parse
             if _is_handed_to_a_branch(user, position):
                 return True
-            statement, outer = user.code.at(position).statement, user.code.macro_at(position)
-            if statement.kind == "expression_statement":  # as an argument too: `DEBUG_ONLY(CHECK(x));`
-                is_last = outer and depth < 4 and not user.code.after(editing.written_end(statement)).text
-                ends_outer = outer and is_last and _must_be_one_statement(user, outer.name, depth + 1)
-                if ends_outer or _needs_braces(user, statement):
-                    return True
+            statement = user.code.at(position).statement
+            if statement.kind != "expression_statement":  # as an argument too: `DEBUG_ONLY(CHECK(x));`
+                continue
+            if _needs_braces(user, statement):
+                return True
+            is_last = not user.code.after(editing.written_end(statement)).text
+            if outer and outer.name != macro and is_last and _must_be_one_statement(user, outer.name, walk):
+                return True
     return False
+
+
+@kept
+def _may_branch(source: Source) -> bool:
+    """Whether a file has an `else` or a `do`, or sees a macro that may supply the `else`."""
+
+    def supplies_else(text: Text) -> bool:
+        return text.may_name("else") and any(map(text.code.macro_at, text.code.find("else")))
+
+    code = source.code
+    return code.mentions("else") or code.mentions("do") or source.sees("supplies else", supplies_else)

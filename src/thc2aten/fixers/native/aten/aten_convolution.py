@@ -20,19 +20,20 @@ def aten_convolution(source: Source, settings: Settings) -> Iterator[Site]:
             found = nodes.call_at(code, offset)
             has_bias = found is not None and len(found.arguments) == count
             if source.is_written_as(offset, "at") and not (has_bias and "transpose" in name):
-                successor = f"thc2aten::{name}{'_with_bias' * has_bias}"
+                successor = f"thc2aten::{name}_with_bias" if has_bias else f"thc2aten::{name}"
                 yield Site(offset, [Edit(code.qualified_start(offset), offset + len(name), successor)])
     for call in source.calls("at::cudnn_convolution"):
-        arguments, callee = call.arguments, call.node.children[0]
+        arguments = call.arguments
         if len(arguments) != 8 and not (len(arguments) == 9 and _is_bias(source, arguments[2])):
             continue
-        edits = [replace(callee, "thc2aten::cudnn_convolution")]
-        edits += [insert(arguments[1].end, ", c10::nullopt")] * (len(arguments) == 8)
+        edits = [replace(call.callee, "thc2aten::cudnn_convolution")]
+        if len(arguments) == 8:
+            edits.append(insert(arguments[1].end, ", c10::nullopt"))
         yield Site(call.start, edits, "this form of cudnn_convolution is gone")
 
 
 def _is_bias(source: Source, node: Node) -> bool:
-    """Where the later form has its padding."""
+    """Whether an argument is a bias, in the place where the later form has its padding."""
     kind = types.type_of(source, node)
     is_absent = node.spelling == "{}" or nodes.name_of(node).text == "nullopt"
     return is_absent or bool(kind and TENSOR in (kind, kind.element))

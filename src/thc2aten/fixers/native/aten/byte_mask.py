@@ -1,6 +1,7 @@
 """Masks were byte tensors. Now comparisons give bool, and masked operators refuse anything else."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, of_a_tensor, on_file
@@ -8,7 +9,9 @@ from thc2aten.project import TENSOR, Source
 from thc2aten.project.known import library
 from thc2aten.project.known.legacy import TORCH_NAMESPACES
 from thc2aten.project.native import types
+from thc2aten.project.native.facts import walk_of
 from thc2aten.project.native.macro_scopes import has_hidden_uses
+from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.cpp import (
     Call,
     Declaration,
@@ -43,7 +46,6 @@ _ALIKE = (
     *("size", "sizes", "stride", "strides", "dim", "numel", "is_contiguous", "is_cuda", "device"),
     *("sum", "nonzero", "item"),
 )
-_MAX_HOPS = 8
 _FILLS = ("fill_", "masked_fill_", "index_fill_")
 _BYTE_TYPES = (["uint8_t"], ["unsigned", "char"])
 
@@ -70,7 +72,8 @@ def byte_mask(source: Source, settings: Settings) -> Iterator[Site]:
 
 
 def _mask_of(call: Call) -> Node | None:
-    return next(iter(call.arguments[_MASKED[call.name] - bool(call.receiver) :]), None)
+    index = _MASKED[call.name] - 1 if call.receiver else _MASKED[call.name]
+    return call.arguments[index] if index < len(call.arguments) else None
 
 
 def _as_bool(source: Source, mask: Node) -> Site | None:
@@ -136,7 +139,7 @@ def _may_be_bool(source: Source, use: Node) -> bool:
     use = nodes.with_parentheses(use)
     if member := nodes.member_call_on(use):
         if member.name in ("data", "data_ptr"):
-            return _stores_only_flags(source, member.node)
+            return _stores_only_flags(source, member.node, walk_of(source, "flags"))
         fills_flag = member.name in _FILLS and any(last.text in _FLAGS for last in member.arguments[-1:])
         if fills_flag or member.name in _KEEP_THE_FLAGS or _keeps_the_type(source, member):
             return _may_be_bool(source, member.node)
@@ -145,17 +148,17 @@ def _may_be_bool(source: Source, use: Node) -> bool:
     return _is_used_as_mask(use) or bool(use.inside("expression_statement"))
 
 
-def _stores_only_flags(source: Source, pointer: Node, hops: int = 0) -> bool:
+def _stores_only_flags(source: Source, pointer: Node, walk: Walk) -> bool:
     """Whether a pointer can be followed to its end, and nothing but 0 or 1 is written through it."""
     outer = pointer.parent
-    if not outer or hops > _MAX_HOPS:
+    if not outer:
         return False
     if outer.kind == "parenthesized_expression" or nodes.other_operand(pointer, "+", "-"):
-        return _stores_only_flags(source, outer, hops)
+        return _stores_only_flags(source, outer, walk)
     if nodes.unary(outer, "*") or (outer.kind == "subscript_expression" and pointer.role == "argument"):
         element = nodes.with_parentheses(outer)
         if element.parent and nodes.unary(element.parent, "&"):
-            return _stores_only_flags(source, element.parent, hops)
+            return _stores_only_flags(source, element.parent, walk)
         value = nodes.assigned_value(element)
         return value.text in _FLAGS if value else not nodes.is_written(element)
     holders = list(_holders_of(source, pointer))
@@ -163,9 +166,13 @@ def _stores_only_flags(source: Source, pointer: Node, hops: int = 0) -> bool:
         if not (holder.pointers and holder.is_const):
             if has_hidden_uses(owner, holder) or holder.owner or scopes.is_global(holder):
                 return False
-            if not all(_stores_only_flags(owner, use, hops + 1) for use in scopes.uses(holder)):
+            if not walk.ask(holder.identifier, partial(_gets_only_flags, owner, holder, walk), False):
                 return False
     return bool(holders) or outer.kind == "expression_statement"
+
+
+def _gets_only_flags(source: Source, holder: Declaration, walk: Walk) -> bool:
+    return all(_stores_only_flags(source, use, walk) for use in scopes.uses(holder))
 
 
 def _holders_of(source: Source, value: Node) -> Iterator[tuple[Source, Declaration]]:
@@ -200,5 +207,5 @@ def _is_comparison(source: Source, node: Node) -> bool:
         value = bare(call.receiver)
     if call:
         return call.name in _COMPARES and types.type_of(source, value) == TENSOR
-    compares = value.operator in ("==", "!=", "<", "<=", ">", ">=")
-    return compares and types.type_of(source, value.children[0]) == TENSOR
+    sides = nodes.operands(value, "==", "!=", "<", "<=", ">", ">=")
+    return sides is not None and types.type_of(source, sides[0]) == TENSOR

@@ -17,7 +17,7 @@ _LITERALS = {"true": "bool", "false": "bool", "string_literal": "text", "concate
 
 @on_file(*{name.rpartition("::")[2] for name in changed_functions() if name.startswith("cub::")})
 def changed_arguments(source: Source, settings: Settings) -> Iterator[Site]:
-    """Only the fixes. The closing scan reports the rest, unless another rule has."""
+    """Yields only the fixes. The closing scan reports the rest, unless another rule has."""
     return (site for site in refused_calls(source) if site.edits)
 
 
@@ -37,8 +37,7 @@ def _names_by_word() -> dict[str, list[str]]:
 
 
 def _is_judged(source: Source, call: Call) -> bool:
-    code, (start, end) = source.code, call.argument_list.span
-    if call.node.is_damaged or any(start < directive.start < end for directive in code.directives):
+    if call.node.is_damaged or source.code.directives_in(call.argument_list.span):
         return False
     if any(may_be_several(source, argument) for argument in call.arguments):
         return False

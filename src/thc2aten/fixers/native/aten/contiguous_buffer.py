@@ -100,11 +100,11 @@ def _history(model: Node, function: Node) -> _History:
         while node.parent and node.parent.start == position and len(node.spelling) < len(spelling):
             node = node.parent
         if node.spelling == spelling and node.parent and not code.is_member(position):
-            value, (call, _) = node.parent.children[-1], argument_of(node)
-            made_by = words_of(value.spelling) if node.role in ("left", "declarator") else ()
-            history.made_by.update(dict.fromkeys(made_by, value.end))
+            if node.role in ("left", "declarator") and (value := node.parent.last):
+                history.made_by.update(dict.fromkeys(words_of(value.spelling), value.end))
             history.members.update(dict.fromkeys(_members([node]), position))
-            history.passed_to.update({call.name: position} if call else {})
+            if call := argument_of(node)[0]:
+                history.passed_to[call.name] = position
     return history
 
 
@@ -113,7 +113,7 @@ def _needs_contiguity(source: Source, call: Call, model: Node, function: Node) -
     members = _members(mentions)
     if not members & {"view", *_RAW} or model.spelling.endswith("contiguous()"):
         return None
-    history = source.project.remember((function, model.spelling), lambda: _history(model, function))
+    history = source.code.remember((_history, function, model.spelling), lambda: _history(model, function))
     called, made_by, checks = (
         {name for name, at in seen.items() if at < call.node.start} for seen in history
     )

@@ -12,8 +12,12 @@ _REDUCTIONS = ("sum", "mean", "std", "var", "norm", "logsumexp", "std_mean", "va
 
 @on_call(*(prefix + name for prefix in (".", "at::") for name in _REDUCTIONS))
 def dimension_list(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
-    position = (not call.receiver) + (call.name == "norm")
-    for listed in call.arguments[position : position + 1]:
-        if listed.kind != "initializer_list" or len(listed.children) != 2 or listed.children[0].text != "0":
-            continue
+    position = 0 if call.receiver else 1
+    if call.name == "norm":
+        position += 1  # its exponent comes first
+    if position >= len(call.arguments):
+        return
+    listed = call.arguments[position]
+    items = listed.children if listed.kind == "initializer_list" else []
+    if len(items) == 2 and items[0].text == "0":
         yield from of_a_tensor(source, call, Site(listed.start, [insert(listed.start, "at::IntArrayRef")]))

@@ -6,6 +6,7 @@ from thc2aten.core.model import Edit
 from thc2aten.project import Source, Text
 from thc2aten.project.known import legacy, library
 from thc2aten.project.native import types
+from thc2aten.project.native.facts import kept
 from thc2aten.project.native.instantiation import possible_types
 from thc2aten.syntax.cpp import Call, replace, wrap
 
@@ -27,7 +28,7 @@ _VECTOR = re.compile(r"(?:__)?(?:half|float|double|u?int|u?char)[234]")
 
 
 def is_plainly_exported(source: Source, member: int) -> bool:
-    """Told by the words alone, which spares most files a parse."""
+    """Whether the words alone show that a type is exported, which spares most files a parse."""
     code = source.code
     _, end, word = code.after(code.after(code.after(member).end).end)
     if word in legacy.TORCH_NAMESPACES and code.end_of(["::"], end):
@@ -46,8 +47,9 @@ def is_plainly_exported(source: Source, member: int) -> bool:
     return not _passes_unexported(source) and not source.sees(("aliases", word), may_alias)
 
 
+@kept
 def _passes_unexported(source: Source) -> bool:
-    """As a template argument, or as the type of a pointer that one could be deduced from."""
+    """Whether such a type is a template argument, or that of a pointer that one could be deduced from."""
     code = source.code
     if any(code.end_of(("long", "long", ">"), at) for at in code.find("long")):
         return True

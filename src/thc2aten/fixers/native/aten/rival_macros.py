@@ -13,7 +13,7 @@ def unless_rivalled(source: Source, site: Site, name: str, successor: str) -> Si
         return [
             owner.path.as_posix()
             for owner in owners
-            if not all(any(owner.code.find(successor, macro.body)) for macro in owner.code.macros_named[name])
+            if not all(owner.code.mentions(successor, macro.body) for macro in owner.code.macros_named[name])
         ]
 
     def may_include_one(text: Text) -> bool:

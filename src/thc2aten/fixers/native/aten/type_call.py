@@ -178,7 +178,7 @@ def _always_runs(variable: Declaration, use: Node) -> bool:
     if outer is not scopes.scope_of(variable):
         return False
     ahead = Span(variable.node.end, use.statement.start)
-    return not any(any(use.code.find(jump, ahead)) for jump in _JUMPS)
+    return not any(use.code.mentions(jump, ahead) for jump in _JUMPS)
 
 
 def _needs_a_device(use: Use | None, member: Call | None) -> bool:

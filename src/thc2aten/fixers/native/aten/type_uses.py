@@ -5,7 +5,9 @@ from typing import Literal
 
 from thc2aten.project import Source
 from thc2aten.project.native import types
+from thc2aten.project.native.facts import walk_of
 from thc2aten.project.native.instantiation import is_dispatch
+from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.cpp import Call, Node, argument_of, nodes, scopes
 
 Use = Literal["dispatch", "options", "text"]
@@ -33,7 +35,11 @@ def takes_type_first(source: Source, node: Node) -> bool:
     return call is not None and index == 0 and len(call.arguments) > 1 and is_factory(source, call)
 
 
-def use_of(source: Source, node: Node, depth: int = 0) -> Use | None:
+def use_of(source: Source, node: Node) -> Use | None:
+    return _use_of(source, node, walk_of(source, "uses of a type"))
+
+
+def _use_of(source: Source, node: Node, walk: Walk) -> Use | None:
     node = nodes.with_parentheses(node)
     if node.role == "right" and nodes.other_operand(node, "<<"):
         return "text"
@@ -50,11 +56,15 @@ def use_of(source: Source, node: Node, depth: int = 0) -> Use | None:
         return "options" if takes_options else None
     if call.name in _MESSAGE_MACROS:
         return "text" if index >= _MESSAGE_MACROS[call.name] else None
-    found = set(_uses_in_macro(source, call.name, index, depth + 1)) if depth < 5 else set()
+    uses = _uses_in_macro(source, call.name, index, walk)
+    return walk.ask((source, call.name, index), lambda: _only(set(uses)), None)
+
+
+def _only(found: set[Use | None]) -> Use | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _uses_in_macro(source: Source, name: str, index: int, depth: int) -> Iterator[Use | None]:
+def _uses_in_macro(source: Source, name: str, index: int, walk: Walk) -> Iterator[Use | None]:
     """How a project's macro uses the argument, in each of its definitions."""
     for owner, macro in source.macros(name):
         code, parameters = owner.code, macro.parameters
@@ -65,19 +75,19 @@ def _uses_in_macro(source: Source, name: str, index: int, depth: int) -> Iterato
         for parameter in ["__VA_ARGS__"] if is_variadic else parameters[index : index + 1]:
             for offset in code.find(parameter, macro.body):
                 if code.before(offset).text != "#":
-                    yield from _uses_of_value(owner, code.at(offset), depth)
+                    yield from _uses_of_value(owner, code.at(offset), walk)
 
 
-def _uses_of_value(source: Source, node: Node, depth: int) -> Iterator[Use | None]:
+def _uses_of_value(source: Source, node: Node, walk: Walk) -> Iterator[Use | None]:
     node = nodes.with_parentheses(node)
     stored, (call, _) = scopes.assigned_variable(node), argument_of(node)
     is_switched = node.inside("condition_clause") and not nodes.is_condition(node)
     if stored and stored.type_name == "auto" and stored.initializer is node:
         for use in scopes.uses(stored):
-            yield from _uses_of_value(source, use, depth)
+            yield from _uses_of_value(source, use, walk)
     elif is_switched or (stored and stored.type_name.endswith("ScalarType")):
         yield "dispatch"
     elif takes_type_first(source, node):
         yield None  # the macro's own arguments would have to move
     elif not (call and call.name == "toString"):  # both a type and a scalar type have a name
-        yield use_of(source, node, depth)
+        yield _use_of(source, node, walk)

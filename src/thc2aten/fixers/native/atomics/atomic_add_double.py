@@ -38,12 +38,15 @@ def atomic_add_double(source: Source, settings: Settings) -> Iterator[Site]:
 
 
 def _has_elif(code: Code, opening: int) -> bool:
-    """The host pass would go on to it, and might then take no branch at all."""
+    """Whether an `#elif` follows. The host pass would go on to it, and might then take no branch at all."""
     depth = 0
     for directive in (each for each in code.directives if each.start > opening):
         if not depth and directive.keyword in ("elif", "else", "endif"):
             return directive.keyword == "elif"
-        depth += directive.keyword.startswith("if") - (directive.keyword == "endif")
+        if directive.keyword.startswith("if"):
+            depth += 1
+        elif directive.keyword == "endif":
+            depth -= 1
     return False
 
 

@@ -25,5 +25,5 @@ def atomic_add_empty(source: Source, settings: Settings) -> Iterator[Site]:
 
 def _does_nothing(body: Node) -> bool:
     """A branch for another architecture or toolkit may hold the addition."""
-    has_branches = any(body.start < directive.start < body.end for directive in body.code.directives)
+    has_branches = body.code.directives_in(body.span)
     return not has_branches and not any(body.walk(*_EFFECTS))

@@ -31,8 +31,10 @@ _CHOICES = ("if_statement", "switch_statement", "conditional_expression")
 
 @on_file("atomicAdd")
 def atomic_add_half_cast(source: Source, settings: Settings) -> Iterator[Site]:
+    if "half" not in source.code.mask.lower():
+        return
     repaired = set()
-    for call in atomic_adds(source.code) if "half" in source.code.mask.lower() else ():
+    for call in atomic_adds(source.code):
         cast, function = nodes.as_cast(scopes.value_of(call.arguments[0])), function_at(call.node)
         target = types.named_type(source, cast[0]) if cast else None
         if not (cast and target and target.pointers == 1 and _ANY_HALF.fullmatch(target.name)):
@@ -117,13 +119,13 @@ def _only_adds(body: Node, value: str) -> bool:
         adding = [each for each in body.children if any(atomic_adds(body.code, each.span))]
         return len(adding) <= 1 and all(_only_adds(each, value) for each in body.children)
     if body.kind == "if_statement":
-        is_type_test = words_of(body.children[0].spelling) & {"is_same", "is_same_v", "sizeof"}
-        return bool(is_type_test) and all(_only_adds(branch, value) for branch in body.children[1:])
+        condition, *branches = body.children
+        is_type_test = words_of(condition.spelling) & {"is_same", "is_same_v", "sizeof"}
+        return bool(is_type_test) and all(_only_adds(branch, value) for branch in branches)
     if body.kind == "declaration":
         values = [each.initializer for each in declared_by(body)]
         return all(each and _unconverted(each).kind == "identifier" for each in values)
-    is_simple = body.kind in ("expression_statement", "return_statement") and body.children
-    call = as_call(body.children[0]) if is_simple else None
+    call = as_call(body.first) if body.kind in ("expression_statement", "return_statement") else None
     if not call or call not in atomic_adds(body.code, body.span):
         return False
     is_plain = _unconverted(call.arguments[0]).kind == "identifier"
@@ -131,7 +133,7 @@ def _only_adds(body: Node, value: str) -> bool:
 
 
 def _unconverted(node: Node) -> Node:
-    """Without its casts, and its conversions to half."""
+    """An expression without its casts, and its conversions to half."""
     node = bare(node)
     if (cast := nodes.as_cast(node)) and re.search("(?i)half|float", cast[0].spelling):
         return _unconverted(cast[1])

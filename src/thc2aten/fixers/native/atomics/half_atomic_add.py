@@ -18,17 +18,17 @@ from thc2aten.fixers.native.atomics.overloads import (
     own_overloads,
 )
 from thc2aten.project import Source, Text
+from thc2aten.project.guards import cpp as guards
 from thc2aten.project.known import legacy
 from thc2aten.project.native import reach, types
+from thc2aten.project.native.facts import kept
 from thc2aten.project.native.instantiation import UNKNOWN, possible_types
 from thc2aten.syntax.cpp import Call, replace, scopes
-from thc2aten.syntax.cpp.conditions import Environment, evaluate
 
 _CUDAS_OWN = re.compile(r"float[24]?|double|int|unsigned[\w ]*|u?int\d+_t|__\w+|half2?|nv_\w+")
 _ACCUMULATORS = {"acc_type", "at::acc_type"}  # never half, but int64_t for every integer
 _HALF_TAGS = {"Half", "kHalf", "BFloat16", "kBFloat16", "kFloat16"}
 _ON_DEVICE = {"__device__", "C10_DEVICE", "C10_HOST_DEVICE"}
-_UNDER_NVCC: Environment = {"__NVCC__": 1, "__CUDACC__": 1}
 _SERVING_HEADERS = (
     "ATen/cuda/Atomic.cuh",
     "ATen/cuda/CUDAApplyUtils.cuh",
@@ -41,7 +41,7 @@ def _came_with_atomics(header: str) -> bool:
 
 
 def _names_half(text: Text) -> bool:
-    is_tagged = any(any(text.code.find(tag)) for tag in text.words & _HALF_TAGS)
+    is_tagged = any(map(text.code.mentions, text.words & _HALF_TAGS))
     return is_tagged or "_AND_HALF" in text.code.mask or "REDUCED_FLOATING" in text.code.mask
 
 
@@ -62,7 +62,7 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
     served = {kind for other in source.mentioning("atomicAdd") for _, kind in own_overloads(other)}
     if UNKNOWN in served or any(source.macros("atomicAdd")):
         return
-    has_host_overload = any(_adds_on_host(other) for other in source.visible() if "atomicAdd" in other.words)
+    has_host_overload = any(map(_adds_on_host, source.mentioning("atomicAdd")))
     for offset in source.code.find("atomicAdd"):
         if source.code.at(offset).is_damaged:
             yield unreadable(source, offset, settings)
@@ -86,12 +86,17 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
             is_safe = is_safe and not any(map(_adds_other_things, source.mentioning("atomicAdd")))
             if any("::" in kind for kind in kinds - lacking - _ACCUMULATORS):
                 is_safe = is_safe and not source.sees_header(reach.is_foreign)
-            if leaned or any(_names_half(user.content) for user in source.with_includers()):
+            if leaned or _is_used_with_half(source):
                 lacking.add("Half")
         if set(map(family, lacking)) - served and not _excludes_half(call):
-            edit = replace(call.node.children[0], HELPER)
+            edit = replace(call.callee, HELPER)
             severity: Severity | None = "warning" if leaned or not is_safe else None
             yield Site(call.start, [edit], safe=is_safe, includes=[HEADER], severity=severity)
+
+
+@kept
+def _is_used_with_half(source: Source) -> bool:
+    return any(_names_half(user.content) for user in source.with_includers())
 
 
 def _adds_on_host(source: Source) -> bool:
@@ -99,7 +104,7 @@ def _adds_on_host(source: Source) -> bool:
     for function, _ in own_overloads(source):
         if source.expansion(function.specifiers).isdisjoint(_ON_DEVICE):
             return True
-        if any(evaluate(each, [_UNDER_NVCC]) is False for each in source.code.conditions_at(function.offset)):
+        if guards.is_hidden_from_nvcc(source.code, function.offset):
             return True
     return False
 
@@ -116,6 +121,9 @@ def _adds_other_things(source: Source) -> bool:
 def _excludes_half(call: Call) -> bool:
     """Whether the call stands in the `else` of an `if constexpr` that takes half away."""
     code = call.node.code
-    branches = filter(None, (outer.parent for outer in call.node.enclosing() if outer.kind == "else_clause"))
-    tests = (branch.children[0] for branch in branches if code.end_of(("if", "constexpr"), branch.start))
-    return any(map(half_test, tests)) and "BFloat16" not in code.mask
+    for outer in call.node.enclosing():
+        branch = outer.parent if outer.kind == "else_clause" else None
+        if branch and code.end_of(("if", "constexpr"), branch.start):
+            if (condition := branch.child("condition")) and half_test(condition):
+                return "BFloat16" not in code.mask
+    return False

@@ -14,7 +14,7 @@ def is_for_device(source: Source, function: Declaration) -> bool:
 def forwarding(function: Declaration, body: Node) -> Edit:
     """Gives the function a body that calls the helper."""
     names = ", ".join(each.name for each in function.parameters)
-    statement = f"{'return ' * (function.type_name != 'void')}{HELPER}({names});"
+    statement = f"{HELPER}({names});" if function.type_name == "void" else f"return {HELPER}({names});"
     inside = body.text[1:-1]
     if not inside.strip():
         return Edit(body.start + 1, body.end - 1, f" {statement} ")

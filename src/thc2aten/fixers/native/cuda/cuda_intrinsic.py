@@ -8,6 +8,7 @@ from thc2aten.fixers.native.cuda.device_code import is_device_code
 from thc2aten.project import Source
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.native import reach
+from thc2aten.project.native.facts import kept
 from thc2aten.syntax.cpp import Call, nodes, replace, scopes
 
 _INTRINSICS = {
@@ -28,8 +29,9 @@ def _is_unknown(header: str) -> bool:
     return bool(reach.of_header(header).unknown)
 
 
+@kept
 def _may_define(source: Source, name: str) -> bool:
-    """Itself, or through a macro that is handed the name."""
+    """Whether a file defines the name, itself or through a macro that is handed it."""
     calls = (nodes.argument_of(source.code.at(offset))[0] for offset in source.code.find(name))
     return source.defines(name) or any(call and any(source.macros(call.name)) for call in calls)
 

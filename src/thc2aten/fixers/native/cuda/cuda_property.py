@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source
-from thc2aten.project.native import reach, types
+from thc2aten.project.native import mentions, reach, types
 from thc2aten.syntax.cpp import (
     Call,
     Declaration,
@@ -45,7 +45,7 @@ def cuda_property(source: Source, settings: Settings) -> Iterator[Site]:
             continue
         message = f"the field {name.text} is gone"
         if name.text == "memoryType":  # it told host from device for managed memory too
-            has_managed = any(map(source.project.mentioning, _MANAGED))
+            has_managed = mentions.in_project(source.project, *_MANAGED)
             is_safe = _only_asks_for_device(nodes.whole_name(name)) and not has_managed
             yield Site(name.start, [replace(name, "type")], message, is_safe)
         elif name.text in _ATTRIBUTES and _takes_cpp(source) and not nodes.is_written(nodes.whole_name(name)):
@@ -80,8 +80,8 @@ def _queried_device(source: Source, properties: Node) -> str | None:
     code, function = properties.code, function_at(properties)
     if not function:
         return None
-    mentions = map(code.at, code.find(properties.spelling, function.node.span))
-    fills = list(filter(nodes.is_written, mentions))
+    uses = map(code.at, code.find(properties.spelling, function.node.span))
+    fills = list(filter(nodes.is_written, uses))
     address = fills[0].parent if len(fills) == 1 and fills[0].start < properties.start else None
     call = nodes.argument_of(address)[0] if address else None
     if not call or call.name != "cudaGetDeviceProperties" or len(call.arguments) != 2:
@@ -113,9 +113,10 @@ def _may_change(source: Source, number: Node) -> bool:
 
 
 def _has_alias(device: Node) -> bool:
-    declared = scopes.variable(device)
-    bound = map(scopes.assigned_variable, scopes.uses(declared)) if declared else ()
-    return any(map(_is_writable_reference, filter(None, bound)))
+    if not (declared := scopes.variable(device)):
+        return False
+    bound = map(scopes.assigned_variable, scopes.uses(declared))
+    return any(variable and _is_writable_reference(variable) for variable in bound)
 
 
 def _is_writable_reference(declared: Declaration) -> bool:

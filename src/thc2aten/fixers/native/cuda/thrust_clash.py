@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source, Type
-from thc2aten.project.native import types
+from thc2aten.project.native import mentions, types
 from thc2aten.syntax.cpp import nodes
 
 _OF_LIBCUDA = ("thrust::pair", "thrust::tuple", "cuda::std::")
@@ -26,8 +26,8 @@ def _own_nvtx(source: Source) -> Iterator[Site]:
     """Later copies of nvtx3.hpp define a macro by which they give way to each other."""
     code = source.code
     opened = [offset for offset in code.find("nvtx3") if code.after(offset + len("nvtx3")).text == "{"]
-    if opened and not source.may_name("NVTX3_CPP_DEFINITIONS_V1_0"):
-        if not any(map(source.project.containing, ("CCCL_DISABLE_NVTX", "NVTX_DISABLE"))):
+    if opened and not mentions.in_file(source, "NVTX3_CPP_DEFINITIONS_V1_0"):
+        if not mentions.scripts_with(source.project, "CCCL_DISABLE_NVTX", "NVTX_DISABLE"):
             message = (
                 "cub brings its own nvtx3, which clashes with this copy: compile with -DCCCL_DISABLE_NVTX"
             )
@@ -39,8 +39,9 @@ def _shared_pointers(source: Source) -> Iterator[Site]:
     for offset in source.callees("std::shared_ptr<"):
         for argument in nodes.template_arguments(source.code.at(offset))[:1]:
             kind = types.named_type(source, argument)
-            makers = source.declarations(kind.name) if kind and _mentions_libcuda(kind) else ()
-            if any(owner.may_name("unique_ptr") for owner, _ in makers):
+            if not kind or not _mentions_libcuda(kind):
+                continue
+            if any(mentions.in_file(owner, "unique_ptr") for owner, _ in source.declarations(kind.name)):
                 message = (
                     "a unique_ptr to this type no longer converts to a shared_ptr, as its thrust arguments "
                     "make __to_address ambiguous: pass the shared_ptr `p.release(), p.get_deleter()`"

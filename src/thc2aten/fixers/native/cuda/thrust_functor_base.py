@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source
+from thc2aten.project.native import mentions
 from thc2aten.project.native.macro_scopes import has_hidden_uses
-from thc2aten.syntax.cpp import Node, declared_by, nodes, scopes
+from thc2aten.syntax.cpp import Declaration, Node, declared_by, nodes, scopes
 from thc2aten.syntax.cpp.declarations import declaration_at
 
 _FUNCTOR_TYPES = ("result_type", "argument_type", "first_argument_type", "second_argument_type")
@@ -26,13 +27,13 @@ def thrust_functor_base(source: Source, settings: Settings) -> Iterator[Site]:
     code = source.code
     if any(_reads_inherited(user, name) for name in _FUNCTOR_TYPES for user in source.mentioning(name)):
         return
-    adapter = next((name for name in _ADAPTERS if any(source.mentioning(name))), None)
+    adapter = next((name for name in _ADAPTERS if mentions.in_sight(source, name)), None)
     for name in map(code.at, source.callees("thrust::unary_function<", "thrust::binary_function<")):
         clause = nodes.whole_name(name).inside("base_class_clause")
         if clause and clause.parent and len(scopes.base_names(clause.parent)) == 1:
             if len(list(code.find(name.text, clause.parent.span))) > 1:
                 continue  # the class names its base again
-            if any(clause.start < directive.start < clause.end for directive in code.directives):
+            if code.directives_in(clause.span):
                 continue
             start = code.before(clause.start).end
             if code.text[start : clause.start].strip():
@@ -52,12 +53,8 @@ def _keeps_result_type(source: Source, base: Node, functor: Node) -> bool:
     Declaring `result_type` would not keep that, since thrust no longer reads it.
     """
     body, stated = functor.child("body"), nodes.template_arguments(base)[-1:]
-    members = scopes.declared_in(body.children) if body else ()
-    returned = {
-        each.type_name + "*" * each.pointers + "&" * (each.declarator.kind == "reference_declarator")
-        for each in members
-        if each.name == "operator()"
-    }
+    members = scopes.declared_in(body.children if body else [])
+    returned = {_result_of(each) for each in members if each.name == "operator()"}
     if returned == {each.spelling for each in stated}:
         return True
     name = functor.child("name")
@@ -70,6 +67,11 @@ def _keeps_result_type(source: Source, base: Node, functor: Node) -> bool:
             if not is_inside and not _is_only_called(user, mention):
                 return False
     return True
+
+
+def _result_of(function: Declaration) -> str:
+    written = function.type_name + "*" * function.pointers
+    return written + "&" if function.declarator.kind == "reference_declarator" else written
 
 
 def _is_only_called(source: Source, mention: Node) -> bool:

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source
-from thc2aten.project.native import types
+from thc2aten.project.native import mentions, types
 from thc2aten.syntax.cpp import as_call, insert, nodes, scopes
 
 
 @on_file("thrust")
 def thrust_tuple_get(source: Source, settings: Settings) -> Iterator[Site]:
+    if not mentions.in_file(source, "thrust"):
+        return
     for call in source.calls(".get<"):
         if not (owner := call.receiver) or call.arguments or len(call.template_arguments) != 1:
             continue
@@ -19,6 +21,6 @@ def thrust_tuple_get(source: Source, settings: Settings) -> Iterator[Site]:
         is_tuple = bool(is_made or (kind and kind.name == "thrust::tuple"))
         index = call.template_arguments[0].text
         if is_tuple or (index.isdigit() and (not kind or kind.is_parameter)):
-            opening = f"thrust::get<{index}>(" + "*" * nodes.is_arrow(owner)
+            opening = f"thrust::get<{index}>(*" if nodes.is_arrow(owner) else f"thrust::get<{index}>("
             edits = [insert(owner.start, opening), Edit(owner.end, call.end, ")")]
             yield Site(call.start, edits, safe=is_tuple, severity=None if is_tuple else "warning")

@@ -1,14 +1,16 @@
 """Warp intrinsics need a lane mask. A full one is right only if every lane that has not exited arrives."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_call
 from thc2aten.project import Source
-from thc2aten.project.known import legacy
+from thc2aten.project.guards import cpp as guards
 from thc2aten.project.native import reach
-from thc2aten.syntax.cpp import Call, Node, function_at, insert, nodes, scopes, words_of
-from thc2aten.syntax.cpp.conditions import evaluate
+from thc2aten.project.native.facts import kept, walk_of
+from thc2aten.syntax.bounds import Walk
+from thc2aten.syntax.cpp import Call, Declaration, Node, function_at, insert, nodes, scopes, words_of
 from thc2aten.syntax.cpp.declarations import declaration_at
 
 _UNIFORM_NAMES = {"warpSize", "C10_WARP_SIZE", "sizeof", "int", "unsigned"}
@@ -19,45 +21,50 @@ _CONSTANT = {"const", "constexpr"}
 
 @on_call("__shfl", "__shfl_up", "__shfl_down", "__shfl_xor", "__any", "__all", "__ballot")
 def warp_sync(source: Source, call: Call, settings: Settings) -> Iterator[Site]:
-    conditions = source.code.conditions_at(call.start)
-    if any(evaluate(each, [{"__NVCC__": 1, "__CUDACC__": 1}]) is False for each in conditions):
+    if guards.is_hidden_from_nvcc(source.code, call.start):
         return
-    if any(header.startswith(_OF_ROCM) for header in reach.of_includes(source, source.code.includes).surely):
+    if _is_hip_source(source):
         message = f"{call.name} needs a lane mask only if this HIP source is built for CUDA"
         yield Site(call.start, message=message, severity="warning")
         return
-    if any(map(legacy.is_for_amd_or_old, conditions)):
+    if guards.is_for_amd_or_old(source.code, call.start):
         message = f"{call.name} needs a lane mask only if CUDA takes this branch, which is also HIP's"
         yield Site(call.start, message=message, severity="warning")
         return
     edits = [insert(call.identifier.end, "_sync"), insert(call.argument_list.start + 1, "0xffffffff, ")]
-    is_safe = _whole_warp_arrives(source, call.node)
-    message = f"{call.name} needs a lane mask" + ", and some lanes may not get here" * (not is_safe)
-    is_harmless = not is_safe and _is_never_compiled(source, call.node)
+    is_safe = _whole_warp_arrives(source, call.node, walk_of(source, "whole warp"))
+    message = f"{call.name} needs a lane mask"
+    if not is_safe:
+        message += ", and some lanes may not get here"
+    is_harmless = not is_safe and _is_never_compiled(source, call.node, walk_of(source, "never compiled"))
     yield Site(call.start, edits, message, is_safe, severity="warning" if is_harmless else None)
 
 
-def _is_never_compiled(source: Source, node: Node, depth: int = 0) -> bool:
+@kept
+def _is_hip_source(source: Source) -> bool:
+    return any(header.startswith(_OF_ROCM) for header in reach.of_source(source).surely)
+
+
+def _is_never_compiled(source: Source, node: Node, walk: Walk) -> bool:
     """Whether it stands in a template that only other such templates call, as in a vendored library."""
     function = function_at(node)
-    if (
-        not function
-        or depth > 3
-        or not any(outer.kind == "template_declaration" for outer in node.enclosing())
-    ):
+    if not function or not any(outer.kind == "template_declaration" for outer in node.enclosing()):
         return False
     if "__global__" in source.expansion(function.specifiers) or not function.name.isidentifier():
         return False
-    callers = (
-        (user, call) for user, call in source.callers(function.name) if function_at(call.node) != function
+    callers = source.callers(function.name)
+    answers = (
+        _is_never_compiled(user, call.node, walk)
+        for user, call in callers
+        if function_at(call.node) != function
     )
-    return all(_is_never_compiled(user, call.node, depth + 1) for user, call in callers)
+    return walk.ask(function.node, lambda: all(answers), False)
 
 
-def _whole_warp_arrives(source: Source, node: Node, depth: int = 0) -> bool:
+def _whole_warp_arrives(source: Source, node: Node, walk: Walk) -> bool:
     """Whether only loops with constant bounds lie between a kernel's start and the node."""
     function, code = function_at(node), source.code
-    if not function or depth > 3 or code.macro_at(node.start) or any(code.find("goto", function.node.span)):
+    if not function or code.macro_at(node.start) or code.mentions("goto", function.node.span):
         return False
     start = node.statement.start
     while node.parent and node is not function.body:
@@ -66,15 +73,30 @@ def _whole_warp_arrives(source: Source, node: Node, depth: int = 0) -> bool:
         node = node.parent
     if "__global__" in source.expansion(function.specifiers):
         return True  # a lane that has left the kernel is not waited for; one that has left a function is
+    if _first_return(source, node) < start:
+        return False
+    return walk.ask(function.node, partial(_whole_warp_enters, source, function, walk), False)
+
+
+def _whole_warp_enters(source: Source, function: Declaration, walk: Walk) -> bool:
     if _is_called_from_other_units(source, function.name) or _is_used_as_value(source, function.name):
         return False
     callers = list(source.callers(function.name))
-    leaves = "return" in source.expansion(words_of(code.mask[node.start : start]))
-    return bool(callers) and not leaves and all(_whole_warp_arrives(u, c.node, depth + 1) for u, c in callers)
+    return bool(callers) and all(_whole_warp_arrives(user, call.node, walk) for user, call in callers)
+
+
+@kept
+def _first_return(source: Source, body: Node) -> int:
+    """Where the first `return` of a body stands, or the first macro that holds one. Else its end."""
+    code = source.code
+    words = (
+        word for word in words_of(code.mask[body.start : body.end]) if "return" in source.expansion([word])
+    )
+    return min((offset for word in words for offset in code.find(word, body.span)), default=body.end)
 
 
 def _is_called_from_other_units(source: Source, name: str) -> bool:
-    """As relocatable device code allows."""
+    """Whether a file declares the function and sees no definition, as relocatable device code allows."""
     for other in source.project.mentioning(name):
         if any(other.declarations(name)) and not other.defines(name):
             return True
@@ -93,32 +115,36 @@ def _is_used_as_value(source: Source, name: str) -> bool:
 
 
 def _is_always_reached(source: Source, node: Node, parent: Node) -> bool:
-    """By every lane that reaches the parent."""
+    """Whether every lane that reaches the parent reaches the node."""
     if parent.kind == "for_statement":
-        jumps = source.expansion(words_of(parent.spelling)) & {"break", "continue", "return"}
-        return node.role == "body" and not jumps and _has_constant_bounds(source, parent)
+        return node.role == "body" and _is_uniform_loop(source, parent)
     if parent.is_statement:
         follows_macro = node.is_statement and source.code.before(node.start).text not in (";", "{", "}")
         return parent.kind in _PLAIN_PARTS and not follows_macro and not parent.is_damaged
     if (call := nodes.argument_of(node)[0]) and any(source.macros(call.name)):
         return False
     is_optional = parent.kind == "conditional_expression" or parent.operator in ("&&", "||", "and", "or")
-    return parent.kind != "lambda_expression" and (not is_optional or node is parent.children[0])
+    return parent.kind != "lambda_expression" and (not is_optional or node is parent.first)
 
 
-def _has_constant_bounds(source: Source, loop: Node) -> bool:
-    names = [name for head in loop.children[:-1] for name in head.walk("identifier")]
+@kept
+def _is_uniform_loop(source: Source, loop: Node) -> bool:
+    """Whether it has constant bounds and no jump."""
+    if source.expansion(words_of(loop.spelling)) & {"break", "continue", "return"}:
+        return False
+    *heads, body = loop.children
+    names = [name for head in heads for name in head.walk("identifier")]
     counter = scopes.variable(names[0]) if names else None
     if not counter or not loop.holds(counter.node) or not loop.child("condition"):
         return False
-    if any(any(head.walk("this")) for head in loop.children[:-1]):
+    if any(any(head.walk("this")) for head in heads):
         return False
-    steps = (use for use in scopes.uses(counter) if loop.children[-1].holds(use))
+    steps = (use for use in scopes.uses(counter) if body.holds(use))
     bounds = (name for name in names if name.text != counter.name)
     return not any(map(nodes.is_written, steps)) and all(_is_constant(source, name) for name in bounds)
 
 
-def _is_constant(source: Source, name: Node, depth: int = 0) -> bool:
+def _is_constant(source: Source, name: Node) -> bool:
     declared = scopes.lookup(name)
     if not declared:
         if any(source.macros(name.text)) or name.text in _UNIFORM_NAMES:
@@ -128,6 +154,7 @@ def _is_constant(source: Source, name: Node, depth: int = 0) -> bool:
     if declared.kind in ("template", "enumerator") or "constexpr" in declared.specifiers:
         return True
     value = declared.initializer if declared.kind == "variable" and "const" in declared.specifiers else None
-    if not value or depth >= 8 or any(value.walk("this")):  # each lane has an object of its own
+    if not value or any(value.walk("this")):  # each lane has an object of its own
         return False
-    return all(_is_constant(source, each, depth + 1) for each in value.walk("identifier"))
+    answers = (_is_constant(source, each) for each in value.walk("identifier"))
+    return walk_of(source, "constants").ask(value, lambda: all(answers), False)

@@ -67,7 +67,8 @@ def _overlap(sizes: list[int | None] | None, steps: list[int | None] | None) -> 
 
 def _array(argument: Node) -> Declaration | None:
     """The `a` of `a`, `a.data()` or `&a[0]`."""
-    name = argument.code.at(argument.code.after(argument.start + argument.text.startswith("&")).start)
+    start = argument.start + 1 if argument.text.startswith("&") else argument.start
+    name = argument.code.at(argument.code.after(start).start)
     is_whole = argument.spelling.lstrip("&").removeprefix(name.text) in ("", ".data()", "[0]")
     return scopes.variable(name) if is_whole else None
 
@@ -111,4 +112,4 @@ def _orphan(argument: Node) -> list[Edit]:
         return []
     readers = [(use, next(enclosing_calls(use), None)) for use in scopes.uses(array)]
     is_unused = all(c and _has_wrong_strides(c) and c.arguments[4].holds(use) for use, c in readers)
-    return [editing.remove_declaration(array)] * is_unused
+    return [editing.remove_declaration(array)] if is_unused else []

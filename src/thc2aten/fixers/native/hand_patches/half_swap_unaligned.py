@@ -17,7 +17,9 @@ def half_swap_unaligned(source: Source, call: Call, settings: Settings) -> Itera
         casts = filter(None, map(nodes.as_cast, function.node.walk()))
         kinds = filter(None, (types.named_type(source, written) for written, _ in casts))
         targets = {kind.name for kind in kinds if kind.pointers}
-        masks = (node.children[-1].spelling for node in function.node.walk() if node.operator in ("&", "%"))
+        masks = (
+            node.last.spelling for node in function.node.walk() if node.operator in ("&", "%") and node.last
+        )
         aligns = any(mask.strip("~()").removeprefix("0x") in ("2", "3", "4") for mask in masks)
         is_narrow = any(name.endswith(("short", "short int", "16_t")) for name in targets)
         if targets & {"unsigned", "unsigned int", "uint32_t", "int"} and not aligns and not is_narrow:

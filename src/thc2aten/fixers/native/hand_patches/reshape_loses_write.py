@@ -12,7 +12,9 @@ _WRITES = {"copy_", "add_", "addmm_", "zero_", "fill_"}
 
 @on_file("reshape")
 def reshape_loses_write(source: Source, settings: Settings) -> Iterator[Site]:
-    for call in source.calls(".reshape") if not source.words.isdisjoint(_WRITES) else ():
+    if source.words.isdisjoint(_WRITES):
+        return
+    for call in source.calls(".reshape"):
         variable = scopes.assigned_variable(call.node)
         is_itself = variable and call.receiver and call.receiver.text == variable.name
         if variable and is_itself and variable.kind == "parameter":

@@ -14,10 +14,11 @@ _OF_A_TYPE = {"is_cuda": "is_cuda", "scalarType": "scalar_type"}  # members, and
 @on_file("is_cuda", "scalarType", "dtype", "options")
 def type_replaced_blindly(source: Source, settings: Settings) -> Iterator[Site]:
     code = source.code
+    dispatches = "AT_DISPATCH_" in code.mask
     for offset in source.callees(".scalar_type", ".options", ".dtype"):
         name, end = code.after(offset).text, code.end_of("()", code.after(offset).end)
         has_member = end and name != "dtype" and any(code.end_of((".", each), end) for each in _OF_A_TYPE)
-        is_listed = end and name != "scalar_type" and code.end_of(",", end) and "AT_DISPATCH_" in code.mask
+        is_listed = end and name != "scalar_type" and code.end_of(",", end) and dispatches
         if not (call := nodes.call_at(code, offset) if has_member or is_listed else None):
             continue
         member = member_call_on(call.node)

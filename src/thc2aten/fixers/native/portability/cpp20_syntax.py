@@ -21,6 +21,8 @@ def cpp20_syntax(source: Source, settings: Settings) -> Iterator[Site]:
             if _follows_a_macro_call(source, node):
                 continue
             yield Site(offset, [_without_specification(node)], "C++17 removed exception specifications")
+    if not code.mentions("template"):
+        return
     for name in {code.after(at + len(word)).text for word in ("class", "struct") for at in code.find(word)}:
         for offset in code.find(name):
             if (site := _constructor_with_arguments(code, name, offset)) and source.uses_torch:
@@ -42,9 +44,10 @@ def _without_specification(specifier: Node) -> Edit:
 
 
 def _constructor_with_arguments(code: Code, name: str, offset: int) -> Site | None:
-    end, previous = offset + len(name), code.before(offset).text
+    end = offset + len(name)
     if code.after(end).text != "<":
         return None
+    previous = code.before(offset).text
     if previous not in (*_BEFORE_A_CONSTRUCTOR, *_ATTRIBUTES) and not previous.isupper():
         return None
     identifier = code.at(offset)

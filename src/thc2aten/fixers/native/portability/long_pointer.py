@@ -4,13 +4,17 @@ The type changes along the whole chain of pointers, or not at all.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.project import Project, Source
 from thc2aten.project.native import reach, types
+from thc2aten.project.native.facts import kept, walk_of
+from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.cpp import (
     NULLS,
     Call,
@@ -27,10 +31,9 @@ from thc2aten.syntax.cpp import (
 _LONG = ("long", "long int")
 _SIXTY_FOUR_BITS = (*_LONG, "int64_t")
 _DECLARES_INT64 = "bits/stdint-intn.h"
-_MAX_INCLUDERS = 4
-# These two only wake the rule.
-_DATA = re.compile(r"data(?:_ptr)?\s*<\s*long(?:\s+int)?\s*>")
-_LONG_POINTER = re.compile(r"long(?:\s+int)?\s*(?:const\s*)?\*")
+# Two gates. A comment or a continuation may stand between any two words.
+_DATA = re.compile(r"data(?:_ptr)?\s*(?:[/\\]|<\s*(?:long\b|[/\\]))")
+_LONG_POINTER = re.compile(r"long(?:\s+int)?\s*(?:const\s*)?[*/\\]")
 _TAKES_ANY_POINTER = ("memcpy", "memset", "cudaMem", "printf")
 _KEEP_NO_POINTER = ("==", "!=", "+=", "-=", "++", "--", "*", "!")
 _START_WITH_A_POINTER = ("binary_expression", "subscript_expression", "parenthesized_expression")
@@ -43,11 +46,11 @@ class _Hidden(Exception):
 
 @on_project("c++")
 def long_pointer(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
-    if not any(_DATA.search(s.text) or _LONG_POINTER.search(s.text) for s in project.sources(selected)):
+    if not any(s.may_match(_DATA) or s.may_match(_LONG_POINTER) for s in project.sources(selected)):
         return
     fixes: dict[Node, list[Edit]] = {}  # by each origin of a chain
-    for source in (source for source in project.sources(project.files("c++")) if _DATA.search(source.text)):
-        for call in filter(_is_origin, source.calls(".data<", ".data_ptr<")):
+    for source in project.sources(project.files("c++")):
+        for call in _origins(source):
             if types.receiver_is_tensor(source, call.identifier):
                 if call.node not in fixes:
                     fixes.update(_chain_from(source, call))
@@ -55,10 +58,20 @@ def long_pointer(project: Project, selected: Sequence[Path], settings: Settings)
                 yield Site(call.start, fixes[call.node], message, path=source.path)
 
 
+def _origins(source: Source) -> Iterator[Call]:
+    if not source.may_match(_DATA):
+        return
+    code = source.code
+    for offset in source.callees(".data<", ".data_ptr<"):
+        if code.end_of(("<", "long"), code.after(offset).end):  # which spares other functions a parse
+            if (call := nodes.call_at(code, offset)) and _is_origin(call):
+                yield call
+
+
 def _chain_from(source: Source, origin: Call) -> dict[Node, list[Edit]]:
     chain = _Chain()
     try:
-        chain.add_origin(source, origin)
+        chain.follow_from(source, origin)
     except _Hidden:
         return {origin.node: []}
     return dict.fromkeys(chain.seen, sorted(chain.edits))
@@ -69,26 +82,42 @@ def _is_origin(call: Call) -> bool:
     return call.name in ("data", "data_ptr") and written in _LONG
 
 
-def _has_int64(source: Source, offset: int, depth: int = 0) -> bool:
+def _has_int64(source: Source, offset: int, walk: Walk) -> bool:
     """Whether it is surely declared at this place: by nvcc, by the file's includes, or by every includer."""
     code, conditions = source.code, set(source.code.conditions_at(offset))
     if source.path.suffix == ".cu":
         return True
-    next_include = min((each.start for each in code.includes if each.start >= offset), default=len(code.text))
-    tensors = (at for at in code.find("Tensor") if source.is_written_as(at, "at"))
-    for use in (*code.find("int64_t"), *tensors):
-        if use < next_include and not code.macro_at(use) and conditions.issuperset(code.conditions_at(use)):
+    index = bisect_left(code.includes, offset, key=lambda include: include.start)
+    next_include = code.includes[index].start if index < len(code.includes) else len(code.text)
+    for needed, use in _first_uses_of_int64(source).items():
+        if use < next_include and conditions.issuperset(needed):
             return True
-    ahead = (include for include in code.includes if include.start < offset)
-    if _DECLARES_INT64 in reach.of_includes(source, ahead, conditions).surely:
+    if _DECLARES_INT64 in reach.ahead_of(source, offset, conditions).surely:
         return True
-    places = list(reach.included_at(source)) if depth < _MAX_INCLUDERS else []
-    return bool(places) and all(_has_int64(includer, at, depth + 1) for includer, at in places)
+    return walk.ask(source, partial(_includers_have_int64, source, walk), False)
+
+
+def _includers_have_int64(source: Source, walk: Walk) -> bool:
+    places = list(reach.included_at(source))
+    return bool(places) and all(_has_int64(includer, offset, walk) for includer, offset in places)
+
+
+@kept
+def _first_uses_of_int64(source: Source) -> dict[tuple[str, ...], int]:
+    """Under each set of `#if` conditions, the first code that counts on int64_t or on a tensor."""
+    code = source.code
+    first: dict[tuple[str, ...], int] = {}
+    for use in sorted((*code.find("int64_t"), *code.find("Tensor"))):
+        conditions = code.conditions_at(use)
+        if conditions not in first and not code.macro_at(use):
+            if code.after(use).text == "int64_t" or source.is_written_as(use, "at"):
+                first[conditions] = use
+    return first
 
 
 def _will_get_int64(source: Source) -> bool:
-    """The rule for missing includes adds its header, but only where no other header may bring it."""
-    given = reach.of_includes(source, source.code.includes) | reach.implicit(source)
+    """Whether the rule for missing includes will add it, which it does only where no header may bring it."""
+    given = reach.of_source(source) | reach.implicit(source)
     given |= reach.from_includers(source) or reach.Reach()
     return source.uses_torch and not given.may_give(_DECLARES_INT64) and not reach.nesting_includer(source)
 
@@ -97,13 +126,19 @@ class _Chain:
     def __init__(self) -> None:
         self.edits: set[Edit] = set()
         self.seen: set[Node] = set()
+        self._pending: list[Callable[[], None]] = []  # not recursion, since a chain has any length
+
+    def follow_from(self, source: Source, origin: Call) -> None:
+        self._add_origin(source, origin)
+        while self._pending:
+            self._pending.pop()()
 
     def _retype(self, source: Source, written: Node) -> None:
-        if not (_has_int64(source, written.start) or _will_get_int64(source)):
+        if not (_has_int64(source, written.start, walk_of(source, "int64_t")) or _will_get_int64(source)):
             raise _Hidden
         self.edits.add(Edit(*written.span, "int64_t", source.path))
 
-    def add_origin(self, source: Source, call: Call) -> None:
+    def _add_origin(self, source: Source, call: Call) -> None:
         if call.node not in self.seen:
             self.seen.add(call.node)
             self._retype(source, call.template_arguments[0])
@@ -155,11 +190,11 @@ class _Chain:
                 raise _Hidden
             self._retype(source, variable.type)
             if variable.initializer:
-                self._trace_back(source, variable.initializer)
+                self._pending.append(partial(self._trace_back, source, variable.initializer))
         elif variable.type_name != "auto":
             raise _Hidden
         for use in scopes.uses(variable):
-            self._follow(source, use)
+            self._pending.append(partial(self._follow, source, use))
 
     def _add_parameter(self, caller: Source, name: str, count: int, index: int) -> None:
         users = caller.project.mentioning(name)
@@ -173,18 +208,20 @@ class _Chain:
             kind = types.declared_type(source, parameter)
             if not (kind and kind.is_parameter):
                 self._add_variable(source, parameter)
-        for source in users if retyped else ():
+        if not retyped:
+            return
+        for source in users:
             for call in nodes.calls(source.code, name):
                 if len(call.arguments) == count:
-                    self._trace_back(source, call.arguments[index])
+                    self._pending.append(partial(self._trace_back, source, call.arguments[index]))
 
     def _trace_back(self, source: Source, node: Node) -> None:
         """Whatever else feeds a retyped pointer has to be part of the chain too."""
-        while node.kind in _START_WITH_A_POINTER or nodes.unary(node, "&"):
-            node = node.children[0]
+        while node.first and (node.kind in _START_WITH_A_POINTER or nodes.unary(node, "&")):
+            node = node.first
         call, variable, function = as_call(node), scopes.variable(node), function_at(node)
         if call and _is_origin(call):
-            self.add_origin(source, call)
+            self._add_origin(source, call)
         elif variable and variable.type_name in ("auto", *(_SIXTY_FOUR_BITS if variable.pointers else ())):
             if function and variable in function.parameters and variable.identifier not in self.seen:
                 parameters = function.parameters

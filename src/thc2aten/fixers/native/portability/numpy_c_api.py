@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source
+from thc2aten.project.builds import builders
+from thc2aten.project.guards import cpp as guards
 from thc2aten.project.native import macro_scopes, types
 from thc2aten.syntax.cpp import Node, as_call, insert, nodes, replace, scopes, wrap
 
@@ -44,7 +46,9 @@ def numpy_c_api(source: Source, settings: Settings) -> Iterator[Site]:
         return
     code = source.code
     for old in sorted(source.words & _RENAMED.keys()):
-        for offset in code.find(old) if not source.defines(old) else ():
+        if source.defines(old):
+            continue
+        for offset in code.find(old):
             yield Site(offset, [replace(code.at(offset), _RENAMED[old])], f"NumPy 2 has no {old}")
     for old, new in _WRITTEN_BACK.items():
         if old in source.words and not source.defines(old):
@@ -62,7 +66,7 @@ def numpy_c_api(source: Source, settings: Settings) -> Iterator[Site]:
             site = Site(call.start, fix, f"in NumPy 2, {call.name} takes only a PyArrayObject*")
             yield site if is_array is False else site._replace(safe=False, severity="warning")
     for offset in code.find("elsize"):
-        is_guarded = any("NPY_" in condition for condition in code.conditions_at(offset))
+        is_guarded = any("NPY_" in word for word in guards.tested_words(code, offset))
         if code.is_member(offset) and not is_guarded and not any(source.declarations("elsize")):
             yield Site(offset, message="in NumPy 2 a descriptor has no elsize; use PyArray_ITEMSIZE")
 
@@ -72,8 +76,10 @@ def _is_numpys(header: str) -> bool:
 
 
 def _is_built_with_torch(source: Source) -> bool:
-    scripts = () if source.uses_torch else source.project.containing("cpp_extension")
-    return source.uses_torch or any(source.path.is_relative_to(script.path.parent) for script in scripts)
+    if source.uses_torch:
+        return True
+    scripts = builders.cpp_extension_users(source.project)
+    return any(source.path.is_relative_to(script.path.parent) for script in scripts)
 
 
 def _is_array(source: Source, argument: Node) -> bool | None:

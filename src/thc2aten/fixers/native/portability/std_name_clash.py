@@ -8,8 +8,9 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native.cuda.device_code import is_device_code
 from thc2aten.project import TENSOR, Project, Source, Type
-from thc2aten.project.known import library
-from thc2aten.project.native import macro_scopes, reach, types
+from thc2aten.project.guards import cpp as guards
+from thc2aten.project.known import library, targets
+from thc2aten.project.native import macro_scopes, mentions, reach, types
 from thc2aten.syntax.cpp import Call, Declaration, Node, declarations_of, nodes, scopes
 from thc2aten.syntax.cpp.conditions import evaluate
 from thc2aten.syntax.cpp.declarations import declaration_at
@@ -17,16 +18,9 @@ from thc2aten.syntax.cpp.declarations import declaration_at
 _KEYWORDS = ("concept", "requires", "consteval", "constinit")
 # After `using namespace std`, a global type or variable of one of these names is ambiguous.
 _NEW_IN_STD = ("byte", "span", "barrier", "latch", "identity", "sample")
-# What a project tests to learn whether the standard library has a name, as C++20 answers.
-_CPP20 = {
-    **dict.fromkeys(("__cplusplus", "_MSVC_LANG", "__cpp_lib_span"), 202002),
-    "__cpp_lib_interpolate": 201902,
-    "__cpp_lib_byte": 201603,
-}
 _AFTER_A_VARIABLE = ("=", ",", ";", ")", "[", ":")
 # These may include a header, and are not migrated: Cython, Objective-C++, HIP, SWIG and templates.
 _UNREAD = (".pyx", ".pxd", ".pxi", ".mm", ".hip", ".i", ".in", ".jinja", ".j2")
-_FORCED = re.compile(r"-include\b\W*.*")
 
 
 @on_project("c++")
@@ -59,11 +53,7 @@ def _clash(source: Source, name: str) -> int | None:
 def _clashing(source: Source, name: str) -> list[int]:
     """The ambiguous declarations, but for those that the project keeps for older standards."""
     offsets = (each.offset for each in declarations_of(source.code, name) if _is_ambiguous(each))
-    return [
-        offset
-        for offset in offsets
-        if not any(evaluate(test, [_CPP20]) is False for test in source.code.conditions_at(offset))
-    ]
+    return [offset for offset in offsets if not guards.is_hidden_from_newest_standard(source.code, offset)]
 
 
 def _is_ambiguous(declared: Declaration) -> bool:
@@ -83,7 +73,7 @@ def _sharing(owner: Source, name: str) -> list[Source]:
     for user in pending:
         declarations = [each for each in declarations_of(user.code, name) if scopes.is_global(each)]
         is_shared = declarations or user is owner or _declares_ahead(user, name)
-        others = list(user.mentioning(name)) if is_shared else []
+        others = [each for each in user.mentioning(name) if each.code.writes(name)] if is_shared else []
         if not is_linked and any(map(_is_linked, declarations)):
             is_linked = True
             for other in user.project.mentioning(name):
@@ -114,7 +104,7 @@ def _rename(owner: Source, name: str, offset: int, users: list[Source]) -> Site:
     new_name = "own_" + name if name == "lerp" else name + "_"
     fault = "a keyword in C++20" if name in _KEYWORDS else f"now ambiguous with std::{name}"
     site = Site(offset, message=f"{name} is {fault}", path=owner.path)
-    if any(new_name in user.words or user.code.is_mentioned_unread(name) for user in users):
+    if any(mentions.in_file(user, new_name) or user.code.is_mentioned_unread(name) for user in users):
         return site
     is_sure = name in _KEYWORDS or not any(_has_namesake(user, name) for user in users)
     if _has_reader_that_stays(owner.project, name, users):
@@ -142,7 +132,9 @@ def _conditions_of_declarations(name: str, users: list[Source]) -> set[tuple[str
 
 
 def _hold_at(source: Source, offset: int, tests: tuple[str, ...]) -> bool:
-    known = _CPP20 | ({"__CUDACC__": 1} if source.path.suffix in (".cu", ".cuh") else {})
+    known = dict(targets.NEWEST_STANDARD_MACROS)
+    if source.path.suffix in (".cu", ".cuh"):
+        known["__CUDACC__"] = 1
     return all(test in source.code.conditions_at(offset) or evaluate(test, [known]) for test in tests)
 
 
@@ -151,26 +143,27 @@ def _has_reader_that_stays(project: Project, name: str, users: list[Source]) -> 
     if any(map(reach.text_compiler, users)):
         return True  # Python joins it with other text, and asks for its symbols by name
     unread = project.sources(Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
-    readers = [*unread, *project.containing("#include"), *project.containing("load_inline")]
-    readers = [each for each in readers if each.may_name(name) and each not in users]
-    if any(user.path.name in each.text for each in readers for user in users):
-        return True
-    loaders = (*project.containing("ctypes"), *project.containing("cffi"))
-    is_exported = any(user.is_c or 'extern "C"' in user.text for user in users)
-    if is_exported and any(each.may_name(name) for each in loaders):
-        return True
-    return not set(project.mentioning(name)) <= set(users) and _is_forced_in(project, users)
+    for reader in (*unread, *mentions.scripts_with(project, "#include", "load_inline")):
+        if reader not in users and mentions.has_word(reader, name):
+            if any(mentions.has_text(reader, user.path.name) for user in users):
+                return True
+    if any(user.is_c or mentions.has_text(user, 'extern "C"') for user in users):
+        if any(mentions.has_word(each, name) for each in mentions.scripts_with(project, "ctypes", "cffi")):
+            return True
+    others = (each for each in project.mentioning(name) if each not in users)
+    return any(each.code.writes(name) for each in others) and _is_forced_in(project, users)
 
 
 def _is_forced_in(project: Project, headers: list[Source]) -> bool:
-    """By the compiler's `-include`, so that a file may use it without naming it."""
+    """Whether the compiler's `-include` brings a header, so that a file may use it without naming it."""
+    names = "|".join(re.escape(header.path.name) for header in headers)
+    option = re.compile(rf"-include\b\W*.*(?:{names})")
     builds = (*project.sources(project.files("build")), *project.containing("-include"))
-    options = (option for build in builds for option in _FORCED.findall(build.text))
-    return any(header.path.name in option for option in options for header in headers)
+    return any(mentions.has_match(build, option) for build in builds)
 
 
 def _has_namesake(source: Source, name: str) -> bool:
-    """In a namespace or behind `using`, where other files' mentions may mean either."""
+    """Whether the name is also in a namespace or behind `using`, so that a mention may mean either."""
     for declared in declarations_of(source.code, name):
         if declared.kind == "import" or source.code.macro_at(declared.offset):
             return True

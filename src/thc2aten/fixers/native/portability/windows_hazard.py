@@ -11,7 +11,7 @@ from thc2aten.project.native.instantiation import enclosing_calls, is_dispatch
 from thc2aten.syntax.cpp import scopes, words_of
 
 
-@on_file("if", "const", "__global__", "__device__")
+@on_file()
 def windows_hazard(source: Source, settings: Settings) -> Iterator[Site]:
     return (Site(offset, message=message) for offset, message in (*_in_directives(source), *_in_code(source)))
 
@@ -21,9 +21,9 @@ def _in_directives(source: Source) -> Iterator[tuple[int, str]]:
     for keyword, argument, start, _, _ in code.directives:
         if keyword in ("if", "elif") and words_of(argument) & {"and", "or", "not"}:
             yield start, "MSVC misreads and, or and not in a condition: write &&, || and !"
-        around = enclosing_calls(code.at(start)) if keyword.startswith("if") else ()
-        if any(is_dispatch(source, call.name) for call in around):
-            yield start, "MSVC refuses a directive inside a macro's arguments: move it out"
+        if keyword.startswith("if"):
+            if any(is_dispatch(source, call.name) for call in enclosing_calls(code.at(start))):
+                yield start, "MSVC refuses a directive inside a macro's arguments: move it out"
 
 
 def _in_code(source: Source) -> Iterator[tuple[int, str]]:

@@ -19,6 +19,7 @@ from thc2aten.syntax.cpp import (
     scopes,
     words_of,
 )
+from thc2aten.syntax.cpp.tree import remembered
 
 GETTERS = ("lazyInitCUDA", "getTHCState")
 # These take memory from torch's allocator too: a BLAS handle does for its workspace.
@@ -41,7 +42,9 @@ def declared_states(code: Code) -> Iterator[tuple[Node, Declaration]]:
     """Each `THCState*` variable or parameter, after the name of its type."""
     for name in map(code.at, code.find("THCState")):
         written = name.inside("struct_specifier") or name
-        for each in declared_by(written.parent) if written.parent and written.role == "type" else ():
+        if not written.parent or written.role != "type":
+            continue
+        for each in declared_by(written.parent):
             if each.pointers == 1 and each.kind in ("variable", "parameter"):
                 yield name, each
 
@@ -57,8 +60,12 @@ def sets_up_allocator(source: Source, value: Node) -> bool:
     if not call or call.name != "lazyInitCUDA" or _is_given_a_tensor(value):
         return False
     function = function_at(value)
-    if function and not _ALLOCATING.isdisjoint(words_of(function.node.spelling)):
+    if function and any(value.code.mentions(name, function.node.span) for name in _ALLOCATING):
         return True
+    return source.project.remember("allocates with no tensor", lambda: _allocates_with_no_tensor(source))
+
+
+def _allocates_with_no_tensor(source: Source) -> bool:
     return any(
         not _is_given_a_tensor(user.code.at(offset))
         for name in ("THCudaMalloc", "raw_alloc")
@@ -68,11 +75,16 @@ def sets_up_allocator(source: Source, value: Node) -> bool:
 
 
 def _is_given_a_tensor(node: Node) -> bool:
-    """One on the GPU, as far as the function shows: what it copies to the device is on the CPU."""
-    if not (function := function_at(node)):
-        return False
+    function = function_at(node)
+    return function is not None and _takes_a_tensor(function.node)
+
+
+@remembered
+def _takes_a_tensor(definition: Node) -> bool:
+    """Whether a function takes a tensor on the GPU, as far as it shows. What it uploads is on the CPU."""
+    code, function = definition.code, declared_by(definition)[0]
     tensors = {each.name for each in function.parameters if "Tensor" in each.type_name}
-    copies = (argument_of(node.code.at(at))[0] for at in node.code.find(_UPLOAD, function.node.span))
+    copies = (argument_of(code.at(offset))[0] for offset in code.find(_UPLOAD, definition.span))
     origins = (scopes.value_of(each.arguments[1]) for each in copies if each and len(each.arguments) > 3)
     return bool(tensors) and all(tensors.isdisjoint(words_of(each.spelling)) for each in origins)
 
@@ -87,7 +99,7 @@ def is_state(source: Source, argument: Node) -> bool | None:
 
 
 def is_stream_getter(source: Source, call: Call) -> bool:
-    """One of ATen's, with one argument. Hand ports leave the state there, in the place of a device."""
+    """Whether it is ATen's, with one argument. Hand ports leave the state there, in place of a device."""
     is_named = f"at::cuda::{call.name}" in STREAM_GETTERS and len(call.arguments) == 1
     return is_named and source.is_written_as(call.start, "at::cuda")
 

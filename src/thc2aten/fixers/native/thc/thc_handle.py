@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Site, Span
 from thc2aten.engine import Settings, on_call
 from thc2aten.project import Source
+from thc2aten.project.native.facts import kept
 from thc2aten.syntax.cpp import Call, argument_of, function_at, nodes, replace, scopes, words_of
 
 # The successor of each getter, and how the names of its library's functions start.
@@ -30,7 +31,7 @@ def thc_handle(source: Source, call: Call, settings: Settings) -> Iterator[Site]
 def _is_on_another_stream(source: Source, getter: Call) -> bool:
     """Whether the handle may have been given a stream of its own, which THC's getter left in place."""
     library_name, function = _HANDLES[getter.name][1], function_at(getter.node)
-    settings = list(_stream_settings(source, library_name))
+    settings = _stream_settings(source, library_name)
     taker, _ = argument_of(getter.node)
     if not function or any(taker and taker.node is each.node for each in settings):
         return False
@@ -45,7 +46,8 @@ def _is_on_another_stream(source: Source, getter: Call) -> bool:
     )
 
 
-def _stream_settings(source: Source, library_name: str) -> Iterator[Call]:
+@kept
+def _stream_settings(source: Source, library_name: str) -> list[Call]:
     """The calls that give a stream to any handle but one that this file creates."""
 
     def calls(name: str) -> Iterator[Call]:
@@ -53,9 +55,8 @@ def _stream_settings(source: Source, library_name: str) -> Iterator[Call]:
             yield from nodes.calls(source.code, library_name + name + suffix)
 
     created = {address.spelling for each in calls("Create") for address in each.arguments}
-    for setting in calls("SetStream"):
-        if len(setting.arguments) == 2 and f"&{setting.arguments[0].spelling}" not in created:
-            yield setting
+    settings = (each for each in calls("SetStream") if len(each.arguments) == 2)
+    return [each for each in settings if f"&{each.arguments[0].spelling}" not in created]
 
 
 def _leaves_current_stream(setting: Call) -> bool:

@@ -44,7 +44,7 @@ def thc_numerics(source: Source, settings: Settings) -> Iterator[Site]:
 
 
 def _call_of(name: Node) -> Call | None:
-    """Of `scalar_cast`, or of a member of the traits."""
+    """The call of `scalar_cast`, or of a member of the traits."""
     if name.text == "scalar_cast":
         return nodes.call_at(name.code, name.start)
     qualified = name.parent.inside("qualified_identifier") if name.parent else None
@@ -60,7 +60,7 @@ def _may_meet_cudas_half(source: Source, call: Call, elements: list[Node]) -> bo
 def _casts(call: Call, elements: list[Node]) -> list[Edit]:
     if len(call.arguments) != 1 or (call.name, len(elements)) not in (("scalar_cast", 1), ("to", 2)):
         return []
-    edits = [replace(call.node.children[0], f"static_cast<{elements[-1].text}>")]
+    edits = [replace(call.callee, f"static_cast<{elements[-1].text}>")]
     if call.name == "to":
         edits += wrap(call.arguments[0], f"static_cast<{elements[0].text}>(", ")")
     return edits
@@ -86,5 +86,5 @@ def _numeric(source: Source, call: Call, element: Node) -> str | None:
     if call.name == "isnan" and operands:
         return f"({operands[0]} != {operands[0]})"
     form = _ARITHMETIC.get(call.name)
-    fits = form and len(operands) == 1 + ("{1}" in form)
+    fits = form and len(operands) == (2 if "{1}" in form else 1)
     return f"static_cast<{element.text}>({form.format(*operands)})" if form and fits else None

@@ -26,9 +26,10 @@ def thc_state(source: Source, settings: Settings) -> Iterator[Site]:
     if not is_torchs(source):
         return
     mentions = [code.at(offset) for offset in code.find("THCState")]
-    for name in mentions if all(is_forward_declaration(name.statement) for name in mentions) else ():
-        end = code.end_of([";"], name.statement.end) or name.statement.end
-        yield Site(name.start, [layout.remove_lines(code.text, name.statement.start, end)])
+    if all(is_forward_declaration(name.statement) for name in mentions):
+        for name in mentions:
+            end = code.end_of([";"], name.statement.end) or name.statement.end
+            yield Site(name.start, [layout.remove_lines(code.text, name.statement.start, end)])
     for name, declared in declared_states(code):
         if declared.kind != "variable" or _stays_elsewhere(source, declared, settings):
             continue
@@ -66,7 +67,7 @@ def _stays_elsewhere(source: Source, declared: Declaration, settings: Settings) 
 def _may_be_filled_by_position(source: Source, owner: Node) -> bool:
     """Whether a class has no constructor, so that a list in braces may count on the places of its members."""
     name, body = owner.child("name"), owner.child("body")
-    members = scopes.declared_in(body.children) if body else ()
+    members = scopes.declared_in(body.children if body else [])
     if name and any(each.name == name.text for each in members):
         return False
     return any(
@@ -75,9 +76,10 @@ def _may_be_filled_by_position(source: Source, owner: Node) -> bool:
 
 
 def _is_named_by_openmp(code: Code, declared: Declaration) -> bool:
-    """As in `shared(state)`, which is in no tree."""
-    scope = scopes.scope_of(declared)
-    pragmas = (d for d in code.directives if d.keyword == "pragma" and scope.start <= d.start < scope.end)
+    """Whether a clause such as `shared(state)`, which is in no tree, names the variable."""
+    pragmas = (
+        each for each in code.directives_in(scopes.scope_of(declared).span) if each.keyword == "pragma"
+    )
     return any({"omp", declared.name} <= words_of(each.argument) for each in pragmas)
 
 

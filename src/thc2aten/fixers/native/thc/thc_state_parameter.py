@@ -10,7 +10,8 @@ from thc2aten.fixers.native.thc import states
 from thc2aten.project import Project, Source, Type
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known import library
-from thc2aten.project.native import types
+from thc2aten.project.native import mentions, types
+from thc2aten.project.native.facts import kept
 from thc2aten.project.native.macro_scopes import uses_in_macros
 from thc2aten.syntax.cpp import (
     NULLS,
@@ -46,7 +47,7 @@ _OF_LIBC |= {"min": 2, "max": 2}  # CUDA's additions to it
 @on_project("c++")
 def thc_state_parameter(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     """One fix for each function. The closing scan reports the parameters that stay."""
-    if not any(s.may_name("THCState") or s.may_name("lazyInitCUDA") for s in project.sources(selected)):
+    if not _may_take_part(project, selected):
         return
     takers = _takers(project)
     fixes = {place: _edits(project, place, found) for place, found in takers.items()}
@@ -57,6 +58,12 @@ def thc_state_parameter(project: Project, selected: Sequence[Path], settings: Se
             offset = next(source.code.find("THCState", function.parameters[index].node.span))
             message = f"{taker.name} no longer needs a THCState"
             yield Site(offset, fixes[taker, index], message, path=source.path)
+
+
+def _may_take_part(project: Project, selected: Sequence[Path]) -> bool:
+    """A caller need not name THCState, but it sees a declaration that does."""
+    naming = {source.path for source in project.mentioning("THCState")}
+    return not naming.isdisjoint(selected) or not project.includes.around(naming).isdisjoint(selected)
 
 
 def _function(source: Source, name: str) -> _Function:
@@ -89,7 +96,7 @@ def _takers(project: Project) -> dict[_Place, _Declarations]:
 
 
 def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
-    """None at all unless every mention of the name is understood."""
+    """The edits for one function: none at all unless every mention of its name is understood."""
     (name, unit), index = place
     if not name.isidentifier():
         return []  # an operator is called without its name
@@ -137,15 +144,21 @@ def _edits(project: Project, place: _Place, found: _Declarations) -> list[Edit]:
 
 def _may_be_pasted(source: Source, name: str) -> bool:
     """Whether a macro may spell the name with `##`, and so call the function unseen."""
+    prefixes, suffixes = _pasted_words(source)
+    return name.startswith(prefixes) or name.endswith(suffixes)
+
+
+@kept
+def _pasted_words(source: Source) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The words that stand before a `##`, and those that stand after one."""
+    prefixes, suffixes = set(), set()
     for user in source.with_includers():
         for macro in user.code.macros:
-            body = user.code.body_spelling(macro)
-            for word in words_of(body) - set(macro.parameters or ()) if "##" in body else ():
-                if name.startswith(word) and f"{word}##" in body:
-                    return True
-                if name.endswith(word) and f"##{word}" in body:
-                    return True
-    return False
+            if "##" in (body := user.code.body_spelling(macro)):
+                words = user.code.free_words(macro)
+                prefixes |= {word for word in words if f"{word}##" in body}
+                suffixes |= {word for word in words if f"##{word}" in body}
+    return tuple(prefixes), tuple(suffixes)
 
 
 def _would_rival_libc(source: Source, function: Declaration) -> bool:
@@ -183,7 +196,7 @@ def _is_call_of_library(source: Source, call: Call, index: int) -> bool:
 
 
 def _instantiated_parameters(name: Node) -> list[Node]:
-    """Those of `template void name<float>(...);`, which is not among a function's declarations."""
+    """The parameters of `template void name<float>(...);`, which is not among a function's declarations."""
     if name.statement.kind != "template_instantiation":
         return []
     listed = next(name.statement.walk("parameter_list"), None)
@@ -191,11 +204,11 @@ def _instantiated_parameters(name: Node) -> list[Node]:
 
 
 def _may_be_loaded_by_name(project: Project, name: str) -> bool:
-    return any(name in script.words for script in project.containing("ctypes"))
+    return any(mentions.has_word(script, name) for script in mentions.scripts_with(project, "ctypes"))
 
 
 def _call_of(identifier: Node) -> Call | None:
-    """A construction counts."""
+    """The call or the construction that a name heads."""
     whole = nodes.whole_name(identifier)
     candidates = [whole.parent, *whole.parent.children] if whole.parent else []
     return next((call for call in map(as_call, candidates) if call and call.identifier is identifier), None)
@@ -271,19 +284,19 @@ def _remove_argument(call: Call, index: int) -> Edit:
 def _blocked(
     takers: dict[_Place, _Declarations], unfixable: set[_Function], settings: Settings
 ) -> set[_Function]:
-    """Those, and the functions that hand their state to something that this run does not rewrite."""
-    receivers: dict[_Function, set[_Function]] = {taker: set() for taker, _ in takers}
+    """The unfixable functions, and those that hand their state to something that is not rewritten."""
+    givers: dict[_Function, set[_Function]] = {}  # by the function that they hand their state to
     for (taker, index), found in takers.items():
         for source, function in found:
             state = function.parameters[index]
             for user, use in (*((source, use) for use in scopes.uses(state)), *uses_in_macros(source, state)):
                 if not states.goes_with_its_call(user, use, settings):
                     call, _ = argument_of(use)
-                    receivers[taker].add(_function(user, call.name) if call else _Function(""))
-    blocked = set(unfixable)
-    while True:
-        fixed = receivers.keys() - blocked
-        stuck = {taker for taker in fixed if receivers[taker] - fixed}
-        if not stuck:
-            return blocked
+                    givers.setdefault(_function(user, call.name) if call else _Function(""), set()).add(taker)
+    blocked = unfixable | (givers.keys() - {taker for taker, _ in takers})
+    pending = list(blocked)
+    for function in pending:
+        stuck = givers.get(function, set()) - blocked
         blocked |= stuck
+        pending += stuck
+    return blocked

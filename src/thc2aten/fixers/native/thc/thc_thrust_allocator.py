@@ -11,7 +11,9 @@ from thc2aten.syntax.cpp import Node, declared_by, replace
 @on_file("THCThrustAllocator")
 def thc_thrust_allocator(source: Source, settings: Settings) -> Iterator[Site]:
     code = source.code
-    for name in () if source.defines("THCThrustAllocator") else map(code.at, code.find("THCThrustAllocator")):
+    if source.defines("THCThrustAllocator"):
+        return
+    for name in map(code.at, code.find("THCThrustAllocator")):
         if _is_given_state_elsewhere(name):
             message = "write at::cuda::ThrustAllocator, and construct it with no argument"
             yield Site(name.start, message=message)
@@ -21,7 +23,8 @@ def thc_thrust_allocator(source: Source, settings: Settings) -> Iterator[Site]:
             for each in declared_by(name.parent):
                 if each.initializer and each.initializer.kind.endswith("_list") and not each.pointers:
                     edits.append(Edit(each.identifier.end, each.initializer.end, ""))
-        if name.parent and (listed := name.parent.children[-1]).kind in ("argument_list", "initializer_list"):
+        listed = name.parent.last if name.parent else None
+        if listed and listed.kind in ("argument_list", "initializer_list"):
             edits.append(Edit(listed.start + 1, listed.end - 1, ""))
         yield Site(name.start, edits, includes=["ATen/cuda/ThrustAllocator.h"])
 
@@ -30,8 +33,9 @@ def _is_given_state_elsewhere(name: Node) -> bool:
     """Whether the type is that of a member, an alias, a base or a template's argument."""
     if name.inside("type_descriptor") or name.inside("base_class_clause"):
         return True
-    declared = declared_by(name.parent) if name.role == "type" and name.parent else ()
-    for each in declared:
+    if name.role != "type" or not name.parent:
+        return False
+    for each in declared_by(name.parent):
         is_member = each.owner and each.kind == "variable" and not each.pointers and not each.initializer
         if is_member or each.kind == "alias":
             return True
