@@ -9,7 +9,7 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import flow
-from thc2aten.project.builds.destinations import destinations
+from thc2aten.project.builds.destinations import reached_by
 from thc2aten.project.files.discovery import repository_root
 from thc2aten.project.native import mentions
 from thc2aten.syntax import layout
@@ -147,4 +147,4 @@ def _is_only_a_pattern(value: flow.Value) -> bool:
     holder = value.node.parent
     if value.node.type != "string" or not holder or holder.type != "list":
         return False
-    return destinations(value.source.module, value.node) == {"package_data"}
+    return reached_by(value) == {"package_data"}
