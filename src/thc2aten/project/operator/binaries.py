@@ -39,12 +39,16 @@ def leads_to_extension(source: Source, node: Node) -> bool:
 
 def offers_extension(source: Source, name: str) -> bool:
     """Whether a module's global may be an extension, a member of one, or a function that gives either."""
-    search = _Search.of(source)
-    return any(
-        search.comes_from_one(origin, when_called)
-        for origin in meanings.global_origins(source, name)
-        for when_called in (False, True)
-    )
+
+    def look() -> bool:
+        search = _Search.of(source)
+        return any(
+            search.comes_from_one(origin, when_called)
+            for origin in meanings.global_origins(source, name)
+            for when_called in (False, True)
+        )
+
+    return source.project.remember(("offers extension", source.path, name), look)
 
 
 def builders_of(source: Source, dotted: str) -> list[Path]:

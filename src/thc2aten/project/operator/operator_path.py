@@ -17,7 +17,7 @@ from thc2aten.project.python.imports import modules_along as modules_along
 from thc2aten.syntax.bounds import TooLarge
 from thc2aten.syntax.cpp import words_of
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.outline import imports_in
+from thc2aten.syntax.python.outline import Import, imports_in
 from thc2aten.syntax.python.tree import Module
 
 _LIBRARY_LOADER = "load_library"
@@ -41,11 +41,9 @@ def is_build_script(source: Source) -> bool:
 
 def _path(project: Project) -> set[Path]:
     files = project.containing("import")
-    users = [source for source in files if _is_user(source)]
+    users = {source for source in files if _is_user(source)}
     stems = {module_name(user.path) for user in users}
-    offered = {name for user in users for name in _offered(user)}
-    others = (source for source in set(files).difference(users) if _imports_any(source, stems))
-    pending = [*users, *(source for source in others if _reads_any(source, offered))]
+    pending = [source for source in files if source in users or _reads_from_user(source, users, stems)]
     found: set[Path] = set()
     while pending:
         if (source := pending.pop()).path not in found:
@@ -77,32 +75,33 @@ def _names_extension(setup: Source) -> bool:
     return not extensions.isdisjoint(words_of(" ".join(written)))
 
 
-def _imports_any(source: Source, stems: set[str]) -> bool:
-    return any(not stems.isdisjoint(path.split(".")) for path in imports.paths(source))
-
-
-def _offered(user: Source) -> list[str]:
-    """A module's global names for an extension, for a member of one, or for a function that gives one."""
+def _reads_from_user(source: Source, users: set[Source], stems: set[str]) -> bool:
+    """Whether a file reads an extension, or a function that gives one, that it has from one of the users."""
     try:
-        return [name for name in imports.outline(user).globals if binaries.offers_extension(user, name)]
-    except TooLarge:  # the file is on the path itself, and is refused by name when its turn comes
-        return []
-
-
-def _reads_any(source: Source, offered: set[str]) -> bool:
-    """Whether a file reads an extension, or a function that gives one, by a name that another offers."""
-    named = [name for name in offered if name in source.words]
-    try:
-        return any(binaries.leads_to_extension(source, node) for node in meanings.mentions(source, *named))
+        taken = {name for each in imports.of(source) for name in _taken(source, each, users, stems)}
+        mentions = meanings.mentions(source, *sorted(taken)) if taken else []
+        return any(binaries.leads_to_extension(source, node) for node in mentions)
     except TooLarge:
         return True
+
+
+def _taken(source: Source, imported: Import, users: set[Source], stems: set[str]) -> Iterator[str]:
+    """The names for an extension that an import may bring from a user."""
+    if stems.isdisjoint(imported.path.split(".")):
+        return
+    for user in users.intersection(imports.modules_along(source, imported.path)):
+        offered = imports.outline(user).globals
+        if imported.member in offered and user is imports.find_module(source, imported.module):
+            offered = [imported.member]
+        for name in offered:
+            if name in source.words and binaries.offers_extension(user, name):
+                yield name
 
 
 def _run_with(source: Source) -> Iterator[Source]:
     """A module's packages, and the project's modules that it imports."""
     if not is_build_script(source):
-        packages = (folder / "__init__.py" for folder in source.path.parents)
-        yield from source.project.sources(filter(source.project.holds, packages))
+        yield from imports.packages_around(source)
     for each in imports.at_once(source):
         yield from imports.modules_along(source, each.path)
 

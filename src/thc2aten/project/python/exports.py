@@ -77,7 +77,7 @@ def offer(owner: Source, name: str) -> Offer:
         if any(is_unconditional(outline.top, binder) for binder in binders):
             return Offer.SURELY
         best = Offer.MAYBE
-    if any(each.is_star for each in outline.imports):
+    if "*" in outline.imports_by_name:
         for statement, package in names.stars(outline.top):
             starred = by_star(owner, package, name)
             best = max(
@@ -89,9 +89,9 @@ def offer(owner: Source, name: str) -> Offer:
 def may_hand_on(owner: Source, name: str) -> bool:
     """Whether a global may be another name for something, and not the module's own."""
     outline = imports.outline(owner)
-    for each in outline.imports:
-        if each.bound == name or (each.is_star and by_star(owner, each.module, name)):
-            return True
+    imported = outline.imports_by_name
+    if name in imported or any(by_star(owner, each.module, name) for each in imported.get("*", [])):
+        return True
     return owner.may_name(name) and name in outline.aliases
 
 
@@ -108,37 +108,32 @@ class _Borrowing:
 
     def __init__(self, source: Source) -> None:
         self.found: dict[str, set[str]] = {}
-        self._source = source
-        self._seen = {source.path}
-        self._waiting: dict[str, list[tuple[Source, Import | set[str]]]] = {}
-        self._pending: list[tuple[str, Source, Import | set[str]]] = []
+        self._words = source.words
+        self._modules = {source: imports.outline(source)}
+        self._pending: list[tuple[Source, str]] = []
         for each in imports.of(source):
             self._enter(source, each)
         while self._pending:
             self._follow(*self._pending.pop())
 
     def _enter(self, importer: Source, imported: Import) -> None:
+        if imported.module.partition(".")[0] in sys.stdlib_module_names:
+            return
         for module in imports.modules_along(importer, imported.path):
-            if module.path in self._seen:
-                continue
-            self._seen.add(module.path)
-            for each in imports.of(module):
-                self._consider(each.bound, module, each)
-            for name, words in imports.outline(module).aliases.items():
-                self._consider(name, module, words)
+            if module not in self._modules:
+                outline = self._modules[module] = imports.outline(module)
+                for name in (*outline.imports_by_name, *outline.aliases):
+                    if name == "*" or name in self._words or name in self.found:
+                        self._pending.append((module, name))
 
-    def _consider(self, name: str, module: Source, origin: Import | set[str]) -> None:
-        if name == "*" or name in self.found or name in self._source.words:
-            self._pending.append((name, module, origin))
-        else:
-            self._waiting.setdefault(name, []).append((module, origin))
-
-    def _follow(self, name: str, module: Source, origin: Import | set[str]) -> None:
-        if isinstance(origin, Import):
-            self._enter(module, origin)
-            words = {origin.path.rpartition(".")[2]} if origin.alias else set()
-        else:
-            words = origin
+    def _follow(self, module: Source, name: str) -> None:
+        outline = self._modules[module]
+        words = set(outline.aliases.get(name, ()))
+        for each in outline.imports_by_name.get(name, ()):
+            self._enter(module, each)
+            if each.alias:
+                words.add(each.path.rpartition(".")[2])
         for word in words - {name}:
+            if word not in self.found and word not in self._words:
+                self._pending += ((other, word) for other in self._modules)
             self.found.setdefault(word, set()).add(name)
-            self._pending += [(word, *waiting) for waiting in self._waiting.pop(word, [])]

@@ -1,7 +1,6 @@
 """The one index of imports: what each module imports, which file that is, and who imports a module."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from tree_sitter import Node
 from thc2aten.project.files.text import module_name
 from thc2aten.project.project import Project, Source
 from thc2aten.syntax.python import edits
-from thc2aten.syntax.python.outline import Import, Outline, imports_in
+from thc2aten.syntax.python.outline import Import, Outline, imports_in, join
 
 _NEVER_OWN = frozenset({"torch", "os", "sys", "setuptools", "numpy", "distutils", "glob"})
 
@@ -65,17 +64,27 @@ def modules_along(importer: Source, dotted: str) -> list[Source]:
         found = (find_module(importer, prefix) for prefix, _ in prefixes(dotted))
         return [module for module in found if module]
 
+    if dotted.partition(".")[0] in _NEVER_OWN:
+        return []
     return importer.project.remember(("modules along", _folder(importer), dotted), find)
+
+
+def packages_around(source: Source) -> list[Source]:
+    """The `__init__.py` of each folder above a file that has one."""
+    project = source.project
+    found = (_module_in(project, folder, []) for folder, _ in _search_path(project, _folder(source)))
+    return [package for package in found if package]
 
 
 def prefixes(dotted: str) -> Iterator[tuple[str, str]]:
     """Each module on a path with the name after it: `.a.b` gives (".", "a"), (".a", "b") and (".a.b", "")."""
-    for part in re.finditer(r"\w+|$", dotted):
-        prefix = dotted[: part.start()]
-        if prefix.strip("."):
-            prefix = prefix.removesuffix(".")
+    relative = dotted.lstrip(".")
+    prefix = dotted.removesuffix(relative)
+    for name in filter(None, relative.split(".")):
         if prefix:
-            yield prefix, part[0]
+            yield prefix, name
+        prefix = join(prefix, name)
+    yield prefix, ""
 
 
 def find_module(importer: Source, dotted: str) -> Source | None:
@@ -98,10 +107,10 @@ def _find_module(project: Project, folder: str, dotted: str) -> Source | None:
         return _module_in(project, folder, parts)
     if not parts:
         return None
-    for above, names in _search_path(project, folder):
-        if parts[0] not in names:
+    for above, entries in _search_path(project, folder):
+        if parts[0] not in entries and f"{parts[0]}.py" not in entries:
             continue
-        if parts[0] == os.path.basename(above) and project.holds(Path(above, "__init__.py")):
+        if parts[0] == os.path.basename(above) and "__init__.py" in entries:
             continue  # inside the package `a`, `import a.b` does not mean a file a.py
         if found := _module_in(project, above, parts):
             return found
@@ -109,19 +118,28 @@ def _find_module(project: Project, folder: str, dotted: str) -> Source | None:
 
 
 def _search_path(project: Project, folder: str) -> list[tuple[str, set[str]]]:
-    """The folders from this one up to the root, each with the names that may be modules in it."""
+    """The folders from this one up to the root, each with what is in it."""
 
     def find() -> list[tuple[str, set[str]]]:
-        try:
-            entries = os.listdir(folder)
-        except OSError:
-            entries = []
-        names = {entry.removesuffix(".py") for entry in entries} | _created(project).get(folder, set())
         above = os.path.dirname(folder)
         is_last = folder in (str(project.root), above)
-        return [(folder, names), *([] if is_last else _search_path(project, above))]
+        return [(folder, _entries(project, folder)), *([] if is_last else _search_path(project, above))]
 
     return project.remember(("search path", folder), find)
+
+
+def _entries(project: Project, folder: str) -> set[str]:
+    """All that may be in a folder. It saves asking the disk about each module that might be there."""
+
+    def listed() -> set[str]:
+        try:
+            return set(os.listdir(folder))
+        except (OSError, ValueError):
+            return set()
+
+    on_disk = project.original.remember(("entries", folder), listed)
+    created = _created(project).get(folder)
+    return on_disk | created if created else on_disk
 
 
 def _created(project: Project) -> dict[str, set[str]]:
@@ -132,26 +150,38 @@ def _created(project: Project) -> dict[str, set[str]]:
         for path in project.overlay:
             if path.suffix == ".py":
                 for entry in (path, *path.parents):
-                    found.setdefault(str(entry.parent), set()).add(entry.name.removesuffix(".py"))
+                    found.setdefault(str(entry.parent), set()).add(entry.name)
         return found
 
     return project.remember("created modules", find)
 
 
 def _module_in(project: Project, folder: str, parts: list[str]) -> Source | None:
-    def find() -> Source | None:
-        stem = os.path.join(folder, *parts)
-        candidates = [Path(stem + ".py")] if parts else []
-        candidates.append(Path(stem, "__init__.py"))
-        return next(project.sources(filter(project.holds, candidates)), None)
+    *packages, last = parts or [""]
+    folder = os.sep.join([folder, *packages])
+    entries = _entries(project, folder)
+    if last and f"{last}.py" in entries and (found := _file(project, f"{folder}{os.sep}{last}.py")):
+        return found
+    if last and last not in entries:
+        return None
+    return _file(project, os.path.join(folder, last, "__init__.py"))
 
-    return project.remember(("module in", folder, *parts), find)
+
+def _file(project: Project, name: str) -> Source | None:
+    def find() -> Source | None:
+        path = Path(name)
+        return project.source(path) if project.holds(path) else None
+
+    return project.remember(("module file", name), find)
 
 
 def _only_module(project: Project, parts: list[str]) -> Source | None:
+    named = _by_name(project).get(parts[-1])
+    if not named:
+        return None
     stem = os.path.join(os.sep, *parts)
     tails = (stem + ".py", os.path.join(stem, "__init__.py"))
-    fitting = [path for path in _by_name(project).get(parts[-1], ()) if str(path).endswith(tails)]
+    fitting = [path for path in named if str(path).endswith(tails)]
     return project.source(fitting[0]) if len(fitting) == 1 else None
 
 

@@ -27,6 +27,7 @@ _DEFINITION = re.compile(
 )
 _FROM_KEYWORD_ON = re.compile(r"import(?<!\wimport)\b(?:[ \t]*\([^()]*\)|[^\n;]*)")
 _NEXT_DEFINITION = re.compile(r"\n[ \t]*(?:def|class) ")
+_GLOBAL = re.compile(r"global(?<!\wglobal)[ \t]")
 _WORD = re.compile(r"\w+")
 _CHOICES = ("conditional_expression", "boolean_operator", "parenthesized_expression")
 _FORWARDERS = ("getattr", "partial")
@@ -96,14 +97,16 @@ class Outline:
     @cached_property
     def top(self) -> Module:
         """A module that binds the same globals in the same way. Its offsets and strings are its own."""
-        code = _code(self._text)
-        top = _without_bodies(code)
-        if "global " in code or "getattr" in top:
-            return Module(self._text)
-        module = Module(top)
+        module = Module(self._top_text)
         return Module(self._text) if module.root.has_error else module
 
-    @property
+    @cached_property
+    def _top_text(self) -> str:
+        code = _code(self._text)
+        top = _without_bodies(code)
+        return self._text if _GLOBAL.search(code) or "getattr" in top else top
+
+    @cached_property
     def globals(self) -> list[str]:
         """The globals that the module imports, assigns or defines."""
         module = self.top
@@ -116,10 +119,20 @@ class Outline:
         return [name for name in dict.fromkeys(bound) if name != "*" and names.at_top(module, name)]
 
     @cached_property
+    def imports_by_name(self) -> dict[str, list[Import]]:
+        """Every import, under the name that it binds, or `*`."""
+        found: dict[str, list[Import]] = {}
+        for each in self.imports:
+            found.setdefault(each.bound, []).append(each)
+        return found
+
+    @cached_property
     def aliases(self) -> dict[str, set[str]]:
         """Each global that an assignment may make another name for something, with the words of its value."""
-        module = self.top
         found: dict[str, set[str]] = {}
+        if "=" not in self._top_text:
+            return found
+        module = self.top
         for assignment in module.with_tokens("="):
             if assignment.type != "assignment":
                 continue
