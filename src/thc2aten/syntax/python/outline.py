@@ -57,7 +57,7 @@ class Import(NamedTuple):
 def join(module: str, *members: str) -> str:
     """A dotted path. The dots of a relative module are not doubled."""
     rest = ".".join(filter(None, members))
-    return module + rest if not rest or module.endswith(".") else f"{module}.{rest}"
+    return module + rest if not rest or not module.strip(".") else f"{module}.{rest}"
 
 
 def imports_in(module: Module, statement: Node) -> list[Import]:
