@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from thc2aten.engine.catalog import load_catalog
+from thc2aten.project.known import targets
 from thc2aten.toolchain.build_log import Message
 from thc2aten.toolchain.rule_links import Link, link, link_header
 from thc2aten.toolchain.symbols import is_torch_symbol, library_of
@@ -85,7 +86,7 @@ _BY_MESSAGE = {
         "In GCC's std_function.h, this is nvcc 11.5 or older meeting GCC 11: use a newer toolkit, or GCC 10."
     ),
     r"unrecognized command.line option '-std=c\+\+20'|'c\+\+20' is not defined for option": _environment(
-        "This torch needs C++20: use GCC 10 and CUDA 12 or later, or an older torch."
+        f"This torch needs C++{targets.NEWEST_STANDARD}: use GCC 10 and CUDA 12 or later, or an older torch."
     ),
     r"sh: .*?([^\s:]+): (?:(?:command )?not found|No such file)": _environment("Install {0}."),
     r"(lib(?:c10|torch)(?:_cpu|_python)?\.so)(?:: cannot open shared| => not found)": _environment(

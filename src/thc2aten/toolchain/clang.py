@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from thc2aten.core.errors import Thc2atenError
+from thc2aten.project.known import targets
 from thc2aten.toolchain.compilers import find_toolkit, host_compiler, output_of
 from thc2aten.toolchain.python import find_interpreter
 
@@ -137,7 +138,7 @@ def _arguments(content: bytes, include_folders: Sequence[Path], python: str | Pa
     cuda = ([toolkit.home / "include"] if toolkit else []) + torch.cuda_library_headers
     system = [*torch.include_folders, interpreter.include_folder, *cuda, *standard]
     return [
-        *("-x", "c++", "-std=c++20", "-w", "-ferror-limit=0", "-fno-spell-checking"),
+        *("-x", "c++", f"-std=c++{targets.NEWEST_STANDARD}", "-w", "-ferror-limit=0", "-fno-spell-checking"),
         *("-DWITH_CUDA", "-DTORCH_API_INCLUDE_EXTENSION_H", "-DTORCH_EXTENSION_NAME=extension"),
         *(f"-D__{keyword}__=" for keyword in _CUDA_KEYWORDS),
         "-D__launch_bounds__(...)=",

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from thc2aten.engine.catalog import Rule, load_catalog
-from thc2aten.fixers.python import removed, removed_call
+from thc2aten.fixers.python import removed
+from thc2aten.fixers.python.removed import call_rows
 from thc2aten.project.known import legacy
 
 # How g++, nvcc, clang, MSVC and the loader say that a name is unknown.
@@ -94,7 +95,7 @@ def _for_python(text: str) -> Link | None:
 def _by_python_name(owner: str, name: str) -> Link | None:
     rules = load_catalog().rules
     dotted = f"{_PYTHON_OWNERS.get(owner, owner)}.{name}".lstrip(".")
-    if removed_call.has_rows(dotted):
+    if call_rows.has_rows(dotted):
         return Link(rules["removed-call"], is_fixed=True)
     if not (row := removed.lookup(dotted)):
         return None

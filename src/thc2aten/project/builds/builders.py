@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.project import Project, Source
+from thc2aten.project.python import imports, meanings
+from thc2aten.syntax.python import edits
 
 Kind = Literal["setuptools", "load", "load_inline", "ffi", "native"]
 
@@ -77,7 +79,7 @@ def cpp_extension_users(project: Project) -> list[Source]:
 def imports_one(source: Source) -> bool:
     if not names_any(source, *WORDS):
         return False
-    return any(path == builder.dotted for _, path, _ in source.module.imports() for builder in BUILDERS)
+    return not {builder.dotted for builder in BUILDERS}.isdisjoint(imports.paths(source))
 
 
 def names_any(source: Source, *words: str) -> bool:
@@ -99,7 +101,7 @@ def _calls(source: Source) -> Iterator[BuilderCall]:
 
 
 def _builders(callee: Value) -> tuple[Builder, ...]:
-    meant = set(_meanings(callee, set()))
+    meant = _may_be(callee)
     found = tuple(builder for builder in BUILDERS if any(_is_meant(builder, name) for name in meant))
     if any(builder.module == CPP_EXTENSION for builder in found):
         is_plain = any(map(_PLAIN_CLASS.fullmatch, meant))
@@ -115,45 +117,33 @@ def _is_meant(builder: Builder, dotted: str) -> bool:
     return name == builder.name and builder.module in ("", owner)
 
 
-def setup_calls(source: Source) -> list[Value]:
-    """The calls of `setup()`."""
-    if not source.may_name("setup"):
-        return []
-    module = source.module
-    found = []
-    for node in module.nodes("call"):
-        if module.field(node, "function").rpartition(".")[2] == "setup":
-            call = Value(source, node)
-            if not _SETUPS.isdisjoint(_imported_as(call.child("function"))):
-                found.append(call)
+def _may_be(callee: Value) -> set[str]:
+    """The names that a callee may have, also where it is a parameter or a loop's variable."""
+    found: set[str] = set()
+    seen: set[flow.Key] = set()
+    pending = [callee]
+    while pending:
+        value = pending.pop()
+        if value.key in seen:
+            continue
+        seen.add(value.key)
+        meant = meanings.possible(value.source, value.node)
+        found |= meant
+        if meanings.UNKNOWN not in meant and not any(meanings.definitions(value.source, value.node)):
+            continue
+        if value.node.type in ("identifier", "attribute"):
+            found.add(value.text)  # a class of the project's own has no other name
+        pending += flow.origins(value.child("function")) if value.node.type == "call" else flow.parts(value)
     return found
 
 
-def _meanings(callee: Value, seen: set[flow.Key]) -> Iterator[str]:
-    """The dotted names that may be called, also where a condition, a table or a function chooses."""
-    if callee.key in seen:
-        return
-    seen.add(callee.key)
-    module, node = callee.source.module, callee.node
-    if node.type in ("identifier", "attribute"):
-        yield from _imported_as(callee)
-    if node.type != "call":
-        for part in flow.parts(callee):
-            yield from _meanings(part, seen)
-        return
-    function, arguments = callee.child("function"), list(map(callee.at, module.arguments(node)[0]))
-    if function.text == "getattr" and len(arguments) > 1:
-        owners = _imported_as(arguments[0])
-        yield from (f"{owner}.{name}" for owner in owners for name in flow.strings(arguments[1]))
-    elif function.text.endswith("partial") and arguments:
-        yield from _meanings(arguments[0], seen)
-    else:
-        for result in flow.origins(function):
-            yield from _meanings(result, seen)
+def setup_calls(source: Source) -> list[Value]:
+    """The calls that may be of the `setup()` of setuptools, or of one of its like."""
+    calls = calls_named(source, "setup")
+    return [call for call in calls if _SETUPS & meanings.possible(source, call.child("function").node)]
 
 
-def _imported_as(name: Value) -> set[str]:
-    head, dot, rest = name.text.partition(".")
-    imports = name.source.module.imports()
-    found = {path + dot + rest for bound, path, _ in imports if bound == head}
-    return found or {name.text, *(path.rstrip("*") + name.text for bound, path, _ in imports if bound == "*")}
+def calls_named(source: Source, last_name: str) -> list[Value]:
+    """The calls of anything by this name or an alias of it, whoever defines it."""
+    calls = map(edits.call_of, meanings.mentions(source, last_name))
+    return [Value(source, call) for call in calls if call]

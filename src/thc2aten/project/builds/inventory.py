@@ -17,8 +17,10 @@ from typing import Literal
 from thc2aten.project.builds import builders, builds, flow, source_lists
 from thc2aten.project.builds.builders import Builder, Kind
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.guards import python as guards
 from thc2aten.project.project import Project, Source
-from thc2aten.syntax.python import edits, guards, names
+from thc2aten.project.python import imports, meanings
+from thc2aten.syntax.python import edits
 
 ScriptKind = Literal["setuptools", "jit", "ffi"]
 
@@ -72,7 +74,7 @@ class Extension:
             return [self.declarer.path]
         position = self.made_by[0].sources_at
         listed = None if position is None else self._argument("sources", position)
-        if not listed or guards.guard(self.declarer.module, self.call.node):
+        if not listed or guards.may_be_guarded(self.declarer, self.call.node):
             return []
         found = source_lists.trace(listed, self.declarer.path.parent)
         if not found and self.script and self.script.source is not self.declarer:
@@ -240,8 +242,8 @@ def _script_kind(source: Source) -> ScriptKind | None:
 
 def _calls_setup(source: Source) -> bool:
     """A function of that name counts whoever defines it, if it is handed the extensions."""
-    module = source.module
-    is_handed = any(_EXT_MODULES in module.arguments(call)[1] for call in names.calls(module, "setup"))
+    calls = builders.calls_named(source, "setup")
+    is_handed = any(_EXT_MODULES in source.module.arguments(call.node)[1] for call in calls)
     return is_handed or bool(builders.setup_calls(source))
 
 
@@ -281,21 +283,18 @@ def _helpers(setup: Source) -> Iterator[Source]:
 
 
 def _imported(source: Source) -> Iterator[Source]:
-    for _, path, _ in source.content.imports_only.imports():
-        for dotted in (path, path.rpartition(".")[0] or "."):
-            if found := flow.find_module(source, dotted):
-                yield found
+    for path in imports.paths(source):
+        yield from imports.modules_along(source, path)
 
 
 def _run_by(source: Source) -> Iterator[Source]:
     """The files beside it that it runs with `runpy`, as the setup.py of a ported ffi extension does."""
+    project = source.project
     if not source.may_name("run_path"):
         return
-    module, project = source.module, source.project
-    for call in module.nodes("call"):
-        if module.field(call, "function").rpartition(".")[2] == "run_path":
-            paths = [source.path.parent / text for _, text in edits.literal_strings(module, call)]
-            yield from project.sources(p for p in paths if p.suffix == ".py" and project.holds(p))
+    for call in meanings.calls(source, "runpy.run_path"):
+        paths = [source.path.parent / text for _, text in edits.literal_strings(source.module, call)]
+        yield from project.sources(path for path in paths if path.suffix == ".py" and project.holds(path))
 
 
 def _named_natives(project: Project) -> list[Extension]:

@@ -8,8 +8,8 @@ from pathlib import Path
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.guards import python as guards
 from thc2aten.project.project import Project, Source
-from thc2aten.syntax.python import guards
 from thc2aten.syntax.python.tree import items
 
 _ENDINGS = (*TRANSLATION_UNITS, ".c*", ".cu*")
@@ -57,7 +57,7 @@ def _patterns(sources: Value) -> Iterator[str]:
 def _is_taken_whole(value: Value) -> bool:
     module, node = value.source.module, value.node
     is_filtered = module.field(node, "operator") == "-" or any(p.type == "if_clause" for p in items(node))
-    return not is_filtered and not guards.guard(module, node)
+    return not is_filtered and not guards.may_be_guarded(value.source, node)
 
 
 def _matching(script: Source, folder: Path, pattern: str) -> list[Path]:
