@@ -109,7 +109,8 @@ def _library_missing(name: str, loader: Loader, project: Path | None) -> Diagnos
         return Diagnosis("other-python", f"it needs {name}, and this is Python {loader.interpreter.version}")
     message = f"it needs {name}, which the loader does not find"
     folders = loader.torch.nvidia_folders("lib")
-    folders += [path.parent for path in files_under(project, (name,))] if project else []
+    if project:
+        folders += [path.parent for path in files_under(project, (name,))]
     if folder := next((folder for folder in folders if os.path.exists(folder / name)), None):
         command = f"export LD_LIBRARY_PATH={shlex.quote(str(folder))}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
         return Diagnosis("library-missing", message, command=command)

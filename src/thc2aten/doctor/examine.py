@@ -36,7 +36,7 @@ def examine(
     scripts = (
         build_script(path if path.is_dir() else path.parent) for path in paths if not site_folder(path)
     )
-    machine = list(check_machine(interpreter, sorted({script.parent for script in scripts if script})))
+    machine = list(check_machine(interpreter, sorted({script.folder for script in scripts if script})))
     return Report(
         machine, [binary.path for binary in binaries] if loader else [], list(dict.fromkeys(findings))
     )
@@ -45,7 +45,8 @@ def examine(
 def _read_binaries(paths: list[Path]) -> tuple[list[Library], list[Diagnosis]]:
     binaries, unreadable = {}, []
     for named in paths:
-        for path in filter(os.path.isfile, files_under(named, (".so",))) if named.is_dir() else [named]:
+        candidates = filter(os.path.isfile, files_under(named, (".so",))) if named.is_dir() else [named]
+        for path in candidates:
             try:
                 binary = Library(path)
             except NotALibrary as error:
@@ -68,9 +69,7 @@ def _diagnose_all(binaries: list[Library], loader: Loader, gpus: tuple[int, ...]
     settled = [finding.path for finding in findings if finding.path]
     modules = {_module(path) for path in usable}
     # The copy under build/ has the same fault as the one in place, and the same cure.
-    for binary in sorted(
-        binaries, key=lambda binary: len(binary.path.parts) + 2 * ("build" in binary.path.parts)
-    ):
+    for binary in sorted(binaries, key=_remoteness):
         path = binary.path
         # Builds for several Pythons may lie side by side; each takes its own.
         if path not in usable and _module(path) in modules:
@@ -79,8 +78,14 @@ def _diagnose_all(binaries: list[Library], loader: Loader, gpus: tuple[int, ...]
             _module(path) == _module(other) and filecmp.cmp(path, other, shallow=False) for other in settled
         ):
             settled.append(path)
-            findings += filter(None, [diagnose(binary, loader, gpus)])
+            if diagnosis := diagnose(binary, loader, gpus):
+                findings.append(diagnosis)
     return findings
+
+
+def _remoteness(binary: Library) -> int:
+    parts = binary.path.parts
+    return len(parts) + 2 if "build" in parts else len(parts)
 
 
 def _module(path: Path) -> tuple[Path, str]:

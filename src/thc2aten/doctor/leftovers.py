@@ -1,11 +1,16 @@
-"""Finds old build products, and words the clean rebuild. `migrate` imports this, so it stays light."""
+"""Finds old build products, and words the clean rebuild."""
 
 import mmap
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from thc2aten.output.text import as_argument, command_line, inert
+from thc2aten.project import Project
+from thc2aten.project.builds import inventory
+from thc2aten.project.builds.inventory import Script
+from thc2aten.project.files.discovery import Finder
 
 _USES_TORCH = (b"libc10.so", b"libtorch", b"libcaffe2", b"_ZN3c10", b"_ZN2at", b"THFloatTensor", b"THCuda")
 _MOST_NAMED = 3
@@ -15,9 +20,11 @@ def rebuild_note(changed: Sequence[Path], root: Path) -> str | None:
     """What to tell a user who has just changed these files, if builds of the old code lie under `root`."""
     root = Path(os.path.abspath(root))
     folders = {Path(os.path.abspath(root / path)).parent for path in changed}
-    scripts = {script for folder in folders if (script := build_script(folder, root))}
+    # The changed files share most of the folders above them.
+    script_in = cache(_script_in)
+    scripts = {script.path: script for each in folders if (script := build_script(each, root, script_in))}
     notes = []
-    for script in sorted(scripts):
+    for _, script in sorted(scripts.items()):
         if products := build_products(script):
             names = [inert(os.path.relpath(path)) for path in products[:_MOST_NAMED]]
             more = f" and {len(products) - len(names)} more" if len(products) > len(names) else ""
@@ -26,42 +33,50 @@ def rebuild_note(changed: Sequence[Path], root: Path) -> str | None:
     return "\n".join(notes) or None
 
 
-def build_script(folder: Path, top: Path | None = None) -> Path | None:
+def _script_in(folder: Path) -> Script | None:
+    return inventory.script_in(Project(Finder(folder)), folder)
+
+
+def build_script(
+    folder: Path, top: Path | None = None, script_in: Callable[[Path], Script | None] = _script_in
+) -> Script | None:
     """The nearest script at or above `folder` that builds extensions."""
     for parent in (folder, *folder.parents):
-        for script in (parent / "setup.py", parent / "build.py"):
-            if os.path.isfile(script) and contains(
-                script, b"ext_modules", b"cpp_extension", b"create_extension"
-            ):
-                return script
+        if script := script_in(parent):
+            return script
         if parent == top or os.path.exists(parent / ".git"):
             break
     return None
 
 
-def build_products(script: Path) -> list[Path]:
+def build_products(script: Script) -> list[Path]:
     """setuptools' folders under build/ (which may hold more), and torch extensions built in place."""
-    project = script.parent
+    project = script.folder
     folders = sorted(
         path for kind in ("lib", "temp") for path in project.glob(f"build/{kind}.*") if path.is_dir()
     )
-    binaries = [
-        path
-        for path in files_under(project, (".so",))
-        if not path.is_relative_to(project / "build")
-        and contains(path, b"PyInit_", b"init" + os.fsencode(path.name.partition(".")[0]))
-        and contains(path, *_USES_TORCH)
-        and build_script(path.parent, project) == script
-    ]
+    binaries = []
+    for path in files_under(project, (".so",)):
+        if not path.is_relative_to(project / "build") and _is_torch_module(path):
+            nearest = build_script(path.parent, project)
+            if nearest and nearest.path == script.path:
+                binaries.append(path)
     return folders + binaries
 
 
-def clean_rebuild(script: Path, products: Sequence[Path], python: str) -> str:
-    project = script.parent
-    names = (as_argument(os.path.relpath(path, project)) for path in products)
-    steps = [] if project == Path.cwd() else [["cd", str(project)]]
-    steps += [["rm", "-rf", *names]] if products else []
-    steps.append([python, script.name, *(["build_ext", "--inplace"] if script.name == "setup.py" else [])])
+def _is_torch_module(binary: Path) -> bool:
+    python_2 = b"init" + os.fsencode(binary.name.partition(".")[0])
+    return contains(binary, b"PyInit_", python_2) and contains(binary, *_USES_TORCH)
+
+
+def clean_rebuild(script: Script, products: Sequence[Path], python: str) -> str:
+    steps = []
+    if script.folder != Path.cwd():
+        steps.append(["cd", str(script.folder)])
+    if products:
+        steps.append(["rm", "-rf", *(as_argument(os.path.relpath(path, script.folder)) for path in products)])
+    commands = ["build_ext", "--inplace"] if script.takes_commands else []
+    steps.append([python, as_argument(script.path.name), *commands])
     return " && ".join(map(command_line, steps))
 
 

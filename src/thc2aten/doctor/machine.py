@@ -8,9 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from thc2aten.doctor.elf import GpuCode
-from thc2aten.doctor.leftovers import contains
 from thc2aten.doctor.model import Check
-from thc2aten.toolchain.compilers import Toolkit, assumed_cuda_home, find_toolkit, host_compiler, output_of
+from thc2aten.project import Project
+from thc2aten.project.builds import inventory
+from thc2aten.project.files.discovery import Finder
+from thc2aten.project.python import imports
+from thc2aten.toolchain.compilers import (
+    InstalledToolkit,
+    assumed_cuda_home,
+    find_toolkit,
+    host_compiler,
+    output_of,
+)
 from thc2aten.toolchain.python import Interpreter, Torch
 
 # From this release on, pip isolates the build of a project that has no pyproject.toml too.
@@ -49,7 +58,7 @@ def check_machine(interpreter: Interpreter, projects: list[Path]) -> Iterator[Ch
             yield Check("pip", "warning", message, f"{pip} --no-build-isolation {shlex.quote(str(project))}")
 
 
-def _host_compiler(interpreter: Interpreter, torch: Torch, toolkit: Toolkit | None) -> Check:
+def _host_compiler(interpreter: Interpreter, torch: Torch, toolkit: InstalledToolkit | None) -> Check:
     compiler = host_compiler()
     if not shutil.which(compiler[0], path=interpreter.search_path):
         return Check(
@@ -69,7 +78,7 @@ def _host_compiler(interpreter: Interpreter, torch: Torch, toolkit: Toolkit | No
     return Check("compiler", "ok", title)
 
 
-def _toolkit(interpreter: Interpreter, torch: Torch, toolkit: Toolkit | None) -> Iterator[Check]:
+def _toolkit(interpreter: Interpreter, torch: Torch, toolkit: InstalledToolkit | None) -> Iterator[Check]:
     assumed = assumed_cuda_home(interpreter.search_path)
     if toolkit is None:
         cure = f"install the CUDA {torch.cuda} toolkit and set CUDA_HOME"
@@ -99,7 +108,7 @@ def _toolkit(interpreter: Interpreter, torch: Torch, toolkit: Toolkit | None) ->
         )
 
 
-def _architectures(torch: Torch, toolkit: Toolkit) -> Check:
+def _architectures(torch: Torch, toolkit: InstalledToolkit) -> Check:
     listed = os.environ.get("TORCH_CUDA_ARCH_LIST", "")
     known = toolkit.architectures
     wanted = [gpu for gpu in sorted(set(torch.gpus)) if gpu in known] or [80]
@@ -110,7 +119,8 @@ def _architectures(torch: Torch, toolkit: Toolkit) -> Check:
     ]
     if not listed and not torch.gpus:
         return Check("archs", "warning", "with no GPU and no TORCH_CUDA_ARCH_LIST, a CUDA build stops", cure)
-    for number in [number for number, _ in entries] if listed else torch.gpus:
+    needed = [number for number, _ in entries] if listed else torch.gpus
+    for number in needed:
         if known and number not in known:
             return Check("archs", "error", f"nvcc {toolkit.version} cannot build for sm_{number}", cure)
     for gpu in torch.gpus:
@@ -120,11 +130,20 @@ def _architectures(torch: Torch, toolkit: Toolkit) -> Check:
 
 
 def _is_isolated(project: Path, interpreter: Interpreter) -> bool:
-    if not contains(project / "setup.py", b"import torch", b"from torch"):
+    if not _setup_imports_torch(project):
         return False
     folders = (found.name for folder in interpreter.import_path for found in folder.glob("pip-*.dist-info"))
     version = tuple(map(int, re.findall(r"\d+", next(folders, ""))))
     return (project / "pyproject.toml").exists() or not version or version >= _PIP_ALWAYS_ISOLATES
+
+
+def _setup_imports_torch(folder: Path) -> bool:
+    setup = Project(Finder(folder)).source(folder / "setup.py")
+    if not setup:
+        return False
+    script = inventory.script_at(setup)
+    files = script.files if script else [setup]
+    return any(path.partition(".")[0] == "torch" for file in files for path in imports.paths(file))
 
 
 def _text(path: Path) -> str:

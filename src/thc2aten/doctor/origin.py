@@ -17,7 +17,7 @@ def site_folder(binary: Path) -> Path | None:
 
 def project_of(binary: Path) -> Path | None:
     script = None if site_folder(binary) else build_script(binary.parent)
-    return script.parent if script else None
+    return script.folder if script else None
 
 
 def rebuild_command(binary: Path, python: Path) -> str | None:

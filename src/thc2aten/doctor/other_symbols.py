@@ -20,7 +20,8 @@ def explain_other_symbol(
     if library := library_of(symbol):
         return _known_library(symbol, library, loader)
     last = name.rpartition("::")[2]
-    own = map(demangle, sorted(export for export in binary.exports if last in export)) if binary else ()
+    exports = binary.exports if binary else set()
+    own = map(demangle, sorted(export for export in exports if last in export))
     if twin := next((each for each in own if qualified_name(each).rpartition("::")[2] == last), None):
         return _mismatch(signature, twin)
     if project and (source := _definition(last, project)):
@@ -30,9 +31,9 @@ def explain_other_symbol(
             "and look for `static`, `inline` or an #if around it.",
         )
         return Diagnosis("own-symbol", f"{signature} was left out of the build", details)
-    nearby = (
-        [path for path in files_under(project, (".so",)) if path.name.startswith("lib")] if project else []
-    )
+    nearby = []
+    if project:
+        nearby = [path for path in files_under(project, (".so",)) if path.name.startswith("lib")]
     if provider := loader.provider(symbol, nearby):
         return not_linked(signature, provider.path)
     advice = "Add the source or library that defines it to the build, or make the declaration match it."

@@ -18,15 +18,22 @@ def render_text(report: Report, read_log: bool) -> str:
     lines = ["This machine"]
     for check in report.machine:
         lines.append(f"  {check.status:<7} {check.name:<8} {check.message}")
-        lines += [f"{'':18} $ {check.command}"] if check.command else []
+        if check.command:
+            lines.append(f"{'':18} $ {check.command}")
     for finding in report.findings:
         lines += ["", *_finding(finding)]
-    faults = len(report.findings)
-    read = [f"{len(report.examined)} built extension{'s' * (len(report.examined) != 1)}"]
+    read = []
+    if report.examined or not read_log:
+        read.append(_count(len(report.examined), "built extension"))
     if read_log:
-        read = [*(read if report.examined else []), "the log"]
-    lines += ["", f"Found {faults or 'no'} fault{'s' * (faults > 1)} in {' and '.join(read)}."]
+        read.append("the log")
+    faults = _count(len(report.findings), "fault") if report.findings else "no fault"
+    lines += ["", f"Found {faults} in {' and '.join(read)}."]
     return "\n".join(map(inert, lines))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _finding(finding: Diagnosis) -> Iterator[str]:

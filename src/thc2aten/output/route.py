@@ -43,9 +43,8 @@ def _python_files(project: Project, route: Route) -> list[Source]:
     """The scripts of a route, and the modules that they take extensions from."""
     found = []
     for source in project.sources(route.scripts):
-        found.append(source)
-        if script := inventory.script_at(source):
-            found += script.modules
+        script = inventory.script_at(source)
+        found += script.files if script else [source]
     return found
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Toolkit:
+class InstalledToolkit:
     home: Path
     version: str
     architectures: tuple[int, ...]
@@ -50,7 +50,7 @@ def assumed_cuda_home(search_path: str) -> Path:
     return Path(nvcc).parent.parent if nvcc else Path("/usr/local/cuda")
 
 
-def find_toolkit(search_path: str) -> Toolkit | None:
+def find_toolkit(search_path: str) -> InstalledToolkit | None:
     home = assumed_cuda_home(search_path)
     nvcc = home / "bin/nvcc"
     release = re.search(r"release (\d+\.\d+)", output_of(nvcc, "--version"))
@@ -62,4 +62,4 @@ def find_toolkit(search_path: str) -> Toolkit | None:
         if here := re.search(r"^#\$ _HERE_=(.+)$", settings, re.MULTILINE):
             home = Path(here[1]).parent
     architectures = re.findall(r"compute_(\d+)", output_of(nvcc, "--list-gpu-arch"))
-    return Toolkit(home, release[1], tuple(sorted(map(int, architectures))))
+    return InstalledToolkit(home, release[1], tuple(sorted(map(int, architectures))))

@@ -7,15 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from thc2aten.core.errors import Thc2atenError
+from thc2aten.project import Project
+from thc2aten.project.files.discovery import Finder
 from thc2aten.toolchain.python import Interpreter, find_interpreter
+from thc2aten.verify.finding.project_root import project_root
+from thc2aten.verify.finding.selection import Selection, is_named
 from thc2aten.verify.options import Options
-from thc2aten.verify.selection import Selection, is_named
 from thc2aten.verify.stages import check
 from thc2aten.verify.verdict import Verdict
 from thc2aten.verify.workplace.environment import build_environment
 from thc2aten.verify.workplace.processes import Processes
 from thc2aten.verify.workplace.progress import Progress
-from thc2aten.verify.workplace.project_root import project_root
 from thc2aten.verify.workplace.scratch import Scratch
 from thc2aten.verify.workplace.workshop import Workshop
 
@@ -94,7 +96,8 @@ def _verify_project(
         try:
             files = scratch.fill(overlay)
             environment = build_environment(interpreter, scratch)
-            workshop = Workshop(scratch, files, environment, processes, pool, jobs, progress)
+            project = Project(Finder(scratch.tree, selection.paths))
+            workshop = Workshop(scratch, files, project, environment, processes, pool, jobs, progress)
             return sorted(check(workshop, selection, options), key=lambda verdict: verdict.script)
         finally:
             processes.stop()

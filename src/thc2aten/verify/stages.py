@@ -3,28 +3,27 @@
 from dataclasses import replace
 from pathlib import Path
 
-from thc2aten.verify.building.builder import Builder
-from thc2aten.verify.building.plans import Extension, Plan, make_plan
-from thc2aten.verify.judge import Judge
+from thc2aten.verify.building.builder import BuildRunner
+from thc2aten.verify.building.plans import Chosen, Plan, choose, make_plan
+from thc2aten.verify.finding.scripts import Runnable, find_scripts
+from thc2aten.verify.finding.selection import Selection
+from thc2aten.verify.judging.judge import Judge
+from thc2aten.verify.judging.script_verdicts import script_verdicts
 from thc2aten.verify.options import Options
 from thc2aten.verify.probing.probes import with_probes
-from thc2aten.verify.routes import Routed, follow_routes
 from thc2aten.verify.running.command import late_builds, run_command
 from thc2aten.verify.running.imports import Imported, import_all
 from thc2aten.verify.running.installation import Installation, install
-from thc2aten.verify.scripts import find_scripts
-from thc2aten.verify.selection import Selection, choose, script_verdicts
+from thc2aten.verify.running.routes import Routed, follow_routes
 from thc2aten.verify.verdict import Status, Verdict
 from thc2aten.verify.workplace.workshop import Workshop
-
-_Chosen = list[tuple[Plan, Extension]]
 
 
 def check(workshop: Workshop, selection: Selection, options: Options) -> list[Verdict]:
     judge = Judge(workshop.scratch, workshop.environment, workshop.files)
-    routed = follow_routes(workshop, selection, judge)
+    routed = follow_routes(workshop, selection)
     chosen, about_scripts = _ask_scripts(workshop, selection, judge, routed)
-    builder = Builder(workshop)
+    builder = BuildRunner(workshop)
     buildable = [(plan, extension) for plan, extension in chosen if not judge.obstacle(extension)]
     builder.build([each for _, each in buildable], options.real_flags, optimise=options.run is not None)
     installation, imported = _import(buildable, builder, workshop)
@@ -33,7 +32,7 @@ def check(workshop: Workshop, selection: Selection, options: Options) -> list[Ve
     if builder.rebuild_with_real_flags([each for _, each in buildable if each.folder in unresolved]):
         installation, imported = _import(buildable, builder, workshop)
     verdicts = [
-        judge.extension_verdict(plan, each, builder.outcomes(each), imported.get(each.folder))
+        judge.extension_verdict(plan, each, builder.attempts(each), imported.get(each.folder))
         for plan, each in chosen
     ]
     awaits_a_caller = any(v.status == "not-reached" and v.problems[0].line for v in about_scripts)
@@ -41,7 +40,7 @@ def check(workshop: Workshop, selection: Selection, options: Options) -> list[Ve
         # A command that was never run must not count as passed.
         unchecked: Status = "not-checked" if options.run is None else "not-reached"
         about_scripts = [replace(v, status=unchecked) if v.passed else v for v in about_scripts]
-        return about_scripts + verdicts + routed.not_run
+        return about_scripts + verdicts + [judge.download_verdict(file) for file in routed.not_run]
     functions = {each.name: imported[each.folder].functions for _, each in chosen if each.folder in imported}
     if options.run is not None:
         workshop.progress.close()
@@ -60,21 +59,25 @@ def check(workshop: Workshop, selection: Selection, options: Options) -> list[Ve
 
 def _ask_scripts(
     workshop: Workshop, selection: Selection, judge: Judge, routed: Routed
-) -> tuple[_Chosen, list[Verdict]]:
+) -> tuple[Chosen, list[Verdict]]:
     """Scripts elsewhere in the project are run only if none in or above PATH is concerned."""
-    scripts = [script for script in find_scripts(workshop.files) if script.path not in routed.done]
-    for near in (True, False):
-        batch = [script for script in scripts if selection.is_near(script.path) == near]
-        plans = workshop.each("Reading build scripts", lambda script: make_plan(script, workshop), batch)
-        chosen = choose(routed.plans + plans, selection)
-        verdicts = routed.failures + script_verdicts(plans, chosen, selection, judge) if near else []
-        if chosen or verdicts:
-            break
+    scripts = [
+        each for each in find_scripts(workshop.project, workshop.files) if each.path not in routed.done
+    ]
+
+    def ask(batch: list[Runnable]) -> list[Plan]:
+        return workshop.each("Reading build scripts", lambda script: make_plan(script, workshop), batch)
+
+    plans = ask([script for script in scripts if selection.is_near(script.path)])
+    chosen = choose(routed.plans + plans, selection)
+    verdicts = [*map(judge.step_verdict, routed.failures), *script_verdicts(plans, chosen, selection, judge)]
+    if not chosen and not verdicts:
+        chosen = choose(ask([script for script in scripts if not selection.is_near(script.path)]), selection)
     return chosen, verdicts
 
 
 def _import(
-    buildable: _Chosen, builder: Builder, workshop: Workshop
+    buildable: Chosen, builder: BuildRunner, workshop: Workshop
 ) -> tuple[Installation, dict[Path, Imported]]:
     built = [(plan, extension) for plan, extension in buildable if builder.is_built(extension)]
     installation = install([extension for _, extension in built], workshop)

@@ -76,6 +76,11 @@ def cpp_extension_users(project: Project) -> list[Source]:
     )
 
 
+def binds(native: Source) -> bool:
+    """Whether a native file makes a Python module, or registers operators."""
+    return any(native.may_name(binder) and list(native.code.find(binder)) for binder in BINDERS)
+
+
 def imports_one(source: Source) -> bool:
     if not names_any(source, *WORDS):
         return False

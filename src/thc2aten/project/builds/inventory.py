@@ -8,7 +8,7 @@ The commands that build an extension are in `routes`.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -25,6 +25,7 @@ from thc2aten.syntax.python import edits
 ScriptKind = Literal["setuptools", "jit", "ffi"]
 
 _EXT_MODULES = "ext_modules"
+_USUAL_NAMES = ("setup.py", "build.py")
 _PYBIND = "PYBIND11_MODULE"
 _BOUND_NAME = re.compile(rf"{_PYBIND}\s*\(\s*(?!TORCH_EXTENSION_NAME\b)(\w+)")
 _KERNEL_ENDING = re.compile(r"\bcu\b")
@@ -78,7 +79,7 @@ class Extension:
             return []
         found = source_lists.trace(listed, self.declarer.path.parent)
         if not found and self.script and self.script.source is not self.declarer:
-            return source_lists.trace(listed, self.script.path.parent)
+            return source_lists.trace(listed, self.script.folder)
         return found
 
     def _argument(self, keyword: str, position: int) -> Value | None:
@@ -95,6 +96,7 @@ class Script:
 
     def __init__(self, source: Source, kind: ScriptKind) -> None:
         self.source, self.path = source, source.path
+        self.folder = source.path.parent
         self.kind = kind
 
     @cached_property
@@ -109,8 +111,17 @@ class Script:
         return [*declared_in(self.source), *taken]
 
     @property
+    def takes_commands(self) -> bool:
+        """Whether it must be told what to do, as with `build_ext`."""
+        return self.kind == "setuptools" and not builders.names_any(self.source, "script_args")
+
+    @property
+    def files(self) -> list[Source]:
+        return [self.source, *self.modules]
+
+    @property
     def names_cuda(self) -> bool:
-        return any(map(names_cuda, (self.source, *self.modules)))
+        return any(map(names_cuda, self.files))
 
 
 def declared_in(source: Source) -> list[Extension]:
@@ -133,11 +144,26 @@ def script_at(source: Source) -> Script | None:
 
 
 def names_cuda(source: Source) -> bool:
-    """Whether a Python file calls CUDAExtension, or has a string that names kernels."""
-    if any(builders.CUDA in extension.made_by for extension in declared_in(source)):
-        return True
-    strings = edits.literal_strings(source.module, source.module.root)
-    return any(_KERNEL_ENDING.search(text) for _, text in strings)
+    """Whether a Python file calls CUDAExtension, or names kernels."""
+    return any(builders.CUDA in each.made_by for each in declared_in(source)) or names_kernels(source)
+
+
+def names_kernels(source: Source) -> bool:
+    """Whether a string of a Python file holds the ending `cu`."""
+    return any(_KERNEL_ENDING.search(source.module[node]) for node in source.module.nodes("string"))
+
+
+def script_in(project: Project, folder: Path) -> Script | None:
+    """The script that builds the extensions of a folder ahead of time. None if there is no telling which."""
+
+    def among(paths: Iterable[Path]) -> list[Script]:
+        found = map(script_at, project.sources(filter(project.holds, paths)))
+        return [script for script in found if script and script.kind != "jit"]
+
+    if usual := among(folder / name for name in _USUAL_NAMES):
+        return usual[0]
+    others = among(folder.glob("*.py"))
+    return others[0] if len(others) == 1 else None
 
 
 def scripts(project: Project) -> list[Script]:
@@ -320,6 +346,6 @@ def _other_natives(project: Project) -> Iterator[Extension]:
     for binder in builders.BINDERS:
         for source in project.mentioning(binder):
             if source.path not in known and around.isdisjoint(source.path.parents):
-                if list(source.code.find(binder)) and source.uses_torch:
+                if builders.binds(source) and source.uses_torch:
                     known.add(source.path)
                     yield Extension(source)

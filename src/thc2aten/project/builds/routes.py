@@ -60,7 +60,7 @@ def routes(project: Project, path: Path) -> list[Route]:
             found.append(Route([*libraries, _step(job)], job.scripts))
     for script in scripts:
         if script.path.is_relative_to(path) and script.path not in reached:
-            libraries = _libraries(usable, [script.path, *(module.path for module in script.modules)])
+            libraries = _libraries(usable, [file.path for file in script.files])
             found.append(Route([*libraries, _python_step(script)], [script.path]))
     return found
 
@@ -153,7 +153,7 @@ def _python_step(script: Script) -> Step:
     statements = (edits.statement_of(call.node) for call in builders.setup_calls(source))
     runs_setup_twice = sum(statement.parent == source.module.root for statement in statements) > 1
     run = f"python {shlex.quote(name)}"
-    if builders.names_any(source, "script_args"):
+    if not script.takes_commands:
         command = run
     elif any(way.endswith("build_ext") for way in asked):
         command = f"{run} build_ext --inplace"

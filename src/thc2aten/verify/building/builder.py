@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from thc2aten.verify.building.objects import Objects
-from thc2aten.verify.building.plans import Extension, Step
+from thc2aten.verify.building.plans import Invocation, PlannedExtension
 from thc2aten.verify.building.precompiled import shared_headers
 from thc2aten.verify.building.shortcuts import (
     cheaper_words,
@@ -19,29 +19,29 @@ from thc2aten.verify.workplace.workshop import Workshop
 
 
 @dataclass(frozen=True)
-class Outcome:
-    step: Step
+class Attempt:
+    step: Invocation
     ok: bool
     output: str
     reused: bool = False
     real_flags: bool = True
 
 
-class Builder:
+class BuildRunner:
     def __init__(self, workshop: Workshop) -> None:
         self._workshop = workshop
         self._objects = Objects(workshop.scratch, workshop.environment.compilers)
         self._is_gcc = "Free Software Foundation" in workshop.environment.compilers
-        self._outcomes: dict[Step, Outcome] = {}
-        self._owners: dict[Step, Extension] = {}
+        self._attempts: dict[Invocation, Attempt] = {}
+        self._owners: dict[Invocation, PlannedExtension] = {}
 
-    def outcomes(self, extension: Extension) -> list[Outcome]:
-        return [self._outcomes[step] for step in extension.steps if step in self._outcomes]
+    def attempts(self, extension: PlannedExtension) -> list[Attempt]:
+        return [self._attempts[step] for step in extension.steps if step in self._attempts]
 
-    def is_built(self, extension: Extension) -> bool:
-        return sum(outcome.ok for outcome in self.outcomes(extension)) == len(extension.steps)
+    def is_built(self, extension: PlannedExtension) -> bool:
+        return sum(attempt.ok for attempt in self.attempts(extension)) == len(extension.steps)
 
-    def build(self, extensions: Sequence[Extension], real_flags: bool, optimise: bool) -> None:
+    def build(self, extensions: Sequence[PlannedExtension], real_flags: bool, optimise: bool) -> None:
         """Compile every source, whatever fails; link each extension whose sources all compiled."""
         self._owners = {step: each for each in extensions for step in each.steps if step.source}
         cheap = (
@@ -53,34 +53,34 @@ class Builder:
         self._compile([*lenders, *filter(self._failed_by_a_shortcut, self._owners)], {})
         self._workshop.each("Linking", self._link, extensions)
 
-    def rebuild_with_real_flags(self, extensions: Sequence[Extension]) -> bool:
+    def rebuild_with_real_flags(self, extensions: Sequence[PlannedExtension]) -> bool:
         """Whether there was anything to rebuild."""
         cheap = [
-            each for each in extensions if not all(outcome.real_flags for outcome in self.outcomes(each))
+            each for each in extensions if not all(attempt.real_flags for attempt in self.attempts(each))
         ]
         self._compile([step for each in cheap for step in each.steps if is_optimised(step)], {})
         self._workshop.each("Linking", self._link, cheap)
         return bool(cheap)
 
-    def _failed_by_a_shortcut(self, step: Step) -> bool:
-        outcome = self._outcomes[step]
-        return not (outcome.ok or outcome.real_flags or fails_with_any_flags(outcome.output))
+    def _failed_by_a_shortcut(self, step: Invocation) -> bool:
+        attempt = self._attempts[step]
+        return not (attempt.ok or attempt.real_flags or fails_with_any_flags(attempt.output))
 
-    def _lenders(self, extension: Extension) -> list[Step]:
+    def _lenders(self, extension: PlannedExtension) -> list[Invocation]:
         steps = [step for step in extension.steps if step.source]
-        if not all(self._outcomes[step].ok for step in steps):
+        if not all(self._attempts[step].ok for step in steps):
             return []
         lenders = lend_inline_functions([step.output for step in steps])
         return [step for step in steps if step.output in lenders and is_optimised(step)]
 
-    def _compile(self, steps: list[Step], cheap: dict[Step, list[str]]) -> None:
-        steps = [step for step in steps if step not in self._outcomes or not self._outcomes[step].real_flags]
+    def _compile(self, steps: list[Invocation], cheap: dict[Invocation, list[str]]) -> None:
+        steps = [step for step in steps if step not in self._attempts or not self._attempts[step].real_flags]
         changed = [step for step in steps if not self._reuse(step, cheap.get(step))]
         headers = self._workshop.scratch.precompiled
         try:
             flags = dict(self._precompile({step: cheap[step] for step in changed if step in cheap}, headers))
 
-            def compile_one(step: Step) -> None:
+            def compile_one(step: Invocation) -> None:
                 self._compile_one(step, cheap.get(step), flags.get(step, ""))
 
             # nvcc takes longest, so it starts first.
@@ -89,14 +89,16 @@ class Builder:
             # Each is most of a gigabyte.
             shutil.rmtree(headers, ignore_errors=True)
 
-    def _reuse(self, step: Step, words: list[str] | None) -> bool:
+    def _reuse(self, step: Invocation, words: list[str] | None) -> bool:
         for variant in (step, _with(step, words)):
             if (output := self._objects.recall(self._owners[step], variant)) is not None:
-                self._outcomes[step] = Outcome(variant, True, output, reused=True, real_flags=variant is step)
+                self._attempts[step] = Attempt(variant, True, output, reused=True, real_flags=variant is step)
                 return True
         return False
 
-    def _precompile(self, cheap: dict[Step, list[str]], folder: Path) -> Iterator[tuple[Step, str]]:
+    def _precompile(
+        self, cheap: dict[Invocation, list[str]], folder: Path
+    ) -> Iterator[tuple[Invocation, str]]:
         """The flag that gives each source its precompiled header."""
         groups = shared_headers(cheap, self._workshop.scratch.tree) if self._is_gcc else {}
         making = {}
@@ -105,7 +107,7 @@ class Builder:
             source.parent.mkdir(exist_ok=True)
             source.write_text(f"#include <{header}>\n")
             command = shlex.join([*words, "-x", "c++-header", str(source), "-o", f"{source}.gch"])
-            making[Step(command, steps[0].folder, Path(f"{source}.gch"), source)] = steps
+            making[Invocation(command, steps[0].folder, Path(f"{source}.gch"), source)] = steps
         # Where this fails, the compiler reads the header itself.
         self._workshop.each(
             "Precompiling", lambda step: self._run(self._owners[making[step][0]], step), list(making)
@@ -113,29 +115,29 @@ class Builder:
         for made, steps in making.items():
             yield from ((step, f" -include {shlex.quote(str(made.source))}") for step in steps)
 
-    def _compile_one(self, step: Step, words: list[str] | None, flags: str) -> None:
+    def _compile_one(self, step: Invocation, words: list[str] | None, flags: str) -> None:
         extension, variant = self._owners[step], _with(step, words)
         # With a wrong -std, GCC spends minutes on thousands of errors. nvcc and clang stop by themselves.
         flags += " -fmax-errors=20" if self._is_gcc and not step.is_cuda else ""
         self._objects.forget(step)
-        outcome = self._run(extension, replace(variant, command=variant.command + flags))
-        if outcome.ok:
-            self._objects.remember(extension, variant, outcome.output)
-        self._outcomes[step] = replace(outcome, real_flags=variant is step)
+        attempt = self._run(extension, replace(variant, command=variant.command + flags))
+        if attempt.ok:
+            self._objects.remember(extension, variant, attempt.output)
+        self._attempts[step] = replace(attempt, real_flags=variant is step)
 
-    def _link(self, extension: Extension) -> None:
+    def _link(self, extension: PlannedExtension) -> None:
         for step in (step for step in extension.steps if step.source is None):
-            self._outcomes.pop(step, None)
-            if all(outcome.ok for outcome in self.outcomes(extension)):
-                self._outcomes[step] = self._run(extension, step)
+            self._attempts.pop(step, None)
+            if all(attempt.ok for attempt in self.attempts(extension)):
+                self._attempts[step] = self._run(extension, step)
 
-    def _run(self, extension: Extension, step: Step) -> Outcome:
+    def _run(self, extension: PlannedExtension, step: Invocation) -> Attempt:
         step.output.parent.mkdir(parents=True, exist_ok=True)
-        return Outcome(
+        return Attempt(
             step,
             *self._workshop.processes.run(["/bin/sh", "-c", step.command], step.folder, extension.variables),
         )
 
 
-def _with(step: Step, words: list[str] | None) -> Step:
+def _with(step: Invocation, words: list[str] | None) -> Invocation:
     return replace(step, command=shlex.join(words)) if words else step

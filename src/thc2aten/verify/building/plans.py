@@ -3,20 +3,18 @@
 import hashlib
 import json
 import os
-import re
 from dataclasses import dataclass, field
-from itertools import product
 from pathlib import Path
 from typing import Any
 
-from thc2aten.verify.scripts import Script
+from thc2aten.verify.finding.scripts import Runnable
+from thc2aten.verify.finding.selection import Selection
 from thc2aten.verify.workplace.environment import BuildEnvironment
-from thc2aten.verify.workplace.scratch import Scratch
 from thc2aten.verify.workplace.workshop import Workshop
 
 
 @dataclass(frozen=True)
-class Step:
+class Invocation:
     command: str
     folder: Path
     output: Path
@@ -33,10 +31,10 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Extension:
+class PlannedExtension:
     name: str
     sources: tuple[Path, ...]
-    steps: tuple[Step, ...]
+    steps: tuple[Invocation, ...]
     folder: Path
     variables: dict[str, str]
     binary: Path | None
@@ -57,18 +55,33 @@ class Extension:
 
 @dataclass(frozen=True)
 class Plan:
-    script: Script
+    script: Runnable
     log: Path | None = None
-    extensions: list[Extension] = field(default_factory=list)
+    extensions: list[PlannedExtension] = field(default_factory=list)
     unreached_lines: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     error: str | None = None
     output: str = ""
     module_names: list[str] = field(default_factory=list)
-    """Of every compiled module that the script names, with those that do not use torch."""
+    """The name of every compiled module that the script declares, even those that do not use torch."""
 
 
-def make_plan(script: Script, workshop: Workshop) -> Plan:
+Chosen = list[tuple[Plan, PlannedExtension]]
+
+
+def choose(plans: list[Plan], selection: Selection) -> Chosen:
+    """The extensions that the user asked for, each once."""
+    chosen: dict[object, tuple[Plan, PlannedExtension]] = {}
+    for plan in plans:
+        for extension in plan.extensions:
+            files = (plan.script.path, *extension.sources, *(path.resolve() for path in extension.sources))
+            if selection.wants(extension.name) and any(map(selection.covers, files)):
+                # A setup.py that imports a build.py asks for the same extension again.
+                chosen.setdefault((extension.name, frozenset(extension.sources)), (plan, extension))
+    return list(chosen.values())
+
+
+def make_plan(script: Runnable, workshop: Workshop) -> Plan:
     scratch, environment = workshop.scratch, workshop.environment
     if script.ffi_call:
         return Plan(script)
@@ -84,9 +97,7 @@ def make_plan(script: Script, workshop: Workshop) -> Plan:
         "pretend_gpu": environment.pretend_gpu,
         "answer": answer_file,
     }
-    _, output = workshop.processes.run_driver(
-        "plan", request, _working_folder(script, scratch), environment.variables
-    )
+    _, output = workshop.processes.run_driver("plan", request, script.folder, environment.variables)
     if answer_file.exists():
         answer = json.loads(answer_file.read_text(encoding="utf-8"))
         answer_file.unlink()
@@ -107,27 +118,15 @@ def make_plan(script: Script, workshop: Workshop) -> Plan:
     )
 
 
-def _working_folder(script: Script, scratch: Scratch) -> Path:
-    """A setup script runs in its own folder. A module's relative sources may start from one above."""
-    if script.load_calls:
-        named: list[str] = re.findall(
-            r"['\"]([\w./-]+\.(?:cpp|cc|cu|c))['\"]", script.path.read_text(errors="replace")
-        )
-        for name, folder in product(named, script.path.parents):
-            if folder.is_relative_to(scratch.tree) and os.path.exists(folder / name):
-                return folder
-    return script.path.parent
-
-
-def _extension(recorded: dict[str, Any], environment: BuildEnvironment) -> Extension:
+def _extension(recorded: dict[str, Any], environment: BuildEnvironment) -> PlannedExtension:
     def optional(path: str | None) -> Path | None:
         return Path(path) if path else None
 
-    return Extension(
+    return PlannedExtension(
         name=recorded["name"],
         sources=tuple(map(Path, recorded["sources"])),
         steps=tuple(
-            Step(step["command"], Path(step["folder"]), Path(step["output"]), optional(step["source"]))
+            Invocation(step["command"], Path(step["folder"]), Path(step["output"]), optional(step["source"]))
             for step in recorded["steps"]
         ),
         folder=Path(recorded["folder"]),

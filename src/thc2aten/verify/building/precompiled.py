@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
 from pathlib import Path
 
-from thc2aten.verify.building.plans import Step
+from thc2aten.verify.building.plans import Invocation
 
 # The heaviest first.
 _WORTH_IT = ("torch/extension.h", "torch/torch.h", "torch/serialize/tensor.h", "ATen/ATen.h")
@@ -16,12 +15,14 @@ _GUARD = r"\#\s*ifndef\s+(?P<guard>\w+_H\w*)\s+\#\s*define\s+(?P=guard)[ \t\r]*\
 _OPENING = re.compile(rf"{_TRIVIA}|{_GUARD}|\#\s*include\s*(?P<include><[^>\n]+>|\"[^\"\n]+\")", re.DOTALL)
 # These mean the same before and after torch's.
 _NEUTRAL = re.compile(r"\w+|(ATen|c10|torch|pybind11)/.+|(std\w+|math|assert|string|float|cuda\w*|Python)\.h")
-_DEEPEST_INCLUDE = 8
+_OWN_LINE, _END = "own line", "end"
 
 
-def shared_headers(commands: Mapping[Step, list[str]], tree: Path) -> dict[tuple[str, ...], list[Step]]:
+def shared_headers(
+    commands: Mapping[Invocation, list[str]], tree: Path
+) -> dict[tuple[str, ...], list[Invocation]]:
     """Host sources, grouped by a header followed by the command, less its files, that would compile it."""
-    groups: dict[tuple[str, ...], list[Step]] = {}
+    groups: dict[tuple[str, ...], list[Invocation]] = {}
     for step, words in commands.items():
         if not step.source or step.source.suffix not in (".cpp", ".cc", ".cxx"):
             continue
@@ -29,31 +30,51 @@ def shared_headers(commands: Mapping[Step, list[str]], tree: Path) -> dict[tuple
             continue
         folders = [step.folder / word[2:] for word in words if word.startswith("-I")]
         own_folders = [folder for folder in folders if folder.is_relative_to(tree)]
-        leading = set(takewhile(bool, _leading_includes(step.source, own_folders)))
+        leading = _leading_includes(step.source, own_folders)
         if header := next((header for header in _WORTH_IT if header in leading), None):
             groups.setdefault((header, *_without_files(words, step)), []).append(step)
     return {key: steps for key, steps in groups.items() if len(steps) >= _FEWEST_SOURCES}
 
 
-def _leading_includes(path: Path, own_folders: Sequence[Path], depth: int = 0) -> Iterator[str | None]:
-    """The library headers that are read before any line of the project's own, and None at such a line."""
+def _leading_includes(source: Path, own_folders: Sequence[Path]) -> set[str]:
+    """The library headers that are read before any line of the project's own."""
+    found: set[str] = set()
+    seen = {source.resolve()}
+    open_files = [(source, _opening(source))]
+    while open_files:
+        path, includes = open_files[-1]
+        include = next(includes, _END)
+        if include == _OWN_LINE:
+            break
+        if include == _END:
+            open_files.pop()
+            continue
+        name = include[1:-1]
+        folders = [path.parent, *own_folders] if include.startswith('"') else own_folders
+        own = next((folder / name for folder in folders if (folder / name).is_file()), None)
+        if not own and not _NEUTRAL.fullmatch(name):
+            break
+        if not own:
+            found.add(name)
+        elif own.resolve() not in seen:
+            seen.add(own.resolve())
+            open_files.append((own, _opening(own)))
+    return found
+
+
+def _opening(path: Path) -> Iterator[str]:
+    """The includes that a file begins with, as written, and then _OWN_LINE if anything follows."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     position = 0
     while match := _OPENING.match(text, position):
         position = match.end()
-        if include := match["include"]:
-            name = include[1:-1]
-            folders = [path.parent, *own_folders] if include[0] == '"' else own_folders
-            own = next((folder / name for folder in folders if (folder / name).is_file()), None)
-            if own and depth < _DEEPEST_INCLUDE:
-                yield from _leading_includes(own, own_folders, depth + 1)
-            else:
-                yield name if not own and _NEUTRAL.fullmatch(name) else None
+        if match["include"]:
+            yield match["include"]
     if position < len(text):
-        yield None
+        yield _OWN_LINE
 
 
-def _without_files(words: list[str], step: Step) -> Iterator[str]:
+def _without_files(words: list[str], step: Invocation) -> Iterator[str]:
     for before, word in zip(["", *words], words, strict=False):
         names_a_file = before in ("-o", "-MF") or (step.folder / word) == step.source
         # torch's headers do not use the extension's name, so extensions can share.

@@ -9,6 +9,7 @@ from typing import Any
 
 from thc2aten.verify.running.installation import Installation
 from thc2aten.verify.verdict import Operator, Probe, Verdict
+from thc2aten.verify.workplace.processes import json_lines
 from thc2aten.verify.workplace.scratch import Scratch
 from thc2aten.verify.workplace.workshop import Workshop
 
@@ -119,9 +120,3 @@ def _operator(watched: _Watched, failure: str, scratch: Scratch) -> Operator:
     excuse = f"the call could not be replayed: {watched.kept['error'] or failure}"
     probes += [Probe(name, "inconclusive", excuse) for name in list(_CAUSES)[len(probes) :]]
     return Operator(watched.name, tuple(sorted(function for _, function in watched.functions)), tuple(probes))
-
-
-def json_lines(path: Path) -> list[dict[str, Any]]:
-    return (
-        [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()] if path.exists() else []
-    )

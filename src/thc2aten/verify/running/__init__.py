@@ -1,1 +1,1 @@
-"""Installs what was built, imports it, and runs the user's command."""
+"""Runs the project on its copy: its own build steps, its imports, and the user's command."""

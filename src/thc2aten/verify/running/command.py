@@ -8,9 +8,9 @@ from pathlib import Path
 import cloudpickle
 
 from thc2aten.verify.options import Options
-from thc2aten.verify.probing.probes import json_lines
 from thc2aten.verify.running.installation import Installation
 from thc2aten.verify.verdict import Run, Verdict
+from thc2aten.verify.workplace.processes import json_lines
 from thc2aten.verify.workplace.scratch import Scratch
 from thc2aten.verify.workplace.workshop import Workshop
 

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from thc2aten.verify.building.plans import Extension, Plan
+from thc2aten.verify.building.plans import Plan, PlannedExtension
 from thc2aten.verify.running.installation import Installation
 from thc2aten.verify.running.wrappers import find_wrappers
-from thc2aten.verify.scripts import read_python
 from thc2aten.verify.workplace.workshop import Workshop
 
 
@@ -28,15 +27,14 @@ class Imported:
 
 
 def import_all(
-    built: Sequence[tuple[Plan, Extension]], installation: Installation, workshop: Workshop
+    built: Sequence[tuple[Plan, PlannedExtension]], installation: Installation, workshop: Workshop
 ) -> dict[Path, Imported]:
-    """By the extension's folder."""
+    """What importing each extension showed, by the extension's folder."""
     built = [(plan, extension) for plan, extension in built if extension.folder in installation.binaries]
     if not built:
         return {}
     scratch = workshop.scratch
-    texts = {path: read_python(path) for path in workshop.files if path.suffix == ".py"}
-    wrappers = {each.folder: find_wrappers(each, plan.script, texts, scratch.tree) for plan, each in built}
+    wrappers = {each.folder: find_wrappers(each, plan.script, workshop) for plan, each in built}
     entries = [_entry(each, installation.binaries[each.folder], wrappers[each.folder]) for _, each in built]
     answer_file = scratch.site / "imports.json"
     request = {"extensions": entries, "tree": scratch.tree, "answer": answer_file}
@@ -66,7 +64,7 @@ def import_all(
     return results
 
 
-def _entry(extension: Extension, binary: Path, wrappers: list[Path]) -> dict[str, object]:
+def _entry(extension: PlannedExtension, binary: Path, wrappers: list[Path]) -> dict[str, object]:
     entry = {
         "name": extension.name,
         "binary": binary,
@@ -84,11 +82,11 @@ def _entry(extension: Extension, binary: Path, wrappers: list[Path]) -> dict[str
     return entry
 
 
-def _listing(extension: Extension) -> Path:
+def _listing(extension: PlannedExtension) -> Path:
     return extension.folder / "functions.txt"
 
 
-def _compiled_modules(built: Sequence[tuple[Plan, Extension]], files: list[Path]) -> set[str]:
+def _compiled_modules(built: Sequence[tuple[Plan, PlannedExtension]], files: list[Path]) -> set[str]:
     """Another script's extension is not known by name, but is often named after a source."""
     named = {name.rpartition(".")[2] for plan, _ in built for name in plan.module_names}
     return named | {path.stem for path in files if path.suffix in (".pyx", ".cpp", ".cc", ".cu")}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from thc2aten.verify.building.plans import Extension
+from thc2aten.verify.building.plans import PlannedExtension
 from thc2aten.verify.workplace.processes import DRIVER
 from thc2aten.verify.workplace.scratch import Scratch
 from thc2aten.verify.workplace.workshop import Workshop
@@ -28,11 +28,11 @@ PYTHONPATH={site}${{PYTHONPATH:+:$PYTHONPATH}} exec {python} "$@"
 @dataclass(frozen=True)
 class Installation:
     binaries: dict[Path, Path]
-    """By the extension's folder."""
+    """Where each extension was put, by the folder that it was built in."""
     variables: dict[str, str]
 
 
-def install(extensions: Sequence[Extension], workshop: Workshop) -> Installation:
+def install(extensions: Sequence[PlannedExtension], workshop: Workshop) -> Installation:
     scratch, site = workshop.scratch, workshop.scratch.site
     shutil.rmtree(site, ignore_errors=True)
     (site / "bin").mkdir(parents=True)
@@ -59,7 +59,7 @@ def install(extensions: Sequence[Extension], workshop: Workshop) -> Installation
     return Installation({each.folder: binary for each, binary in placed}, variables)
 
 
-def _place(extension: Extension, binary: Path, scratch: Scratch) -> Path:
+def _place(extension: PlannedExtension, binary: Path, scratch: Scratch) -> Path:
     folder = extension.package_folder or scratch.site / "thc2aten_loaded"
     if not folder.resolve().is_relative_to(scratch.folder):
         return binary

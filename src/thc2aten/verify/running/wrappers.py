@@ -2,53 +2,62 @@
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+import warnings
 from pathlib import Path
 
+from thc2aten.project import Source
 from thc2aten.project.files.text import module_name
-from thc2aten.verify.building.plans import Extension
-from thc2aten.verify.scripts import Script, parse
+from thc2aten.project.python import imports
+from thc2aten.verify.building.plans import PlannedExtension
+from thc2aten.verify.finding.scripts import Runnable
+from thc2aten.verify.workplace.workshop import Workshop
 
 _WORK = r"(tests?|demos?|examples?|bench(marks?)?|setup|train|eval|(grad_?)?check)"
 NOT_A_LIBRARY = re.compile(rf"(^|/){_WORK}(/|_\w+\.py$)|(^|[/_]){_WORK}\.py$")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def find_wrappers(extension: Extension, script: Script, texts: Mapping[Path, str], tree: Path) -> list[Path]:
-    """`texts` holds the project's Python files."""
-    name = _imported_as(extension, script)
+def find_wrappers(extension: PlannedExtension, script: Runnable, workshop: Workshop) -> list[Path]:
+    name = _module_to_import(extension, script)
     found = []
-    for path, text in texts.items():
-        is_loader = path == script.path and bool(script.load_calls)
-        in_reach = path.is_relative_to(script.path.parent) if script.load_calls else path != script.path
-        if not (is_loader or (in_reach and name.rpartition(".")[2] in text)):
+    for path in workshop.files:
+        source = workshop.project.source(path) if path.suffix == ".py" else None
+        if not source or NOT_A_LIBRARY.search(str(path.relative_to(workshop.scratch.tree))):
             continue
-        if NOT_A_LIBRARY.search(str(path.relative_to(tree))):
-            continue
-        if (module := parse(text)) is None:
-            # Importing it does no more than show the line that Python cannot read.
-            found += (
-                [path] if re.search(rf"^(from|import) .*\b{re.escape(name)}\b", text, re.MULTILINE) else []
-            )
-        elif is_loader or any(f".{name}." in f".{each}." for each in _imports(module)):
-            if only_defines(module, path):
-                found.append(path)
+        if path == script.path:
+            wraps = bool(script.load_calls)
+        else:
+            is_in_reach = not script.load_calls or path.is_relative_to(script.path.parent)
+            wraps = is_in_reach and _imports(source, name)
+        if wraps and _is_safe_to_import(source, path):
+            found.append(path)
     return found
 
 
-def _imported_as(extension: Extension, script: Script) -> str:
+def _module_to_import(extension: PlannedExtension, script: Runnable) -> str:
     if script.load_calls:
         return module_name(script.path)
     ported = re.search(r"\b_ext\.\w+", extension.name)
     return ported[0] if ported else extension.name.rpartition(".")[2]
 
 
-def _imports(module: ast.Module) -> Iterator[str]:
-    for node in ast.walk(module):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            package = getattr(node, "module", None) or ""
-            names = (f"{package}.{alias.name}".lstrip(".") for alias in node.names)
-            yield from (name for name in names if not name.startswith(("torch.", "torchvision.")))
+def _imports(source: Source, name: str) -> bool:
+    if not source.may_contain(name.rpartition(".")[2]):
+        return False
+    own = (path for path in imports.paths(source) if not path.startswith(("torch.", "torchvision.")))
+    return any(f".{name}." in f".{path}." for path in own)
+
+
+def _is_safe_to_import(source: Source, path: Path) -> bool:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            module = ast.parse(source.text.encode("latin-1"))
+    except (SyntaxError, ValueError):
+        return True  # importing it does no more than show the line that Python cannot read
+    except (RecursionError, MemoryError):
+        return False
+    return only_defines(module, path)
 
 
 def only_defines(module: ast.Module, path: Path) -> bool:

@@ -5,7 +5,13 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from thc2aten.toolchain.compilers import Toolkit, assumed_cuda_home, find_toolkit, host_compiler, output_of
+from thc2aten.toolchain.compilers import (
+    InstalledToolkit,
+    assumed_cuda_home,
+    find_toolkit,
+    host_compiler,
+    output_of,
+)
 from thc2aten.toolchain.python import Interpreter, Torch
 from thc2aten.verify.workplace.scratch import Scratch, without_git_variables
 
@@ -57,7 +63,7 @@ def build_environment(interpreter: Interpreter, scratch: Scratch) -> BuildEnviro
     return environment
 
 
-def _enable_cuda(environment: BuildEnvironment, torch: Torch, toolkit: Toolkit) -> None:
+def _enable_cuda(environment: BuildEnvironment, torch: Torch, toolkit: InstalledToolkit) -> None:
     variables = environment.variables
     if toolkit.home != assumed_cuda_home(variables["PATH"]):
         environment.cuda_notes.append(f"Your own build needs CUDA_HOME={toolkit.home}")
@@ -74,7 +80,9 @@ def _enable_cuda(environment: BuildEnvironment, torch: Torch, toolkit: Toolkit) 
         environment.pretend_gpu = architecture
 
 
-def _borrow_from_wheels(environment: BuildEnvironment, torch: Torch, toolkit: Toolkit, links: Path) -> None:
+def _borrow_from_wheels(
+    environment: BuildEnvironment, torch: Torch, toolkit: InstalledToolkit, links: Path
+) -> None:
     """A minimal toolkit lacks cuBLAS, cuDNN and their kin. The wheels that torch depends on have them."""
 
     def append(name: str, folders: list[Path]) -> str:

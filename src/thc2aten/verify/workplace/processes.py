@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 # The driver is loaded under a name of its own, without putting anything of ours on the import path.
 _START_DRIVER = """
@@ -100,6 +101,13 @@ class Processes:
         for process in list(self._running):
             if process.stdin:
                 process.stdin.close()
+
+
+def json_lines(path: Path) -> list[dict[str, Any]]:
+    """What the driver appended to a file, if it got that far."""
+    if not path.exists():
+        return []
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
 
 def signal_name(status: int) -> str | None:

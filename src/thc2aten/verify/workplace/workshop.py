@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from thc2aten.project import Project
 from thc2aten.verify.workplace.environment import BuildEnvironment
 from thc2aten.verify.workplace.processes import Processes
 from thc2aten.verify.workplace.progress import Progress
@@ -25,6 +26,8 @@ _Result = TypeVar("_Result")
 class Workshop:
     scratch: Scratch
     files: list[Path]
+    project: Project
+    """The copy, as `migrate` would read it. It is not for the threads of the pool."""
     environment: BuildEnvironment
     processes: Processes
     pool: ThreadPoolExecutor

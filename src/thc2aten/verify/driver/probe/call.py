@@ -64,7 +64,7 @@ class _FillFreshMemory(TorchDispatchMode):  # type: ignore[misc]
         return result
 
 
-class Call:
+class RecordedCall:
     def __init__(self, path: str) -> None:
         operator, *arguments = torch.load(path, weights_only=False)
         self.is_function = isinstance(operator, type)

@@ -7,19 +7,19 @@ from typing import Any
 
 import torch
 
-from .call import Call, Variant, noise
-from .outcome import Outcome, difference, differences, first_line, peak, rounding, share_that_differs
+from .call import RecordedCall, Variant, noise
+from .outcome import ProbeOutcome, difference, differences, first_line, peak, rounding, share_that_differs
 
 _LEAST_FAULT = 0.01
 MARGIN = 10
 """How many times larger than its innocent explanation a difference must be."""
-RANDOM = Outcome("inconclusive", "its results change from run to run")
+RANDOM = ProbeOutcome("inconclusive", "its results change from run to run")
 
 
 class Subject:
     """A call, with what repeating it unchanged has shown."""
 
-    def __init__(self, call: Call, callers_names: list[str]) -> None:
+    def __init__(self, call: RecordedCall, callers_names: list[str]) -> None:
         self.call = call
         self.callers_names = callers_names
         """The attributes and functions that the calling code uses."""
@@ -42,17 +42,17 @@ class Subject:
         runs = [differences(expected, self.call.run(variant)) for variant in variants]
         return {label: max(run.get(label, 0) for run in runs) for label in expected}
 
-    def compare(self, reference: Variant, variant: Variant, same_arithmetic: bool = True) -> Outcome:
+    def compare(self, reference: Variant, variant: Variant, same_arithmetic: bool = True) -> ProbeOutcome:
         try:
             expected = self.results if reference is self.plain else self.call.run(reference)
             actual = self.call.run(variant)
         except Exception as error:
-            return Outcome("refused", first_line(error))
+            return ProbeOutcome("refused", first_line(error))
         found = differences(expected, actual)
         allowed = {label: rounding(expected[label], actual[label]) for label in found}
         apart = {label: size for label, size in found.items() if size > allowed[label]}
         if not apart:
-            return Outcome("passed", difference=max(found.values(), default=0))
+            return ProbeOutcome("passed", difference=max(found.values(), default=0))
         if all(self.jitter.get(label, 0) > _LEAST_FAULT for label in apart):
             return RANDOM
         doubts = self._doubts(reference, variant, expected, actual)
@@ -61,8 +61,8 @@ class Subject:
         label = next((label for label in apart if label not in doubts), next(iter(apart)))
         detail = f"{label} changes {variant.description}"
         if label in doubts:
-            return Outcome("inconclusive", f"{detail}, but {doubts[label]}", apart[label])
-        return Outcome(
+            return ProbeOutcome("inconclusive", f"{detail}, but {doubts[label]}", apart[label])
+        return ProbeOutcome(
             "fault", detail, apart[label], label, variant, {"expected": expected, "actual": actual}
         )
 

@@ -9,7 +9,7 @@ import torch
 
 from .call import Variant, gradient_label, noise, weights
 from .compare import MARGIN, RANDOM, Subject
-from .outcome import Outcome, gravest, peak
+from .outcome import ProbeOutcome, gravest, peak
 
 _DIRECTIONS = 4
 _STEPS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
@@ -30,11 +30,11 @@ class _Slopes:
         return (self.ahead + self.behind) / 2
 
 
-def gradient(subject: Subject) -> Outcome:
+def gradient(subject: Subject) -> ProbeOutcome:
     if subject.no_backward:
-        return Outcome("refused", subject.no_backward)
+        return ProbeOutcome("refused", subject.no_backward)
     if not subject.call.weighted:
-        return Outcome("skipped", "it has no gradient")
+        return ProbeOutcome("skipped", "it has no gradient")
     if subject.is_random:
         return RANDOM
     variant, results = _most_exact(subject)
@@ -76,7 +76,7 @@ def _to(dtype: Any) -> Any:
 
 def _check(
     subject: Subject, variant: Variant, results: dict[str, Any], heeded: list[str], at: int
-) -> Outcome:
+) -> ProbeOutcome:
     label, point = gradient_label(at), variant.convert(subject.call.inputs[at])
     finite = point[point.isfinite()].double()
     size = float(finite.square().mean().sqrt()) or 1.0
@@ -89,12 +89,12 @@ def _check(
             ahead = [_rise(subject, variant, outputs, {at: point + step * each}) for each in directions]
             behind = [_rise(subject, variant, outputs, {at: point - step * each}) for each in directions]
         except Exception:
-            return Outcome("inconclusive", f"it refuses nearby values of argument {at}")
+            return ProbeOutcome("inconclusive", f"it refuses nearby values of argument {at}")
         measured.append(_Slopes(torch.stack(ahead) / step, -torch.stack(behind) / step))
         if _distance(claimed, measured[-1].central) <= _AGREEMENT**2:
             break
     if (error := min(_distance(claimed, each.central) for each in measured)) <= _AGREEMENT:
-        return Outcome("passed", difference=error)
+        return ProbeOutcome("passed", difference=error)
     doubt, slopes = min(map(_uncertainty, measured, measured[1:]), key=lambda pair: pair[0])
     error = _distance(claimed, slopes)
     detail = f"{label} differs from a finite difference"
@@ -105,9 +105,9 @@ def _check(
     if not excuse and _distance(measured[0].central, slopes) > _LEAST_FAULT:
         excuse = "the operator is rough, so its gradient may be smoothed on purpose"
     if excuse:
-        return Outcome("inconclusive", f"{detail}, but {excuse}", error)
+        return ProbeOutcome("inconclusive", f"{detail}, but {excuse}", error)
     evidence = {"actual": results, "directions": directions, "slopes": slopes, "slopes_by_gradient": claimed}
-    return Outcome("fault", detail, error, label, variant, evidence)
+    return ProbeOutcome("fault", detail, error, label, variant, evidence)
 
 
 def _rise(subject: Subject, variant: Variant, outputs: dict[str, Any], values: dict[int, Any]) -> Any:

@@ -14,7 +14,7 @@ _BY_WEIGHT = ("skipped", "refused", "passed", "inconclusive", "fault")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProbeOutcome:
     result: str
     detail: str = ""
     difference: float | None = None
@@ -24,11 +24,11 @@ class Outcome:
     evidence: dict[str, Any] = field(default_factory=dict)
 
 
-def gravest(outcomes: list[Outcome], otherwise: str) -> Outcome:
-    def weight(outcome: Outcome) -> tuple[int, float]:
+def gravest(outcomes: list[ProbeOutcome], otherwise: str) -> ProbeOutcome:
+    def weight(outcome: ProbeOutcome) -> tuple[int, float]:
         return _BY_WEIGHT.index(outcome.result), outcome.difference or 0
 
-    return max(outcomes, key=weight, default=Outcome("skipped", otherwise))
+    return max(outcomes, key=weight, default=ProbeOutcome("skipped", otherwise))
 
 
 def differences(expected: dict[str, Any], actual: dict[str, Any]) -> dict[str, float]:

@@ -17,9 +17,9 @@ import torch
 
 from ..children import in_child
 from . import gradient, variants
-from .call import Call
+from .call import RecordedCall
 from .compare import Subject
-from .outcome import Outcome, first_line
+from .outcome import ProbeOutcome, first_line
 
 # Those that are likeliest to crash come last.
 _PROBES = {
@@ -60,7 +60,7 @@ def _answer_all(operators: list[dict[str, Any]], names: list[str], variables: di
         left = unanswered()
         if left and (left == before or not ended):
             operator, rest = left[0]
-            died = Outcome(
+            died = ProbeOutcome(
                 "inconclusive", f"the replay died: {output.strip().rpartition(os.linesep)[2][:200]}"
             )
             if os.path.exists(_replayed_mark(operator)):
@@ -87,13 +87,13 @@ def _probe(operator: dict[str, Any], names: list[str]) -> bool:
     """Whether this process is fit to go on."""
     signal.alarm(_SECONDS_FOR_A_PROBE)
     try:
-        subject = Subject(Call(operator["call"]), operator["callers_names"])
+        subject = Subject(RecordedCall(operator["call"]), operator["callers_names"])
         excuse = None if subject.results else "it gives no tensor to compare"
     except Exception as error:
         excuse = f"the call cannot be replayed: {first_line(error)}"
     if excuse:
         for name in list(_PROBES)[len(_answers(operator)) :]:
-            _answer(operator, name, Outcome("inconclusive", excuse))
+            _answer(operator, name, ProbeOutcome("inconclusive", excuse))
         return not _gpu_is_lost()
     Path(_replayed_mark(operator)).touch()
     for name in names:
@@ -105,7 +105,7 @@ def _probe(operator: dict[str, Any], names: list[str]) -> bool:
             subject.call.save(outcome.variant, saved, **outcome.evidence)
         is_lost = _gpu_is_lost()
         if is_lost and outcome.result == "passed":
-            outcome = Outcome("inconclusive", "one of its replays made the GPU fail")
+            outcome = ProbeOutcome("inconclusive", "one of its replays made the GPU fail")
         _answer(operator, name, outcome, saved)
         # A kernel that takes halves for floats writes past their end.
         if is_lost or (name == "half" and outcome.result != "passed" and outcome.difference):
@@ -128,7 +128,7 @@ def _gpu_is_lost() -> bool:
     return False
 
 
-def _answer(operator: dict[str, Any], probe: str, outcome: Outcome, saved: str | None = None) -> None:
+def _answer(operator: dict[str, Any], probe: str, outcome: ProbeOutcome, saved: str | None = None) -> None:
     answer = {
         "probe": probe,
         "result": outcome.result,

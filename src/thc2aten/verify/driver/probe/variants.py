@@ -11,10 +11,10 @@ import torch
 
 from .call import Variant
 from .compare import Subject
-from .outcome import Outcome, gravest
+from .outcome import ProbeOutcome, gravest
 
 
-def strides(subject: Subject) -> Outcome:
+def strides(subject: Subject) -> ProbeOutcome:
     """One input at a time, so that a check on one does not hide the lack of another."""
     call, outcomes = subject.call, []
     # A buffer that the operator merely fills is its caller's own, and fresh.
@@ -33,9 +33,9 @@ def strides(subject: Subject) -> Outcome:
     return gravest(outcomes, "no input has other strides")
 
 
-def gradient_strides(subject: Subject) -> Outcome:
+def gradient_strides(subject: Subject) -> ProbeOutcome:
     if subject.no_backward or not subject.call.weighted:
-        return Outcome("skipped", "it has no gradient")
+        return ProbeOutcome("skipped", "it has no gradient")
     ones = replace(subject.plain, gradient_layout=torch.ones_like)
     expanded = subject.variant(
         "when the incoming gradient is expanded, as by sum()", gradient_layout=_expanded
@@ -49,24 +49,24 @@ def gradient_strides(subject: Subject) -> Outcome:
     )
 
 
-def memory(subject: Subject) -> Outcome:
+def memory(subject: Subject) -> ProbeOutcome:
     outcome = _compare_unseen(subject, subject.variant("when fresh memory holds NaN", fill=math.nan))
     if outcome.result == "fault" and not outcome.evidence["actual"][outcome.label].isnan().any():
         return _excused(outcome, "that may be unused room")
     return outcome
 
 
-def double(subject: Subject) -> Outcome:
+def double(subject: Subject) -> ProbeOutcome:
     return _against_float(subject, torch.double, "in double", exact_in=torch.float)
 
 
-def half(subject: Subject) -> Outcome:
+def half(subject: Subject) -> ProbeOutcome:
     return _against_float(subject, torch.half, "in half", exact_in=torch.half)
 
 
-def device(subject: Subject) -> Outcome:
+def device(subject: Subject) -> ProbeOutcome:
     if not torch.cuda.is_available():
-        return Outcome("skipped", "there is no GPU")
+        return ProbeOutcome("skipped", "there is no GPU")
     other = "cpu" if _on_gpu(subject) else "cuda"
     variant = subject.variant(f"on {other.upper()}", convert=lambda tensor: tensor.to(other))
     outcome = subject.compare(subject.plain, variant, same_arithmetic=False)
@@ -75,10 +75,10 @@ def device(subject: Subject) -> Outcome:
     return outcome
 
 
-def stream(subject: Subject) -> Outcome:
+def stream(subject: Subject) -> ProbeOutcome:
     """The inputs arrive late on a side stream, so a kernel on another stream reads them too early."""
     if not _on_gpu(subject):
-        return Outcome("skipped", "it ran on the CPU")
+        return ProbeOutcome("skipped", "it ran on the CPU")
     late = subject.variant("on a side stream", side_stream=torch.cuda.Stream())
     # The first run on a stream allocates and loads kernels, which may wait for every stream.
     with contextlib.suppress(Exception):
@@ -86,24 +86,24 @@ def stream(subject: Subject) -> Outcome:
     return _compare_unseen(subject, late)
 
 
-def _excused(outcome: Outcome, reason: str) -> Outcome:
+def _excused(outcome: ProbeOutcome, reason: str) -> ProbeOutcome:
     if outcome.result != "fault":
         return outcome
-    return Outcome("inconclusive", f"{outcome.detail}, but {reason}", outcome.difference)
+    return ProbeOutcome("inconclusive", f"{outcome.detail}, but {reason}", outcome.difference)
 
 
-def _compare_unseen(subject: Subject, variant: Variant) -> Outcome:
+def _compare_unseen(subject: Subject, variant: Variant) -> ProbeOutcome:
     """The arguments are the same, so an exception is no refusal."""
     outcome = subject.compare(subject.plain, variant)
     if outcome.result == "refused":
-        return Outcome("inconclusive", f"it fails {variant.description}: {outcome.detail}")
+        return ProbeOutcome("inconclusive", f"it fails {variant.description}: {outcome.detail}")
     return outcome
 
 
-def _against_float(subject: Subject, other: Any, description: str, exact_in: Any) -> Outcome:
+def _against_float(subject: Subject, other: Any, description: str, exact_in: Any) -> ProbeOutcome:
     """Both get values that both can hold."""
     if not subject.call.floats:
-        return Outcome("skipped", "no input is floating")
+        return ProbeOutcome("skipped", "no input is floating")
 
     def converted(dtype: Any) -> Any:
         return lambda tensor: tensor.to(exact_in).to(dtype) if tensor.is_floating_point() else tensor

@@ -10,8 +10,8 @@ from trees import link, read, write
 
 from thc2aten.core.errors import Thc2atenError
 from thc2aten.verify import Problem, Verdict, render_text, verify
-from thc2aten.verify.scripts import find_scripts
-from thc2aten.verify.workplace.project_root import project_root
+from thc2aten.verify.finding.project_root import project_root
+from thc2aten.verify.finding.scripts import find_scripts
 from thc2aten.verify.workplace.scratch import Scratch
 
 SETUP = "import setuptools\nfrom torch.utils import cpp_extension\nsetuptools.setup(ext_modules=[])\n"

@@ -4,7 +4,11 @@ import os
 import re
 from pathlib import Path
 
-from thc2aten.verify.scripts import find_scripts
+from thc2aten.project import Project, Source
+from thc2aten.project.files.discovery import Finder
+from thc2aten.verify.finding.scripts import find_scripts, strings_of
+
+_UPWARD = re.compile(r"(?:-I)?/?(\.\.(?:/[\w./-]*)?)(?:\*|$)")
 
 
 def project_root(path: Path) -> Path:
@@ -14,8 +18,10 @@ def project_root(path: Path) -> Path:
     if repository := next((parent for parent in upward if (parent / ".git").exists()), None):
         return repository
     for parent in upward:
-        if scripts := find_scripts(sorted(parent.glob("*.py"))):
-            reached = [target for script in scripts for target in _reached_upward(script.path)]
+        project = Project(Finder(parent))
+        if scripts := find_scripts(project, parent.glob("*.py")):
+            sources = project.sources(script.path for script in scripts)
+            reached = [target for source in sources for target in _reached_upward(source, parent)]
             widened = Path(os.path.commonpath([parent, *reached]))
             return widened if _could_be_a_project(widened) else parent
     return folder
@@ -27,7 +33,7 @@ def _could_be_a_project(folder: Path) -> bool:
     return not shared and not Path.home().is_relative_to(folder)
 
 
-def _reached_upward(script: Path) -> list[Path]:
-    literals = re.findall(r"['\"](?:-I)?/?(\.\.(?:/[\w./-]*)?)['\"*]", script.read_text(errors="replace"))
-    targets = (Path(os.path.normpath(script.parent / literal)) for literal in literals)
+def _reached_upward(script: Source, folder: Path) -> list[Path]:
+    literals = (found[1] for text in strings_of(script) if (found := _UPWARD.match(text)))
+    targets = (Path(os.path.normpath(folder / literal)) for literal in literals)
     return [target for target in targets if os.path.exists(target)]

@@ -8,18 +8,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from thc2aten.project import Project
+from thc2aten.project.builds.builders import binds
 from thc2aten.project.builds.jobs import Job, compiled, is_compiler, jobs, outputs, python_script
 from thc2aten.project.builds.routes import Route, Step, fetches, routes
-from thc2aten.project.files.discovery import Finder
-from thc2aten.verify.building.plans import Extension, Plan
-from thc2aten.verify.judge import DOWNLOADS_ARE_OFF, Judge
+from thc2aten.verify.building.plans import Plan, PlannedExtension
+from thc2aten.verify.finding.scripts import Runnable
+from thc2aten.verify.finding.selection import Selection
 from thc2aten.verify.running.installation import install
-from thc2aten.verify.scripts import Script
-from thc2aten.verify.selection import Selection
-from thc2aten.verify.verdict import Verdict
 from thc2aten.verify.workplace.workshop import Workshop
 
 # No client knows this scheme, so each gives up before it connects.
+DOWNLOADS_ARE_OFF = "thc2aten-downloads"
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
 _OFFLINE = {
     **{spelling: f"{DOWNLOADS_ARE_OFF}://off" for name in _PROXIES for spelling in (name, name.upper())},
@@ -27,37 +26,44 @@ _OFFLINE = {
     "NO_PROXY": "",
     "GIT_ALLOW_PROTOCOL": "file",
 }
-_BINDS = ("PYBIND11_MODULE", "TORCH_LIBRARY", "RegisterOperators", "PyModule_Create")
+
+
+@dataclass(frozen=True)
+class FailedStep:
+    """A step that failed, or built no extension."""
+
+    step: Step
+    output: str
+    log: Path
 
 
 @dataclass
 class Routed:
     plans: list[Plan] = field(default_factory=list)
-    """With the extensions that the steps built."""
-    failures: list[Verdict] = field(default_factory=list)
-    not_run: list[Verdict] = field(default_factory=list)
-    """The steps that download, which may explain why nothing was built."""
+    """One for each step that ran, with the extensions that it built."""
+    failures: list[FailedStep] = field(default_factory=list)
+    not_run: list[Path] = field(default_factory=list)
+    """The build files that download, which may explain why nothing was built."""
     done: set[Path] = field(default_factory=set)
     """The scripts that need not be asked: a step has run them, or has failed before it could."""
 
 
-def follow_routes(workshop: Workshop, selection: Selection, judge: Judge) -> Routed:
-    tree, routed = workshop.scratch.tree, Routed()
-    project = Project(Finder(tree, selection.paths))
+def follow_routes(workshop: Workshop, selection: Selection) -> Routed:
+    project, routed = workshop.project, Routed()
     ran: dict[Step, bool] = {}
-    for route in routes(project, tree):
+    for route in routes(project, project.root):
         if not any(map(selection.is_near, (route.steps[-1].file, *route.scripts))):
             continue
         for step, job in _needed(route, project):
             if step not in ran:
-                ran[step] = _run(step, job, workshop, judge, routed)
+                ran[step] = _run(step, job, workshop, routed)
             routed.done.update(_really_run(job) if ran[step] else route.scripts)
             if not ran[step]:
                 break
     for job in jobs(project):
         downloads = job.is_torch and not job.scripts and job.language != "cmake" and fetches(job)
         if downloads and any(map(selection.is_near, (job.path, *job.users))):
-            routed.not_run.append(judge.download_verdict(job.path))
+            routed.not_run.append(job.path)
     return routed
 
 
@@ -76,7 +82,7 @@ def _does_more_than_scripts(job: Job) -> bool:
     if job.scripts:
         return any(is_compiler(command) or command.program in ("cp", "mv", "ln") for command in job.commands)
     # Otherwise it may be a program that links libtorch.
-    return any(source.may_name(word) for source in job.project.sources(_sources(job)) for word in _BINDS)
+    return any(map(binds, job.project.sources(_sources(job))))
 
 
 def _really_run(job: Job) -> list[Path]:
@@ -89,7 +95,7 @@ def _sources(job: Job) -> list[Path]:
     return list(dict.fromkeys(path for command in job.commands for path in compiled(job.project, command)))
 
 
-def _run(step: Step, job: Job, workshop: Workshop, judge: Judge, routed: Routed) -> bool:
+def _run(step: Step, job: Job, workshop: Workshop, routed: Routed) -> bool:
     scratch = workshop.scratch
     _remove_old_products(job, scratch.tree)
     before = _libraries(scratch.tree)
@@ -107,10 +113,10 @@ def _run(step: Step, job: Job, workshop: Workshop, judge: Judge, routed: Routed)
     # A shell script goes on past a compiler that fails.
     is_library = bool(job.users or (job.scripts and not _really_run(job)))
     if not ok or not (extensions or is_library):
-        routed.failures.append(judge.step_verdict(step.file, step.folder, output, log))
+        routed.failures.append(FailedStep(step, output, log))
         return False
     note = f"Built by `{re.sub(r' -D.* &&', ' ... &&', step.command)}`, with the project's own flags."
-    script = Script(step.file, mentions_cuda=False)
+    script = Runnable(step.file, step.folder)
     routed.plans.append(Plan(script, log, extensions, notes=[note]))
     return True
 
@@ -131,7 +137,7 @@ def _libraries(tree: Path) -> set[tuple[Path, int]]:
     return {(path, path.stat().st_ctime_ns) for path in tree.rglob("*.so") if path.is_file()}
 
 
-def _extensions(binaries: list[Path], job: Job, workshop: Workshop) -> list[Extension]:
+def _extensions(binaries: list[Path], job: Job, workshop: Workshop) -> list[PlannedExtension]:
     extensions = {}
     can_build_cuda = not workshop.environment.no_cuda_reason
     sources = tuple(path for path in _sources(job) if can_build_cuda or path.suffix != ".cu")
@@ -139,12 +145,11 @@ def _extensions(binaries: list[Path], job: Job, workshop: Workshop) -> list[Exte
     for binary in sorted(binaries, key=lambda path: "build/lib." not in str(path)):
         name, content = binary.name.partition(".")[0], binary.read_bytes()
         is_module = f"PyInit_{name}".encode() in content
-        if (
-            is_module and re.search(rb"libtorch|libc10|N3c10|N2at", content)
-        ) or b"N5torch7Library" in content:
+        links_torch = re.search(rb"libtorch|libc10|N3c10|N2at", content)
+        if (is_module and links_torch) or b"N5torch7Library" in content:
             folder = workshop.scratch.builds / f"{name}-{hashlib.sha256(bytes(binary)).hexdigest()[:8]}"
             folder.mkdir(parents=True, exist_ok=True)
-            extensions[name] = Extension(
+            extensions[name] = PlannedExtension(
                 name=name,
                 sources=sources,
                 steps=(),

@@ -8,15 +8,14 @@ from pathlib import Path
 from thc2aten.toolchain import build_log
 from thc2aten.toolchain.advice import Advice, advise, missing_header
 from thc2aten.toolchain.build_log import Message
-from thc2aten.verify.building.builder import Outcome
-from thc2aten.verify.building.plans import Extension, Plan
+from thc2aten.verify.building.builder import Attempt
+from thc2aten.verify.building.plans import Plan, PlannedExtension
 from thc2aten.verify.running.imports import Imported
-from thc2aten.verify.scripts import read_python
+from thc2aten.verify.running.routes import DOWNLOADS_ARE_OFF, FailedStep
 from thc2aten.verify.verdict import Cuda, Problem, Status, Verdict
 from thc2aten.verify.workplace.environment import BuildEnvironment
 from thc2aten.verify.workplace.scratch import Scratch
 
-DOWNLOADS_ARE_OFF = "thc2aten-downloads"
 _WANTS_A_DOWNLOAD = re.compile(rf"{DOWNLOADS_ARE_OFF}|transport '\w+' not allowed|(?i:unsupported proxy)")
 _DOWNLOAD = Problem(
     "this step needs a download, and downloads are off",
@@ -53,11 +52,11 @@ class Judge:
             problem = self._script_error(plan.error, plan)
             if self._needs_a_gpu(plan.error):
                 status, problem = "not-checked", replace(problem, fault="environment")
-            elif plan.script.mentions_cuda and (reason := self.environment.no_cuda_reason):
+            elif plan.script.names_cuda and (reason := self.environment.no_cuda_reason):
                 notes.append(f"CUDA code cannot be built here: {reason}.")
                 if any(word in problem.message.lower() for word in ("cuda", "cpu", "gpu")):
                     problem = replace(problem, fault="environment")
-        elif not plan.extensions and (plan.unreached_lines or plan.script.mentions_cuda):
+        elif not plan.extensions and (plan.unreached_lines or plan.script.names_cuda):
             status = "not-reached"
             if plan.unreached_lines:
                 message = "this load() call was not reached: it needs arguments or a condition from elsewhere"
@@ -74,11 +73,11 @@ class Judge:
         return Verdict(name, script, status, problems=(problem,), notes=tuple(notes), log=plan.log)
 
     def extension_verdict(
-        self, plan: Plan, extension: Extension, outcomes: list[Outcome], imported: Imported | None
+        self, plan: Plan, extension: PlannedExtension, attempts: list[Attempt], imported: Imported | None
     ) -> Verdict:
-        failed = [outcome for outcome in outcomes if not outcome.ok]
+        failed = [attempt for attempt in attempts if not attempt.ok]
         obstacle = self.obstacle(extension)
-        problems = [obstacle] if obstacle else [self._first_error(outcome) for outcome in failed]
+        problems = [obstacle] if obstacle else [self._first_error(attempt) for attempt in failed]
         status: Status = "build-failed" if problems else "ok"
         cuda, notes = self._cuda(plan, extension, built=not problems)
         if imported:
@@ -89,9 +88,9 @@ class Judge:
             # Often because it goes on to use the binary, which at that point is only planned.
             notes.append(f"After setup(), the script stopped: {self._script_error(plan.error, plan).message}")
         deprecations = {
-            (warning.path, warning.line, warning.text): self._located(warning, outcome.step.folder)
-            for outcome in outcomes
-            for warning in build_log.deprecations(outcome.output, self._is_own)
+            (warning.path, warning.line, warning.text): self._located(warning, attempt.step.folder)
+            for attempt in attempts
+            for warning in build_log.deprecations(attempt.output, self._is_own)
         }
         return Verdict(
             name=extension.name,
@@ -102,14 +101,14 @@ class Judge:
             problems=tuple(dict.fromkeys(problems)),
             deprecations=tuple(deprecations.values()),
             notes=(*plan.notes, *notes),
-            log=self._write_log(extension, outcomes, imported),
+            log=self._write_log(extension, attempts, imported),
             binary=None if status == "build-failed" else extension.binary,
-            compiled=sum(1 for each in outcomes if each.step.source and not each.reused),
+            compiled=sum(1 for each in attempts if each.step.source and not each.reused),
             wrappers=tuple(map(self.scratch.original_of, imported.sound_wrappers if imported else ())),
         )
 
-    def step_verdict(self, file: Path, folder: Path, output: str, log: Path) -> Verdict:
-        """For a CMake, Make or shell step that failed, or built no extension."""
+    def step_verdict(self, failed: FailedStep) -> Verdict:
+        file, folder, output = failed.step.file, failed.step.folder, failed.output
         original = self.scratch.original_of(file)
         messages = build_log.first_errors(output, self._is_own) or [_last_line(output)]
         problems = [self._problem(message, folder) for message in messages]
@@ -119,13 +118,13 @@ class Judge:
             ]
         if _WANTS_A_DOWNLOAD.search(output):
             problems = [replace(_DOWNLOAD, path=original)]
-        return Verdict(file.name, original, "build-failed", problems=tuple(problems), log=log)
+        return Verdict(file.name, original, "build-failed", problems=tuple(problems), log=failed.log)
 
     def download_verdict(self, file: Path) -> Verdict:
         original = self.scratch.original_of(file)
         return Verdict(file.name, original, "not-reached", problems=(replace(_DOWNLOAD, path=original),))
 
-    def obstacle(self, extension: Extension) -> Problem | None:
+    def obstacle(self, extension: PlannedExtension) -> Problem | None:
         """Why compiling need not even start."""
         if compiler := self.environment.missing_compiler:
             advice = "Install a C++ compiler, or name one with CXX."
@@ -142,19 +141,16 @@ class Judge:
                 )
         return self._exception(extension.error, extension.folder) if extension.error else None
 
-    def _cuda(self, plan: Plan, extension: Extension, built: bool) -> tuple[Cuda, list[str]]:
+    def _cuda(self, plan: Plan, extension: PlannedExtension, built: bool) -> tuple[Cuda, list[str]]:
         reason = self.environment.no_cuda_reason
+        if extension.has_cuda and reason:
+            return "not-built", []
         if extension.has_cuda:
-            return (
-                ("not-built", [])
-                if reason
-                else ("built" if built else "failed", [*self.environment.cuda_notes])
-            )
-        if plan.script.mentions_cuda and not any(other.has_cuda for other in plan.extensions):
+            return "built" if built else "failed", [*self.environment.cuda_notes]
+        if plan.script.names_cuda and not any(other.has_cuda for other in plan.extensions):
             beside = (path for path in self.files if path.is_relative_to(plan.script.path.parent))
             # Kernels that the script never names are in a library that it links.
-            names_kernels = re.search(r"\bcu\b", read_python(plan.script.path))
-            if reason or (names_kernels and any(path.suffix == ".cu" for path in beside)):
+            if reason or (plan.script.names_kernels and any(path.suffix == ".cu" for path in beside)):
                 return "not-built", [f"The CUDA half was not built: {reason or 'the script left it out'}."]
         return "none", []
 
@@ -191,12 +187,12 @@ class Judge:
     def _needs_a_gpu(self, traceback: str) -> bool:
         return not self.environment.has_gpu and bool(_NO_GPU.search(traceback))
 
-    def _first_error(self, outcome: Outcome) -> Problem:
-        message = next(build_log.errors(outcome.output, self._is_own), None) or _last_line(outcome.output)
+    def _first_error(self, attempt: Attempt) -> Problem:
+        message = next(build_log.errors(attempt.output, self._is_own), None) or _last_line(attempt.output)
         is_of_the_source = advise(message).text is None or ".ptx, line" in message.text
-        if message.path is None and outcome.step.source and is_of_the_source:
-            message = replace(message, path=str(outcome.step.source))
-        return self._problem(message, outcome.step.folder)
+        if message.path is None and attempt.step.source and is_of_the_source:
+            message = replace(message, path=str(attempt.step.source))
+        return self._problem(message, attempt.step.folder)
 
     def _script_error(self, traceback: str, plan: Plan) -> Problem:
         problem = self._exception(traceback, plan.script.path.parent)
@@ -251,8 +247,10 @@ class Judge:
             return path.startswith((str(self.scratch.tree), str(self.scratch.builds)))
         return not path.startswith("<")
 
-    def _write_log(self, extension: Extension, outcomes: list[Outcome], imported: Imported | None) -> Path:
-        entries = [(outcome.step.command, outcome.ok, outcome.output) for outcome in outcomes]
+    def _write_log(
+        self, extension: PlannedExtension, attempts: list[Attempt], imported: Imported | None
+    ) -> Path:
+        entries = [(attempt.step.command, attempt.ok, attempt.output) for attempt in attempts]
         if imported:
             entries.append((f"import {extension.name}", not imported.error, imported.error or ""))
             entries += [(f"import {path}", False, error) for path, error in imported.wrapper_errors.items()]

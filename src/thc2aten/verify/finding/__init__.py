@@ -1,0 +1,1 @@
+"""Which project, scripts and extensions a run is about."""

@@ -1,0 +1,1 @@
+"""Turns what scripts, compilers and imports printed into verdicts."""
