@@ -14,6 +14,8 @@ import pytest
 from thc2aten.doctor.examine import examine
 from thc2aten.toolchain.python import find_interpreter
 
+SETUP = "from torch.utils import cpp_extension\nsetup(ext_modules=[])"
+
 pytestmark = pytest.mark.build
 
 SOUND = """
@@ -135,7 +137,7 @@ def broken(tmp_path_factory, interpreter, build):
         folder = root / name
         (folder / "vendor").mkdir(parents=True)
         shutil.copy(helper, folder / "vendor")
-        (folder / "setup.py").write_text("from torch.utils import cpp_extension")
+        (folder / "setup.py").write_text(SETUP)
         (folder / "kernel.cu").write_text("\nvoid launch(float* values, int count) {\n}\n")
         settings = {"folder": folder, "stubs": stubs, "other_abi": int(not interpreter.torch.cxx11_abi)}
         build(folder, name, code, *(flag.format(**settings) for flag in flags))

@@ -7,6 +7,8 @@ import pytest
 from thc2aten.doctor.elf import Library, NotALibrary
 from thc2aten.doctor.leftovers import rebuild_note
 
+SETUP = "from torch.utils import cpp_extension\nsetup(ext_modules=[])"
+
 
 @pytest.fixture
 def bare_python(tmp_path):
@@ -74,7 +76,7 @@ def test_rebuild_note_names_only_this_projects_torch_products(tmp_path, small_li
     for folder in ("op/src", "op/build/cmake", "op/nested", "other/build/temp.linux"):
         (tmp_path / folder).mkdir(parents=True)
     for folder in ("op", "op/nested", "other"):
-        (tmp_path / folder / "setup.py").write_text("from torch.utils import cpp_extension")
+        (tmp_path / folder / "setup.py").write_text(SETUP)
     (tmp_path / "op/cython.so").write_bytes(b"\x7fELF PyInit_cython")
     (tmp_path / "op/nested/small.so").write_bytes(small_library)
     changed = [tmp_path / "op/src/kernel.cu"]

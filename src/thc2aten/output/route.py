@@ -7,7 +7,7 @@ from pathlib import Path
 
 from thc2aten.output.text import as_argument, command_line, inert
 from thc2aten.project import Project, Source
-from thc2aten.project.builds import arch_variable, inventory
+from thc2aten.project.builds import arch_variable, builders, inventory, source_lists
 from thc2aten.project.builds.routes import Route
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.python.edits import literal_strings
@@ -27,7 +27,7 @@ def route_line(project: Project, route: Route, here: Path, cuda: Toolkit) -> str
 def _variables(project: Project, route: Route, cuda: Toolkit) -> str:
     """With no GPU in sight, torch cannot choose an architecture, and some scripts leave their kernels out."""
     scripts = _python_files(project, route)
-    is_for_cuda = any(map(inventory.names_cuda, scripts)) or "CMAKE_PREFIX_PATH" in route.steps[-1].command
+    is_for_cuda = any(map(_may_build_kernels, scripts)) or "CMAKE_PREFIX_PATH" in route.steps[-1].command
     if not is_for_cuda or shutil.which("nvidia-smi"):
         return ""
     # Maxwell is left out: it has no atomicAdd for double, so many kernels do not compile for it.
@@ -46,6 +46,13 @@ def _python_files(project: Project, route: Route) -> list[Source]:
         script = inventory.script_at(source)
         found += script.files if script else [source]
     return found
+
+
+def _may_build_kernels(source: Source) -> bool:
+    if builders.uses_cpp_extension(source):
+        return inventory.names_cuda(source)
+    # It leaves the sources to CMake or to another module.
+    return any(path.suffix == ".cu" for path in source_lists.units_under(source.project, source.path.parent))
 
 
 def _has_string(source: Source, text: str) -> bool:

@@ -137,10 +137,14 @@ def _for_rule(found: Link) -> Advice:
     rule = found.rule
     if not found.is_fixed:
         return Advice("code", f"{rule.summary}. {found.by_hand or rule.advice}".strip(), rule.id)
-    options = " --unsafe-fixes" * (rule.fix == "unsafe") + f" --select {rule.id}" * (rule.severity == "hint")
-    text = f"{rule.summary}. Run `thc2aten migrate{options}`." + f" By hand: {rule.advice}" * bool(
-        rule.advice
-    )
+    options = ""
+    if rule.fix == "unsafe":
+        options += " --unsafe-fixes"
+    if rule.severity == "hint":
+        options += f" --select {rule.id}"
+    text = f"{rule.summary}. Run `thc2aten migrate{options}`."
+    if rule.advice:
+        text += f" By hand: {rule.advice}"
     return Advice("code", text, rule.id, f"thc2aten migrate{options} .")
 
 

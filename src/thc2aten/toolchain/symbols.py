@@ -53,14 +53,17 @@ def qualified_name(signature: str) -> str:
     """`at::ns::f` from `int* at::ns::f<int>(long) const`."""
     name = re.sub(r"\[abi:\w+\]|\(anonymous namespace\)::", "", signature)
     name = re.split(r"(?<=operator)\W", name, maxsplit=1)[0]
-    depth, kept = 0, []
+    open_templates, kept = 0, []
     for character in name:
-        if character == "(" and depth == 0:
+        if character == "<":
+            open_templates += 1
+        elif open_templates:
+            if character == ">":
+                open_templates -= 1
+        elif character == "(":
             break
-        depth += character == "<"
-        if depth == 0:
+        else:
             kept.append(character)
-        depth -= character == ">" and depth > 0
     return "".join(kept).strip().rpartition(" ")[2]
 
 

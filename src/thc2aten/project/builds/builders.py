@@ -125,21 +125,23 @@ def _is_meant(builder: Builder, dotted: str) -> bool:
 def _may_be(callee: Value) -> set[str]:
     """The names that a callee may have, also where it is a parameter or a loop's variable."""
     found: set[str] = set()
-    seen: set[flow.Key] = set()
-    pending = [callee]
-    while pending:
-        value = pending.pop()
-        if value.key in seen:
-            continue
-        seen.add(value.key)
-        meant = meanings.possible(value.source, value.node)
-        found |= meant
-        if meanings.UNKNOWN not in meant and not any(meanings.definitions(value.source, value.node)):
-            continue
-        if value.node.type in ("identifier", "attribute"):
+    for value in flow.trace(callee, _toward_callee, stop=_is_a_librarys):
+        found |= meanings.possible(value.source, value.node)
+        if value.node.type in ("identifier", "attribute") and not _is_a_librarys(value):
             found.add(value.text)  # a class of the project's own has no other name
-        pending += flow.origins(value.child("function")) if value.node.type == "call" else flow.parts(value)
     return found
+
+
+def _toward_callee(value: Value) -> list[Value]:
+    """What a call gives is what the function returns, and never the function itself."""
+    return list(flow.origins(value.child("function"))) if value.node.type == "call" else flow.parts(value)
+
+
+def _is_a_librarys(value: Value) -> bool:
+    source, node = value.source, value.node
+    return meanings.UNKNOWN not in meanings.possible(source, node) and not any(
+        meanings.definitions(source, node)
+    )
 
 
 def setup_calls(source: Source) -> list[Value]:

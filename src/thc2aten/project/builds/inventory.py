@@ -28,7 +28,7 @@ _EXT_MODULES = "ext_modules"
 _USUAL_NAMES = ("setup.py", "build.py")
 _PYBIND = "PYBIND11_MODULE"
 _BOUND_NAME = re.compile(rf"{_PYBIND}\s*\(\s*(?!TORCH_EXTENSION_NAME\b)(\w+)")
-_KERNEL_ENDING = re.compile(r"\bcu\b")
+_KERNEL_ENDING = re.compile(r"""\.cu\b|["'*]cu["']""")
 
 
 class Extension:

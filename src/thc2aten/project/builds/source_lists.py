@@ -13,7 +13,7 @@ from thc2aten.project.project import Project, Source
 from thc2aten.syntax.python.tree import items
 
 _ENDINGS = (*TRANSLATION_UNITS, ".c*", ".cu*")
-_CHOICES = ("identifier", "conditional_expression", "parenthesized_expression")
+_CHOICES = ("identifier", "attribute", "conditional_expression", "parenthesized_expression")
 _TAKING_AWAY = ("remove", "pop", "filter", "difference")
 
 
@@ -39,25 +39,26 @@ def units_under(project: Project, folder: Path) -> list[Path]:
 
 def _patterns(sources: Value) -> Iterator[str]:
     """The known end of each path or wildcard that a list of sources is made of."""
-    seen: set[flow.Key] = set()
-    pending = [sources]
-    while pending:
-        value = pending.pop()
-        if value.key in seen or not _is_taken_whole(value):
-            continue
-        seen.add(value.key)
-        # A choice is followed step by step, since a guard may stand around any one of its values.
-        texts = [] if value.node.type in _CHOICES else flow.strings(value)
-        if paths := [text for text in texts if text.endswith(_ENDINGS)]:
-            yield from (path.rpartition(flow.UNKNOWN)[2] for path in paths)
-        else:
-            pending += reversed(flow.parts(value))
+
+    def step(value: Value) -> list[Value]:
+        return [] if _paths(value) else flow.parts(value)
+
+    for value in flow.trace(sources, step, stop=_may_be_left_out):
+        if not _may_be_left_out(value):
+            yield from (path.rpartition(flow.UNKNOWN)[2] for path in _paths(value))
 
 
-def _is_taken_whole(value: Value) -> bool:
+def _paths(value: Value) -> list[str]:
+    # A choice is followed step by step, since a guard may stand around any one of its values.
+    if value.node.type in _CHOICES:
+        return []
+    return [text for text in flow.strings(value) if text.endswith(_ENDINGS)]
+
+
+def _may_be_left_out(value: Value) -> bool:
     module, node = value.source.module, value.node
     is_filtered = module.field(node, "operator") == "-" or any(p.type == "if_clause" for p in items(node))
-    return not is_filtered and not guards.may_be_guarded(value.source, node)
+    return is_filtered or guards.may_be_guarded(value.source, node)
 
 
 def _matching(script: Source, folder: Path, pattern: str) -> list[Path]:

@@ -25,13 +25,17 @@ def main(request: dict[str, Any]) -> None:
     wrappers = {path for extension in request["extensions"] for path in extension["wrappers"]}
     for extension in request["extensions"]:
         answer[extension["binary"]] = in_child(functools.partial(_import_binary, extension), _SECONDS)
-        for wrapper in extension["wrappers"] if answer[extension["binary"]][0] else ():
-            if wrapper not in answer:
-                answer[wrapper] = ok, output = in_child(
-                    functools.partial(_import_wrapper, wrapper, request["tree"]), _SECONDS
-                )
+        binary_imports, _ = answer[extension["binary"]]
+        if not binary_imports:
+            continue
+        for wrapper in extension["wrappers"]:
+            if wrapper in answer:
+                continue
+            ok, output = in_child(functools.partial(_import_wrapper, wrapper, request["tree"]), _SECONDS)
+            answer[wrapper] = ok, output
+            if ok:
                 # A package that imports all of its wrappers need not be imported once for each.
-                for other in wrappers.intersection(output.splitlines()).difference(answer) if ok else ():
+                for other in wrappers.intersection(output.splitlines()).difference(answer):
                     answer[other] = True, ""
     with open(request["answer"], "w", encoding="utf-8") as file:
         json.dump(answer, file)

@@ -92,6 +92,7 @@ class Judge:
             for attempt in attempts
             for warning in build_log.deprecations(attempt.output, self._is_own)
         }
+        wrappers = imported.sound_wrappers if imported else []
         return Verdict(
             name=extension.name,
             script=self.scratch.original_of(plan.script.path),
@@ -104,7 +105,7 @@ class Judge:
             log=self._write_log(extension, attempts, imported),
             binary=None if status == "build-failed" else extension.binary,
             compiled=sum(1 for each in attempts if each.step.source and not each.reused),
-            wrappers=tuple(map(self.scratch.original_of, imported.sound_wrappers if imported else ())),
+            wrappers=tuple(map(self.scratch.original_of, wrappers)),
         )
 
     def step_verdict(self, failed: FailedStep) -> Verdict:
