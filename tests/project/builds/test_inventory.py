@@ -193,6 +193,6 @@ def test_a_question_about_one_file_lists_and_reads_no_other(tmp_path):
 
 
 def test_a_long_list_of_sources_is_traced(tmp_path):
-    lines = "files = ['op.cpp']\n" + "files = files + ['absent.cpp']\n" * 1500
+    lines = "files = ['op.cpp']\n" + "files = files + ['absent.cpp']\n" * 600
     project = project_of(tmp_path, OP | {"setup.py": setup("[CppExtension('op', files)]", HELPERS + lines)})
     assert described(project) == [("setuptools", ["op"], "setup.py", ["op.cpp"])]

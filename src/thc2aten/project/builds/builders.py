@@ -81,10 +81,12 @@ def binds(native: Source) -> bool:
     return any(native.may_name(binder) and list(native.code.find(binder)) for binder in BINDERS)
 
 
-def imports_one(source: Source) -> bool:
-    if not names_any(source, *WORDS):
-        return False
-    return not {builder.dotted for builder in BUILDERS}.isdisjoint(imports.paths(source))
+def imported_by(source: Source) -> list[Builder]:
+    """The builders that a file imports by name. It may call them in a way that cannot be read."""
+    if not source.may_contain(SHARED_PART):
+        return []
+    paths = imports.paths(source)
+    return [builder for builder in BUILDERS if builder.dotted in paths]
 
 
 def names_any(source: Source, *words: str) -> bool:
@@ -125,10 +127,11 @@ def _is_meant(builder: Builder, dotted: str) -> bool:
 def _may_be(callee: Value) -> set[str]:
     """The names that a callee may have, also where it is a parameter or a loop's variable."""
     found: set[str] = set()
-    for value in flow.trace(callee, _toward_callee, stop=_is_a_librarys):
-        found |= meanings.possible(value.source, value.node)
-        if value.node.type in ("identifier", "attribute") and not _is_a_librarys(value):
-            found.add(value.text)  # a class of the project's own has no other name
+    for value in flow.trace(callee, _toward_callee, stop=_is_settled):
+        meant = meanings.possible(value.source, value.node)
+        found |= meant
+        if meanings.UNKNOWN in meant and value.node.type in ("identifier", "attribute"):
+            found.add(value.text)  # a class of this file has no other name
     return found
 
 
@@ -137,11 +140,13 @@ def _toward_callee(value: Value) -> list[Value]:
     return list(flow.origins(value.child("function"))) if value.node.type == "call" else flow.parts(value)
 
 
-def _is_a_librarys(value: Value) -> bool:
+def _is_settled(value: Value) -> bool:
+    """Whether a value is a library's, or a function or class of the project's own."""
     source, node = value.source, value.node
-    return meanings.UNKNOWN not in meanings.possible(source, node) and not any(
-        meanings.definitions(source, node)
-    )
+    found = meanings.definitions(source, node)
+    if not any(found):
+        return meanings.UNKNOWN not in meanings.possible(source, node)
+    return all(each and each.node.type in ("function_definition", "class_definition") for each in found)
 
 
 def setup_calls(source: Source) -> list[Value]:

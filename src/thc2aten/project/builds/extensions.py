@@ -12,9 +12,6 @@ _VENDOR_FOLDERS = frozenset(
 _LICENCES = ("license", "licence", "copying")
 
 
-extension_of, scripts = inventory.folder_of, inventory.folders  # until their callers have moved
-
-
 def members(project: Project, extension: Path | None) -> list[Path]:
     """The files of an extension, or with None those of no extension."""
 

@@ -7,6 +7,7 @@ The commands that build an extension are in `routes`.
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -213,13 +214,13 @@ def folders(project: Project) -> dict[Path, list[Source]]:
     def find() -> dict[Path, list[Source]]:
         sources = [script.source for script in scripts(project)]
         sources += [extension.declarer for extension in declared(project)]
-        # One that imports a builder may call it in a way that cannot be read.
-        sources += filter(builders.imports_one, project.containing(builders.SHARED_PART))
+        sources += filter(builders.imported_by, project.containing(builders.SHARED_PART))
         found: dict[Path, list[Source]] = {}
         for source in dict.fromkeys(sources):
             found.setdefault(source.path.parent, []).append(source)
         # A loader that has no sources of its own is part of the extension around it.
-        with_sources = {folder for path in project.files("c++") for folder in path.parents}
+        native_folders = {path.parent for path in project.files("c++")}
+        with_sources = {above for folder in native_folders for above in (folder, *folder.parents)}
         return {f: found[f] for f in found if f in with_sources or found.keys().isdisjoint(f.parents)}
 
     return project.remember("extension folders", find)
@@ -227,8 +228,12 @@ def folders(project: Project) -> dict[Path, list[Source]]:
 
 def folder_of(project: Project, path: Path) -> Path | None:
     """The folder of the innermost extension around a file."""
-    known = folders(project)
-    return next((folder for folder in path.parents if folder in known), None)
+
+    def find() -> Path | None:
+        known = folders(project)
+        return next((folder for folder in path.parents if folder in known), None)
+
+    return project.remember(("folder of", os.path.dirname(path)), find)
 
 
 def _declared(source: Source) -> dict[flow.Key, Extension]:
@@ -281,13 +286,20 @@ def _names_ext_modules(source: Source) -> bool:
 
 
 def _is_for_torch(setup: Source) -> bool:
-    if builders.uses_cpp_extension(setup) or any(map(builders.uses_cpp_extension, _helpers(setup))):
+    if (
+        builders.uses_cpp_extension(setup)
+        or _imports_torch(setup)
+        or any(map(_imports_torch, _helpers(setup)))
+    ):
         return True
-    # Otherwise it finds torch's headers itself, or leaves that to CMake, and only the sources can tell.
-    if not builders.names_any(setup, "torch") and not _runs_cmake(setup):
+    if not _runs_cmake(setup):
         return False
     units = source_lists.units_under(setup.project, setup.path.parent)
     return any(unit.uses_torch for unit in setup.project.sources(units))
+
+
+def _imports_torch(source: Source) -> bool:
+    return any(path.partition(".")[0] == "torch" for path in imports.paths(source))
 
 
 def _runs_cmake(setup: Source) -> bool:
@@ -304,7 +316,8 @@ def _helpers(setup: Source) -> Iterator[Source]:
             if other not in seen:
                 seen.add(other)
                 reached.append(other)
-                if any(extension.kind == "setuptools" for extension in declared_in(other)):
+                kinds = [each.kind for each in builders.imported_by(other)]
+                if "setuptools" in kinds or any(each.kind == "setuptools" for each in declared_in(other)):
                     yield other
 
 

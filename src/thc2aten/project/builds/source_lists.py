@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from thc2aten.project.builds import flow
@@ -39,20 +40,29 @@ def units_under(project: Project, folder: Path) -> list[Path]:
 
 def _patterns(sources: Value) -> Iterator[str]:
     """The known end of each path or wildcard that a list of sources is made of."""
+    paths_of = cache(_paths)
 
     def step(value: Value) -> list[Value]:
-        return [] if _paths(value) else flow.parts(value)
+        return [] if paths_of(value) else flow.parts(value)
 
     for value in flow.trace(sources, step, stop=_may_be_left_out):
         if not _may_be_left_out(value):
-            yield from (path.rpartition(flow.UNKNOWN)[2] for path in _paths(value))
+            yield from (path.rpartition(flow.UNKNOWN)[2] for path in paths_of(value))
 
 
 def _paths(value: Value) -> list[str]:
     # A choice is followed step by step, since a guard may stand around any one of its values.
     if value.node.type in _CHOICES:
         return []
+    # Most sums are of lists, and spelling one out costs as much as all the sums before it.
+    if value.source.module.field(value.node, "operator") == "+":
+        if not any(map(_may_end_a_path, flow.strings(value.child("right")))):
+            return []
     return [text for text in flow.strings(value) if text.endswith(_ENDINGS)]
+
+
+def _may_end_a_path(text: str) -> bool:
+    return text.endswith(_ENDINGS) or any(ending.endswith(text) for ending in _ENDINGS)
 
 
 def _may_be_left_out(value: Value) -> bool:
