@@ -1,20 +1,14 @@
-"""CMake. Each target reads as the one compiler command that would build it."""
+"""Follows a CMake project to its commands. Each target reads as the one compiler command that would build it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import pairwise, takewhile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
-from thc2aten.syntax.build.model import (
-    UNKNOWN,
-    BuildFile,
-    Command,
-    Loader,
-    Statement,
-    Variables,
-    Word,
-    resolve,
-)
+from thc2aten.syntax.build.limits import Budget
+from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Command, Loader, Statement, Word, resolve
+from thc2aten.syntax.build.variables import Given, Variables
 
 COMPILER = "cmake-target"  # the program of such a command
 ARCHITECTURE = "--cmake-architecture="  # starts each entry of its CUDA_ARCHITECTURES
@@ -48,103 +42,169 @@ _PROPERTIES = {
 _KEYWORD = re.compile(r"[A-Z_]{4,}")
 
 
-def commands(file: BuildFile, given: Mapping[str, list[Word]], load: Loader) -> Iterator[Command]:
-    project = _Project(file.path.parent, load)
-    yield from project.directory(file, Variables(given), [])
-    yield from project.targets.values()
+def commands(file: BuildFile, given: Given, load: Loader, budget: Budget) -> list[Command]:
+    project = _Project(file.path.parent, load, budget)
+    flag_variables = dict.fromkeys(filter(_FLAG_VARIABLE.fullmatch, given))
+    project.add(file, _Directory(file.path.parent, Variables(given, budget), [], flag_variables))
+    return [*project.commands, *project.targets.values()]
+
+
+_TargetKey = tuple[str, Statement]
+
+
+@dataclass
+class _Directory:
+    folder: Path
+    variables: Variables
+    flags: list[Word]  # of `add_definitions` and the like
+    flag_variables: dict[str, None]  # the names of those that are set, in order
+    targets: dict[_TargetKey, None] = field(default_factory=dict)
+    versions: dict[BuildFile, int] = field(default_factory=dict)  # of the variables, at each file's reading
+
+    def inner(self, folder: Path) -> "_Directory":
+        self.variables.budget.spend(len(self.flags) + len(self.flag_variables))
+        return _Directory(folder, self.variables.inner({}), list(self.flags), dict(self.flag_variables))
 
 
 class _Project:
-    def __init__(self, top: Path, load: Loader) -> None:
-        self.top, self.load = top, load
-        self.targets: dict[tuple[str, Statement], Command] = {}
-        self._open: list[Path] = []
+    def __init__(self, top: Path, load: Loader, budget: Budget) -> None:
+        self.top, self.load, self.budget = top, load, budget
+        self.commands: list[Command] = []
+        self.targets: dict[_TargetKey, Command] = {}
+        self._by_name: dict[str, dict[_TargetKey, None]] = {}
+        self._open: set[BuildFile] = set()
+        self._parents: dict[tuple[BuildFile, str], Path] = {}  # by subdirectory and binary folder
 
-    def directory(self, file: BuildFile, variables: Variables, flags: list[Word]) -> Iterator[Command]:
+    def add(self, file: BuildFile, directory: _Directory) -> None:
         """Flags count for all the targets of a directory, wherever they are set."""
-        folder = file.path.parent
-        yield from self._run(file, folder, variables, flags)
-        named = (words for name, words in variables.values.items() if _FLAG_VARIABLE.fullmatch(name))
-        shared = [*(word for words in named for word in words), *flags]
-        for target in self.targets.values():
-            if target.folder == folder:
+        self._run(file, directory)
+        named = (directory.variables.get(name) or [] for name in directory.flag_variables)
+        shared = [*(word for words in named for word in words), *directory.flags]
+        for key in directory.targets:
+            if (target := self.targets[key]).folder == directory.folder:
+                self.budget.spend(len(shared))
                 target.arguments[:0] = shared
 
-    def _run(
-        self, file: BuildFile, folder: Path, variables: Variables, flags: list[Word]
-    ) -> Iterator[Command]:
-        if file.path in self._open:
+    def _run(self, file: BuildFile, directory: _Directory) -> None:
+        if file in self._open or directory.versions.get(file) == directory.variables.version:
             return
-        self._open.append(file.path)
-        for statement in file.statements:
-            self._set_folders(statement, folder, variables)
-            if statement.variable:
-                _assign(statement, variables)
-                yield Command(statement, Word(statement, 0, 0, "set"), "set", [], folder)
-                continue
-            name, *words = variables.expand(statement.words)
-            command = Command(statement, name, name.text.lower(), words, folder)
-            yield command
-            if words:
-                yield from self._follow(command, variables, flags)
-                self._configure(command, variables, flags)
-        self._open.pop()
+        self._open.add(file)
+        directory.versions[file] = directory.variables.version
+        with self.budget.nested():
+            for statement in file.statements:
+                self._run_statement(statement, directory)
+        self._open.remove(file)
 
-    def _set_folders(self, statement: Statement, folder: Path, variables: Variables) -> None:
+    def _run_statement(self, statement: Statement, directory: _Directory) -> None:
+        if any(word.references for word in statement.words):
+            self._set_folders(statement, directory)
+        if statement.variable:
+            _assign(statement, directory)
+            self.commands.append(
+                Command(statement, Word(statement, 0, 0, "set"), "set", [], directory.folder)
+            )
+            return
+        name, *words = directory.variables.expand(statement.words)
+        command = Command(statement, name, name.text.lower(), words, directory.folder)
+        self.commands.append(command)
+        if words:
+            self._follow(command, directory)
+            self.commands += _custom_commands(command)
+            self._configure(command, directory)
+
+    def _set_folders(self, statement: Statement, directory: _Directory) -> None:
         folders = {
             "CMAKE_SOURCE_DIR": self.top,
             "PROJECT_SOURCE_DIR": self.top,
-            "CMAKE_CURRENT_SOURCE_DIR": folder,
+            "CMAKE_CURRENT_SOURCE_DIR": directory.folder,
             "CMAKE_CURRENT_LIST_DIR": statement.file.path.parent,
         }
         for name, path in folders.items():
-            variables.values[name] = [Word(statement, 0, 0, bytes(path).decode("latin-1"))]
+            directory.variables.bind(name, [Word(statement, 0, 0, bytes(path).decode("latin-1"))])
 
-    def _follow(self, command: Command, variables: Variables, flags: list[Word]) -> Iterator[Command]:
+    def _follow(self, command: Command, directory: _Directory) -> None:
         first = command.arguments[0]
         if command.program == "add_subdirectory":
-            if file := self.load(command.path(first) / "CMakeLists.txt", "cmake"):
-                yield from self.directory(file, Variables(variables.values), list(flags))
+            file = self.load(command.path(first) / "CMakeLists.txt", "cmake")
+            binary_folder = " ".join(text for text in command.texts[1:] if not _KEYWORD.fullmatch(text))
+            # CMake builds into a folder only once, so a second parent adds it under a test that fails.
+            if file and self._parents.setdefault((file, binary_folder), command.folder) == command.folder:
+                self.add(file, directory.inner(file.path.parent))
         elif command.program == "include":
-            modules = variables.values.get("CMAKE_MODULE_PATH", [])
+            modules = directory.variables.get("CMAKE_MODULE_PATH") or []
+            self.budget.spend(len(modules))
             paths = [command.path(first), *(command.path(word) / f"{first.text}.cmake" for word in modules)]
-            for file in filter(None, (self.load(path, "cmake") for path in paths)):
-                yield from self._run(file, command.folder, variables, flags)
-        given = command.value_of("WORKING_DIRECTORY")
-        for index in (index for index, text in enumerate(command.texts) if text == "COMMAND"):
-            words = takewhile(lambda word: not _KEYWORD.fullmatch(word.text), command.arguments[index + 1 :])
-            yield from Command.of(
-                command.statement, list(words), resolve(given, command.folder) if given else command.folder
-            )
+            for path in paths:
+                if file := self.load(path, "cmake"):
+                    self._run(file, directory)
 
-    def _configure(self, command: Command, variables: Variables, flags: list[Word]) -> None:
-        program, first = command.program, command.arguments[0]
+    def _configure(self, command: Command, directory: _Directory) -> None:
+        program, first, variables = command.program, command.arguments[0], directory.variables
         if program == "project":
-            variables.values["PROJECT_NAME"] = [first]
+            variables.replace("PROJECT_NAME", [first])
         elif program == "get_target_property":
-            variables.values[first.text] = [first._replace(text=f"{UNKNOWN}{{{first.text}}}")]
+            variables.replace(first.text, [first._replace(text=f"{UNKNOWN}{{{first.text}}}")])
         elif program == "aux_source_directory":
-            variables.values[command.texts[-1]] = [first._replace(text=f"{first.text}/*.c*")]
+            variables.replace(command.texts[-1], [first._replace(text=f"{first.text}/*.c*")])
         elif _TARGET.fullmatch(program):
-            words = [*command.arguments[1:], *_flags(_PROPERTIES["OUTPUT_NAME"], [first])]
-            for name, prefix in _PROPERTIES.items():
-                words += _flags(prefix, variables.values.get(f"CMAKE_{name}", []))
-            self.targets[first.text, command.statement] = command._replace(program=COMPILER, arguments=words)
+            self._add_target(command, directory)
         elif program in _COMMANDS and not program.startswith("target_"):
-            flags += _flags(_COMMANDS[program], command.arguments)
-        else:
-            names = command.texts[:1] if program in _COMMANDS else command.texts
-            for (name, _), target in self.targets.items():
-                target.arguments.extend(_own_flags(command) if name in names else ())
+            directory.flags += _flags(_COMMANDS[program], command.arguments)
+        elif flags := list(_own_flags(command)):
+            self._give(flags, [first.text] if program in _COMMANDS else command.texts)
+
+    def _add_target(self, command: Command, directory: _Directory) -> None:
+        name, *words = command.arguments
+        words += _flags(_PROPERTIES["OUTPUT_NAME"], [name])
+        for variable, prefix in _PROPERTIES.items():
+            words += _flags(prefix, directory.variables.get(f"CMAKE_{variable}") or [])
+        self.budget.spend(len(words))
+        key = name.text, command.statement
+        self.targets[key] = command._replace(program=COMPILER, arguments=words)
+        self._by_name.setdefault(name.text, {})[key] = directory.targets[key] = None
+
+    def _give(self, flags: list[Word], names: Sequence[str]) -> None:
+        for name in set(names):
+            for key in self._by_name.get(name, ()):
+                self.budget.spend(len(flags))
+                self.targets[key].arguments.extend(flags)
 
 
-def _assign(statement: Statement, variables: Variables) -> None:
+def _assign(statement: Statement, directory: _Directory) -> None:
+    name, variables = statement.variable, directory.variables
     variables.assign(statement)
+    if _FLAG_VARIABLE.fullmatch(name):
+        directory.flag_variables[name] = None
     if "GLOB_RECURSE" in statement.text:
-        patterns = variables.values[statement.variable]
-        variables.values[statement.variable] = [
-            word._replace(text=re.sub(r"(?=[^/*]*\*[^/]*$)(?<![^/])", "**/", word.text)) for word in patterns
-        ]
+        patterns = variables.get(name) or []
+        variables.budget.spend(len(patterns))
+        variables.replace(name, [word._replace(text=_recursive(word.text)) for word in patterns])
+
+
+def _recursive(pattern: str) -> str:
+    folder, slash, name = pattern.rpartition("/")
+    if "*" not in name or folder.endswith("**"):
+        return pattern
+    return f"{folder}{slash}**/{name}"
+
+
+def _custom_commands(command: Command) -> Iterator[Command]:
+    """What follows each `COMMAND` of `execute_process`, `add_custom_command` and the like."""
+    if "COMMAND" not in command.texts:
+        return
+    given = command.value_of("WORKING_DIRECTORY")
+    folder = resolve(given, command.folder) if given else command.folder
+    for keyword, words in _sections(command):
+        if keyword == "COMMAND":
+            yield from Command.of(command.statement, words, folder)
+
+
+def _sections(command: Command) -> Iterator[tuple[str, list[Word]]]:
+    """Each keyword among the arguments, with the words up to the next."""
+    words = command.arguments
+    keywords = [index for index, word in enumerate(words) if _KEYWORD.fullmatch(word.text)]
+    for start, end in pairwise([*keywords, len(words)]):
+        yield words[start].text, words[start + 1 : end]
 
 
 def _own_flags(command: Command) -> Iterator[Word]:
@@ -157,10 +217,9 @@ def _own_flags(command: Command) -> Iterator[Word]:
             if language in ("cxx", "cuda") and number.startswith(("2", UNKNOWN)):
                 yield word._replace(text=_PROPERTIES[f"{language.upper()}_STANDARD"] + number)
     elif command.program in ("set_target_properties", "set_property"):
-        names = [index for index, text in enumerate(command.texts) if _KEYWORD.fullmatch(text)]
-        for start, end in pairwise([*names, len(command.arguments)]):
-            if (prefix := _PROPERTIES.get(command.texts[start])) is not None:
-                yield from _flags(prefix, command.arguments[start + 1 : end])
+        for keyword, words in _sections(command):
+            if keyword in _PROPERTIES:
+                yield from _flags(_PROPERTIES[keyword], words)
 
 
 def _flags(prefix: str, words: Iterable[Word]) -> Iterator[Word]:

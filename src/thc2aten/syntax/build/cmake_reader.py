@@ -9,7 +9,8 @@ from cmake_parser import CMakeParseError, parse_raw
 from cmake_parser.ast import Command
 
 from thc2aten.syntax.build.grammar import as_ascii
-from thc2aten.syntax.build.model import Block, BuildFile, NotUnderstood, Reference, Statement, Word, split
+from thc2aten.syntax.build.limits import MAX_NESTING, NotUnderstood, too_deep
+from thc2aten.syntax.build.model import Block, BuildFile, Reference, Statement, Word, split
 
 _OPENERS = ("if", "foreach", "while", "function", "macro", "block")
 _CLOSERS = tuple(f"end{name}" for name in _OPENERS)
@@ -65,6 +66,8 @@ def _constructs(commands: list[Command]) -> dict[int, _Construct]:
         name = command.identifier.lower()
         if name in _OPENERS:
             unclosed.append(command)
+            if len(unclosed) > MAX_NESTING:
+                raise too_deep(command.span.start)
         elif name in (*_BRANCHES, *_CLOSERS):
             opener = "if" if name in _BRANCHES else name.removeprefix("end")
             if not unclosed or unclosed[-1].identifier.lower() != opener:

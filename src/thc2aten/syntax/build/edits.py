@@ -1,30 +1,40 @@
 """Replaces words and removes statements, with the variables and blocks that this leaves unused."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping
 
 from thc2aten.core.model import Edit
 from thc2aten.syntax import layout
-from thc2aten.syntax.build import removal
+from thc2aten.syntax.build import removal, uses
 from thc2aten.syntax.build.grammar import blank
 from thc2aten.syntax.build.model import Block, BuildFile, Statement, Word
 from thc2aten.syntax.build.removal import Span
 
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
 _READ_BY_TOOLS = re.compile(r"\w*PATH|CUDA_HOME|TORCH_\w+|C(?:XX|PP)?FLAGS|LD\w+|CC|CXX")
-_BEFORE_A_READING = (
-    r"\$(?:\(|\{[#!]?)?"
-    r"|(?:\bifn?def|\$[({](?:call|value|origin|flavor))[ \t]+"
-    r"|\b(?:export|LISTS)[ \t]+(?:\S+[ \t]+)*?"
-    r"|(?:\(\(|\b(?i:if|elseif|while)[ \t]*\()[^)\n]*?(?<![\w${])"  # arithmetic, and CMake's tests
-)
 # After these, any variable may be read where its name does not stand.
 _EXPORTS_ALL = re.compile(
     r"(?m)^[ \t]*(?:set +(?:-\w*a|-o +allexport)|export[ \t]*\r?$|\.EXPORT_ALL_VARIABLES)"
 )
-_COMPUTES_NAMES = re.compile(r"\$[({]\w*\$|\$\{!|\beval\b")
 _ENDS_IN_A_BLANK = re.compile(r"""\s["']\s*\)?\Z""")
 _ADDS_NO_BLANK = re.compile(r"""(?i)(?:(?:export +)?\w+\+=|string\s*\(\s*APPEND\s+\w+\s+)["']?[^\s"'(]""")
+
+
+class _Spans:
+    """Some spans of a text, joined where they overlap."""
+
+    def __init__(self, spans: Iterable[Span]) -> None:
+        self._joined: list[Span] = []
+        for start, end in sorted(spans):
+            if self._joined and start < self._joined[-1][1]:
+                start, earlier_end = self._joined.pop()
+                end = max(end, earlier_end)
+            self._joined.append((start, end))
+
+    def around(self, offset: int) -> Span | None:
+        index = bisect_right(self._joined, offset, key=lambda span: span[0]) - 1
+        return self._joined[index] if index >= 0 and offset < self._joined[index][1] else None
 
 
 def edit(word: Word, text: str) -> Edit:
@@ -33,19 +43,31 @@ def edit(word: Word, text: str) -> Edit:
 
 def insert_above(statement: Statement, *lines: str) -> Edit:
     """Outside every block, so that all that follows sees the new lines."""
-    text, whole = statement.file.text, statement.rule or statement
-    start = layout.line_start(text, whole.blocks[0].start if whole.blocks else whole.start)
-    code = _COMMENT_LINE.sub(blank, text)
-    blocks = {other.blocks[0] for other in statement.file.statements if other.blocks}
+    file, whole = statement.file, statement.rule or statement
+    start = layout.line_start(file.text, whole.blocks[0].start if whole.blocks else whole.start)
+    start = file.remember(("start of the whole", start), lambda: _start_of_the_whole(file, start))
+    end = layout.newline(file.text, start)
+    return Edit(start, start, "".join(line + end for line in lines), file.path)
+
+
+def _start_of_the_whole(file: BuildFile, start: int) -> int:
+    """The nearest start of a line, at or above one, that continues no command and lies in no block."""
+    code = file.remember("without comment lines", lambda: _COMMENT_LINE.sub(blank, file.text))
+    blocks = file.remember("outer blocks", lambda: _outer_blocks(file))
     while True:
-        if (above := code[:start].rstrip()).endswith(("\\", "&&", "|")):
-            start = layout.line_start(text, len(above) - 1)
-        elif around := [block.start for block in blocks if block.start < start < block.end]:  # `fi; make`
-            start = layout.line_start(text, min(around))
+        above = start
+        while above and code[above - 1].isspace():
+            above -= 1
+        if code.endswith(("\\", "&&", "|"), 0, above):
+            start = layout.line_start(code, above - 1)
+        elif (around := blocks.around(start)) and around[0] < start:  # `fi; make`
+            start = layout.line_start(code, around[0])
         else:
-            break
-    end = layout.newline(text, start)
-    return Edit(start, start, "".join(line + end for line in lines), statement.file.path)
+            return start
+
+
+def _outer_blocks(file: BuildFile) -> _Spans:
+    return _Spans({(s.blocks[0].start, s.blocks[0].end) for s in file.statements if s.blocks})
 
 
 def insert_below(statement: Statement, *lines: str) -> Edit:
@@ -53,26 +75,6 @@ def insert_below(statement: Statement, *lines: str) -> Edit:
     line_break = layout.newline(text, statement.start) + layout.indentation(text, statement.start)
     end = layout.line_end(text, statement.end).start
     return Edit(end, end, "".join(line_break + line for line in lines), statement.file.path)
-
-
-def uses(files: Iterable[BuildFile], name: str) -> list[tuple[BuildFile, int]]:
-    """Where a variable is read, other than to add to itself. Text that is not understood counts too."""
-    reading = re.compile(rf"(?:{_BEFORE_A_READING}){re.escape(name)}\b")
-    found = []
-    for file in files:
-        own = [(s.start, s.end) for s in file.statements if s.variable == name and s.kind == "assignment"]
-        own += (comment.span() for comment in _COMMENT_LINE.finditer(file.text))
-        found += [(file, m.start()) for m in reading.finditer(file.text) if not _within(m.start(), own)]
-    return found
-
-
-def computes_names(files: Iterable[BuildFile]) -> bool:
-    """Whether `uses` may miss a reading, as in `$(ARCH_$(GPU))`."""
-    return any(_COMPUTES_NAMES.search(file.text) for file in files)
-
-
-def _within(offset: int, spans: Iterable[Span]) -> bool:
-    return any(start <= offset < end for start, end in spans)
 
 
 def rewrite(
@@ -83,9 +85,11 @@ def rewrite(
     edits = []
     for file in dict.fromkeys(statement.file for statement in (*doomed, *(word.statement for word in words))):
         own = {(word.start, word.end): text for word, text in words.items() if word.statement.file is file}
-        gone = {s for s in file.statements if s in doomed or _is_emptied(s, own)}
+        touched = {statement for start, _ in own for statement in file.statements_at(start)}
+        gone = {s for s in doomed if s.file is file} | {s for s in touched if _is_emptied(s, own)}
         spans = _dead_spans(file, gone, own, files)
-        changed = {span: text for span, text in own.items() if not _within(span[0], spans)}
+        dead = _Spans(spans)
+        changed = {span: text for span, text in own.items() if not dead.around(span[0])}
         found = [Edit(*span, text) for span, text in changed.items() if text]
         removed = [span for span, text in changed.items() if not text]
         found += removal.of_words(file, removed)
@@ -111,8 +115,12 @@ def _parts_its_neighbours(assignment: Statement) -> bool:
     file = assignment.file
     if file.language == "make" or not _ENDS_IN_A_BLANK.search(assignment.text):
         return False
-    later = (s for s in file.statements if s.variable == assignment.variable and s.start > assignment.start)
-    return any(_ADDS_NO_BLANK.match(statement.text) for statement in later)
+    name = assignment.variable
+
+    def last_without_a_blank() -> int:
+        return max((s.start for s in file.setters[name] if _ADDS_NO_BLANK.match(s.text)), default=-1)
+
+    return file.remember(("adds no blank", name), last_without_a_blank) > assignment.start
 
 
 def _only_sets(assignment: Statement) -> bool:
@@ -122,16 +130,15 @@ def _only_sets(assignment: Statement) -> bool:
     return assignment.text.startswith(assignment.variable) and not assignment.is_exported
 
 
-def _private_variables(file: BuildFile, files: Collection[BuildFile]) -> set[str]:
-    """Those that have no effect, other than where `uses` finds them."""
-    if file.language == "cmake" or computes_names(files) or any(_EXPORTS_ALL.search(f.text) for f in files):
-        return set()
-    assignments = [statement for statement in file.statements if statement.kind == "assignment"]
-    names = {statement.variable for statement in assignments}
-    for statement in assignments:
-        if statement.is_exported or _READ_BY_TOOLS.fullmatch(statement.variable) or runs_a_command(statement):
-            names.discard(statement.variable)
-    return names
+def _private_variables(file: BuildFile) -> dict[str, list[str]]:
+    """The variables that have no effect other than where they are read, by the first word of their name."""
+    found: dict[str, list[str]] = {}
+    for name, setters in file.setters.items():
+        assignments = [statement for statement in setters if statement.kind == "assignment"]
+        has_effects = any(statement.is_exported or runs_a_command(statement) for statement in assignments)
+        if assignments and not has_effects and not _READ_BY_TOOLS.fullmatch(name):
+            found.setdefault(uses.first_word(name), []).append(name)
+    return found
 
 
 def runs_a_command(statement: Statement) -> bool:
@@ -144,22 +151,37 @@ def runs_a_command(statement: Statement) -> bool:
 def _dead_spans(
     file: BuildFile, gone: set[Statement], words: Collection[Span], files: Collection[BuildFile]
 ) -> list[Span]:
-    names = _private_variables(file, files)
-    readers = {name: found for name in names if (found := uses(files, name))}
+    """The statements that go, with the blocks that they empty and the variables that only they read."""
+    is_every_reading_seen = not uses.may_be_missed(files) and not any(f.matches(_EXPORTS_ALL) for f in files)
     while True:
         spans = [(statement.start, statement.end) for statement in gone]
         spans += ((block.start, block.end) for block in _emptied_blocks(file, gone))
-        dead = [*spans, *words]
-        orphans: set[Statement] = set()
-        for name, found in readers.items():
-            left = [(other, at) for other, at in found if other is not file or not _within(at, dead)]
-            showing = [_message_at(*use) for use in left if use[0] is file]
-            if len(found) > len(left) == len(showing) and all(showing):
-                orphans.update(s for s in file.statements if s.variable == name and s.kind == "assignment")
-                orphans.update(filter(None, showing))
+        if file.language == "cmake" or not is_every_reading_seen:
+            return spans
+        orphans = _orphans(file, [*spans, *words], files)
         if orphans <= gone:
             return spans
         gone |= orphans
+
+
+def _orphans(file: BuildFile, spans: list[Span], files: Collection[BuildFile]) -> set[Statement]:
+    """The assignments of the variables that are read in the spans, and elsewhere only by messages."""
+    private = file.remember("private variables", lambda: _private_variables(file))
+    read = {word for span in spans for word in uses.words_read_in(file, *span)}
+    dead = _Spans(spans)
+    orphans: set[Statement] = set()
+    for name in (name for word in read for name in private.get(word, ())):
+        found = uses.of(files, name)
+        left = ((other, at) for other, at in found if other is not file or not dead.around(at))
+        messages = []
+        for other, at in left:
+            if other is not file or not (message := _message_at(file, at)):
+                break
+            messages.append(message)
+        else:
+            if len(messages) < len(found):
+                orphans.update(messages, (s for s in file.setters[name] if s.kind == "assignment"))
+    return orphans
 
 
 def is_message(statement: Statement) -> bool:
@@ -173,9 +195,19 @@ def is_message(statement: Statement) -> bool:
 
 
 def _message_at(file: BuildFile, offset: int) -> Statement | None:
-    return next((s for s in file.statements if s.start <= offset < s.end and is_message(s)), None)
+    return next(filter(is_message, file.statements_at(offset)), None)
 
 
 def _emptied_blocks(file: BuildFile, gone: Collection[Statement]) -> set[Block]:
-    live = {b for s in file.statements if s not in gone and s.kind != "loop" for b in s.blocks}
-    return {block for statement in gone for block in statement.blocks if block.is_removable} - live
+    contents = file.remember("contents of blocks", lambda: _contents(file))
+    blocks = {block for statement in gone for block in statement.blocks if block.is_removable}
+    return {block for block in blocks if all(statement in gone for statement in contents.get(block, ()))}
+
+
+def _contents(file: BuildFile) -> dict[Block, list[Statement]]:
+    found: dict[Block, list[Statement]] = {}
+    for statement in file.statements:
+        if statement.kind != "loop":
+            for block in statement.blocks:
+                found.setdefault(block, []).append(statement)
+    return found

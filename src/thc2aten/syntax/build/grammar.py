@@ -7,10 +7,10 @@ from importlib import import_module
 
 from tree_sitter import Language, Node, Parser
 
-from thc2aten.syntax.build.model import NotUnderstood
+from thc2aten.syntax.build.limits import MAX_NESTING, NotUnderstood, too_deep
 from thc2aten.syntax.layout import BOM
 
-_DEEPEST = 100
+_FEW = 16
 
 
 @cache
@@ -30,10 +30,11 @@ def as_ascii(text: str) -> bytes:
 def parse(name: str, text: str) -> Node:
     root = _parser(name).parse(as_ascii(text)).root_node
     level = [root]
-    for _ in range(_DEEPEST):
-        level = [child for node in level for child in node.children]
+    for _ in range(MAX_NESTING):
+        # A node with few descendants cannot be deep, and is not gone into.
+        level = [child for node in level for child in node.children if child.descendant_count > _FEW]
     if level:
-        raise NotUnderstood(level[0].start_byte, f"it nests deeper than the limit of {_DEEPEST}")
+        raise too_deep(level[0].start_byte)
     if root.has_error:
         while faulty := [child for child in root.children if child.has_error]:
             root = faulty[0]

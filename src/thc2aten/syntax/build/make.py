@@ -1,91 +1,179 @@
 """Follows a Makefile from a goal to the commands that make it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from thc2aten.syntax.build import shell
+from thc2aten.syntax.build.limits import Budget
 from thc2aten.syntax.build.model import (
     UNKNOWN,
     BuildFile,
     Command,
     Loader,
     Statement,
-    Variables,
     Word,
     as_pattern,
     resolve,
 )
+from thc2aten.syntax.build.variables import Given, Variables
 
-_LONGEST_STEM = 200  # a pattern rule may ask for ever longer names
 _SUFFIX_RULE = re.compile(r"(?P<source>\.(?:c|cc|cpp|cxx|cu))(?P<product>\.\w+)")
+_NO_GOAL = re.compile(r"%|^\.[A-Za-z]")
+_WILDCARD = re.compile(r"[%*\0]")
+
+
+class _Target(NamedTuple):
+    order: int
+    rule: Statement
+    word: Word
+
+
+class _Need(NamedTuple):
+    """A file or a goal that is to be made."""
+
+    name: str
+    chain: tuple[Statement, ...] = ()  # the pattern rules that led to the name
+    has_grown: bool = False  # one of them asked for a longer name of its own pattern
+
+
+class _Recipe(NamedTuple):
+    """A rule whose prerequisites have been made."""
+
+    rule: Statement
+    made: Word
+    needed: list[Word]
 
 
 class Makefile:
-    """With the files that it includes."""
+    """A Makefile with the files that it includes."""
 
-    def __init__(self, file: BuildFile, folder: Path, given: Mapping[str, list[Word]], load: Loader) -> None:
-        self.folder, self.load = folder, load
-        self.variables = Variables(given)
+    def __init__(
+        self, file: BuildFile, folder: Path, given: Given, load: Loader, budget: Budget | None = None
+    ) -> None:
+        self.folder, self.budget = folder, budget or Budget()
+        self.variables = Variables(given, self.budget)
         self.recipes: dict[Statement, list[Statement]] = {}
-        self._read(file, {file.path}, given)
+        self.made: set[str] = set()  # the targets whose recipes `commands` has run so far
+        self._given = given
+        self._open: set[BuildFile] = set()
+        self._versions: dict[BuildFile, int] = {}  # of the variables, when each file was last read
+        self._read(file, load)
         self.targets = {rule: self.variables.expand(rule.words) for rule in self.recipes}
         self._implied: dict[Statement, list[Word]] = {}  # `.cu.o:` is the old spelling of `%.o: %.cu`
         for rule, targets in self.targets.items():
             if len(targets) == 1 and (suffixes := _SUFFIX_RULE.fullmatch(targets[0].text)):
                 self._implied[rule] = [targets[0]._replace(text=f"%{suffixes['source']}")]
                 targets[0] = targets[0]._replace(text=f"%{suffixes['product']}")
-        self._by_name: dict[str, list[tuple[Statement, Word]]] = {}  # patterns are under ""
-        for rule, targets in self.targets.items():
-            for target in targets:
-                self._by_name.setdefault(_plain_name(target.text), []).append((rule, target))
+        pairs = ((rule, word) for rule, words in self.targets.items() for word in words)
+        self._all_targets = [_Target(order, rule, word) for order, (rule, word) in enumerate(pairs)]
+        self._by_file_name: dict[str, list[_Target]] = {}
+        for target in self._all_targets:
+            self._by_file_name.setdefault(_file_name(target.word.text), []).append(target)
+        self._matches: dict[str, list[tuple[_Target, str]]] = {}
 
-    def _read(self, file: BuildFile, seen: set[Path], given: Mapping[str, list[Word]]) -> None:
+    def _read(self, file: BuildFile, load: Loader) -> None:
+        if file in self._open or self._versions.get(file) == self.variables.version:
+            return
+        self._open.add(file)
+        self._versions[file] = self.variables.version
+        self.budget.spend(len(file.statements))
         for statement in file.statements:
             if statement.kind == "rule":
                 self.recipes[statement] = []
             elif statement.rule:
                 self.recipes[statement.rule].append(statement)
             elif statement.kind == "include":
-                for path in (resolve(word, self.folder) for word in self.variables.expand(statement.words)):
-                    if path not in seen and (included := self.load(path, "make")):
-                        self._read(included, seen | {path}, given)
-            elif statement.variable and statement.variable not in given:
+                for word in self.variables.expand(statement.words):
+                    if included := load(resolve(word, self.folder), "make"):
+                        with self.budget.nested():
+                            self._read(included, load)
+            elif statement.variable and statement.variable not in self._given:
                 self.variables.assign(statement)
+        self._open.remove(file)
 
-    @property
+    @cached_property
     def goals(self) -> list[tuple[Statement, str]]:
         """The targets that can be asked for by name, with their rules. The first is the default."""
-        chosen = self.variables.expand(self.variables.values.get(".DEFAULT_GOAL", []))
+        chosen = self.variables.expand(self.variables.get(".DEFAULT_GOAL") or [])
         named = [(word.statement, word.text) for word in chosen]
-        named += [(rule, word.text) for rule, words in self.targets.items() for word in words]
-        return [(rule, name) for rule, name in named if not re.search(r"%|^\.[A-Za-z]", name)]
+        named += [(target.rule, target.word.text) for target in self._all_targets]
+        return [(rule, name) for rule, name in named if not _NO_GOAL.search(name)]
 
-    def commands(self, goals: Sequence[str]) -> Iterator[Command]:
+    def commands(self, goals: Sequence[str], load: Loader) -> list[Command]:
+        """What one run of `make` does: each rule once for a stem, after its prerequisites."""
+        names = goals or [name for _, name in self.goals[:1]]
         seen: set[tuple[Statement, str]] = set()
-        for goal in goals or [name for _, name in self.goals[:1]]:
-            yield from self._make(goal, seen)
+        found: list[Command] = []
+        stack: list[Iterator[_Need | _Recipe]] = [map(_Need, names)]
+        while stack:
+            step = next(stack[-1], None)
+            if step is None:
+                stack.pop()
+            elif isinstance(step, _Need):
+                stack.append(self._steps(step, seen))
+            else:
+                found += self._run(step, load)
+        return found
 
-    def _make(self, name: str, seen: set[tuple[Statement, str]]) -> Iterator[Command]:
-        keys = (_plain_name(name), "") if _plain_name(name) else self._by_name
-        for rule, target in (entry for key in keys for entry in self._by_name.get(key, ())):
-            stem = _stem(target.text, name)
-            if stem is None or (rule, stem) in seen or len(stem) > _LONGEST_STEM:
+    def _steps(self, need: _Need, seen: set[tuple[Statement, str]]) -> Iterator[_Need | _Recipe]:
+        for (_, rule, target), stem in self._matching(need.name):
+            self.budget.spend(1)
+            # Like Make, we use no pattern rule twice in one chain.
+            if (rule, stem) in seen or rule in need.chain:
+                continue
+            written = [*self._implied.get(rule, ()), *self.variables.expand(rule.prerequisites)]
+            grows = any(_is_longer_instance(word.text, target.text) for word in written)
+            if grows and need.has_grown:
                 continue
             seen.add((rule, stem))
-            written = [target, *self._implied.get(rule, ()), *self.variables.expand(rule.prerequisites)]
-            made, *needed = (word._replace(text=word.text.replace("%", stem)) for word in written)
-            for word in needed:
-                yield from self._make(word.text, seen)
-            automatic = {"@": [made], "<": needed[:1], "^": needed, "?": needed}
-            variables = Variables({**self.variables.values, **automatic})
-            yield from shell.Shell(self.folder, variables, self.load).run(self.recipes[rule])
+            made, *needed = (word._replace(text=word.text.replace("%", stem)) for word in (target, *written))
+            for pattern, word in zip(written, needed, strict=True):
+                if "%" in pattern.text:
+                    yield _Need(word.text, (*need.chain, rule), grows or need.has_grown)
+                else:
+                    yield _Need(word.text)
+            if self.recipes[rule]:
+                self.made.add(need.name)
+                yield _Recipe(rule, made, needed)
+
+    def _matching(self, name: str) -> list[tuple[_Target, str]]:
+        """The targets that may make a file, each with its stem. Those that spell it out come first."""
+        if name not in self._matches:
+            candidates = self._all_targets
+            if file_name := _file_name(name):
+                candidates = [*self._by_file_name.get(file_name, ()), *self._by_file_name.get("", ())]
+            self.budget.spend(len(candidates))
+            stems = ((target, _stem(target.word.text, name)) for target in candidates)
+            found = [(target, stem) for target, stem in stems if stem is not None]
+            self._matches[name] = sorted(found, key=lambda match: _precedence(match[0]))
+        return self._matches[name]
+
+    def _run(self, recipe: _Recipe, load: Loader) -> list[Command]:
+        rule, made, needed = recipe
+        automatic = {"@": [made], "<": needed[:1], "^": needed, "?": needed}
+        return shell.run(self.recipes[rule], self.folder, self.variables.inner(automatic), load)
 
 
-def _plain_name(text: str) -> str:
-    """Empty for what may stand for several files."""
-    return "" if re.search(r"[%*\0]", text) else text.removeprefix("./")
+def _precedence(target: _Target) -> tuple[bool, int]:
+    return bool(_WILDCARD.search(target.word.text)), target.order
+
+
+def _file_name(path: str) -> str:
+    """The last part of a path. Empty if it may stand for several."""
+    name = path.rpartition("/")[2]
+    return "" if _WILDCARD.search(name) else name
+
+
+def _is_longer_instance(prerequisite: str, target: str) -> bool:
+    """Whether a pattern rule could make its own prerequisite, as `data/%: data/%.zip` could."""
+    head, percent, tail = target.partition("%")
+    if not percent or "%" not in prerequisite or len(prerequisite) <= len(target):
+        return False
+    return prerequisite.startswith(head) and prerequisite.endswith(tail)
 
 
 def _stem(target: str, name: str) -> str | None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from thc2aten.syntax.build.grammar import as_ascii, blank
-from thc2aten.syntax.build.model import NotUnderstood
+from thc2aten.syntax.build.limits import MAX_NESTING, NotUnderstood, too_deep
 
 _CONTINUATION = re.compile(r"(\\\\)|\\\r?\n|\r")
 _REFERENCE = re.compile(r"\$\$(?:\w+|\{\w+\})?|\$[({]|\$\S")
@@ -34,6 +34,8 @@ def arguments(text: str, opening: int, end: int) -> list[int]:
     for bracket in _BRACKET.finditer(text, opening, end):
         if bracket[0] in pair:
             depth += 1 if bracket[0] == pair[0] else -1
+        if depth > MAX_NESTING:
+            raise too_deep(bracket.start())
         if not depth:
             return [*ends, bracket.start()]
         if depth == 1 and bracket[0] == ",":
@@ -42,7 +44,7 @@ def arguments(text: str, opening: int, end: int) -> list[int]:
 
 
 def references(text: str, start: int, end: int, has_comments: bool = False) -> Iterator[tuple[int, int]]:
-    """The outermost ones, which Make too finds by counting brackets."""
+    """The spans of the outermost references, which Make too finds by counting brackets."""
     marks = _REFERENCE_OR_COMMENT if has_comments else _REFERENCE
     while (found := marks.search(text, start, end)) and found[0] != "#":
         start = arguments(text, found.end() - 1, end)[-1] + 1 if found[0] in ("$(", "${") else found.end()

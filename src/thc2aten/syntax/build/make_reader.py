@@ -5,18 +5,10 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from thc2aten.syntax.build import grammar, make_outline, shell
+from thc2aten.syntax.build import grammar, make_outline, shell_reader
 from thc2aten.syntax.build.grammar import text_of
-from thc2aten.syntax.build.model import (
-    Block,
-    BuildFile,
-    NotUnderstood,
-    Reference,
-    Statement,
-    Word,
-    opaque,
-    split,
-)
+from thc2aten.syntax.build.limits import NotUnderstood
+from thc2aten.syntax.build.model import Block, BuildFile, Reference, Statement, Word, opaque, split
 
 _KEEP_THEIR_ARGUMENT = ("wildcard", "strip", "sort", "abspath", "realpath")
 _BRANCHES = ("elsif_directive", "else_directive")
@@ -92,7 +84,8 @@ class _Reader:
 
     def _head(self, node: Node, blocks: tuple[Block, ...]) -> Statement:
         rule = Statement(self.file, node.start_byte, self.outline.ends[node.start_byte], blocks, "rule")
-        rule.words = self._field(rule, node, "target") or self._words(rule, *node.children[0].byte_range)
+        targets = next(child for child in node.children if child.type == "targets")
+        rule.words = self._field(rule, node, "target") or self._words(rule, *targets.byte_range)
         for name in ("normal", "prerequisite"):
             rule.prerequisites += (word for word in self._field(rule, node, name) if word.text != "|")
         return rule
@@ -104,10 +97,9 @@ class _Reader:
             self.rule.end = end
         inner = (*blocks, Block(start, end, is_removable=True, is_subshell=True))
         references = self._references(Statement(self.file, start, end, blocks, rule=self.rule), start, end)
+        reader = shell_reader.Reader(self.file, start, references)
         try:
-            statements = list(
-                shell.Reader(self.file, start, references).statements(shell.parse(script), inner)
-            )
+            statements = list(reader.statements(shell_reader.parse(script), inner))
         except NotUnderstood:  # it is for another shell, or a variable holds a part of its syntax
             statements = [opaque(self.file, start, end, inner)]
         for statement in statements:
@@ -132,12 +124,16 @@ class _Reader:
             return Reference(start, end, name if re.fullmatch(r"[\w@<^?*.-]+", name) else "")
         ends = make_outline.arguments(self.joined, start + 1, end)
         starts = [start + 2 + len(function), *(comma + 1 for comma in ends)]
-        arguments = [tuple(self._words(statement, *span)) for span in zip(starts, ends, strict=False)]
+        spans = list(zip(starts, ends, strict=False))
+
+        def words(first: int, last: int) -> tuple[Word, ...]:
+            return tuple(self._words(statement, first, last))
+
         if function in _KEEP_THEIR_ARGUMENT:
-            return Reference(start, end, fallback=arguments[0])
-        if function == "foreach" and len(arguments) > 2 and arguments[0]:
-            body = tuple(self._words(statement, starts[2], ends[-1]))
-            return Reference(start, end, fallback=body, loop=(arguments[0][0].text, arguments[1]))
-        if function == "if" and len(arguments) > 1:
-            return Reference(start, end, fallback=sum(arguments[1:], ()))
+            return Reference(start, end, fallback=words(*spans[0]))
+        if function == "foreach" and len(spans) > 2 and (variable := words(*spans[0])):
+            body = words(starts[2], ends[-1])
+            return Reference(start, end, fallback=body, loop=(variable[0].text, words(*spans[1])))
+        if function == "if" and len(spans) > 1:
+            return Reference(start, end, fallback=tuple(word for span in spans[1:] for word in words(*span)))
         return Reference(start, end)

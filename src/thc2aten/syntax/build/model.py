@@ -1,30 +1,33 @@
-"""What the three build languages have in common: statements, words, variables and commands."""
+"""What the three build languages have in common: statements, words and commands."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, product
+from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar, cast
+
+from thc2aten.syntax.build.comments import without_comments
+from thc2aten.syntax.build.limits import MAX_NESTING, too_deep
 
 Language = Literal["make", "cmake", "shell"]
 
 UNKNOWN = "\0"  # followed by `{NAME}`, it stands for text that only running the build would tell
 _UNKNOWN_PART = re.compile(r"\0\{[^}]*\}")
-_MOST_ALTERNATIVES = 64
-_LONGEST_WORD = 4096
+_CONTINUATION = re.compile(r"\\\r?\n")
+_TOKEN = re.compile(r"[^ \t\r\n;]+")
+_QUOTE = re.compile(r"""\\?["']""")
+_BEFORE_A_NAME = re.compile(r"[/{}@]")
 _QUOTED_SETTING = re.compile(r"""\w+=(?:"[^"]*"|'[^']*')""")
 _LOCATED = re.compile(r"(?:\$\((?:shell )?|`)(?:which|command -v) ([\w+.-]+)[)`]")
 _WRAPPERS = {"sudo", "time", "env", "exec", "nice", "ccache", "q"}  # $(Q) silences a recipe
 
-
-class NotUnderstood(Exception):
-    def __init__(self, offset: int, reason: str) -> None:
-        super().__init__(reason)
-        self.offset = offset
+_T = TypeVar("_T")
 
 
 @dataclass(eq=False)
@@ -33,6 +36,57 @@ class BuildFile:
     text: str
     language: Language
     statements: list[Statement] = field(default_factory=list)
+    _facts: dict[Hashable, object] = field(default_factory=dict, repr=False)
+
+    def remember(self, key: Hashable, compute: Callable[[], _T]) -> _T:
+        """A fact that follows from this file alone."""
+        if key not in self._facts:
+            self._facts[key] = compute()
+        return cast(_T, self._facts[key])
+
+    @cached_property
+    def code(self) -> str:
+        """The text, with blanks for its comments."""
+        return without_comments(self.text, self.language == "cmake")
+
+    def has(self, part: str) -> bool:
+        """Whether the code holds some text."""
+        return self.remember(("has", part), lambda: part in self.text and part in self.code)
+
+    def matches(self, pattern: re.Pattern[str]) -> bool:
+        """Whether a pattern is found in the code."""
+        return self.remember(pattern, lambda: pattern.search(self.code) is not None)
+
+    @cached_property
+    def setters(self) -> dict[str, list[Statement]]:
+        """The assignments and loops, by their variable."""
+        found: dict[str, list[Statement]] = {}
+        for statement in self.statements:
+            if statement.variable:
+                found.setdefault(statement.variable, []).append(statement)
+        return found
+
+    def statements_at(self, offset: int) -> list[Statement]:
+        """The statements whose span holds an offset, from the outermost."""
+        ordered, starts, furthest = self._by_start
+        found = []
+        index = bisect_right(starts, offset) - 1
+        while index >= 0 and furthest[index] > offset:
+            if offset < ordered[index].end:
+                found.append(ordered[index])
+            index -= 1
+        return found[::-1]
+
+    def statements_within(self, start: int, end: int) -> list[Statement]:
+        ordered, starts, _ = self._by_start
+        starting = ordered[bisect_right(starts, start - 1) : bisect_right(starts, end)]
+        return [statement for statement in starting if statement.end <= end]
+
+    @cached_property
+    def _by_start(self) -> tuple[list[Statement], list[int], list[int]]:
+        """The statements in order, their starts, and the furthest end up to each."""
+        ordered = sorted(self.statements, key=lambda statement: statement.start)
+        return ordered, [s.start for s in ordered], list(accumulate((s.end for s in ordered), max))
 
 
 Loader = Callable[[Path, Language], BuildFile | None]
@@ -54,6 +108,8 @@ class Block(NamedTuple):
 
     def next_branch(self, offset: int, test: str) -> Block:
         """The branch that follows this one, at `offset`. A plain `else` has no test."""
+        if len(self.tests) > MAX_NESTING:
+            raise too_deep(offset)
         tests = [(earlier, False) for earlier, _ in self.tests]
         if test:
             tests.append((test, True))
@@ -91,6 +147,13 @@ class Statement:
     def conditions(self) -> list[str]:
         return [block.condition for block in self.blocks if block.condition]
 
+    def word_at(self, offset: int) -> Word | None:
+        index = bisect_right(self.words, offset, key=lambda word: word.start) - 1
+        return self.words[index] if index >= 0 and offset < self.words[index].end else None
+
+
+Place = tuple[Statement, int, int]  # where a word is written
+
 
 class Reference(NamedTuple):
     """`$NAME`, or with no name a function or a substituted command."""
@@ -111,20 +174,24 @@ class Word(NamedTuple):
     text: str  # without quotes. It is complete once the word has been expanded
     references: tuple[Reference, ...] = ()
     parts: tuple[Word, ...] = ()  # the values that expansion has put into it
+    weight: int = 1  # how many words it is made of, counting itself and the parts of its parts
 
     @property
     def written(self) -> str:
         return self.statement.file.text[self.start : self.end]
 
     @property
-    def place(self) -> tuple[Statement, int, int]:
-        """The same for all that one written word expands to."""
+    def place(self) -> Place:
+        """Where it is written, which is one place for all that a written word expands to."""
         return self.statement, self.start, self.end
 
     @property
     def variable(self) -> str:
         """The variable that is the whole of this word."""
-        return next((r.name for r in self.references if r[:2] == (self.start, self.end)), "")
+        for reference in self.references:
+            if (reference.start, reference.end) == (self.start, self.end):
+                return reference.name
+        return ""
 
     def find(self, pattern: str) -> Word | None:
         """Where a piece of the expanded word is written: in it, or in one of its variables."""
@@ -137,16 +204,20 @@ def split(statement: Statement, start: int, end: int, references: Iterable[Refer
     """The words of a span. Blanks and semicolons part them, except inside a reference."""
     inside = sorted((r for r in references if start <= r.start < end), key=lambda r: r.start)
     text = statement.file.text
-    masked = list(re.sub(r"\\\r?\n", lambda join: " " * len(join[0]), text[start:end]))
-    for reference in inside:
-        masked[reference.start - start : reference.end - start] = "x" * (reference.end - reference.start)
+    masked = _CONTINUATION.sub(lambda join: " " * len(join[0]), text[start:end])
+    if inside:
+        letters = list(masked)
+        for reference in inside:
+            letters[reference.start - start : reference.end - start] = "x" * (reference.end - reference.start)
+        masked = "".join(letters)
+    starts = [reference.start for reference in inside]
     words = []
-    for token in re.finditer(r"[^ \t\r\n;]+", "".join(masked)):
+    for token in _TOKEN.finditer(masked):
         opens, closes = _outer_quotes(token[0])
         first, last = start + token.start() + opens, start + token.end() - closes
         if first < last:
-            own = tuple(reference for reference in inside if first <= reference.start < last)
-            words.append(Word(statement, first, last, _unquoted(text[first:last]), own))
+            own = inside[bisect_right(starts, first - 1) : bisect_right(starts, last - 1)]
+            words.append(Word(statement, first, last, unquoted(text[first:last]), tuple(own)))
     return words
 
 
@@ -168,71 +239,8 @@ def _outer_quotes(token: str) -> tuple[bool, bool]:
     )
 
 
-def _unquoted(text: str) -> str:
-    return re.sub(r"""\\?["']""", "", text)
-
-
-class Variables:
-    """A variable holds every word that any branch gives it, since no condition is evaluated."""
-
-    def __init__(self, values: Mapping[str, Sequence[Word]] | None = None) -> None:
-        self.values = dict(values or {})
-
-    def assign(self, statement: Statement) -> None:
-        name = statement.variable
-        old = self.values.get(name, [])
-        words = statement.words if statement.is_lazy else self.expand(statement.words)
-        keeps_old = statement.appends or (statement.conditions and statement.kind != "loop")
-        self.values[name] = _distinct([*old, *words] if keeps_old else words)
-
-    def expand(self, words: Iterable[Word]) -> list[Word]:
-        return _Expansion(self.values, {}).of(words)
-
-
-class _Expansion(NamedTuple):
-    values: Mapping[str, Sequence[Word]]
-    done: dict[str, list[Word] | None]  # None while it is under way, since a variable may lead to itself
-
-    def of(self, words: Iterable[Word]) -> list[Word]:
-        return [expanded for word in words for expanded in self._word(word)]
-
-    def _word(self, word: Word) -> Iterator[Word]:
-        values = {r.name or r.start: self._value(word, r) for r in word.references}
-        if not values:
-            yield word
-        elif word.references[0][:2] == (word.start, word.end):
-            yield from values.popitem()[1]
-        else:
-            nothing = word._replace(end=word.start, text="", references=())
-            choices = product(*(value or [nothing] for value in values.values()))
-            for choice in islice(choices, _MOST_ALTERNATIVES):
-                chosen = dict(zip(values, choice, strict=True))
-                parts = tuple(chosen[r.name or r.start] for r in word.references)
-                yield word._replace(text=_filled(word, parts)[:_LONGEST_WORD], references=(), parts=parts)
-
-    def _value(self, word: Word, reference: Reference) -> list[Word]:
-        name = reference.name
-        if name in self.values and name not in self.done:
-            self.done[name] = None
-            self.done[name] = _distinct(self.of(self.values[name]))
-        if (value := self.done.get(name)) is not None:
-            return value
-        if reference.fallback is None:
-            return [Word(word.statement, reference.start, reference.end, f"{UNKNOWN}{{{name}}}")]
-        loop = {reference.loop[0]: self.of(reference.loop[1])} if reference.loop else {}
-        return _Expansion(self.values, {**self.done, **loop}).of(reference.fallback)
-
-
-def _distinct(words: Iterable[Word]) -> list[Word]:
-    return list({(word.place, word.text): word for word in words}.values())
-
-
-def _filled(word: Word, parts: Sequence[Word]) -> str:
-    text, position, filled = word.statement.file.text, word.start, ""
-    for reference, part in zip(word.references, parts, strict=True):
-        filled += _unquoted(text[position : reference.start]) + part.text
-        position = reference.end
-    return filled + _unquoted(text[position : word.end])
+def unquoted(text: str) -> str:
+    return _QUOTE.sub("", text)
 
 
 def as_pattern(text: str) -> str:
@@ -268,7 +276,7 @@ class Command(NamedTuple):
                 setting := _QUOTED_SETTING.match(statement.file.text, word.start)
             ):
                 value_end = setting.end()
-            name = re.split(r"[/{}@]", word.text.rstrip("}").lower())[-1]
+            name = _BEFORE_A_NAME.split(word.text.rstrip("}").lower())[-1]
             if not name and (located := _LOCATED.fullmatch(word.written)):
                 name = located[1]
             if name and name not in _WRAPPERS and "=" not in word.text:
@@ -284,5 +292,4 @@ class Command(NamedTuple):
 
     def value_of(self, *options: str) -> Word | None:
         """The word after an option."""
-        pairs = zip(self.arguments, self.arguments[1:], strict=False)
-        return next((value for option, value in pairs if option.text in options), None)
+        return next((value for option, value in pairwise(self.arguments) if option.text in options), None)

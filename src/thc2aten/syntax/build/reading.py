@@ -2,25 +2,30 @@
 
 from pathlib import Path
 
-from thc2aten.syntax.build import make_reader, shell
-from thc2aten.syntax.build.model import BuildFile, Language, NotUnderstood
+from thc2aten.syntax.build.limits import NotUnderstood
+from thc2aten.syntax.build.model import BuildFile, Language
 
 _BY_SUFFIX: dict[str, Language] = {".txt": "cmake", ".cmake": "cmake", ".sh": "shell", ".bash": "shell"}
 
 
 def read(path: Path, text: str, language: Language) -> BuildFile | NotUnderstood:
+    """Each reader is imported when it is first needed, since the parsers are slow to load."""
     file = BuildFile(path, text, language)
     try:
         if language == "make":
+            from thc2aten.syntax.build import make_reader
+
             make_reader.read(file)
         elif language == "shell":
-            shell.read(file)
+            from thc2aten.syntax.build import shell_reader
+
+            shell_reader.read(file)
         else:
-            from thc2aten.syntax.build import cmake_reader  # its parser is slow to import
+            from thc2aten.syntax.build import cmake_reader
 
             cmake_reader.read(file)
     except NotUnderstood as problem:
-        return problem
+        return problem.with_traceback(None)
     return file
 
 

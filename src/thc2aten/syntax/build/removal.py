@@ -1,6 +1,7 @@
 """The text that goes with a removed word or statement, so that what is left reads as it did."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 
 from thc2aten.core.model import Edit
@@ -50,7 +51,7 @@ def of_words(file: BuildFile, spans: Iterable[Span]) -> Iterator[Edit]:
     text = file.text
     whole = [_with_quotes(text, *run) for run in _runs(text, spans, _GAP)]
     for start, end in _runs(text, whole, _GAP):
-        around = (statement for statement in file.statements if statement.start <= start < statement.end)
+        around = file.statements_at(start)
         yield _of_words(min(around, key=lambda statement: statement.end - statement.start), start, end)
 
 
@@ -73,15 +74,15 @@ def _of_words(statement: Statement, start: int, end: int) -> Edit:
             return Edit(start, end, '""')  # with no value it would be unset, and the cache's would show
     if _is_alone(text, start, end):
         return layout.remove_lines(text, start, end)
-    words = [*statement.words, *statement.prerequisites]
-    before = max((word.end for word in words if word.end <= start), default=None)
-    if before is not None:
+    words = [*statement.words, *statement.prerequisites] if statement.prerequisites else statement.words
+    if earlier := bisect_right(words, start, key=lambda word: word.end):
+        before = words[earlier - 1].end
         if before < start and text[before] in _QUOTES:
             before += 1
         if _GAP.fullmatch(text, before, start):
             return Edit(before, end, "")
-    after = min((word.start for word in words if word.start >= end), default=None)
-    if after is not None:
+    if (later := bisect_left(words, end, key=lambda word: word.start)) < len(words):
+        after = words[later].start
         if after > end and text[after - 1] in _QUOTES:
             after -= 1
         if _GAP.fullmatch(text, end, after):
@@ -90,7 +91,7 @@ def _of_words(statement: Statement, start: int, end: int) -> Edit:
 
 
 def _blanks_start(text: str, position: int) -> int:
-    """Of the blanks and continuations that end at a position."""
+    """The start of the blanks and continuations that end at a position."""
     while True:
         if text.endswith((" ", "\t"), 0, position):
             position -= 1
@@ -103,15 +104,26 @@ def _blanks_start(text: str, position: int) -> int:
 def of_statements(file: BuildFile, spans: Iterable[Span]) -> Iterator[Edit]:
     """Each span is that of a statement or a block."""
     text, position = file.text, 0
-    left = ""  # the code that stays, up to `position`
+    left = ""  # the last of the code that stays, up to `position`
     for start, end in _statement_runs(text, spans):
-        left += _NO_CODE.sub(blank, text[position:start])
+        first = _start_of_last_code(text, position, start)
+        left = (left if first == position else "") + _NO_CODE.sub(blank, text[first:start])
         removal = _of_statement(file, start, end, left.rstrip())
         if not removal.text and (start, end) != (wide := _with_comments(text, start, end)):
             removal = layout.remove_lines(text, *wide)
         yield removal._replace(start=max(removal.start, position))
         left = left[: len(left) - max(start - max(removal.start, position), 0)] + removal.text
         position = removal.end
+
+
+def _start_of_last_code(text: str, floor: int, end: int) -> int:
+    """The start of the last two lines of code before `end`, which tell all that a removal has to know."""
+    start, lines = end, 0
+    while start > floor and lines < 2:
+        line_end, start = start, max(text.rfind("\n", floor, start - 1) + 1, floor)
+        if _NO_CODE.sub("", text[start:line_end]).strip():
+            lines += 1
+    return start
 
 
 def _statement_runs(text: str, spans: Iterable[Span]) -> list[Span]:
@@ -128,7 +140,8 @@ def _statement_runs(text: str, spans: Iterable[Span]) -> list[Span]:
 def _with_comments(text: str, start: int, end: int) -> Span:
     """A paragraph that loses all its code loses its comments. Above a `cd`, they head what follows too."""
     first, last = layout.line_start(text, start), layout.line_end(text, end)
-    above, below = _COMMENTS_ABOVE.search(text, 0, first), _COMMENTS_BELOW.match(text, last.end)
+    above = _COMMENTS_ABOVE.search(text, _start_of_last_code(text, 0, first), first)
+    below = _COMMENTS_BELOW.match(text, last.end)
     is_alone = not text[first:start].strip() and not text[end : last.start].strip()
     if not above or not is_alone or text.startswith("cd ", start):
         return start, end
@@ -139,7 +152,7 @@ def _with_comments(text: str, start: int, end: int) -> Span:
 
 def _of_statement(file: BuildFile, start: int, end: int, code_before: str) -> Edit:
     text = file.text
-    inside = [s for s in file.statements if start <= s.start and s.end <= end]
+    inside = file.statements_within(start, end)
     if inside and all(statement.shares_its_command for statement in inside):
         following = _BLANKS.match(text, end)
         if following and not _ENDS_A_COMMAND.match(text, end):
@@ -154,10 +167,11 @@ def _of_statement(file: BuildFile, start: int, end: int, code_before: str) -> Ed
 
 def _is_in_a_recipe_line(inside: list[Statement], start: int, end: int) -> bool:
     """Whether the span is a part of one, and not whole lines."""
-    for statement in inside[:1]:
-        for block in statement.blocks:
-            if block.is_subshell:
-                return block.start <= start and end <= block.end and (start, end) != (block.start, block.end)
+    if not inside:
+        return False
+    for block in inside[0].blocks:
+        if block.is_subshell:
+            return block.start <= start and end <= block.end and (start, end) != (block.start, block.end)
     return False
 
 

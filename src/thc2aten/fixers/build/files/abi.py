@@ -6,7 +6,7 @@ from thc2aten.core.model import Site
 from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.files.apart import apart_from_torch
 from thc2aten.fixers.build.files.asking_torch import ABI, in_place_of
-from thc2aten.fixers.build.files.common import compilers, site_at
+from thc2aten.fixers.build.files.common import remembered, site_at
 from thc2aten.fixers.build.files.pinned_flags import (
     SHARED,
     have_other_uses,
@@ -14,24 +14,29 @@ from thc2aten.fixers.build.files.pinned_flags import (
     unless_another_torch_answers,
 )
 from thc2aten.fixers.build.files.torch_package import is_required, package_above
-from thc2aten.project.builds.jobs import Job, compiled
+from thc2aten.project.builds.jobs import Job, compiled, uses_torch
 from thc2aten.syntax.build import edits
-from thc2aten.syntax.build.model import Command, Word
+from thc2aten.syntax.build.model import Command, Place, Word
 
 
 def abi(job: Job) -> Iterator[Site]:
+    commands = [
+        command for command in (job.compilers if job.users else job.against_torch) if _is_wrong(command)
+    ]
+    if not commands:
+        return
     apart = apart_from_torch(job, also_dependents=False)
     shared = {number.place for command in apart for number in _zeros(_forced_abi(command))}
     statements_apart = {command.statement for command in apart} - {c.statement for c in job.against_torch}
-    for command in compilers(job) if job.users else job.against_torch:
+    arguments_apart = {tuple(command.texts) for command in apart}
+    for command in commands:
+        if command.statement in statements_apart and tuple(command.texts) in arguments_apart:
+            continue
         forced = _forced_abi(command)
-        if not forced or any(word.text.endswith("=1") for word in forced):
-            continue
-        if command.statement in statements_apart and any(c.texts == command.texts for c in apart):
-            continue
         package = package_above(job, command)
+        serves_a_helper = any(word.place in _forced_for_helpers(job) for word in forced)
         # The package's targets bring the flag, but only to those that link them.
-        is_brought = package and is_required(job, package) and not _serves_a_helper(job, forced)
+        is_brought = package and is_required(job, package) and not serves_a_helper
         if is_brought and (gone := removal(job, forced)):
             fix = edits.rewrite(job.files.values(), gone)
         else:
@@ -48,11 +53,16 @@ def abi(job: Job) -> Iterator[Site]:
         yield unless_another_torch_answers(job, command, site)
 
 
-def _serves_a_helper(job: Job, forced: list[Word]) -> bool:
-    """Whether a target without torch's headers takes its ABI from these words too."""
-    places = {word.place for word in forced}
-    helpers = (c for c in compilers(job) if c not in job.against_torch and compiled(job.project, c))
-    return any(word.place in places for helper in helpers for word in _forced_abi(helper))
+def _is_wrong(command: Command) -> bool:
+    forced = _forced_abi(command)
+    return bool(forced) and not any(word.text.endswith("=1") for word in forced)
+
+
+@remembered
+def _forced_for_helpers(job: Job) -> set[Place]:
+    """The words from which targets without torch's headers take their ABI."""
+    helpers = (c for c in job.compilers if compiled(job.project, c) and not uses_torch(job.project, c))
+    return {word.place for helper in helpers for word in _forced_abi(helper)}
 
 
 def _forced_abi(command: Command) -> list[Word]:

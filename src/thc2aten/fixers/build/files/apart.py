@@ -1,18 +1,17 @@
 """The compilations of a build file that have nothing to do with torch, and whose flags must stay."""
 
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
-from pathlib import Path
 
-from thc2aten.fixers.build.files.common import compilers
-from thc2aten.project.builds.jobs import Job, compiled, is_compiler, jobs, linked_names, outputs, uses_torch
+from thc2aten.fixers.build.files.common import is_top_of_vendored, is_vendored, remembered
+from thc2aten.project.builds.jobs import Job, compiled, goals_of, is_compiler, outputs, uses_torch
+from thc2aten.project.builds.linking import is_among, library_files, linked_names
 from thc2aten.project.files.text import Text
 from thc2aten.syntax.build import cmake
 from thc2aten.syntax.build.model import Command, as_pattern
 
 
 def apart_from_torch(job: Job, also_dependents: bool) -> list[Command]:
-    """Those that make a product of their own, in any goal of the job's file.
+    """The compilations that make a product of their own, in any goal of the job's file.
 
     `also_dependents` counts a program that only links a library which torch's extension links too.
     """
@@ -20,47 +19,46 @@ def apart_from_torch(job: Job, also_dependents: bool) -> list[Command]:
     return job.project.remember(key, lambda: _apart(job, also_dependents))
 
 
+@remembered
 def bound_to_an_old_standard(job: Job) -> list[Command]:
-    """Those without torch's headers whose code C++17 refuses, even if torch's product links them."""
+    """The compilations without torch's headers whose code C++17 refuses, even if torch's links them."""
 
     def is_bound(command: Command) -> bool:
         sources = job.project.sources(compiled(job.project, command))
         return any(source.sees(_lists_exceptions, _lists_exceptions) for source in sources)
 
-    plain = (command for command in compilers(job) if not uses_torch(job.project, command))
+    plain = (command for command in job.compilers if not uses_torch(job.project, command))
     return list(filter(is_bound, plain))
 
 
 def _lists_exceptions(text: Text) -> bool:
     """As in `void f() throw(int)`."""
-    nodes = map(text.code.at, text.code.find("throw")) if text.may_name("throw") else ()
+    if not text.may_name("throw"):
+        return False
+    nodes = map(text.code.at, text.code.find("throw"))
     return any(node and node.kind == "throw_specifier" and node.children for node in nodes)
 
 
 def _apart(job: Job, also_dependents: bool) -> list[Command]:
-    goals = [other for other in jobs(job.project) if other.path == job.path]
+    goals = goals_of(job)
     graph = _Graph([command for goal in goals for command in goal.commands])
-    linked = [
-        name
-        for script in job.project.sources(p for g in goals for p in g.users)
-        for name in linked_names(script)
-    ]
+    users = job.project.sources({path for goal in goals for path in goal.users})
+    linked = {name for script in users for name in linked_names(script)}
     with_torch = {_key(command) for goal in goals for command in goal.against_torch}
     seeds = [i for i, command in enumerate(graph.commands) if _key(command) in with_torch]
     torchs = graph.closure(seeds, graph.consumers)
     for index, command in enumerate(graph.commands):
-        if any(fnmatchcase(name, path.name) for path in outputs(command) for name in linked):
+        if any(is_among(path.name, linked) for path in outputs(command)):
             torchs.add(index)
     torchs = graph.closure(list(torchs), graph.producers)
     if not also_dependents:
         torchs = graph.closure(list(graph.closure(list(torchs), graph.consumers)), graph.producers)
-    other_goals = {_key(command) for goal in goals if not goal.is_torch for command in compilers(goal)}
+    other_goals = {_key(command) for goal in goals if not goal.is_torch for command in goal.compilers}
     # The tests and examples of a project that is vendored as a subdirectory are seldom built at all.
-    vendored = [c.folder for c in job.commands if c.program == "project" and c.folder != job.folder]
     products = []
     for index, command in enumerate(graph.commands):
-        is_main_program = command.folder in vendored and _is_always_built_program(command)
-        if any(map(command.folder.is_relative_to, vendored)) and not is_main_program:
+        is_main_program = is_top_of_vendored(job, command) and _is_always_built_program(command)
+        if is_vendored(job, command) and not is_main_program:
             continue
         has_inputs = bool(graph.producers[index] or compiled(job.project, command))
         is_target = also_dependents and command.program == cmake.COMPILER  # it can keep its own standard
@@ -117,6 +115,6 @@ class _Graph:
 def _inputs(command: Command) -> Iterator[str]:
     for text in command.texts:
         if text.startswith("-l"):
-            yield from (f"lib{text[2:]}.{suffix}" for suffix in ("a", "so"))
+            yield from library_files(text.removeprefix("-l"))
         else:
-            yield Path(as_pattern(text)).name
+            yield as_pattern(text).rstrip("/").rpartition("/")[2]

@@ -1,10 +1,14 @@
 """The lines by which a build file asks the installed torch for its C++ standard or ABI."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from thc2aten.core.model import Edit
+from thc2aten.fixers.build.files.common import remembered
+from thc2aten.project import Project
+from thc2aten.project.builds.jobs import Job
+from thc2aten.project.known.targets import NEWEST_STANDARD
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import BuildFile, Statement, Word
 
@@ -15,6 +19,8 @@ _ASKS_TORCH = re.compile(
     r""""? +-c +["'].*?(?:import|from) torch\b"""
 )
 _ON_THE_PATH = re.compile(r"python3?|\$\((?:shell )?(?:which|command -v) python3?\)|\$\{\w+:-python3?\}")
+_FOUND_BY_CMAKE = re.compile(r"(?i)\$\{Python3?_EXECUTABLE\}")
+_RUNS_PYTHON = re.compile(r"(?<![\w/$({-])python(?:3[\d.]*)?(?= +(?:-[cm]|\S+\.py))")
 _VARIABLE = re.compile(r"\$[({]?(\w+)[)}]?")
 
 
@@ -28,7 +34,7 @@ class Question(NamedTuple):
 STANDARD = Question(
     "TORCH_CXX_STANDARD",
     "torch.__config__.show().split('C++ Version: 20')[1][:2]",
-    "20",
+    str(NEWEST_STANDARD),
     re.compile(r"std[=:](?:c|gnu)\+\+|CXX_STANDARD\b"),
 )
 ABI = Question("TORCH_CXX11_ABI", "int(torch.compiled_with_cxx11_abi())", "1", re.compile("CXX11_ABI"))
@@ -48,10 +54,20 @@ def in_place_of(question: Question, numbers: Sequence[Word]) -> list[Edit]:
 
 def defined_for(question: Question, statement: Statement) -> list[Edit]:
     """The same edit for every statement of a file that holds the question's mark, so that they merge."""
-    statements = statement.file.statements
-    if any(other.variable == question.variable for other in statements):
+    file = statement.file
+    if question.variable in file.setters:
         return []
-    first = next(other for other in statements if other is statement or question.mark.search(other.text))
+    marked = _first_marked(file, question)
+    return _defined_above(file, question, marked if marked and marked.start <= statement.start else statement)
+
+
+@remembered
+def _first_marked(file: BuildFile, question: Question) -> Statement | None:
+    return next((statement for statement in file.statements if question.mark.search(statement.text)), None)
+
+
+@remembered
+def _defined_above(_: BuildFile, question: Question, first: Statement) -> list[Edit]:
     return [edits.insert_above(first, *definition(question, first))]
 
 
@@ -74,19 +90,24 @@ def definition(question: Question, place: Statement) -> list[str]:
     return [f"{name} := $(shell {command})" if language == "make" else f"{name}=$({command})"]
 
 
-def goes_to_another_python(question: Edit, files: Collection[BuildFile]) -> bool:
+@remembered
+def goes_to_another_python(job: Job, question: str) -> bool:
     """Whether the build itself asks its torch through an interpreter that may not be the question's."""
-    statements = [statement for file in files for statement in file.statements]
+    return _goes_to_another_python(job.project, tuple(job.files.values()), question)
 
+
+@remembered
+def _goes_to_another_python(_: Project, files: tuple[BuildFile, ...], question: str) -> bool:
     def meaning(program: str) -> str:
         variable = _VARIABLE.fullmatch(program)
-        setters = (s for s in statements if variable and s.variable == variable[1])
+        setters = [s for file in files for s in file.setters.get(variable[1], ())] if variable else []
         values = [" ".join(word.written for word in setter.words) for setter in setters] or [program]
         if all(map(_ON_THE_PATH.fullmatch, values)):
             return "python"
         return variable[1] if variable else program
 
-    ours = set(map(meaning, _ASKS_TORCH.findall(question.text)))
+    ours = set(map(meaning, _ASKS_TORCH.findall(question)))
+    statements = (s for file in files for s in file.statements if "torch" in s.text)
     return any(meaning(own) not in ours for s in statements for own in _ASKS_TORCH.findall(s.text))
 
 
@@ -95,12 +116,27 @@ def _python(place: Statement) -> str:
     file = place.file
     outermost = place.rule or place
     start = outermost.blocks[0].start if outermost.blocks else outermost.start
+    holder = _python_holder(file)
+    if holder and holder.start < start:
+        return value(holder.variable, file)
+    found_by_cmake, named = _first_match(file, _FOUND_BY_CMAKE), _first_match(file, _RUNS_PYTHON)
+    if found_by_cmake and found_by_cmake.end() <= start:
+        return found_by_cmake[0]
+    return named[0] if named else "python3"
+
+
+@remembered
+def _python_holder(file: BuildFile) -> Statement | None:
+    """The first assignment of a variable that holds the interpreter."""
     programs = {s.words[0].variable for s in file.statements if s.kind == "command" and s.words}
     for statement in file.statements:
-        if statement.start < start and not statement.rule and _PYTHON_VARIABLE.fullmatch(statement.variable):
+        if not statement.rule and _PYTHON_VARIABLE.fullmatch(statement.variable):
             given = " ".join(word.written for word in statement.words)
             if statement.variable in programs or _INTERPRETER.fullmatch(given):
-                return value(statement.variable, file)
-    named = re.search(r"\$\{Python3?_EXECUTABLE\}", file.text[:start], re.IGNORECASE)
-    named = named or re.search(r"(?<![\w/$({-])python(?:3[\d.]*)?(?= +(?:-[cm]|\S+\.py))", file.text)
-    return named[0] if named else "python3"
+                return statement
+    return None
+
+
+@remembered
+def _first_match(file: BuildFile, pattern: re.Pattern[str]) -> re.Match[str] | None:
+    return pattern.search(file.code)

@@ -3,18 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 from thc2aten.core.model import Site
 from thc2aten.fixers.build.dead_words import refused_in
 from thc2aten.fixers.build.files import dead_flags
-from thc2aten.fixers.build.files.common import compilers, site_at
+from thc2aten.fixers.build.files.common import site_at
 from thc2aten.fixers.build.files.dead_flags import DeadFlag
 from thc2aten.fixers.build.files.reach import reach
-from thc2aten.fixers.build.toolkit_tests import Reach
 from thc2aten.project import Project
-from thc2aten.project.builds.jobs import Job, commands, is_compiler, jobs, outputs, python_script
+from thc2aten.project.builds import following
+from thc2aten.project.builds.jobs import Job, goals_of, jobs, outputs, python_script
+from thc2aten.project.guards.passage import Passage
 from thc2aten.project.known.toolkit import Toolkit
-from thc2aten.syntax.build import edits, reading
+from thc2aten.syntax.build import edits, uses
 from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Statement, Word
 
 _COMPUTED_TARGET = re.compile(r"\b(?:sm|compute)_[$%,]")
@@ -22,6 +24,7 @@ _CALL = re.compile(r"\$[({]call +(\w+)")
 _DEFINES = re.compile(r"(?:define +)?(\w+)")
 _NAME = re.compile(r"\w+")
 _READ_BY_TOOLS = re.compile(r"(?:CMAKE|CUDA|TORCH|NVCC)_\w+|C(?:XX|PP)?FLAGS|LD\w+|CC|CXX")
+_FRAGMENTS = {"make": ".mk", "cmake": ".cmake"}
 _NVCC = re.compile(r"(?i)nvcc")
 
 
@@ -40,11 +43,11 @@ class _Followed:
     """The written words that some job hands to a compiler."""
 
     def __init__(self, project: Project, cuda: Toolkit) -> None:
-        self.files = {path for job in jobs(project) for path in (*job.files, *job.unread)}
+        self.files = {path for job in jobs(project) for path in (*job.files, *job.unread, *job.abandoned)}
+        fragments = (path for path in project.files("build") if path.suffix in _FRAGMENTS.values())
+        self.unseen = [path for path in fragments if path not in self.files]
         self.spans: dict[Statement, set[tuple[int, int]]] = {}
-        pending = [
-            word for command in commands(project) if is_compiler(command) for word in command.arguments
-        ]
+        pending = [word for job in jobs(project) for command in job.compilers for word in command.arguments]
         while pending:
             word = pending.pop()
             # Inside a function, the checks see only an architecture that is spelled out.
@@ -66,23 +69,25 @@ class _Followed:
 
 def _missed_includes(job: Job, followed: _Followed) -> Iterator[BuildFile]:
     """Fragments below the job's folder that no job reads, since the name that includes them is computed."""
-    suffix = {"make": ".mk", "cmake": ".cmake"}.get(job.language)
-    included = [
+    suffix = _FRAGMENTS.get(job.language)
+    if not suffix or not followed.unseen:
+        return
+    included = {
         word.written.rpartition("/")[2]
         for file in job.files.values()
         for statement in file.statements
         if statement.kind == "include" or statement.text.lower().startswith("include(")
         for word in statement.words
-    ]
+    }
     if not included:
         return
     any_name = any(
         name.endswith((f"){suffix}", f"}}{suffix}", f"*{suffix}", f"*{suffix})")) for name in included
     )
-    for path in job.project.files("build"):
+    for path in followed.unseen:
         if path.suffix == suffix and path not in followed.files and path.is_relative_to(job.folder):
             if (any_name or path.name in included) and (text := job.project.text(path)):
-                if isinstance(file := reading.read(path, text.text, job.language), BuildFile):
+                if isinstance(file := following.read(job.project, text, job.language), BuildFile):
                     followed.files.add(path)
                     yield file
 
@@ -121,7 +126,7 @@ class _Scan:
     def _lost_its_tie(self) -> bool:
         """Whether the file may seem another build's only because its library or `setup.py` is computed."""
         project = self.job.project
-        own = [job for job in jobs(project) if job.path == self.job.path]
+        own = goals_of(self.job)
         if any(job.is_torch for job in own):
             return False
         for command in (command for job in own for command in job.commands):
@@ -170,7 +175,7 @@ class _Scan:
         if self._is_unread(statement):
             return False
         if flag.kind == "architecture":
-            return reach(self.job, flag.piece, self.cuda) > Reach.OTHER_TOOLKIT
+            return reach(self.job, flag.piece, self.cuda) > Passage.BARRED
         if flag.kind == "standard":  # a library that includes nothing of torch's may keep its own
             return self._names_torch or statement.is_exported
         return True
@@ -186,28 +191,28 @@ class _Scan:
         name = statement.variable
         if not name.isidentifier() or statement.is_exported or _READ_BY_TOOLS.fullmatch(name):
             return False
-        if edits.runs_a_command(statement) or edits.computes_names(self.all_files):
+        if edits.runs_a_command(statement) or self._computes_names:
             return False
-        return not edits.uses(self.all_files, name)
+        return not uses.of(self.all_files, name)
+
+    @cached_property
+    def _computes_names(self) -> bool:
+        return uses.may_be_missed(self.all_files)
 
     def _stops_the_build(self, flag: DeadFlag) -> bool:
         """An architecture does if it goes to nvcc under no condition, in a file that is torch's alone."""
         statement = flag.piece.statement
         if flag.kind != "architecture" or statement.conditions or statement.file.path not in self.job.files:
             return False
-        if not self._is_for_torch_alone or reach(self.job, flag.piece, self.cuda) < Reach.TAKEN:
+        if not self._is_for_torch_alone or reach(self.job, flag.piece, self.cuda) < Passage.TAKEN:
             return False
         if not statement.variable:
             return bool(_NVCC.search(statement.text)) or "TORCH_CUDA_ARCH_LIST" in statement.text
-        readings = edits.uses(self.all_files, statement.variable)
-        lines = (
-            s
-            for s in self.statements
-            if any(s.file is file and s.start <= at < s.end for file, at in readings)
-        )
-        return any(_NVCC.search(line.text) and not line.conditions for line in (statement, *lines))
+        readings = uses.of(self.all_files, statement.variable)
+        lines = (line for file, at in readings for line in file.statements_at(at))
+        return any(_NVCC.search(line.text) and not line.conditions for line in chain([statement], lines))
 
     @cached_property
     def _is_for_torch_alone(self) -> bool:
-        others = (job for job in jobs(self.job.project) if job.path == self.job.path and not job.is_torch)
-        return self.job.is_torch and not any(map(compilers, others))
+        others = (job for job in goals_of(self.job) if not job.is_torch)
+        return self.job.is_torch and not any(job.compilers for job in others)

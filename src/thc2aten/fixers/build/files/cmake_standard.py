@@ -1,10 +1,11 @@
 """The edits that give torch's standard to a CMake project, or to one of its targets."""
 
 import re
+from collections.abc import Sequence
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.build.files.asking_torch import STANDARD, definition, in_place_of, value
-from thc2aten.fixers.build.files.common import compilers
+from thc2aten.fixers.build.files.common import has, remembered
 from thc2aten.fixers.build.files.pinned_flags import (
     STANDARD_VARIABLES,
     first_with_torch,
@@ -12,9 +13,9 @@ from thc2aten.fixers.build.files.pinned_flags import (
     old_numbers,
     removal,
 )
-from thc2aten.fixers.build.files.torch_package import is_required
+from thc2aten.fixers.build.files.torch_package import first_runs, is_required
 from thc2aten.project.builds.jobs import Job
-from thc2aten.syntax.build import edits
+from thc2aten.syntax.build import edits, uses
 from thc2aten.syntax.build.model import Command, Statement, Word
 
 _AHEAD_OF_PROPERTIES = re.compile(r"CMAKE_(?:CXX|CUDA)_(?:STANDARD|FLAGS\w*)")
@@ -28,7 +29,7 @@ def first_cmake_pin(job: Job, statement: Statement) -> list[Edit]:
 def _raising(job: Job, variable: str) -> list[str]:
     """The lines that give CMake's variable torch's standard, unless it holds a newer one."""
     test = f"NOT {variable} GREATER {STANDARD.variable}"
-    if any("STANDARD 98" in file.text for file in job.files.values()):
+    if has(job, "STANDARD 98"):
         test += f" OR {variable} EQUAL 98"
     return [f"if({test})", f"  set({variable} ${{{STANDARD.variable}}})", "endif()"]
 
@@ -93,35 +94,39 @@ def _is_only_for(statement: Statement, target: Statement) -> bool:
     return False
 
 
-def from_package(job: Job, package: Statement, pins: list[Word]) -> list[Edit]:
+@remembered
+def from_package(job: Job, package: Statement, pins: Sequence[Word]) -> list[Edit]:
     """Torch's CMake package tells its standard, also where there is no Python."""
-    order = [command.statement for command in job.commands]
-    earlier = set(order[: order.index(package)])
+    order = first_runs(job)
+
+    def is_earlier(statement: Statement) -> bool:
+        return statement in order and order[statement] < order[package]
+
     # What is set earlier is overridden. It stays if a target or a build without torch may still want it.
-    is_for_torch_alone = is_required(job, package) and earlier.isdisjoint(c.statement for c in compilers(job))
+    is_for_torch_alone = is_required(job, package) and _first_compilation(job) >= order[package]
     changes: dict[Word, str] = {}
     removed, numbers_ahead = [], []
     for pin in pins:
         statement = pin.statement
-        if statement in earlier and not (is_for_torch_alone and statement.file is package.file):
+        if is_earlier(statement) and not (is_for_torch_alone and statement.file is package.file):
             continue
-        readings = [at for _, at in edits.uses([statement.file], statement.variable)]
+        readings = [at for _, at in uses.of([statement.file], statement.variable)]
         if statement.variable in STANDARD_VARIABLES:
-            if statement in earlier and pin.text.endswith("17"):  # which torch 1.13 must not lower
+            if is_earlier(statement) and pin.text.endswith("17"):  # which torch 1.13 must not lower
                 continue
-            if statement not in earlier or not any(statement.end <= at < package.start for at in readings):
+            if not is_earlier(statement) or not any(statement.end <= at < package.start for at in readings):
                 removed.append(statement)
-        elif statement in earlier and statement.variable and pin.written.isdecimal():
+        elif is_earlier(statement) and statement.variable and pin.written.isdecimal():
             if len(job.files) > 1 or any(at > package.start for at in readings):
                 numbers_ahead.append(pin)
-        elif statement in earlier:
+        elif is_earlier(statement):
             if gone := removal(job, [pin]):
                 changes.update(gone)
             else:
                 numbers_ahead += old_numbers([pin])
         else:
             numbers = old_numbers([pin])
-            if numbers and numbers[0].statement not in earlier:
+            if numbers and not is_earlier(numbers[0].statement):
                 changes[numbers[0]] = "${CMAKE_CXX_STANDARD}"
             elif pin.written.startswith("-"):  # it reads a variable from before torch was found
                 changes[pin] = "-std=c++${CMAKE_CXX_STANDARD}"
@@ -134,6 +139,13 @@ def from_package(job: Job, package: Statement, pins: list[Word]) -> list[Edit]:
     ]
 
 
+@remembered
+def _first_compilation(job: Job) -> int:
+    """Its position among the job's commands."""
+    return min(first_runs(job)[command.statement] for command in job.compilers)
+
+
+@remembered
 def _package_lines(job: Job, package: Statement) -> list[str]:
     kernels = [target for target in job.against_torch if has_torch_kernels(job, target)]
     parts = [
@@ -144,6 +156,6 @@ def _package_lines(job: Job, package: Statement) -> list[str]:
         parts.append(_raising(job, "CMAKE_CUDA_STANDARD"))
     if any(target.head.text.lower().startswith("cuda_") for target in kernels):
         parts.append(["list(APPEND CUDA_NVCC_FLAGS -std=c++${CMAKE_CUDA_STANDARD})"])
-    lines = [line for part in parts if part[0] not in package.file.text[package.end :] for line in part]
+    lines = [line for part in parts if part[0] not in package.file.code[package.end :] for line in part]
     is_optional = lines and "REQUIRED" not in package.text
     return ["if(TARGET torch)", *(f"  {line}" for line in lines), "endif()"] if is_optional else lines

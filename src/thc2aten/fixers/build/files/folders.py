@@ -1,10 +1,11 @@
 """Whether a command is known to run where the reading of its build file puts it."""
 
 import re
-from itertools import islice
+from pathlib import Path
 
+from thc2aten.fixers.build.files.common import remembered
 from thc2aten.project.builds.jobs import Job
-from thc2aten.syntax.build.model import UNKNOWN, Command, Word
+from thc2aten.syntax.build.model import UNKNOWN, Block, BuildFile, Command, Statement, Word
 
 # The ways in which a build file asks where it is, and where it runs.
 _OWN_PLACE = re.compile(
@@ -18,15 +19,29 @@ _FUNCTION = re.compile(r"function +([\w-]+)|([\w-]+) *\( *\)")
 def is_guessed(job: Job, command: Command) -> bool:
     """A path with a computed start is read as the file's own folder, but `$APEX_DIR` may be any."""
     statement = command.statement
-    paths = [word for word in command.arguments if "/" in word.text]
-    for other in job.commands:
-        move = other.statement
-        if other.program in ("cd", "pushd") and move.file is statement.file and move.start < statement.start:
-            if all(block in statement.blocks for block in move.blocks if block.is_subshell):
-                if not other.arguments:  # to the home folder, or back along the stack
-                    return True
-                paths += other.arguments
-    return any(_may_be_anywhere(job, path) for path in paths) or _is_called_from_elsewhere(job, command)
+    if any(_may_be_anywhere(job, word) for word in command.arguments if "/" in word.text):
+        return True
+    for move in _guessed_moves(job, statement.file):
+        subshells = (block for block in move.blocks if block.is_subshell)
+        if move.start < statement.start and all(block in statement.blocks for block in subshells):
+            return True
+    return not _called_from_elsewhere(job, statement.file).isdisjoint(statement.blocks)
+
+
+@remembered
+def _commands_in(job: Job, file: BuildFile) -> list[Command]:
+    return [command for command in job.commands if command.statement.file is file]
+
+
+@remembered
+def _guessed_moves(job: Job, file: BuildFile) -> list[Statement]:
+    """With no argument, a move leads to the home folder, or back along the stack."""
+    moves = (command for command in _commands_in(job, file) if command.program in ("cd", "pushd"))
+    return [
+        move.statement
+        for move in moves
+        if not move.arguments or any(_may_be_anywhere(job, word) for word in move.arguments)
+    ]
 
 
 def _may_be_anywhere(job: Job, path: Word) -> bool:
@@ -36,22 +51,28 @@ def _may_be_anywhere(job: Job, path: Word) -> bool:
         path = next(part for part in path.parts if part.text)
     file = path.statement.file
     if _WORKING_FOLDER.fullmatch(path.written):
-        there = (c for c in job.commands if c.statement.file is file and c.statement.end > path.start)
-        return any(command.folder != file.path.parent for command in islice(there, 1))
+        there = next((c for c in _commands_in(job, file) if c.statement.end > path.start), None)
+        return there is not None and there.folder != file.path.parent
     # One step back covers SELF=$(readlink -f "$0") with $(dirname "$SELF").
     names = re.findall(r"\$[({]?(\w+)", path.written)
-    setters = [statement.text for statement in file.statements if statement.variable in names]
+    setters = [statement.text for name in names for statement in file.setters.get(name, ())]
     return not any(map(_OWN_PLACE.search, [path.written, *setters])) or bool(_LEADS_ON.search(path.written))
 
 
-def _is_called_from_elsewhere(job: Job, command: Command) -> bool:
+@remembered
+def _called_from_elsewhere(job: Job, file: BuildFile) -> set[Block]:
     """A shell function is read where it is defined, and runs in the folder of its caller."""
-    file = command.statement.file
-    commands = [other for other in job.commands if other.statement.file is file]
-    for block in command.statement.blocks if file.language == "shell" else ():
+    if file.language != "shell":
+        return set()
+    callers: dict[str, set[Path]] = {}
+    followed: dict[Block, set[Path]] = {}
+    for command in _commands_in(job, file):
+        callers.setdefault(command.program, set()).add(command.folder)
+        for block in command.statement.blocks:
+            followed.setdefault(block, set()).add(command.folder)
+    found = set()
+    for block, folders in followed.items():
         if header := _FUNCTION.match(file.text, block.start):
-            name = (header[1] or header[2]).lower()
-            followed = {other.folder for other in commands if block in other.statement.blocks}
-            if any(other.program == name and other.folder not in followed for other in commands):
-                return True
-    return False
+            if not folders.issuperset(callers.get((header[1] or header[2]).lower(), ())):
+                found.add(block)
+    return found

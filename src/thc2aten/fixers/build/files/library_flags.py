@@ -1,4 +1,7 @@
-"""The entry of these rules. Every hook run passes here, so it reads little."""
+"""The entry of all the rules for Makefiles, CMake files and shell scripts, which `sites` then runs.
+
+Every hook call passes here, so the readers are imported only once there is something to read.
+"""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -6,15 +9,25 @@ from pathlib import Path
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.project import Project
-from thc2aten.project.files.text import language_of, may_build
+from thc2aten.project.builds.programs import may_build
+from thc2aten.project.files.text import language_of
 
 
 @on_project(also=["cmake-minimum", "dropped-library", "stale-path", "build-isolation", "build-unread"])
 def library_flags(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
-    scripts = project.sources(path for path in selected if language_of(path) == "python")
-    links = ("cpp_extension" in s.text and ("libraries" in s.text or "extra_" in s.text) for s in scripts)
-    files = (project.text(path) for path in selected if language_of(path) == "build")
-    if any(map(may_build, files)) or any(links):
+    if may_build(project, selected) or _may_link_a_product(project, selected):
         from thc2aten.fixers.build.files.sites import sites
 
         yield from sites(project, settings.cuda)
+
+
+def _may_link_a_product(project: Project, selected: Sequence[Path]) -> bool:
+    """Naming a build script also mends the build of the libraries that it links."""
+    python = [path for path in selected if language_of(path) == "python"]
+    if not python:
+        return False
+    from thc2aten.project.builds import builders, linking
+
+    sources = (source for source in project.sources(python) if source.may_contain(builders.SHARED_PART))
+    links = any(builders.uses_cpp_extension(source) and linking.linked_names(source) for source in sources)
+    return links and may_build(project, project.files("build"))

@@ -1,16 +1,17 @@
 """Whether every use that build files make of a flag is understood to lead to a compiler or a message."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from glob import escape
 from os.path import splitext
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.build.files import dead_flags
-from thc2aten.fixers.build.files.common import compilers
+from thc2aten.fixers.build.files.common import readers, remembered
 from thc2aten.fixers.build.gpus import script_uses
 from thc2aten.project import Project
 from thc2aten.project.builds import arch_variable
@@ -37,6 +38,9 @@ _CMAKE_KEEPS = re.compile(
 _CMAKE_REPLACES = re.compile(r'(?i)string\s*\(\s*REPLACE\s+"([ ;]|[-/][OWgM]\w*)"\s+"[^"]*"\s+(\w+)\s')
 _BUILD_TOOLS = ("make", "gmake", "cmake", "cmake3", "configure", "meson", "ninja")
 _OF_BUILT_IN_RULES = ("CXX", "CXXFLAGS", "CPPFLAGS")
+_WORD = re.compile(r"\w+")
+
+_T = TypeVar("_T")
 
 
 class _Holder(NamedTuple):
@@ -44,7 +48,7 @@ class _Holder(NamedTuple):
     is_value: bool  # such as the 61 or the 14 of a flag
 
 
-class Change(NamedTuple):
+class FlagChange(NamedTuple):
     word: Word
     is_value: bool = False
     is_for_torch: bool = False  # no other build may see it, as with a standard
@@ -56,11 +60,12 @@ class _UnknownUse(Exception):
     pass
 
 
-def are_understood(project: Project, change: Change) -> bool:
+def are_understood(project: Project, change: FlagChange) -> bool:
     """Whether the uses of the variable that holds a word, and of all that it is handed on to, are."""
     statement = change.word.statement
-    before = [word.text for word in statement.words if word.end <= change.word.start]
-    is_value = change.is_value and not (before and _TAKES_A_VALUE.match(before[-1]))
+    earlier = bisect_right(statement.words, change.word.start, key=lambda word: word.end)
+    follows_its_option = earlier > 0 and _TAKES_A_VALUE.match(statement.words[earlier - 1].text)
+    is_value = change.is_value and not follows_its_option
     names = [*_loops_over(change.word)] or [statement.variable]
     is_emptied = change.is_removed and all(
         w.place == change.word.place or w.variable for w in statement.words
@@ -69,54 +74,66 @@ def are_understood(project: Project, change: Change) -> bool:
     return _can_follow(project, holders, change._replace(is_removed=is_emptied))
 
 
+@remembered
 def parse_torchs_list(project: Project) -> bool:
     """Whether a build file or a script that knows nothing of `+PTX` takes TORCH_CUDA_ARCH_LIST apart."""
     name = arch_variable.NAME
     for file in {file for job in jobs(project) for file in job.files.values()}:
-        if name in file.text and "PTX" not in file.text:
-            readers = (w for s in file.statements for w in s.words if name in w.written)
-            sets_it = f"{name}:=" in file.text or any(s.variable == name for s in file.statements)
-            if (word := next(readers, None)) and not sets_it:
-                if not _can_follow(project, [_Holder(name, is_value=True)], Change(word, gains_ptx=True)):
+        if file.has(name) and not file.has("PTX"):
+            reading = (w for s in file.statements for w in s.words if name in w.written)
+            sets_it = file.has(f"{name}:=") or name in file.setters
+            if (word := next(reading, None)) and not sets_it:
+                if not _can_follow(project, [_Holder(name, is_value=True)], FlagChange(word, gains_ptx=True)):
                     return True
     return script_uses.parse_torchs_list(project)
 
 
-def _can_follow(project: Project, holders: list[_Holder], change: Change) -> bool:
-    file = change.word.statement.file
-    build = project.remember(("uses", file), lambda: _Build(project, file))
-    pending = list(holders)
-    try:
-        for holder in pending:
-            for receiver in build.receivers(holder, change):
-                if receiver.name and receiver not in pending:
-                    pending.append(receiver)
-    except _UnknownUse:
-        return False
-    return True
+def _can_follow(project: Project, holders: list[_Holder], change: FlagChange) -> bool:
+    if not holders:
+        return True
+    build = _build_of(project, readers(project, change.word.statement.file))
+    return all(build.can_follow(holder, change) for holder in holders)
+
+
+@remembered
+def _build_of(project: Project, reading: tuple[Job, ...]) -> "_Build":
+    return _Build(project, reading)
 
 
 def _loops_over(value: Word) -> Iterator[str]:
     """The variable of a `$(foreach)` in whose own list the value is written."""
-    for reference in (reference for word in value.statement.words for reference in word.references):
+    whole = value.statement.word_at(value.start)
+    if not whole:
+        return
+    for reference in whole.references:
         if reference.loop and any(word.place == value.place for word in reference.loop[1]):
             yield reference.loop[0]
+
+
+def _by_word(texts: Iterable[tuple[str, _T]]) -> dict[str, list[_T]]:
+    found: dict[str, list[_T]] = {}
+    for text, owner in texts:
+        for word in set(_WORD.findall(text)):
+            found.setdefault(word, []).append(owner)
+    return found
 
 
 class _Build:
     """All the jobs that read one file."""
 
-    def __init__(self, project: Project, file: BuildFile) -> None:
-        self.project = project
-        self.jobs = [job for job in jobs(project) if file.path in job.files]
+    def __init__(self, project: Project, reading: Sequence[Job]) -> None:
+        self.project, self.jobs = project, reading
+        self._followed: dict[tuple[bool, bool, bool], dict[_Holder, bool]] = {}
         self.files = list({other: None for job in self.jobs for other in job.files.values()})
         self.statements = [statement for other in self.files for statement in other.statements]
-        self.tests = {test for s in self.statements for block in s.blocks for test, _ in block.tests}
-        self.compiling = {command.statement for job in self.jobs for command in compilers(job)}
+        tests = {test for s in self.statements for block in s.blocks for test, _ in block.tests}
+        self.numeric_tests = _by_word((test, test) for test in tests if _NUMBER.search(test))
+        self.mentions = _by_word((statement.text, statement) for statement in self.statements)
+        self.compiling = {command.statement for job in self.jobs for command in job.compilers}
         with_torch = {job.path for job in self.jobs if job.is_torch}
         self.for_others = {
-            command.statement for job in self.jobs if job.path not in with_torch for command in compilers(job)
-        } - {command.statement for job in self.jobs if job.is_torch for command in compilers(job)}
+            command.statement for job in self.jobs if job.path not in with_torch for command in job.compilers
+        } - {command.statement for job in self.jobs if job.is_torch for command in job.compilers}
         steps = [(job, c) for job in self.jobs for c in job.commands if c.program in _BUILD_TOOLS]
         self.build_steps = {command.statement for _, command in steps}
         self.unfollowed = {command.statement for job, command in steps if _is_unfollowed(job, command)}
@@ -124,22 +141,54 @@ class _Build:
             c.statement for job in self.jobs for c in job.commands if _builds_another_package(job, c)
         }
 
-    def receivers(self, holder: _Holder, change: Change) -> Iterator[_Holder]:
+    def can_follow(self, start: _Holder, change: FlagChange) -> bool:
+        known = self._followed.setdefault((change.is_for_torch, change.gains_ptx, change.is_removed), {})
+        givers: dict[_Holder, _Holder | None] = {start: None}
+        pending = [start]
+        for holder in pending:
+            if known.get(holder):
+                continue
+            receivers = None if holder in known else self._all_receivers(holder, change)
+            if receivers is None:
+                failed: _Holder | None = holder
+                while failed:  # and so do all that led to it
+                    known[failed] = False
+                    failed = givers[failed]
+                return False
+            for receiver in receivers:
+                if receiver.name and receiver not in givers:
+                    givers[receiver] = holder
+                    pending.append(receiver)
+        known.update(dict.fromkeys(pending, True))
+        return True
+
+    def _all_receivers(self, holder: _Holder, change: FlagChange) -> list[_Holder] | None:
+        """The variables that take a variable's value. None if it has a use that is not understood."""
+        try:
+            return list(self._receivers(holder, change))
+        except _UnknownUse:
+            return None
+
+    def _receivers(self, holder: _Holder, change: FlagChange) -> Iterator[_Holder]:
         name = re.escape(holder.name)
-        if any(re.search(rf"(?<![\w-]){name}\b", test) and _NUMBER.search(test) for test in self.tests):
+        key = next(iter(_WORD.findall(holder.name)), "")
+        if not key or any(
+            re.search(rf"(?<![\w-]){name}\b", test) for test in self.numeric_tests.get(key, ())
+        ):
             raise _UnknownUse
         if change.is_for_torch and self._is_read_unseen(holder.name):
             raise _UnknownUse
         reading = re.compile(rf"\$(?:ENV)?[({{]?[#!]?{name}\b")
-        for statement in self.statements:
+        for statement in self.mentions.get(key, ()):
             if holder.name not in statement.text or _is_shown(statement):
                 continue
             plain = list(_plain_readings(statement.words, statement.variable, holder.name))
+            starts = {each.reference.start for each in plain}
             for word in (*statement.words, *statement.prerequisites):
                 if word.written == holder.name and _takes_names(statement):
                     raise _UnknownUse
                 for found in reading.finditer(statement.file.text, word.start, word.end):
-                    if not any(each.reference.start == found.start() for each in plain):
+                    if found.start() not in starts:
                         yield self._from_function(statement, found, holder)
             for each in plain:
                 yield self._receiver(each, holder, change)
@@ -154,7 +203,7 @@ class _Build:
                 return holder._replace(name=statement.variable)
         raise _UnknownUse
 
-    def _receiver(self, reading: "_Reading", holder: _Holder, change: Change) -> _Holder:
+    def _receiver(self, reading: "_Reading", holder: _Holder, change: FlagChange) -> _Holder:
         word, reference, previous, receiver = reading
         statement, text = word.statement, word.statement.file.text
         before, after = text[word.start : reference.start], text[reference.end : word.end]
@@ -184,7 +233,7 @@ class _Build:
             raise _UnknownUse
         return _Holder("", is_value=False)
 
-    def _compiles(self, statement: Statement, change: Change) -> bool:
+    def _compiles(self, statement: Statement, change: FlagChange) -> bool:
         if change.is_for_torch:
             return statement in self.compiling and statement not in self.for_others
         is_nvcc = statement.kind == "command" and any("nvcc" in w.text.lower() for w in statement.words[:2])
@@ -193,11 +242,19 @@ class _Build:
     def _is_read_unseen(self, name: str) -> bool:
         """Through the environment, by a project that CMake fetches, or by a built-in rule of Make."""
         if name.startswith("CMAKE_"):
-            return any(s.text.lower().startswith("fetchcontent_make") for s in self.statements)
-        exported = (s for s in self.statements if s.is_exported or s.text.startswith("export "))
-        if self.unfollowed and any(name in (s.variable, *s.text.split()) for s in exported):
+            return self._fetches_a_project
+        if self.unfollowed and name in self._exported:
             return True
         return name in _OF_BUILT_IN_RULES and self._leaves_a_source_to_make
+
+    @cached_property
+    def _fetches_a_project(self) -> bool:
+        return any(s.text.lower().startswith("fetchcontent_make") for s in self.statements)
+
+    @cached_property
+    def _exported(self) -> set[str]:
+        exports = (s for s in self.statements if s.is_exported or s.text.startswith("export "))
+        return {name for statement in exports for name in (statement.variable, *statement.text.split())}
 
     @cached_property
     def _leaves_a_source_to_make(self) -> bool:
@@ -219,7 +276,7 @@ class _Build:
 
 def _is_unfollowed(job: Job, command: Command) -> bool:
     called = job.called(command)
-    return command.program == "configure" or (called is not None and called[0] not in job.files)
+    return command.program == "configure" or (called is not None and called.path not in job.files)
 
 
 def _builds_another_package(job: Job, command: Command) -> bool:
@@ -249,7 +306,7 @@ class _Reading(NamedTuple):
 
 
 def _plain_readings(words: Sequence[Word], receiver: str, name: str) -> Iterator[_Reading]:
-    """Those that take the value as it is."""
+    """The readings of a variable that take its value as it is."""
     for index, word in enumerate(words):
         for reference in word.references:
             yield from _plain_readings(reference.fallback or (), receiver, name)
@@ -259,16 +316,24 @@ def _plain_readings(words: Sequence[Word], receiver: str, name: str) -> Iterator
                 yield _Reading(word, reference, words[index - 1].text if index else "", receiver)
 
 
-def changes_what_is_sought(files: Iterable[BuildFile], changes: Sequence[Edit]) -> bool:
+def changes_what_is_sought(job: Job, changes: Sequence[Edit]) -> bool:
     """Whether an edit respells a flag that a `$(filter-out)` or the like would then no longer find."""
-    flags, sought = [], []
-    for file in files:
-        own = [edit for edit in changes if edit.path == file.path and edit.text and edit.start < edit.end]
-        for statement in file.statements:
-            sought += dead_flags.sought(statement)
-            for word in statement.words:
-                if any(word.start <= edit.start and edit.end <= word.end for edit in own):
+    flags = []
+    for edit in changes:
+        if edit.text and edit.start < edit.end and edit.path in job.files:
+            for statement in job.files[edit.path].statements_at(edit.start):
+                if (word := statement.word_at(edit.start)) and edit.end <= word.end:
                     flags.append(word.text)
-    patterns = [pattern.replace("%", "*") for pattern in sought]
+    return any(fnmatchcase(flag, pattern) for flag in flags for pattern in _sought_in_job(job))
+
+
+@remembered
+def _sought_in_job(job: Job) -> set[str]:
+    return {pattern for file in job.files.values() for pattern in _sought_in(file)}
+
+
+@remembered
+def _sought_in(file: BuildFile) -> set[str]:
+    patterns = (each.replace("%", "*") for s in file.statements for each in dead_flags.sought(s))
     # A pattern that ends in a wildcard, such as `-std=%`, finds the new spelling too.
-    return any(fnmatchcase(flag, pattern) for flag in flags for pattern in patterns if pattern[-1] != "*")
+    return {pattern for pattern in patterns if not pattern.endswith("*")}

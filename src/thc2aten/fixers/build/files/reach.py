@@ -5,10 +5,13 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from itertools import pairwise
 
-from thc2aten.fixers.build import toolkit_tests
-from thc2aten.fixers.build.toolkit_tests import Reach, release_in
+from thc2aten.fixers.build.files.common import remembered
 from thc2aten.project.builds.jobs import Job
+from thc2aten.project.guards import passage, toolkit_numbers
+from thc2aten.project.guards.passage import Passage
+from thc2aten.project.guards.toolkit_numbers import release_in
 from thc2aten.project.known.toolkit import Toolkit
+from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.build.model import BuildFile, Statement, Word
 
 _TOKEN = re.compile(r"&&|\|\||[<>=!]=?|[\w.*?-]+|\|")
@@ -31,10 +34,15 @@ _TOOLKIT_VERSION = re.compile(
 _OLD_TOOLKIT = re.compile(r"(?i)cu(?:da)?_?\d|legacy|(?<![a-z])old|(?:sm|compute)_\d")
 
 
-def reach(job: Job, word: Word, cuda: Toolkit) -> Reach:
+def reach(job: Job, word: Word, cuda: Toolkit) -> Passage:
     """Whether the toolkit is given a word, going by where it stands and where its variable is read."""
-    key = ("reach", tuple(job.files), cuda)
-    return job.project.remember(key, lambda: _Build(list(job.files.values()), cuda)).reach(word.statement)
+    return _build_of(job, cuda).reach(word.statement)
+
+
+@remembered
+def _build_of(job: Job, cuda: Toolkit) -> "_Build":
+    files = tuple(job.files.values())  # the goals of a Makefile have the same
+    return job.project.remember(("reach", files, cuda), lambda: _Build(list(files), cuda))
 
 
 class _Build:
@@ -47,25 +55,32 @@ class _Build:
                 self.assignments.setdefault(statement.variable, []).append(statement)
             for name in set(_names_read(statement.words)) - {statement.variable}:
                 self.readers.setdefault(name, []).append(statement)
-        self._by_name: dict[str, Reach] = {}
-        self._answers: dict[tuple[str, bool], Reach] = {}
+        self._walk = Walk()
+        self._found: dict[Statement, Passage] = {}
+        self._answers: dict[tuple[str, bool], Passage] = {}
 
-    def reach(self, statement: Statement) -> Reach:
-        found = self._on_the_way(statement)
-        return min(found, Reach.UNSURE) if self._provides_for_toolkit else found
+    def reach(self, statement: Statement) -> Passage:
+        if statement not in self._found:
+            self._found[statement] = self._on_the_way(statement)
+        found = self._found[statement]
+        return min(found, Passage.UNSURE) if self._provides_for_toolkit else found
 
-    def _on_the_way(self, statement: Statement) -> Reach:
-        found = min((self._passes(*test) for test in _tests(statement)), default=Reach.TAKEN)
+    def _on_the_way(self, statement: Statement) -> Passage:
+        found = min((self._passes(*test) for test in _tests(statement)), default=Passage.TAKEN)
         name = statement.variable
         if not name:
             return found
         if statement.start < self._last_overrides.get((statement.file, name), -1):
-            found = min(found, Reach.UNSURE if self._is_overridden(statement) else Reach.TAKEN)
-        if name not in self._by_name:
-            self._by_name[name] = Reach.TAKEN  # while it is under way
-            uses = map(self._on_the_way, self.readers.get(name, ()))
-            self._by_name[name] = max(uses, default=Reach.TAKEN)
-        return min(found, self._by_name[name])
+            found = min(found, Passage.UNSURE if self._is_overridden(statement) else Passage.TAKEN)
+        return min(found, self._walk.ask(name, lambda: self._of_readers(name), Passage.UNSURE))
+
+    def _of_readers(self, name: str) -> Passage:
+        best = Passage.BARRED if name in self.readers else Passage.TAKEN
+        for reader in self.readers.get(name, ()):
+            best = max(best, self._on_the_way(reader))
+            if best is Passage.TAKEN:
+                break
+        return best
 
     @cached_property
     def _last_overrides(self) -> dict[tuple[BuildFile, str], int]:
@@ -88,69 +103,73 @@ class _Build:
         return False
 
     def _is_about_toolkit(self, test: str) -> bool:
-        return min(self._passes(test, True), self._passes(test, False)) < Reach.TAKEN
+        return min(self._passes(test, True), self._passes(test, False)) < Passage.TAKEN
 
     @cached_property
     def _provides_for_toolkit(self) -> bool:
         """Whether the build knows of this toolkit, and so may well keep its dead entries away from it."""
-        if any(question in file.text for file in self.files for question in toolkit_tests.ASKS_THE_COMPILER):
+        if any(file.has(question) for file in self.files for question in toolkit_numbers.ASKS_THE_COMPILER):
             return True
         tests = {test for file in self.files for s in file.statements for test, _ in _tests(s)}
         for tokens in map(_TOKEN.findall, tests):
             for sign, number in pairwise(tokens):
                 if sign in _SIGN_OF and _NUMBER.fullmatch(number) and (release := release_in(number)):
-                    if self._names_version(tokens) and toolkit_tests.provides_for(
+                    if self._names_version(tokens) and toolkit_numbers.provides_for(
                         self.cuda, _SIGN_OF[sign], release
                     ):
                         return True
         return False
 
-    def _passes(self, test: str, answer: bool) -> Reach:
+    def _passes(self, test: str, answer: bool) -> Passage:
         if (test, answer) not in self._answers:
             self._answers[test, answer] = self._evaluate(test, answer)
         return self._answers[test, answer]
 
-    def _evaluate(self, test: str, answer: bool) -> Reach:
+    def _evaluate(self, test: str, answer: bool) -> Passage:
         tokens = _TOKEN.findall(test)
         if tokens[:1] in (["ifeq"], ["ifneq"]):
             return self._compared(_as_comparison(tokens[1:]), answer == (tokens[0] == "ifeq"), test)
         for joiners in (_OR, _AND):
             if _is_flat(test, tokens) and len(parts := _split(tokens, joiners)) > 1:
                 passing = [partial(self._passes, " ".join(part)) for part in parts]
-                return toolkit_tests.joined(passing, answer, is_and=joiners is _AND)
+                return passage.joined(passing, answer, is_and=joiners is _AND)
         if tokens[:1] in (["NOT"], ["!"]):
             return self._compared(tokens[1:], not answer, test)
-        return self._compared(tokens[tokens[:1] == ["test"] :], answer, test)
+        return self._compared(tokens[1:] if tokens[:1] == ["test"] else tokens, answer, test)
 
-    def _compared(self, tokens: list[str], answer: bool, test: str) -> Reach:
+    def _compared(self, tokens: list[str], answer: bool, test: str) -> Passage:
         """Only `VARIABLE SIGN NUMBER` is evaluated."""
         is_version = self._names_version(tokens) or bool(_TOOLKIT_VERSION.search(test))
         if is_version and len(tokens) == 3 and tokens[1] in _SIGN_OF and "minor" not in tokens[0].lower():
             if _NUMBER.fullmatch(tokens[2]) and (release := release_in(tokens[2])):
-                return toolkit_tests.of_answer(
-                    toolkit_tests.compare(self.cuda, _SIGN_OF[tokens[1]], release), answer
+                return passage.of_answer(
+                    toolkit_numbers.compare(self.cuda, _SIGN_OF[tokens[1]], release), answer
                 )
         numbers = filter(_NUMBER.fullmatch, _TOKEN.findall(test))
-        if is_version or _OLD_TOOLKIT.search(test) or any(map(toolkit_tests.may_choose, numbers)):
-            return Reach.UNSURE
-        return Reach.TAKEN
+        if is_version or _OLD_TOOLKIT.search(test) or any(map(toolkit_numbers.may_choose, numbers)):
+            return Passage.UNSURE
+        return Passage.TAKEN
 
     def _names_version(self, tokens: Iterable[str]) -> bool:
         """Whether a token, or a variable that it comes from, may hold the toolkit's version."""
-        pending, seen = list(tokens), set()
-        while pending:
-            name = pending.pop()
-            if name in seen:
-                continue
-            seen.add(name)
-            if _TOOLKIT_VERSION.search(name):
-                return True
-            for statement in self.assignments.get(name, ()):
-                texts = [statement.text, *(test for test, _ in _tests(statement))]
+        return any(token in self._version_holders or _TOOLKIT_VERSION.search(token) for token in tokens)
+
+    @cached_property
+    def _version_holders(self) -> set[str]:
+        pending: list[str] = []
+        takers: dict[str, list[str]] = {}
+        for name, statements in self.assignments.items():
+            for statement in statements:
+                texts = [name, statement.text, *(test for test, _ in _tests(statement))]
                 if any(map(_TOOLKIT_VERSION.search, texts)):
-                    return True
-                pending += _TOKEN.findall(statement.text)
-        return False
+                    pending.append(name)
+                for token in _TOKEN.findall(statement.text):
+                    takers.setdefault(token, []).append(name)
+        found = set()
+        while pending:
+            found.add(name := pending.pop())
+            pending += takers.pop(name, ())
+        return found
 
 
 def adds(statement: Statement) -> bool:

@@ -1,107 +1,101 @@
-"""Runs the checks over each job that is torch's, and names the files that cannot be read."""
+"""Runs each rule's checks over the jobs that are torch's, and keeps one site for each place."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from thc2aten.core.model import Site
-from thc2aten.fixers.build.dead_words import refused_in
-from thc2aten.fixers.build.dropped import is_dropped
-from thc2aten.fixers.build.files import architectures, closing_scan, other_uses, standard
+from thc2aten.core.model import Edit, Site
+from thc2aten.fixers.build.files import architectures, closing_scan, other_uses
 from thc2aten.fixers.build.files.abi import abi
-from thc2aten.fixers.build.files.cmake_versions import cmake_versions
-from thc2aten.fixers.build.files.installs import isolated_installs
-from thc2aten.fixers.build.files.libraries import dropped_libraries
-from thc2aten.fixers.build.files.product_paths import product_paths
-from thc2aten.fixers.build.files.toolkit_paths import toolkit_paths
+from thc2aten.fixers.build.files.build_isolation import build_isolation
+from thc2aten.fixers.build.files.build_unread import build_unread
+from thc2aten.fixers.build.files.cmake_minimum import cmake_minimum
+from thc2aten.fixers.build.files.common import remembered
+from thc2aten.fixers.build.files.dropped_library import dropped_library
+from thc2aten.fixers.build.files.stale_path.product_paths import product_paths
+from thc2aten.fixers.build.files.stale_path.toolkit_paths import toolkit_paths
+from thc2aten.fixers.build.files.standard import standards
+from thc2aten.fixers.build.files.ties import may_be_torch
 from thc2aten.project import Project
-from thc2aten.project.builds.jobs import Job, compiled, is_for_lua, jobs, linked_names
+from thc2aten.project.builds.jobs import Job, compiled, jobs, partly_followed
 from thc2aten.project.known.toolkit import Toolkit
 
-_OTHER_DEAD_FLAGS = re.compile(r"(?:\+\+|STANDARD +)1[147]\b|ABI=0")
+_Place = tuple[str, Path | None, int]
 
 
 def sites(project: Project, cuda: Toolkit) -> Iterator[Site]:
-    found: dict[tuple[str, Path | None, int], Site] = {}
+    for site in _one_for_each_place(_all_sites(project, cuda)):
+        if site.safe and any(edit.path in partly_followed(project) for edit in site.edits):
+            site = site._replace(
+                safe=False, message=f"{site.message}; a build that is past a limit uses this"
+            )
+        yield site
+
+
+def _all_sites(project: Project, cuda: Toolkit) -> Iterator[Site]:
     for job in jobs(project):
         checked = list(_checked(job, cuda)) if job.is_torch else []
-        related = [*job.users, *(_sources_of_a_named_build(job) if checked else ())]
-        for site in (*checked, *_unread(job, cuda)):
-            found.setdefault((site.rule, site.path, site.offset), site._replace(related=related))
-    for site in closing_scan.sites(project, filter(_may_be_torch, jobs(project)), cuda):
-        found.setdefault((site.rule, site.path, site.offset), site)
-    return iter(found.values())
+        unread = [site._replace(rule="build-unread") for site in build_unread(job, cuda)]
+        if checked or unread:
+            related = [*job.users, *_sources_of_a_named_build(job)] if checked else job.users
+            yield from (site._replace(related=related) for site in (*checked, *unread))
+    yield from closing_scan.sites(project, filter(may_be_torch, jobs(project)), cuda)
+
+
+def _one_for_each_place(found: Iterable[Site]) -> Iterator[Site]:
+    """The first stands, unless it and a later one only insert.
+
+    Commands that share an old flag may each gain a setting of their own. They are then reported once,
+    with all the insertions, which are safe only if each is.
+    """
+    kept: dict[_Place, Site] = {}
+    insertions: dict[_Place, dict[Edit, None]] = {}
+    for site in found:
+        place = (site.rule, site.path, site.offset)
+        if place not in kept:
+            kept[place] = site
+            if _only_inserts(site):
+                insertions[place] = dict.fromkeys(site.edits)
+        elif place in insertions and _only_inserts(site):
+            insertions[place].update(dict.fromkeys(site.edits))
+            if kept[place].safe and not site.safe:
+                kept[place] = site._replace(related=kept[place].related)
+    for place, site in kept.items():
+        yield site._replace(edits=list(insertions[place])) if place in insertions else site
+
+
+def _only_inserts(site: Site) -> bool:
+    return bool(site.edits) and all(edit.start == edit.end for edit in site.edits)
 
 
 def _checked(job: Job, cuda: Toolkit) -> Iterator[Site]:
     checks = [
         ("library-flags", abi(job)),
-        ("cmake-minimum", cmake_versions(job)),
+        ("cmake-minimum", cmake_minimum(job)),
         ("stale-path", product_paths(job)),
-        ("build-isolation", isolated_installs(job)),
-        ("dropped-library", dropped_libraries(job, cuda)),
+        ("build-isolation", build_isolation(job)),
+        ("dropped-library", dropped_library(job, cuda)),
         ("stale-path", toolkit_paths(job, cuda)),
         ("library-flags", architectures.sites(job, cuda)),
-        ("library-flags", standard.standards(job, cuda)),
+        ("library-flags", standards(job, cuda)),
     ]
     for rule, found in checks:
         for site in found:
-            if rule == "library-flags" and other_uses.changes_what_is_sought(job.files.values(), site.edits):
+            if rule == "library-flags" and other_uses.changes_what_is_sought(job, site.edits):
                 site = site._replace(safe=False, message=f"{site.message}; the build looks for this flag")
             yield site._replace(rule=rule)
-
-
-def _may_be_torch(job: Job) -> bool:
-    """What ties a build to torch may itself stand where it is not followed."""
-    if job.is_torch or job.scripts or job.against_torch or job.users:
-        return job.is_torch
-    return any(_names_a_torch_build(job, file.text) for file in job.files.values())
 
 
 def _sources_of_a_named_build(job: Job) -> list[Path]:
     """A binding's folder is often named without the library above it, which has to compile too."""
     project = job.project
-    folders = [path for path in project.finder.named if path != project.root and path.is_dir()]
-    if not any(path.is_relative_to(folder) for path in (job.path, *job.users) for folder in folders):
+    folders = _named_folders(project)
+    if not folders or all(folders.isdisjoint(path.parents) for path in (job.path, *job.users)):
         return []
-    units = [path for command in job.commands for path in compiled(project, command)]
+    units = dict.fromkeys(path for command in job.compilers for path in compiled(project, command))
     needed = dict.fromkeys([*units, *(header for path in units for header in project.includes.below(path))])
     return [path for path in needed if not project.finder.reason_to_leave(path)]
 
 
-def _unread(job: Job, cuda: Toolkit) -> Iterator[Site]:
-    for source in job.project.sources(job.unread):
-        if job.is_torch or _names_a_torch_build(job, source.text):
-            problem = job.unread[source.path]
-            yield Site(
-                problem.offset,
-                message=f"this build file is left whole, because {problem}",
-                severity="error" if _holds_a_dead_flag(source.text, cuda) else "warning",
-                path=source.path,
-                rule="build-unread",
-            )
-
-
-def _holds_a_dead_flag(text: str, cuda: Toolkit) -> bool:
-    if "nvToolsExt" in text and is_dropped("nvToolsExt", cuda):
-        return True
-    return bool(refused_in(text, cuda) or _OTHER_DEAD_FLAGS.search(text))
-
-
-def _names_a_torch_build(job: Job, text: str) -> bool:
-    """All that can be told of a file without reading it."""
-    if job.language != "shell" and "torch" in text.lower() and not is_for_lua(text):
-        return True
-    for script in job.project.containing("cpp_extension"):
-        if script.path.is_relative_to(job.folder):
-            if script.path.name in text or any(_names_product(text, name) for name in linked_names(script)):
-                return True
-    return False
-
-
-def _names_product(text: str, name: str) -> bool:
-    """A library's name may be short, so it counts only as a word, or after `lib`."""
-    stem = Path(name).stem
-    if not stem.startswith("lib"):
-        return bool(stem) and stem in text
-    return stem in text or stem.removeprefix("lib") in re.findall(r"[\w./-]+", text)
+@remembered
+def _named_folders(project: Project) -> set[Path]:
+    return {path for path in project.finder.named if path != project.root and path.is_dir()}

@@ -1,16 +1,15 @@
 """The C++ standard of code that is compiled beside torch. The build learns it from torch."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
-from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.files.apart import apart_from_torch, bound_to_an_old_standard
 from thc2aten.fixers.build.files.asking_torch import STANDARD, defined_for, in_place_of, value
 from thc2aten.fixers.build.files.cmake_standard import first_cmake_pin, for_one_target, from_package
-from thc2aten.fixers.build.files.common import compilers, site_at
+from thc2aten.fixers.build.files.common import is_vendored, matches, remembered, site_at
 from thc2aten.fixers.build.files.pinned_flags import (
     BELOW_17,
     BELOW_20,
@@ -23,11 +22,12 @@ from thc2aten.fixers.build.files.pinned_flags import (
     unless_another_torch_answers,
 )
 from thc2aten.fixers.build.files.torch_package import is_required, optional_package_below, package_above
-from thc2aten.project.builds.jobs import Job, compiled, uses_torch
-from thc2aten.project.known import legacy
+from thc2aten.project import Source
+from thc2aten.project.builds.jobs import Job, compiled, is_compiler, uses_torch
+from thc2aten.project.known import legacy, targets
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.build import cmake, edits
-from thc2aten.syntax.build.model import Command, Statement, Word
+from thc2aten.syntax.build.model import BuildFile, Command, Place, Statement, Word
 
 _PIN = re.compile(r"(?:-Xcompiler=)?-(-cuda)?-?std=(?:c|gnu)\+\+(.*)")
 # A word that is no option, or one that is known to leave the next word alone.
@@ -40,34 +40,22 @@ _BEYOND_TORCH = re.compile(r"-std=c\+\+2[3-9]")
 _READS_A_FILE = re.compile(r"^@|^--options-file|\b(?:cat|file <) ")
 _WRAPS_A_TARGET = re.compile(r"\w+_add_(?:executable|library|g?test)")
 _SWITCHES_TORCH = re.compile(r"(?i)(?:with|use|enable|build)[_-]?(?:lib|py)?torch\b")
-_OLD_TORCH = "Torch 1.13 would give C++14 in place of C++17"
-_REFUSED = "today's torch refuses a standard below C++20"
+_OLD_TORCH = (
+    f"Torch {targets.dotted(targets.OLDEST_TORCH)} would give C++{targets.OLDEST_STANDARD} in place of C++17"
+)
+_REFUSED = f"today's torch refuses a standard below C++{targets.NEWEST_STANDARD}"
 
 
 def standards(job: Job, cuda: Toolkit) -> Iterator[Site]:
-    """Commands that share an old standard are reported once, and each gains a setting of its own."""
-    found: dict[tuple[Path | None, int], Site] = {}
-    for site in _of_each_command(job, cuda):
-        first = found.setdefault((site.path, site.offset), site)
-        if _only_adds(first) and _only_adds(site):
-            joined = list(dict.fromkeys([*first.edits, *site.edits]))
-            found[site.path, site.offset] = (site if first.safe else first)._replace(edits=joined)
-    return iter(found.values())
-
-
-def _only_adds(site: Site) -> bool:
-    return bool(site.edits) and all(edit.start == edit.end for edit in site.edits)
-
-
-def _of_each_command(job: Job, cuda: Toolkit) -> Iterator[Site]:
-    is_pinned = any(STANDARD.mark.search(file.text) for file in job.files.values())
-    for command in compilers(job):
+    is_pinned = matches(job, STANDARD.mark)
+    for command in job.compilers:
         sources = job.project.sources(compiled(job.project, command))
         has_kernels = has_torch_kernels(job, command)
-        if command in job.against_torch and cuda.major < 12 and not package_above(job, command):
+        is_against_torch = uses_torch(job.project, command)
+        if is_against_torch and cuda.major < 12 and not package_above(job, command):
             if pins := _old_pins(command, BELOW_17, has_kernels):  # this nvcc has no C++20
                 yield _to_17(job, command, pins, f"the last torch for {cuda} refuses a standard below C++17")
-        elif command in job.against_torch:
+        elif is_against_torch:
             pins = _old_pins(command, BELOW_20, has_kernels)
             if pins or (not is_pinned and _lacks_pin(command)):
                 yield unless_another_torch_answers(job, command, _follow_torch(job, command, pins))
@@ -80,9 +68,8 @@ def _of_each_command(job: Job, cuda: Toolkit) -> Iterator[Site]:
 
 def _to_17(job: Job, command: Command, pins: list[Word], message: str) -> Site:
     site = site_at(pins[0], message, (edits.edit(number, "17") for number in old_numbers(pins)))
-    apart = apart_from_torch(job, also_dependents=False)
-    others = _places(other for other in apart if other.statement is not command.statement)
-    if others.isdisjoint(number.place for number in old_numbers(pins)):
+    takers = _takers_apart(job, also_dependents=False)
+    if all(takers.get(number.place, set()) <= {command.statement} for number in old_numbers(pins)):
         if not have_other_uses(job, old_numbers(pins)):
             return site
     return site._replace(safe=False, message=f"{message}; {SHARED}")
@@ -117,10 +104,11 @@ def _old_pins(command: Command, old: str, has_kernels: bool) -> list[Word]:
 
 
 def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
-    apart = [*apart_from_torch(job, also_dependents=True), *bound_to_an_old_standard(job)]
+    apart = _apart(job, also_dependents=True)
+    takers = _takers_apart(job, also_dependents=True)
     package = package_above(job, command)
     has_other_uses = have_other_uses(job, old_numbers(pins), is_removed=package is not None)
-    is_shared = has_other_uses or not _places(apart).isdisjoint(number.place for number in old_numbers(pins))
+    is_shared = has_other_uses or any(number.place in takers for number in old_numbers(pins))
     is_safe = True
     if command.program != cmake.COMPILER:
         fix = (
@@ -135,7 +123,7 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
     elif _builds_a_vendored_library(job) and (own := for_one_target(job, command, package, pins)):
         fix = own
     elif package and not apart and not has_other_uses and is_required(job, package):
-        fix = from_package(job, package, pins)
+        fix = from_package(job, package, tuple(pins))
         if any(_BEYOND_TORCH.fullmatch(text) for text in command.texts):
             message = f"{_REFUSED}; torch's would replace a newer one too"
             return site_at(pins[0] if pins else command.statement, message, fix)._replace(safe=False)
@@ -144,7 +132,7 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
     elif not package and not pins and not apart:
         fix = first_cmake_pin(job, command.statement)
     elif not (fix := for_one_target(job, command, package, pins)):
-        fix = from_package(job, package, pins) if package else in_place_of(STANDARD, old_numbers(pins))
+        fix = from_package(job, package, tuple(pins)) if package else in_place_of(STANDARD, old_numbers(pins))
         is_safe = False
     message = _REFUSED if pins else f"{_REFUSED}, such as the compiler's own"
     site = site_at(pins[0] if pins else command.statement, message, fix)
@@ -154,36 +142,71 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
         return site._replace(
             safe=False, severity="warning", message=f"{message}; another file may give it one"
         )
-    if _also_compiles_for_others(job, command, apart) or _loops_over_a_plain_program(job, command):
+    if command.statement in _also_compiling_for_others(job) or _loops_over_a_plain_program(job, command):
         return site._replace(safe=False, message=f"{message}; the same line compiles a program without torch")
     if command.program != cmake.COMPILER and (doubt := _doubt(job, command, pins, is_shared)):
         return site._replace(safe=False, message=f"{message}; {doubt}")
     return site if is_safe else site._replace(safe=False, message=f"{message}; {SHARED}")
 
 
-def _also_compiles_for_others(job: Job, command: Command, apart: list[Command]) -> bool:
-    """As a pattern rule does. No edit of it can give the new standard to torch's sources alone."""
-    own = {path for other in job.against_torch for path in compiled(job.project, other)}
-    return any(
-        other.statement is command.statement
+@remembered
+def _apart(job: Job, also_dependents: bool) -> list[Command]:
+    """The compilations that must keep their standard."""
+    apart = apart_from_torch(job, also_dependents)
+    bound = bound_to_an_old_standard(job) if also_dependents else []
+    return [*apart, *bound] if bound else apart
+
+
+def _takers_apart(job: Job, also_dependents: bool) -> dict[Place, set[Statement]]:
+    """Where the number of each old standard of those compilations is written, with the lines that take it."""
+
+    def find() -> dict[Place, set[Statement]]:
+        found: dict[Place, set[Statement]] = {}
+        for command in apart:
+            for number in old_numbers(list(_pins(command))):
+                found.setdefault(number.place, set()).add(command.statement)
+        return found
+
+    apart = _apart(job, also_dependents)
+    owner = job if also_dependents and bound_to_an_old_standard(job) else job.path  # else all goals share it
+    return job.project.remember(("takers apart", owner, also_dependents), find)
+
+
+@remembered
+def _also_compiling_for_others(job: Job) -> set[Statement]:
+    """Lines such as those of a pattern rule. No edit of one gives the new standard to torch's sources alone."""
+    own = {path for command in job.against_torch for path in compiled(job.project, command)}
+    return {
+        other.statement
+        for other in _apart(job, also_dependents=True)
+        if other.statement in job.by_statement
         and not own.issuperset(compiled(job.project, other))
         and not uses_torch(job.project, other)
-        for other in apart
-    )
+    }
+
+
+@remembered
+def _loop_variables(file: BuildFile) -> set[str]:
+    return {statement.variable for statement in file.statements if statement.kind == "loop"}
 
 
 def _loops_over_a_plain_program(job: Job, command: Command) -> bool:
     """All the turns of a loop read as one command, though each may make a program of its own."""
     statement = command.statement
-    if command.program == cmake.COMPILER:
-        if any("TORCH_LIBRARIES" in statement.file.text[b.start : b.end] for b in statement.blocks):
-            return False  # every turn links torch
-    loops = {s.variable for s in statement.file.statements if s.kind == "loop"}
+    loops = _loop_variables(statement.file)
     if not statement.blocks or not any(r.name in loops for w in statement.words for r in w.references):
         return False
+    outermost = statement.blocks[0]
+    if command.program == cmake.COMPILER:
+        if statement.file.code.find("TORCH_LIBRARIES", outermost.start, outermost.end) >= 0:
+            return False  # every turn links torch
     sources = job.project.sources(compiled(job.project, command))
     plain = (source for source in sources if not source.sees_header(legacy.is_torch_header))
-    return any(source.may_name("main") for source in plain)
+    return any(_names(source, "main") for source in plain)
+
+
+def _names(source: Source, word: str) -> bool:
+    return source.may_name(word) and bool(list(source.code.find(word)))
 
 
 def _only_gets_raised(number: Word, fix: list[Edit]) -> bool:
@@ -193,7 +216,7 @@ def _only_gets_raised(number: Word, fix: list[Edit]) -> bool:
 
 
 def _doubt(job: Job, command: Command, pins: list[Word], is_shared: bool) -> str:
-    """About a command of Make or the shell."""
+    """Why the fix of a command of Make or the shell is not safe, or nothing."""
     if _has_a_switch_for_torch(command, pins):
         return "the same line serves a build without torch"
     if pins and not is_shared:
@@ -221,16 +244,16 @@ def _has_a_switch_for_torch(command: Command, pins: list[Word]) -> bool:
     return any(is_switched(part.statement) for word in command.arguments for part in (word, *word.parts))
 
 
+@remembered
 def _builds_a_vendored_library(job: Job) -> bool:
     """It may not compile by torch's standard, which it would inherit from CMake's variable."""
-    vendored = [c.folder for c in job.commands if c.program == "project" and c.folder != job.folder]
     for command in job.commands:
         if command.program == "add_subdirectory" and command.arguments:
             folder = command.path(command.arguments[0])  # the file's own, if the whole name is computed
             if folder == command.folder or folder / "CMakeLists.txt" not in job.files:
                 return True  # such as a submodule or a download that is not fetched yet
-        elif command.head.text.lower() == "add_library" and command not in job.against_torch:
-            if any(map(command.folder.is_relative_to, vendored)) and compiled(job.project, command):
+        elif command.head.text.lower() == "add_library" and not uses_torch(job.project, command):
+            if is_vendored(job, command) and compiled(job.project, command):
                 return True
         elif _makes_an_unseen_target_without_torch(job, command):
             return True
@@ -244,12 +267,12 @@ def _makes_an_unseen_target_without_torch(job: Job, command: Command) -> bool:
     if not _WRAPS_A_TARGET.fullmatch(command.program):
         return False
     target = command._replace(program=cmake.COMPILER)
-    is_seen = any(other.statement is command.statement for other in compilers(job))
+    is_seen = any(map(is_compiler, job.by_statement[command.statement]))
     return not is_seen and bool(compiled(job.project, target)) and not uses_torch(job.project, target)
 
 
 def _may_have_unseen_pin(job: Job, command: Command) -> bool:
-    """From CMake's presets, or from a file of flags."""
+    """Whether a standard may come from CMake's presets, or from a file of flags."""
     if command.program == cmake.COMPILER:
         path = job.folder / "CMakePresets.json"
         presets = job.project.text(path) if job.project.holds(path) else None
@@ -262,12 +285,6 @@ def _has_c_source(command: Command) -> bool:
     return command.program in ("cc", "gcc", "clang") and any(text.endswith(".c") for text in command.texts)
 
 
-def _places(commands: Iterable[Command]) -> set[tuple[Statement, int, int]]:
-    """Where the numbers of their standards are written."""
-    pins = [word for command in commands for word in _pins(command)]
-    return {number.place for number in old_numbers(pins)}
-
-
 def _after_the_compiler(command: Command) -> int | None:
     """Where its statement can take a first option. None if the compiler's word cannot be told."""
     statement, head = command.statement, command.head
@@ -275,12 +292,12 @@ def _after_the_compiler(command: Command) -> int | None:
         return None  # the option's value may come next, as after `nvcc -c -o`
     for word in statement.words:
         if head.statement is statement:
-            is_compiler = word.start <= head.start < word.end
+            holds_it = word.start <= head.start < word.end
         else:
-            is_compiler = bool(word.variable) and word.variable == head.statement.variable
-        if is_compiler:
-            is_quoted = statement.file.text.count('"', statement.start, word.end) % 2
-            return word.end + is_quoted
+            holds_it = bool(word.variable) and word.variable == head.statement.variable
+        if holds_it:
+            is_quoted = statement.file.text.count('"', statement.start, word.end) % 2 == 1
+            return word.end + 1 if is_quoted else word.end
     return None
 
 
@@ -297,6 +314,10 @@ def _needs_gnu(job: Job, command: Command, pins: list[Word]) -> bool:
     """GCC's default dialect has words that its strict one lacks. nvcc knows only the strict one's name."""
     if "nvcc" in command.program or (pins and not any("gnu++" in pin.text for pin in pins)):
         return False
-    alike = (other for other in compilers(job) if other.statement is command.statement)
-    sources = job.project.sources(path for other in alike for path in compiled(job.project, other))
-    return any(source.may_name(word) for source in sources for word in _GNU_WORDS)
+    return _compiles_gnu_words(job, command.statement)
+
+
+@remembered
+def _compiles_gnu_words(job: Job, statement: Statement) -> bool:
+    paths = {path for command in job.by_statement[statement] for path in compiled(job.project, command)}
+    return any(_names(source, word) for source in job.project.sources(paths) for word in _GNU_WORDS)

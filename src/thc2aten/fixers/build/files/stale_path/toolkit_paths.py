@@ -6,13 +6,15 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from thc2aten.core.model import Site
-from thc2aten.fixers.build.files.common import assignments, compilers, site_at
+from thc2aten.fixers.build.files.common import assignments, remembered, site_at
+from thc2aten.project import Source
 from thc2aten.project.builds.jobs import Job, is_compiler, python_script
+from thc2aten.project.known.targets import OLDEST_CUDA, dotted
 from thc2aten.project.known.toolkit import Toolkit
-from thc2aten.syntax.build import edits
+from thc2aten.project.python import imports
+from thc2aten.syntax.build import edits, uses
 from thc2aten.syntax.build.model import BuildFile, Command, Word
 
-_OLDEST = (11, 8)  # that the migrated code is written for
 _TOOLKIT = re.compile(
     r"""(?:^|[:=,]|:-|-[IL])["']?(?P<path>(?P<parent>(?:/[\w.-]+)*)/cuda-(?P<version>\d+\.\d+))(?![\w.-])"""
 )
@@ -37,37 +39,62 @@ class _Mention(NamedTuple):
     is_toolkit: bool  # and not, say, the folder of a cuDNN for it
 
 
+class _Fate(NamedTuple):
+    reaches_a_build: bool
+    is_for_builds_alone: bool
+    is_only_searched: bool
+
+
 def toolkit_paths(job: Job, cuda: Toolkit) -> Iterator[Site]:
-    mentions = list(_mentions(job))
-    if not mentions:
+    mentions = [mention for file in job.files.values() for mention in _mentions(file)]
+    by_path: dict[str, list[_Mention]] = {}
+    for mention in mentions:
+        if mention.version < OLDEST_CUDA or mention.version[0] < cuda.major:
+            by_path.setdefault(mention.word.text, []).append(mention)
+    if not by_path:
         return
     readers = _Readers(job)
-    for mention in mentions:
-        word = mention.word
-        suits = mention.version >= _OLDEST and mention.version[0] >= cuda.major
-        if suits or not readers.is_read(word):
-            continue
-        conditions = word.statement.conditions
-        has_rival = any(other.version != mention.version for other in mentions)
-        if conditions and (has_rival or any("/cuda" in test for test in conditions)):
-            continue
-        # A script that also installs, links or looks for the toolkit means this very one.
-        same = [other.word for other in mentions if other.word.text == word.text]
-        is_whole = len(same) == _times_written(job, word.text) and all(map(readers.alone_read, same))
-        message = f"this path is that of CUDA {'.'.join(map(str, mention.version))}"
+    has_rival = len({mention.version for mention in mentions}) > 1
+    for same in by_path.values():
+        yield from _sites_of_one_path(job, readers, same, has_rival)
+
+
+def _sites_of_one_path(
+    job: Job, readers: "_Readers", same: list[_Mention], has_rival: bool
+) -> Iterator[Site]:
+    """`same` are all the mentions of one folder. With `has_rival`, the job names another release too."""
+    reported = [m.word for m in same if readers.is_read(m.word) and not _is_chosen(m.word, has_rival)]
+    if not reported:
+        return
+    version = same[0].version
+    may_work = version >= OLDEST_CUDA or _may_be_passed_over(job, readers, [m.word for m in same])
+    is_safe = not may_work and not has_rival and _can_be_replaced(job, readers, same)
+    for word in reported:
         fix = [edits.edit(word, "/usr/local/cuda")] if readers.alone_read(word) else []
-        site = site_at(word, message, fix)
-        if mention.version >= _OLDEST or conditions or _may_be_passed_over(job, readers, same):
+        site = site_at(word, f"this path is that of CUDA {dotted(version)}", fix)
+        if may_work or word.statement.conditions:
             yield site._replace(safe=False, severity="warning")
         else:
-            is_toolkit = any(other.is_toolkit for other in mentions if other.word.text == word.text)
-            needs_this_one = _takes_its_own_files(job, word.text) or _serves_another_program(job)
-            needs_this_one = needs_this_one or _is_asked_for(job, mention) or _installs_a_torch(job)
-            yield site._replace(safe=is_whole and is_toolkit and not has_rival and not needs_this_one)
+            yield site._replace(safe=is_safe)
+
+
+def _is_chosen(path: Word, has_rival: bool) -> bool:
+    conditions = path.statement.conditions
+    return bool(conditions) and (has_rival or any("/cuda" in test for test in conditions))
+
+
+def _can_be_replaced(job: Job, readers: "_Readers", same: list[_Mention]) -> bool:
+    """A script that also installs, links or looks for the toolkit means this very one."""
+    path = same[0].word.text
+    if len(same) != _times_written(job, path) or not all(readers.alone_read(m.word) for m in same):
+        return False
+    if not any(mention.is_toolkit for mention in same) or _takes_its_own_files(job, path):
+        return False
+    return not (_serves_another_program(job) or _is_asked_for(job, same[0]) or _installs_a_torch(job))
 
 
 def _is_asked_for(job: Job, mention: _Mention) -> bool:
-    """By its number, as in `cuda-toolkit-11-7`, `torch==1.13.1+cu117` or `module load cuda/11.7`."""
+    """Whether a command names the release, as in `cuda-toolkit-11-7`, `+cu117` or `module load cuda/11.7`."""
     number = r"{}[._-]?{}(?!\d)".format(*mention.version)
     for command in (command for command in job.commands if not _only_prints(command)):
         name = "" if "EXACT" in command.texts else r"cu(?:da\D*)?"  # find_package(CUDA 11.7 EXACT)
@@ -78,7 +105,7 @@ def _is_asked_for(job: Job, mention: _Mention) -> bool:
 
 
 def _installs_a_torch(job: Job) -> bool:
-    """Of one release, named on the line or in a file of requirements. That torch needs its own toolkit."""
+    """Whether it pins torch, on the line or in a file of requirements. That torch needs its own toolkit."""
     for command in (command for command in job.commands if not _only_prints(command)):
         paths = (
             command.path(word) for word in command.arguments if word.text.endswith((".txt", ".yml", ".yaml"))
@@ -110,7 +137,7 @@ def _only_adds_folders(job: Job, mentions: list[Word]) -> bool:
         return False
     if _takes_its_own_files(job, path) or any(path in command.head.text for command in job.commands):
         return False
-    users = [command for command in compilers(job) if any(path in text for text in command.texts)]
+    users = [command for command in job.compilers if any(path in text for text in command.texts)]
     for command in users:
         if not all(text.startswith(("-I", "-L")) for text in command.texts if path in text):
             return False
@@ -120,7 +147,7 @@ def _only_adds_folders(job: Job, mentions: list[Word]) -> bool:
 
 
 def _variable_of(path: Word) -> str:
-    """The one that is set, in a statement or ahead of a command."""
+    """The variable that a path is given to, in a statement or ahead of a command."""
     word = _word_at(path.statement.file, path.start)
     return path.statement.variable or (word.written.partition("=")[0] if word else "")
 
@@ -137,31 +164,34 @@ def _serves_another_program(job: Job) -> bool:
     if not any(statement.variable == "LD_LIBRARY_PATH" for statement in assignments(job)):
         return False
     scripts = set(filter(None, map(python_script, job.commands)))
-    with_torch = (source.path for source in job.project.containing("torch"))
-    return not scripts.issubset(with_torch)
+    sources = (job.project.source(path) if job.project.holds(path) else None for path in scripts)
+    return not all(source and _imports_torch(source) for source in sources)
 
 
-def _mentions(job: Job) -> Iterator[_Mention]:
-    for file in job.files.values():
-        if "/cuda-" not in file.text:
-            continue
-        for statement in file.statements:
-            for word in statement.words:
-                for found in _TOOLKIT.finditer(word.written):
-                    start, end = word.start + found.start("path"), word.start + found.end("path")
-                    is_named = _NAMES_THE_TOOLKIT.search(statement.variable + word.written[: found.end()])
-                    has_nvcc = word.written.startswith("/bin/nvcc", found.end())
-                    yield _Mention(
-                        Word(statement, start, end, found["path"]),
-                        tuple(map(int, found["version"].split("."))),
-                        bool(is_named) or has_nvcc or found["parent"] in _USUAL_PARENTS,
-                    )
+def _imports_torch(script: Source) -> bool:
+    return any("torch" in path for path in imports.paths(script))
+
+
+@remembered
+def _mentions(file: BuildFile) -> list[_Mention]:
+    if not file.has("/cuda-"):
+        return []
+    mentions = []
+    for statement in file.statements:
+        for word in statement.words:
+            for found in _TOOLKIT.finditer(word.written):
+                start, end = word.start + found.start("path"), word.start + found.end("path")
+                is_named = _NAMES_THE_TOOLKIT.search(statement.variable + word.written[: found.end()])
+                has_nvcc = word.written.startswith("/bin/nvcc", found.end())
+                is_toolkit = bool(is_named) or has_nvcc or found["parent"] in _USUAL_PARENTS
+                version = tuple(map(int, found["version"].split(".")))
+                mentions.append(_Mention(Word(statement, start, end, found["path"]), version, is_toolkit))
+    return mentions
 
 
 def _times_written(job: Job, path: str) -> int:
-    """Outside comment lines. Tests, redirections and here-documents hold no words, but count here."""
-    lines = (line for file in job.files.values() for line in file.text.splitlines())
-    return sum(line.count(path) for line in lines if not line.lstrip().startswith("#"))
+    """Tests, redirections and here-documents hold no words, but count here."""
+    return sum(file.code.count(path) for file in job.files.values())
 
 
 class _Readers:
@@ -172,26 +202,37 @@ class _Readers:
         self.compilers = {command.statement for command in job.commands if _compiles(command)}
         self.drivers = {command.statement for command in job.commands if _starts_a_build(job, command)}
         self.messages = {command.statement for command in job.commands if _only_prints(command)}
-        self.arguments = [
-            word for command in job.commands if _compiles(command) for word in command.arguments
-        ]
+        compiling = (command for command in job.commands if _compiles(command))
+        self.arguments = "\n".join({word.text for command in compiling for word in command.arguments})
+        self._fates: dict[str | Word | None, _Fate] = {}
 
     def is_read(self, path: Word) -> bool:
         """Whether a build gets it, also through one of Make's functions."""
-        if any(end and self._is_build(end) for end in self._ends(path)):
-            return True
-        return bool(path.statement.variable) and any(path.text in word.text for word in self.arguments)
+        return self._fate(path).reaches_a_build or (
+            bool(path.statement.variable) and path.text in self.arguments
+        )
 
     def alone_read(self, path: Word) -> bool:
         """Whether nothing but builds and messages gets it."""
-        ends = self._ends(path)
-        return all(end and (self._is_build(end) or end.statement in self.messages) for end in ends)
+        return self._fate(path).is_for_builds_alone
 
     def only_search(self, path: Word) -> bool:
         """Whether all that gets it is a search path, or flags that only the environment hands on."""
-        ends = (end for end in self._ends(path) if not end or end.statement not in self.messages)
-        variables = (end.statement.variable if end else "" for end in ends)
-        return all(_SEARCH_PATH.fullmatch(name) or _FOLDER_FLAGS.fullmatch(name) for name in variables)
+        return self._fate(path).is_only_searched
+
+    def _fate(self, path: Word) -> _Fate:
+        word = _word_at(path.statement.file, path.start)
+        key = word.statement.variable if word and word.statement.kind == "assignment" else word
+        if key not in self._fates:
+            ends = list(self._ends(word))
+            unshown = [end for end in ends if not end or end.statement not in self.messages]
+            variables = (end.statement.variable if end else "" for end in unshown)
+            self._fates[key] = _Fate(
+                any(end and self._is_build(end) for end in ends),
+                all(end and self._is_build(end) for end in unshown),
+                all(_SEARCH_PATH.fullmatch(name) or _FOLDER_FLAGS.fullmatch(name) for name in variables),
+            )
+        return self._fates[key]
 
     def _is_build(self, word: Word) -> bool:
         statement = word.statement
@@ -203,9 +244,9 @@ class _Readers:
             return bool(_SETTING.match(word.text))
         return bool(_READ_BY_BUILDS.fullmatch(statement.variable))
 
-    def _ends(self, path: Word) -> Iterator[Word | None]:
+    def _ends(self, start: Word | None) -> Iterator[Word | None]:
         """The words of commands, and of variables that tools read. None stands for any other text."""
-        pending, seen = [_word_at(path.statement.file, path.start)], set()
+        pending, seen = [start], set()
         for word in pending:
             if not word or word.statement.kind != "assignment":
                 yield word
@@ -215,9 +256,9 @@ class _Readers:
                 yield word
             if variable not in seen:
                 seen.add(variable)
-                uses = edits.uses(self.files, variable)
+                found = uses.of(self.files, variable)
                 # Without a `$` it is `export NAME` or `ifdef NAME`.
-                pending += [_word_at(file, offset) for file, offset in uses if file.text[offset] == "$"]
+                pending += [_word_at(file, offset) for file, offset in found if file.text[offset] == "$"]
 
 
 def _compiles(command: Command) -> bool:
@@ -236,8 +277,7 @@ def _only_prints(command: Command) -> bool:
 
 def _word_at(file: BuildFile, offset: int) -> Word | None:
     """None inside `$(shell ...)` or the like, and in text that holds no words, such as a test."""
-    words = (word for statement in file.statements for word in statement.words)
-    word = next((word for word in words if word.start <= offset < word.end), None)
+    word = next(filter(None, (statement.word_at(offset) for statement in file.statements_at(offset))), None)
     if not word or any(not each.name and each.start <= offset < each.end for each in word.references):
         return None
     return word

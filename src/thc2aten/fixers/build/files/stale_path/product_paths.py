@@ -12,6 +12,7 @@ from thc2aten.syntax.build.model import Command, Word
 
 _OLD_FOLDER = r"(?:(?<=build/lib\.)|(?<=build/temp\.))\w+-\w+-\d\.\d+"
 _OLD_TAG = r"cpython-3\dm-[\w-]+(?=\.so)"
+_OLD_NAME = re.compile(f"{_OLD_FOLDER}|{_OLD_TAG}")
 # Other ways to name one Python's product, which get no wildcard.
 _OTHER_NAME = re.compile(r"cpython-\d|\b3\dm\b|\b(?:lib|temp)\.[\w.-]+-\d\.\d")
 _PYTHON_2_MODULE = re.compile(r"lib\.\w+-\w+-2\.\d/(?:.*/)?\w+\.so")  # which now has a tag
@@ -22,7 +23,9 @@ _HARMLESS = ("rm", "echo", "message")
 
 
 def product_paths(job: Job) -> Iterator[Site]:
-    if not job.scripts:
+    if not job.scripts or not any(
+        _OLD_NAME.search(text) for command in job.commands for text in command.texts
+    ):
         return
     # Given such a name, `mkdir` or `setup.py --build-lib` makes the folder, whatever the Python.
     makers = (c for c in job.commands if c.program == "mkdir" or "--build-" in " ".join(c.texts))
@@ -59,7 +62,7 @@ def _keeps_an_old_name(job: Job) -> bool:
     texts = [text for command in job.commands if command.program not in _HARMLESS for text in command.texts]
     if any(map(_PYTHON_2_MODULE.search, texts)):
         return True
-    return any(_OTHER_NAME.search(re.sub(f"{_OLD_FOLDER}|{_OLD_TAG}", "*", text)) for text in texts)
+    return any(_OTHER_NAME.search(_OLD_NAME.sub("*", text)) for text in texts)
 
 
 def _is_for_one_python(job: Job) -> bool:
@@ -67,7 +70,8 @@ def _is_for_one_python(job: Job) -> bool:
     texts = " ".join(text for command in job.commands for text in command.texts)
     builds = [command for command in job.commands if python_script(command) in job.scripts]
     pythons = {command.head.text for command in builds}
-    is_repeated = len(builds) > len({python_script(command) for command in builds})
+    is_called_again = any(python_script(command) in job.scripts for command in job.repeated_commands)
+    is_repeated = is_called_again or len(builds) > len({python_script(command) for command in builds})
     return len(set(re.findall(_OLD_FOLDER, texts))) == 1 and len(pythons) == 1 and not is_repeated
 
 
@@ -82,9 +86,8 @@ def _fills_build_folder(job: Job, command: Command) -> bool:
 
 
 def _would_take_an_old_product(word: Word, command: Command) -> bool:
-    old = f"{_OLD_FOLDER}|{_OLD_TAG}"
-    pattern = re.sub(old, "*", glob.escape(command.path(word).as_posix())).replace("[*]", "*")
-    return any(re.search(old, path) for path in glob.iglob(pattern))
+    pattern = _OLD_NAME.sub("*", glob.escape(command.path(word).as_posix())).replace("[*]", "*")
+    return any(_OLD_NAME.search(path) for path in glob.iglob(pattern))
 
 
 def _old_names(word: Word, command: Command) -> Iterator[Word]:

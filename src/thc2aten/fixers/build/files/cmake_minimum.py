@@ -1,15 +1,16 @@
-"""The versions and policies that CMake 4 refuses."""
+"""The rule cmake-minimum: the versions and policies that CMake 4 refuses."""
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from thc2aten.core.model import Site
-from thc2aten.fixers.build.files.common import site_at
+from thc2aten.fixers.build.files.common import remembered, site_at
 from thc2aten.project.builds.jobs import Job
+from thc2aten.project.known.targets import OLDEST_CMAKE_POLICY, dotted
 from thc2aten.syntax.build import edits
-from thc2aten.syntax.build.model import BuildFile, Statement
+from thc2aten.syntax.build.model import BuildFile, Command, Statement
 
-_OLDEST = (3, 5)
 _CHANGED_QUIETLY = (3, 0)  # CMP0043 and CMP0048
 _SETS_PROPERTIES = (
     "set_property",
@@ -20,23 +21,24 @@ _SETS_PROPERTIES = (
 _LAST_REMOVED_POLICY = "CMP0065"
 # Only CMake 4 reads it. A higher minimum would also change the policies of CMake 3, where the project works.
 _FLOOR = "CMAKE_POLICY_VERSION_MINIMUM"
+_SETS_THE_FLOOR = f"set({_FLOOR} {dotted(OLDEST_CMAKE_POLICY)})"
 
 
-def cmake_versions(job: Job) -> Iterator[Site]:
+def cmake_minimum(job: Job) -> Iterator[Site]:
     first: dict[BuildFile, Statement] = {}
     for command in job.commands:
         if command.program not in ("cmake_minimum_required", "cmake_policy"):
             continue
         file = command.statement.file
         version = command.value_of("VERSION")
-        if version and _is_before(version.text, _OLDEST) and not _has_floor(job, file):
-            line = edits.insert_above(first.setdefault(file, command.statement), f"set({_FLOOR} 3.5)")
+        if version and _is_before(version.text, OLDEST_CMAKE_POLICY) and not _has_floor(job, file):
+            line = edits.insert_above(first.setdefault(file, command.statement), _SETS_THE_FLOOR)
             message = f"CMake 4 refuses a project that is written for CMake {version.text}"
             site = site_at(command.statement, message, [line])
             if _is_before(version.text, _CHANGED_QUIETLY):
                 if name := _emptied_by_project(job, file):
                     site = site._replace(safe=False, message=f"{message}; set {name} after project()")
-                elif name := _ignored_property(job, file):
+                elif name := _ignored_properties(job).get(file.path.parent, ""):
                     site = site._replace(safe=False, message=f"{message}; it also ignores {name}")
             yield site
         policy = command.value_of("SET")
@@ -54,10 +56,20 @@ def _is_before(version: str, release: tuple[int, int]) -> bool:
     return tuple(map(int, newest.split("."))) < release
 
 
+@remembered
+def _projects(job: Job) -> dict[BuildFile, list[Command]]:
+    found: dict[BuildFile, list[Command]] = {}
+    for command in job.commands:
+        if command.program == "project":
+            found.setdefault(command.statement.file, []).append(command)
+    return found
+
+
+@remembered
 def _emptied_by_project(job: Job, file: BuildFile) -> str:
     """A variable that is set ahead of a `project()` with no VERSION, which would now clear it."""
-    for command in job.commands:
-        if command.program != "project" or command.statement.file is not file or "VERSION" in command.texts:
+    for command in _projects(job).get(file, ()):
+        if "VERSION" in command.texts:
             continue
         owners = "|".join(map(re.escape, ["PROJECT", *command.texts[:1]]))
         for earlier in (each for each in file.statements if each.start < command.statement.start):
@@ -66,19 +78,26 @@ def _emptied_by_project(job: Job, file: BuildFile) -> str:
     return ""
 
 
-def _ignored_property(job: Job, file: BuildFile) -> str:
-    """One that holds the macros of a build type, in the file's folder or below. They would now be lost."""
+@remembered
+def _ignored_properties(job: Job) -> dict[Path, str]:
+    """For each folder, a property in or below it that holds the macros of a build type. They would be lost."""
+    found: dict[Path, str] = {}
     for command in job.commands:
-        if command.program in _SETS_PROPERTIES and file.path.parent in command.statement.file.path.parents:
+        if command.program in _SETS_PROPERTIES:
             for word in command.statement.words:
                 if word.written.startswith("COMPILE_DEFINITIONS_"):
-                    return word.written
-    return ""
+                    for folder in command.statement.file.path.parents:
+                        found.setdefault(folder, word.written)
+    return found
 
 
 def _has_floor(job: Job, file: BuildFile) -> bool:
     """Whether the file sets it, or one above it, or the script that calls CMake."""
-    for other in job.files.values():
-        if _FLOOR in other.text and (other.language != "cmake" or other.path.parent in file.path.parents):
-            return True
-    return False
+    return not _folders_with_a_floor(job).isdisjoint([None, *file.path.parents])
+
+
+@remembered
+def _folders_with_a_floor(job: Job) -> set[Path | None]:
+    """None stands for all of them."""
+    setting = (file for file in job.files.values() if file.has(_FLOOR))
+    return {file.path.parent if file.language == "cmake" else None for file in setting}

@@ -1,4 +1,4 @@
-"""Commands that install an extension. pip hides torch from the build, and `setup.py develop` calls pip."""
+"""The rule build-isolation: pip hides torch from a build, and `setup.py develop` calls pip."""
 
 import re
 from collections.abc import Iterator
@@ -7,16 +7,17 @@ from thc2aten.core.errors import Thc2atenError
 from thc2aten.core.model import Edit, Site
 from thc2aten.core.toml_files import read_toml
 from thc2aten.fixers.build.files import folders
-from thc2aten.fixers.build.files.common import assignments, site_at
+from thc2aten.fixers.build.files.common import assignments, remembered, site_at
 from thc2aten.project import Source
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.builds import setup_arguments
 from thc2aten.project.builds.jobs import Job, python_script
+from thc2aten.project.builds.programs import PIP
 from thc2aten.project.builds.routes import AS_DEVELOP_WAS
+from thc2aten.project.python import imports
 from thc2aten.syntax.build import edits
-from thc2aten.syntax.build.model import Command
+from thc2aten.syntax.build.model import BuildFile, Command
 
-_PIP = re.compile(r"pip[\d.]*")
 _OTHER_INSTALLERS = ("uv", "poetry", "pdm", "pipenv")  # as `uv pip install` or `poetry run pip install`
 _TORCH_REQUIREMENT = re.compile(r"(?i)torch(?:vision|audio)?(?![\w.-])")
 _BASIC_REQUIREMENT = re.compile(r"(?i)(?:setuptools|wheel)(?![\w.-])")
@@ -49,7 +50,9 @@ _DEVELOP_ARGUMENTS = {
 }
 
 
-def isolated_installs(job: Job) -> Iterator[Site]:
+def build_isolation(job: Job) -> Iterator[Site]:
+    if not job.scripts:
+        return
     if any(s.text.startswith("export") and _NO_ISOLATION.fullmatch(s.variable) for s in assignments(job)):
         return
     for command in job.commands:
@@ -60,7 +63,7 @@ def isolated_installs(job: Job) -> Iterator[Site]:
         if _NO_ISOLATION.search(command.statement.text):
             continue
         is_python = command.program.startswith("python")
-        if _PIP.fullmatch(command.program) or (is_python and command.texts[:2] == ["-m", "pip"]):
+        if PIP.fullmatch(command.program) or (is_python and command.texts[:2] == ["-m", "pip"]):
             yield _unless_for_another(job, command, _unless_it_fetches(script, _pip_install(command, script)))
         elif command.program in _OTHER_INSTALLERS:
             message = f"{command.program} may hide the installed torch from this build"
@@ -74,7 +77,7 @@ def _unless_for_another(job: Job, command: Command, site: Site) -> Site:
     """Another package may need what pip fetches to build it."""
     if site.edits and folders.is_guessed(job, command):
         return site._replace(safe=False, severity="warning")
-    rounds = (other for other in job.commands if other.statement is command.statement)  # of a loop
+    rounds = job.by_statement[command.statement]  # of a loop
     return site if all(python_script(each) in job.scripts for each in rounds) else site._replace(safe=False)
 
 
@@ -93,7 +96,8 @@ def _setup_requirements(script: Source) -> list[str]:
     """The `setup_requires` of the script, and of the `setup.cfg` beside it."""
     listed = (each for given in setup_arguments(script, "setup_requires") for each in flow.elements(given))
     required = [text for each in listed for text in flow.strings(each) if not text.startswith(flow.UNKNOWN)]
-    for config in script.project.sources(filter(script.project.holds, [script.path.with_name("setup.cfg")])):
+    path = script.path.with_name("setup.cfg")
+    if script.project.holds(path) and (config := script.project.text(path)):
         for entries in _SETUP_REQUIRES.findall(config.text):
             required += re.findall(r"(?m)(?:^|;)[ \t]*(\w[\w.-]*)", entries)
     return required
@@ -138,9 +142,10 @@ def _pip_install(command: Command, script: Source) -> Site:
 
 
 def _always_imports_torch(script: Source) -> bool:
-    module = script.module
-    top = (path for _, path, statement in module.imports() if statement.parent == module.root)
-    return any(path.partition(".")[0] == "torch" for path in top)
+    top = (
+        each for statement, each in imports.with_statements(script) if statement.parent == script.module.root
+    )
+    return any(each.path.partition(".")[0] == "torch" for each in top)
 
 
 def _develop(command: Command, script: Source) -> Site:
@@ -168,7 +173,12 @@ def _may_run_without_sh(command: Command) -> bool:
     tests = (test for block in command.statement.blocks for test in block.tests)
     if any("Windows_NT" in text and answer == text.startswith("ifeq") for text, answer in tests):
         return True
-    return command.program.endswith(".exe") or bool(_WINDOWS_SHELL.search(command.statement.file.text))
+    return command.program.endswith(".exe") or command.statement.file.matches(_WINDOWS_SHELL)
+
+
+@remembered
+def _has_pip_settings(file: BuildFile) -> bool:
+    return "PIP_CONFIG_SETTINGS" in file.code.replace(AS_DEVELOP_WAS, "")
 
 
 def _environment(command: Command) -> list[Edit]:
@@ -179,7 +189,7 @@ def _environment(command: Command) -> list[Edit]:
         return []
     if file.language == "make" and _may_run_without_sh(command):
         return []
-    if "PIP_CONFIG_SETTINGS" in file.text.replace(AS_DEVELOP_WAS, ""):  # ours would override the script's
+    if _has_pip_settings(file):  # ours would override the script's
         return []
     if file.language == "make" and head.parts and not _STARTS_WITH_A_FOLDER.match(head.written):
         return []
@@ -195,7 +205,7 @@ def _environment(command: Command) -> list[Edit]:
     if file.text[start - 1 : start] in ("'", '"'):
         start -= 1
     if written.start == statement.words[0].start:
-        setter = "env " if _C_SHELL.search(file.text) else ""
+        setter = "env " if file.matches(_C_SHELL) else ""
         return [Edit(start, start, f"{setter}{AS_DEVELOP_WAS} ", file.path)]
     if statement.words[0].references:  # such as $(Q), which may hold Make's `@`
         return []
