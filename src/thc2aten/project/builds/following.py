@@ -18,6 +18,7 @@ from thc2aten.syntax.build.limits import (
     MAX_GOALS,
     MAX_WORDS,
     MAX_WORDS_IN_PROJECT,
+    WORDS_FOR_A_FILE,
     Budget,
     NotUnderstood,
     PastLimit,
@@ -52,7 +53,7 @@ class Trail:
 
 
 def trails(project: Project, start: Invocation) -> list[Trail]:
-    """The one trail of a script or of CMake. A Makefile has another for each goal that no earlier one makes."""
+    """The trail of a script or of CMake. A Makefile has one for each goal that no earlier one makes."""
     return project.remember("trail book", lambda: _book_for(project)).trails(project, start)
 
 
@@ -64,7 +65,7 @@ def read(project: Project, text: Text, language: Language) -> BuildFile | NotUnd
 
 def called(project: Project, command: Command) -> Invocation | None:
     """The build file that a command runs."""
-    return next(iter(_held_first(project, _may_call(command))), None)
+    return _choose(project, _may_call(command))
 
 
 def _may_call(command: Command) -> list[Invocation]:
@@ -87,10 +88,12 @@ def _may_call(command: Command) -> list[Invocation]:
     return [Invocation(folder / as_pattern(name), "make", folder, goals) for name in names]
 
 
-def _held_first(project: Project, candidates: list[Invocation]) -> list[Invocation]:
-    """The candidates that exist. Failing those, a Makefile or script is still named, as one that is missing."""
-    held = [candidate for candidate in candidates if project.holds(candidate.path)]
-    return held or [candidate for candidate in candidates if candidate.language != "cmake"]
+def _choose(project: Project, candidates: list[Invocation]) -> Invocation | None:
+    """The first that exists. Failing that, a missing Makefile or script is still named."""
+    for candidate in candidates:
+        if project.holds(candidate.path):
+            return candidate
+    return next((candidate for candidate in candidates if candidate.language != "cmake"), None)
 
 
 def _given(command: Command) -> dict[str, list[Word]]:
@@ -201,9 +204,10 @@ class _Follower:
 
     def _called(self, command: Command) -> Invocation | None:
         candidates = _may_call(command)
+        self.budget.spend(WORDS_FOR_A_FILE * len(candidates))
         for candidate in candidates:
             self._consult(candidate.path)
-        return next(iter(_held_first(self.project, candidates)), None)
+        return _choose(self.project, candidates)
 
     def _commands(self, trail: Trail, file: BuildFile, invocation: Invocation, given: Given) -> list[Command]:
         load = partial(self._load, trail)
@@ -231,6 +235,7 @@ class _Follower:
         return self.consulted[path]
 
     def _load(self, trail: Trail, path: Path, language: Language) -> BuildFile | None:
+        self.budget.spend(WORDS_FOR_A_FILE)
         if (path, language) not in self._loaded:
             text = self._consult(path)
             self._loaded[path, language] = (text.path, read(self.project, text, language)) if text else None

@@ -53,8 +53,12 @@ def _matching(pattern: Path, root: Path) -> list[Path]:
         return []
     if os.path.isfile(pattern):
         return [pattern]
-    folder = next(filter(os.path.isdir, pattern.parents))
-    names = glob.glob(str(pattern.relative_to(folder)), root_dir=folder, recursive=True)
+    folder, rest = root, pattern.parts[len(root.parts) :]
+    while len(rest) > 1 and os.path.isdir(folder / rest[0]):
+        folder, rest = folder / rest[0], rest[1:]
+    if not rest or not linking.is_pattern(rest[0]):
+        return []
+    names = glob.glob("/".join(rest), root_dir=folder, recursive=True)
     return [folder / name for name in sorted(names)]
 
 
@@ -74,7 +78,7 @@ def outputs(command: Command) -> list[Path]:
 
 
 def uses_torch(project: Project, command: Command) -> bool:
-    """Whether it compiles against torch: by its sources or, where only the build can list those, its flags."""
+    """Whether it compiles against torch: by its sources or, if only the build knows those, its flags."""
     if not is_compiler(command) or command.statement.file.matches(LUA_TORCH):
         return False
     if sources := list(project.sources(compiled(project, command))):

@@ -45,12 +45,16 @@ def linkers(project: Project, output: Path) -> list[Path]:
     return [script for script in scripts if output.is_relative_to(script.parent)]
 
 
+def is_pattern(name: str) -> bool:
+    return _WILDCARD.search(name) is not None
+
+
 def is_among(pattern: str, names: Collection[str]) -> bool:
     return bool(_matching(pattern, names))
 
 
 def _matching(pattern: str, names: Collection[str]) -> list[str]:
-    if _WILDCARD.search(pattern):
+    if is_pattern(pattern):
         return [name for name in names if fnmatchcase(name, pattern)]
     return [pattern] if pattern in names else []
 

@@ -1,4 +1,4 @@
-"""Follows a CMake project to its commands. Each target reads as the one compiler command that would build it."""
+"""Follows a CMake project to its commands. Each target reads as one compiler command."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -152,16 +152,20 @@ def _dead_spans(
     file: BuildFile, gone: set[Statement], words: Collection[Span], files: Collection[BuildFile]
 ) -> list[Span]:
     """The statements that go, with the blocks that they empty and the variables that only they read."""
-    is_every_reading_seen = not uses.may_be_missed(files) and not any(f.matches(_EXPORTS_ALL) for f in files)
+    takes_variables = file.language != "cmake" and _is_every_reading_seen(files)
     while True:
         spans = [(statement.start, statement.end) for statement in gone]
         spans += ((block.start, block.end) for block in _emptied_blocks(file, gone))
-        if file.language == "cmake" or not is_every_reading_seen:
+        if not takes_variables:
             return spans
         orphans = _orphans(file, [*spans, *words], files)
         if orphans <= gone:
             return spans
         gone |= orphans
+
+
+def _is_every_reading_seen(files: Collection[BuildFile]) -> bool:
+    return not uses.may_be_missed(files) and not any(file.matches(_EXPORTS_ALL) for file in files)
 
 
 def _orphans(file: BuildFile, spans: list[Span], files: Collection[BuildFile]) -> set[Statement]:

@@ -8,6 +8,7 @@ MAX_NESTING = 100  # of blocks, branches, brackets, variables, includes and call
 MAX_GOALS = 1000  # of one Makefile, not counting those that an earlier goal makes
 MAX_WORDS = 1_000_000  # that one build file comes to, with all its goals and all that it includes and calls
 MAX_WORDS_IN_PROJECT = 3 * MAX_WORDS  # once these are spent, each further file gets a hundredth of its limit
+WORDS_FOR_A_FILE = 20  # what looking for a file counts as
 
 # Past these, a word or a folder is unknown, and the build is still followed.
 MAX_ALTERNATIVES = 64  # that one word or one `cd` may stand for

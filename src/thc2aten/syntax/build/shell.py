@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from thc2aten.syntax.build.limits import MAX_ALTERNATIVES, MAX_WORD_LENGTH, Budget
+from thc2aten.syntax.build.limits import MAX_ALTERNATIVES, MAX_WORD_LENGTH, WORDS_FOR_A_FILE, Budget
 from thc2aten.syntax.build.model import Block, BuildFile, Command, Loader, Statement, Word, resolve
 from thc2aten.syntax.build.variables import Given, Variables
 
-MOVES = ("cd", "pushd")
-SOURCES = ("source", ".")
-_BYTES_IN_A_WORD = 32
+_MOVES = ("cd", "pushd")
+_SOURCES = ("source", ".")
 
 
 def commands(file: BuildFile, folder: Path, given: Given, load: Loader, budget: Budget) -> list[Command]:
@@ -66,10 +65,11 @@ class _Shell:
         place = self._places[subshells]
         if command.program == "popd" or (command.program == "cd" and command.texts == ["-"]):
             self._places[subshells] = place.previous or place
-        elif command.program in MOVES and command.arguments:
+        elif command.program in _MOVES and command.arguments:
             self._places[subshells] = _Place(self._moved(place.folders, command), place)
-        elif command.program in SOURCES and command.arguments:
+        elif command.program in _SOURCES and command.arguments:
             path = command.path(command.arguments[0])
+            self.budget.spend(WORDS_FOR_A_FILE)
             if path not in self._sourced:
                 self._sourced.add(path)
                 if sourced := self.load(path, "shell"):
@@ -83,7 +83,7 @@ class _Shell:
         for folder in folders:
             for word in move.arguments:
                 path = resolve(word, folder)
-                self.budget.spend(1 + len(str(path)) // _BYTES_IN_A_WORD)
+                self.budget.spend(max(1, len(path.parts) - len(unknown.parts)))  # deep paths are dear
                 found[path if len(str(path)) <= MAX_WORD_LENGTH else unknown] = None
                 if len(found) > MAX_ALTERNATIVES:
                     return [*list(found)[:MAX_ALTERNATIVES], unknown]

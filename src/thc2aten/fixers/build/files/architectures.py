@@ -13,7 +13,7 @@ from thc2aten.fixers.build.files import other_uses
 from thc2aten.fixers.build.files.common import assignments, has, readers, remembered, site_at
 from thc2aten.fixers.build.files.reach import adds, reach
 from thc2aten.fixers.build.gpus import script_uses, targets
-from thc2aten.fixers.build.gpus.lists import Entry, Listing, Mender
+from thc2aten.fixers.build.gpus.lists import Entry, EntryGroup, Mender
 from thc2aten.fixers.build.gpus.targets import Flag, Target
 from thc2aten.project import Project
 from thc2aten.project.builds import arch_variable
@@ -124,7 +124,7 @@ class _Finder:
         torchs: list[Entry[Word]] = []
         for statement in (statement for file in self.job.files.values() for statement in file.statements):
             if _sets_torchs_list(statement):
-                own = self._values(_expanded(statement), self._torch_target)
+                own = self._values(_expanded(self.job.project, statement), self._torch_target)
                 extends = any(r.name == arch_variable.NAME for w in statement.words for r in w.references)
                 torchs = [*torchs, *own] if extends else own  # the newest of them all needs the PTX
                 yield torchs
@@ -179,11 +179,11 @@ class _Finder:
         is_joined = target.spelling != "nvcc" and statement.file.language == "shell"
         if is_joined or not siblings.is_direct or statement.kind != "assignment":
             return Entry(
-                target, word, flag, Listing(siblings.words[0] if siblings.words else word), own, found
+                target, word, flag, EntryGroup(siblings.words[0] if siblings.words else word), own, found
             )
         first = _first_values(statement.file)
-        listing = Listing(first[statement], statement.blocks)
-        return Entry(target, word, flag, listing, own, found, first[statement] is not statement)
+        group = EntryGroup(first[statement], statement.blocks)
+        return Entry(target, word, flag, group, own, found, first[statement] is not statement)
 
     def inside_functions(self) -> Iterator[tuple[Word, Site]]:
         """A target that stands inside a function or a command, whose result only the build knows."""
@@ -195,16 +195,16 @@ class _Finder:
                     yield word, site_at(word, message)._replace(severity="warning")
 
 
-def _expanded(statement: Statement) -> list[Word]:
+def _expanded(project: Project, statement: Statement) -> list[Word]:
     """The words of an assignment, with every value that the file's other variables are given."""
     try:
-        return _every_value(statement.file, statement.variable).expand(statement.words)
+        return _every_value(project, statement.file, statement.variable).expand(statement.words)
     except PastLimit:
         return [Word(statement, word.start, word.end, f"{UNKNOWN}{{}}") for word in statement.words]
 
 
 @remembered
-def _every_value(file: BuildFile, left_out: str) -> Variables:
+def _every_value(_: Project, file: BuildFile, left_out: str) -> Variables:
     values = {name: [w for setter in setters for w in setter.words] for name, setters in file.setters.items()}
     values.pop(left_out, None)
     return Variables(values, Budget())

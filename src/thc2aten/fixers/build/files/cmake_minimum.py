@@ -80,7 +80,7 @@ def _emptied_by_project(job: Job, file: BuildFile) -> str:
 
 @remembered
 def _ignored_properties(job: Job) -> dict[Path, str]:
-    """For each folder, a property in or below it that holds the macros of a build type. They would be lost."""
+    """By folder, a property in or below it that holds the macros of a build type. They would be lost."""
     found: dict[Path, str] = {}
     for command in job.commands:
         if command.program in _SETS_PROPERTIES:

@@ -1,6 +1,8 @@
 """Whether a command is known to run where the reading of its build file puts it."""
 
 import re
+from bisect import bisect_right
+from itertools import accumulate
 from pathlib import Path
 
 from thc2aten.fixers.build.files.common import remembered
@@ -34,6 +36,12 @@ def _commands_in(job: Job, file: BuildFile) -> list[Command]:
 
 
 @remembered
+def _furthest_ends(job: Job, file: BuildFile) -> list[int]:
+    """How far into the file the job has got with each of those commands."""
+    return list(accumulate((command.statement.end for command in _commands_in(job, file)), max))
+
+
+@remembered
 def _guessed_moves(job: Job, file: BuildFile) -> list[Statement]:
     """With no argument, a move leads to the home folder, or back along the stack."""
     moves = (command for command in _commands_in(job, file) if command.program in ("cd", "pushd"))
@@ -51,8 +59,9 @@ def _may_be_anywhere(job: Job, path: Word) -> bool:
         path = next(part for part in path.parts if part.text)
     file = path.statement.file
     if _WORKING_FOLDER.fullmatch(path.written):
-        there = next((c for c in _commands_in(job, file) if c.statement.end > path.start), None)
-        return there is not None and there.folder != file.path.parent
+        commands = _commands_in(job, file)
+        following = bisect_right(_furthest_ends(job, file), path.start)
+        return following < len(commands) and commands[following].folder != file.path.parent
     # One step back covers SELF=$(readlink -f "$0") with $(dirname "$SELF").
     names = re.findall(r"\$[({]?(\w+)", path.written)
     setters = [statement.text for name in names for statement in file.setters.get(name, ())]

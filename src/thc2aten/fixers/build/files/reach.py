@@ -33,6 +33,8 @@ _TOOLKIT_VERSION = re.compile(
 )
 _OLD_TOOLKIT = re.compile(r"(?i)cu(?:da)?_?\d|legacy|(?<![a-z])old|(?:sm|compute)_\d")
 
+_Tests = tuple[tuple[str, bool], ...]
+
 
 def reach(job: Job, word: Word, cuda: Toolkit) -> Passage:
     """Whether the toolkit is given a word, going by where it stands and where its variable is read."""
@@ -56,6 +58,7 @@ class _Build:
             for name in set(_names_read(statement.words)) - {statement.variable}:
                 self.readers.setdefault(name, []).append(statement)
         self._walk = Walk()
+        self._toolkit_overrides: dict[str, dict[_Tests, int]] = {}
         self._found: dict[Statement, Passage] = {}
         self._answers: dict[tuple[str, bool], Passage] = {}
 
@@ -70,8 +73,8 @@ class _Build:
         name = statement.variable
         if not name:
             return found
-        if statement.start < self._last_overrides.get((statement.file, name), -1):
-            found = min(found, Passage.UNSURE if self._is_overridden(statement) else Passage.TAKEN)
+        if self._is_overridden(statement):
+            found = min(found, Passage.UNSURE)
         return min(found, self._walk.ask(name, lambda: self._of_readers(name), Passage.UNSURE))
 
     def _of_readers(self, name: str) -> Passage:
@@ -81,6 +84,15 @@ class _Build:
             if best is Passage.TAKEN:
                 break
         return best
+
+    def _is_overridden(self, statement: Statement) -> bool:
+        """Whether a later assignment gives its variable another value, with certain toolkits."""
+        name = statement.variable
+        if statement.start >= self._last_overrides.get((statement.file, name), -1):
+            return False
+        if name not in self._toolkit_overrides:
+            self._toolkit_overrides[name] = self._overrides_by_toolkit(name)
+        return statement.start < self._toolkit_overrides[name].get(tuple(_tests(statement)), -1)
 
     @cached_property
     def _last_overrides(self) -> dict[tuple[BuildFile, str], int]:
@@ -92,15 +104,17 @@ class _Build:
                     found[statement.file, name] = statement.start
         return found
 
-    def _is_overridden(self, statement: Statement) -> bool:
-        """Whether a later assignment gives its variable another value, with certain toolkits."""
-        own = _tests(statement)
-        for later in self.assignments[statement.variable]:
-            tests = _tests(later)
-            if later.start > statement.start and not adds(later) and tests[: len(own)] == own:
-                if any(self._is_about_toolkit(test) for test, _ in tests[len(own) :]):
-                    return True
-        return False
+    def _overrides_by_toolkit(self, name: str) -> dict[_Tests, int]:
+        """Within each branch, where a further test of the toolkit last gives a variable a new value."""
+        found: dict[_Tests, int] = {}
+        for statement in self.assignments[name]:
+            if adds(statement):
+                continue
+            tests = tuple(_tests(statement))
+            about_toolkit = (depth for depth, (test, _) in enumerate(tests) if self._is_about_toolkit(test))
+            for depth in range(max(about_toolkit, default=-1) + 1):
+                found[tests[:depth]] = max(statement.start, found.get(tests[:depth], -1))
+        return found
 
     def _is_about_toolkit(self, test: str) -> bool:
         return min(self._passes(test, True), self._passes(test, False)) < Passage.TAKEN

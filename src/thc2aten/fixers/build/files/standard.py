@@ -174,7 +174,7 @@ def _takers_apart(job: Job, also_dependents: bool) -> dict[Place, set[Statement]
 
 @remembered
 def _also_compiling_for_others(job: Job) -> set[Statement]:
-    """Lines such as those of a pattern rule. No edit of one gives the new standard to torch's sources alone."""
+    """Lines like a pattern rule's. No edit of one gives the new standard to torch's sources alone."""
     own = {path for command in job.against_torch for path in compiled(job.project, command)}
     return {
         other.statement
@@ -206,7 +206,7 @@ def _loops_over_a_plain_program(job: Job, command: Command) -> bool:
 
 
 def _names(source: Source, word: str) -> bool:
-    return source.may_name(word) and bool(list(source.code.find(word)))
+    return source.may_name(word) and source.code.writes(word)
 
 
 def _only_gets_raised(number: Word, fix: list[Edit]) -> bool:
