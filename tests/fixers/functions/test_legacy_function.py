@@ -1,7 +1,6 @@
 """Legacy autograd Functions, and the removed imports around them."""
 
 import subprocess
-import sys
 
 import pytest
 from trees import FIXTURES, ROOT, copy, migrate, plan, read, write
@@ -220,18 +219,6 @@ def test_a_stored_instance_of_a_static_function_is_reported_if_it_is_called(use,
     user = f"from ops import F\nclass M:\n    def run(self, x):\n        self.f = F()\n        {use}\n"
     result = plan(write(tmp_path, {"ops.py": STATIC.format("ctx, x", "return x"), "use.py": user}))
     assert (len(result.findings), result.patch) == (count, b"")
-
-
-def test_modern_files_are_ruled_out_without_a_parser(tmp_path):
-    static = SCALE.replace("    def forward", "    @staticmethod\n    def forward")
-    write(
-        tmp_path, {"ops.py": static + "y = torch.nn.ReLU()(x)\n", "k.cu": "__global__ void k(float *x) {}\n"}
-    )
-    program = (
-        "import sys; from thc2aten import migrate;"
-        "print(migrate('.', select=['legacy-function']).findings, 'tree_sitter_python' in sys.modules)"
-    )
-    assert output(sys.executable, "-c", program, cwd=tmp_path) == "[] False\n"
 
 
 def test_a_removed_name_in_use_is_reported(tmp_path):

@@ -12,7 +12,7 @@ from thc2aten.fixers.functions.options import LITERALS, can_follow, is_no_tensor
 from thc2aten.fixers.functions.uses import Use
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python.edits import call_of
-from thc2aten.syntax.python.tree import Module, ancestors, callee_of, inner_of, items
+from thc2aten.syntax.python.tree import Module, ancestors, callee_of, enclosing, inner_of, items
 
 
 class _Target(NamedTuple):
@@ -97,9 +97,7 @@ def _rewrite(target: _Target, use: Use) -> list[Edit] | None:
     if target.options is None:
         return [apply]
     statement, call = python_edits.statement_of(construction), calls[0]
-    is_local = use.holder.type == "identifier" and any(
-        n.type == "function_definition" for n in ancestors(statement)
-    )
+    is_local = use.holder.type == "identifier" and enclosing(statement, "function_definition") is not None
     if not call or len(calls) > 1 or not is_local or "#" in module[statement]:
         return None
     user = python_edits.statement_of(call)

@@ -7,19 +7,21 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from thc2aten.fixers.functions.lineage import TORCH_BASES
 from thc2aten.project import Source
-from thc2aten.project.builds import flow
+from thc2aten.project.python import exports, meanings
+from thc2aten.project.python.meanings import Definition
+from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python import names
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, ancestors, enclosing, is_docstring, items, left_of
 
-_IMPORT_DEPTH = 6
 _TAKEN = {"requires_grad", "metadata", "materialize_grads", "saved_for_forward", "apply"}
 _OF_CONTEXT = {
     *("save_for_backward", "saved_tensors", "saved_variables", "needs_input_grad"),
     *("mark_dirty", "mark_non_differentiable", "mark_shared_storage", "set_materialize_grads"),
 }
-_BASE = re.compile(r"torch\.autograd\.(?:function\.)?(?:Inplace|NestedIO)?Function")
+_BASE = re.compile(rf"torch\.autograd\.(?:function\.)?(?:{'|'.join(TORCH_BASES)})")
 
 
 class MethodParameter(NamedTuple):
@@ -39,7 +41,7 @@ class Method(NamedTuple):
 
     @property
     def whole(self) -> Node:
-        """With its decorators."""
+        """The definition with its decorators."""
         parent = self.node.parent
         return parent if parent and parent.type == "decorated_definition" else self.node
 
@@ -58,9 +60,9 @@ class Method(NamedTuple):
 
     @property
     def statements(self) -> list[Node]:
-        """Less the docstring."""
+        """The statements of the body, less the docstring."""
         found = items(self.body)
-        return found[1:] if found and found[0].children and found[0].children[0].type == "string" else found
+        return found[1:] if found and is_docstring(found[0]) else found
 
     @property
     def all_parameters(self) -> list[MethodParameter]:
@@ -73,22 +75,28 @@ class Method(NamedTuple):
 
     @property
     def parameters(self) -> list[MethodParameter]:
-        """Less `self`."""
+        """The parameters after `self`."""
         return self.all_parameters[1:]
 
     @property
     def receiver(self) -> str:
         return "".join(first.name for first in self.all_parameters[:1] if not first.stars)
 
-    def self_uses(self) -> Iterator[Node]:
+    def self_uses(self) -> list[Node]:
+        return self.module.remember(("uses of self", self.node), lambda: list(self._self_uses()))
+
+    def _self_uses(self) -> Iterator[Node]:
         for node in python_edits.references(self.module, self.receiver, self.body):
             inner = (Method(self.module, n) for n in ancestors(node) if n.type == "function_definition")
             owner = next(f for f in inner if any(p.name == self.receiver for p in f.all_parameters))
             if owner.node == self.node:
                 yield node
 
-    def attributes(self) -> Iterator[tuple[str, Node]]:
+    def attributes(self) -> list[tuple[str, Node]]:
         """Each `self.name`."""
+        return self.module.remember(("attributes of self", self.node), lambda: list(self._attributes()))
+
+    def _attributes(self) -> Iterator[tuple[str, Node]]:
         for use in self.self_uses():
             if attribute := python_edits.attribute_of(use):
                 yield self.module.field(attribute, "attribute"), attribute
@@ -96,7 +104,7 @@ class Method(NamedTuple):
     def own(self, kind: str) -> Iterator[Node]:
         """The nodes of one type that are not in a nested function."""
         for node in self.module.nodes(kind, within=self.body):
-            if next(n for n in ancestors(node) if n.type == "function_definition") == self.node:
+            if enclosing(node, "function_definition") == self.node:
                 yield node
 
 
@@ -135,17 +143,20 @@ class FunctionClass:
     def running(self) -> list[Method]:
         """`forward`, `backward` and the instance methods that they call."""
         found = [method for method in (self.forward, self.backward) if method and method.is_bound]
+        seen = {method.name for method in found}
         for method in found:
             for name, _ in method.attributes():
                 helper = self.methods.get(name)
-                if helper and helper.is_bound and helper not in found:
+                if helper and name not in seen and helper.is_bound:
+                    seen.add(name)
                     found.append(helper)
         return found
 
     @cached_property
     def others(self) -> list[Method]:
         """`__init__`, and the instance methods that only a caller runs."""
-        return [method for method in self.methods.values() if method.is_bound and method not in self.running]
+        running = set(self.running)
+        return [method for method in self.methods.values() if method.is_bound and method not in running]
 
     @cached_property
     def constants(self) -> set[str]:
@@ -166,8 +177,7 @@ class FunctionClass:
     @property
     def is_direct(self) -> bool:
         """Whether torch's Function is its only base."""
-        bases = items(self.node.child_by_field_name("superclasses"))
-        return len(bases) == 1 and any(n.endswith(".Function") for n in _torch_bases(self.module, self.node))
+        return [_torch_base(self.source, base) for base in _bases(self.node)] == ["Function"]
 
     def assigned_in(self, methods: list[Method]) -> set[str]:
         found = (pair for method in methods for pair in method.attributes())
@@ -212,9 +222,7 @@ def _moment(node: Node) -> int:
 
 
 def _is_augmented(node: Node) -> bool:
-    return bool(
-        node.parent and node.parent.type == "augmented_assignment" and node.parent.children[0] == node
-    )
+    return bool(node.parent and node.parent.type == "augmented_assignment" and left_of(node.parent) == node)
 
 
 def methods_of(module: Module, class_node: Node) -> dict[str, Method]:
@@ -224,53 +232,58 @@ def methods_of(module: Module, class_node: Node) -> dict[str, Method]:
     return {module.field(n, "name"): Method(module, n) for n in members if n.type == "function_definition"}
 
 
-def definers(source: Source, written: str, depth: int = 0) -> Iterator[tuple[Source | None, str]]:
-    """The file and the class that a dotted name may stand for. None if an import cannot be followed."""
-    module = source.module
-    head, _, rest = written.partition(".")
-    if not rest and any(module.field(n, "name") == head for n in module.nodes("class_definition")):
-        yield source, head
-        return
-    for bound, path, _ in module.imports() if depth < _IMPORT_DEPTH else ():
-        if bound == head or (bound == "*" and not rest):
-            full = path[:-1] + head if bound == "*" else ".".join(filter(None, (path, rest)))
-            name = full.rpartition(".")[2]
-            package = full[: -len(name)]
-            other = (
-                flow.find_module(source, package[:-1] if package.strip(".") else package) if package else None
-            )
-            if other and (name in other.words or "import *" in other.text):
-                yield from definers(other, name, depth + 1)
-            elif not other and bound != "*":
-                yield None, name
+def _torch_base(source: Source, base: Node) -> str:
+    """Which of torch's classes a base is. Empty if it is none, and `?` if it may also be something else."""
+    possible = meanings.possible(source, base)
+    ours = {name.rpartition(".")[2] for name in possible if _BASE.fullmatch(name)}
+    others = {name for name in possible if not _BASE.fullmatch(name)}
+    if base.type == "identifier" and not names.bindings(source.module, base):
+        # Of the libraries that a file imports all of, torch is the one with this name.
+        others = {name for name in others if name and exports.own_module(source, name.rpartition(".")[0])}
+    if not ours:
+        return ""
+    return ours.pop() if len(ours) == 1 and not others else "?"
 
 
-def _torch_bases(module: Module, class_node: Node) -> Iterator[str]:
-    for base in items(class_node.child_by_field_name("superclasses")):
-        if names.bindings(module, class_node, module[base].partition(".")[0]):
-            meanings = [names.resolve(module, base)]
-        else:
-            meanings = [path[:-1] + module[base] for bound, path, _ in module.imports() if bound == "*"]
-        yield from filter(_BASE.fullmatch, meanings)
+def _bases(class_node: Node) -> list[Node]:
+    return items(class_node.child_by_field_name("superclasses"))
 
 
-def _is_function(source: Source, class_node: Node, depth: int = 0) -> bool:
-    if any(_torch_bases(source.module, class_node)):
-        return True
-    written = (source.module[base] for base in items(class_node.child_by_field_name("superclasses")))
-    return depth < _IMPORT_DEPTH and any(
-        _is_function(file, node, depth + 1)
-        for base in written
-        for file, name in definers(source, base)
-        if file
-        for node in file.module.nodes("class_definition")
-        if file.module.field(node, "name") == name
-    )
+def _is_function(source: Source, class_node: Node) -> bool:
+    def work_out() -> bool:
+        bases = _bases(class_node)
+        if any(_torch_base(source, base) for base in bases):
+            return True
+        parents = (each for base in bases for each in meanings.definitions(source, base))
+        return any(_is_function(*parent) for parent in parents if parent and is_class(parent))
+
+    walk = source.project.remember("subclasses of Function", Walk)
+    return walk.ask((source.path, class_node.start_byte), work_out, False)
+
+
+def is_class(definition: Definition) -> bool:
+    return definition.node.type == "class_definition"
+
+
+def _function_class(source: Source, node: Node) -> FunctionClass | None:
+    def read() -> FunctionClass | None:
+        if "forward" in methods_of(source.module, node) and _is_function(source, node):
+            return FunctionClass(source, node)
+        return None
+
+    return source.module.remember(("Function class", source.project, node), read)
 
 
 def function_classes(source: Source) -> Iterator[FunctionClass]:
-    """Those that define a `forward`."""
+    """The subclasses of Function that a file defines with a `forward`."""
     for node in source.module.nodes("class_definition"):
-        found = FunctionClass(source, node)
-        if "forward" in found.methods and _is_function(source, node):
+        if found := _function_class(source, node):
             yield found
+
+
+def referred_to(source: Source, node: Node) -> FunctionClass | None:
+    """The subclass of Function with a `forward` that an expression may name."""
+    for definition in meanings.definitions(source, node):
+        if definition and is_class(definition) and (found := _function_class(*definition)):
+            return found
+    return None

@@ -63,7 +63,7 @@ def hooked_unseen(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[tuple[
 
 
 def _is_of_unknown(source: Source, member: Node) -> bool:
-    """Other than a module's, or its own."""
+    """Whether an attribute is of neither a module nor the method's own instance."""
     module = source.module
     receiver = owner_of(member)
     is_own = module[receiver] in ("self", "ctx") or module.field(receiver, "function") == "super"

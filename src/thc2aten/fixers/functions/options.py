@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from tree_sitter import Node
 
 from thc2aten.fixers.functions.classes import is_assigned
+from thc2aten.fixers.python import code_search
+from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python import names
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, ancestors, enclosing, items, owner_of, right_of
 
 LITERALS = ("integer", "float", "string", "true", "false", "none")
 _COMPOUNDS = {
@@ -17,7 +19,6 @@ _PLAIN_TYPES = {"int", "float", "bool", "str"}
 _GIVE_PLAIN = {*_PLAIN_TYPES, "len", "tuple", "_single", "_pair", "_triple", "size", "dim", "numel", "item"}
 _PURE = {*_GIVE_PLAIN, "list", "isinstance", "min", "max", "abs", "super", "__init__"}
 _ONLY_READ = {"view", "contiguous", "permute", "transpose", "float", "detach", "cuda", "Variable"}
-_MAX_DEPTH = 8
 
 
 def _callee(module: Module, call: Node) -> str:
@@ -40,12 +41,15 @@ def can_follow(module: Module, construction: Node, inputs: Sequence[Node]) -> bo
     return all(option.type in (*LITERALS, "identifier") for option in (*positional, *keywords.values()))
 
 
-def is_no_tensor(module: Module, node: Node | None, depth: int = 0) -> bool:
+def is_no_tensor(module: Module, node: Node | None) -> bool:
     """False in doubt. A tensor given to `apply` joins the graph; one given to a constructor did not."""
-    if not node or depth > _MAX_DEPTH:
+    if not node:
         return False
-    steps = (s for s in module.nodes("augmented_assignment") if module.field(s, "left") == module[node])
-    if not all(is_no_tensor(module, step.children[-1], depth + 1) for step in steps):
+    return module.remember("no tensors", Walk).ask(node, lambda: _is_no_tensor(module, node), False)
+
+
+def _is_no_tensor(module: Module, node: Node) -> bool:
+    if not all(is_no_tensor(module, right_of(step)) for step in code_search.steps(module, module[node])):
         return False
     if node.type == "call":
         return _callee(module, node) in _GIVE_PLAIN
@@ -54,7 +58,7 @@ def is_no_tensor(module: Module, node: Node | None, depth: int = 0) -> bool:
     if node.type in _COMPOUNDS:
         parts: list[Node | None] = [*items(node)]
     elif node.type == "subscript":
-        parts = [node.child_by_field_name("value")]
+        parts = [owner_of(node)]
     elif node.type == "identifier":
         binders = names.bindings(module, node)
         untyped = [
@@ -65,15 +69,16 @@ def is_no_tensor(module: Module, node: Node | None, depth: int = 0) -> bool:
         parts = [names.assigned(module, binder, module[node]) for binder in untyped]
     else:
         parts = _attribute_values(module, node)
-    return node.type in LITERALS or (bool(parts) and all(is_no_tensor(module, p, depth + 1) for p in parts))
+    return node.type in LITERALS or (bool(parts) and all(is_no_tensor(module, each) for each in parts))
 
 
 def _attribute_values(module: Module, node: Node) -> list[Node | None]:
     """What the class assigns to `self.name`."""
-    owner = next((outer for outer in ancestors(node) if outer.type == "class_definition"), None)
+    owner = enclosing(node, "class_definition")
     if not owner or module.field(node, "object") != "self":
         return []
-    same = (other for other in module.nodes("attribute", within=owner) if module[other] == module[node])
+    members = (name.parent for name in module.identifiers(module.field(node, "attribute"), owner))
+    same = (other for other in members if other and module[other] == module[node])
     statements = (
         next(n for n in ancestors(target) if "pattern" not in n.type)
         for target in same

@@ -58,7 +58,7 @@ def _sites(legacy: FunctionClass, found: Sequence[Use], may_be_applied: bool) ->
 
 
 def _returns_input(legacy: FunctionClass) -> bool:
-    """Or a view of it."""
+    """Whether `forward` may return one of its inputs, or a view of one."""
     module, inputs = legacy.module, {parameter.name for parameter in legacy.forward.parameters}
     if any(name == "mark_dirty" for name, _ in legacy.forward.attributes()):
         return False
@@ -71,13 +71,16 @@ def _returns_input(legacy: FunctionClass) -> bool:
     return False
 
 
-def old_calls(definer: Source, caller: Source) -> Iterator[Site]:
-    """Where one file still calls an instance of another's static Function."""
-    for static in classes.function_classes(definer):
-        if static.forward.is_bound or not static.is_direct or static.methods.keys() & {"__call__", "__new__"}:
-            continue
-        for use in uses.in_file(static, caller):
-            if "__call__" not in static.constants and use.calls():
-                edits, is_sure = call_sites.rewrite_for_static(static, use)
-                message = f"{static.name} has a static forward, but an instance of it is called"
-                yield Site(use.node.start_byte, edits, message, safe=is_sure, path=caller.path)
+def old_calls(static: FunctionClass, caller: Source) -> Iterator[Site]:
+    """Where a file still calls an instance of a static Function."""
+    if (
+        not static.is_direct
+        or static.methods.keys() & {"__call__", "__new__"}
+        or "__call__" in static.constants
+    ):
+        return
+    for use in uses.in_file(static, caller):
+        if use.calls():
+            edits, is_sure = call_sites.rewrite_for_static(static, use)
+            message = f"{static.name} has a static forward, but an instance of it is called"
+            yield Site(use.node.start_byte, edits, message, safe=is_sure, path=caller.path)

@@ -1,16 +1,22 @@
 """Finds what a project does with a legacy Function."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from thc2aten.fixers.functions.classes import FunctionClass, definers, is_assigned, methods_of
+from thc2aten.fixers.functions.classes import FunctionClass, is_assigned, is_class, methods_of
+from thc2aten.fixers.functions.lineage import SHARED_PART
+from thc2aten.fixers.python import code_search
 from thc2aten.project import Project, Source
+from thc2aten.project.python import imports, meanings
+from thc2aten.project.python.meanings import Definition
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import attribute_of, call_of
-from thc2aten.syntax.python.tree import Module, ancestors
+from thc2aten.syntax.python.outline import Import
+from thc2aten.syntax.python.tree import Module, enclosing, owner_of
 
 
 class Use(NamedTuple):
@@ -37,8 +43,10 @@ class Use(NamedTuple):
 
     def calls(self) -> list[Node]:
         """Where the instance is seen to be called."""
-        instances = {"called": [self.construction], "stored": self.holder_uses()}.get(self.kind, [])
-        return list(filter(None, map(call_of, instances)))
+        if self.kind not in ("called", "stored"):
+            return []
+        instances = [self.construction] if self.kind == "called" else self.holder_uses()
+        return [call for instance in instances if (call := call_of(instance))]
 
     def is_only_called(self) -> bool:
         mentions = self.holder_uses()
@@ -57,7 +65,9 @@ class Use(NamedTuple):
 
     def takers(self) -> Iterator[str]:
         """The names of the functions that are given a stored instance."""
-        for node in (self.construction, *self.holder_uses()) if self.kind == "stored" else ():
+        if self.kind != "stored":
+            return
+        for node in (self.construction, *self.holder_uses()):
             if node.parent and node.parent.type == "argument_list" and (call := node.parent.parent):
                 yield self.source.module.field(call, "function").rpartition(".")[2]
 
@@ -67,11 +77,12 @@ class Use(NamedTuple):
         if not holder:
             return []
         if holder.type == "identifier":
-            scope = next((n for n in ancestors(holder) if n.type == "function_definition"), None)
+            scope = enclosing(holder, "function_definition")
             found = python_edits.references(module, module[holder], scope)
         else:
-            found = attributes(module, module.field(holder, "attribute"))
-        return [node for node in found if not is_assigned(node)]
+            scope, found = None, attributes(module, module.field(holder, "attribute"))
+        key = ("uses of a holder", module[holder], scope)
+        return list(module.remember(key, lambda: [node for node in found if not is_assigned(node)]))
 
     def members(self) -> Iterator[tuple[str, Node]]:
         """The attributes that are taken from a stored instance, or from `self` in a subclass."""
@@ -80,32 +91,41 @@ class Use(NamedTuple):
             for method in methods_of(module, self.heir).values():
                 yield from method.attributes()
         if self.kind == "stored":
-            for member in filter(None, map(attribute_of, [self.construction, *self.holder_uses()])):
-                yield module.field(member, "attribute"), member
+            for instance in (self.construction, *self.holder_uses()):
+                if member := attribute_of(instance):
+                    yield module.field(member, "attribute"), member
             for other, mention in self._holder_uses_elsewhere():
                 members = (node for node in names.consumers(other, mention) if node.type == "attribute")
                 yield from ((other.field(member, "attribute"), member) for member in members)
 
-    def _holder_uses_elsewhere(self) -> Iterator[tuple[Module, Node]]:
+    def _holder_uses_elsewhere(self) -> list[tuple[Module, Node]]:
         """Another file may reach the holder as `model.holder`, inherit it, or import it."""
-        holder = self.holder
+        holder, source = self.holder, self.source
         if not holder or (holder.type == "identifier" and names.scope_of(holder).type != "module"):
-            return
-        name = self.source.module[holder].rpartition(".")[2]
-        for file in self.source.project.containing(name):
-            if file.path == self.source.path or not file.may_name(name):
-                continue
-            module = file.module
-            mentions = [node for node in attributes(module, name) if not _is_own(module, node)]
-            for local in sorted(_imported_as(module, name)) if holder.type == "identifier" else ():
-                mentions += python_edits.references(module, local)
-            yield from ((module, node) for node in mentions if not is_assigned(node))
+            return []
+        name, is_global = source.module[holder].rpartition(".")[2], holder.type == "identifier"
+        key = ("holder elsewhere", source.path, name, is_global)
+        return source.project.remember(key, lambda: list(_read_elsewhere(source, name, is_global)))
 
 
-def _imported_as(module: Module, name: str) -> set[str]:
+def _read_elsewhere(source: Source, name: str, is_global: bool) -> Iterator[tuple[Module, Node]]:
+    """Where the other files read an attribute of this name, or a global of this name that they import."""
+    as_attribute = re.compile(rf"\.[\s\\]*{re.escape(name)}\b")
+    for file in source.project.containing(name):
+        if file.path == source.path:
+            continue
+        mentions = []
+        if file.may_match(as_attribute):
+            mentions += [node for node in attributes(file.module, name) if not _is_own(file.module, node)]
+        if is_global:
+            for local in sorted(_imported_as(file, name)):
+                mentions += python_edits.references(file.module, local)
+        yield from ((file.module, node) for node in mentions if not is_assigned(node))
+
+
+def _imported_as(source: Source, name: str) -> set[str]:
     """The names that a file may have for another's global."""
-    last_parts = ((bound, path.rpartition(".")[2]) for bound, path, _ in module.imports())
-    return {name if bound == "*" else bound for bound, last in last_parts if last in (name, "*")}
+    return {name if each.is_star else each.bound for each in imports.of(source) if each.member in (name, "*")}
 
 
 def _is_own(module: Module, member: Node) -> bool:
@@ -123,30 +143,67 @@ def attributes(module: Module, name: str) -> Iterator[Node]:
 
 def find(legacy: FunctionClass) -> Iterator[Use]:
     project = legacy.source.project
-    # Most such classes are named SomethingFunction, so one search narrows it down for them all.
-    for source in project.containing("Function" if "Function" in legacy.name else legacy.name):
-        if source.may_name(legacy.name):
-            yield from in_file(legacy, source)
+    spellings = _spellings(legacy)
+    files = {file.path: file for spelling in spellings for file in _naming(project, spelling)}
+    for file in files.values():
+        yield from in_file(legacy, file, spellings)
     notebooks = project.remember("notebooks", lambda: _notebooks(project))
     if any(legacy.name in notebook.text for notebook in notebooks) or _is_reached_unnamed(legacy):
         yield Use("other", legacy.source, legacy.node)
 
 
+def _naming(project: Project, word: str) -> list[Source]:
+    return [
+        file
+        for file in project.containing(SHARED_PART if SHARED_PART in word else word)
+        if file.may_name(word)
+    ]
+
+
+def _spellings(legacy: FunctionClass) -> list[str]:
+    """The name of a class, and those that imports give it, under which further files may take it."""
+    found = [legacy.name]
+    for spelling in found:
+        for file in _naming(legacy.source.project, spelling):
+            renamed = (each.alias for each in imports.of(file) if each.member == spelling and each.alias)
+            found += [alias for alias in dict.fromkeys(renamed) if alias not in found]
+    return found
+
+
 def _is_reached_unnamed(legacy: FunctionClass) -> bool:
-    """Through a decorator, a lookup in its module, or a package that exports all of that."""
-    source, project = legacy.source, legacy.source.project
-    is_decorated = legacy.node.parent and legacy.node.parent.type == "decorated_definition"
-    if is_decorated or source.path.name == "__init__.py" or "globals()" in source.text:
+    """Whether a decorator, a lookup in its module, or a package that exports all of that may reach it."""
+    source = legacy.source
+    if legacy.node.parent and legacy.node.parent.type == "decorated_definition":
         return True
-    for file in project.containing(f"{source.path.stem} import *"):
-        is_ours = any(definer and definer.path == source.path for definer, _ in definers(file, legacy.name))
-        if file.path.name == "__init__.py" and is_ours:
+    return source.project.remember(("is open module", source.path), lambda: _is_open(source))
+
+
+def _is_open(source: Source) -> bool:
+    """Whether the globals of a module may be taken by code that does not name them."""
+    if source.path.name == "__init__.py" or meanings.calls(source, "builtins.globals"):
+        return True
+    for file in imports.importers(source):
+        starred = (imports.find_module(file, each.module) for each in imports.of(file) if each.is_star)
+        if file.path.name == "__init__.py" and any(each and each.path == source.path for each in starred):
             return True
-    return bool(project.containing(f"getattr({source.path.stem},"))
+    return any(_looks_into(file, source) for file in source.project.containing(source.path.stem))
+
+
+def _looks_into(file: Source, looked_at: Source) -> bool:
+    """Whether a file calls `getattr` on a module, or on something of that module's name."""
+    if not file.may_name("getattr") or not file.may_name(looked_at.path.stem):
+        return False
+    for call in meanings.calls(file, "builtins.getattr"):
+        for owner in file.module.arguments(call)[0][:1]:
+            if file.module[owner] == looked_at.path.stem:
+                return True
+            if any(each and each.node == looked_at.module.root for each in meanings.definitions(file, owner)):
+                return True
+    return False
 
 
 def _notebooks(project: Project) -> list[Source]:
-    """Those beside Python files, or at most one folder below the top. They are read, but never edited."""
+    """The notebooks beside Python files, or at most one folder below the top. None is edited."""
     folders = {project.root, *(path.parent for path in project.files("python"))}
     found = [
         *project.root.glob("*/*.ipynb"),
@@ -155,54 +212,84 @@ def _notebooks(project: Project) -> list[Source]:
     return list(project.sources(found))
 
 
-def in_file(legacy: FunctionClass, source: Source) -> Iterator[Use]:
+def in_file(legacy: FunctionClass, source: Source, spellings: Sequence[str] = ()) -> Iterator[Use]:
+    """The uses of a class in one file. `spellings` are the names that other files hand it on under."""
     module = source.module
-    imports = list(module.imports())
-    aliases = {bound for bound, path, _ in imports if path.rpartition(".")[2] == legacy.name}
-    nodes = [
-        node for name in sorted({legacy.name, *aliases}) for node in python_edits.references(module, name)
-    ]
-    nodes += attributes(module, legacy.name)
-    meanings = {text: list(definers(source, text)) for text in {*map(module.__getitem__, nodes), *aliases}}
-
-    def is_ours(text: str) -> bool | None:
-        found = meanings[text]
-        if found and all(file and file.path == legacy.source.path for file, _ in found):
-            return True
-        is_own_attribute = text.startswith("self.")
-        is_another = found and all(file and file.path != legacy.source.path for file, _ in found)
-        return False if is_own_attribute or is_another else None
-
-    for node in nodes:
-        verdict = is_ours(module[node])
-        if verdict is False or _is_mere_mention(legacy, source, node):
+    spellings = spellings or _spellings(legacy)
+    imported = [each for each in imports.of(source) if each.path.rpartition(".")[2] in spellings]
+    variables = [node for name in sorted(spellings) for node in python_edits.references(module, name)]
+    own_spellings = {legacy.name, *(each.bound for each in imported)}
+    for node in (*variables, *(member for name in spellings for member in attributes(module, name))):
+        if module[node].rpartition(".")[2] not in own_spellings and not _may_be(legacy, source, node):
+            continue  # another file's alias, which is any word to this one
+        if _is_mere_mention(source, node) or _is_another(legacy, source, node):
             continue
-        use = _classified(source, node) if verdict and _is_settled(legacy, source, node) else None
-        yield use or Use("other", source, node)
-        if use and use.kind == "stored" and any(name == "apply" for name, _ in use.members()):
+        use = _classified(source, node) if _is_settled(legacy, source, node) else Use("other", source, node)
+        yield use
+        if use.kind == "stored" and any(name == "apply" for name, _ in use.members()):
             yield Use("apply", source, node)
     # A name that a package exports, or that is looked up by a string, has callers that cannot be seen.
-    is_exported = source.path.name == "__init__.py" and any(is_ours(alias) is not False for alias in aliases)
-    strings = (text for _, text in python_edits.literal_strings(module, module.root))
-    if is_exported or aliases - {legacy.name} - set(map(module.__getitem__, nodes)) or legacy.name in strings:
+    is_exported = source.path.name == "__init__.py" and any(_may_import(legacy, source, i) for i in imported)
+    unused_aliases = {each.bound for each in imported} - {legacy.name} - {module[node] for node in variables}
+    if is_exported or unused_aliases or code_search.quotes(source, legacy.name):
         yield Use("other", source, module.root)
+
+
+def _may_be(legacy: FunctionClass, source: Source, node: Node) -> bool:
+    return any(each and each.node == legacy.node for each in meanings.definitions(source, node))
+
+
+def _may_import(legacy: FunctionClass, source: Source, imported: Import) -> bool:
+    found = meanings.global_definitions(source, imported.bound)
+    return not _are_namesakes(legacy, found)
+
+
+def _are_namesakes(legacy: FunctionClass, definitions: Sequence[Definition | None]) -> bool:
+    return all(each and is_class(each) and each.source.path != legacy.source.path for each in definitions)
+
+
+def _is_another(legacy: FunctionClass, source: Source, node: Node) -> bool:
+    """Whether a name surely means something else: an attribute of `self`, or a class of another file."""
+    module = source.module
+    if module[node].startswith("self."):
+        return True
+    if node.type == "identifier" and source.path != legacy.source.path:
+        binders = names.at_top(module, module[node])
+        is_imported = any(binder.type in python_edits.IMPORTS for binder in binders)
+        if not is_imported and any(binder.type == "class_definition" for binder in binders):
+            return not any(binder.type in python_edits.IMPORTS for binder in names.bindings(module, node))
+    return _are_namesakes(legacy, meanings.definitions(source, node))
 
 
 def _is_settled(legacy: FunctionClass, source: Source, node: Node) -> bool:
     """Whether a name is bound to the class and to nothing else, such as a parameter or a namesake."""
-    while node.type == "attribute":
-        node = node.children[0]
-    binders = names.bindings(source.module, node)
-    if source.path == legacy.source.path and source.module[node] == legacy.name:
-        return binders == [legacy.node]
-    is_only_definition = names.binders(legacy.module, legacy.name).get(legacy.module.root) == [legacy.node]
-    return is_only_definition and all(binder.type in python_edits.IMPORTS for binder in binders)
+    head = node
+    while head.type == "attribute":
+        head = owner_of(head)
+    binders = names.bindings(source.module, head)
+    if source.path == legacy.source.path and source.module[head] == legacy.name:
+        return head == node and binders == [legacy.node]
+    if names.at_top(legacy.module, legacy.name) != [legacy.node]:
+        return False
+    if any(binder.type not in python_edits.IMPORTS for binder in binders):
+        return False
+    definition = meanings.definition(source, node)
+    return definition is not None and definition.node == legacy.node and not _may_be_wrapped(source, node)
 
 
-def _is_mere_mention(legacy: FunctionClass, source: Source, node: Node) -> bool:
-    """Its own `class` line, or the first argument of `super`."""
+def _may_be_wrapped(source: Source, node: Node) -> bool:
+    """Whether some module assigns to this name, as `F = partial(ops.F, 2)` does."""
+    project, name = source.project, source.module[node].rpartition(".")[2]
+    return project.remember(
+        ("is assigned somewhere", name),
+        lambda: any(name in imports.outline(file).aliases for file in _naming(project, name)),
+    )
+
+
+def _is_mere_mention(source: Source, node: Node) -> bool:
+    """Whether a name is only that of a `class` line, or the first argument of `super`."""
     parent = node.parent
-    if not parent or parent == legacy.node:
+    if not parent or parent.type == "class_definition":
         return True
     return (
         parent.type == "argument_list" and source.module.field(parent.parent or parent, "function") == "super"

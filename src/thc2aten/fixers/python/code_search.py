@@ -7,11 +7,33 @@ from tree_sitter import Node
 from thc2aten.project import Project, Source
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits
+from thc2aten.syntax.python.tree import Module, parent_of
+
+
+def named(module: Module, word: str) -> list[Node]:
+    """Each `something.word`, and each other identifier of that name."""
+    found = []
+    for name in module.identifiers(word):
+        outer = parent_of(name)
+        found.append(outer if outer and outer.child_by_field_name("attribute") == name else name)
+    return found
 
 
 def calls_named(source: Source, *last_names: str) -> list[Node]:
     """The calls of any function or method that has one of these names, or of an alias of one."""
     return [call for node in meanings.mentions(source, *last_names) if (call := edits.call_of(node))]
+
+
+def steps(module: Module, target: str) -> list[Node]:
+    """Every `target += ...` and its kin."""
+
+    def index() -> dict[str, list[Node]]:
+        found: dict[str, list[Node]] = {}
+        for step in module.nodes("augmented_assignment"):
+            found.setdefault(module.field(step, "left"), []).append(step)
+        return found
+
+    return module.remember("steps", index).get(target, [])
 
 
 def has_word(project: Project, word: str) -> bool:

@@ -12,8 +12,8 @@ from thc2aten.project import Source
 from thc2aten.project.guards import attempts
 from thc2aten.project.guards import python as guards
 from thc2aten.project.operator.operator_path import is_on_path
-from thc2aten.project.python import imports, meanings
-from thc2aten.syntax.python import edits, names, snippets
+from thc2aten.project.python import imports, meanings, snippets
+from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import items
 
 _CASTS = {"apex.amp.float_function": "float32", "apex.amp.half_function": "float16"}
@@ -85,7 +85,7 @@ def _replaced(source: Source, first: Node) -> Site:
     module = source.module
     fix: list[Edit] = []
     for node, dtype in _uses(source).items():
-        definition = snippets.define(module, call_rows.helpers()[_DECORATOR], first, node)
+        definition = snippets.define(source, call_rows.helpers()[_DECORATOR], first, node)
         if definition is None:
             return Site(first.start_byte)
         fix += [*definition, edits.replace(node, f'{_DECORATOR}("{dtype}")')]

@@ -13,7 +13,7 @@ from thc2aten.project import Project, Source
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.builders import BUILDERS, LOADERS
 from thc2aten.project.guards import python as guards
-from thc2aten.project.python import imports, meanings
+from thc2aten.project.python import imports, meanings, spelling
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items, owner_of
 
@@ -40,7 +40,7 @@ def _site(source: Source, call: Node) -> Site | None:
     if not _other_modules(source.project).isdisjoint(flow.strings(flow.Value(source, name))):
         return None
     fix = []
-    spelled = names.spell(module, "sys:modules", call)
+    spelled = spelling.spell(source, "sys:modules", call)
     if spelled and name.type in ("string", "identifier", "attribute") and (is_dropped or _is_assigned(call)):
         fix = [Edit(call.start_byte, call.start_byte, f"{spelled[0]}[{module[name]}] = "), *spelled[1]]
     is_unpacked = any(argument.type == "dictionary_splat" for argument in positional)

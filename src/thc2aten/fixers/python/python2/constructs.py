@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.fixers.python.python2.difference import Difference, word_set
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, ancestors, enclosing, items
 
 _STATEMENTS = word_set(
     """assert break continue delete expression for future_import global if import import_from pass print raise
@@ -48,7 +48,7 @@ def differences(module: Module) -> Iterator[Difference]:
 
 
 def _is_old_style_setter(module: Module, decorator: Node) -> bool:
-    owner = next((outer for outer in ancestors(decorator) if outer.type == "class_definition"), None)
+    owner = enclosing(decorator, "class_definition")
     has_no_base = owner is not None and not items(owner.child_by_field_name("superclasses"))
     return has_no_base and module.field(items(decorator)[0], "attribute") == "setter"
 

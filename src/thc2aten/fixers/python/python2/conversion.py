@@ -19,7 +19,8 @@ from thc2aten.fixers.python.python2 import (
 )
 from thc2aten.fixers.python.python2.difference import Difference
 from thc2aten.project import Source
-from thc2aten.project.operator.operator_path import is_ffi_stub, is_on_path
+from thc2aten.project.operator.binaries import is_ffi_stub
+from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.project.python import imports
 from thc2aten.syntax.layout import line_start
 from thc2aten.syntax.python import edits, validity

@@ -119,7 +119,9 @@ class Kinds:
         found = {self._bound(binder, name) for binder in names.bindings(module, node)}
         if found == {"real"}:
             return "real"
-        if found == {"integer"} and all(self._keeps_integer(step) for step in self._steps(name)):
+        if found == {"integer"} and all(
+            self._keeps_integer(step) for step in code_search.steps(module, name)
+        ):
             return "integer"
         return None
 
@@ -134,17 +136,6 @@ class Kinds:
         sequence = binder.child_by_field_name("right")
         is_range = sequence and sequence.type == "call" and meanings.callee(self.source, sequence) in _RANGES
         return "integer" if is_range else None
-
-    def _steps(self, name: str) -> list[Node]:
-        """Every `name += ...` and its kin."""
-
-        def index() -> dict[str, list[Node]]:
-            found: dict[str, list[Node]] = {}
-            for step in self.module.nodes("augmented_assignment"):
-                found.setdefault(self.module.field(step, "left"), []).append(step)
-            return found
-
-        return self.module.remember("steps", index).get(name, [])
 
     def _keeps_integer(self, step: Node) -> bool:
         is_power = self.module.field(step, "operator") == "**="

@@ -17,7 +17,7 @@ from thc2aten.project.operator.siblings import Package
 from thc2aten.project.python import imports
 from thc2aten.syntax.python import edits, names, validity
 from thc2aten.syntax.python.outline import Import
-from thc2aten.syntax.python.tree import Module, ancestors
+from thc2aten.syntax.python.tree import Module, enclosing
 
 
 @on_file("import", language="python")
@@ -74,7 +74,7 @@ def _sites(source: Source, package: Package, statement: Node) -> Iterator[Site]:
         return
     listed = " and ".join(path for _, path in found)
     site = Site(found[0][0].start_byte, fix, f"only Python 2 looked for {listed} in this package")
-    if all(outer.type != "if_statement" for outer in ancestors(statement)):
+    if not enclosing(statement, "if_statement"):
         notice = _doubt(source, package, [path for _, path in found])
         yield site._replace(safe=False, notice=notice, severity="warning") if notice else site
     elif not any(path.startswith(f".{found[0][1]}") for _, path, _ in module.imports()):

@@ -8,7 +8,7 @@ from thc2aten.fixers.python.python2.difference import Difference, method_calls, 
 from thc2aten.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, callee_of, inner_of, items, left_of, part, right_of
+from thc2aten.syntax.python.tree import Module, arguments_of, callee_of, inner_of, items, left_of, right_of
 
 _VIEWS = ("keys", "values", "items", "iterkeys", "itervalues", "iteritems")
 _DICTIONARY_DISPLAYS = ("dictionary", "dictionary_comprehension")
@@ -60,7 +60,7 @@ def _iterated(source: Source) -> Iterator[Node]:
             yield right_of(step)
     for call, receiver in method_calls(module, "update"):
         if any(module.field(v, "function").endswith("OrderedDict") for v in names.values(module, receiver)):
-            yield from items(part(call, "arguments"))
+            yield from items(arguments_of(call))
     for call in module.nodes("call"):
         callee, (positional, keywords) = meanings.callee(source, call), module.arguments(call)
         name = callee.rpartition(".")[2] or module.field(callee_of(call), "attribute")
@@ -69,7 +69,7 @@ def _iterated(source: Source) -> Iterator[Node]:
         elif name == "OrderedDict":
             yield from positional
             if len(keywords) > 1:
-                yield part(call, "arguments")
+                yield arguments_of(call)
         elif name == "reduce":
             yield from positional[1:2]
         elif name in ("zip", "izip", "izip_longest"):
@@ -125,7 +125,7 @@ def _makes_sequence(source: Source, node: Node) -> bool:
 
 def _is_order_ignored(source: Source, view: Node) -> bool:
     if call := receiving_call(view):
-        is_alone = len(items(part(call, "arguments"))) == 1  # a `key` leaves ties to the order
+        is_alone = len(items(arguments_of(call))) == 1  # a `key` leaves ties to the order
         return is_alone and meanings.callee(source, call) in (
             "builtins.sorted",
             "builtins.len",

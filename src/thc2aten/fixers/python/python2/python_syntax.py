@@ -13,7 +13,7 @@ from thc2aten.syntax.python import validity
 from thc2aten.syntax.python.tree import Module
 
 
-@on_file("import", "def", "print", "async", language="python", also=[conversion.RULE])
+@on_file(language="python", also=[conversion.RULE])
 def python_syntax(source: Source, settings: Settings) -> Iterator[Site]:
     original = source.project.original.source(source.path)
     is_edited = not original or original.text != source.text

@@ -16,7 +16,7 @@ from thc2aten.fixers.python.python2.difference import (
 from thc2aten.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, callee_of, items, left_of, member_of, owner_of, part
+from thc2aten.syntax.python.tree import Module, arguments_of, callee_of, items, left_of, member_of, owner_of
 
 _READ_ALL = {
     *(f"builtins.{name}" for name in ("list", "tuple", "set", "frozenset", "dict", "sorted", "sum")),
@@ -35,12 +35,12 @@ def differences(source: Source) -> Iterator[Difference]:
             yield from _builtin(source, call, name)
     for name in ("keys", "values", "items"):
         for call, receiver in method_calls(module, name):
-            if not items(part(call, "arguments")) and not _is_read_at_once(source, call, receiver):
+            if not items(arguments_of(call)) and not _is_read_at_once(source, call, receiver):
                 yield _view(source, call, receiver, name)
         yield from _iterator_methods(source, name)
     yield from _has_key(source)
     for call, _ in method_calls(module, "next"):
-        if not items(part(call, "arguments")) and not code_search.is_defined(source.project, "next"):
+        if not items(arguments_of(call)) and not code_search.is_defined(source.project, "next"):
             yield Difference(call.start_byte, "iterators have no .next(): call next()", is_quiet=False)
 
 
@@ -52,7 +52,7 @@ def _builtin(source: Source, call: Node, name: str) -> Iterator[Difference]:
         return
     if name == "range" and _is_only_iterated(source, call):
         return
-    if _is_read_at_once(source, call, part(call, "arguments")):
+    if _is_read_at_once(source, call, arguments_of(call)):
         return
     if name == "filter" and not (arguments and _is_list(source, arguments[-1])):
         yield Difference(
@@ -120,7 +120,7 @@ def _is_read_at_once(source: Source, node: Node, origin: Node) -> bool:
         return module.arguments(call)[0] == [node]
     if callee in _PASS_ON:
         # Calls that ran one function after the other would now take turns.
-        function = items(part(node, "arguments"))[:1] if _calls_for_each(module, node) else []
+        function = items(arguments_of(node))[:1] if _calls_for_each(module, node) else []
         return all(
             each.type == "none" or meanings.of(source, each).startswith("builtins.") for each in function
         )
@@ -220,7 +220,7 @@ def _iterator_methods(source: Source, name: str) -> Iterator[Difference]:
     module, old = source.module, f"iter{name}"
     for call, receiver in method_calls(module, old):
         # With an argument it is the function in `six`.
-        if items(part(call, "arguments")):
+        if items(arguments_of(call)):
             continue
         fix = [edits.replace(member_of(callee_of(call)), name)]
         if not _is_only_iterated(source, call) and not _is_read_at_once(source, call, receiver):
@@ -236,7 +236,7 @@ def _iterator_methods(source: Source, name: str) -> Iterator[Difference]:
 def _has_key(source: Source) -> Iterator[Difference]:
     module = source.module
     for call, receiver in method_calls(module, "has_key"):
-        keys, fix = items(part(call, "arguments")), []
+        keys, fix = items(arguments_of(call)), []
         is_plain = len(keys) == 1 and keys[0].type in ("identifier", "string", "integer", "attribute")
         if is_plain and not code_search.is_defined(source.project, "has_key") and call.parent:
             is_test = call.parent.type in ("if_statement", "elif_clause", "not_operator", "boolean_operator")

@@ -18,7 +18,7 @@ _SIGNS = {
     "chmod(path, 0755)": re.compile(r", *0[0-7]+\)"),
     "MODE = 0755": re.compile(r"= 0[0-7]+\b(?!\.)"),
     "10L": re.compile(r"L(?<=[0-9]L)\b"),
-    "text + `x`": re.compile(r"`(?<=[=+%] `)\w"),
+    "text + `x`": re.compile(r"`(?<=[=+%] `)"),
     "a <> b": re.compile(r"<>"),
     "lambda (a, b): a": re.compile(r"lambda \("),
     "a tab that indents": re.compile(r"\t(?<=[\n ]\t)[ \t]*[^\s#]"),

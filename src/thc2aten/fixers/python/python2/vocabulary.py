@@ -12,7 +12,8 @@ from thc2aten.fixers.python.python2.texts import is_shown
 from thc2aten.fixers.python.removed import name_rows
 from thc2aten.project import Source
 from thc2aten.project.guards import attempts
-from thc2aten.project.operator.operator_path import builders_of, is_build_script
+from thc2aten.project.operator.binaries import builders_of
+from thc2aten.project.operator.operator_path import is_build_script
 from thc2aten.project.operator.siblings import Package
 from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits, names

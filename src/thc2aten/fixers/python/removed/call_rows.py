@@ -11,8 +11,9 @@ from thc2aten.core.model import Edit
 from thc2aten.core.toml_files import RULES_FOLDER, read_toml
 from thc2aten.fixers.python import code_search
 from thc2aten.project import Source
-from thc2aten.syntax.python import edits, names, snippets
-from thc2aten.syntax.python.tree import Module, callee_of, items, left_of, owner_of, part, right_of
+from thc2aten.project.python import snippets
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, arguments_of, callee_of, items, left_of, owner_of, right_of
 
 _EFFECTS = ("call", "await", "yield", "named_expression")
 _ANY_OTHER = "*"
@@ -57,7 +58,7 @@ def helpers() -> dict[str, str]:
 
 def bind(module: Module, row: Row, call: OldCall) -> dict[str, Node] | None:
     """The arguments by parameter, in the order in which they are evaluated. None if they do not fit."""
-    if part(call.node, "arguments").type != "argument_list":
+    if arguments_of(call.node).type != "argument_list":
         return None
     positional, keywords = module.arguments(call.node)
     if call.receiver:
@@ -102,17 +103,18 @@ def rewrite(source: Source, row: Row, call: OldCall) -> list[Edit]:
     if row.helper:
         fix = _helper_call(source, row, call, given)
     else:
-        fix = _expression(module, row, call.node, Template(row.new).substitute(chosen), given)
+        fix = _expression(source, row, call.node, Template(row.new).substitute(chosen), given)
     return [*fix, *taking] if fix else []
 
 
-def _expression(module: Module, row: Row, call: Node, code: str, given: Mapping[str, Node]) -> list[Edit]:
+def _expression(source: Source, row: Row, call: Node, code: str, given: Mapping[str, Node]) -> list[Edit]:
     # What has an effect must still run once, and in its turn.
+    module = source.module
     effects = [name for name, node in given.items() if any(module.nodes(*_EFFECTS, within=node))]
     written = [name for _, name in snippets.free_names(code) if name in effects]
     if written != effects and not (row.unsafe and sorted(written) == sorted(effects)):
         return []
-    fitted = snippets.expression(module, code, call, given)
+    fitted = snippets.expression(source, code, call, given)
     if not fitted or any(module.nodes("comment", "named_expression", within=call)):
         return []
     return [edits.replace(call, fitted.text), *fitted.imports]
@@ -120,8 +122,8 @@ def _expression(module: Module, row: Row, call: Node, code: str, given: Mapping[
 
 def _helper_call(source: Source, row: Row, call: OldCall, given: Mapping[str, Node]) -> list[Edit]:
     module = source.module
-    callee, arguments = callee_of(call.node), part(call.node, "arguments")
-    definition = snippets.define(module, helpers()[row.helper], _first_call(source, row.helper), call.node)
+    callee, arguments = callee_of(call.node), arguments_of(call.node)
+    definition = snippets.define(source, helpers()[row.helper], _first_call(source, row.helper), call.node)
     if definition is None or any(module.nodes("comment", within=callee)):
         return []
     values = [given[name] for name in row.choose if name in given]

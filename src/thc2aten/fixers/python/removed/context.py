@@ -1,40 +1,22 @@
 """Where a removed name may work after all: the code expects the failure, or has the name itself."""
 
 import re
-from collections.abc import Iterator
+import sys
 
 from tree_sitter import Node
 
 from thc2aten.core.model import Site
 from thc2aten.fixers.python import code_search
-from thc2aten.fixers.python.removed.name_rows import by_last_word, lookup, table
+from thc2aten.fixers.python.removed.name_rows import lookup, table
 from thc2aten.project import Project, Source
 from thc2aten.project.guards import python as guards
 from thc2aten.project.known import torch_names
 from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items, left_of
+from thc2aten.syntax.python.outline import Outline
+from thc2aten.syntax.python.tree import Module, enclosing, items, left_of
 
 _NEVER_OWN = ("torch", "numpy", "collections", "builtins", "itertools", "sys", "time")
-
-
-def suspects(source: Source) -> Iterator[str]:
-    """The last words of the removed names that the file's words could spell. This parses nothing."""
-    text, words = source.text, source.words
-    for word in words & by_last_word().keys():
-        for name in by_last_word()[word]:
-            owner = name.rpartition(".")[0]
-            signs = (
-                (f".{word}", f"from {owner} ") if owner else (f"import {word}", f"from {word}", f", {word}")
-            )
-            if owner == "builtins":
-                # Most are also English words, methods or keywords, and are in nearly every file.
-                is_spelled = bool(re.search(rf"{word}(?<![\w.]{word})(?= *[(),:\]}}#\r\n]|\Z)", text))
-            else:
-                is_spelled = words.issuperset(name.split(".")) and any(sign in text for sign in signs)
-            if is_spelled:
-                yield word
-                break
 
 
 def is_expected(source: Source, node: Node) -> bool:
@@ -85,19 +67,28 @@ def supplier_of(project: Project, dotted: str) -> Source | None:
 def _supplier(project: Project, dotted: str) -> Source | None:
     word, row = dotted.rpartition(".")[2], table().get(dotted)
     successor = row.successor.replace(":", ".") if row else ""
-    may_assign = re.compile(rf"\.{word}\b[\w ,.]*=(?!=)")  # spares most files a parse
     for source in project.containing(f".{word}"):
-        if not source.may_match(may_assign):
+        if not _may_assign(source, word):
             continue
         module = source.module
-        for assignment in module.nodes("assignment"):
-            left = left_of(assignment)
-            for target in (left, *_unpacked(left)):
-                if target.type == "attribute" and meanings.of(source, target) == dotted:
-                    value = names.assigned(module, assignment, module[target])
-                    if not successor or meanings.of(source, value) != successor:
-                        return source
+        for target in code_search.named(module, word):
+            assignment = enclosing(target, "assignment")
+            if not assignment or target not in (left_of(assignment), *_unpacked(left_of(assignment))):
+                continue
+            if target.type == "attribute" and meanings.of(source, target) == dotted:
+                value = names.assigned(module, assignment, module[target])
+                if not successor or meanings.of(source, value) != successor:
+                    return source
     return next((source for source in project.containing("setattr") if _may_set(source, dotted)), None)
+
+
+def _may_assign(source: Source, member: str) -> bool:
+    """A gate: whether a file may assign to an attribute of this name, alone or in a tuple."""
+    target = rf"\.{member}\b[\w ,.]*=(?!=)"
+    if not source.may_match(re.compile(target)):
+        return False
+    # `f(dtype=np.float, copy=False)` has got this far.
+    return source.may_match(re.compile(rf"(?m)\.{member} *=|(?:^|[;:\r])[\w \t,.]*{target}"))
 
 
 def _may_set(source: Source, dotted: str) -> bool:
@@ -117,12 +108,31 @@ def _unpacked(target: Node) -> list[Node]:
     return items(target) if target.type in ("pattern_list", "tuple_pattern", "list_pattern") else []
 
 
+def is_borrowed(source: Source, dotted: str) -> bool:
+    """Whether a file has the library of this name only through another module."""
+    library = dotted.partition(".")[0]
+    return library != "builtins" and all(path.partition(".")[0] != library for path in imports.paths(source))
+
+
+def doubted_if_borrowed(source: Source, dotted: str, site: Site) -> Site:
+    """The module that hands a library on may do without it, or prepare for its import."""
+    library = dotted.partition(".")[0]
+    if library in sys.stdlib_module_names or not is_borrowed(source, dotted):
+        return site
+    for added in (Outline(edit.text) for edit in site.edits if edit.start == edit.end):
+        if any(each.path.partition(".")[0] == library for each in added.imports_at_once):
+            message = f"{site.message}; the fix imports {library}, which this file has from another"
+            return site._replace(message=message, safe=False)
+    return site
+
+
 def is_starred_in(source: Source, name: str) -> bool:
     """Whether a star import brings this name, from torch or through any of the project's modules."""
-    modules = [other.module for other in _starred(source)]
-    packages = (package for module in (source.module, *modules) for package in _star_imports(module))
-    is_of_library = any(torch_names.has(f"{package}.{name}") for package in packages)
-    return is_of_library or any(module.root in names.binders(module, name) for module in modules)
+    starred = _starred(source)
+    packages = (package for each in (source, *starred) for package in _star_imports(each))
+    if any(torch_names.has(f"{package}.{name}") for package in packages):
+        return True
+    return any(other.may_name(name) and names.at_top(other.module, name) for other in starred)
 
 
 def doubted_if_hiding(source: Source, site: Site) -> Site:
@@ -135,7 +145,7 @@ def doubted_if_hiding(source: Source, site: Site) -> Site:
                 if added[function] not in module.text:
                     taken.add(added.field(function, "name"))
             for name in sorted(taken):
-                if not name.startswith("_") and module.root in names.binders(module, name):
+                if not name.startswith("_") and names.at_top(module, name):
                     message = f"{site.message}; the fix needs the name {name}, which {other.path.name} has"
                     return site._replace(message=message, safe=False)
     return site
@@ -145,19 +155,18 @@ def _is_same_import(module: Module, name: str, path: str) -> bool:
     return any((bound, imported) == (name, path) for bound, imported, _ in module.imports())
 
 
-def _star_imports(module: Module) -> Iterator[str]:
-    return (
-        module.field(statement, "module_name") for bound, _, statement in module.imports() if bound == "*"
-    )
+def _star_imports(source: Source) -> list[str]:
+    return [each.module for each in imports.of(source) if each.is_star]
 
 
 def _starred(source: Source) -> list[Source]:
     """The project's modules whose names reach this one by star imports."""
-    reached = [source]
+    reached, seen = [source], {source.path}
     for importer in reached:
-        for package in _star_imports(importer.module):
+        for package in _star_imports(importer):
             other = imports.find_module(importer, package)
-            if other and all(other.path != each.path for each in reached):
+            if other and other.path not in seen:
+                seen.add(other.path)
                 reached.append(other)
     return reached[1:]
 

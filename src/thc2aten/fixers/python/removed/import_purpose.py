@@ -1,5 +1,6 @@
 """What an import is for, other than the code of its own module: a probe, a library, or a shared name."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from thc2aten.fixers.python import code_search
 from thc2aten.fixers.python.removed import name_rows
 from thc2aten.project import Project, Source
 from thc2aten.project.guards import attempts
-from thc2aten.project.operator import operator_path
+from thc2aten.project.operator.binaries import builders_of
 from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, callee_of, items, owner_of
@@ -56,7 +57,7 @@ def loads_torch_for_extension(source: Source, statement: Node) -> bool:
         library = path.partition(".")[0]
         if library in _LOAD_TORCH:
             loaders[other] = loaders.get(other) or (library != "apex" and not name_rows.lookup(path))
-        elif operator_path.builders_of(source, path):
+        elif builders_of(source, path):
             return next(iter(loaders), None) == statement and not any(loaders.values())
     return False
 
@@ -187,8 +188,10 @@ def _taken_from(project: Project, name: str) -> list[Source]:
 
 def _packages(reader: Source, name: str) -> Iterator[str]:
     """The modules from which a file may take a name: by an import, as an attribute, or with a star."""
-    module = reader.module
     yield from (each.module for each in imports.of(reader) if each.member == name)
+    if not _has_star(reader) and not reader.may_match(re.compile(rf"\.[\s\\]*{re.escape(name)}\b")):
+        return
+    module = reader.module
     for node in module.identifiers(name):
         if node.parent and node.parent.child_by_field_name("attribute") == node:
             yield from meanings.possible(reader, owner_of(node.parent)) - {meanings.UNKNOWN}

@@ -1,10 +1,11 @@
 """The Python names that are gone, and what takes their place."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from thc2aten.core.toml_files import RULES_FOLDER, read_toml
+from thc2aten.fixers.python.removed.suspects import Suspects
 
 _PYTHON_2 = "Python 2.7"
 
@@ -58,6 +59,12 @@ def by_last_word() -> dict[str, list[str]]:
     return index
 
 
+@cache
+def suspects() -> Suspects:
+    return Suspects(table())
+
+
+@lru_cache(maxsize=1 << 14)
 def lookup(dotted: str) -> Removed | None:
     """The row for a name or for what it lies under: the longest that can be replaced, else the longest."""
     parts = dotted.split(".")

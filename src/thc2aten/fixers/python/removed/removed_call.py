@@ -1,21 +1,24 @@
 """Functions whose successor takes other arguments. The rewrites are rows of python-calls.toml."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cache
 
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.python import code_search, tensors, torchscript
+from thc2aten.fixers.python import code_search, torchscript
 from thc2aten.fixers.python.removed import call_rows, context, import_purpose, package_errors
 from thc2aten.fixers.python.removed.call_rows import OldCall, Row
+from thc2aten.fixers.python.removed.suspects import Suspects
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.guards import python as guards
-from thc2aten.project.python import meanings
+from thc2aten.project.python import meanings, spelling
+from thc2aten.project.values import operations, proof
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, ancestors, callee_of, owner_of
+from thc2aten.syntax.python.tree import Module, callee_of, enclosing, owner_of
 
 # Arguments that have become required: how many stand before each, and its old default.
 _REQUIRED = {
@@ -24,27 +27,40 @@ _REQUIRED = {
     "torch.ops.aten.grid_sampler_2d_backward": (6, "output_mask=[True, True]"),
     "torch.ops.aten.grid_sampler_3d_backward": (6, "output_mask=[True, True]"),
 }
+_STFT = "torch.stft"
+_GET_OPERATION = "torch._C._jit_get_operation"
 
 
-def _woken(source: Source, dotted_names: Iterable[str]) -> list[Node]:
-    parts = (dotted.split(".") for dotted in dotted_names)
-    words = [path[-1] for path in parts if source.words.issuperset(path)]
-    return code_search.calls_named(source, *words) if words else []
+@cache
+def _suspects() -> Suspects:
+    return Suspects([*call_rows.table(), *_REQUIRED, _STFT, _GET_OPERATION])
 
 
-@on_file("import", language="python")
+@cache
+def _methods() -> set[str]:
+    """The functions of torch that a tensor may have had too."""
+    parts = (name.split(".") for name in call_rows.table())
+    return {word for *owner, word in parts if owner == ["torch"]}
+
+
+def _suspected_calls(source: Source) -> list[Node]:
+    words = _suspects().attributes(source) | _suspects().imported(source)
+    if source.may_name("torch"):
+        words |= source.words & _methods()
+    return code_search.calls_named(source, *sorted(words)) if words else []
+
+
+@on_file(language="python")
 def removed_call(source: Source, settings: Settings) -> Iterator[Site]:
-    found = [
-        *((call, _rewritten(source, call)) for call in _woken(source, call_rows.table())),
-        *((call, _completed(source, call)) for call in _woken(source, _REQUIRED)),
-        *((call, _stft(source, call)) for call in _woken(source, ["torch.stft"])),
-        *((call, _operator(source, call)) for call in _woken(source, ["torch._C._jit_get_operation"])),
-    ]
+    calls = _suspected_calls(source)
+    finders = (_rewritten, _completed, _stft, _operator)
+    found = [(call, find(source, call)) for find in finders for call in calls]
     sites = []
     for call, site in found:
         if site and not guards.is_guarded(source, call):
             if name := meanings.callee(source, call):
                 site = context.doubted_if_supplied(source, name, site)
+                site = context.doubted_if_borrowed(source, name, site)
             site = context.doubted_if_hiding(source, site)
             sites.append(import_purpose.doubted_if_tried(source, call, site))
     return throwing(source, settings, sites)
@@ -53,12 +69,12 @@ def removed_call(source: Source, settings: Settings) -> Iterator[Site]:
 def _rewritten(source: Source, node: Node) -> Site | None:
     module, callee = source.module, callee_of(node)
     name, call = meanings.of(source, callee), OldCall(node, None)
-    if not name and callee.type == "attribute":
+    if not name and callee.type == "attribute" and any(module.identifiers("torch")):
         name, call = f"torch.{module.field(callee, 'attribute')}", OldCall(node, owner_of(callee))
     rows = call_rows.table().get(name)
     if not rows or context.is_supplied(module, callee) or context.is_own(source, name):
         return None
-    if call.receiver and not tensors.dtype(module, call.receiver):
+    if call.receiver and not proof.dtype(source, call.receiver):
         if not _may_be_tensor(source, callee) or not any(_is_distinctive(module, row, call) for row in rows):
             return None
         return Site(node.start_byte, message=f"if this is a tensor, {name} is gone", severity="warning")
@@ -85,7 +101,7 @@ def _rewritten(source: Source, node: Node) -> Site | None:
 
 def _may_be_scripted(source: Source, node: Node) -> bool:
     """TorchScript compiles all that it reaches, through any file and any child of a module."""
-    is_in_function = any(outer.type == "function_definition" for outer in ancestors(node))
+    is_in_function = enclosing(node, "function_definition") is not None
     return is_in_function and torchscript.is_used_by(source.project)
 
 
@@ -121,17 +137,17 @@ def _completed(source: Source, call: Node) -> Site | None:
         return None
     count, argument = _REQUIRED[name]
     keyword = argument.partition("=")[0]
-    if not tensors.lacks(source.module, call, count, keyword):
+    if not operations.lacks(source.module, call, count, keyword):
         return None
     return Site(call.start_byte, [edits.add_argument(call, argument)], f"{name} now needs {keyword}")
 
 
 def _stft(source: Source, call: Node) -> Site | None:
     module = source.module
-    if meanings.callee(source, call) != "torch.stft" or not tensors.lacks(module, call, 9, "return_complex"):
+    if meanings.callee(source, call) != _STFT or not operations.lacks(module, call, 9, "return_complex"):
         return None
     message = "torch.stft now needs return_complex"
-    spelled = names.spell(module, "torch:view_as_real", call)
+    spelled = spelling.spell(source, "torch:view_as_real", call)
     if not spelled:
         return Site(call.start_byte, message=message)
     callee, closer = callee_of(call), call.end_byte - 1
@@ -150,7 +166,7 @@ def _operator(source: Source, call: Node) -> Site | None:
     """`_jit_get_operation` gives a pair now. Code that unpacks or indexes it knows that."""
     module = source.module
     outer, (arguments, _) = call.parent, module.arguments(call)
-    if meanings.callee(source, call) != "torch._C._jit_get_operation" or not outer or len(arguments) != 1:
+    if meanings.callee(source, call) != _GET_OPERATION or not outer or len(arguments) != 1:
         return None
     variable = module.field(outer, "left") if outer.type == "assignment" else ""
     uses = names.uses(module, outer, variable) if variable.isidentifier() else [call]
@@ -158,6 +174,6 @@ def _operator(source: Source, call: Node) -> Site | None:
         return None
     parts = (module.string_value(arguments[0]) or "").split("::")
     is_name = len(parts) == 2 and all(part.isidentifier() for part in parts)
-    spelled = names.spell(module, f"torch:ops.{'.'.join(parts)}", call) if is_name else None
+    spelled = spelling.spell(source, f"torch:ops.{'.'.join(parts)}", call) if is_name else None
     fix = [edits.replace(call, spelled[0]), *spelled[1]] if spelled else []
     return Site(call.start_byte, fix, "_jit_get_operation now gives a pair; torch.ops has the operator")

@@ -22,9 +22,9 @@ from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.guards import attempts
 from thc2aten.project.operator.operator_path import is_on_path
-from thc2aten.project.python import meanings
-from thc2aten.syntax.python import edits, names, snippets
-from thc2aten.syntax.python.tree import Module, items, part
+from thc2aten.project.python import imports, meanings, snippets, spelling
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import Module, items, member_of, part
 
 # A site, and whether its fix takes a Python 2 file a step towards Python 3.
 Found = tuple[Site, bool]
@@ -32,18 +32,21 @@ Found = tuple[Site, bool]
 _HIDDEN_MODULE = "torch.optim.optimizer:"
 
 
-@on_file("import", "def", "print", "xrange", "basestring", "raw_input", "unichr", language="python")
+@on_file(language="python")
 def removed_import(source: Source, settings: Settings) -> Iterator[Site]:
-    if words := sorted(context.suspects(source)):
-        found = list(_uses(source, words))
-        imports = [each for s in source.module.nodes(*edits.IMPORTS) for each in _import(source, s)]
-        if imports and (importer := _spared_importer(source, settings, found)):
-            doubt = f"{importer.path.name} falls back while this fails, and other removed names stay here"
-            imports = [(s._replace(message=f"{s.message}; {doubt}", safe=False), c) for s, c in imports]
-        found += imports
-        converting = [site for site, converts in found if converts]
-        others = [site for site, converts in found if not converts]
-        yield from throwing(source, settings, [*others, *whole(source, settings, converting)])
+    suspects = name_rows.suspects()
+    words = suspects.builtins(source) | suspects.attributes(source)
+    if not words and not any(map(name_rows.lookup, imports.paths(source))):
+        return
+    found = list(_uses(source, sorted(words)))
+    in_imports = [each for s in source.module.nodes(*edits.IMPORTS) for each in _import(source, s)]
+    if in_imports and (importer := _spared_importer(source, settings, found)):
+        doubt = f"{importer.path.name} falls back while this fails, and other removed names stay here"
+        in_imports = [(s._replace(message=f"{s.message}; {doubt}", safe=False), c) for s, c in in_imports]
+    found += in_imports
+    converting = [site for site, converts in found if converts]
+    others = [site for site, converts in found if not converts]
+    yield from throwing(source, settings, [*others, *whole(source, settings, converting)])
 
 
 def _spared_importer(source: Source, settings: Settings, uses: list[Found]) -> Source | None:
@@ -96,10 +99,12 @@ def _makes_globals(source: Source) -> bool:
 def _uses(source: Source, words: list[str]) -> Iterator[Found]:
     """Attributes and built-in names. A name that was imported by itself is mended at its import."""
     module = source.module
-    for name in (name for word in words for name in module.identifiers(word)):
-        node = name.parent if name.parent and name.parent.child_by_field_name("attribute") == name else name
+    for node in (node for word in words for node in code_search.named(module, word)):
+        is_variable = node.type == "identifier"
+        if is_variable and not _may_be_builtin(module, node):
+            continue
         dotted = meanings.of(source, node)
-        if node == name and not _is_builtin(module, name, dotted):
+        if is_variable and dotted != f"builtins.{module[node]}":
             continue
         row = _row(source, dotted, node) if dotted in name_rows.table() else None
         if not row or row.name != dotted or _is_covered(source, node, row):
@@ -107,16 +112,21 @@ def _uses(source: Source, words: list[str]) -> Iterator[Found]:
         fix = _in_place(source, node, row) if successor_fits(source, row, [node]) else []
         site = Site(node.start_byte, fix, _message(row, bool(fix)), notice=row.notice if fix else "")
         site = context.doubted_if_supplied(source, dotted, context.doubted_if_hiding(source, site))
-        if node == name and fix:
-            site = _doubted_builtin(source, name, site)
+        site = context.doubted_if_borrowed(source, dotted, site)
+        if is_variable and fix:
+            site = _doubted_builtin(source, node, site)
         elif not row.is_python_2:
             site = import_purpose.doubted_if_tried(source, node, site)
         yield site, row.is_python_2
 
 
-def _is_builtin(module: Module, name: Node, dotted: str) -> bool:
+def _may_be_builtin(module: Module, name: Node) -> bool:
     word = module[name]
-    return dotted == f"builtins.{word}" and edits.is_reference(name) and names.is_free(module, word, name)
+    return (
+        f"builtins.{word}" in name_rows.table()
+        and edits.is_reference(name)
+        and names.is_free(module, word, name)
+    )
 
 
 def _is_covered(source: Source, node: Node, row: Removed) -> bool:
@@ -149,17 +159,19 @@ def _is_probe(module: Module, node: Node) -> bool:
 
 
 def _in_place(source: Source, node: Node, row: Removed) -> list[Edit]:
-    module = source.module
     if row.value:
-        fitted = snippets.expression(module, row.value, node, {})
+        fitted = snippets.expression(source, row.value, node, {})
         return [edits.replace(node, fitted.text)] if fitted else []
     if not row.successor or row.successor.startswith(_HIDDEN_MODULE):
         return []
     package, _, member = row.successor.partition(":")
+    is_sibling = member and package == row.name.rpartition(".")[0]
+    if is_sibling and node.type == "attribute" and context.is_borrowed(source, row.name):
+        return [edits.replace(member_of(node), member)]
     if package == "builtins" and member and context.is_starred_in(source, member):
-        spelled = names.spell(module, package, node)
+        spelled = spelling.spell(source, package, node)
         return [edits.replace(node, f"{spelled[0]}.{member}"), *spelled[1]] if spelled else []
-    spelled = names.spell(module, row.successor, node)
+    spelled = spelling.spell(source, row.successor, node)
     return [edits.replace(node, spelled[0]), *spelled[1]] if spelled else []
 
 
@@ -252,7 +264,7 @@ def _replacement(source: Source, statement: Node, row: Removed, path: str, bound
         return None if _is_used(module, statement, path, bound) else _package_import(module, statement, bound)
     uses = names.uses(module, statement, bound)
     if row.value:
-        fitted = snippets.expression(module, row.value, statement, {})
+        fitted = snippets.expression(source, row.value, statement, {})
         return [f"{bound} = {fitted.text}"] if fitted else None
     if not row.successor:
         return None if uses or import_purpose.is_taken_elsewhere(source, statement, bound) else []

@@ -1,0 +1,62 @@
+"""A gate: the words and files to which torch's Function may have spread, by subclasses and aliases."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tree_sitter import Node
+
+from thc2aten.fixers.python import chains, code_search
+from thc2aten.project import Project, Source
+from thc2aten.syntax.python import names
+from thc2aten.syntax.python.tree import Module
+
+TORCH_BASES = ("Function", "InplaceFunction", "NestedIOFunction")
+SHARED_PART = "Function"  # of those, and of most subclasses, so that one search serves them all
+
+
+class Lineage:
+    """Goes by words alone, so it takes namesakes in too. Only its "no" is final."""
+
+    def __init__(self, project: Project) -> None:
+        self._words = set(TORCH_BASES)
+        self._paths: set[Path] = set()
+        naming = [(source, source.words & self._words) for source in project.containing(SHARED_PART)]
+        while fresh := self._take_in(naming):
+            importers = project.containing("import")
+            naming = [(source, chains.taken_from_project(source, fresh)) for source in importers]
+
+    @staticmethod
+    def of(project: Project) -> "Lineage":
+        return project.remember("lineage of Function", lambda: Lineage(project))
+
+    def may_reach(self, source: Source) -> bool:
+        return source.path in self._paths or source.may_contain(SHARED_PART)
+
+    def _take_in(self, naming: list[tuple[Source, set[str]]]) -> set[str]:
+        """Notes the files that have some of the words, and gives the new words that they make of them."""
+        fresh: set[str] = set()
+        for source, words in naming:
+            if words:
+                self._paths.add(source.path)
+                fresh |= _derived(source.module, words) - self._words
+        self._words |= fresh
+        return fresh
+
+
+def _derived(module: Module, words: set[str]) -> set[str]:
+    """Some names, and those of all the subclasses and aliases that a module makes of them."""
+    found, pending = set(words), list(words)
+    while pending:
+        given = {
+            name for node in code_search.named(module, pending.pop()) for name in _names_given(module, node)
+        }
+        pending += given - found
+        found |= given
+    return found
+
+
+def _names_given(module: Module, node: Node) -> Iterator[str]:
+    yield from names.aliases_given(module, node)
+    heir = node.parent.parent if node.parent else None
+    if heir and heir.child_by_field_name("superclasses") == node.parent:
+        yield module.field(heir, "name")

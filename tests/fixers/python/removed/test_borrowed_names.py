@@ -1,0 +1,75 @@
+"""Removed names that a file reaches by an alias, or through another module of the project."""
+
+import pytest
+from trees import migrate, plan, read, write
+
+COMMON = "import collections\nimport numpy as np\nimport torch\n"
+
+
+def migrated(tmp_path, text, common=COMMON):
+    result = migrate(write(tmp_path, {"common.py": common, "m.py": text}))
+    assert read(tmp_path)["common.py"].decode() == common
+    return read(tmp_path)["m.py"].decode(), [finding.rule for finding in result.findings]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("from common import *\nx = np.int\n", "x = int\n"),
+        ("from common import np\nx = np.int\n", "x = int\n"),
+        ("from common import np as xp\nx = xp.int\n", "x = int\n"),
+        ("import common\nx = common.np.int\n", "x = int\n"),
+        ("from common import *\nx = np.float_\n", "x = np.float64\n"),
+        ("from common import *\nx = collections.Iterable\n", "x = collections.abc.Iterable\n"),
+        ("import numpy\nxp = numpy\nx = xp.int\n", "x = int\n"),
+        ("import numpy, os\nxp, system = numpy, os\nx = xp.int\n", "x = int\n"),
+        ("import numpy as np\nx = (np.\n     int)\n", "x = (int)\n"),
+        ("steps = xrange if steps else None\n", "range if steps else None\n"),
+    ],
+)
+def test_a_name_is_fixed_however_it_arrives(before, after, tmp_path):
+    assert migrated(tmp_path, before)[0].endswith(after)
+
+
+def test_a_builtin_that_the_star_import_hides_is_not_written_bare(tmp_path):
+    text, _ = migrated(tmp_path, "from common import *\nx = np.int\n", COMMON + "int = np.int32\n")
+    assert text.endswith("x = builtins.int\n")
+
+
+@pytest.mark.parametrize(
+    "common",
+    [
+        "try:\n    import cupy as np\nexcept ImportError:\n    import numpy as np\n",
+        "import numpy as np\nnp.int = np.int32\n",
+        "import jax.numpy as np\n",
+        "import numpy as np\n__all__ = []\n",
+    ],
+)
+def test_a_name_that_may_be_another_is_left(common, tmp_path):
+    text = "from common import *\nx = np.int\n"
+    assert migrated(tmp_path, text, common)[0] == text
+
+
+def test_a_fix_does_not_import_a_library_that_another_module_hands_on(tmp_path):
+    text = "from common import *\ndef f(a):\n    return torch.matrix_rank(a)\n"
+    assert migrated(tmp_path, text) == (text, ["removed-call"])
+
+
+def test_an_import_that_another_module_takes_keeps_its_name(tmp_path):
+    files = {
+        "common.py": "from torch._six import string_classes\n",
+        "m.py": "from common import *\nstring_classes\n",
+    }
+    migrate(write(tmp_path, files))
+    assert b"string_classes = " in read(tmp_path)["common.py"]
+
+
+@pytest.mark.parametrize("text", ["LIMIT = 10L\n", "MODE = 0755\n", "a = 'x' + `1`\n", "a = 1 <> 2\n"])
+def test_python_2_is_reported_with_no_word_to_wake_the_rule(text, tmp_path):
+    assert [finding.rule for finding in plan(write(tmp_path, {"m.py": text})).findings] == ["python-syntax"]
+
+
+@pytest.mark.parametrize("text", ["x = = 1\n", "def f(x):\n    return x.symeig(True)\n"])
+def test_a_comment_wakes_no_rule(text, tmp_path):
+    plain = plan(write(tmp_path, {"m.py": text})).findings
+    assert plan(write(tmp_path, {"m.py": text + "# print torch, async 10L\n"})).findings == plain
