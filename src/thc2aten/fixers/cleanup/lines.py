@@ -1,22 +1,21 @@
 """The lines of a text, indexed, since clean-up asks about them once for each edit."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from functools import cached_property
+from itertools import accumulate
 
 from thc2aten.core.changes import Revision
 from thc2aten.syntax.layout import BOM
 
-_LINE_END = re.compile(r"\r\n|\r|\n")
 _BLANKS = re.compile(r"[ \t]*")
 
 
 class Lines:
     def __init__(self, text: str) -> None:
         self.text = text
-        breaks = list(_LINE_END.finditer(text))
-        self._starts = [len(BOM) if text.startswith(BOM) else 0, *(each.end() for each in breaks)]
-        self._ends = [*(each.start() for each in breaks), len(text)]
+        lines = (text + " ").encode("latin-1").splitlines(keepends=True)  # as bytes, only CR and LF end one
+        self._starts = [len(BOM) if text.startswith(BOM) else 0, *accumulate(map(len, lines[:-1]))]
 
     def start(self, position: int) -> int:
         index = bisect_right(self._starts, position)
@@ -24,7 +23,11 @@ class Lines:
 
     def end(self, position: int) -> int:
         """Where the line's break starts."""
-        return self._ends[bisect_left(self._ends, min(position, len(self.text)))]
+        following = self.following(position)
+        for line_break in ("\r\n", "\n", "\r"):
+            if self.text.endswith(line_break, self.start(position), following):
+                return following - len(line_break)
+        return following
 
     def following(self, position: int) -> int:
         """Where the next line starts, or the text ends."""
@@ -37,7 +40,7 @@ class Lines:
 
     @cached_property
     def longest(self) -> int:
-        return max(end - start for start, end in zip(self._starts, self._ends, strict=True))
+        return max(self.end(start) - start for start in self._starts)
 
 
 class Versions:

@@ -7,6 +7,7 @@ from thc2aten.fixers.native.atomics.overloads import (
     has_rival_overload,
     is_in_overload,
     is_served_by_forwarder,
+    overloading,
     own_overloads,
     sees_gone_header,
 )
@@ -14,6 +15,7 @@ from thc2aten.project import Source
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known import legacy
 from thc2aten.project.native import mentions, reach, types
+from thc2aten.project.native.facts import visible_passing
 from thc2aten.project.native.instantiation import UNKNOWN
 
 ATOMICS = "ATen/cuda/Atomic.cuh"
@@ -41,21 +43,37 @@ def needed_target(source: Source, header: str) -> str | None:
     is_for_others = is_header and not source.project.includes.includers(source.path)
     if is_for_others or _builds_today(source, target) or _alone_brings_basics(source):
         return target
-    return target if any(_may_use(other, target) for other in source.visible()) else None
+    return target if any(visible_passing(source, _may_use, target)) else None
 
 
 def _builds_today(source: Source, target: str) -> bool:
     """Whether no header or function has gone, and no name of the project's clashes with the forwarder's."""
     if sees_gone_header(source) or (target == ATOMICS and not is_served_by_forwarder(source)):
         return False
-    for original in source.project.original.sources(each.path for each in source.visible()):
-        if any(original.calls("THCCeilDiv", "THCRoundUp")):
-            return False
-    for other in source.visible():
-        names = {other.code.after(match.start()).text for match in _GIVEN[target].finditer(other.code.mask)}
-        if any(map(source.defines, names)):
+    if any(visible_passing(source, _called_a_rounding_helper)):
+        return False
+    for other in visible_passing(source, _has_given_name, target):
+        if any(map(source.defines, _given_names(other, target))):
             return False
     return source.path.suffix == ".cu" or source.path.suffix not in TRANSLATION_UNITS
+
+
+def _called_a_rounding_helper(source: Source) -> bool:
+    original = source.project.original.source(source.path)
+    return original is not None and any(original.calls("THCCeilDiv", "THCRoundUp"))
+
+
+def _given_names(source: Source, target: str) -> set[str]:
+    code = source.code
+    return {code.after(match.start()).text for match in _GIVEN[target].finditer(code.mask)}
+
+
+def _has_given_name(source: Source, target: str) -> bool:
+    return bool(_given_names(source, target))
+
+
+def _names_basics(source: Source) -> bool:
+    return _BASICS.search(source.code.mask) is not None
 
 
 def _alone_brings_basics(source: Source) -> bool:
@@ -63,9 +81,9 @@ def _alone_brings_basics(source: Source) -> bool:
     given = reach.of_source(source) | (reach.from_includers(source) or reach.Reach())
     if "c10/util/Half.h" in given.surely or not given.lost <= TARGETS.keys():
         return False
-    if any(any(own_overloads(other)) for other in source.mentioning("atomicAdd")):
+    if any(overloading(source)):
         return False  # they may clash with the forwarder's
-    return any(_BASICS.search(other.code.mask) for other in source.visible())
+    return any(visible_passing(source, _names_basics))
 
 
 def _may_use(source: Source, target: str) -> bool:
@@ -76,8 +94,7 @@ def _may_use(source: Source, target: str) -> bool:
     absent = (i.header for i in code.includes if i.quoted and not graph.direct(source.path).get(i.header))
     if any(reach.of_header(header).unknown for header in absent):
         return True
-    names = (code.after(match.start()).text for match in _GIVEN[target].finditer(code.mask))
-    if not all(map(source.defines, names)):
+    if not all(map(source.defines, _given_names(source, target))):
         return True
     return target == ATOMICS and mentions.in_file(source, "atomicAdd") and _has_unjudged_add(source)
 

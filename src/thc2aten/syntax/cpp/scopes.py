@@ -30,6 +30,7 @@ _TRANSPARENT = frozenset(
     | {"lambda_capture_specifier", "template_parameter_list", "enumerator_list", "attributed_statement"}
     | {"namespace_definition"}
 )
+_MAX_RIVALS = 100  # declarations of one name in one scope that are compared
 _MAY_DEFINE_A_TYPE = ("declaration", "field_declaration", "type_definition")
 
 
@@ -169,6 +170,8 @@ def _visible(candidates: Sequence[Declaration], use: Node) -> Declaration | None
         earlier = earlier[:-1] if value and value.holds(use) else earlier
     if len(earlier) < 2:
         return earlier[0] if earlier else None
+    if len(earlier) > _MAX_RIVALS:
+        return earlier[-1]._replace(kind="unknown")
     holding = set(use.code.conditions_at(use.start))
     sure = [each for each in earlier if holding.issuperset(use.code.conditions_at(each.offset))]
     rivals = [each for each in sure or earlier if each.kind != "class"] or earlier

@@ -347,6 +347,9 @@ class Code(Words):
         if self.mask.split() == before.mask.split():
             return False  # only directives changed
         new, old = self._pieces(), before._pieces()
+        if self._outline_words() != before._outline_words():  # an edit in a body only moves what follows it
+            new += self._outlines()
+            old += before._outlines()
         added = errors(new - old)
         return added > 0 and added > errors(old - new)
 
@@ -355,6 +358,13 @@ class Code(Words):
         return abs(found["if"] + found["ifdef"] + found["ifndef"] - found["endif"])
 
     def _pieces(self) -> Counter[_Piece]:
-        texts = (text for outline, bodies in self._readings.values() for text in (outline, *bodies.values()))
+        """The bodies of the functions and of the macros."""
+        bodies = (body for reading in self._readings.values() for body in reading.bodies.values())
         macros: Iterator[_Piece] = ((self._body_text(macro), _SURROUNDINGS) for macro in self.macros)
-        return Counter([*((text, (_AS_IT_IS,)) for text in texts), *macros])
+        return Counter([*((body, (_AS_IT_IS,)) for body in bodies), *macros])
+
+    def _outlines(self) -> Counter[_Piece]:
+        return Counter((reading.outline, (_AS_IT_IS,)) for reading in self._readings.values())
+
+    def _outline_words(self) -> list[list[str]]:
+        return [reading.outline.split() for reading in self._readings.values()]

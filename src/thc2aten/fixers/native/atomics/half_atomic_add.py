@@ -15,6 +15,7 @@ from thc2aten.fixers.native.atomics.overloads import (
     half_test,
     is_in_overload,
     is_served_by_forwarder,
+    overloading,
     own_overloads,
 )
 from thc2aten.project import Source, Text
@@ -59,10 +60,10 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
     may_lack = leaned or source.sees("half", _names_half)
     if not may_lack or source.sees("gpuAtomic", lambda text: "gpuAtomic" in text.code.mask):
         return
-    served = {kind for other in source.mentioning("atomicAdd") for _, kind in own_overloads(other)}
+    served = {kind for other in overloading(source) for _, kind in own_overloads(other)}
     if UNKNOWN in served or any(source.macros("atomicAdd")):
         return
-    has_host_overload = any(map(_adds_on_host, source.mentioning("atomicAdd")))
+    has_host_overload = any(map(_adds_on_host, overloading(source)))
     for offset in source.code.find("atomicAdd"):
         if source.code.at(offset).is_damaged:
             yield unreadable(source, offset, settings)
@@ -83,7 +84,7 @@ def lacking_overloads(source: Source, settings: Settings) -> Iterator[Site]:
         lacking = {kind for kind in kinds if TORCH_HALF.fullmatch(kind) or ODD_INTEGER.fullmatch(kind)}
         is_safe = not has_host_overload and not any(source.macros("atomic_add"))  # it would rename the helper
         if not all(map(_CUDAS_OWN.fullmatch, kinds - lacking)):
-            is_safe = is_safe and not any(map(_adds_other_things, source.mentioning("atomicAdd")))
+            is_safe = is_safe and not any(map(_adds_other_things, overloading(source)))
             if any("::" in kind for kind in kinds - lacking - _ACCUMULATORS):
                 is_safe = is_safe and not source.sees_header(reach.is_foreign)
             if leaned or _is_used_with_half(source):

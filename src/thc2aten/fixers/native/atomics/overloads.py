@@ -7,6 +7,7 @@ from thc2aten.core.model import Span
 from thc2aten.project import Source
 from thc2aten.project.known import legacy
 from thc2aten.project.native import types
+from thc2aten.project.native.facts import visible_passing
 from thc2aten.project.native.instantiation import UNKNOWN
 from thc2aten.syntax.cpp import Call, Code, Declaration, Node, declarations_of, function_at, nodes, scopes
 
@@ -25,10 +26,21 @@ def atomic_adds(code: Code, within: Span | None = None) -> Iterator[Call]:
 
 def own_overloads(source: Source) -> Iterator[tuple[Declaration, str]]:
     """A file's own `atomicAdd` definitions, each with the type that it adds to."""
+    if not source.may_name("atomicAdd"):
+        return
     for function in declarations_of(source.code, "atomicAdd"):
         kind = types.named_type(source, function.parameters[0].type) if function.parameters else None
         if function.body and kind:
             yield function, UNKNOWN if kind.is_parameter else family(kind.name)
+
+
+def overloading(source: Source) -> Iterator[Source]:
+    """The files in sight that have an overload of their own."""
+    return visible_passing(source, _has_overload)
+
+
+def _has_overload(source: Source) -> bool:
+    return any(own_overloads(source))
 
 
 def family(name: str) -> str:
@@ -52,7 +64,7 @@ def is_served_by_forwarder(source: Source) -> bool:
 
 
 def has_rival_overload(source: Source) -> bool:
-    return any(map(_rivals_torchs, source.mentioning("atomicAdd")))
+    return any(visible_passing(source, _rivals_torchs))
 
 
 def sees_gone_header(source: Source) -> bool:

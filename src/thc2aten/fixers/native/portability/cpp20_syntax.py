@@ -1,5 +1,6 @@
 """Code that was valid C++11 and is not valid C++20, which torch now requires."""
 
+import re
 from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
@@ -9,6 +10,8 @@ from thc2aten.syntax.cpp import Code, Node, declared_by, nodes, replace
 
 # What may stand in front of a constructor's or a destructor's name in its class.
 _BEFORE_A_CONSTRUCTOR = (";", "{", "}", ":", "~", ">", "explicit", "inline", "constexpr")
+# What follows that name if it has template arguments. Most other mentions fail this, and need no parse.
+_ARGUMENTS_THEN_PARAMETERS = re.compile(r"\s*<[^;{}]*>\s*\(")
 _ATTRIBUTES = ("__host__", "__device__", "__forceinline__", "__inline__")
 
 
@@ -45,7 +48,7 @@ def _without_specification(specifier: Node) -> Edit:
 
 def _constructor_with_arguments(code: Code, name: str, offset: int) -> Site | None:
     end = offset + len(name)
-    if code.after(end).text != "<":
+    if not _ARGUMENTS_THEN_PARAMETERS.match(code.mask, end):
         return None
     previous = code.before(offset).text
     if previous not in (*_BEFORE_A_CONSTRUCTOR, *_ATTRIBUTES) and not previous.isupper():
