@@ -13,7 +13,7 @@ from thc2aten.project import Source
 from thc2aten.project.guards import attempts
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits
-from thc2aten.syntax.python.tree import Module, ancestors
+from thc2aten.syntax.python.tree import Module, enclosing
 
 _CONSTANTS = {"True": True, "not False": True, "False": False, "not True": False}
 _SHAPE_A_FUNCTION = ("yield", "global_statement", "nonlocal_statement")  # even where they never run
@@ -52,7 +52,7 @@ def _shapes_its_function(module: Module, statement: Node) -> bool:
     if any(module.nodes(*_SHAPE_A_FUNCTION, within=statement)):
         return True
     # An inner function's `nonlocal` needs the assignment.
-    function = next((outer for outer in ancestors(statement) if outer.type == "function_definition"), None)
+    function = enclosing(statement, "function_definition")
     return function is not None and any(module.nodes("nonlocal_statement", within=function))
 
 

@@ -157,7 +157,9 @@ def _printable(source: Source, value: Node, conversion: str) -> str:
         return f"(const void*)({value.text})"  # a stream would read a `char*` as text
     if is_character and conversion != "s":
         return f"static_cast<{'const void*' if conversion == 'p' else 'int'}>({value.text})"
-    classes = source.classes(kind.name.rpartition("::")[2]) if kind and not kind.pointers else ()
+    if not kind or kind.pointers:
+        return value.text
+    classes = source.classes(kind.name.rpartition("::")[2])
     is_enum = any(each.node.kind == "enum_specifier" for each in classes)
     return f"static_cast<int>({value.text})" if is_enum else value.text
 

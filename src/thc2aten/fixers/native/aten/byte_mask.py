@@ -78,10 +78,11 @@ def _mask_of(call: Call) -> Node | None:
 
 def _as_bool(source: Source, mask: Node) -> Site | None:
     maker = as_call(scopes.value_of(mask))
-    names = _dtype_names(maker) if maker and maker.name in _MAKERS else ()
-    if not (dtype := next((name for name in names if name.text in _BYTE), None)):
+    if not maker or maker.name not in _MAKERS:
         return None
-    if not maker or types.type_of(source, maker.node) != TENSOR:
+    if not (dtype := next((name for name in _dtype_names(maker) if name.text in _BYTE), None)):
+        return None
+    if types.type_of(source, maker.node) != TENSOR:
         return Site(mask.start, [insert(mask.end, ".to(at::kBool)")], safe=False, severity="warning")
     variable = scopes.variable(mask)
     # As a byte, 0.5 and 256 become 0; as a bool they would be true.

@@ -82,6 +82,10 @@ def _is_origin(call: Call) -> bool:
     return call.name in ("data", "data_ptr") and written in _LONG
 
 
+def _may_point_to_long(variable: Declaration) -> bool:
+    return variable.type_name == "auto" or (variable.pointers > 0 and variable.type_name in _SIXTY_FOUR_BITS)
+
+
 def _has_int64(source: Source, offset: int, walk: Walk) -> bool:
     """Whether it is surely declared at this place: by nvcc, by the file's includes, or by every includer."""
     code, conditions = source.code, set(source.code.conditions_at(offset))
@@ -222,7 +226,7 @@ class _Chain:
         call, variable, function = as_call(node), scopes.variable(node), function_at(node)
         if call and _is_origin(call):
             self._add_origin(source, call)
-        elif variable and variable.type_name in ("auto", *(_SIXTY_FOUR_BITS if variable.pointers else ())):
+        elif variable and _may_point_to_long(variable):
             if function and variable in function.parameters and variable.identifier not in self.seen:
                 parameters = function.parameters
                 self._add_parameter(source, function.name, len(parameters), parameters.index(variable))

@@ -295,8 +295,8 @@ def _blocked(
                     givers.setdefault(_function(user, call.name) if call else _Function(""), set()).add(taker)
     blocked = unfixable | (givers.keys() - {taker for taker, _ in takers})
     pending = list(blocked)
-    for function in pending:
-        stuck = givers.get(function, set()) - blocked
+    for receiver in pending:
+        stuck = givers.get(receiver, set()) - blocked
         blocked |= stuck
         pending += stuck
     return blocked
