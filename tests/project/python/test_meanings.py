@@ -5,7 +5,7 @@ from trees import write
 
 from thc2aten.project import Project
 from thc2aten.project.files.discovery import Finder
-from thc2aten.project.python import meanings
+from thc2aten.project.python import meanings, spelling
 from thc2aten.syntax.python.tree import inner_of
 
 NP = "import numpy as np\n"
@@ -160,3 +160,20 @@ def test_aliases_that_cross_are_followed_once(ask):
 def test_past_the_bound_a_name_is_unknown(ask):
     steps = "".join(f"a{n + 1} = a{n}\n" for n in range(2000))
     assert ask(meanings.possible, f"import m as a0\n{steps}a2000") == {meanings.UNKNOWN}
+
+
+@pytest.mark.parametrize(
+    ("common", "spelled"),
+    [("", "torch.bool"), ("import torch\n", "torch.bool"), ("def torch(): pass\n", None)],
+)
+def test_a_name_is_not_written_where_a_star_import_hides_it(ask, common, spelled):
+    found = ask(lambda source, at: spelling.spell(source, "torch:bool", at), "from c import *\nx", c=common)
+    assert (found and found[0]) == spelled
+
+
+@pytest.mark.parametrize(
+    ("common", "is_builtin"), [(NP, True), ("from torch import *\n", False), ("int = 1\n", False)]
+)
+def test_a_star_import_may_hide_a_builtin(ask, common, is_builtin):
+    answer = ask(lambda source, at: meanings.is_builtin(source, "int", at), "from c import *\nx", c=common)
+    assert answer is is_builtin

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tree_sitter import Node
-
 from thc2aten.project.builds import builders, inventory
 from thc2aten.project.files.text import module_name
 from thc2aten.project.operator import binaries
@@ -13,12 +11,9 @@ from thc2aten.project.operator.binaries import calls_extension as calls_extensio
 from thc2aten.project.operator.binaries import is_ffi_stub as is_ffi_stub
 from thc2aten.project.project import Project, Source
 from thc2aten.project.python import imports, meanings
-from thc2aten.project.python.imports import modules_along as modules_along
 from thc2aten.syntax.bounds import TooLarge
 from thc2aten.syntax.cpp import words_of
-from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.outline import Import, imports_in
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python.outline import Import
 
 _LIBRARY_LOADER = "load_library"
 
@@ -104,22 +99,3 @@ def _run_with(source: Source) -> Iterator[Source]:
         yield from imports.packages_around(source)
     for each in imports.at_once(source):
         yield from imports.modules_along(source, each.path)
-
-
-def loads(module: Module) -> list[Node]:
-    return [
-        c for c in names.calls(module, "load", "load_inline") if names.callee(module, c) in builders.LOADERS
-    ]
-
-
-def imported_at_all(module: Module) -> Iterator[str]:
-    return (path for s in module.nodes(*edits.IMPORTS) for path in imported_by(module, s))
-
-
-def imported_at_once(module: Module) -> Iterator[tuple[Node, str]]:
-    statements = (s for s in module.nodes(*edits.IMPORTS) if names.scope_of(s) == module.root)
-    return ((statement, path) for statement in statements for path in imported_by(module, statement))
-
-
-def imported_by(module: Module, statement: Node) -> list[str]:
-    return [each.path for each in imports_in(module, statement)]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
+from thc2aten.project import instructions
 from thc2aten.project.builds import builders, inventory
 from thc2aten.project.project import Project, Source
 from thc2aten.project.python import imports
@@ -15,9 +16,6 @@ from thc2aten.syntax.python.names import reading
 from thc2aten.syntax.python.tree import Module, inner_of
 
 _COMPUTED_IMPORTS = ("import_module", "__import__")
-_INSTRUCTIONS = re.compile(
-    r"(?:\.(?:md|rst|ipynb|ya?ml|toml|cfg|bat)|requirements.*\.txt|Dockerfile|README)$"
-)
 
 
 class Package:
@@ -169,14 +167,9 @@ class Package:
 
 
 def _instructions(project: Project) -> list[Source]:
-    """The files that may say how the project is installed and run."""
-
-    def find() -> list[Source]:
-        others = map(Path, filter(_INSTRUCTIONS.search, project.finder.whole.others))
-        setups = (path for path in project.files("python") if path.name == "setup.py")
-        return list(project.sources([*project.files("build"), *setups, *others]))
-
-    return project.remember("instructions", find)
+    return project.remember(
+        "instruction files", lambda: list(project.sources(instructions.everywhere(project)))
+    )
 
 
 def _layout(project: Project) -> dict[Path, set[str]]:

@@ -11,7 +11,7 @@ from thc2aten.project.python import exports
 from thc2aten.project.python.exports import Offer
 from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.outline import imports_in, join
+from thc2aten.syntax.python.outline import imports_binding, join
 from thc2aten.syntax.python.tree import arms_of, callee_of, items, member_of, owner_of, part
 
 UNKNOWN = ""
@@ -307,9 +307,8 @@ class _Resolver:
     ) -> _Meanings:
         """What some binders and star imports, the later over the earlier, leave in a name."""
         module = source.module
-        if len(binders) > _MAX_MEANINGS and not self._is_wide:
-            if any(binder.type not in edits.IMPORTS for binder in binders):
-                return _UNKNOWN
+        if len(binders) > _MAX_MEANINGS and any(binder.type not in edits.IMPORTS for binder in binders):
+            return _UNKNOWN
         found: list[_Meaning] = []
         is_open = False
         for statement, package in reversed(stars):
@@ -344,8 +343,7 @@ class _Resolver:
                 _Imported(source, each.module, (each.member,))
                 if each.member
                 else _Imported(source, each.module if each.alias else name)
-                for each in imports_in(module, binder)
-                if each.bound == name
+                for each in imports_binding(module, binder, name)
             )
         value = names.assigned(module, binder, name)
         if value and value.type == "none":  # it stands in until the real one is there

@@ -223,7 +223,9 @@ def _bindings(module: Module, use: Node, name: str) -> list[Node]:
             if not runs_later and scope.type not in _COMPREHENSIONS:
                 found = _reaching(found, use)
             if len(found) > _MAX_REACHING:
-                raise TooLarge(f"has more than {_MAX_REACHING} values that `{name}` may hold at one place")
+                raise TooLarge(
+                    f"has more than {_MAX_REACHING} values that `{name}` may hold at one place", module.text
+                )
             if found or scope.type != "class_definition":  # a class looks further until it has the name
                 return found
     return []
@@ -313,9 +315,15 @@ def assigned(module: Module, binder: Node, name: str) -> Node | None:
     while right.type == "assignment":
         right = right_of(right)
     if left.type in _PATTERNS and right.type in ("expression_list", "tuple"):
-        pairs = zip(items(left), items(right), strict=False)
-        return next((value for target, value in pairs if module[target] == name), None)
+        return module.remember(("unpacked", binder), partial(_unpacked, module, left, right)).get(name)
     return right if module[left] == name else None
+
+
+def _unpacked(module: Module, targets: Node, given: Node) -> dict[str, Node]:
+    found: dict[str, Node] = {}
+    for target, value in zip(items(targets), items(given), strict=False):
+        found.setdefault(module[target], value)
+    return found
 
 
 def values(module: Module, node: Node) -> list[Node]:

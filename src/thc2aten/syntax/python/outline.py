@@ -71,6 +71,19 @@ def imports_in(module: Module, statement: Node) -> list[Import]:
     return found
 
 
+def imports_binding(module: Module, statement: Node, name: str) -> list[Import]:
+    """The imports of a statement that bind one name."""
+    by_name = module.remember(("imports binding", statement), lambda: _by_name(imports_in(module, statement)))
+    return by_name.get(name, [])
+
+
+def _by_name(imports: list[Import]) -> dict[str, list[Import]]:
+    found: dict[str, list[Import]] = {}
+    for each in imports:
+        found.setdefault(each.bound, []).append(each)
+    return found
+
+
 class Outline:
     def __init__(self, text: str) -> None:
         self._text = text
@@ -121,10 +134,7 @@ class Outline:
     @cached_property
     def imports_by_name(self) -> dict[str, list[Import]]:
         """Every import, under the name that it binds, or `*`."""
-        found: dict[str, list[Import]] = {}
-        for each in self.imports:
-            found.setdefault(each.bound, []).append(each)
-        return found
+        return _by_name(self.imports)
 
     @cached_property
     def aliases(self) -> dict[str, set[str]]:

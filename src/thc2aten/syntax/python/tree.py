@@ -6,13 +6,13 @@ from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import TypeVar, cast
-from weakref import WeakValueDictionary
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor, Tree
 
 from thc2aten.core.model import Edit
 from thc2aten.syntax.grammar import AS_ASCII
 from thc2aten.syntax.layout import line_start, newline, remove_lines
+from thc2aten.syntax.python.lineage import Lineage
 
 _KEYWORDS = {
     "import_statement": "import",
@@ -25,8 +25,6 @@ _WORD = re.compile(r"[0-9A-Za-z_\x80-\xff]+")
 _WORD_CHARACTERS = frozenset(filter(_WORD.match, map(chr, range(256))))
 _SEARCHES_BEFORE_INDEX = 100  # an index of a file's words costs about as much as this many searches
 _T = TypeVar("_T")
-
-_MODULES: "WeakValueDictionary[int, Module]" = WeakValueDictionary()  # by `_tree_key`
 
 
 @cache
@@ -62,14 +60,6 @@ def _parse(text: str) -> Tree:
     return Parser(_language()).parse(source.encode("latin-1").translate(AS_ASCII))
 
 
-def _tree_key(node: Node) -> int:
-    """The same for all nodes of a tree, whose hash is the tree's address mixed with their id.
-
-    A node does not name its tree otherwise. Were the hash to change, walks upward would only be slower.
-    """
-    return hash(node) ^ node.id
-
-
 class Module:
     def __init__(self, text: str, tree: Tree | None = None) -> None:
         """`tree` is what an earlier Module made of the same text."""
@@ -79,9 +69,7 @@ class Module:
         self.tree = tree or _parse(text)
         self.root = self.tree.root_node
         self._offsets: dict[str, list[int]] = {}
-        self._parents: dict[Node, Node] = {}
-        self._below: dict[tuple[str, ...], dict[Node, Node | None]] = {}
-        _MODULES[_tree_key(self.root)] = self
+        self._lineage = Lineage(self.root)
 
     def __getitem__(self, node: Node | None) -> str:
         return self.text[node.start_byte : node.end_byte] if node else ""
@@ -361,45 +349,29 @@ def previous_item(node: Node) -> Node | None:
 
 
 def parent_of(node: Node) -> Node | None:
-    """`node.parent`, for which tree-sitter searches from the root each time."""
-    return next(ancestors(node), None)
+    """`node.parent`, without tree-sitter's search from the root if the way up is known."""
+    lineage = Lineage.latest()
+    return (lineage and lineage.parents.get(node)) or node.parent
 
 
 def ancestors(node: Node) -> Iterator[Node]:
-    module = _MODULES.get(_tree_key(node))
-    parents = module._parents if module else {}
-    while True:
-        if (parent := parents.get(node)) is None:
-            if (parent := node.parent) is None:
-                return
-            parents[node] = parent
+    parents = Lineage.of(node).parents
+    parent = parents[node]
+    while parent:
         yield parent
-        node = parent
+        parent = parents[parent]
 
 
 def enclosing(node: Node, *types: str) -> Node | None:
     """The nearest ancestor of one of these types. The way up from any node is gone only once."""
-    top = below(node, types)
-    return top and parent_of(top)
+    lineage = Lineage.of(node)
+    top = lineage.below(node, types)
+    return top and lineage.parents[top]
 
 
 def below(node: Node, types: tuple[str, ...]) -> Node | None:
     """The node itself or its nearest ancestor whose parent is of one of these types."""
-    module = _MODULES.get(_tree_key(node))
-    known = module._below.setdefault(types, {}) if module else {}
-    passed, found = [], None
-    for parent in ancestors(node):
-        if node in known:
-            found = known[node]
-            break
-        passed.append(node)
-        if parent.type in types:
-            found = node
-            break
-        node = parent
-    for each in passed:
-        known[each] = found
-    return found
+    return Lineage.of(node).below(node, types)
 
 
 def contains(outer: Node, inner: Node) -> bool:

@@ -1,0 +1,52 @@
+"""The way up a tree. tree-sitter finds each parent by a search from the root, so each is asked for once."""
+
+from typing import ClassVar
+from weakref import WeakValueDictionary, ref
+
+from tree_sitter import Node
+
+
+class Lineage:
+    """The parents found so far in one tree. It lives as long as the Module that made it."""
+
+    _by_root: ClassVar["WeakValueDictionary[Node, Lineage]"] = WeakValueDictionary()
+    # A node does not name its tree, but questions about one tree come in runs.
+    _latest: ClassVar["ref[Lineage] | None"] = None
+
+    def __init__(self, root: Node) -> None:
+        self.parents: dict[Node, Node | None] = {root: None}
+        self._below: dict[tuple[str, ...], dict[Node, Node | None]] = {}
+        Lineage._by_root[root] = self
+
+    @staticmethod
+    def latest() -> "Lineage | None":
+        return Lineage._latest() if Lineage._latest else None
+
+    @staticmethod
+    def of(node: Node) -> "Lineage":
+        """The lineage of a node's tree, with all the ancestors of that node in it."""
+        lineage, climbed = Lineage.latest(), {}
+        while not lineage or node not in lineage.parents:
+            if parent := node.parent:
+                climbed[node] = parent
+                node = parent
+            else:
+                lineage = Lineage._by_root.get(node) or Lineage(node)
+                Lineage._latest = ref(lineage)
+        lineage.parents.update(climbed)
+        return lineage
+
+    def below(self, node: Node, types: tuple[str, ...]) -> Node | None:
+        """The node itself or its nearest ancestor whose parent is of one of these types."""
+        known = self._below.setdefault(types, {})
+        passed = []
+        while node not in known:
+            parent = self.parents[node]
+            if not parent or parent.type in types:
+                known[node] = node if parent else None
+            else:
+                passed.append(node)
+                node = parent
+        for each in passed:
+            known[each] = known[node]
+        return known[node]
