@@ -67,7 +67,7 @@ class FfiExtension:
 
     @property
     def build_files(self) -> set[Path]:
-        """Those that compile its kernels."""
+        """The build files that compile its kernels."""
         return {command.statement.file.path for kernel in self.kernels for command in kernel.commands}
 
     @cached_property

@@ -72,7 +72,7 @@ def _port(draft: Port, group: Sequence[FfiExtension]) -> None:
 
 
 def _port_script(draft: Port, extensions: Sequence[FfiExtension]) -> None:
-    """The extensions of one script, in its order."""
+    """Ports the extensions of one script, in its order."""
     parts = []
     for extension in extensions:
         module, place = binding.generate(extension, draft.project), packaging.layout_of(extension.script)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from thc2aten.project.age.dating import EARLIEST, NEVER, Mark, releases
@@ -121,12 +122,13 @@ def _is_compiled(source: Source, offset: int, among: Container[Path] | None) -> 
 
 def _hold(project: Project, conditions: Iterable[str]) -> bool:
     """Whether some `#if` conditions hold in a build for the GPU, whatever else its flags say."""
-    for condition in conditions:
+
+    def holds(condition: str) -> bool:
         switches = filter(_GPU_SWITCH.fullmatch, words_of(condition))
         defined = [name for name in switches if _build_names(project, name)]
-        if not evaluate(condition, [dict.fromkeys([*defined, "__cplusplus", "__CUDACC__"], 1)]):
-            return False
-    return True
+        return bool(evaluate(condition, [dict.fromkeys([*defined, "__cplusplus", "__CUDACC__"], 1)]))
+
+    return all(project.remember(("holds", each), partial(holds, each)) for each in conditions)
 
 
 def _build_names(project: Project, macro: str) -> bool:

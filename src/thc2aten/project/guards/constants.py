@@ -11,10 +11,12 @@ from thc2aten.project.guards.passage import COMPARISONS
 from thc2aten.project.known import targets, torch_names
 from thc2aten.project.project import Source
 from thc2aten.project.python import meanings
+from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.tree import Module, callee_of, is_docstring, items, owner_of, part
 
 _MAX_PARTS = 2000  # that one evaluation looks at
+_UNKNOWN = object()
 _LITERALS = {"true": True, "false": False, "none": None}
 _FLAGS = {"PY2": False, "PY3": True, "TYPE_CHECKING": False}  # as six, future and typing have them
 _SEQUENCES = {"tuple": tuple, "expression_list": tuple, "list": list}
@@ -181,6 +183,19 @@ class _Evaluation:
         raise Unevaluated
 
     def _variable(self, node: Node) -> Any:
+        def work_out() -> object:
+            try:
+                return _Evaluation(self.source).given_to(node)
+            except Unevaluated:
+                return _UNKNOWN
+
+        value = self.module.remember("values of versions", Walk).ask(node, work_out, _UNKNOWN)
+        if value is _UNKNOWN:
+            raise Unevaluated
+        return value
+
+    def given_to(self, node: Node) -> Any:
+        """The value of a variable that is assigned once."""
         module, name = self.module, self.module[node]
         binders = names.bindings(module, node)
         if len(binders) != 1 or binders[0].type != "assignment" or _is_updated(module, name):

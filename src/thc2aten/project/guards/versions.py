@@ -15,7 +15,7 @@ from thc2aten.project.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python import names
-from thc2aten.syntax.python.tree import ancestors, items
+from thc2aten.syntax.python.tree import ancestors, items, parent_of
 
 # A name only makes a test worth evaluating. If that fails it costs a default fix, and never earns one.
 _VERSION_NAME = re.compile(
@@ -51,7 +51,7 @@ class VersionTests(Evaluator):
     def _names_a_version(self, name: Node) -> bool:
         if name.type != "identifier":
             return False
-        module, outer = self.module, name.parent
+        module, outer = self.module, parent_of(name)
         if _VERSION_NAME.fullmatch(module[name]):
             return True
         if not outer:
@@ -70,7 +70,7 @@ class VersionTests(Evaluator):
         module = self.module
         if node.type != "identifier":
             yield from module.nodes("identifier", within=node)
-        elif (outer := node.parent) and outer.child_by_field_name("attribute") == node:
+        elif (outer := parent_of(node)) and outer.child_by_field_name("attribute") == node:
             yield from (value for value in names.values(module, outer) if value != outer)
         else:
             for binder in names.bindings(module, node):
@@ -79,8 +79,7 @@ class VersionTests(Evaluator):
     def _given_by(self, binder: Node) -> Iterator[Node]:
         """The expressions that decide the value which a binder gives."""
         if binder.type == "function_definition":
-            for statement in self.module.nodes("return_statement", within=binder):
-                yield from items(statement)
+            yield from names.results(self.module, binder)
         elif binder.type == "assignment" and (value := binder.child_by_field_name("right")):
             if value.type in _TRUTHS:
                 for outer in ancestors(binder):

@@ -97,7 +97,7 @@ def of_torch(word: str) -> Type | None:
 
 
 def arithmetic(operands: list[Type | None]) -> Type | None:
-    """Of a sum or a product. Whatever is added to a pointer or a tensor, the result is one again."""
+    """The type of a sum or a product. Whatever is added to a pointer or a tensor gives one again."""
     known = [each for each in operands if each]
     pointers = [each for each in known if each.pointers]
     if pointers:
@@ -121,13 +121,13 @@ def literal_type(text: str) -> Type:
 
 @cache
 def _results() -> dict[str, Type]:
-    """By `at::name`, or `.name` for a member of Tensor. A tuple of tensors counts as one."""
+    """The result of each `at::name`, and of each `.name` of Tensor. A tuple of tensors counts as one."""
     rows = (line.split("\t") for line in table_lines("results.tsv"))
     return {name: _RESULTS[kind] for name, kind in rows}
 
 
 def function_result(qualifier: str, name: str, argument_count: int) -> Type | None:
-    """Of a function of torch's or OpenCV's, or of a class of theirs that is constructed."""
+    """The result of a function of torch's or OpenCV's, or of constructing a class of theirs."""
     if qualifier.startswith("cv") or qualifier.endswith("::cuda"):
         return OTHER
     if qualifier not in TORCH_NAMESPACES:
@@ -140,7 +140,7 @@ def function_result(qualifier: str, name: str, argument_count: int) -> Type | No
 
 
 def member_result(owner: Type | None, name: str, given: tuple[Type | None, ...]) -> Type | None:
-    """Of a call on one of the libraries' types. `given` are its template arguments."""
+    """The result of a call on one of the libraries' types. `given` are its template arguments."""
     if name in ("device", "scalar_type"):
         return OTHER  # no fix rests on this: it spares a warning, and ends the fixes that write such a call
     if not owner:
@@ -182,7 +182,7 @@ def field(owner: Type, name: str) -> Type | None:
 
 
 def std_result(name: str, given: tuple[Type | None, ...], argument: Type | None) -> Type | None:
-    """Of `std::move` and `std::get`."""
+    """The result of `std::move` and `std::get`."""
     if name == "move" or not argument:
         return argument
     index = given[0].name if given and given[0] else ""

@@ -41,7 +41,7 @@ Overload = tuple[Parameter, ...]
 
 
 def takes(overload: Overload, arguments: Sequence[str]) -> bool:
-    """`arguments` has the kind of each literal."""
+    """Whether an overload takes a call. `arguments` has the kind of each literal."""
     if len(arguments) > len(overload) or not all(left.optional for left in overload[len(arguments) :]):
         return False
     return all(kind in parameter.literals for parameter, kind in zip(overload, arguments, strict=False))
@@ -58,7 +58,7 @@ def changed_functions() -> dict[str, list[str]]:
 
 
 def overloads_of(name: str) -> dict[Overload, str]:
-    """Each with the last compared release that had it, or "" if it is present."""
+    """The overloads of a function, each with the last compared release that had it, or "" if present."""
     rows = (row.split("\t") for row in changed_functions()[name])
     # The present ones go last: an old overload may read the same once its unnamed parameters are left out.
     ordered = sorted(rows, key=lambda row: not row[0])

@@ -12,6 +12,8 @@ _NUMBER = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|[1-9]\d{0,18}|0)[uUlL]*")
 _WORD_OPERATORS = {"and": "&&", "or": "||", "not": "!"}
 _LEVELS = (("||",), ("&&",), ("==", "!="), ("<", ">", "<=", ">="), ("<<",), ("+", "-"), ("*", "/", "%"))
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
+    "||": lambda left, right: bool(left or right),
+    "&&": lambda left, right: bool(left and right),
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -50,14 +52,19 @@ def _binary(pending: list[str], environment: Environment, level: int) -> int | N
     while pending and pending[-1] in _LEVELS[level]:
         symbol = pending.pop()
         right = _binary(pending, environment, level + 1)
-        unknown = left is None or right is None
-        if symbol == "||":
-            left = 1 if left or right else None if unknown else 0
-        elif symbol == "&&":
-            left = 0 if 0 in (left, right) else None if unknown else 1
-        else:
-            left = None if left is None or right is None else int(_OPERATIONS[symbol](left, right))
+        left = _combined(symbol, left, right)
     return left
+
+
+def _combined(symbol: str, left: int | None, right: int | None) -> int | None:
+    """One side may settle `||` or `&&`, though the other is unknown."""
+    if symbol == "||" and (left or right):
+        return 1
+    if symbol == "&&" and 0 in (left, right):
+        return 0
+    if left is None or right is None:
+        return None
+    return int(_OPERATIONS[symbol](left, right))
 
 
 def _unary(pending: list[str], environment: Environment) -> int | None:
@@ -83,7 +90,7 @@ def _unary(pending: list[str], environment: Environment) -> int | None:
 
 
 def _skip_arguments(pending: list[str]) -> None:
-    """Of a macro or of `__has_include`, whose value is unknown."""
+    """Skips the arguments of a macro or of `__has_include`, whose value is unknown."""
     pending.pop()
     depth = 1
     while depth:

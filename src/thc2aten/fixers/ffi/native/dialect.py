@@ -62,7 +62,7 @@ _MOST_PLAIN_PARAMETERS = 5  # longer signatures of ATen need conversions, and lo
 
 
 def is_c(source: Source) -> bool:
-    """Some builds ran a C++ compiler over their `.c` files."""
+    """Whether a file is written in C. Some builds ran a C++ compiler over their `.c` files."""
     included = source.project.sources(source.project.includes.below(source.path))
     return not any(_has_cpp(file.code) for file in (source, *included))
 
@@ -122,7 +122,7 @@ def _only_c(code: Code) -> Iterator[int]:
 
 
 def _variable_extents(parameters: Node) -> Iterator[int]:
-    """As in `f(int n, float m[n][n])`."""
+    """The extents that name another parameter, as in `f(int n, float m[n][n])`."""
     declared = {name.text for name in parameters.walk("identifier") if name.role == "declarator"}
     for array in parameters.walk("array_declarator"):
         size = array.child("size")

@@ -130,7 +130,7 @@ def _as_enum(source: Source, value: Node, name: str) -> list[Edit]:
 
 
 def pointer_type(source: Source, node: Node) -> Type:
-    """Also of what TH and the C library give, plus any offset."""
+    """The type of a pointer, also of one that TH or the C library gives, plus any offset."""
     first = bare(node)
     while first.kind == "binary_expression" and first.operator in ("+", "-"):
         first = bare(operand_of(first))
