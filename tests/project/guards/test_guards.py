@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest import mock
 
 import pytest
 from trees import migrate, plan, read, write
@@ -10,6 +11,7 @@ from thc2aten.project import Project, Source, Text
 from thc2aten.project.files.discovery import Finder
 from thc2aten.project.guards import python as guards
 from thc2aten.project.guards.passage import Passage
+from thc2aten.project.guards.versions import VersionTests
 from thc2aten.syntax.python.tree import items
 
 IMPORTS = """\
@@ -201,3 +203,26 @@ def test_a_doubtful_guard_makes_a_warning_and_no_edit(code, tmp_path):
     text = "import op, six, torch\nimport numpy as np\nfrom compat import IS_OLD_TORCH\n" + code
     result = plan(write(tmp_path, {"setup.py": SETUP, "wrap.py": text}))
     assert ([finding.severity for finding in result.findings], result.patch) == (["warning"], b"")
+
+
+def test_a_long_row_of_early_returns_is_judged_once():
+    lines = "".join(f"    if x == {n}:\n        return n\n" for n in range(3000))
+    source = source_of(f"def f(x):\n{lines}")
+    with mock.patch.object(VersionTests, "of_plain_test", return_value=REACHED) as judged:
+        assert not any(guards.is_guarded(source, node) for node in source.module.nodes("return_statement"))
+    assert judged.call_count < 3 * 3000
+
+
+def test_a_version_handed_on_past_the_bound_is_doubtful():
+    chain = "".join(f"v{n + 1} = v{n}\n" for n in range(40))
+    assert guard(f"v0 = torch.__version__\n{chain}if v40 < '1.2':\n    HERE(x)") is DOUBTFUL
+    assert guard(f"v0 = torch.__version__\n{chain}if v3 < '1.2':\n    HERE(x)") is GUARDED
+
+
+def test_names_in_a_circle_are_no_version():
+    assert guard("def f():\n    return g()\ndef g():\n    return f()\nif f():\n    HERE(x)") is REACHED
+
+
+def test_a_chain_past_the_limit_is_doubtful():
+    assert guard(f"if {' and '.join(['c'] * 100)}:\n    HERE(x)") is REACHED
+    assert guard(f"if {' and '.join(['c'] * 1000)}:\n    HERE(x)") is DOUBTFUL

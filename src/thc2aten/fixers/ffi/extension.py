@@ -9,8 +9,9 @@ from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.native.c_functions import functions, in_files
 from thc2aten.fixers.ffi.script import FfiScript, Named
 from thc2aten.project import Source
-from thc2aten.project.builds.jobs import commands, compiled, jobs
+from thc2aten.project.builds.jobs import commands, compiled, jobs, partly_followed
 from thc2aten.project.known import legacy
+from thc2aten.syntax.build.comments import without_comments
 from thc2aten.syntax.cpp import Declaration
 from thc2aten.syntax.python.tree import ancestors, items
 
@@ -140,10 +141,12 @@ class FfiExtension:
                 if path in self.renames:
                     message = f"this compiles {path.name} too, which the port would turn into C++"
                     yield Blocker(command.statement.file.path, command.statement.start, message)
+        for path in sorted(self.build_files & partly_followed(self.project)):
+            yield Blocker(path, 0, "this file is part of a build that is too large to follow")
         unread = {path: problem for job in jobs(self.project) for path, problem in job.unread.items()}
         for source in self.project.sources(unread):
-            lines = [line for line in source.text.splitlines() if not line.lstrip().startswith("#")]
-            if any(kernel.name in line for kernel in self.kernel_sources for line in lines):
+            code = without_comments(source.text)
+            if any(kernel.name in code for kernel in self.kernel_sources):
                 problem = unread[source.path]
                 yield Blocker(
                     source.path, problem.offset, f"the kernels' flags are unknown, because {problem}"

@@ -29,8 +29,6 @@ _UNPORTED_FLAG = re.compile(
 _VALUE_APART = re.compile(r"-[DUI]|--?(?:fmad|ftz|prec-\w+|maxrregcount|default-stream)")
 # The build now finds these headers itself, and those of an old installation would shadow them.
 _SUPPLIED_HEADERS = re.compile(r"(?i)cuda|torch|python|conda|/THC?\b|^/usr(?:/local)?/include/?$")
-# The mask would not do: a flag decides which branches are live, and the mask hides the others.
-_COMMENT = re.compile(r'//.*|/\*[\s\S]*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*"')
 _IN_TOOLKIT = ("cub", "thrust")
 _HALF_SWITCHES = ("HALF_OPERATORS", "HALF_CONVERSIONS", "HALF2_OPERATORS")
 
@@ -155,12 +153,11 @@ def words_reaching(project: Project, units: Sequence[Path]) -> set[str]:
 
 
 def _words_in(sources: Iterable[Source]) -> set[str]:
-    """The words of the code and of the directives, without those of comments."""
-    return {word for source in sources for word in words_of(_COMMENT.sub(_unless_comment, source.text))}
-
-
-def _unless_comment(match: re.Match[str]) -> str:
-    return " " if match[0].startswith("/") else match[0]
+    """The words of the code, in whichever branch, and of the headers' names."""
+    found: set[str] = set()
+    for source in sources:
+        found.update(source.code.written_words, *(words_of(each.header) for each in source.code.includes))
+    return found
 
 
 def hidden_macros(script: FfiScript, found: Sequence[Kernel]) -> list[str]:

@@ -9,6 +9,7 @@ from thc2aten.project.age.dating import EARLIEST, NEVER, Mark, releases
 from thc2aten.project.known import legacy
 from thc2aten.project.native import types
 from thc2aten.project.project import Project, Source
+from thc2aten.syntax.build.comments import without_comments
 from thc2aten.syntax.cpp import nodes, words_of
 from thc2aten.syntax.cpp.conditions import evaluate
 
@@ -149,6 +150,6 @@ def _build_names(project: Project, macro: str) -> bool:
 def _uncommented(file: Source) -> list[str]:
     """The code of a build file, or the names and strings of a Python file that may define macros."""
     if file.language != "python":
-        return [line for line in file.text.splitlines() if not line.lstrip().startswith("#")]
+        return [without_comments(file.text)]
     texts = [file.module[node] for node in file.module.nodes("identifier", "string")]
     return texts if any(sign in text for text in texts for sign in _BUILD_SIGNS) else []

@@ -14,6 +14,7 @@ from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python.tree import Module, ancestors, items
 
 _CONNECTIVES = ("parenthesized_expression", "not_operator", "boolean_operator")
+_MAX_OPERANDS = 200  # of one chain. The grammar nests them, so a name in it costs as much as its length
 
 
 class Condition(NamedTuple):
@@ -151,6 +152,8 @@ class Evaluator(ABC):
         if test.type != "boolean_operator":
             return self.of_plain_test(test, wanted)
         parts = [partial(self.of_test, operand) for operand in self._operands(test)]
+        if len(parts) > _MAX_OPERANDS:
+            return Passage.UNSURE
         return joined(parts, wanted, self.module.field(test, "operator") == "and", self.mixed)
 
     def _operands(self, chain: Node) -> Iterator[Node]:

@@ -164,6 +164,8 @@ class _Evaluation:
 
     def _name(self, node: Node, local: Mapping[str, Any]) -> Any:
         module = self.module
+        if node.type == "identifier" and _only_assignment(module, node):
+            return self._variable(node)
         dotted = meanings.of(self.source, node)
         library, _, member = dotted.partition(".")
         if library == "torch" and member == "__version__":
@@ -176,8 +178,6 @@ class _Evaluation:
             return _VersionInfo(*targets.NEWEST_PYTHON)
         if (last := dotted.rpartition(".")[2]) in _FLAGS:
             return _FLAGS[last]
-        if node.type == "identifier":
-            return self._variable(node)
         if (field := module.field(node, "attribute")) in _FIELDS:
             return getattr(self.of(owner_of(node), local), field)
         raise Unevaluated
@@ -197,12 +197,12 @@ class _Evaluation:
     def given_to(self, node: Node) -> Any:
         """The value of a variable that is assigned once."""
         module, name = self.module, self.module[node]
-        binders = names.bindings(module, node)
-        if len(binders) != 1 or binders[0].type != "assignment" or _is_updated(module, name):
+        assignment = _only_assignment(module, node)
+        if not assignment or _is_updated(module, name):
             raise Unevaluated
-        if value := names.assigned(module, binders[0], name):
+        if value := names.assigned(module, assignment, name):
             return self.of(value, {})
-        targets, values = items(binders[0])
+        targets, values = items(assignment)
         unpacked = dict(zip(map(module.__getitem__, items(targets)), self.of(values, {}), strict=True))
         return unpacked[name]
 
@@ -229,6 +229,11 @@ class _Evaluation:
             parameters = items(names.scope_of(result).child_by_field_name("parameters"))
             return self.of(result, dict(zip(map(module.__getitem__, parameters), passed, strict=True)))
         raise Unevaluated
+
+
+def _only_assignment(module: Module, name: Node) -> Node | None:
+    binders = names.bindings(module, name)
+    return binders[0] if len(binders) == 1 and binders[0].type == "assignment" else None
 
 
 def _plain(value: Any) -> Any:

@@ -21,7 +21,6 @@ class Passage(IntEnum):
     BARRED = 0  # the releases that we aim at never get here, or have another way
     UNSURE = 1  # a test may be about releases, and cannot be evaluated
     TAKEN = 2  # the releases are no obstacle, whatever else may be
-    OTHER_TOOLKIT = 0  # the former name of BARRED
 
 
 def of_answer(actual: bool, wanted: bool) -> Passage:

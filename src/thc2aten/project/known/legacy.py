@@ -8,15 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.core.toml_files import RULES_FOLDER, read_toml
-from thc2aten.project.known import targets
-from thc2aten.syntax.cpp.conditions import evaluate
 
 _DATA = RULES_FOLDER / "data"
 _HELPERS = Path(__file__).parents[2] / "headers"
 TORCH_NAMESPACES = frozenset({"at", "torch", "c10"})
 HELPER_PREFIX = "thc2aten_"
-
-TOOLCHAINS = targets.TOOLCHAINS  # to be deleted
 
 _TYPE = "(?:Byte|Char|Short|Int|Long|Half|Float|Double|Bool)"
 _TH_NAME = re.compile(
@@ -24,7 +20,6 @@ _TH_NAME = re.compile(
     r"|TH(?:C?State|C?Random|C?Generator|Cuda|CStream|NN|CUNN)(?:_\w*)?|THCuda[A-Z]\w*|THC[A-Z][a-z]\w*"
     r"|TH_(?:TENSOR_(?:DIM_)?APPLY\w*|CONCAT_\w+|API|EXTERNC|INDEX_BASE)|THC_API"
 )
-_AMD_SWITCH = re.compile(r"\b\w*(?:(?<![A-Z])HIP|ROCM|AMDGCN|AMDGPU|__HCC__|__gfx|__GFX)\w*")
 # How the names of TH's and THC's headers go on. Other libraries have headers such as THStack.h.
 _TH_STEMS = """Allocator Apply Asm Atomic Blas Caching Device DiskFile File Genera Half Integer Lapack LogAdd
 Math MemoryFile Numerics Random Reduce Scan Size Sleep Sort Storage Stream Tensor Thrust Vector"""
@@ -85,18 +80,6 @@ def helper_names() -> list[str]:
 def helper_text(name: str, newline: str) -> str:
     """One of the headers that we write into a project."""
     return (_HELPERS / name).read_text("latin-1").replace("\n", newline)
-
-
-def is_for_amd(condition: str) -> bool:
-    """Whether an `#if` condition holds only for HIP or ROCm, whatever the project calls its switch."""
-    switches = _AMD_SWITCH.findall(condition)
-    return bool(switches) and evaluate(condition, [dict.fromkeys(switches)]) is False
-
-
-def is_for_amd_or_old(condition: str) -> bool:
-    """Whether an `#if` condition lets HIP share the branch of releases that are past."""
-    switches = _AMD_SWITCH.findall(condition)
-    return bool(switches) and evaluate(condition, [targets.NEWEST_MACROS | dict.fromkeys(switches)]) is False
 
 
 def is_th_name(word: str) -> bool:
