@@ -1,7 +1,6 @@
 """What dates code: marks, each a line that only some releases of torch accept."""
 
 import re
-from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -12,8 +11,6 @@ Release = tuple[int, int]
 
 EARLIEST, NEVER = (0, 0), (99, 0)
 INSTANCES_GONE = (1, 5)
-_FUNCTION_CLASS = re.compile(r"^[ \t]*class\s+(\w+)\s*\([^:]*Function\b[^:]*:", re.MULTILINE)
-_FORWARD = re.compile(r"^((?:[ \t]*[@#].*\n)*)[ \t]*def[ \t]+forward\b", re.MULTILINE)
 
 
 class Mark(NamedTuple):
@@ -48,19 +45,3 @@ def parse_release(text: str) -> Release:
     if not (match := re.fullmatch(r"(\d+)\.(\d+)(?:\.\d+)?", text)):
         raise ValueError(text)
     return int(match[1]), int(match[2])
-
-
-def function_heads(source: Source) -> Iterator[re.Match[str]]:
-    """By the text alone, each `class X(Function)`."""
-    if "Function" in source.text and "forward" in source.text:
-        yield from _FUNCTION_CLASS.finditer(
-            source.text if "\n" in source.text else source.text.replace("\r", "\n")
-        )
-
-
-def bound_forwards(source: Source) -> Iterator[tuple[re.Match[str], re.Match[str]]]:
-    """Those of them whose `forward` is not static."""
-    for head in function_heads(source):
-        forward = _FORWARD.search(head.string, head.end())
-        if forward and not re.search(r"@(?:static|class)method", forward[1]):
-            yield head, forward

@@ -72,7 +72,7 @@ def _written() -> tuple[str, ...]:
 
 def _entries(source: Source) -> list[_Entry]:
     """The entries whose words the file has."""
-    if not source.may_contain("torch"):
+    if not source.may_contain("import"):
         return []
     by_word, words = _by_word(), source.words
     return [
