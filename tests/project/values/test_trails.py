@@ -4,11 +4,12 @@ import pytest
 
 from thc2aten.project.values.trails import MAX_TRAIL, all_lead_on, reached
 from thc2aten.syntax.bounds import TooLarge
+from thc2aten.syntax.python.tree import Module
 
 
 def test_a_circle_ends():
     assert all_lead_on(0, lambda n: [(n + 1) % 5])
-    assert reached([3], lambda n: [(n + 1) % 5]) == [3, 4, 0, 1, 2]
+    assert reached(Module(""), [3], lambda n: [(n + 1) % 5]) == [3, 4, 0, 1, 2]
 
 
 def test_one_bad_end_decides():
@@ -22,4 +23,4 @@ def test_an_endless_trail_is_unknown(unknown):
 
 def test_an_endless_trail_cannot_be_listed():
     with pytest.raises(TooLarge, match=str(MAX_TRAIL)):
-        reached([0], lambda n: [n + 1])
+        reached(Module(""), [0], lambda n: [n + 1])

@@ -7,12 +7,12 @@ from tree_sitter import Node
 
 from thc2aten.project import Source
 from thc2aten.project.native.kernel_arguments import Handling, exports_named_in, handling
-from thc2aten.project.operator.operator_path import calls_extension
+from thc2aten.project.operator.binaries import calls_extension
 from thc2aten.project.python import meanings
 from thc2aten.project.values import operations
 from thc2aten.project.values.operations import calls_named
 from thc2aten.syntax.python import edits
-from thc2aten.syntax.python.tree import Module, ancestors, callee_of, items, part
+from thc2aten.syntax.python.tree import Module, callee_of, enclosing, items, part
 
 
 def arguments(source: Source, is_wanted: Callable[[Node], bool] = bool) -> list[Node]:
@@ -48,7 +48,7 @@ def by_position(module: Module, call: Node) -> list[Node]:
 
 
 def call_taking(argument: Node) -> Node:
-    return next(outer for outer in ancestors(argument) if outer.type == "call")
+    return enclosing(argument, "call") or argument
 
 
 def function_name(source: Source, call: Node) -> str:

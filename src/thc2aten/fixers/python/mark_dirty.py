@@ -9,7 +9,7 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.guards import python as guards
-from thc2aten.project.operator.operator_path import calls_extension
+from thc2aten.project.operator.binaries import calls_extension
 from thc2aten.project.values import autograd, proof, variables
 from thc2aten.project.values.operations import calls_named, operation
 from thc2aten.project.values.trails import all_lead_on

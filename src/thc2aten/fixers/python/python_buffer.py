@@ -11,11 +11,12 @@ from thc2aten.fixers.python.severity import changed_in, throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.builds.builders import names_any
+from thc2aten.project.python import spelling
 from thc2aten.project.values import operations, proof, variables
 from thc2aten.project.values.operations import operation
 from thc2aten.project.values.trails import reached
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, ancestors, items, part
+from thc2aten.syntax.python.tree import Module, ancestors, contains, enclosing, items, part
 
 _LIKE = ("zeros_like", "empty_like", "ones_like", "full_like", "clone")
 _KEEP_STRIDES = ("zero_", "fill_", "cuda", "to", "float", "detach", "requires_grad_", "Variable")
@@ -30,7 +31,11 @@ def python_buffer(source: Source, settings: Settings) -> Iterator[Site]:
     if not handed_over.may_call(source):
         return
     arguments = handed_over.arguments(source)
-    if not arguments or not names_any(source, *_LIKE, *_PERMUTING):
+    if (
+        not arguments
+        or not names_any(source, *_LIKE, *_PERMUTING)
+        or is_older(source, _KEPT_STRIDES) is False
+    ):
         return
     made: dict[Node, list[tuple[Node, Site]]] = {}
     for argument in arguments:
@@ -43,7 +48,7 @@ def python_buffer(source: Source, settings: Settings) -> Iterator[Site]:
         # Where any other layout throws, the fix is right whatever the age of the code.
         kernel = handed_over.handling_of(source, argument)
         is_refused = kernel.must_be_contiguous and not _may_match_another(source, call, argument)
-        is_always_given = edits.statement_of(argument).parent in set(ancestors(call))
+        is_always_given = contains(edits.statement_of(argument).parent or argument, call)
         if is_refused and is_always_given and is_older(source, _KEPT_STRIDES) is None:
             yield from throwing(source, settings, [site])
         else:
@@ -66,19 +71,21 @@ def _buffers(source: Source, argument: Node) -> list[Node]:
                 subjects.append(found.subject)
         return subjects
 
-    reached([argument], made_of)
+    reached(source.module, [argument], made_of)
     return calls
 
 
 def _restored(source: Source, call: Node, argument: Node) -> Site | None:
     module = source.module
     found, kernel = operation(source, call), handed_over.handling_of(source, argument)
-    if not found or not found.subject or _needs_no_format(source, found.subject):
+    if not found or not found.subject:
         return None
     # What a kernel writes into a contiguous copy is lost, which matters unless the tensor is only an input.
     if not (kernel.is_raw or kernel.is_checked or (kernel.is_copied and found.name != "clone")):
         return None
-    spelled = names.spell(module, "torch:contiguous_format", call)
+    if _needs_no_format(source, found.subject):
+        return None
+    spelled = spelling.spell(source, "torch:contiguous_format", call)
     if spelled and proof.is_library_call(source, found) and (found.is_torch or found.name == "clone"):
         fix = [edits.add_argument(call, f"memory_format={spelled[0]}"), *spelled[1]]
     else:
@@ -156,7 +163,7 @@ def _needs_no_format(source: Source, model: Node) -> bool:
     """Whether the model is contiguous, or a kernel reads its raw memory too and needs the two to match."""
     module = source.module
     # By name in the whole class, so that `backward` gains from what `forward` did.
-    owner = next((o for o in ancestors(model) if o.type == "class_definition"), names.scope_of(model))
+    owner = enclosing(model, "class_definition") or names.scope_of(model)
     if model.type != "identifier":
         return _shows_layout(source, model)
     key = ("shows layout", owner, module[model])

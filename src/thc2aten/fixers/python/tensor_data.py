@@ -16,7 +16,7 @@ from thc2aten.project.values import operations, proof, variables, vocabulary
 from thc2aten.project.values.operations import call_around, calls_named, operation
 from thc2aten.project.values.trails import all_lead_on
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items, left_of, owner_of, part, right_of
+from thc2aten.syntax.python.tree import Module, items, left_of, owner_of, parent_of, part, right_of
 
 _COMPUTING = ("binary_operator", "unary_operator", "comparison_operator")
 _HOLDING = ("list", "list_comprehension", "conditional_expression")
@@ -77,7 +77,7 @@ def _serves_as_number(source: Source, element: Node) -> bool:
 
     def goes_to(value: Node) -> list[Node] | None:
         value = edits.wrapped(value)
-        outer = value.parent
+        outer = parent_of(value)
         if not outer:
             return []
         if outer.type == "attribute":
@@ -154,7 +154,7 @@ def _mentions(module: Module, holder: Node) -> list[Node]:
 
 
 def _is_target(node: Node) -> bool:
-    outer = node.parent
+    outer = parent_of(node)
     if not outer or outer.type.endswith(("pattern_list", "_pattern", "delete_statement")):
         return True
     return outer.type.endswith("assignment") and left_of(outer) == node

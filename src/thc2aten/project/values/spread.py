@@ -14,7 +14,16 @@ from thc2aten.project.python import meanings
 from thc2aten.project.values import operations, variables, vocabulary
 from thc2aten.project.values.vocabulary import Dtype
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, callee_of, condition_of, items, left_of, owner_of, right_of
+from thc2aten.syntax.python.tree import (
+    Module,
+    callee_of,
+    condition_of,
+    items,
+    left_of,
+    owner_of,
+    parent_of,
+    right_of,
+)
 
 # A comparison gives no value to keep if its line is a comment, or an `if` or `while` with nothing after it.
 _COMPARISON = re.compile(
@@ -57,7 +66,7 @@ def operators_on(source: Source, dtype: Dtype, *operators: str) -> list[Node]:
     """The uses of these operators that have a holder for an operand, in source order."""
     found = set()
     for holder in holders(source, dtype):
-        outer = holder.parent
+        outer = parent_of(holder)
         if outer and source.module.field(outer, "operator") in operators:
             found.add(outer)
     return sorted(found, key=lambda node: (node.start_byte, -node.end_byte))
@@ -91,7 +100,7 @@ class _Spread:
 
     def _takers(self, value: Node) -> Iterable[Node]:
         """The expressions that may have their dtype from this one."""
-        module, outer = self._module, value.parent
+        module, outer = self._module, parent_of(value)
         if value in self._buffers:
             return self._members(self._buffers[value])
         if not outer:

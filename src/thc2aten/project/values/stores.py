@@ -8,7 +8,7 @@ from tree_sitter import Node
 
 from thc2aten.project.values import variables
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, left_of, owner_of, right_of
+from thc2aten.syntax.python.tree import Module, left_of, owner_of, parent_of, right_of
 
 ADDING = ("+=", "add_", "scatter_add_", "index_add_")
 
@@ -41,7 +41,7 @@ def _among(module: Module, uses: Iterable[Node]) -> list[Store]:
 
 def _store(module: Module, use: Node) -> Store | None:
     target = use
-    while outer := target.parent:
+    while outer := parent_of(target):
         if outer.type == "augmented_assignment" and left_of(outer) == target:
             return Store(module.field(outer, "operator"), right_of(outer))
         if outer.type == "assignment" and left_of(outer) == target and target != use:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from tree_sitter import Node
 
 from thc2aten.syntax.bounds import TooLarge
+from thc2aten.syntax.python.tree import Module
 
 MAX_TRAIL = 500  # expressions, for each one that a trail starts from
 
@@ -28,7 +29,7 @@ def all_lead_on(start: Node, step: Callable[[Node], list[Node] | None], unknown:
     return True
 
 
-def reached(starts: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> list[Node]:
+def reached(module: Module, starts: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> list[Node]:
     """The starts and all that steps lead to from them, nearest first."""
     pending = list(dict.fromkeys(starts))
     seen, limit = set(pending), MAX_TRAIL * len(pending)
@@ -38,5 +39,5 @@ def reached(starts: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> l
                 seen.add(each)
                 pending.append(each)
         if len(pending) > limit:
-            raise TooLarge(f"has a value that is made of more than {MAX_TRAIL} expressions")
+            raise TooLarge(f"has a value that is made of more than {MAX_TRAIL} expressions", module.text)
     return pending

@@ -1,5 +1,6 @@
 """`/` on integer tensors gave integers, rounded toward zero, before torch 1.6, as `//` did until 1.13."""
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -11,6 +12,7 @@ from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.builds.builders import names_any
 from thc2aten.project.guards import python as guards
+from thc2aten.project.native import mentions
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.project.python import meanings
 from thc2aten.project.values import proof, spread, stores, variables, vocabulary
@@ -18,7 +20,7 @@ from thc2aten.project.values.operations import call_around, calls_named, operati
 from thc2aten.project.values.suspicion import suspected
 from thc2aten.project.values.trails import all_lead_on
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, ancestors, items, left_of, owner_of, right_of
+from thc2aten.syntax.python.tree import Module, enclosing, items, left_of, owner_of, parent_of, right_of
 
 _COUNTING = ("ones_like", "bincount", "clamp")  # signs of a division by a count
 _ZEROS = ("zeros", "zeros_like", "new_zeros", "zero_")
@@ -29,6 +31,7 @@ _OF_FLOATS = (
 _IN_PLACE = ("+=", "-=", "*=", "add_", "sub_", "mul_")
 _ALL_TYPES = ("AT_DISPATCH_ALL_TYPES", "AT_DISPATCH_ALL_TYPES_AND", "AT_DISPATCH_ALL_TYPES_AND_HALF")
 _DIVIDING = ("div", "div_")
+_FLOORING = re.compile(r"(?<!:)//")  # and no address
 _TRUE_DIVISION = (1, 6)
 _FLOOR_DIVISION = (1, 13)
 
@@ -36,11 +39,11 @@ _FLOOR_DIVISION = (1, 13)
 @on_file("torch", language="python")
 def integer_division(source: Source, settings: Settings) -> Iterator[Site]:
     may_divide = source.may_contain("/") or meanings.may_refer_to(source, *_DIVIDING)
-    if not may_divide or not is_on_path(source) or is_older(source, _FLOOR_DIVISION) is False:
+    if not may_divide or not is_on_path(source):
         return
     if is_older(source, _TRUE_DIVISION) is not False:
         yield from changed_in(_TRUE_DIVISION, source, _true_divisions(source))
-    if source.may_contain("//") and is_older(source, _FLOOR_DIVISION) and names_any(source, "torch"):
+    if source.may_match(_FLOORING) and is_older(source, _FLOOR_DIVISION) and names_any(source, "torch"):
         yield from changed_in(_FLOOR_DIVISION, source, _floored(source))
 
 
@@ -68,17 +71,23 @@ def _division(source: Source, node: Node) -> Site | None:
     module, operands = source.module, _operands(source, node)
     if len(operands) != 2 or _is_truncated(source, node) or _is_float(module, operands[1]):
         return None
-    left, right = (suspected(source, operand) for operand in operands)
-    if left in ("int", "byte") and right != "float":
+    dividend, divisor = operands
+    may_be_whole = dividend in spread.holders(source, "int")
+    if (
+        may_be_whole
+        and suspected(source, dividend) in ("int", "byte")
+        and suspected(source, divisor) != "float"
+    ):
         # Before torch 0.4 an element or a total was a Python number, and `arange` gave floats.
         is_safe = _is_proven_whole(source, *operands) and not is_older(source, (1, 0))
-        is_safe = is_safe and not _holds_a_total(source, operands[0]) and not _meets_floats(source, node)
+        is_safe = is_safe and not _holds_a_total(source, dividend) and not _meets_floats(source, node)
         if is_safe and any(_holds_a_range(source, operand) for operand in operands):
             is_safe = is_older(source, (1, 0)) is False
         return Site(node.start_byte, _divided(module, node, operands, '"trunc"'), safe=is_safe)
-    is_unknown = right == "any" and left in (None, "any") and operands[0].type == "identifier"
-    if is_unknown and _is_generic(source, node):
-        mode = f'None if {module[operands[0]]}.is_floating_point() else "trunc"'
+    if dividend.type != "identifier" or not _is_generic(source, node):
+        return None
+    if suspected(source, divisor) == "any" and suspected(source, dividend) in (None, "any"):
+        mode = f'None if {module[dividend]}.is_floating_point() else "trunc"'
         message = "the extension also takes integers, for which this used to give integers"
         return Site(node.start_byte, _divided(module, node, operands, mode), message, safe=False)
     return None
@@ -124,7 +133,7 @@ def _meets_floats(source: Source, quotient: Node) -> bool:
 
     def goes_to(value: Node) -> list[Node] | None:
         value = edits.wrapped(value)
-        outer = value.parent
+        outer = parent_of(value)
         if not outer:
             return []
         if _is_given_floats(source, value):
@@ -204,7 +213,7 @@ def _is_float(module: Module, node: Node) -> bool:
 
 
 def _is_truncated(source: Source, node: Node) -> bool:
-    outer = edits.wrapped(node).parent or node
+    outer = parent_of(edits.wrapped(node)) or node
     if outer.type == "argument_list" and outer.parent:
         return meanings.callee(source, outer.parent) == "builtins.int"
     return source.module.field(outer, "attribute") in ("int", "long")
@@ -214,19 +223,18 @@ def _is_generic(source: Source, node: Node) -> bool:
     """Whether a wrapper of an extension for all dtypes gets here with whatever dtype its caller chose."""
     if not _may_be_generic(source):
         return False
-    return all(source.module.field(outer, "name") != "backward" for outer in ancestors(node))
+    while function := enclosing(node, "function_definition"):
+        if source.module.field(function, "name") == "backward":
+            return False
+        node = function
+    return True
 
 
 def _may_be_generic(source: Source) -> bool:
     """Whether a file counts, in a project that has kernels for all dtypes."""
-    project = source.project
-
-    def dispatches_all_types() -> bool:
-        return any(list(native.code.find(word)) for word in _ALL_TYPES for native in project.mentioning(word))
-
     if not any(map(source.may_name, _COUNTING)):
         return False
-    return project.remember("dispatches all types", dispatches_all_types) and names_any(source, *_COUNTING)
+    return mentions.in_project(source.project, *_ALL_TYPES) and names_any(source, *_COUNTING)
 
 
 def _divided(module: Module, node: Node, operands: list[Node], mode: str) -> list[Edit]:

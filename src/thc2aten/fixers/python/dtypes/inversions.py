@@ -15,7 +15,7 @@ from thc2aten.project.values.suspicion import suspected
 from thc2aten.project.values.trails import all_lead_on, reached
 from thc2aten.syntax.bounds import TooLarge
 from thc2aten.syntax.python import edits
-from thc2aten.syntax.python.tree import inner_of, items, left_of, owner_of
+from thc2aten.syntax.python.tree import inner_of, items, left_of, owner_of, parent_of
 
 # What these give of a mask is no longer bytes.
 CONVERTING = (
@@ -47,7 +47,7 @@ def escapes(source: Source, node: Node) -> bool:
 
     def goes_to(value: Node) -> list[Node] | None:
         value = edits.wrapped(value)
-        outer = value.parent
+        outer = parent_of(value)
         if not outer or outer.type in ("comparison_operator", "expression_statement"):
             return []
         if outer.type == "assignment":
@@ -135,7 +135,7 @@ def _ingredients(source: Source, *given: Node) -> list[Node]:
         written = (store.value for store in stores.stores(source.module, node))
         return other_than_bools([*_parts(source, node), *written])
 
-    return reached(other_than_bools(given), made_of)
+    return reached(source.module, other_than_bools(given), made_of)
 
 
 def _parts(source: Source, node: Node) -> list[Node]:

@@ -11,8 +11,8 @@ from thc2aten.fixers.python.dtypes import masks
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.builds.builders import names_any
-from thc2aten.project.operator.operator_path import builders_of, calls_extension
-from thc2aten.project.python import meanings
+from thc2aten.project.operator.binaries import builders_of, calls_extension
+from thc2aten.project.python import meanings, spelling
 from thc2aten.project.values import operations, spread, vocabulary
 from thc2aten.project.values.operations import operation
 from thc2aten.project.values.suspicion import suspected
@@ -34,7 +34,6 @@ def mask_argument(source: Source, settings: Settings) -> Iterator[Site]:
 
 def _as_bytes(source: Source, argument: Node) -> Site | None:
     """The kernel's signature proves that the argument is a tensor."""
-    module = source.module
     is_proven = masks.is_bool_if_tensor(source, argument)
     if not is_proven and suspected(source, argument) != "bool":
         return None
@@ -42,7 +41,7 @@ def _as_bytes(source: Source, argument: Node) -> Site | None:
     if not kernel.elements or not kernel.elements <= _BYTES:
         return None
     # A view, so that what the kernel writes reaches the mask.
-    spelled = names.spell(module, "torch:uint8", argument)
+    spelled = spelling.spell(source, "torch:uint8", argument)
     fix = [*edits.add_method(argument, f"view({spelled[0]})"), *spelled[1]] if spelled else []
     if not kernel.is_only_read:
         message = "the kernel reads this bool mask as bytes, unless it tells the two apart first"

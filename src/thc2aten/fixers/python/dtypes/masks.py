@@ -11,7 +11,7 @@ from thc2aten.project.values.operations import Operation, call_around, operation
 from thc2aten.project.values.suspicion import suspected
 from thc2aten.project.values.trails import all_lead_on, reached
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, inner_of, items, left_of, owner_of, right_of
+from thc2aten.syntax.python.tree import Module, inner_of, items, left_of, owner_of, parent_of, right_of
 
 MASKED = ("masked_select", "masked_fill", "masked_fill_", "masked_scatter", "masked_scatter_")
 COUNT_LOST = "a bool holds no more than 1, so convert the mask before anything is added to it"
@@ -71,7 +71,9 @@ def _is_origin(source: Source, node: Node) -> bool:
 
 def lineage(source: Source, masks: Iterable[Node]) -> list[Node]:
     """The masks, their origins, and every expression between the two."""
-    return reached(map(edits.unwrapped, masks), lambda node: map(edits.unwrapped, _parts(source, node)))
+    return reached(
+        source.module, map(edits.unwrapped, masks), lambda node: map(edits.unwrapped, _parts(source, node))
+    )
 
 
 def identities(source: Source, masks: Iterable[Node]) -> set[Hashable]:
@@ -177,7 +179,7 @@ def may_place_a_count(source: Source, mask: Node) -> bool:
 
     def goes_to(value: Node) -> list[Node] | None:
         value = edits.wrapped(value)
-        outer = value.parent
+        outer = parent_of(value)
         if not outer:
             return []
         if outer.type == "assignment":
@@ -263,7 +265,7 @@ def may_need_bool(source: Source, node: Node) -> bool:
 
     def goes_to(value: Node) -> list[Node] | None:
         value = edits.wrapped(value)
-        outer = value.parent
+        outer = parent_of(value)
         if not outer:
             return []
         if target := _written_to(module, value):
@@ -288,7 +290,7 @@ def may_need_bool(source: Source, node: Node) -> bool:
 
 def _written_to(module: Module, value: Node) -> Node | None:
     """The `target` of `target[i] = value`, or of `target &= value` and its kin."""
-    outer = value.parent
+    outer = parent_of(value)
     if not outer or outer.type not in ("assignment", "augmented_assignment") or right_of(outer) != value:
         return None
     target = left_of(outer)
@@ -308,7 +310,7 @@ def is_only_a_mask(source: Source, negation: Node, must_be_bool: bool = False, a
 
     def goes_to(value: Node) -> list[Node] | None:
         value = edits.wrapped(value)
-        outer = value.parent
+        outer = parent_of(value)
         if not outer:
             return None
         if outer.type == "assignment" and left_of(outer).type == "identifier":

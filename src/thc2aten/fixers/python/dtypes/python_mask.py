@@ -15,13 +15,15 @@ from thc2aten.project.age.written_for import is_older
 from thc2aten.project.builds.builders import names_any
 from thc2aten.project.guards import attempts
 from thc2aten.project.guards import python as guards
-from thc2aten.project.operator.operator_path import calls_extension, is_on_path
+from thc2aten.project.operator.binaries import calls_extension
+from thc2aten.project.operator.operator_path import is_on_path
+from thc2aten.project.python import spelling
 from thc2aten.project.values import operations, proof, spread, variables
 from thc2aten.project.values.operations import calls_named, operation
 from thc2aten.project.values.suspicion import suspected
 from thc2aten.project.values.trails import all_lead_on
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, inner_of, items, part, right_of
+from thc2aten.syntax.python.tree import Module, inner_of, items, parent_of, part, right_of
 
 BOOL_MASKS = (1, 2)
 # A minus that has an operand before it, on its own line or an earlier one.
@@ -166,7 +168,7 @@ def _may_come_flipped(source: Source, mask: Node) -> bool:
 
 def _as_bool(source: Source, node: Node) -> list[Edit]:
     """TorchScript has no `bool()`."""
-    if torchscript.is_used_by(source.project) and (spelled := names.spell(source.module, "torch:bool", node)):
+    if torchscript.is_used_by(source.project) and (spelled := spelling.spell(source, "torch:bool", node)):
         return [*edits.add_method(node, f"to({spelled[0]})"), *spelled[1]]
     return edits.add_method(node, "bool()")
 
@@ -287,14 +289,14 @@ def _is_fraction(module: Module, node: Node) -> bool:
 
 def _terms_added_to(module: Module, node: Node) -> Iterator[Node]:
     """The other terms of the sum that an expression stands in."""
-    while (outer := edits.wrapped(node).parent) and module.field(outer, "operator") in ("+", "-"):
+    while (outer := parent_of(edits.wrapped(node))) and module.field(outer, "operator") in ("+", "-"):
         yield from (term for term in items(outer) if term != edits.wrapped(node))
         node = outer
 
 
 def _is_converted(module: Module, node: Node) -> bool:
     """Whether a value is cast or totalled at once, so that its own dtype does not matter."""
-    outer = edits.wrapped(node).parent
+    outer = parent_of(edits.wrapped(node))
     return outer is not None and module.field(outer, "attribute") in (*inversions.CONVERTING, "type_as")
 
 
@@ -353,7 +355,7 @@ def _added(source: Source, node: Node) -> Site | None:
     if len(operands) != 2 or any(suspected(source, operand) != "bool" for operand in operands):
         return None
     total = node
-    while (outer := edits.wrapped(total).parent) and module.field(outer, "operator") == "+":
+    while (outer := parent_of(edits.wrapped(total))) and module.field(outer, "operator") == "+":
         total = outer
     if not _is_counted(module, total):
         return None
