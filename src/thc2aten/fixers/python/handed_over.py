@@ -9,7 +9,7 @@ from thc2aten.project import Source
 from thc2aten.project.native.kernel_arguments import Handling, exports_named_in, handling
 from thc2aten.project.operator.binaries import calls_extension
 from thc2aten.project.python import meanings
-from thc2aten.project.values import operations
+from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import calls_named
 from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.tree import Module, callee_of, enclosing, items, part
@@ -17,7 +17,9 @@ from thc2aten.syntax.python.tree import Module, callee_of, enclosing, items, par
 
 def arguments(source: Source, is_wanted: Callable[[Node], bool] = bool) -> list[Node]:
     """What is given to an extension by position. `is_wanted` is asked first, since it costs less."""
-    found = []
+    found: list[Node] = []
+    if not may_call(source):
+        return found
     for call in _calls(source):
         wanted = list(filter(is_wanted, by_position(source.module, call)))
         if wanted and _is_of_extension(source, call):
@@ -30,15 +32,14 @@ def may_call(source: Source) -> bool:
     return bool(exports_named_in(source))
 
 
+@kept
 def _calls(source: Source) -> list[Node]:
-    exports = exports_named_in(source)
-    if not exports:
-        return []
-    return operations.remember(source, "calls of exports", lambda: calls_named(source, *exports))
+    return calls_named(source, *exports_named_in(source))
 
 
+@kept
 def _is_of_extension(source: Source, call: Node) -> bool:
-    return operations.remember(source, ("calls extension", call), lambda: calls_extension(source, call))
+    return calls_extension(source, call)
 
 
 def by_position(module: Module, call: Node) -> list[Node]:

@@ -13,6 +13,7 @@ from thc2aten.project.age.written_for import is_older
 from thc2aten.project.builds.builders import names_any
 from thc2aten.project.python import spelling
 from thc2aten.project.values import operations, proof, variables
+from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import operation
 from thc2aten.project.values.trails import reached
 from thc2aten.syntax.python import edits, names
@@ -166,15 +167,20 @@ def _needs_no_format(source: Source, model: Node) -> bool:
     owner = enclosing(model, "class_definition") or names.scope_of(model)
     if model.type != "identifier":
         return _shows_layout(source, model)
-    key = ("shows layout", owner, module[model])
-    signs = operations.remember(source, key, lambda: _signs_of_layout(source, owner, module[model]))
+    signs = _signs_of_layout(source, owner, module[model])
     # After `x = x.clone()`, the name means the copy.
     rebinding = [outer for outer in ancestors(model) if outer.type == "assignment"]
     return any(not rebinding or names.bindings(module, sign) != rebinding for sign in signs)
 
 
+@kept
 def _signs_of_layout(source: Source, owner: Node, name: str) -> list[Node]:
     return [node for node in edits.references(source.module, name, owner) if _shows_layout(source, node)]
+
+
+@kept
+def _all_arguments(source: Source) -> set[Node]:
+    return set(handed_over.arguments(source))
 
 
 def _shows_layout(source: Source, mention: Node) -> bool:
@@ -183,7 +189,7 @@ def _shows_layout(source: Source, mention: Node) -> bool:
     made = (operation(source, value) for value in names.values(module, mention))
     if any(found and found.name in _FRESH for found in made) or handed_over.is_checked(module, mention):
         return True
-    if mention not in operations.remember(source, "handed over", lambda: set(handed_over.arguments(source))):
+    if mention not in _all_arguments(source):
         return False
     kernel = handed_over.handling_of(source, mention)
     return kernel.is_raw or kernel.is_checked

@@ -13,6 +13,7 @@ from thc2aten.project.age.written_for import is_older
 from thc2aten.project.builds.builders import names_any
 from thc2aten.project.guards import python as guards
 from thc2aten.project.values import operations, proof, variables, vocabulary
+from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import call_around, calls_named, operation
 from thc2aten.project.values.trails import all_lead_on
 from thc2aten.syntax.python import edits, names
@@ -108,10 +109,10 @@ def _serves_as_number(source: Source, element: Node) -> bool:
     return all_lead_on(element, goes_to)
 
 
+@kept
 def _receivers(source: Source, returning: Node) -> list[Node]:
     """The calls in this file that may give what is returned."""
-    name = source.module.field(names.scope_of(returning), "name")
-    return operations.remember(source, ("receivers", name), lambda: calls_named(source, name))
+    return calls_named(source, source.module.field(names.scope_of(returning), "name"))
 
 
 def _unpacked_uses(source: Source, values: Node, place: int) -> list[Node]:
@@ -145,12 +146,18 @@ def _mentions(module: Module, holder: Node) -> list[Node]:
     """Everywhere that a variable, a member or an entry of a dict is written alike."""
     if holder.type == "subscript":
         return _lookups(module, items(holder)[-1])
+    text = module[holder]
     if holder.type == "identifier":
-        return list(edits.references(module, module[holder], names.scope_of(holder)))
+        scope = names.scope_of(holder)
+        return module.remember(("mentions", text, scope), lambda: list(edits.references(module, text, scope)))
     if holder.type != "attribute":
         return []
-    members = variables.members(module, module.field(holder, "attribute"))
-    return [member for member in members if module[member] == module[holder]]
+
+    def find() -> list[Node]:
+        members = variables.members(module, module.field(holder, "attribute"))
+        return [member for member in members if module[member] == text]
+
+    return module.remember(("mentions", text), find)
 
 
 def _is_target(node: Node) -> bool:

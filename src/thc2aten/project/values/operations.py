@@ -1,18 +1,16 @@
 """Reads `torch.name(subject, ...)` and `subject.name(...)` as the same thing."""
 
 import re
-from collections.abc import Callable, Hashable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from thc2aten.project.project import Project, Source
 from thc2aten.project.python import meanings
+from thc2aten.project.values.facts import kept
 from thc2aten.project.values.vocabulary import NAMESPACES, TOTALS
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, callee_of, owner_of
-
-_T = TypeVar("_T")
 
 
 class Operation(NamedTuple):
@@ -36,18 +34,12 @@ class Operation(NamedTuple):
         return [*self.arguments, *(self.keywords[key] for key in ("dtype", "other") if key in self.keywords)]
 
 
-def remember(source: Source, key: Hashable, compute: Callable[[], _T]) -> _T:
-    """A fact about a file's nodes that also rests on other files, as the meaning of a name does."""
-    return source.module.remember((key, source.project), compute)
-
-
 def operation(source: Source, node: Node) -> Operation | None:
     """None for what is no call, and for a call of a plain function or of another library's."""
-    if node.type != "call":
-        return None
-    return remember(source, ("operation", node), lambda: _read(source, node))
+    return _read(source, node) if node.type == "call" else None
 
 
+@kept
 def _read(source: Source, call: Node) -> Operation | None:
     module, callee = source.module, callee_of(call)
     dotted = meanings.of(source, callee)

@@ -9,6 +9,7 @@ from tree_sitter import Node
 from thc2aten.project.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.project.values import autograd, operations, variables, vocabulary
+from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import Operation, operation
 from thc2aten.project.values.vocabulary import Dtype
 from thc2aten.syntax.bounds import Walk
@@ -27,6 +28,7 @@ from thc2aten.syntax.python.tree import (
 _MAX_STEPS = 40  # a variable, an operator or a method takes one
 
 
+@kept
 def dtype(source: Source, node: Node) -> Dtype:
     """The proven dtype of an expression. None unless it is proven to be a tensor."""
     return _proof(source).of(node)
@@ -49,8 +51,9 @@ def is_library_call(source: Source, found: Operation) -> bool:
     return source.module[found.subject] != "self" and not operations.namesakes(source.project, found.name)
 
 
+@kept
 def _proof(source: Source) -> "Proof":
-    return operations.remember(source, "proof", lambda: Proof(source))
+    return Proof(source)
 
 
 def agreed(dtypes: list[Dtype]) -> Dtype:

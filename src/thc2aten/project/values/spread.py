@@ -12,6 +12,7 @@ from tree_sitter import Node
 from thc2aten.project.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.project.values import operations, variables, vocabulary
+from thc2aten.project.values.facts import kept
 from thc2aten.project.values.vocabulary import Dtype
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import (
@@ -55,11 +56,10 @@ def may_have(source: Source, dtype: Dtype) -> bool:
     return meanings.may_refer_to(source, *_WORDS[dtype])
 
 
+@kept
 def holders(source: Source, dtype: Dtype) -> set[Node]:
     """The expressions that may have bools, bytes, or integers of any size."""
-    return operations.remember(
-        source, ("holders", dtype), lambda: _Spread(source).all_from(_seeds(source, dtype))
-    )
+    return _Spread(source).all_from(_seeds(source, dtype))
 
 
 def operators_on(source: Source, dtype: Dtype, *operators: str) -> list[Node]:

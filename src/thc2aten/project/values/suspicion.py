@@ -4,18 +4,42 @@ from tree_sitter import Node
 
 from thc2aten.project.builds.builders import names_any
 from thc2aten.project.project import Source
-from thc2aten.project.values import operations, variables, vocabulary
+from thc2aten.project.values import variables, vocabulary
+from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import Operation, operation
 from thc2aten.project.values.proof import Proof, agreed
 from thc2aten.project.values.vocabulary import Dtype
 from thc2aten.syntax.python import names
+from thc2aten.syntax.python.tree import parent_of
 
 _OF_TENSORS = frozenset({*vocabulary.KEEPING, *vocabulary.WITH_INDICES, "sum"})
 
 
+@kept
 def suspected(source: Source, node: Node) -> Dtype:
     """The dtype that an expression seems to have. None unless it looks like a tensor."""
-    return operations.remember(source, "suspicion", lambda: _Suspicion(source)).of(node)
+    return _suspicion(source).of(node)
+
+
+@kept
+def _suspicion(source: Source) -> "_Suspicion":
+    return _Suspicion(source)
+
+
+@kept
+def _is_treated_as_tensor(source: Source, binder: Node, name: str) -> bool:
+    """Whether what a binder gives to a name is the subject of what only a tensor is likely to have."""
+    for use in names.uses(source.module, binder, name):
+        outer = parent_of(use)
+        call = outer and parent_of(outer)
+        found = call and operation(source, call)
+        if (
+            found
+            and found.subject == use
+            and found.name in (_OF_TENSORS if found.is_torch else vocabulary.TYPICAL)
+        ):
+            return True
+    return False
 
 
 class _Suspicion(Proof):
@@ -39,21 +63,10 @@ class _Suspicion(Proof):
     def _bound(self, binder: Node, name: str) -> Dtype:
         if found := super()._bound(binder, name):
             return found
-
-        def look() -> bool:
-            return any(map(self._is_treated_as_tensor, names.uses(self.module, binder, name)))
-
-        return "any" if operations.remember(self.source, ("treated as tensor", binder, name), look) else None
+        return "any" if _is_treated_as_tensor(self.source, binder, name) else None
 
     def _first_element(self, data: Node) -> Dtype:
         return self.of(data)
-
-    def _is_treated_as_tensor(self, use: Node) -> bool:
-        call = use.parent and use.parent.parent
-        found = operation(self.source, call) if call else None
-        if not found or found.subject != use:
-            return False
-        return found.name in (_OF_TENSORS if found.is_torch else vocabulary.TYPICAL)
 
     def _subject(self, found: Operation) -> Dtype:
         is_typical = found.name in vocabulary.TYPICAL and not self._has_look_alikes

@@ -14,6 +14,10 @@ _STARRED = ("list_splat", "list_splat_pattern")
 
 def sure_binders(module: Module, use: Node) -> list[Node]:
     """All that may have bound a variable. Empty if code out of sight may have, too."""
+    return module.remember(("sure binders", use), lambda: _sure_binders(module, use))
+
+
+def _sure_binders(module: Module, use: Node) -> list[Node]:
     name = module[use]
     if module.remember(("rebound unseen", name), lambda: _is_rebound_unseen(module, name)):
         return []
@@ -106,7 +110,8 @@ def local_uses(module: Module, assignment: Node) -> list[Node]:
     if is_chained or names.scope_of(assignment).type != "function_definition":
         return []
     uses = target_uses(module, assignment)
-    return uses if all(sure_binders(module, use) for use in uses) else []
+    is_local = module.remember(("local", assignment), lambda: all(sure_binders(module, use) for use in uses))
+    return uses if is_local else []
 
 
 def is_own_member(module: Module, node: Node) -> bool:

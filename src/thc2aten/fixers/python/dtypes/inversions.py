@@ -9,7 +9,8 @@ from thc2aten.project import Project, Source
 from thc2aten.project.builds.builders import names_any
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.project.python import imports, meanings
-from thc2aten.project.values import operations, proof, stores, variables, vocabulary
+from thc2aten.project.values import proof, stores, variables, vocabulary
+from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import call_around, operation
 from thc2aten.project.values.suspicion import suspected
 from thc2aten.project.values.trails import all_lead_on, reached
@@ -117,12 +118,10 @@ def _imports_numpy(source: Source) -> bool:
     return any(path.partition(".")[0] == "numpy" for path in imports.paths(source))
 
 
+@kept
 def _inverted_values(source: Source) -> set[Node]:
-    def find() -> set[Node]:
-        operands = [inner_of(node) for node in source.module.with_tokens("~")]
-        return {*masks.lineage(source, operands), *_ingredients(source, *operands)}
-
-    return operations.remember(source, "inverted values", find)
+    operands = [inner_of(node) for node in source.module.with_tokens("~")]
+    return {*masks.lineage(source, operands), *_ingredients(source, *operands)}
 
 
 def _ingredients(source: Source, *given: Node) -> list[Node]:
@@ -138,6 +137,7 @@ def _ingredients(source: Source, *given: Node) -> list[Node]:
     return reached(source.module, other_than_bools(given), made_of)
 
 
+@kept
 def _parts(source: Source, node: Node) -> list[Node]:
     if node.type in ("binary_operator", "unary_operator", "list", "tuple"):
         return items(node)

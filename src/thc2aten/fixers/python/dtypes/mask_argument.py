@@ -14,6 +14,7 @@ from thc2aten.project.builds.builders import names_any
 from thc2aten.project.operator.binaries import builders_of, calls_extension
 from thc2aten.project.python import meanings, spelling
 from thc2aten.project.values import operations, spread, vocabulary
+from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import operation
 from thc2aten.project.values.suspicion import suspected
 from thc2aten.syntax.python import edits, names
@@ -71,18 +72,16 @@ def _is_read_afterwards(source: Source, call: Node, mask: Node) -> bool:
     return any(_last_read(source, binder, module[mask]) > call.end_byte for binder in binders)
 
 
+@kept
 def _last_read(source: Source, binder: Node, name: str) -> int:
     """The offset of a variable's last use other than as an index or by a kernel."""
+    reads = (use for use in names.uses(source.module, binder, name) if use not in _seen_by_kernels(source))
+    return max((use.start_byte for use in reads if not _is_index(use)), default=0)
 
-    def handed() -> set[Node]:
-        return {_behind_views(source, argument) for argument in handed_over.arguments(source)}
 
-    def find() -> int:
-        to_kernels = operations.remember(source, "handed to kernels", handed)
-        reads = (use for use in names.uses(source.module, binder, name) if use not in to_kernels)
-        return max((use.start_byte for use in reads if not _is_index(use)), default=0)
-
-    return operations.remember(source, ("last read", binder, name), find)
+@kept
+def _seen_by_kernels(source: Source) -> set[Node]:
+    return {_behind_views(source, argument) for argument in handed_over.arguments(source)}
 
 
 def _is_index(node: Node) -> bool:

@@ -7,6 +7,7 @@ from tree_sitter import Node
 from thc2aten.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.project.values import proof, stores, variables, vocabulary
+from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import Operation, call_around, operation
 from thc2aten.project.values.suspicion import suspected
 from thc2aten.project.values.trails import all_lead_on, reached
@@ -64,6 +65,7 @@ def origins(source: Source, *masks: Node) -> list[Node]:
     return [node for node in lineage(source, masks) if _is_origin(source, node)]
 
 
+@kept
 def _is_origin(source: Source, node: Node) -> bool:
     parts = _parts(source, node)
     return not parts or (node.type == "identifier" and len(parts) < len(names.bindings(source.module, node)))
@@ -88,6 +90,7 @@ def identities(source: Source, masks: Iterable[Node]) -> set[Hashable]:
     return found
 
 
+@kept
 def _parts(source: Source, node: Node) -> list[Node]:
     if node.type == "binary_operator" and source.module.field(node, "operator") in _LOGICAL:
         return items(node)
@@ -113,6 +116,7 @@ def _viewed(source: Source, node: Node) -> Node | None:
     return found.subject
 
 
+@kept
 def is_bool_if_tensor(source: Source, node: Node) -> bool:
     """Whether an expression that is known to give a tensor gives bools, as any comparison does."""
 
@@ -143,6 +147,7 @@ def looks_bool(source: Source, node: Node) -> bool:
     return is_bool_if_tensor(source, node) or suspected(source, node) == "bool"
 
 
+@kept
 def may_have_lost_a_count(source: Source, mask: Node) -> bool:
     """Whether what is bool today held, or was computed from, what may have been more than 1 as bytes."""
     module = source.module
@@ -299,6 +304,7 @@ def _written_to(module: Module, value: Node) -> Node | None:
     return target if module.field(outer, "operator") in _LOGICAL_IN_PLACE else None
 
 
+@kept
 def is_only_a_mask(source: Source, negation: Node, must_be_bool: bool = False, alone: bool = False) -> bool:
     """Whether `1 - x` or `~x` goes nowhere but to operators that take bools as they took bytes.
 

@@ -19,6 +19,7 @@ from thc2aten.project.operator.binaries import calls_extension
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.project.python import spelling
 from thc2aten.project.values import operations, proof, spread, variables
+from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import calls_named, operation
 from thc2aten.project.values.suspicion import suspected
 from thc2aten.project.values.trails import all_lead_on
@@ -75,7 +76,7 @@ def _unless_misread(source: Source, node: Node, site: Site) -> Site:
     for origin in masks.origins(source, *given):
         if operand := _negated(source.module, origin):
             given.append(operand)
-    misread = operations.remember(source, "misread masks", lambda: _first_misreadings(source))
+    misread = _first_misreadings(source)
     lines = [misread[value] for value in masks.identities(source, given) if value in misread]
     if not lines:
         return site
@@ -83,6 +84,7 @@ def _unless_misread(source: Source, node: Node, site: Site) -> Site:
     return site._replace(message=f"{site.message}; {hint}", safe=False)
 
 
+@kept
 def _first_misreadings(source: Source) -> dict[Hashable, int]:
     """The first line on which each value may be misread."""
     lines: dict[Hashable, int] = {}
@@ -225,7 +227,7 @@ def _subtracted(source: Source, node: Node) -> Site | None:
     is_complement = masks.complemented(module, node) is not None
     if is_complement and masks.is_only_a_mask(source, node):
         return Site(node.start_byte, _as_inversion(source, node), _NOT_SUBTRACTED)
-    if any(masks.may_have_lost_a_count(source, term) for term in _terms_added_to(module, node)):
+    if _is_added_to_a_lost_count(source, node):
         return Site(node.start_byte, message=f"{_NOT_SUBTRACTED}; {masks.COUNT_LOST}")
     wants_bool = inversions.may_be_inverted(source, node) or masks.may_need_bool(source, node)
     converted = [edit for operand in bools for edit in edits.add_method(operand, "byte()")]
@@ -287,11 +289,23 @@ def _is_fraction(module: Module, node: Node) -> bool:
     return not all_lead_on(node, given)
 
 
-def _terms_added_to(module: Module, node: Node) -> Iterator[Node]:
-    """The other terms of the sum that an expression stands in."""
-    while (outer := parent_of(edits.wrapped(node))) and module.field(outer, "operator") in ("+", "-"):
-        yield from (term for term in items(outer) if term != edits.wrapped(node))
-        node = outer
+def _is_added_to_a_lost_count(source: Source, term: Node) -> bool:
+    """Whether another term of the sum that an expression stands in may have lost a count."""
+    module, passed = source.module, []
+    # Each term remembers the answer for the rest of its sum, so that a long sum is gone through once.
+    known: dict[Node, bool] = module.remember(("added to a lost count", source.project), dict)
+    term = edits.wrapped(term)
+    while term not in known:
+        outer = parent_of(term)
+        if not outer or module.field(outer, "operator") not in ("+", "-"):
+            known[term] = False
+        elif any(masks.may_have_lost_a_count(source, other) for other in items(outer) if other != term):
+            known[term] = True
+        else:
+            passed.append(term)
+            term = edits.wrapped(outer)
+    known.update(dict.fromkeys(passed, known[term]))
+    return known[term]
 
 
 def _is_converted(module: Module, node: Node) -> bool:
