@@ -55,7 +55,7 @@ def _is_user(source: Source) -> bool:
             return True
     if inventory.declared_in(source) or inventory.script_at(source):
         return True
-    if source.may_contain(_LIBRARY_LOADER) and builders.names_any(source, _LIBRARY_LOADER):
+    if source.may_contain(_LIBRARY_LOADER) and meanings.names_any(source, _LIBRARY_LOADER):
         return True
     return source.path.name == "setup.py" and (
         builders.uses_cpp_extension(source) or _names_extension(source)

@@ -9,9 +9,9 @@ from pathlib import Path
 from tree_sitter import Node
 
 from thc2aten.project import instructions
-from thc2aten.project.builds import builders, inventory
+from thc2aten.project.builds import inventory
 from thc2aten.project.project import Project, Source
-from thc2aten.project.python import imports
+from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python.names import reading
 from thc2aten.syntax.python.tree import Module, inner_of
 
@@ -98,7 +98,7 @@ class Package:
     @cached_property
     def imported_bare(self) -> set[str]:
         """Those that may be imported by their bare names. The package's copy of one has other globals."""
-        if self._is_open or any(builders.names_any(file, *_COMPUTED_IMPORTS) for file in self._scripts):
+        if self._is_open or any(meanings.names_any(file, *_COMPUTED_IMPORTS) for file in self._scripts):
             absolute = {file.path.stem for file in self._files if _is_absolute(file)}
             return self._with_their_imports(absolute - {"__init__"})
         return self._with_their_imports(head for file in self._scripts for head in _heads(file))
@@ -162,7 +162,8 @@ class Package:
             name = pending.pop()
             if name in self.names and name not in found:
                 found.add(name)
-                pending += _heads(files[name]) if name in files else ()
+                if name in files:
+                    pending += _heads(files[name])
         return found
 
 

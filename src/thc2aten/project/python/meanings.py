@@ -117,6 +117,13 @@ def may_refer_to(source: Source, *last_names: str) -> bool:
     return any(map(source.may_name, last_names)) or not exports.borrowed(source).keys().isdisjoint(last_names)
 
 
+def names_any(source: Source, *words: str) -> bool:
+    """Whether one of the words is a name in the code of a Python file, and not only in a comment."""
+    if source.language != "python":
+        return False
+    return any(source.may_name(word) and any(source.module.identifiers(word)) for word in words)
+
+
 def mentions(source: Source, *last_names: str) -> list[Node]:
     """The names and attributes that are read, and end in one of these names or in an alias of one.
 
@@ -401,8 +408,10 @@ class _Resolver:
                 if offer >= Offer.MAYBE:
                     return self.global_name(owner, member, rest)
                 if not exports.own_module(importer, join(package, member)):
-                    starred = self.global_name(owner, member, rest) if offer else ()
-                    return starred if offer is Offer.LISTED else (path, *starred)  # it may be a binary
+                    if offer is Offer.NO:
+                        return (path,)  # it may be a binary
+                    starred = self.global_name(owner, member, rest)
+                    return starred if offer is Offer.LISTED else (path, *starred)
             package = join(package, member)
         owner = exports.own_module(importer, package)
         return (_Global(owner) if owner else path,)

@@ -5,6 +5,8 @@ from weakref import WeakValueDictionary, ref
 
 from tree_sitter import Node
 
+_DEEP = 200  # levels, past which one walk of the whole tree is cheaper than a search for each parent
+
 
 class Lineage:
     """The parents found so far in one tree. It lives as long as the Module that made it."""
@@ -14,6 +16,7 @@ class Lineage:
     _latest: ClassVar["ref[Lineage] | None"] = None
 
     def __init__(self, root: Node) -> None:
+        self._root, self._is_complete = root, False
         self.parents: dict[Node, Node | None] = {root: None}
         self._below: dict[tuple[str, ...], dict[Node, Node | None]] = {}
         Lineage._by_root[root] = self
@@ -34,7 +37,18 @@ class Lineage:
                 lineage = Lineage._by_root.get(node) or Lineage(node)
                 Lineage._latest = ref(lineage)
         lineage.parents.update(climbed)
+        if len(climbed) > _DEEP and not lineage._is_complete:
+            lineage._complete()
         return lineage
+
+    def _complete(self) -> None:
+        self._is_complete = True
+        pending = [self._root]
+        while pending:
+            parent = pending.pop()
+            children = parent.children
+            self.parents.update(dict.fromkeys(children, parent))
+            pending += children
 
     def below(self, node: Node, types: tuple[str, ...]) -> Node | None:
         """The node itself or its nearest ancestor whose parent is of one of these types."""
