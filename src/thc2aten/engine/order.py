@@ -20,5 +20,6 @@ PROJECT_STAGE: dict[str | None, tuple[str, ...]] = {
 # In one pass over a file, the earlier of two fixes that overlap is taken, and the earlier of two
 # insertions at one place stands first. These go ahead of the rest, whose order changes nothing.
 FILE_STAGE_FIRST = (
+    "packaging-api",  # it has the better successor for a name of pkg_resources than removed-import
     "removed-call",  # its imports stand above those that removed-import adds
 )

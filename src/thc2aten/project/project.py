@@ -13,7 +13,7 @@ from thc2aten.project.files.includes import IncludeGraph
 from thc2aten.project.files.store import Files, Overlay
 from thc2aten.project.files.text import Text
 from thc2aten.project.known import legacy
-from thc2aten.syntax.cpp import Code, Declaration, Node, declarations_of, nodes, scopes, words_of
+from thc2aten.syntax.cpp import Code, Declaration, Node, declarations_of, nodes, scopes
 from thc2aten.syntax.cpp.conditions import evaluate
 from thc2aten.syntax.cpp.declarations import defines
 from thc2aten.syntax.cpp.preprocess import Macro
@@ -87,6 +87,7 @@ class Source:
         self.may_match = content.may_match
         self._origin = origin
         self._seen: dict[Hashable, bool] = {}
+        self._expansions: dict[str, set[str]] = {}
 
     @property
     def words(self) -> set[str]:
@@ -153,13 +154,25 @@ class Source:
 
     def expansion(self, names: Iterable[str]) -> set[str]:
         """The words that some words come to once the project's macros are expanded."""
-        pending, words = list(dict.fromkeys(names)), set()
-        for name in pending:
-            found = self.macros(name)
-            bodies = [words_of(s.code.spelling(*m.body)) - set(m.parameters or ()) for s, m in found]
-            words.update([] if bodies else [name])
-            pending += sorted(set().union(*bodies) - set(pending))
+        words: set[str] = set()
+        for name in names:
+            words |= self._expansion_of(name)
         return words
+
+    def _expansion_of(self, name: str) -> set[str]:
+        if name not in self._expansions:
+            pending, seen, words = [name], {name}, set()
+            for each in pending:
+                if each in self._expansions:
+                    words |= self._expansions[each]
+                    continue
+                bodies = [owner.code.free_words(macro) for owner, macro in self.macros(each)]
+                if not bodies:
+                    words.add(each)
+                pending += set().union(*bodies) - seen
+                seen.update(*bodies)
+            self._expansions[name] = words
+        return self._expansions[name]
 
     def declarations(self, name: str) -> Iterator[tuple[Source, Declaration]]:
         """Of a name, in the namespaces and classes that this file can see."""
@@ -211,9 +224,14 @@ class Source:
     @cached_property
     def _has_c_includer(self) -> bool:
         # A `.c` file whose header is plainly C++ is given to a C++ compiler.
-        if not any(user.is_c for user in self.with_includers()):
+        graph = self.project.includes
+        if not graph.gather("included by C", self.path, graph.includers, self._is_c_file):
             return False
-        return "::" not in self.code.mask or not self.words.isdisjoint(_IN_C)
+        return "::" not in self.code.mask or any(map(self.code.writes, _IN_C))
+
+    def _is_c_file(self, path: Path) -> bool:
+        source = self.project.source(path) if path.suffix == ".c" else None
+        return bool(source and source.is_c)
 
     def is_written_as(self, offset: int, qualifier: str) -> bool:
         """Whether the name at `offset` is the library's `qualifier::name`, and not a look-alike."""

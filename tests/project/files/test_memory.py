@@ -26,7 +26,7 @@ def test_an_unused_parse_is_freed(short_rounds):
     parses = [weakref.ref(native.code), weakref.ref(python.module), weakref.ref(python.words)]
     parse_others()
     assert [parse() for parse in parses] == [None] * 3
-    assert python._tree is None
+    assert python._module.tree is None
 
 
 def test_a_node_that_is_held_stays_equal_to_itself(short_rounds):

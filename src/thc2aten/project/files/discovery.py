@@ -76,7 +76,9 @@ class Finder:
         if path not in self._real:
             is_plain = path.name not in ("", "..") and not os.path.islink(path)
             real = self.real(path.parent) / path.name if is_plain else Path(os.path.realpath(path))
-            self._real[path] = real
+            self._real[path] = self._real.setdefault(
+                real, real
+            )  # equal paths compare slowly, one object fast
         return self._real[path]
 
     def listing(self, path: Path) -> Listing:
@@ -234,7 +236,7 @@ class Finder:
             listing.skipped.append(Skip(path, "is macOS's record of another file's attributes"))
             return
         if not is_link:
-            listing.files.append(path)
+            listing.files.append(self._real.setdefault(path, path))
             return
         try:
             target = Path(os.path.realpath(path, strict=True))

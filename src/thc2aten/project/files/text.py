@@ -2,13 +2,9 @@
 
 import os
 import re
-import sys
 from pathlib import Path
-from weakref import ref
 
-from tree_sitter import Tree
-
-from thc2aten.project.files.memory import ROUNDS
+from thc2aten.project.files.memory import ModuleSlot, Slot
 from thc2aten.project.known import targets
 from thc2aten.syntax.cpp import Code, words_of
 from thc2aten.syntax.grammar import count_errors
@@ -23,7 +19,6 @@ _BUILD_SUFFIXES = frozenset({".mk", ".cmake", *SHELL_SUFFIXES})
 _MAY_BUILD = re.compile(
     r"(?i)make|nvcc|\+\+|cxx|cuda-|_ARCH|\bpip|(?:setup|build|compile|install)\w*\.(?:py|sh)"
 )
-_OWN_REFERENCES = 2  # the attribute, and the argument of getrefcount
 _WORDS_PER_TREE = 8  # how much less memory the words of a file take than its tree
 _IMPORT = re.compile(r"import(?:\s*\([^)]*\))?(?:\\\r?\n|.)*")
 
@@ -45,45 +40,24 @@ class Text:
 
     def __init__(self, path: Path, text: str, language: str | None) -> None:
         self.path, self.text, self.language = path, text, language
-        self._words: set[str] | None = None
-        self._code: Code | None = None
-        self._module: Module | None = None
-        self._aside: list[object] = []  # keeps those three alive for one more round
-        # Nodes of two parses are never equal, so a parse that anything still holds is taken up again.
-        self._last_words: ref[set[str]] | None = None
-        self._last_code: ref[Code] | None = None
-        self._last_module: ref[Module] | None = None
-        self._tree: Tree | None = None
+        self._words: Slot[set[str]] = Slot()
+        self._code: Slot[Code] = Slot()
+        self._module = ModuleSlot()
 
     def __reduce__(self) -> tuple[type["Text"], tuple[Path, str, str | None]]:
         """A tree cannot be sent to a worker."""
         return Text, (self.path, self.text, self.language)
 
-    def set_aside(self) -> None:
-        self._aside = [self._words, self._code, self._module]
-        self._words = self._code = self._module = None
-
-    def release(self) -> None:
-        self._aside = []
-
-    def drop_unused_tree(self) -> None:
-        """Python's nodes hold their tree and not their Module, and a tree takes no weak reference."""
-        if sys.getrefcount(self._tree) <= _OWN_REFERENCES:
-            self._tree = None
-
     @property
     def words(self) -> set[str]:
         """Every word, comments included: enough to rule a file out without reading it as code."""
-        if self._words is None:
-            kept = self._last_words() if self._last_words else None
-            ROUNDS.note_use(self, 0 if kept else len(self.text) // _WORDS_PER_TREE)
-            self._words = kept or words_of(self.text)
-            self._last_words = ref(self._words)
-        return self._words
+        if self._words.value is not None:
+            return self._words.value
+        return self._words.fill(lambda: words_of(self.text), len(self.text) // _WORDS_PER_TREE)
 
     def may_name(self, word: str) -> bool:
-        """The same as asking `words`, but cheap for a file that nothing else will look at."""
-        return (self._words is not None or word in self.text) and word in self.words
+        """Whether `words` holds the word. It is cheap for a file that nothing else will look at."""
+        return (self._words.value is not None or word in self.text) and word in self.words
 
     def may_contain(self, *parts: str) -> bool:
         return any(part in self.text for part in parts)
@@ -93,26 +67,19 @@ class Text:
 
     @property
     def code(self) -> Code:
-        if self._code is None:
-            kept = self._last_code() if self._last_code else None
-            ROUNDS.note_use(self, 0 if kept else len(self.text))
-            self._code = kept or Code(self.text, targets.TOOLCHAINS, self.path.suffix in (".cu", ".cuh"))
-            self._last_code = ref(self._code)
-        return self._code
+        return self._code.value or self._code.fill(self._read_as_code, len(self.text))
+
+    def _read_as_code(self) -> Code:
+        return Code(self.text, targets.TOOLCHAINS, self.path.suffix in (".cu", ".cuh"))
 
     @property
     def module(self) -> Module:
-        if self._module is None:
-            kept = self._last_module() if self._last_module else None
-            ROUNDS.note_use(self, 0 if kept else len(self.text))
-            self._module = kept or Module(self.text, self._tree)
-            self._last_module, self._tree = ref(self._module), self._module.tree
-        return self._module
+        return self._module.value or self._module.fill(lambda: self._module.parse(self.text), len(self.text))
 
     @property
     def imports_only(self) -> Module:
         """Enough of a module to hold all its imports, which is often a twentieth of it."""
-        if self._module is None:
+        if self._module.value is None:
             last = _IMPORT.match(self.text, self.text.rfind("import"))
             if last and not (head := Module(self.text[: last.end()])).root.has_error:
                 return head
