@@ -160,7 +160,7 @@ def test_left(case, tmp_path):
 )
 def test_a_builder_that_an_expression_chooses(builder, tmp_path):
     text = (
-        f"{HEAD}from torch.utils import cpp_extension\n"
+        f"import functools\n{HEAD}from torch.utils import cpp_extension\n"
         "KINDS = {'cpu': [CppExtension, ['a.cpp']]}\ndef choose():\n    return CppExtension\n"
         f"kind = {builder}\nkind('op', [], extra_compile_args=['-g', '-std=c++14'])\n"
     )

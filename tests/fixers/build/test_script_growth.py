@@ -55,3 +55,13 @@ def test_the_uses_of_a_flag_are_followed_through_a_module_that_hands_it_on(tmp_p
     body = f"from middle import FLAGS as f\n{use}"
     migrated(tmp_path, body, config=f"FLAGS = ['-O2', {OLD}]\n", middle=handing_on + "\n")
     assert (OLD in (tmp_path / "config.py").read_text()) == stays
+
+
+def test_a_run_on_one_module_removes_a_flag_that_another_hands_on(tmp_path):
+    files = {
+        "setup.py": f"{HEAD}from middle import f\nsetup(ext_modules=[{EXTENSION}])\n",
+        "middle.py": "from config import f\n",
+        "config.py": f"f = ['-O2', {OLD}]\n",
+    }
+    migrate(write(tmp_path, files), "config.py")
+    assert (tmp_path / "config.py").read_text() == "f = ['-O2']\n"

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from thc2aten.core.model import Span
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project.known.toolkit import Toolkit
+from thc2aten.project.native.mentions import has_match, has_text
 from thc2aten.project.project import Project
-from thc2aten.syntax.cpp.preprocess import comments
 
 NVTX_2 = "nvToolsExt"
 _OLD_HEADER = re.compile(r'[<"]nvToolsExt\.h')
@@ -37,16 +36,9 @@ def may_be_needed(project: Project, library: str) -> bool:
     if any(path.name == f"{NVTX_2}.h" and path.parent.name != "nvtx3" for path in project.files("c++")):
         return True
     # By the text, since `includes` leaves out a branch that only older toolkits take.
-    natives = project.sources(project.files("c++"))
-    texts = [_without_comments(source.text) for source in natives if source.may_contain("nvtx")]
-    if any("nvtx3" in text and _OLD_HEADER.search(text) for text in texts):
+    users = [source for source in project.sources(project.files("c++")) if has_text(source, "nvtx")]
+    if any(has_text(source, "nvtx3") and has_match(source, _OLD_HEADER) for source in users):
         return True
-    return any(map(_FUNCTION.search, texts)) and not any(NVTX_2 in text or "nvtx3" in text for text in texts)
-
-
-def _without_comments(text: str) -> str:
-    kept, start = [], 0
-    for comment in comments(text, Span(0, len(text))):
-        kept.append(text[start : comment.start()])
-        start = comment.end()
-    return " ".join([*kept, text[start:]])
+    if any(has_text(source, NVTX_2) or has_text(source, "nvtx3") for source in users):
+        return False
+    return any(has_match(source, _FUNCTION) for source in users)

@@ -1,13 +1,13 @@
 """Where an entry of a list in a build script ends up. Only plain ways of handing it on are followed."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, callee_of, enclosing, items, left_of, owner_of, part
@@ -36,15 +36,7 @@ _Step = Node | _Held | str  # an expression or a variable that holds the entry n
 def reached_by(entry: Value) -> set[str]:
     """The keywords under which calls to other modules get an entry unchanged, or `ELSEWHERE`."""
     source = entry.source
-    routes = source.module.remember(
-        ("destinations", source), lambda: _Routes(source.module, partial(meanings.callee, source))
-    )
-    return routes.from_entry(entry.node)
-
-
-def destinations(module: Module, entry: Node) -> set[str]:
-    """To be deleted: ask `reached_by`."""
-    return _Routes(module, partial(names.callee, module)).from_entry(entry)
+    return source.module.remember(("destinations", source), lambda: _Routes(source)).from_entry(entry.node)
 
 
 def needs_the_same_list(module: Module, given: Node) -> bool:
@@ -80,8 +72,8 @@ def _builder(module: Module, folders: Node) -> str:
 class _Routes:
     """The ways through one module. What a variable leads to is worked out once for all its entries."""
 
-    def __init__(self, module: Module, callee: Callable[[Node], str]) -> None:
-        self._module, self._callee = module, callee
+    def __init__(self, source: Source) -> None:
+        self._source, self._module = source, source.module
         self._next: dict[Node | _Held, list[_Step]] = {}
         self._from_variable: dict[_Held, set[str]] = {}
 
@@ -186,13 +178,13 @@ class _Routes:
                     yield keyword if keyword in _OPTIONS else ELSEWHERE
         elif keyword in _OPTIONS:
             yield keyword
-        elif self._callee(call) in _COPIERS:
+        elif meanings.callee(self._source, call) in _COPIERS:
             yield call
         elif module.field(function, "attribute") in flow.ADDERS:
             yield self._stored_in(owner_of(function))
         elif keyword == "version" and module[function].rpartition(".")[2] != "setup":
             yield ELSEWHERE
-        elif self._callee(call) not in _ONLY_SHOW:
+        elif meanings.callee(self._source, call) not in _ONLY_SHOW:
             yield keyword or ELSEWHERE
 
 

@@ -9,10 +9,10 @@ from thc2aten.engine.registry import on_project
 from thc2aten.engine.settings import Settings
 from thc2aten.fixers.build.compiling.imports import import_of_os
 from thc2aten.fixers.build.compiling.torchs_part import sources_argument
-from thc2aten.fixers.build.scripts import wording
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.builds import Build, builds, scripts, setup_arguments
 from thc2aten.project.builds.destinations import needs_the_same_list
+from thc2aten.project.native.mentions import has_match, has_text
 from thc2aten.project.project import Project, Source
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import callee_of
@@ -24,7 +24,7 @@ _FINDS_TOOLKIT = re.compile(r"(?i)CUDAExtension|include_paths|CPATH|cuda.*includ
 @on_project("python")
 def build_cuda_headers(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     for script in scripts(project, selected):
-        if wording.matches(script, _FINDS_TOOLKIT) or any(edits.references(script.module, "CUDA_HOME")):
+        if has_match(script, _FINDS_TOOLKIT) or any(edits.references(script.module, "CUDA_HOME")):
             continue
         for build in builds(script):
             if build.builders == {"CppExtension"} and _includes_cuda(script, build):
@@ -64,7 +64,7 @@ def _needs_toolkit(script: Source, source: Source) -> bool:
         own = project.remember("native file names", lambda: {path.name for path in project.files("c++")})
         if include.header in own:  # a stand-in
             continue
-        if all(wording.says(script, macro) for macro in re.findall(r"\b_*[A-Z]\w+", tests)):
+        if all(has_text(script, macro) for macro in re.findall(r"\b_*[A-Z]\w+", tests)):
             return True
     return False
 

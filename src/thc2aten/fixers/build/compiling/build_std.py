@@ -12,6 +12,7 @@ from thc2aten.fixers.build.scripts.compilations import Compilation, Ruling, site
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import compiled, flow, toolkit_guards
 from thc2aten.project.known import targets
+from thc2aten.project.native import mentions
 
 _OLD_TORCH = (
     f"With no -std flag, torch {targets.dotted(targets.OLDEST_TORCH)} "
@@ -46,7 +47,7 @@ def _judge_standards(compilation: Compilation) -> Ruling | None:
     if not torch_adds_flags(compilation):
         return Ruling(_with_first(mend, _NEW_FLAG), safe=False)
     removed = " ".join(texts[index] for index in mend.changes)
-    if "gnu++" in removed and _uses_typeof(compilation.script.project):  # which torch's own flag lacks
+    if "gnu++" in removed and mentions.in_project(compilation.script.project, "typeof"):  # only GNU's has it
         return Ruling(_with_first(mend, _NEW_GNU_FLAG), safe=False)
     return Ruling(mend, _OLD_TORCH if "17" in removed else "")
 
@@ -59,13 +60,6 @@ def _chosen_by_script(compilation: Compilation) -> set[flow.Value]:
             if toolkit_guards.is_tested_for(word.value, "(?i)vers|major|rocm|hip"):
                 chosen.add(word.value)
     return chosen
-
-
-def _uses_typeof(project: Project) -> bool:
-    def find() -> bool:
-        return any(list(source.code.find("typeof")) for source in project.mentioning("typeof"))
-
-    return project.remember("uses typeof", find)
 
 
 def _for_plain_kernels(compilation: Compilation) -> set[flow.Key]:

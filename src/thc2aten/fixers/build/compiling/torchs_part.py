@@ -4,10 +4,10 @@ from pathlib import Path
 
 from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.scripts.compilations import Compilation
-from thc2aten.fixers.build.scripts.wording import says
 from thc2aten.project import Source
 from thc2aten.project.builds import builders, compiled, flow
 from thc2aten.project.builds.builds import Build, setup_arguments
+from thc2aten.project.native.mentions import has_word, scripts_with
 from thc2aten.project.python import imports, meanings
 
 
@@ -64,9 +64,8 @@ def _has_build_extension(script: Source) -> bool:
     if not builders.names_any(script, "setup"):
         return True
     if not any(setup_arguments(script, "ext_modules")):  # another script may hand it to setup()
-        words = ("BuildExtension", "cmdclass")
-        return all(any(says(each, word) for each in script.project.containing(word)) for word in words)
-    if not says(script, "cmdclass"):
+        return all(scripts_with(script.project, word) for word in ("BuildExtension", "cmdclass"))
+    if not has_word(script, "cmdclass"):
         return False
     imported = (
         module for path in imports.paths(script) for module in imports.modules_along(script, path)[-2:]

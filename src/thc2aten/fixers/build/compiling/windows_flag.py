@@ -20,5 +20,5 @@ def windows_flag(source: Source, settings: Settings) -> Iterator[Site]:
         return
     flags = (flag for build in builds(source) if build.is_torch for flag in build.flags())
     for flag in flags:
-        if flag.source.text == source.text and _REFUSED.match(flag.text):
+        if flag.source.module is source.module and _REFUSED.match(flag.text):
             yield Site(flag.node.start_byte)

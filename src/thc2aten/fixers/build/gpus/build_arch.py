@@ -14,7 +14,7 @@ from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.dead_words import PREFIXES, refused_in
 from thc2aten.fixers.build.gpus import script_lists, script_uses, targets
 from thc2aten.fixers.build.gpus.lists import Entry, ListMend, Mender
-from thc2aten.fixers.build.scripts import flag_uses, script_words, wording
+from thc2aten.fixers.build.scripts import flag_uses, script_words
 from thc2aten.fixers.build.scripts.compilations import (
     Compilation,
     compilations,
@@ -29,6 +29,7 @@ from thc2aten.project.builds.builds import builds, mentions
 from thc2aten.project.builds.flow import UNKNOWN, Value
 from thc2aten.project.guards.passage import Passage
 from thc2aten.project.known.toolkit import Toolkit
+from thc2aten.project.native.mentions import has_match, has_text
 from thc2aten.syntax.python.edits import statement_of
 
 _CUBIN = re.compile("(?i)cubin")
@@ -104,7 +105,7 @@ def _doubt(changes: dict[ScriptWord, str]) -> str:
     if scripts is None:
         return "the script has other uses for the flag"
     if any(targets.gains_ptx(script_lists.written(word), text) for word, text in changes.items()):
-        if any(wording.matches(script, _CUBIN) for script in scripts):
+        if any(has_match(script, _CUBIN) for script in scripts):
             return targets.MAY_BE_FOR_A_CUBIN
     return ""
 
@@ -185,7 +186,7 @@ def _other_arch_words(compilation: Compilation) -> Iterator[ScriptWord]:
 
 def _choice_turned_off(compilation: Compilation) -> Iterator[Site]:
     word = next(_other_arch_words(compilation), None)
-    if word and not wording.says(compilation.script, "_get_cuda_arch_flags"):
+    if word and not has_text(compilation.script, "_get_cuda_arch_flags"):
         if not any(targets.nvcc_flags(compilation.texts)):
             message = (
                 'this nvcc flag holds "arch", so torch ignores the GPU and TORCH_CUDA_ARCH_LIST, and nvcc '

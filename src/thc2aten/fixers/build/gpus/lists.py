@@ -37,9 +37,6 @@ class EntryGroup(NamedTuple):
         return self.blocks != other.blocks and self.blocks[:depth] == other.blocks[:depth]
 
 
-Listing = EntryGroup  # until files/architectures.py has moved
-
-
 @dataclass(frozen=True)
 class Entry(Generic[_Word]):
     target: Target
@@ -69,6 +66,47 @@ class ListMend(Generic[_Word]):
         return Site(offset, edits, self.message, self.is_safe, severity, notice=self.notice if edits else "")
 
 
+class _Groups(Generic[_Word]):
+    """The entries of some compilations by their group, and how the groups stand to each other."""
+
+    def __init__(
+        self, commands: Sequence[Sequence[Entry[_Word]]], is_dead: Callable[[Entry[_Word]], bool]
+    ) -> None:
+        self.entries: dict[EntryGroup, dict[Entry[_Word], None]] = {}
+        numbered = [[entry for entry in command if entry.target.numbers] for command in commands]
+        for entry in chain.from_iterable(numbered):
+            self.entries.setdefault(entry.group, {})[entry] = None
+        self.dead = dict.fromkeys(group for group, own in self.entries.items() if any(map(is_dead, own)))
+        self._order = {group: index for index, group in enumerate(self.entries)}
+        self._per_block = Counter(group.blocks for group in self.entries)
+        self._nested: dict[EntryGroup, list[EntryGroup]] = {}
+        for group in self.entries:
+            for count in range(len(group.blocks)):
+                outer = EntryGroup(group.owner, group.blocks[:count])
+                if outer in self.entries:
+                    self._nested.setdefault(outer, []).append(group)
+                    self._nested.setdefault(group, []).append(outer)
+        self._live_with: dict[EntryGroup, list[list[EntryGroup]]] = {}
+        for command in numbered:
+            together = dict.fromkeys(entry.group for entry in command)
+            live = [group for group in together if group not in self.dead]
+            for group in together:
+                self._live_with.setdefault(group, []).append(live)
+
+    def is_alone(self, group: EntryGroup) -> bool:
+        return self._per_block[group.blocks] == 1
+
+    def companions(self, group: EntryGroup) -> list[Entry[_Word]]:
+        """The other entries of a group's variable, in the blocks around its own and inside that."""
+        nested = sorted(self._nested.get(group, []), key=self._order.__getitem__)
+        return [entry for other in nested for entry in self.entries[other] if entry.reach is Passage.TAKEN]
+
+    def live_beside(self, group: EntryGroup) -> Iterator[Entry[_Word]]:
+        """The entries of the live groups that a compilation may be given with this one."""
+        for other in dict.fromkeys(chain.from_iterable(self._live_with[group])):
+            yield from (entry for entry in self.entries[other] if entry.may_join(group))
+
+
 class Mender(Generic[_Word]):
     def __init__(self, cuda: Toolkit, written: Callable[[_Word], str]) -> None:
         self.cuda, self.written = cuda, written
@@ -77,42 +115,23 @@ class Mender(Generic[_Word]):
 
     def mends(self, commands: Iterable[Sequence[Entry[_Word]]]) -> Iterator[ListMend[_Word]]:
         """Takes the entries that each compilation may be given, since several may share a list."""
-        lists: dict[EntryGroup, dict[Entry[_Word], None]] = {}
-        closed: dict[_Word, ListMend[_Word]] = {}
-        commands_of: dict[EntryGroup, list[dict[EntryGroup, None]]] = {}
         commands = list(commands)
         self._for_cubins.update(e.flag for command in commands for e in command if e.target.is_cubin)
         self._linked_apart.update(_linked_apart(commands))
-        for command in commands:
-            entries = [entry for entry in command if entry.reach > Passage.BARRED]
-            for entry in entries:
-                if entry.target.numbers:
-                    lists.setdefault(entry.group, {})[entry] = None
-            together = dict.fromkeys(entry.group for entry in entries if entry.target.numbers)
-            for group in together:
-                commands_of.setdefault(group, []).append(together)
+        taken = [[entry for entry in command if entry.reach > Passage.BARRED] for command in commands]
+        closed: dict[_Word, ListMend[_Word]] = {}
+        for entries in taken:
             if mend := self._without_ptx(entries):
                 closed.setdefault(mend.place, mend)
-        blocks = Counter(group.blocks for group in lists)
-        by_owner: dict[Hashable, list[EntryGroup]] = {}
-        for group in lists:
-            by_owner.setdefault(group.owner, []).append(group)
-        dead = {group for group, found in lists.items() if any(map(self._is_dead, found))}
-        for group, found in lists.items():
-            if group not in dead:
-                continue
-            # The other lists of its variable, in the blocks around this one and inside it.
-            nested = [other for other in by_owner[group.owner] if other.is_nested_with(group)]
-            companions = [entry for other in nested for entry in lists[other] if entry.reach is Passage.TAKEN]
+        groups = _Groups(taken, self._is_dead)
+        for group in groups.dead:
+            found, companions = groups.entries[group], groups.companions(group)
             has_outer = any(len(entry.group.blocks) < len(group.blocks) for entry in companions)
-            is_alone = blocks[group.blocks] == 1  # two fixes must not empty one block between them
-            may_empty = has_outer and is_alone and all(entry.is_added for entry in found)
-            passed_with = dict.fromkeys(chain.from_iterable(commands_of[group]))
-            live = (other for other in passed_with if other not in dead)
-            beside = [entry for other in live for entry in lists[other] if entry.may_join(group)]
+            # Two fixes must not empty one block between them.
+            may_empty = has_outer and groups.is_alone(group) and all(entry.is_added for entry in found)
             for entry in (*found, *companions):
                 closed.pop(entry.flag, None)
-            yield self._dead_list(list(found), companions, beside, may_empty)
+            yield self._dead_list(list(found), companions, groups.live_beside(group), may_empty)
         yield from closed.values()
 
     def _is_dead(self, entry: Entry[_Word]) -> bool:
@@ -154,7 +173,7 @@ class Mender(Generic[_Word]):
         self,
         entries: list[Entry[_Word]],
         companions: list[Entry[_Word]],
-        beside: list[Entry[_Word]],
+        beside: Iterable[Entry[_Word]],
         may_empty: bool,
     ) -> ListMend[_Word]:
         """`beside` holds the live lists that a compilation may be given with this one."""
@@ -179,10 +198,10 @@ class Mender(Generic[_Word]):
         left = [entry for entry in entries if entry.word in staying]
         is_open = self._add_ptx(left, changes)
         # New GPUs take the newest PTX, and code may be compiled out of an older one.
-        newer = [entry for entry in dict.fromkeys((*companions, *beside)) if not self._is_dead(entry)]
-        gained_ptx = self._lacks_ptx(left) or all(map(self._is_dead, left))
-        if gained_ptx and self._newest(newer) > self._newest(left):
-            self._add_ptx(newer, changes)
+        if self._lacks_ptx(left) or all(map(self._is_dead, left)):
+            newer = [entry for entry in dict.fromkeys((*companions, *beside)) if not self._is_dead(entry)]
+            if self._newest(newer) > self._newest(left):
+                self._add_ptx(newer, changes)
 
         refused = sorted({number for entry in dead for number in entry.target.refused(self.cuda)})
         message = f"{self.cuda} refuses the architecture {', '.join(f'sm_{number}' for number in refused)}"

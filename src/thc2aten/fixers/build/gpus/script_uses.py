@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from thc2aten.fixers.build.scripts import wording
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import arch_variable, flow, readers
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.native.mentions import has_text
 from thc2aten.syntax.python.edits import literal_strings, references
 from thc2aten.syntax.python.tree import ancestors, inner_of, items
 
@@ -30,7 +30,7 @@ _TARGET_STARTS = ("sm_", "compute_", "lto_", "arch=", "code=", "-arch ")
 def parse_torchs_list(project: Project) -> bool:
     """Whether a script that knows nothing of `+PTX` takes TORCH_CUDA_ARCH_LIST apart."""
     for source in project.containing(arch_variable.NAME):
-        if not wording.says(source, "PTX"):
+        if not has_text(source, "PTX"):
             readings = _readings_of_torchs_list(Value(source, source.module.root))
             if any(is_read_otherwise(reading, gains_ptx=True) for reading in readings):
                 return True

@@ -9,18 +9,18 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Severity, Site
 from thc2aten.fixers.build.flags import PASS_ON, Mend
-from thc2aten.fixers.build.scripts import flag_uses, script_words, wording
+from thc2aten.fixers.build.scripts import flag_uses, script_words
 from thc2aten.fixers.build.scripts.script_words import ScriptWord
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import builders, flow
 from thc2aten.project.builds.builds import Build, builds, commands, mentions, scripts
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.native.mentions import has_match, has_text, has_word
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import statement_of
 from thc2aten.syntax.python.tree import items
 
 _NVCC = re.compile("(?i)nvcc")
-_TORCH = re.compile(r"\btorch\b")
 
 
 class Compilation(NamedTuple):
@@ -99,13 +99,11 @@ def sites(project: Project, selected: Sequence[Path], judge: Judge) -> Iterator[
 def _nvcc_callers(project: Project, selected: Sequence[Path]) -> Iterator[Source]:
     """The other scripts that run nvcc for torch: they name it, or stand beside its setup.py."""
     for source in project.sources(selected):
-        if not source.may_contain("sm_") or not wording.matches(source, _NVCC):
-            continue
-        if not wording.says(source, "sm_") or builders.uses_cpp_extension(source):
+        if not has_text(source, "sm_") or not has_match(source, _NVCC) or builders.uses_cpp_extension(source):
             continue
         beside = source.path.with_name("setup.py")
         setup = project.source(beside) if project.holds(beside) else None
-        if wording.matches(source, _TORCH) or (setup and builders.uses_cpp_extension(setup)):
+        if has_word(source, "torch") or (setup and builders.uses_cpp_extension(setup)):
             yield source
 
 
@@ -179,7 +177,7 @@ def untraced(script: Source) -> Compilation:
 def may_be_used(word: ScriptWord) -> bool:
     """Whether an untraced flag is in a list that something reads, in a script that passes flags."""
     script, node = word.value.source, word.value.node
-    passes_flags = wording.says(script, "extra_compile_args", "nvcc")
+    passes_flags = has_word(script, "extra_compile_args") or has_text(script, "nvcc")
     return passes_flags and any(names.consumers(script.module, node.parent or node))
 
 

@@ -17,7 +17,6 @@ from thc2aten.project.builds.flow.writes import (
     parameters,
     target,
 )
-from thc2aten.project.python.imports import find_module
 
 __all__ = [
     "ADDERS",
@@ -28,7 +27,6 @@ __all__ = [
     "attributes_named",
     "branches_around",
     "elements",
-    "find_module",  # until its callers take it from `imports`
     "functions_named",
     "is_traced",
     "leaves",
