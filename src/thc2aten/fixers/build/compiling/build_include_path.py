@@ -18,10 +18,11 @@ from thc2aten.fixers.build.compiling.include_folders import (
     share_a_header,
 )
 from thc2aten.project import Project, Source
-from thc2aten.project.builds import builders, flow
+from thc2aten.project.builds import flow
 from thc2aten.project.builds.builds import Build, builds, scripts
 from thc2aten.project.builds.destinations import reached_by
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python.edits import replace
 
 _COMPILER_OPTIONS = {"include_dirs", "extra_compile_args"}
@@ -138,7 +139,7 @@ def _site(script: Source, value: Value, edits: list[Edit]) -> Site:
 
 
 def _changes_folder(script: Source) -> bool:
-    return script.module.remember("changes folder", lambda: builders.names_any(script, "chdir"))
+    return script.module.remember("changes folder", lambda: meanings.names_any(script, "chdir"))
 
 
 def _reads_folders_back(script: Source) -> bool:

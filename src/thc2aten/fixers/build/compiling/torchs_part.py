@@ -5,7 +5,7 @@ from pathlib import Path
 from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.scripts.compilations import Compilation
 from thc2aten.project import Source
-from thc2aten.project.builds import builders, compiled, flow
+from thc2aten.project.builds import compiled, flow
 from thc2aten.project.builds.builds import Build, setup_arguments
 from thc2aten.project.native.mentions import has_word, scripts_with
 from thc2aten.project.python import imports, meanings
@@ -61,7 +61,7 @@ def torch_adds_flags(compilation: Compilation) -> bool:
 
 
 def _has_build_extension(script: Source) -> bool:
-    if not builders.names_any(script, "setup"):
+    if not meanings.names_any(script, "setup"):
         return True
     if not any(setup_arguments(script, "ext_modules")):  # another script may hand it to setup()
         return all(scripts_with(script.project, word) for word in ("BuildExtension", "cmdclass"))

@@ -6,8 +6,9 @@ from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.build.cpp_extension.calls import countable_calls, is_truth_value
 from thc2aten.project import Source
-from thc2aten.project.builds import builders, flow
+from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits
 
 _FUNCTIONS = ("include_paths", "library_paths")
@@ -16,7 +17,7 @@ _FUNCTIONS = ("include_paths", "library_paths")
 @on_file(*_FUNCTIONS, language="python")
 def build_cuda_paths(source: Source, settings: Settings) -> Iterator[Site]:
     """The arguments "cuda" and "" satisfy the old parameter and the new one."""
-    if not builders.names_any(source, *_FUNCTIONS):
+    if not meanings.names_any(source, *_FUNCTIONS):
         return
     module = source.module
     for call, _ in countable_calls(source, *_FUNCTIONS):
