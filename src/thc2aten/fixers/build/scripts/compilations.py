@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.core.model import Severity, Site
+from thc2aten.fixers.build.dead_words import PREFIXES
 from thc2aten.fixers.build.flags import PASS_ON, Mend
 from thc2aten.fixers.build.scripts import flag_uses, script_words
 from thc2aten.fixers.build.scripts.script_words import ScriptWord
@@ -20,6 +21,7 @@ from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import statement_of
 from thc2aten.syntax.python.tree import items
 
+_FLAG_PARTS = ("-std", "std:c", "CXX11_ABI", *PREFIXES)
 _NVCC = re.compile("(?i)nvcc")
 
 
@@ -69,7 +71,8 @@ def flag_scripts(project: Project, selected: Sequence[Path]) -> list[Source]:
     """The scripts whose flags are torch's business."""
 
     def find() -> list[Source]:
-        return [*scripts(project, selected), *_nvcc_callers(project, selected)]
+        found = [*scripts(project, selected), *_takers_of_flags(project, selected)]
+        return [*dict.fromkeys(found), *_nvcc_callers(project, selected)]
 
     return project.remember(("flag scripts", *map(str, selected)), find)
 
@@ -94,6 +97,15 @@ def sites(project: Project, selected: Sequence[Path], judge: Judge) -> Iterator[
         yield _combined(source, changed, [judged[index] for index in users])
     for script in found:
         yield from _untraced(script, judge)
+
+
+def _takers_of_flags(project: Project, selected: Sequence[Path]) -> list[Source]:
+    """The scripts that may import flags from a selected module, through any number of others."""
+    if not project.is_all(selected, "python"):
+        for source in project.sources(selected):
+            if source.may_contain(*_FLAG_PARTS) and not builders.uses_cpp_extension(source):
+                return builders.cpp_extension_users(project)
+    return []
 
 
 def _nvcc_callers(project: Project, selected: Sequence[Path]) -> Iterator[Source]:
