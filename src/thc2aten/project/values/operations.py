@@ -21,8 +21,13 @@ class Operation(NamedTuple):
     is_torch: bool  # a function of torch's, as against a method of what may be anything
 
     @property
+    def operands(self) -> list[Node]:
+        """The subject, and the arguments that are given by position."""
+        return [self.subject, *self.arguments] if self.subject else self.arguments
+
+    @property
     def is_unpacked(self) -> bool:
-        return any(node and node.type.endswith("splat") for node in (self.subject, *self.arguments))
+        return any(node.type.endswith("splat") for node in self.operands)
 
     @property
     def has_arguments(self) -> bool:

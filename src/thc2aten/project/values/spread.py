@@ -64,6 +64,8 @@ def holders(source: Source, dtype: Dtype) -> set[Node]:
 
 def operators_on(source: Source, dtype: Dtype, *operators: str) -> list[Node]:
     """The uses of these operators that have a holder for an operand, in source order."""
+    if not source.may_contain(*operators) or not may_have(source, dtype):
+        return []
     found = set()
     for holder in holders(source, dtype):
         outer = parent_of(holder)

@@ -175,8 +175,9 @@ def buffers(module: Module) -> dict[str, list[Node]]:
 
     def find() -> dict[str, list[Node]]:
         found: dict[str, list[Node]] = {}
-        for call in filter(None, map(edits.call_of, members(module, "register_buffer"))):
-            arguments, _ = module.arguments(call)
+        for method in members(module, "register_buffer"):
+            call = edits.call_of(method)
+            arguments = module.arguments(call)[0] if call else []
             if len(arguments) > 1 and (name := module.string_value(arguments[0])):
                 found.setdefault(name, []).append(arguments[1])
         return found

@@ -31,7 +31,7 @@ _OF_FLOATS = (
 _IN_PLACE = ("+=", "-=", "*=", "add_", "sub_", "mul_")
 _ALL_TYPES = ("AT_DISPATCH_ALL_TYPES", "AT_DISPATCH_ALL_TYPES_AND", "AT_DISPATCH_ALL_TYPES_AND_HALF")
 _DIVIDING = ("div", "div_")
-_FLOORING = re.compile(r"(?<!:)//")  # and no address
+_FLOORING = re.compile(r"(?<!:)//")  # but not that of a URL
 _TRUE_DIVISION = (1, 6)
 _FLOOR_DIVISION = (1, 13)
 
@@ -50,10 +50,8 @@ def integer_division(source: Source, settings: Settings) -> Iterator[Site]:
 def _true_divisions(source: Source) -> Iterator[Site]:
     if _may_be_generic(source):
         operators = source.module.with_tokens("/", "/=")
-    elif spread.may_have(source, "int"):
-        operators = spread.operators_on(source, "int", "/", "/=")
     else:
-        return
+        operators = spread.operators_on(source, "int", "/", "/=")
     for node in (*operators, *calls_named(source, *_DIVIDING)):
         site = _division(source, node)
         if site and names_any(source, "torch") and not guards.is_guarded(source, node):
@@ -72,12 +70,7 @@ def _division(source: Source, node: Node) -> Site | None:
     if len(operands) != 2 or _is_truncated(source, node) or _is_float(module, operands[1]):
         return None
     dividend, divisor = operands
-    may_be_whole = dividend in spread.holders(source, "int")
-    if (
-        may_be_whole
-        and suspected(source, dividend) in ("int", "byte")
-        and suspected(source, divisor) != "float"
-    ):
+    if _looks_whole(source, dividend) and suspected(source, divisor) != "float":
         # Before torch 0.4 an element or a total was a Python number, and `arange` gave floats.
         is_safe = _is_proven_whole(source, *operands) and not is_older(source, (1, 0))
         is_safe = is_safe and not _holds_a_total(source, dividend) and not _meets_floats(source, node)
@@ -91,6 +84,10 @@ def _division(source: Source, node: Node) -> Site | None:
         message = "the extension also takes integers, for which this used to give integers"
         return Site(node.start_byte, _divided(module, node, operands, mode), message, safe=False)
     return None
+
+
+def _looks_whole(source: Source, node: Node) -> bool:
+    return node in spread.holders(source, "int") and suspected(source, node) in ("int", "byte")
 
 
 def _is_proven_whole(source: Source, left: Node, right: Node) -> bool:

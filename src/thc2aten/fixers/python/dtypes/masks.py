@@ -222,7 +222,7 @@ def _counted_by(source: Source, comparison: Node) -> list[Node]:
     """The operands of a comparison, unless it only tells 0 from the rest, as a bool still does."""
     module = source.module
     found = operation(source, comparison)
-    operands = list(filter(None, (found.subject, *found.arguments))) if found else items(comparison)
+    operands = found.operands if found else items(comparison)
     if len(operands) < 2 or any(module[operand] == "0" for operand in operands):
         return []
     operator = found.name if found else module.field(comparison, "operators")

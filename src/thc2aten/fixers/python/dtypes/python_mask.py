@@ -29,7 +29,6 @@ from thc2aten.syntax.python.tree import Module, inner_of, items, parent_of, part
 BOOL_MASKS = (1, 2)
 # A minus that has an operand before it, on its own line or an earlier one.
 _DIFFERENCE = re.compile(r"""[\w)\]}."'\x80-\xff][ \t\f]*-(?!>)|[\r\n][ \t\f]*-""")
-_MIXING = ("*=", "&=", "|=")
 _ENCLOSING = ("parenthesized_expression", "assignment", "augmented_assignment", "argument_list")
 _NOT_SUBTRACTED = "a comparison now gives bool, which cannot be subtracted"
 
@@ -37,30 +36,27 @@ _NOT_SUBTRACTED = "a comparison now gives bool, which cannot be subtracted"
 @on_file("torch", language="python")
 def python_mask(source: Source, settings: Settings) -> Iterator[Site]:
     refused = _sites(source, calls_named(source, *masks.MASKED), _masked)
-    changed = []
-    if source.may_match(_DIFFERENCE) and spread.may_have(source, "bool"):
-        refused += _sites(source, spread.operators_on(source, "bool", "-", "-="), _subtracted)
+    if source.may_match(_DIFFERENCE):
+        refused |= _sites(source, spread.operators_on(source, "bool", "-", "-="), _subtracted)
+    refused = {node: _unless_misread(source, node, site) for node, site in refused.items()}
+    changed = {}
     if is_on_path(source):
-        if source.may_contain("~") and spread.may_have(source, "byte"):
-            changed += _sites(source, spread.operators_on(source, "byte", "~"), _inverted)
-        if source.may_contain("+") and spread.may_have(source, "bool"):
-            changed += _sites(source, spread.operators_on(source, "bool", "+"), _added)
-    errors = [_unless_misread(source, node, site) for node, site in refused]
-    if is_on_path(source) and source.may_contain(*_MIXING) and spread.may_have(source, "byte"):
-        errors += [site for _, site in _sites(source, spread.operators_on(source, "byte", *_MIXING), _mixed)]
-    if (errors or changed) and names_any(source, "torch"):
-        yield from throwing(source, settings, errors)
-        yield from changed_in(BOOL_MASKS, source, [site for _, site in changed])
+        refused |= _sites(source, spread.operators_on(source, "byte", "*=", "&=", "|="), _mixed)
+        changed = _sites(source, spread.operators_on(source, "byte", "~"), _inverted)
+        changed |= _sites(source, spread.operators_on(source, "bool", "+"), _added)
+    if (refused or changed) and names_any(source, "torch"):
+        yield from throwing(source, settings, refused.values())
+        yield from changed_in(BOOL_MASKS, source, changed.values())
 
 
 def _sites(
     source: Source, nodes: Iterable[Node], judge: Callable[[Source, Node], Site | None]
-) -> list[tuple[Node, Site]]:
+) -> dict[Node, Site]:
     """What is wrong with each node that today's torch gets to."""
-    found = []
+    found = {}
     for node in nodes:
         if (site := judge(source, node)) and not guards.is_guarded(source, node):
-            found.append((node, site))
+            found[node] = site
     return found
 
 
