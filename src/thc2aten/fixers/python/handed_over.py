@@ -34,7 +34,9 @@ def may_call(source: Source) -> bool:
 
 @kept
 def _calls(source: Source) -> list[Node]:
-    return calls_named(source, *exports_named_in(source))
+    """The calls that may be of an exported function, by its name and then in source order."""
+    calls = calls_named(source, *exports_named_in(source))
+    return sorted(calls, key=lambda call: source.module[callee_of(call)].rpartition(".")[2])
 
 
 @kept
