@@ -67,7 +67,7 @@ class BuilderCall(NamedTuple):
 
 def uses_cpp_extension(source: Source) -> bool:
     """Whether the code of a Python file names `torch.utils.cpp_extension`, or a class of it."""
-    return names_any(source, *_CPP_EXTENSION_WORDS)
+    return meanings.names_any(source, *_CPP_EXTENSION_WORDS)
 
 
 def cpp_extension_users(project: Project) -> list[Source]:
@@ -78,7 +78,7 @@ def cpp_extension_users(project: Project) -> list[Source]:
 
 def binds(native: Source) -> bool:
     """Whether a native file makes a Python module, or registers operators."""
-    return any(native.may_name(binder) and list(native.code.find(binder)) for binder in BINDERS)
+    return any(native.may_name(binder) and native.code.mentions(binder) for binder in BINDERS)
 
 
 def imported_by(source: Source) -> list[Builder]:
@@ -89,11 +89,7 @@ def imported_by(source: Source) -> list[Builder]:
     return [builder for builder in BUILDERS if builder.dotted in paths]
 
 
-def names_any(source: Source, *words: str) -> bool:
-    """Whether one of the words is a name in the code of a Python file, and not only in a comment."""
-    if source.language != "python":
-        return False
-    return any(source.may_name(word) and any(source.module.identifiers(word)) for word in words)
+names_any = meanings.names_any  # until its callers have moved
 
 
 def calls(source: Source) -> list[BuilderCall]:

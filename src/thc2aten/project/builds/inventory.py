@@ -114,7 +114,7 @@ class Script:
     @property
     def takes_commands(self) -> bool:
         """Whether it must be told what to do, as with `build_ext`."""
-        return self.kind == "setuptools" and not builders.names_any(self.source, "script_args")
+        return self.kind == "setuptools" and not meanings.names_any(self.source, "script_args")
 
     @property
     def files(self) -> list[Source]:
@@ -239,7 +239,7 @@ def folder_of(project: Project, path: Path) -> Path | None:
 def _declared(source: Source) -> dict[flow.Key, Extension]:
     def find() -> dict[flow.Key, Extension]:
         found: dict[flow.Key, Extension] = {}
-        if not builders.names_any(source, *builders.WORDS):
+        if not meanings.names_any(source, *builders.WORDS):
             return found
         for call, possible in builders.calls(source):
             if possible != (builders.PLAIN,) or builds.has_torch_headers(call):
@@ -282,7 +282,7 @@ def _names_ext_modules(source: Source) -> bool:
     if not source.may_name(_EXT_MODULES):
         return False
     strings = (text for _, text in edits.literal_strings(source.module, source.module.root))
-    return builders.names_any(source, _EXT_MODULES) or _EXT_MODULES in strings
+    return meanings.names_any(source, _EXT_MODULES) or _EXT_MODULES in strings
 
 
 def _is_for_torch(setup: Source) -> bool:

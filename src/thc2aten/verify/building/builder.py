@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from thc2aten.verify.building.objects import Objects
-from thc2aten.verify.building.plans import Invocation, PlannedExtension
+from thc2aten.verify.building.plans import BuildStep, PlannedExtension
 from thc2aten.verify.building.precompiled import shared_headers
 from thc2aten.verify.building.shortcuts import (
     cheaper_words,
@@ -20,7 +20,7 @@ from thc2aten.verify.workplace.workshop import Workshop
 
 @dataclass(frozen=True)
 class Attempt:
-    step: Invocation
+    step: BuildStep
     ok: bool
     output: str
     reused: bool = False
@@ -32,8 +32,8 @@ class BuildRunner:
         self._workshop = workshop
         self._objects = Objects(workshop.scratch, workshop.environment.compilers)
         self._is_gcc = "Free Software Foundation" in workshop.environment.compilers
-        self._attempts: dict[Invocation, Attempt] = {}
-        self._owners: dict[Invocation, PlannedExtension] = {}
+        self._attempts: dict[BuildStep, Attempt] = {}
+        self._owners: dict[BuildStep, PlannedExtension] = {}
 
     def attempts(self, extension: PlannedExtension) -> list[Attempt]:
         return [self._attempts[step] for step in extension.steps if step in self._attempts]
@@ -62,25 +62,25 @@ class BuildRunner:
         self._workshop.each("Linking", self._link, cheap)
         return bool(cheap)
 
-    def _failed_by_a_shortcut(self, step: Invocation) -> bool:
+    def _failed_by_a_shortcut(self, step: BuildStep) -> bool:
         attempt = self._attempts[step]
         return not (attempt.ok or attempt.real_flags or fails_with_any_flags(attempt.output))
 
-    def _lenders(self, extension: PlannedExtension) -> list[Invocation]:
+    def _lenders(self, extension: PlannedExtension) -> list[BuildStep]:
         steps = [step for step in extension.steps if step.source]
         if not all(self._attempts[step].ok for step in steps):
             return []
         lenders = lend_inline_functions([step.output for step in steps])
         return [step for step in steps if step.output in lenders and is_optimised(step)]
 
-    def _compile(self, steps: list[Invocation], cheap: dict[Invocation, list[str]]) -> None:
+    def _compile(self, steps: list[BuildStep], cheap: dict[BuildStep, list[str]]) -> None:
         steps = [step for step in steps if step not in self._attempts or not self._attempts[step].real_flags]
         changed = [step for step in steps if not self._reuse(step, cheap.get(step))]
         headers = self._workshop.scratch.precompiled
         try:
             flags = dict(self._precompile({step: cheap[step] for step in changed if step in cheap}, headers))
 
-            def compile_one(step: Invocation) -> None:
+            def compile_one(step: BuildStep) -> None:
                 self._compile_one(step, cheap.get(step), flags.get(step, ""))
 
             # nvcc takes longest, so it starts first.
@@ -89,16 +89,14 @@ class BuildRunner:
             # Each is most of a gigabyte.
             shutil.rmtree(headers, ignore_errors=True)
 
-    def _reuse(self, step: Invocation, words: list[str] | None) -> bool:
+    def _reuse(self, step: BuildStep, words: list[str] | None) -> bool:
         for variant in (step, _with(step, words)):
             if (output := self._objects.recall(self._owners[step], variant)) is not None:
                 self._attempts[step] = Attempt(variant, True, output, reused=True, real_flags=variant is step)
                 return True
         return False
 
-    def _precompile(
-        self, cheap: dict[Invocation, list[str]], folder: Path
-    ) -> Iterator[tuple[Invocation, str]]:
+    def _precompile(self, cheap: dict[BuildStep, list[str]], folder: Path) -> Iterator[tuple[BuildStep, str]]:
         """The flag that gives each source its precompiled header."""
         groups = shared_headers(cheap, self._workshop.scratch.tree) if self._is_gcc else {}
         making = {}
@@ -107,7 +105,7 @@ class BuildRunner:
             source.parent.mkdir(exist_ok=True)
             source.write_text(f"#include <{header}>\n")
             command = shlex.join([*words, "-x", "c++-header", str(source), "-o", f"{source}.gch"])
-            making[Invocation(command, steps[0].folder, Path(f"{source}.gch"), source)] = steps
+            making[BuildStep(command, steps[0].folder, Path(f"{source}.gch"), source)] = steps
         # Where this fails, the compiler reads the header itself.
         self._workshop.each(
             "Precompiling", lambda step: self._run(self._owners[making[step][0]], step), list(making)
@@ -115,7 +113,7 @@ class BuildRunner:
         for made, steps in making.items():
             yield from ((step, f" -include {shlex.quote(str(made.source))}") for step in steps)
 
-    def _compile_one(self, step: Invocation, words: list[str] | None, flags: str) -> None:
+    def _compile_one(self, step: BuildStep, words: list[str] | None, flags: str) -> None:
         extension, variant = self._owners[step], _with(step, words)
         # With a wrong -std, GCC spends minutes on thousands of errors. nvcc and clang stop by themselves.
         flags += " -fmax-errors=20" if self._is_gcc and not step.is_cuda else ""
@@ -131,7 +129,7 @@ class BuildRunner:
             if all(attempt.ok for attempt in self.attempts(extension)):
                 self._attempts[step] = self._run(extension, step)
 
-    def _run(self, extension: PlannedExtension, step: Invocation) -> Attempt:
+    def _run(self, extension: PlannedExtension, step: BuildStep) -> Attempt:
         step.output.parent.mkdir(parents=True, exist_ok=True)
         return Attempt(
             step,
@@ -139,5 +137,5 @@ class BuildRunner:
         )
 
 
-def _with(step: Invocation, words: list[str] | None) -> Invocation:
+def _with(step: BuildStep, words: list[str] | None) -> BuildStep:
     return replace(step, command=shlex.join(words)) if words else step

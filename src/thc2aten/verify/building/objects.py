@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from thc2aten.verify.building.plans import Invocation, PlannedExtension
+from thc2aten.verify.building.plans import BuildStep, PlannedExtension
 from thc2aten.verify.workplace.scratch import Scratch
 
 _COMPILER_VARIABLES = (
@@ -28,7 +28,7 @@ class Objects:
     scratch: Scratch
     compilers: str
 
-    def recall(self, extension: PlannedExtension, step: Invocation) -> str | None:
+    def recall(self, extension: PlannedExtension, step: BuildStep) -> str | None:
         """What the compiler printed, if the step's object is what its command would give."""
         try:
             known = json.loads(Path(f"{step.output}.json").read_text(encoding="utf-8"))
@@ -38,11 +38,11 @@ class Objects:
             pass
         return None
 
-    def forget(self, step: Invocation) -> None:
+    def forget(self, step: BuildStep) -> None:
         Path(f"{step.output}.json").unlink(missing_ok=True)
         Path(f"{step.output}.d").unlink(missing_ok=True)
 
-    def remember(self, extension: PlannedExtension, step: Invocation, output: str) -> None:
+    def remember(self, extension: PlannedExtension, step: BuildStep, output: str) -> None:
         dependencies = Path(f"{step.output}.d")
         if dependencies.exists():
             listed = _read_dependencies(dependencies, step.folder)
@@ -50,7 +50,7 @@ class Objects:
             known = {"inputs": inputs, "state": self._state(extension, step, inputs), "output": output}
             Path(f"{step.output}.json").write_text(json.dumps(known), encoding="utf-8")
 
-    def _state(self, extension: PlannedExtension, step: Invocation, inputs: list[str]) -> str:
+    def _state(self, extension: PlannedExtension, step: BuildStep, inputs: list[str]) -> str:
         settings = [self.compilers, step.command, *map(extension.variables.get, _COMPILER_VARIABLES)]
         digest = hashlib.sha256(json.dumps(settings).encode())
         for name in inputs:

@@ -14,7 +14,7 @@ from thc2aten.verify.workplace.workshop import Workshop
 
 
 @dataclass(frozen=True)
-class Invocation:
+class BuildStep:
     command: str
     folder: Path
     output: Path
@@ -34,7 +34,7 @@ class Invocation:
 class PlannedExtension:
     name: str
     sources: tuple[Path, ...]
-    steps: tuple[Invocation, ...]
+    steps: tuple[BuildStep, ...]
     folder: Path
     variables: dict[str, str]
     binary: Path | None
@@ -126,7 +126,7 @@ def _extension(recorded: dict[str, Any], environment: BuildEnvironment) -> Plann
         name=recorded["name"],
         sources=tuple(map(Path, recorded["sources"])),
         steps=tuple(
-            Invocation(step["command"], Path(step["folder"]), Path(step["output"]), optional(step["source"]))
+            BuildStep(step["command"], Path(step["folder"]), Path(step["output"]), optional(step["source"]))
             for step in recorded["steps"]
         ),
         folder=Path(recorded["folder"]),

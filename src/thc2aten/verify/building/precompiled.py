@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from thc2aten.verify.building.plans import Invocation
+from thc2aten.verify.building.plans import BuildStep
 
 # The heaviest first.
 _WORTH_IT = ("torch/extension.h", "torch/torch.h", "torch/serialize/tensor.h", "ATen/ATen.h")
@@ -19,10 +19,10 @@ _OWN_LINE, _END = "own line", "end"
 
 
 def shared_headers(
-    commands: Mapping[Invocation, list[str]], tree: Path
-) -> dict[tuple[str, ...], list[Invocation]]:
+    commands: Mapping[BuildStep, list[str]], tree: Path
+) -> dict[tuple[str, ...], list[BuildStep]]:
     """Host sources, grouped by a header followed by the command, less its files, that would compile it."""
-    groups: dict[tuple[str, ...], list[Invocation]] = {}
+    groups: dict[tuple[str, ...], list[BuildStep]] = {}
     for step, words in commands.items():
         if not step.source or step.source.suffix not in (".cpp", ".cc", ".cxx"):
             continue
@@ -74,7 +74,7 @@ def _opening(path: Path) -> Iterator[str]:
         yield _OWN_LINE
 
 
-def _without_files(words: list[str], step: Invocation) -> Iterator[str]:
+def _without_files(words: list[str], step: BuildStep) -> Iterator[str]:
     for before, word in zip(["", *words], words, strict=False):
         names_a_file = before in ("-o", "-MF") or (step.folder / word) == step.source
         # torch's headers do not use the extension's name, so extensions can share.

@@ -9,7 +9,7 @@ from pathlib import Path
 from thc2aten.toolchain import build_log
 from thc2aten.toolchain.advice import advise, missing_header
 from thc2aten.toolchain.compilers import output_of
-from thc2aten.verify.building.plans import Invocation
+from thc2aten.verify.building.plans import BuildStep
 
 _DEBUGGING = re.compile(r"-g(\d|gdb\d?)?|-lineinfo|--generate-line-info")
 # Deprecations, the only warnings that are reported, need none of these.
@@ -25,7 +25,7 @@ _FROM_A_LIBRARY = re.compile(
 )
 
 
-def cheaper_words(step: Invocation, optimise: bool, is_gcc: bool) -> list[str] | None:
+def cheaper_words(step: BuildStep, optimise: bool, is_gcc: bool) -> list[str] | None:
     """The command without debugging information and, unless it is to be run, without optimisation.
 
     nvcc's -O is for host code only, so kernels are compiled as they really are.
@@ -47,7 +47,7 @@ def cheaper_words(step: Invocation, optimise: bool, is_gcc: bool) -> list[str] |
     return kept
 
 
-def is_optimised(step: Invocation) -> bool:
+def is_optimised(step: BuildStep) -> bool:
     return bool(step.source) and any(map(_OPTIMISING.fullmatch, step.command.split()))
 
 
