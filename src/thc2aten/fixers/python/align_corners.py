@@ -16,7 +16,6 @@ from thc2aten.engine.suppressions import is_suppressed
 from thc2aten.fixers.python import removed
 from thc2aten.project import Project, Source
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.builds.builders import names_any
 from thc2aten.project.guards import python as guards
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.project.python import meanings
@@ -105,7 +104,7 @@ def _together(defaults: list[_Use], uses: list[_Use], settings: Settings) -> Ite
 
 def _uses(source: Source, function: str) -> Iterator[_Use]:
     """Each mention that today's torch may get to, and that may be torch's function."""
-    if not names_any(source, function):
+    if not meanings.names_any(source, function):
         return
     dotted = f"torch.nn.functional.{function}"
     for node in meanings.mentions(source, function):

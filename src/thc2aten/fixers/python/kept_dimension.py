@@ -14,7 +14,7 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.severity import changed_in
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.builds.builders import names_any
+from thc2aten.project.python.meanings import names_any
 from thc2aten.project.values import proof
 from thc2aten.project.values.operations import calls_named, operation
 from thc2aten.project.values.suspicion import suspected

@@ -10,8 +10,8 @@ from thc2aten.fixers.python import handed_over
 from thc2aten.fixers.python.severity import changed_in, throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.builds.builders import names_any
 from thc2aten.project.python import spelling
+from thc2aten.project.python.meanings import names_any
 from thc2aten.project.values import operations, proof, variables
 from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import operation

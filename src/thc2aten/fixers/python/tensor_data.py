@@ -10,8 +10,8 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.builds.builders import names_any
 from thc2aten.project.guards import python as guards
+from thc2aten.project.python.meanings import names_any
 from thc2aten.project.values import operations, proof, variables, vocabulary
 from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import call_around, calls_named, operation

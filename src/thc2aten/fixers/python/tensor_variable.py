@@ -8,7 +8,6 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
-from thc2aten.project.builds.builders import names_any
 from thc2aten.project.python import meanings
 from thc2aten.project.values import variables
 from thc2aten.project.values.operations import calls_named
@@ -21,9 +20,13 @@ _CASTS = {"torch.IntTensor": "int", "torch.FloatTensor": "float"}
 
 @on_file("Variable", "pad_packed_sequence", language="python")
 def tensor_variable(source: Source, settings: Settings) -> Iterator[Site]:
-    if source.may_name("isinstance") and source.may_contain(".data") and names_any(source, "Variable"):
+    if (
+        source.may_name("isinstance")
+        and source.may_contain(".data")
+        and meanings.names_any(source, "Variable")
+    ):
         yield from throwing(source, settings, _endless_unwrapping(source))
-    if names_any(source, "pad_packed_sequence"):
+    if meanings.names_any(source, "pad_packed_sequence"):
         yield from throwing(source, settings, _converted_lengths(source))
 
 

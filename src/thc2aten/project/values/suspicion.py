@@ -2,8 +2,8 @@
 
 from tree_sitter import Node
 
-from thc2aten.project.builds.builders import names_any
 from thc2aten.project.project import Source
+from thc2aten.project.python.meanings import names_any
 from thc2aten.project.values import variables, vocabulary
 from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import Operation, operation

@@ -10,7 +10,6 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.severity import changed_in
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.builds.builders import names_any
 from thc2aten.project.guards import python as guards
 from thc2aten.project.native import mentions
 from thc2aten.project.operator.operator_path import is_on_path
@@ -43,7 +42,11 @@ def integer_division(source: Source, settings: Settings) -> Iterator[Site]:
         return
     if is_older(source, _TRUE_DIVISION) is not False:
         yield from changed_in(_TRUE_DIVISION, source, _true_divisions(source))
-    if source.may_match(_FLOORING) and is_older(source, _FLOOR_DIVISION) and names_any(source, "torch"):
+    if (
+        source.may_match(_FLOORING)
+        and is_older(source, _FLOOR_DIVISION)
+        and meanings.names_any(source, "torch")
+    ):
         yield from changed_in(_FLOOR_DIVISION, source, _floored(source))
 
 
@@ -54,7 +57,7 @@ def _true_divisions(source: Source) -> Iterator[Site]:
         operators = spread.operators_on(source, "int", "/", "/=")
     for node in (*operators, *calls_named(source, *_DIVIDING)):
         site = _division(source, node)
-        if site and names_any(source, "torch") and not guards.is_guarded(source, node):
+        if site and meanings.names_any(source, "torch") and not guards.is_guarded(source, node):
             yield site
 
 
@@ -231,7 +234,7 @@ def _may_be_generic(source: Source) -> bool:
     """Whether a file counts, in a project that has kernels for all dtypes."""
     if not any(map(source.may_name, _COUNTING)):
         return False
-    return mentions.in_project(source.project, *_ALL_TYPES) and names_any(source, *_COUNTING)
+    return mentions.in_project(source.project, *_ALL_TYPES) and meanings.names_any(source, *_COUNTING)
 
 
 def _divided(module: Module, node: Node, operands: list[Node], mode: str) -> list[Edit]:

@@ -6,7 +6,6 @@ from tree_sitter import Node
 
 from thc2aten.fixers.python.dtypes import masks
 from thc2aten.project import Project, Source
-from thc2aten.project.builds.builders import names_any
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.project.python import imports, meanings
 from thc2aten.project.values import proof, stores, variables, vocabulary
@@ -104,7 +103,7 @@ def _inverts_unknown(project: Project) -> bool:
 def _holds_for_some(project: Project, test: Callable[[Source, Node], bool]) -> bool:
     """Whether the test holds for some `~` outside the files that use NumPy and no torch."""
     for source in project.containing("~"):
-        if _imports_numpy(source) and not names_any(source, "torch"):
+        if _imports_numpy(source) and not meanings.names_any(source, "torch"):
             continue
         try:
             if any(test(source, inversion) for inversion in source.module.with_tokens("~")):

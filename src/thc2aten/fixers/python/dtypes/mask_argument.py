@@ -10,7 +10,6 @@ from thc2aten.fixers.python import handed_over, torchscript
 from thc2aten.fixers.python.dtypes import masks
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
-from thc2aten.project.builds.builders import names_any
 from thc2aten.project.operator.binaries import builders_of, calls_extension
 from thc2aten.project.python import meanings, spelling
 from thc2aten.project.values import operations, spread, vocabulary
@@ -29,7 +28,7 @@ def mask_argument(source: Source, settings: Settings) -> Iterator[Site]:
         return
     arguments = handed_over.arguments(source, lambda node: node in spread.holders(source, "bool"))
     sites = [site for argument in arguments if (site := _as_bytes(source, argument))]
-    if sites and names_any(source, "torch"):
+    if sites and meanings.names_any(source, "torch"):
         yield from throwing(source, settings, sites)
 
 

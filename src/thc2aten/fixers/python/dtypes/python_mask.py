@@ -12,12 +12,12 @@ from thc2aten.fixers.python.dtypes import as_bytes, inversions, masks
 from thc2aten.fixers.python.severity import changed_in, throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.builds.builders import names_any
 from thc2aten.project.guards import attempts
 from thc2aten.project.guards import python as guards
 from thc2aten.project.operator.binaries import calls_extension
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.project.python import spelling
+from thc2aten.project.python.meanings import names_any
 from thc2aten.project.values import operations, proof, spread, variables
 from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import calls_named, operation
