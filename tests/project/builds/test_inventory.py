@@ -186,7 +186,7 @@ def test_a_question_about_one_file_lists_and_reads_no_other(tmp_path):
     project = project_of(tmp_path, files)
     clean, script = project.sources([tmp_path / "clean.py", tmp_path / "setup.py"])
     assert (inventory.script_at(clean), inventory.declared_in(clean)) == (None, [])
-    assert clean.content._module is None
+    assert clean.content._module.value is None
     assert inventory.script_at(script).kind == "setuptools"
     assert [each.names for each in inventory.declared_in(script)] == [["op"]]
     assert "whole" not in vars(project.finder)
