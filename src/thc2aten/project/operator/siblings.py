@@ -15,6 +15,7 @@ from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python.names import reading
 from thc2aten.syntax.python.tree import Module, inner_of
 
+_SETS_PATH = re.compile(r"PYTHONPATH|sys\.path|package_dir")
 _COMPUTED_IMPORTS = ("import_module", "__import__")
 
 
@@ -26,9 +27,12 @@ class Package:
     @staticmethod
     def of(source: Source) -> "Package | None":
         project, folder = source.project, source.path.parent
-        if not project.holds(folder / "__init__.py") or project.holds(folder / "setup.py"):
-            return None
-        return project.remember(("package", folder), lambda: Package(project, folder))
+
+        def find() -> "Package | None":
+            is_package = project.holds(folder / "__init__.py") and not project.holds(folder / "setup.py")
+            return Package(project, folder) if is_package else None
+
+        return project.remember(("package", folder), find)
 
     def has_any_imported_by(self, file: Source) -> bool:
         return not self.names.isdisjoint(file.words) and not self.names.isdisjoint(_heads(file))
@@ -108,13 +112,14 @@ class Package:
         return list(filter(self._may_run_alone, self._files))
 
     def _may_run_alone(self, file: Source) -> bool:
-        name, statements = file.path.stem, file.module.statements
+        name = file.path.stem
         if not _is_absolute(file):
             return False
         if name not in self.members or _has_string(file, "__main__"):
             return True
         if name == "__init__":
             return False
+        statements = file.module.statements
         if file.text.startswith("#!") or (statements and _does_work(file.module, statements[-1])):
             return True
         # A comment that says how to run it counts too: the wrong answer here would break the script.
@@ -126,16 +131,18 @@ class Package:
             name not in layout[o.path.parent] and name in _heads(o) for o in self.project.containing(name)
         )
 
-    @property
+    @cached_property
     def _is_open(self) -> bool:
         """Whether a notebook, a command or an installation may import any of its modules by its bare name."""
         if any(self.folder.glob("*.ipynb")):
             return True
-        named = re.compile(rf"(?:PYTHONPATH|sys\.path|package_dir).*\b{re.escape(self.folder.name)}\b(?!/\w)")
-        return any(
-            named.search(file.text) or (file.path.parent == self.folder and "PYTHONPATH" in file.text)
-            for file in _instructions(self.project)
-        )
+        named = re.compile(rf"(?:{_SETS_PATH.pattern}).*\b{re.escape(self.folder.name)}\b(?!/\w)")
+        for file in _path_instructions(self.project):
+            if file.may_contain(self.folder.name) and named.search(file.text):
+                return True
+            if file.path.parent == self.folder and "PYTHONPATH" in file.text:
+                return True
+        return False
 
     def is_installed(self, name: str) -> bool:
         """Whether the project asks for a library of this name."""
@@ -170,6 +177,13 @@ class Package:
 def _instructions(project: Project) -> list[Source]:
     return project.remember(
         "instruction files", lambda: list(project.sources(instructions.everywhere(project)))
+    )
+
+
+def _path_instructions(project: Project) -> list[Source]:
+    """The instructions that may put a folder on Python's path."""
+    return project.remember(
+        "path instructions", lambda: [file for file in _instructions(project) if file.may_match(_SETS_PATH)]
     )
 
 
@@ -213,8 +227,11 @@ def _has_string(file: Source, part: str) -> bool:
 
 def _is_absolute(file: Source) -> bool:
     """Whether it has no relative import that would stop it outside its package."""
-    statements = (s for s in file.module.root.children if s.type == "import_from_statement")
-    return not any(file.module.field(statement, "module_name").startswith(".") for statement in statements)
+    if not any(each.module.startswith(".") for each in imports.at_once(file)):
+        return True
+    top = imports.outline(file).top
+    statements = (s for s in top.statements if s.type == "import_from_statement")
+    return not any(top.field(statement, "module_name").startswith(".") for statement in statements)
 
 
 def _heads(file: Source) -> set[str]:

@@ -18,7 +18,7 @@ class Offer(IntEnum):
     """Whether a module has a name. Of several sources, the greatest counts."""
 
     NO = 0
-    UNREAD = 1  # through the star import of a library, or of a module that cannot be read
+    UNREAD = 1  # through the star import of a library, or in a module that computes its globals
     LISTED = 2  # through the star import of a module of torch's that has it, if perhaps not in `__all__`
     MAYBE = 3  # under a condition, or a computed `__all__`
     SURELY = 4
@@ -83,7 +83,19 @@ def offer(owner: Source, name: str) -> Offer:
             best = max(
                 best, starred if is_unconditional(outline.top, statement) else min(starred, Offer.MAYBE)
             )
-    return best
+    return Offer.UNREAD if best is Offer.NO and _computes_globals(owner) else best
+
+
+def _computes_globals(owner: Source) -> bool:
+    """Whether a module may bind names that are not written in it, as `globals().update(table)` does."""
+
+    def look() -> bool:
+        if owner.may_name("globals") and any(edits.references(owner.module, "globals")):
+            return True
+        words = filter(owner.may_name, ("locals", "vars", "exec", "setattr"))
+        return any(any(edits.references(imports.outline(owner).top, word)) for word in words)
+
+    return owner.project.remember(("computes globals", owner.path), look)
 
 
 def may_hand_on(owner: Source, name: str) -> bool:

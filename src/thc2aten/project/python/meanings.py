@@ -303,11 +303,10 @@ class _Resolver:
         found = self._bound(source, name, binders, stars, is_deferred)
         if found or binders:
             return found
-        if hasattr(builtins, name) or not stars:
+        libraries = [package for _, package in stars if not exports.own_module(source, package)]
+        if hasattr(builtins, name) or not libraries:
             return (_Imported(source, "builtins", (name,)),)
-        # An older torch may have had it.
-        libraries = (package for _, package in stars if not exports.own_module(source, package))
-        return (None, *(_Imported(source, package, (name,)) for package in libraries))
+        return (None, *(_Imported(source, package, (name,)) for package in libraries))  # of an older torch
 
     def _bound(
         self, source: Source, name: str, binders: list[Node], stars: list[tuple[Node, str]], is_deferred: bool
