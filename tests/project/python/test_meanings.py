@@ -6,7 +6,8 @@ from trees import write
 from thc2aten.project import Project
 from thc2aten.project.files.discovery import Finder
 from thc2aten.project.python import meanings, spelling
-from thc2aten.syntax.python.tree import inner_of
+from thc2aten.syntax.python.edits import call_of
+from thc2aten.syntax.python.tree import arguments_of, inner_of
 
 NP = "import numpy as np\n"
 BASE = "torch.autograd.Function"
@@ -179,3 +180,36 @@ def test_a_name_is_not_written_where_a_star_import_hides_it(ask, common, spelled
 def test_a_star_import_may_hide_a_builtin(ask, common, is_builtin):
     answer = ask(lambda source, at: meanings.is_builtin(source, "int", at), "from c import *\nx", c=common)
     assert answer is is_builtin
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("import numpy as np\nHERE(np.float)", "numpy.float"),
+        ("import torch.nn.functional\nHERE(torch.solve)", "torch.solve"),
+        ("from torch.nn import functional as F\nHERE(F.pad)", "torch.nn.functional.pad"),
+        ("import torch\nnn = torch.nn\nF = nn.functional\nHERE(F.pad)", "torch.nn.functional.pad"),
+        ("def f():\n    HERE(np.int)\nimport numpy as np", "numpy.int"),
+        (
+            "try:\n    import numpy as np\nexcept ImportError:\n    np = None\nif np:\n    HERE(np.int)",
+            "numpy.int",
+        ),
+        ("import numpy as np\nclass A:\n    np = 1\n    def f(self):\n        HERE(np.int)", "numpy.int"),
+        ("def f():\n    global np\n    import numpy as np\ndef g():\n    HERE(np.int)", "numpy.int"),
+        ("HERE(xrange)", "builtins.xrange"),
+        ("from compat import *\nHERE(xrange)", ""),
+        ("import numpy as np\ndef f(np: int):\n    HERE(np.int)", ""),
+        ("import numpy as np\ndef f(*np):\n    HERE(np.int)", ""),
+        ("import numpy as np\n[HERE(np.int) for np in rows]", ""),
+        ("import numpy as np\nwith f() as np:\n    HERE(np.int)", ""),
+        ("import numpy as np\nfor _ in rows:\n    HERE(np.int)\n    np = f()", ""),
+        ("import numpy as np\nif c:\n    import cupy as np\nHERE(np.int)", ""),
+        ("def f():\n    import numpy as np\nHERE(np.int)", "builtins.np.int"),
+    ],
+)
+def test_what_a_name_stands_for_in_its_scope(ask, text, expected):
+    def marked(source, _):
+        [call] = map(call_of, source.module.identifiers("HERE"))
+        return meanings.of(source, inner_of(arguments_of(call)))
+
+    assert ask(marked, text) == expected

@@ -6,9 +6,6 @@ from pathlib import Path
 from thc2aten.project.builds import builders, inventory
 from thc2aten.project.files.text import module_name
 from thc2aten.project.operator import binaries
-from thc2aten.project.operator.binaries import builders_of as builders_of
-from thc2aten.project.operator.binaries import calls_extension as calls_extension
-from thc2aten.project.operator.binaries import is_ffi_stub as is_ffi_stub
 from thc2aten.project.project import Project, Source
 from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.bounds import TooLarge

@@ -1,27 +1,22 @@
-"""What a name stands for: the bindings that reach it, and the dotted path behind imports and aliases."""
+"""The scopes and bindings of one file. What a name means is answered by `project.python.meanings`."""
 
-import builtins
-import sys
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, pairwise, takewhile
+from itertools import chain, pairwise
 
 from tree_sitter import Node
 
-from thc2aten.core.model import Edit
-from thc2aten.syntax.bounds import TooLarge, Walk
-from thc2aten.syntax.python import edits, today
+from thc2aten.syntax.bounds import TooLarge
+from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.tree import (
     Module,
     ancestors,
     contains,
     enclosing,
-    is_docstring,
     items,
     left_of,
     member_of,
-    owner_of,
     parent_of,
     right_of,
 )
@@ -178,16 +173,16 @@ def _binders(module: Module, name: str, top: Node) -> dict[Node, list[Node]]:
     return found
 
 
-def _importers(module: Module, name: str) -> dict[Node, list[str]]:
-    """The import statements that bind a name, each with the paths that it gives it."""
+def _importers(module: Module, name: str) -> list[Node]:
+    """The import statements that bind a name."""
 
-    def index() -> dict[str, dict[Node, list[str]]]:
-        found: dict[str, dict[Node, list[str]]] = {}
-        for bound, path, statement in module.imports():
-            found.setdefault(bound, {}).setdefault(statement, []).append(path)
+    def index() -> dict[str, list[Node]]:
+        found: dict[str, list[Node]] = {}
+        for bound, _, statement in module.imports():
+            found.setdefault(bound, []).append(statement)
         return found
 
-    return module.remember("imports by name", index).get(name, {})
+    return module.remember("imports by name", index).get(name, [])
 
 
 def _scopes_around(node: Node) -> Iterator[Node]:
@@ -271,13 +266,6 @@ def _declarations(module: Module, name: str) -> dict[Node, str]:
 
 def is_free(module: Module, name: str, at: Node) -> bool:
     return not any(_own(module, name, scope) for scope, _ in _visible_scopes(at))
-
-
-def is_builtin(module: Module, name: str, at: Node) -> bool:
-    """Whether nothing hides a built-in name, as `from torch import *` hides `int` and `range`."""
-    return is_free(module, name, at) and not any(
-        today.has(f"{package}.{name}") for _, package in stars(module)
-    )
 
 
 def _reaching(candidates: list[Node], use: Node) -> list[Node]:
@@ -369,102 +357,3 @@ def consumers(module: Module, node: Node) -> Iterator[Node]:
         yield from filter(None, (edits.wrapped(use).parent for use in uses(module, outer, name)))
     elif outer:
         yield outer
-
-
-def resolve(module: Module, node: Node | None) -> str:
-    """The dotted path of a name by this file's imports and aliases alone. Rules ask `meanings.of`."""
-    members = []
-    while node and node.type == "attribute":
-        members.append(module[member_of(node)])
-        node = owner_of(node)
-    if not node or node.type != "identifier" or not is_read(node):
-        return ""
-    head = meaning(module, module[node], node)
-    return head and ".".join([head, *reversed(members)])
-
-
-def meaning(module: Module, name: str, at: Node) -> str:
-    reaching = bindings(module, at, name)
-    if not reaching:
-        return "" if stars(module) and not hasattr(builtins, name) else f"builtins.{name}"
-    walk = module.remember("aliases", Walk)
-    found: set[str] = set()
-    for binder in reaching:
-        value = assigned(module, binder, name)
-        if binder.type in edits.IMPORTS:
-            found.update(_importers(module, name).get(binder, ()))
-        elif not value or value.type != "none":
-            found.add(walk.ask(value, partial(resolve, module, value), ""))
-        if "" in found:
-            break
-    return found.pop() if len(found) == 1 else ""
-
-
-def calls(module: Module, *names: str) -> Iterator[Node]:
-    """The calls of a function or method by one of these last names, or by a name that it was given here."""
-    aliases = [bound for bound, path, _ in module.imports() if path.rpartition(".")[2] in names]
-    for name in dict.fromkeys([*names, *aliases]):
-        for node in module.identifiers(name):
-            is_member = node.parent and node.parent.child_by_field_name("attribute") == node
-            callee = node.parent if node.parent and is_member else node
-            if call := edits.call_of(callee):
-                yield call
-            elif (outer := callee.parent) and assigned(module, outer, alias := module.field(outer, "left")):
-                yield from filter(None, map(edits.call_of, uses(module, outer, alias)))
-
-
-def callee(module: Module, call: Node) -> str:
-    return resolve(module, call.child_by_field_name("function"))
-
-
-def spell(module: Module, target: str, at: Node) -> tuple[str, list[Edit]] | None:
-    """How to write `package.module:member` here, and the import that it needs. None if it is hidden."""
-    package, _, member = target.partition(":")
-    root = package.partition(".")[0]
-    if package == "builtins" and member and is_builtin(module, member, at):
-        return member, []
-    for bound, path, statement in module.imports():
-        loads = (loaded for _, loaded, _ in edits.imported(module, statement))
-        if path == package or (path == bound == root and package in loads):
-            if meaning(module, bound, at) == path and _serves(module, statement, bound, path, at):
-                return ".".join(filter(None, (bound + package.removeprefix(path), member))), []
-    imports = [statement for bound, path, statement in module.imports() if bound == path == root]
-    seen = in_scope(module, root, at)
-    if any(binder not in imports for binder in seen):
-        return None
-    # An import in the function makes the name local, and hides one that is added above.
-    local = [binder for binder in seen if scope_of(binder) != module.root]
-    if local and not any(_serves(module, binder, root, root, at) for binder in local):
-        return None
-    if root not in sys.stdlib_module_names and (late := _late_import(module, root, at)):
-        return target.replace(":", "."), [edits.insert_before(module, late, f"import {package}")]
-    return target.replace(":", "."), module.add_import(package, at)
-
-
-def _serves(module: Module, statement: Node, bound: str, path: str, at: Node) -> bool:
-    """Whether code at `at` may lean on an import. One of the standard library must surely have run.
-
-    Another library may be optional, so a further import of it is no safer than the one that is there.
-    """
-    if path.partition(".")[0] in sys.stdlib_module_names:
-        return statement.parent in set(ancestors(at)) and statement.end_byte <= at.start_byte
-    return statement in bindings(module, at, bound)
-
-
-def _late_import(module: Module, library: str, at: Node) -> Node | None:
-    """The import by which `at` has a library that the head of the file does not load.
-
-    It may be optional, or wait for the environment or `sys.path` to be set.
-    """
-
-    def is_head(statement: Node) -> bool:
-        return "import" in statement.type or is_docstring(statement)
-
-    imports = [statement for _, path, statement in module.imports() if path.partition(".")[0] == library]
-    if not set(takewhile(is_head, module.statements)).isdisjoint(imports):
-        return None
-    first = next(module.nodes("identifier", within=at), None)
-    reaching = bindings(module, first) if first else []
-    if len(reaching) == 1 and reaching[0] in imports and scope_of(reaching[0]) in ancestors(at):
-        return reaching[0]
-    return None
