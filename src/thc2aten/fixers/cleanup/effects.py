@@ -2,8 +2,7 @@
 
 from tree_sitter import Node
 
-from thc2aten.project import Source
-from thc2aten.project.native import mentions
+from thc2aten.project import Source, wording
 from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import callee_of, items, owner_of, part
@@ -70,7 +69,7 @@ def keeps_its_names(source: Source) -> bool:
 
 def _is_any_setup_loaded(source: Source) -> bool:
     for other in source.project.containing("setup"):
-        if mentions.has_word(other, "run_path") and mentions.has_text(other, "setup.py"):
+        if wording.has_word(other, "run_path") and wording.has_text(other, "setup.py"):
             return True
         for path in imports.paths(other):
             *packages, last = path.split(".")

@@ -8,9 +8,8 @@ from tree_sitter import Node
 from thc2aten.core.changes import Revision
 from thc2aten.core.model import Edit
 from thc2aten.fixers.cleanup import effects
-from thc2aten.project import Source
+from thc2aten.project import Source, wording
 from thc2aten.project.builds import builders
-from thc2aten.project.native import mentions
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items, left_of
@@ -69,7 +68,7 @@ def _only_torch_reads(source: Source, flags: Node) -> bool:
     """Other code may look a list up in this keyword argument, or add to one that two compilers share."""
     call = flags.parent.parent if flags.parent else None
     is_torchs = call is not None and meanings.callee(source, call) in _BUILDERS
-    return is_torchs and not mentions.scripts_with(source.project, *_READ_FLAGS_BACK)
+    return is_torchs and not wording.scripts_with(source.project, *_READ_FLAGS_BACK)
 
 
 def empty_flags(source: Source, revision: Revision) -> Iterator[list[Edit]]:

@@ -7,11 +7,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
-from thc2aten.project import Project, Source
+from thc2aten.project import Project, Source, wording
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.destinations import reached_by
 from thc2aten.project.files.discovery import repository_root
-from thc2aten.project.native import mentions
 from thc2aten.syntax import layout
 
 _DATA_SECTION = re.compile(r"(?ms)^\[(?:options\.package_data|tool\.setuptools\.package-data)\].*?(?=^\[|\Z)")
@@ -88,11 +87,7 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
 def _needed_no_manifest(project: Project, top: Path) -> bool:
     """setuptools takes the sources of an extension but not its headers, so one with none was whole."""
     setup, graph = project.source(top / "setup.py"), project.original.includes
-    if (
-        not setup
-        or not mentions.has_word(setup, "ext_modules")
-        or mentions.has_word(setup, "use_scm_version")
-    ):
+    if not setup or not wording.has_word(setup, "ext_modules") or wording.has_word(setup, "use_scm_version"):
         return False
     return not any(graph.targets(path) for path in project.original.files("c++") if path.is_relative_to(top))
 

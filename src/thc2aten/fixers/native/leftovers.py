@@ -11,10 +11,10 @@ from thc2aten.engine.guards import with_guards_weighed
 from thc2aten.engine.stages import applying
 from thc2aten.fixers.native.aten.changed_arguments import refused_calls
 from thc2aten.fixers.native.includes import LEGACY, legacy_includes
-from thc2aten.project import Source
+from thc2aten.project import Source, wording
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known import legacy
-from thc2aten.project.native import mentions, types
+from thc2aten.project.native import types
 
 _TRAIL_BYTE = re.compile(r"[\x80-\xff]\\")
 
@@ -43,7 +43,7 @@ def _is_unused_header(source: Source) -> bool:
     if path.parent not in project.remember("folders of translation units", folders_of_units):
         return False
     others = (p for kind in ("c++", "python", "build") for p in project.files(kind) if p != path)
-    return not any(mentions.has_text(other, path.name) for other in project.sources(others))
+    return not any(wording.has_text(other, path.name) for other in project.sources(others))
 
 
 def _hidden_by_trail_bytes(source: Source, settings: Settings) -> Iterator[Site]:

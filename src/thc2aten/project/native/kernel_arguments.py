@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
+from thc2aten.project import wording
 from thc2aten.project.builds import inventory
-from thc2aten.project.native import mentions
 from thc2aten.project.native.facts import walk_of
 from thc2aten.project.project import Source
 from thc2aten.syntax.cpp import Call, Declaration, Node, declarations_of, declared_by, nodes, scopes, words_of
@@ -175,7 +175,7 @@ def _defined(user: Source, name: str) -> list[tuple[Source, list[Declaration]]]:
 
 def _binders(caller: Source, function: str) -> list[Source]:
     def find() -> list[Source]:
-        return [each for each in project.mentioning(function) if mentions.has_text(each, f'"{function}"')]
+        return [each for each in project.mentioning(function) if wording.has_text(each, f'"{function}"')]
 
     project = caller.project
     return project.remember(("binders", function), find)

@@ -9,6 +9,7 @@ from operator import or_
 from pathlib import Path
 from typing import NamedTuple
 
+from thc2aten.project import wording
 from thc2aten.project.known import legacy
 from thc2aten.project.native import mentions
 from thc2aten.project.native.facts import kept
@@ -227,7 +228,7 @@ def may_go_to_nvrtc(source: Source) -> bool:
     project = source.project
     if not any(map(_holds_only_kernels, source.with_includers())):
         return False
-    in_python = mentions.scripts_with(project, "cupy", "nvrtc", "_compile_kernel")
+    in_python = wording.scripts_with(project, "cupy", "nvrtc", "_compile_kernel")
     return bool(in_python) or mentions.in_project(project, "nvrtcCreateProgram", "jitify")
 
 

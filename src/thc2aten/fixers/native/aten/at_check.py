@@ -12,7 +12,7 @@ from typing import NamedTuple
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file, unreadable
 from thc2aten.fixers.native.aten.rival_macros import unless_rivalled
-from thc2aten.project import Source, Text
+from thc2aten.project import Source, Text, wording
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.native import mentions, types
 from thc2aten.project.native.facts import kept, walk_of
@@ -214,7 +214,7 @@ def _must_be_one_statement(source: Source, macro: str, walk: Walk | None = None)
 def _has_use_in_a_branch(source: Source, macro: str, walk: Walk) -> bool:
     if scripts := source.project.containing(macro):  # their strings are not read along with this file
         ahead_of_else = re.compile(rf"\b{macro}\b[^;\n]*;\s*else\b")
-        if any(mentions.has_match(script, ahead_of_else) for script in scripts):
+        if any(wording.has_match(script, ahead_of_else) for script in scripts):
             return True
     for user in _users_of(source, macro):
         for position in user.code.find(macro):

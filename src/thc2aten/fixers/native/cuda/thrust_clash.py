@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.project import Source, Type
+from thc2aten.project import Source, Type, wording
 from thc2aten.project.native import mentions, types
 from thc2aten.syntax.cpp import nodes
 
@@ -27,7 +27,7 @@ def _own_nvtx(source: Source) -> Iterator[Site]:
     code = source.code
     opened = [offset for offset in code.find("nvtx3") if code.after(offset + len("nvtx3")).text == "{"]
     if opened and not mentions.in_file(source, "NVTX3_CPP_DEFINITIONS_V1_0"):
-        if not mentions.scripts_with(source.project, "CCCL_DISABLE_NVTX", "NVTX_DISABLE"):
+        if not wording.scripts_with(source.project, "CCCL_DISABLE_NVTX", "NVTX_DISABLE"):
             message = (
                 "cub brings its own nvtx3, which clashes with this copy: compile with -DCCCL_DISABLE_NVTX"
             )

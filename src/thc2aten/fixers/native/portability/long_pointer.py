@@ -37,6 +37,7 @@ _LONG_POINTER = re.compile(r"long(?:\s+int)?\s*(?:const\s*)?[*/\\]")
 _TAKES_ANY_POINTER = ("memcpy", "memset", "cudaMem", "printf")
 _KEEP_NO_POINTER = ("==", "!=", "+=", "-=", "++", "--", "*", "!")
 _START_WITH_A_POINTER = ("binary_expression", "subscript_expression", "parenthesized_expression")
+_MAX_ORIGINS = 300  # of one chain, since the site of each carries all of its edits
 _HIDDEN = "data_ptr<long> links only on Linux, and its pointer cannot be followed"
 
 
@@ -74,7 +75,7 @@ def _chain_from(source: Source, origin: Call) -> dict[Node, list[Edit]]:
         chain.follow_from(source, origin)
     except _Hidden:
         return {origin.node: []}
-    return dict.fromkeys(chain.seen, sorted(chain.edits))
+    return dict.fromkeys(chain.seen, sorted(chain.edits) if chain.origins <= _MAX_ORIGINS else [])
 
 
 def _is_origin(call: Call) -> bool:
@@ -130,6 +131,7 @@ class _Chain:
     def __init__(self) -> None:
         self.edits: set[Edit] = set()
         self.seen: set[Node] = set()
+        self.origins = 0
         self._pending: list[Callable[[], None]] = []  # not recursion, since a chain has any length
 
     def follow_from(self, source: Source, origin: Call) -> None:
@@ -145,6 +147,7 @@ class _Chain:
     def _add_origin(self, source: Source, call: Call) -> None:
         if call.node not in self.seen:
             self.seen.add(call.node)
+            self.origins += 1
             self._retype(source, call.template_arguments[0])
             self._follow(source, call.node)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native.cuda.device_code import is_device_code
-from thc2aten.project import TENSOR, Project, Source, Type
+from thc2aten.project import TENSOR, Project, Source, Type, wording
 from thc2aten.project.guards import cpp as guards
 from thc2aten.project.known import library, targets
 from thc2aten.project.native import macro_scopes, mentions, reach, types
@@ -143,12 +143,12 @@ def _has_reader_that_stays(project: Project, name: str, users: list[Source]) -> 
     if any(map(reach.text_compiler, users)):
         return True  # Python joins it with other text, and asks for its symbols by name
     unread = project.sources(Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
-    for reader in (*unread, *mentions.scripts_with(project, "#include", "load_inline")):
-        if reader not in users and mentions.has_word(reader, name):
-            if any(mentions.has_text(reader, user.path.name) for user in users):
+    for reader in (*unread, *wording.scripts_with(project, "#include", "load_inline")):
+        if reader not in users and wording.has_word(reader, name):
+            if any(wording.has_text(reader, user.path.name) for user in users):
                 return True
-    if any(user.is_c or mentions.has_text(user, 'extern "C"') for user in users):
-        if any(mentions.has_word(each, name) for each in mentions.scripts_with(project, "ctypes", "cffi")):
+    if any(user.is_c or wording.has_text(user, 'extern "C"') for user in users):
+        if any(wording.has_word(each, name) for each in wording.scripts_with(project, "ctypes", "cffi")):
             return True
     others = (each for each in project.mentioning(name) if each not in users)
     return any(each.code.writes(name) for each in others) and _is_forced_in(project, users)
@@ -159,7 +159,7 @@ def _is_forced_in(project: Project, headers: list[Source]) -> bool:
     names = "|".join(re.escape(header.path.name) for header in headers)
     option = re.compile(rf"-include\b\W*.*(?:{names})")
     builds = (*project.sources(project.files("build")), *project.containing("-include"))
-    return any(mentions.has_match(build, option) for build in builds)
+    return any(wording.has_match(build, option) for build in builds)
 
 
 def _has_namesake(source: Source, name: str) -> bool:

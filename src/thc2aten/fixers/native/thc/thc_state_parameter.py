@@ -7,10 +7,10 @@ from typing import NamedTuple
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native.thc import states
-from thc2aten.project import Project, Source, Type
+from thc2aten.project import Project, Source, Type, wording
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known import library
-from thc2aten.project.native import mentions, types
+from thc2aten.project.native import types
 from thc2aten.project.native.facts import kept
 from thc2aten.project.native.macro_scopes import uses_in_macros
 from thc2aten.syntax.cpp import (
@@ -204,7 +204,7 @@ def _instantiated_parameters(name: Node) -> list[Node]:
 
 
 def _may_be_loaded_by_name(project: Project, name: str) -> bool:
-    return any(mentions.has_word(script, name) for script in mentions.scripts_with(project, "ctypes"))
+    return any(wording.has_word(script, name) for script in wording.scripts_with(project, "ctypes"))
 
 
 def _call_of(identifier: Node) -> Call | None:
