@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -110,11 +111,10 @@ def _may_pass(function: str, keyword: str) -> re.Pattern[str]:
 
 
 def _uses(source: Source, entry: _Entry) -> Iterator[Node]:
-    def loads(path: str) -> bool:
-        return f"{path}.".startswith(f"{entry.dotted}.")
-
-    if any(map(loads, imports.paths(source))):
-        yield from (statement for statement, each in imports.with_statements(source) if loads(each.path))
+    if entry.dotted in _imported(source).loaded:
+        for statement, each in imports.with_statements(source):
+            if f"{each.path}.".startswith(f"{entry.dotted}."):
+                yield statement
     if _may_spell(source, entry):
         for name in source.module.identifiers(entry.name):
             member = name.parent
@@ -127,27 +127,39 @@ def _may_spell(source: Source, entry: _Entry) -> bool:
     if not source.may_contain(f".{entry.name}"):
         return False
     last = entry.owner.rpartition(".")[2]
-    spellings = _imported_as(source, entry.owner)
-    if source.may_contain(*(f"{owner}.{entry.name}" for owner in (last, *spellings))):
+    imported = _imported(source)
+    spellings = tuple(
+        bound + entry.owner.removeprefix(meant)
+        for bound, meant in imported.of_torch
+        if f"{entry.owner}.".startswith(f"{meant}.")
+    )
+    owners = [last, *spellings, *imported.of_others]
+    if "*" in imported.of_others:
+        owners += exports.borrowed(source).get(last, ())
+    if source.may_contain(*(f"{owner}.{entry.name}" for owner in owners)):
         return True
-    if spellings and source.may_match(_may_assign(spellings)):
-        return True
-    # Another module of the project may hand the owner on, under a name of its own.
-    taken = [each for each in imports.of(source) if each.member and not each.module.startswith("torch")]
-    aliases = [each.bound for each in taken]
-    if "*" in aliases:
-        aliases += exports.borrowed(source).get(last, ())
-    return source.may_contain(*(f"{alias}.{entry.name}" for alias in aliases))
+    return bool(spellings) and source.may_match(_may_assign(spellings))
 
 
-def _imported_as(source: Source, owner: str) -> tuple[str, ...]:
-    """How the file's own imports let it write one of torch's modules."""
-    found = set()
-    for each in imports.of(source):
-        meant = each.path if each.member or each.alias else each.bound
-        if f"{owner}.".startswith(f"{meant}."):
-            found.add(each.bound + owner.removeprefix(meant))
-    return tuple(sorted(found))
+class _Imported(NamedTuple):
+    loaded: set[str]  # each of torch's paths that an import goes through
+    of_torch: list[tuple[str, str]]  # each name that an import binds to something of torch's, and its path
+    of_others: list[str]  # the names from other modules, which may hand on one of torch's
+
+
+def _imported(source: Source) -> _Imported:
+    def find() -> _Imported:
+        found = _Imported(set(), [], [])
+        for each in imports.of(source):
+            parts = each.path.split(".")
+            if parts[0] == "torch":
+                found.loaded.update(accumulate(parts, "{}.{}".format))
+                found.of_torch.append((each.bound, each.path if each.member or each.alias else each.bound))
+            elif each.is_star or (each.member and source.may_contain(f"{each.bound}.")):
+                found.of_others.append(each.bound)
+        return found
+
+    return source.project.remember(("imported of torch", source), find)
 
 
 @cache

@@ -11,12 +11,13 @@ from pathlib import Path
 from thc2aten.core.model import Skip
 from thc2aten.project.age import native_marks, newer_names, pins, python_marks
 from thc2aten.project.age.dating import EARLIEST, NEVER, Mark, Release
-from thc2aten.project.builds import builders, compiled, inventory
+from thc2aten.project.builds import compiled, inventory
 from thc2aten.project.builds.extensions import is_vendored, may_be_vendored, members
 from thc2aten.project.builds.inventory import folder_of, folders
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.operator import needs, operator_path
 from thc2aten.project.project import Project, Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax.cpp import words_of
 
 
@@ -140,7 +141,7 @@ def _build_bound(project: Project, extension: Path | None) -> Mark | None:
             if not (refusal := _refusal(project, extension, units)):
                 return None
             ways.append(refusal)
-        elif builders.names_any(script, "setup") or any(
+        elif meanings.names_any(script, "setup") or any(
             each.is_jit for each in inventory.declared_in(script)
         ):
             return _bound_of_unlisted(project, extension)
