@@ -19,6 +19,8 @@ def library_files(name: str) -> list[str]:
 
 def linked_names(script: Source) -> list[str]:
     """The file names of the libraries and objects that a script's extensions link."""
+    if not script.may_contain(*_KEYWORDS, "**"):  # `**options` may come from another file
+        return []
     return script.project.remember(("linked", script.path), lambda: list(_linked_names(script)))
 
 

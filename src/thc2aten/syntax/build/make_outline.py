@@ -51,7 +51,7 @@ def references(text: str, start: int, end: int, has_comments: bool = False) -> I
         yield found.start(), start
 
 
-class Outline:
+class MakeOutline:
     def __init__(self, text: str) -> None:
         self.joined = _CONTINUATION.sub(lambda found: found[1] or blank(found), as_ascii(text).decode())
         # These three are by where a line's code starts.

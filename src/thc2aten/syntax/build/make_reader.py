@@ -22,7 +22,7 @@ def read(file: BuildFile) -> None:
 class _Reader:
     def __init__(self, file: BuildFile) -> None:
         self.file = file
-        self.outline = make_outline.Outline(file.text)
+        self.outline = make_outline.MakeOutline(file.text)
         self.joined = self.outline.joined
         self.rule: Statement | None = None
 
