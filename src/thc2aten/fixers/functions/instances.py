@@ -1,5 +1,6 @@
 """What the instances of a legacy Function must go on doing, if they have to stay."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -46,7 +47,9 @@ def taken_unseen(legacy: FunctionClass, uses: Sequence[Use], name: str) -> list[
     project = legacy.source.project
 
     def find() -> list[tuple[Source, Node]]:
-        found = ((f, node) for f in project.containing(f".{name}") for node in attributes(f.module, name))
+        taken = re.compile(rf"\.(?<!\bself\.)(?<!\bctx\.)(?<!\bsuper\(\)\.)[\s\\]*{re.escape(name)}\b")
+        files = (file for file in project.containing(name) if file.may_match(taken))
+        found = ((file, node) for file in files for node in attributes(file.module, name))
         return [(file, node) for file, node in found if _is_of_unknown(file, node)]
 
     return project.remember(("taken from unknown", name), find)

@@ -48,6 +48,25 @@ def reached_in_project(source: Source) -> set[str]:
     return source.project.original.remember(("reached in project", source.path, source.text), find)
 
 
+def reached_beyond_modules(source: Source) -> set[str]:
+    """`reached_in_project`, less the globals of the project's modules: of `utils.np.int`, only `int`."""
+    found: set[str] = set()
+    for each in imports.of(source):
+        if each.is_star or not _may_be_own(source, each):
+            continue
+        is_module = not each.member or _is_submodule(source, each)
+        for chain in after(source, each.bound):
+            found.update(chain[1:] if is_module else chain)
+    return found
+
+
+def _is_submodule(source: Source, imported: Import) -> bool:
+    package = exports.own_module(source, imported.module)
+    if package and package.may_name(imported.member) and exports.may_hand_on(package, imported.member):
+        return False
+    return exports.own_module(source, imported.path) is not None
+
+
 def _may_be_own(source: Source, imported: Import) -> bool:
     if imported.module.startswith("."):
         return True

@@ -16,6 +16,7 @@ from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.outline import Outline
 from thc2aten.syntax.python.tree import Module, enclosing, items, left_of
 
+_BEFORE_EQUALS = re.compile(r"\.(?<!\bself\.)(\w+)(?= *=(?!=)| *,(?:[\w ,.]{0,80}=|[\w ,.]{80}))")
 _NEVER_OWN = ("torch", "numpy", "collections", "builtins", "itertools", "sys", "time")
 
 
@@ -67,7 +68,7 @@ def supplier_of(project: Project, dotted: str) -> Source | None:
 def _supplier(project: Project, dotted: str) -> Source | None:
     word, row = dotted.rpartition(".")[2], table().get(dotted)
     successor = row.successor.replace(":", ".") if row else ""
-    for source in project.containing(f".{word}"):
+    for source in _assigners(project).get(word, ()):
         if not _may_assign(source, word):
             continue
         module = source.module
@@ -82,13 +83,23 @@ def _supplier(project: Project, dotted: str) -> Source | None:
     return next((source for source in project.containing("setattr") if _may_set(source, dotted)), None)
 
 
+def _assigners(project: Project) -> dict[str, list[Source]]:
+    """A gate: the files in which each attribute stands before a `=`, which may also be a keyword's."""
+
+    def find() -> dict[str, list[Source]]:
+        found: dict[str, list[Source]] = {}
+        for source in project.containing("="):
+            for member in set(_BEFORE_EQUALS.findall(source.text)):
+                found.setdefault(member, []).append(source)
+        return found
+
+    return project.remember("assigners of attributes", find)
+
+
 def _may_assign(source: Source, member: str) -> bool:
     """A gate: whether a file may assign to an attribute of this name, alone or in a tuple."""
-    target = rf"\.{member}\b[\w ,.]*=(?!=)"
-    if not source.may_match(re.compile(target)):
-        return False
-    # `f(dtype=np.float, copy=False)` has got this far.
-    return source.may_match(re.compile(rf"(?m)\.{member} *=|(?:^|[;:\r])[\w \t,.]*{target}"))
+    in_tuple = rf"(?:^|[;:\r])[\w \t,.]*\.{member}\b[\w ,.]*="
+    return source.may_match(re.compile(rf"(?m)\.{member} *=|{in_tuple}"))
 
 
 def _may_set(source: Source, dotted: str) -> bool:

@@ -71,6 +71,8 @@ class Suspects:
         """The members that a file may reach in a library that it has from a module of the project."""
         if not chains.has_own_star(source):
             present = present & chains.reached_in_project(source)
+            if present:
+                present &= chains.reached_beyond_modules(source)
         if not present:
             return set()
         aliases = exports.borrowed(source)
