@@ -91,14 +91,14 @@ def _rewrite(target: _Target, use: Use) -> list[Edit] | None:
         appended = _appended(target, use, call, options)
         return None if appended is None else [apply, *appended]
     # A hook that is given another file alone could not tell that a stored instance there needs an edit.
-    calls = [call_of(node) for node in use.holder_uses()]
+    calls = use.calls()
     if module is not target.module or not use.holder or not use.is_only_called():
         return None
     if target.options is None:
         return [apply]
     statement, call = python_edits.statement_of(construction), calls[0]
     is_local = use.holder.type == "identifier" and enclosing(statement, "function_definition") is not None
-    if not call or len(calls) > 1 or not is_local or "#" in module[statement]:
+    if len(calls) > 1 or not is_local or "#" in module[statement]:
         return None
     user = python_edits.statement_of(call)
     is_deferred = any(

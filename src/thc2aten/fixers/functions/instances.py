@@ -7,7 +7,8 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.fixers.functions.classes import FunctionClass
-from thc2aten.fixers.functions.uses import Use, attributes
+from thc2aten.fixers.functions.holders import attributes
+from thc2aten.fixers.functions.uses import Use
 from thc2aten.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python import names

@@ -18,12 +18,15 @@ class Lineage:
     """Goes by words alone, so it takes namesakes in too. Only its "no" is final."""
 
     def __init__(self, project: Project) -> None:
-        self._words = set(TORCH_BASES)
         self._paths: set[Path] = set()
-        naming = [(source, source.words & self._words) for source in project.containing(SHARED_PART)]
-        while fresh := self._take_in(naming):
-            importers = project.containing("import")
-            naming = [(source, chains.taken_from_project(source, fresh)) for source in importers]
+        pending = [(source, source.words & set(TORCH_BASES)) for source in project.containing(SHARED_PART)]
+        seen = set(TORCH_BASES)
+        for source, words in pending:
+            if words:
+                self._paths.add(source.path)
+                for word in sorted(_derived(source.module, words) - seen):
+                    seen.add(word)
+                    pending += [(taker, {word}) for taker in _takers(project).get(word, ())]
 
     @staticmethod
     def of(project: Project) -> "Lineage":
@@ -32,15 +35,18 @@ class Lineage:
     def may_reach(self, source: Source) -> bool:
         return source.path in self._paths or source.may_contain(SHARED_PART)
 
-    def _take_in(self, naming: list[tuple[Source, set[str]]]) -> set[str]:
-        """Notes the files that have some of the words, and gives the new words that they make of them."""
-        fresh: set[str] = set()
-        for source, words in naming:
-            if words:
-                self._paths.add(source.path)
-                fresh |= _derived(source.module, words) - self._words
-        self._words |= fresh
-        return fresh
+
+def _takers(project: Project) -> dict[str, list[Source]]:
+    """By word, the files that may have it from another module of the project."""
+
+    def find() -> dict[str, list[Source]]:
+        found: dict[str, list[Source]] = {}
+        for source in project.containing("import"):
+            for word in chains.taken_from_project(source):
+                found.setdefault(word, []).append(source)
+        return found
+
+    return project.remember("takers of words", find)
 
 
 def _derived(module: Module, words: set[str]) -> set[str]:

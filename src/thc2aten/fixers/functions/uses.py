@@ -1,12 +1,12 @@
 """Finds what a project does with a legacy Function."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from thc2aten.fixers.functions.classes import FunctionClass, is_assigned, is_class, methods_of
+from thc2aten.fixers.functions.classes import FunctionClass, is_class, methods_of
+from thc2aten.fixers.functions.holders import Holder, attributes, taker
 from thc2aten.fixers.functions.lineage import SHARED_PART
 from thc2aten.fixers.python import code_search
 from thc2aten.project import Project, Source
@@ -16,7 +16,7 @@ from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import attribute_of, call_of
 from thc2aten.syntax.python.outline import Import
-from thc2aten.syntax.python.tree import Module, enclosing, owner_of
+from thc2aten.syntax.python.tree import owner_of
 
 
 class Use(NamedTuple):
@@ -41,17 +41,19 @@ class Use(NamedTuple):
     def heir(self) -> Node | None:
         return self.node.parent.parent if self.kind == "subclass" and self.node.parent else None
 
+    @property
+    def held(self) -> Holder | None:
+        """What becomes of a stored instance that has a holder."""
+        return Holder.of(self.source, self.holder) if self.kind == "stored" and self.holder else None
+
     def calls(self) -> list[Node]:
         """Where the instance is seen to be called."""
-        if self.kind not in ("called", "stored"):
-            return []
-        instances = [self.construction] if self.kind == "called" else self.holder_uses()
-        return [call for instance in instances if (call := call_of(instance))]
+        if self.kind == "called" and (call := call_of(self.construction)):
+            return [call]
+        return self.held.calls if self.held else []
 
     def is_only_called(self) -> bool:
-        mentions = self.holder_uses()
-        elsewhere = (node for _, node in self._holder_uses_elsewhere())
-        return bool(mentions) and all(map(call_of, (*mentions, *elsewhere))) and not any(self.members())
+        return self.held is not None and self.held.is_only_called
 
     def is_handed_on(self) -> bool:
         """Whether an instance is passed, returned, put in a container, or made where it is not followed."""
@@ -59,30 +61,14 @@ class Use(NamedTuple):
             return call_of(self.construction) is None
         if self.kind != "stored":
             return self.kind == "subclass"
-        mentions = self.holder_uses() if self.holder else [self.construction]
-        mentions += (node for _, node in self._holder_uses_elsewhere())
-        return not all(call_of(node) or attribute_of(node) for node in mentions)
+        return self.held.is_handed_on if self.held else not attribute_of(self.construction)
 
-    def takers(self) -> Iterator[str]:
+    def takers(self) -> set[str]:
         """The names of the functions that are given a stored instance."""
-        if self.kind != "stored":
-            return
-        for node in (self.construction, *self.holder_uses()):
-            if node.parent and node.parent.type == "argument_list" and (call := node.parent.parent):
-                yield self.source.module.field(call, "function").rpartition(".")[2]
-
-    def holder_uses(self) -> list[Node]:
-        """The other mentions of the holder: in its function if it is a local, else in its file."""
-        holder, module = self.holder, self.source.module
-        if not holder:
-            return []
-        if holder.type == "identifier":
-            scope = enclosing(holder, "function_definition")
-            found = python_edits.references(module, module[holder], scope)
-        else:
-            scope, found = None, attributes(module, module.field(holder, "attribute"))
-        key = ("uses of a holder", module[holder], scope)
-        return list(module.remember(key, lambda: [node for node in found if not is_assigned(node)]))
+        if self.held:
+            return self.held.takers
+        name = taker(self.source.module, self.construction) if self.kind == "stored" else ""
+        return {name} if name else set()
 
     def members(self) -> Iterator[tuple[str, Node]]:
         """The attributes that are taken from a stored instance, or from `self` in a subclass."""
@@ -90,55 +76,10 @@ class Use(NamedTuple):
         if self.heir:
             for method in methods_of(module, self.heir).values():
                 yield from method.attributes()
-        if self.kind == "stored":
-            for instance in (self.construction, *self.holder_uses()):
-                if member := attribute_of(instance):
-                    yield module.field(member, "attribute"), member
-            for other, mention in self._holder_uses_elsewhere():
-                members = (node for node in names.consumers(other, mention) if node.type == "attribute")
-                yield from ((other.field(member, "attribute"), member) for member in members)
-
-    def _holder_uses_elsewhere(self) -> list[tuple[Module, Node]]:
-        """Another file may reach the holder as `model.holder`, inherit it, or import it."""
-        holder, source = self.holder, self.source
-        if not holder or (holder.type == "identifier" and names.scope_of(holder).type != "module"):
-            return []
-        name, is_global = source.module[holder].rpartition(".")[2], holder.type == "identifier"
-        key = ("holder elsewhere", source.path, name, is_global)
-        return source.project.remember(key, lambda: list(_read_elsewhere(source, name, is_global)))
-
-
-def _read_elsewhere(source: Source, name: str, is_global: bool) -> Iterator[tuple[Module, Node]]:
-    """Where the other files read an attribute of this name, or a global of this name that they import."""
-    as_attribute = re.compile(rf"\.[\s\\]*{re.escape(name)}\b")
-    for file in source.project.containing(name):
-        if file.path == source.path:
-            continue
-        mentions = []
-        if file.may_match(as_attribute):
-            mentions += [node for node in attributes(file.module, name) if not _is_own(file.module, node)]
-        if is_global:
-            for local in sorted(_imported_as(file, name)):
-                mentions += python_edits.references(file.module, local)
-        yield from ((file.module, node) for node in mentions if not is_assigned(node))
-
-
-def _imported_as(source: Source, name: str) -> set[str]:
-    """The names that a file may have for another's global."""
-    return {name if each.is_star else each.bound for each in imports.of(source) if each.member in (name, "*")}
-
-
-def _is_own(module: Module, member: Node) -> bool:
-    """Whether it is a `self.name` that its class sets."""
-    return module.field(member, "object") == "self" and bool(names.values(module, member))
-
-
-def attributes(module: Module, name: str) -> Iterator[Node]:
-    """Every `something.name`."""
-    for node in module.identifiers(name):
-        parent = node.parent
-        if parent and parent.type == "attribute" and parent.child_by_field_name("attribute") == node:
-            yield parent
+        elif self.held:
+            yield from self.held.members
+        elif self.kind == "stored" and (member := attribute_of(self.construction)):
+            yield module.field(member, "attribute"), member
 
 
 def find(legacy: FunctionClass) -> Iterator[Use]:

@@ -27,12 +27,11 @@ def has_own_star(source: Source) -> bool:
     return any(each.is_star and exports.own_module(source, each.module) for each in imports.of(source))
 
 
-def taken_from_project(source: Source, words: set[str]) -> set[str]:
-    """Those of some words that a file may have from the project's other modules."""
+def taken_from_project(source: Source) -> set[str]:
+    """The words that a file may have from the project's other modules."""
     if has_own_star(source):
-        return source.words & words
-    imported = {each.member for each in imports.of(source) if each.member in words}
-    return imported | (reached_in_project(source) & words)
+        return source.words
+    return {each.member for each in imports.of(source) if each.member} | reached_in_project(source)
 
 
 def reached_in_project(source: Source) -> set[str]:

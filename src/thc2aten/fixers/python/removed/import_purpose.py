@@ -49,17 +49,23 @@ def importer_with_fallback(source: Source) -> Source | None:
 
 def loads_torch_for_extension(source: Source, statement: Node) -> bool:
     """Whether no import that stays loads torch's libraries before an extension needs them."""
-    loaders: dict[Node, bool] = {}  # each with whether it stays
-    for other, imported in imports.with_statements(source):
-        if names.scope_of(other) != source.module.root:
+    return statement == source.module.remember(("loader of torch", source.project), lambda: _loader(source))
+
+
+def _loader(source: Source) -> Node | None:
+    """The first import that loads torch ahead of an extension, if all that do are to go."""
+    first = None
+    for statement, imported in imports.with_statements(source):
+        if names.scope_of(statement) != source.module.root:
             continue
-        path = imported.path
-        library = path.partition(".")[0]
+        library = imported.path.partition(".")[0]
         if library in _LOAD_TORCH:
-            loaders[other] = loaders.get(other) or (library != "apex" and not name_rows.lookup(path))
-        elif builders_of(source, path):
-            return next(iter(loaders), None) == statement and not any(loaders.values())
-    return False
+            if library != "apex" and not name_rows.lookup(imported.path):
+                return None
+            first = first or statement
+        elif builders_of(source, imported.path):
+            return first
+    return None
 
 
 def doubted_if_tried(source: Source, use: Node, site: Site) -> Site:
