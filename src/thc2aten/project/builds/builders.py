@@ -89,9 +89,6 @@ def imported_by(source: Source) -> list[Builder]:
     return [builder for builder in BUILDERS if builder.dotted in paths]
 
 
-names_any = meanings.names_any  # until its callers have moved
-
-
 def calls(source: Source) -> list[BuilderCall]:
     return source.project.remember(("builder calls", source), lambda: list(_calls(source)))
 
