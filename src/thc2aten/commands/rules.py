@@ -59,7 +59,7 @@ def explain(
 
 
 def _rules_for_name(name: str, catalog: "Catalog") -> "list[Rule]":
-    """Also prints what takes the name's place, where more is known than the rule says."""
+    """The rules about a name. Prints what takes its place, where more is known than they say."""
     from thc2aten.engine.registry import every_fixer
     from thc2aten.toolchain.rule_links import link_name
 

@@ -8,6 +8,8 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from thc2aten.engine.catalog import load_catalog
+
 _FIXERS = Path(__file__).parents[1] / "fixers"
 # Those under None get the files of every language.
 BY_LANGUAGE = {
@@ -19,9 +21,9 @@ BY_LANGUAGE = {
 
 @cache
 def load(language: str | None) -> None:
+    modules = {f"{rule.replace('-', '_')}.py" for rule in load_catalog().rules}
     for family in BY_LANGUAGE.get(language, ()):
         for folder, _, names in os.walk(_FIXERS / family):
             package = ".".join(Path(folder).relative_to(_FIXERS.parents[1]).parts)
-            for name in names:
-                if name.endswith(".py") and "\n@on_" in Path(folder, name).read_text():
-                    import_module(f"{package}.{name.removesuffix('.py')}")
+            for name in sorted(modules.intersection(names)):
+                import_module(f"{package}.{name.removesuffix('.py')}")

@@ -24,7 +24,7 @@ def _ranges(source: Source) -> Iterator[tuple[int, int, set[str]]]:
     if "thc2aten:" not in text:
         return
     comments = _ONLY_COMMENTS.get(source.language or "", _ONLY_COMMENTS["python"])
-    head = comments.match(text, 3 * text.startswith(BOM))
+    head = comments.match(text, len(BOM) if text.startswith(BOM) else 0)
     for match in _COMMENT.finditer(text):
         start, end = line_start(text, match.start()), line_end(text, match.end())
         if text.count('"', start, match.start()) % 2:

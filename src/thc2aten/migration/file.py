@@ -11,9 +11,9 @@ from thc2aten.fixers.native.leftovers import leftovers
 from thc2aten.migration.inline import migrate_strings
 from thc2aten.migration.result import FileResult
 from thc2aten.project import Project
-from thc2aten.project.files.reading import check_nesting
 from thc2aten.project.known.legacy import HELPER_PREFIX
 from thc2aten.syntax.bounds import TooLarge
+from thc2aten.syntax.cpp import limits
 
 
 def migrate_file(project: Project, path: Path, settings: Settings, named: bool = True) -> FileResult:
@@ -35,7 +35,7 @@ def migrate_file(project: Project, path: Path, settings: Settings, named: bool =
 def _migrate(draft: Draft, path: Path, named: bool) -> FileResult:
     settings, source = draft.settings, draft.alone(path)
     if source.language == "c++":
-        check_nesting(source.text)
+        limits.check(source.text)
     left = stages.rewrite_file(draft, path) if named else []
     rules = settings.catalog.rules
     wanted = {header for site in draft.taken for header in (*site.includes, *rules[site.rule].includes)}

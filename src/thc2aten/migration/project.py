@@ -125,7 +125,7 @@ def _cleanup(draft: Draft, path: Path) -> list[Site]:
 def _findings(path: Path, text: str, notes: Sequence[Note], settings: Settings) -> Iterator[Finding]:
     # As bytes, only CR and LF end a line.
     lines = (text + " ").encode("latin-1").splitlines(keepends=True)
-    starts = [3 * text.startswith(BOM), *accumulate(map(len, lines[:-1]))]
+    starts = [len(BOM) if text.startswith(BOM) else 0, *accumulate(map(len, lines[:-1]))]
     ordered = sorted(set(notes), key=lambda note: note[:4])
     for line, group in groupby(ordered, key=lambda note: max(bisect_right(starts, note.offset), 1)):
         position, column = starts[line - 1], 1

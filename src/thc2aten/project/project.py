@@ -175,7 +175,7 @@ class Source:
         return self._expansions[name]
 
     def declarations(self, name: str) -> Iterator[tuple[Source, Declaration]]:
-        """Of a name, in the namespaces and classes that this file can see."""
+        """The declarations of a name, in the namespaces and classes that this file can see."""
 
         def declares(text: Text) -> bool:
             return name in text.words and any(map(text.code.may_declare, text.code.find(name)))
@@ -283,7 +283,9 @@ class Source:
         code = self.code
         for name in names:
             qualifier, _, word = name.strip(".<").rpartition("::")
-            for offset in code.find(word) if word in self.words else ():
+            if word not in self.words:
+                continue
+            for offset in code.find(word):
                 if code.after(offset + len(word)).text in ("<", "<" if name[-1] == "<" else "("):
                     if code.is_member(offset) if name[0] == "." else self.is_written_as(offset, qualifier):
                         yield offset

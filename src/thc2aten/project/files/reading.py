@@ -8,11 +8,8 @@ from pathlib import Path
 from thc2aten.core.errors import Unreadable
 
 MAX_BYTES = 16 * 2**20
-MAX_NESTING = 200
 
 _WIDE_TEXT = re.compile(rb"\0?(?:[\t\r\n -~]\0){8}")
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"([{}])"))
-_ONE_KIND = bytes.maketrans(b"[{}]", b"(())")
 
 
 def read_text(path: Path) -> str:
@@ -36,15 +33,3 @@ def read_text(path: Path) -> str:
     if b"\0" in data:
         raise Unreadable("is a binary file")
     return data.decode("latin-1")
-
-
-def check_nesting(text: str) -> None:
-    """Each round peels off the innermost pairs; the rounds count the depth."""
-    brackets = text.encode("latin-1").translate(_ONE_KIND, _NOT_BRACKETS)
-    for _ in range(MAX_NESTING + 1):
-        if b"()" not in brackets:
-            if brackets.count(b"(") <= 10 * MAX_NESTING:
-                return
-            break
-        brackets = brackets.replace(b"()", b"")
-    raise Unreadable(f"nests brackets deeper than the limit of {MAX_NESTING}")

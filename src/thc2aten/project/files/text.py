@@ -16,11 +16,7 @@ MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _BUILD_NAMES = frozenset({*MAKEFILES, "CMakeLists.txt"})
 SHELL_SUFFIXES = (".sh", ".bash")
 _BUILD_SUFFIXES = frozenset({".mk", ".cmake", *SHELL_SUFFIXES})
-_MAY_BUILD = re.compile(
-    r"(?i)make|nvcc|\+\+|cxx|cuda-|_ARCH|\bpip|(?:setup|build|compile|install)\w*\.(?:py|sh)"
-)
 _WORDS_PER_TREE = 8  # how much less memory the words of a file take than its tree
-_IMPORT = re.compile(r"import(?:\s*\([^)]*\))?(?:\\\r?\n|.)*")
 
 
 def module_name(path: Path) -> str:
@@ -76,15 +72,6 @@ class Text:
     def module(self) -> Module:
         return self._module.value or self._module.fill(lambda: self._module.parse(self.text), len(self.text))
 
-    @property
-    def imports_only(self) -> Module:
-        """Enough of a module to hold all its imports, which is often a twentieth of it."""
-        if self._module.value is None:
-            last = _IMPORT.match(self.text, self.text.rfind("import"))
-            if last and not (head := Module(self.text[: last.end()])).root.has_error:
-                return head
-        return self.module
-
     def parses_worse_than(self, before: "Text") -> bool:
         if self.language == "build":
             from thc2aten.syntax.build.reading import reads_worse
@@ -93,10 +80,3 @@ class Text:
         if self.language == "python":
             return count_errors(self.module.root) > count_errors(before.module.root)
         return self.language == "c++" and self.code.parses_worse_than(before.code)
-
-
-def may_build(file: Text | None) -> bool:
-    """Rules out most shell scripts, and all but build files, without a grammar."""
-    if not file or file.language != "build":
-        return False
-    return file.path.suffix not in SHELL_SUFFIXES or bool(_MAY_BUILD.search(file.text))
