@@ -87,7 +87,11 @@ def test_the_next_command_can_explain_a_rule_of_ones_own(thc2aten, tmp_path):
 
 def test_the_names_of_old_builds_are_inert(thc2aten, tmp_path):
     stale = "build/lib.\x1b[31mRED\n::error::hello"
-    repository(tmp_path, {"a.cu": LEGACY, "setup.py": "setup(ext_modules=[])\n", f"{stale}/x": ""})
+    script = """from setuptools import setup
+from torch.utils.cpp_extension import CUDAExtension
+setup(ext_modules=[CUDAExtension("a", ["a.cu"])])
+"""
+    repository(tmp_path, {"a.cu": LEGACY, "setup.py": script, f"{stale}/x": ""})
     done = thc2aten("migrate", ".")
     assert "\x1b" not in done.stderr and "\n::" not in done.stderr
     in_shell(printed(done, "Rebuild from clean: ").partition(" && ")[0], tmp_path)

@@ -50,7 +50,7 @@ def for_project(language: str | None) -> list[ProjectFixer]:
 
 
 def every_fixer() -> Iterator[FileFixer | ProjectFixer]:
-    for language in families.BY_LANGUAGE:
+    for language in order.PROJECT_STAGE:
         yield from for_file(language)
         yield from for_project(language)
 

@@ -1,5 +1,6 @@
 """Parsed files are freed as a run goes on, and that changes no answer."""
 
+import gc
 import weakref
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from thc2aten.project.files import memory
 @pytest.fixture
 def short_rounds(monkeypatch):
     monkeypatch.setattr(memory, "ROUND_BYTES", 0)
+    parse_others()
+    gc.disable()  # as the command does
+    yield
+    gc.enable()
 
 
 def parse_others():
@@ -22,8 +27,8 @@ def parse_others():
 
 def test_an_unused_parse_is_freed(short_rounds):
     native, python = Text(Path("a.cu"), "int f() { g(); }\n", "c++"), Text(Path("a.py"), "x = 1\n", "python")
+    parses = [weakref.ref(python.module), weakref.ref(python.words), weakref.ref(native.code)]
     assert native.code.at(10).parent
-    parses = [weakref.ref(native.code), weakref.ref(python.module), weakref.ref(python.words)]
     parse_others()
     assert [parse() for parse in parses] == [None] * 3
     assert python._module.tree is None

@@ -1,4 +1,4 @@
-"""Bounds the memory that parsed files take: what has not been asked for in a while is freed."""
+"""Bounds the memory that parsed files take, by freeing them in rounds."""
 
 import gc
 import sys
@@ -10,9 +10,9 @@ from tree_sitter import Tree
 
 from thc2aten.syntax.python.tree import Module
 
-ROUND_BYTES = 3 * 2**20  # of source; its trees take some thirty times that
+ROUND_BYTES = 6 * 2**20  # of source; its trees take some thirty times that
 
-_COUNTED_PARSES = 2
+_MOST_PARSES = 3  # a file that is needed this often is kept
 _OWN_REFERENCES = 2  # an attribute, and the argument of getrefcount
 _T = TypeVar("_T")
 
@@ -22,7 +22,6 @@ class Slot(Generic[_T]):
 
     def __init__(self) -> None:
         self.value: _T | None = None
-        self._set_aside: _T | None = None
         # Nodes of two parses are never equal, so a parse that anything still holds is taken up again.
         self._last: ref[_T] | None = None
         self._parses = 0
@@ -31,22 +30,16 @@ class Slot(Generic[_T]):
         value = self._last() if self._last else None
         if value is None:
             self._parses += 1
-            # A file that is needed again and again must not push out the others that are.
-            if self._parses <= _COUNTED_PARSES:
-                _ROUNDS.count(size)
+            _ROUND.make_room(size)
             value = parse()
-        _ROUNDS.used.add(self)
+        if self._parses < _MOST_PARSES:
+            _ROUND.slots.add(self)
         self.value, self._last = value, ref(value)
         return value
 
-    def set_aside(self) -> None:
-        self.value, self._set_aside = None, self.value
-
-    def release(self) -> None:
-        self._set_aside = None
-
-    def after_collection(self) -> None:
-        pass
+    def finish_freeing(self) -> bool:
+        """Whether nothing is left that a later round could free."""
+        return True
 
 
 class ModuleSlot(Slot[Module]):
@@ -59,34 +52,33 @@ class ModuleSlot(Slot[Module]):
         self.tree = module.tree
         return module
 
-    def after_collection(self) -> None:
+    def finish_freeing(self) -> bool:
         if sys.getrefcount(self.tree) <= _OWN_REFERENCES:
             self.tree = None
+        return self.tree is None
 
 
-class _Rounds:
-    """A round ends once enough has been parsed. A slot that goes unused for a whole round is released."""
+class _Round:
+    """A round ends once enough has been parsed, and empties the slots that were filled in it."""
 
     def __init__(self) -> None:
-        self.used: WeakSet[Slot[Any]] = WeakSet()
-        self._used_before: WeakSet[Slot[Any]] = WeakSet()
+        self.slots: WeakSet[Slot[Any]] = WeakSet()
+        self._unfinished: WeakSet[Slot[Any]] = WeakSet()
         self._parsed_bytes = 0
 
-    def count(self, size: int) -> None:
+    def make_room(self, size: int) -> None:
         if self._parsed_bytes > ROUND_BYTES:
-            self._end_round()
+            self._end()
         self._parsed_bytes += size
 
-    def _end_round(self) -> None:
-        unused = list(self._used_before - self.used)
-        for slot in unused:
-            slot.release()
-        gc.collect()  # trees are circles of references, and the command turns the collector off
-        for slot in unused:
-            slot.after_collection()
-        for slot in self.used:
-            slot.set_aside()
-        self._used_before, self.used, self._parsed_bytes = self.used, WeakSet(), 0
+    def _end(self) -> None:
+        for slot in self.slots:
+            slot.value = None
+        # Trees are circles of references. The command turns the collector off, so all of this round is young.
+        gc.collect(0)
+        emptied = self.slots | self._unfinished
+        self._unfinished = WeakSet(slot for slot in emptied if not slot.finish_freeing())
+        self.slots, self._parsed_bytes = WeakSet(), 0
 
 
-_ROUNDS = _Rounds()  # one for the process, as its memory is
+_ROUND = _Round()  # one for the process, as its memory is
