@@ -7,8 +7,8 @@ from pathlib import Path
 
 from thc2aten.fixers.build.flags import DROPPED_LIBRARIES
 from thc2aten.project.known.toolkit import Toolkit
-from thc2aten.project.native.mentions import has_match, has_text
 from thc2aten.project.project import Project
+from thc2aten.project.wording import has_match, has_text
 
 NVTX_2 = "nvToolsExt"
 _OLD_HEADER = re.compile(r'[<"]nvToolsExt\.h')

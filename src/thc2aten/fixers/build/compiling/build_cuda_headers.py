@@ -12,8 +12,8 @@ from thc2aten.fixers.build.compiling.torchs_part import sources_argument
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.builds import Build, builds, scripts, setup_arguments
 from thc2aten.project.builds.destinations import needs_the_same_list
-from thc2aten.project.native.mentions import has_match, has_text
 from thc2aten.project.project import Project, Source
+from thc2aten.project.wording import has_match, has_text
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import callee_of
 

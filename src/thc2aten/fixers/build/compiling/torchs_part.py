@@ -7,8 +7,8 @@ from thc2aten.fixers.build.scripts.compilations import Compilation
 from thc2aten.project import Source
 from thc2aten.project.builds import compiled, flow
 from thc2aten.project.builds.builds import Build, setup_arguments
-from thc2aten.project.native.mentions import has_word, scripts_with
 from thc2aten.project.python import imports, meanings
+from thc2aten.project.wording import has_word, scripts_with
 
 
 def lacks_torchs_headers(compilation: Compilation) -> bool:

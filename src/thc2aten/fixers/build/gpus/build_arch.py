@@ -29,7 +29,7 @@ from thc2aten.project.builds.builds import builds, mentions
 from thc2aten.project.builds.flow import UNKNOWN, Value
 from thc2aten.project.guards.passage import Passage
 from thc2aten.project.known.toolkit import Toolkit
-from thc2aten.project.native.mentions import has_match, has_text
+from thc2aten.project.wording import has_match, has_text
 from thc2aten.syntax.python.edits import statement_of
 
 _CUBIN = re.compile("(?i)cubin")

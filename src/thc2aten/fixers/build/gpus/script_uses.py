@@ -8,7 +8,7 @@ from tree_sitter import Node
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import arch_variable, flow, readers
 from thc2aten.project.builds.flow import Value
-from thc2aten.project.native.mentions import has_text
+from thc2aten.project.wording import has_text
 from thc2aten.syntax.python.edits import literal_strings, references
 from thc2aten.syntax.python.tree import ancestors, inner_of, items
 

@@ -16,7 +16,7 @@ from thc2aten.project import Project, Source
 from thc2aten.project.builds import builders, flow
 from thc2aten.project.builds.builds import Build, builds, commands, mentions, scripts
 from thc2aten.project.builds.flow import Value
-from thc2aten.project.native.mentions import has_match, has_text, has_word
+from thc2aten.project.wording import has_match, has_text, has_word
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import statement_of
 from thc2aten.syntax.python.tree import items
