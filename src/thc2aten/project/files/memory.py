@@ -10,9 +10,9 @@ from tree_sitter import Tree
 
 from thc2aten.syntax.python.tree import Module
 
-ROUND_BYTES = 6 * 2**20  # of source; its trees take some thirty times that
+ROUND_BYTES = 4 * 2**20  # of source; its trees take some thirty times that
 
-_MOST_PARSES = 3  # a file that is needed this often is kept
+_OFTEN = 3  # parses of one file
 _OWN_REFERENCES = 2  # an attribute, and the argument of getrefcount
 _T = TypeVar("_T")
 
@@ -20,7 +20,8 @@ _T = TypeVar("_T")
 class Slot(Generic[_T]):
     """Holds one parse of one file. `value` is None until it is filled, and again after each round."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_cheap: bool = False) -> None:
+        self._is_cheap = is_cheap  # to parse again, however often it is needed
         self.value: _T | None = None
         # Nodes of two parses are never equal, so a parse that anything still holds is taken up again.
         self._last: ref[_T] | None = None
@@ -30,10 +31,12 @@ class Slot(Generic[_T]):
         value = self._last() if self._last else None
         if value is None:
             self._parses += 1
-            _ROUND.make_room(size)
+        if self._is_cheap or self._parses < _OFTEN:
+            _ROUND.take(self, size, is_new=value is None)
+        else:
+            _ROUND.keep(self, size)
+        if value is None:
             value = parse()
-        if self._parses < _MOST_PARSES:
-            _ROUND.slots.add(self)
         self.value, self._last = value, ref(value)
         return value
 
@@ -59,26 +62,39 @@ class ModuleSlot(Slot[Module]):
 
 
 class _Round:
-    """A round ends once enough has been parsed, and empties the slots that were filled in it."""
+    """A round ends once enough has been parsed, and empties the slots that were filled in it.
+
+    Files that are needed again and again outlast it, until they too have become too many.
+    """
 
     def __init__(self) -> None:
-        self.slots: WeakSet[Slot[Any]] = WeakSet()
+        self._taken: WeakSet[Slot[Any]] = WeakSet()
+        self._kept: WeakSet[Slot[Any]] = WeakSet()
         self._unfinished: WeakSet[Slot[Any]] = WeakSet()
-        self._parsed_bytes = 0
+        self._taken_bytes = self._kept_bytes = 0
 
-    def make_room(self, size: int) -> None:
-        if self._parsed_bytes > ROUND_BYTES:
-            self._end()
-        self._parsed_bytes += size
+    def take(self, slot: Slot[Any], size: int, is_new: bool) -> None:
+        if is_new:
+            if self._taken_bytes > ROUND_BYTES:
+                self._end()
+            self._taken_bytes += size
+        self._taken.add(slot)
+
+    def keep(self, slot: Slot[Any], size: int) -> None:
+        self._kept.add(slot)
+        self._kept_bytes += size
 
     def _end(self) -> None:
-        for slot in self.slots:
+        emptied, self._taken, self._taken_bytes = self._taken, WeakSet(), 0
+        keeps_too_much = self._kept_bytes > ROUND_BYTES
+        if keeps_too_much:
+            emptied |= self._kept
+            self._kept, self._kept_bytes = WeakSet(), 0
+        for slot in emptied:
             slot.value = None
-        # Trees are circles of references. The command turns the collector off, so all of this round is young.
-        gc.collect(0)
-        emptied = self.slots | self._unfinished
-        self._unfinished = WeakSet(slot for slot in emptied if not slot.finish_freeing())
-        self.slots, self._parsed_bytes = WeakSet(), 0
+        # Trees are circles of references. The command turns the collector off, so a round's own are young.
+        gc.collect(2 if keeps_too_much else 0)
+        self._unfinished = WeakSet(slot for slot in emptied | self._unfinished if not slot.finish_freeing())
 
 
 _ROUND = _Round()  # one for the process, as its memory is

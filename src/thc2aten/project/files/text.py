@@ -36,7 +36,8 @@ class Text:
 
     def __init__(self, path: Path, text: str, language: str | None) -> None:
         self.path, self.text, self.language = path, text, language
-        self._words: Slot[set[str]] = Slot()
+        self._words: Slot[set[str]] = Slot(is_cheap=True)
+        self._vocabulary = ""  # each word once, between spaces: far smaller than the set, and than the text
         self._code: Slot[Code] = Slot()
         self._module = ModuleSlot()
 
@@ -49,14 +50,27 @@ class Text:
         """Every word, comments included: enough to rule a file out without reading it as code."""
         if self._words.value is not None:
             return self._words.value
-        return self._words.fill(lambda: words_of(self.text), len(self.text) // _WORDS_PER_TREE)
+        return self._words.fill(self._read_words, len(self.text) // _WORDS_PER_TREE)
+
+    def _read_words(self) -> set[str]:
+        if self._vocabulary:
+            return set(self._vocabulary.split())
+        words = words_of(self.text)
+        self._vocabulary = f" {' '.join(words)} "
+        return words
 
     def may_name(self, word: str) -> bool:
         """Whether `words` holds the word. It is cheap for a file that nothing else will look at."""
-        return (self._words.value is not None or word in self.text) and word in self.words
+        if self._words.value is not None:
+            return word in self._words.value
+        return word in (self._vocabulary or self.text) and word in self.words
 
     def may_contain(self, *parts: str) -> bool:
-        return any(part in self.text for part in parts)
+        for part in parts:
+            is_in_a_word = self._vocabulary and part.isidentifier() and part.isascii()
+            if part in (self._vocabulary if is_in_a_word else self.text):
+                return True
+        return False
 
     def may_match(self, pattern: re.Pattern[str]) -> bool:
         return pattern.search(self.text) is not None
