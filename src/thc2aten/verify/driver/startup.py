@@ -98,7 +98,7 @@ def _answer_load_calls(loaded: dict[str, str], note: Callable[..., None], cpp_ex
 
 
 def _note_late_build(site_folder: str, watcher: Any, name: str, module: Any, script: str) -> None:
-    """Of a load() call that only the user's command reaches."""
+    """Records the build of a load() call that only the user's command reaches."""
     functions = [each for each, _ in inspect.getmembers(module, inspect.isbuiltin)]
     is_module = inspect.ismodule(module)
     event = {"name": name, "script": os.path.abspath(script), "functions": functions if is_module else []}

@@ -111,14 +111,14 @@ def _operator(function: type) -> str:
 
 
 def _code(method: Any) -> CodeType:
-    """Of the method itself, under decorators such as once_differentiable."""
+    """The code of the method itself, under decorators such as once_differentiable."""
     method = inspect.unwrap(method)
     code: CodeType = getattr(method, "__code__", _code.__code__)
     return code
 
 
 def _names_in(caller: FrameType) -> tuple[str, ...]:
-    """Those of the calling code, and of the functions of its module that it uses."""
+    """The names in the calling code, and in the functions of its module that it uses."""
     used = (caller.f_globals.get(name) for name in caller.f_code.co_names)
     helpers = [each for each in used if inspect.isfunction(each) and each.__globals__ is caller.f_globals]
     # A Function that was ported from the legacy form is reached through its own __call__.

@@ -133,10 +133,12 @@ class RecordedCall:
         self.weighted = [label for label, output in outputs.items() if output.requires_grad]
         if not self.weighted or not self.differentiable:
             return {}
-        incoming = {
-            label: variant.gradient_layout(weights(outputs[label]) * (label != variant.unused))
-            for label in self.weighted
-        }
+        incoming = {}
+        for label in self.weighted:
+            gradient = weights(outputs[label])
+            if label == variant.unused:
+                gradient = torch.zeros_like(gradient)
+            incoming[label] = variant.gradient_layout(gradient)
         found = torch.autograd.grad(
             [outputs[label] for label in self.weighted],
             [sources[at] for at in self.differentiable],
@@ -153,7 +155,7 @@ def gradient_label(position: int) -> str:
 
 
 def noise(like: Any, seed: int) -> Any:
-    """The same numbers for any type and device."""
+    """Random numbers in the shape of `like`, which do not depend on its type or device."""
     generator = torch.Generator().manual_seed(seed)
     values = torch.randn(like.shape, generator=generator, dtype=torch.float, device="cpu")
     return values.bfloat16().to(like.device, like.dtype)
