@@ -1,5 +1,6 @@
 """The `thc2aten` command."""
 
+import gc
 import io
 import os
 import sys
@@ -12,6 +13,7 @@ from thc2aten.output.text import inert
 
 def _dispatch(arguments: list[str]) -> None:
     if arguments[:1] == ["migrate"]:
+        gc.disable()  # a run frees its trees itself, so looking for other garbage is pure cost
         from thc2aten.commands.migrate_steps import run_migration
         from thc2aten.commands.quick_start import read_call
 

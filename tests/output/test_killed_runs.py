@@ -7,7 +7,7 @@ import sys
 import pytest
 from trees import FFI, migrate, read, repository
 
-from thc2aten.output.journal import NAME
+from thc2aten.output import JOURNAL
 
 KILLS = """
 import itertools, os, thc2aten.cli
@@ -37,7 +37,7 @@ def test_a_run_that_writes_nothing_names_the_unfinished_one(thc2aten, tmp_path):
     before = read(killed(repository(tmp_path, FFI), "replace", 2))
     done = thc2aten("migrate", ".", "--diff")
     assert (done.returncode, read(tmp_path)) == (2, before)
-    assert f"{NAME}: a run was killed" in done.stderr
+    assert f"{JOURNAL}: a run was killed" in done.stderr
 
 
 def test_an_edit_made_since_is_not_overwritten(thc2aten, tmp_path):
@@ -52,9 +52,9 @@ def test_an_edit_made_since_is_not_overwritten(thc2aten, tmp_path):
 @pytest.mark.parametrize("target", ["../outside.txt", ".git/hooks/pre-commit"])
 def test_a_journal_reaches_only_the_projects_files(target, thc2aten, tmp_path):
     project = killed(repository(tmp_path / "project", FFI), "replace", 0)
-    entries = json.loads((project / NAME).read_text())
+    entries = json.loads((project / JOURNAL).read_text())
     entries[0]["new"] = target
-    (project / NAME).write_text(json.dumps(entries))
+    (project / JOURNAL).write_text(json.dumps(entries))
     before = read(tmp_path)
     done = thc2aten("migrate", ".", cwd=project)
     assert (done.returncode, read(tmp_path)) == (2, before)

@@ -12,7 +12,7 @@ from thc2aten.commands.migrate_options import Mode
 from thc2aten.core.errors import Thc2atenError
 from thc2aten.migration.run import Migration, Request, build_commands, project_roots, run
 from thc2aten.migration.workers import Progress
-from thc2aten.output import journal, report
+from thc2aten.output import JOURNAL, report
 from thc2aten.output.text import as_argument, command_line, inert
 
 if TYPE_CHECKING:
@@ -34,10 +34,9 @@ def run_migration(request: Request, mode: Mode) -> int:
         request = request._replace(second_opinion=clang_opinion(mode.python))
     roots = project_roots(request)
     request = _following(request, _finish_killed_runs(roots, mode))
-    gc.disable()  # a run keeps all that it reads, so looking for garbage is pure cost
     with _progress() as progress:
         result = run(request._replace(progress=progress))
-    gc.freeze()  # nor is it worth doing as Python exits
+    gc.freeze()  # Python would search all that the run has read as it exits
     if mode.diff:
         _emit_patch(result, mode.output)
     elif mode.writes and result.changes:
@@ -65,10 +64,12 @@ def run_migration(request: Request, mode: Mode) -> int:
 def _finish_killed_runs(roots: Sequence[Path], mode: Mode) -> dict[Path, Path]:
     moved: dict[Path, Path] = {}
     for root in roots:
-        if (root / journal.NAME).exists():
+        if (root / JOURNAL).exists():
+            from thc2aten.output import journal
+
             if not mode.writes:
                 raise Thc2atenError(
-                    f"{root / journal.NAME}: a run was killed as it wrote. Run migrate in place to finish it"
+                    f"{root / JOURNAL}: a run was killed as it wrote. Run migrate in place to finish it"
                 )
             moved |= journal.finish(root)
     return moved

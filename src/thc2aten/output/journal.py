@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from thc2aten.core.changes import Change
 from thc2aten.core.errors import Thc2atenError
+from thc2aten.output import JOURNAL
 
-NAME = ".thc2aten-journal"
 STAGED_PREFIX = ".thc2aten-"
 
 
@@ -55,7 +55,7 @@ def finish(root: Path) -> dict[Path, Path]:
 
     If a file was edited or put back meanwhile, the rest no longer fits it, and is dropped.
     """
-    journal = root / NAME
+    journal = root / JOURNAL
     moved = {}
     try:
         renames = [_read_entry(root, entry) for entry in json.loads(journal.read_bytes())]

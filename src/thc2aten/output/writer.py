@@ -10,7 +10,7 @@ from pathlib import Path
 
 from thc2aten.core.changes import Change
 from thc2aten.core.errors import Thc2atenError
-from thc2aten.output import journal
+from thc2aten.output import JOURNAL, journal
 
 
 def write_changes(changes: Sequence[Change], roots: Sequence[Path] = ()) -> None:
@@ -58,7 +58,7 @@ def _journals(
             own = [change for change in changes if change.new_path.is_relative_to(root)]
             is_one_rename = len(own) == 1 and own[0].old_path in (None, own[0].new_path)
             if own and not is_one_rename:
-                path = root / journal.NAME
+                path = root / JOURNAL
                 with _writing(path):
                     _stage(path, journal.journal_of(root, own, staged), like=None).rename(path)
                 written.callback(path.unlink, missing_ok=True)
