@@ -10,7 +10,7 @@ from thc2aten.fixers.functions.holders import Holder, attributes, taker
 from thc2aten.fixers.functions.lineage import SHARED_PART
 from thc2aten.fixers.python import code_search
 from thc2aten.project import Project, Source
-from thc2aten.project.python import imports, meanings
+from thc2aten.project.python import imports, meanings, top_level
 from thc2aten.project.python.meanings import Definition
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python import names
@@ -223,7 +223,7 @@ def _may_be_wrapped(source: Source, node: Node) -> bool:
     project, name = source.project, source.module[node].rpartition(".")[2]
     return project.remember(
         ("is assigned somewhere", name),
-        lambda: any(name in imports.outline(file).aliases for file in _naming(project, name)),
+        lambda: any(name in top_level.aliases(file) for file in _naming(project, name)),
     )
 
 

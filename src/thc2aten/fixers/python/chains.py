@@ -22,19 +22,19 @@ def after(source: Source, name: str) -> list[list[str]]:
     return [_WORD.findall(chain) for chain in found]
 
 
-def has_own_star(source: Source) -> bool:
+def _has_own_star(source: Source) -> bool:
     """Whether a file imports all of a module of the project, and so may have any word from there."""
     return any(each.is_star and exports.own_module(source, each.module) for each in imports.of(source))
 
 
 def taken_from_project(source: Source) -> set[str]:
     """The words that a file may have from the project's other modules."""
-    if has_own_star(source):
+    if _has_own_star(source):
         return source.words
-    return {each.member for each in imports.of(source) if each.member} | reached_in_project(source)
+    return {each.member for each in imports.of(source) if each.member} | _reached_in_project(source)
 
 
-def reached_in_project(source: Source) -> set[str]:
+def _reached_in_project(source: Source) -> set[str]:
     """The words of the chains that start from what a file imports of the project."""
 
     def find() -> set[str]:
@@ -45,25 +45,6 @@ def reached_in_project(source: Source) -> set[str]:
         return found
 
     return source.project.original.remember(("reached in project", source.path, source.text), find)
-
-
-def reached_beyond_modules(source: Source) -> set[str]:
-    """`reached_in_project`, less the globals of the project's modules: of `utils.np.int`, only `int`."""
-    found: set[str] = set()
-    for each in imports.of(source):
-        if each.is_star or not _may_be_own(source, each):
-            continue
-        is_module = not each.member or _is_submodule(source, each)
-        for chain in after(source, each.bound):
-            found.update(chain[1:] if is_module else chain)
-    return found
-
-
-def _is_submodule(source: Source, imported: Import) -> bool:
-    package = exports.own_module(source, imported.module)
-    if package and package.may_name(imported.member) and exports.may_hand_on(package, imported.member):
-        return False
-    return exports.own_module(source, imported.path) is not None
 
 
 def _may_be_own(source: Source, imported: Import) -> bool:

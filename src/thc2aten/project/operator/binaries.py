@@ -11,6 +11,7 @@ from thc2aten.project.python import imports, meanings
 from thc2aten.project.python.meanings import Origin
 from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python import names
+from thc2aten.syntax.python.outline import prefixes
 from thc2aten.syntax.python.tree import arms_of, callee_of, owner_of
 
 _OWN_OPERATOR = re.compile(r"torch\.ops\.(?!(?:aten|prims?|quantized|torchvision|higher_order)\b)\w+\.")
@@ -75,7 +76,7 @@ def _named(source: Source, parts: list[str]) -> list[tuple[str, inventory.Extens
 
 
 def _innermost_module(importer: Source, dotted: str) -> tuple[str, Source | None]:
-    for prefix, _ in reversed(list(imports.prefixes(dotted))):
+    for prefix, _ in reversed(list(prefixes(dotted))):
         if module := imports.find_module(importer, prefix):
             return prefix, module
     return "", None

@@ -7,7 +7,7 @@ from thc2aten.project.builds import builders, inventory
 from thc2aten.project.files.text import module_name
 from thc2aten.project.operator import binaries
 from thc2aten.project.project import Project, Source
-from thc2aten.project.python import imports, meanings
+from thc2aten.project.python import imports, meanings, top_level
 from thc2aten.syntax.bounds import TooLarge
 from thc2aten.syntax.cpp import words_of
 from thc2aten.syntax.python.outline import Import
@@ -82,7 +82,7 @@ def _taken(source: Source, imported: Import, users: set[Source], stems: set[str]
     if stems.isdisjoint(imported.path.split(".")):
         return
     for user in users.intersection(imports.modules_along(source, imported.path)):
-        offered = imports.outline(user).globals
+        offered = top_level.bound_names(user)
         if imported.member in offered and user is imports.find_module(source, imported.module):
             offered = [imported.member]
         for name in offered:
@@ -94,5 +94,4 @@ def _run_with(source: Source) -> Iterator[Source]:
     """A module's packages, and the project's modules that it imports."""
     if not is_build_script(source):
         yield from imports.packages_around(source)
-    for each in imports.at_once(source):
-        yield from imports.modules_along(source, each.path)
+    yield from source.project.sources(imports.files_run(source, imports.at_once(source)))

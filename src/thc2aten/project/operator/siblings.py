@@ -11,7 +11,7 @@ from tree_sitter import Node
 from thc2aten.project import instructions
 from thc2aten.project.builds import inventory
 from thc2aten.project.project import Project, Source
-from thc2aten.project.python import imports, meanings
+from thc2aten.project.python import imports, meanings, top_level
 from thc2aten.syntax.python.names import reading
 from thc2aten.syntax.python.tree import Module, inner_of
 
@@ -229,7 +229,7 @@ def _is_absolute(file: Source) -> bool:
     """Whether it has no relative import that would stop it outside its package."""
     if not any(each.module.startswith(".") for each in imports.at_once(file)):
         return True
-    top = imports.outline(file).top
+    top = top_level.module(file)
     statements = (s for s in top.statements if s.type == "import_from_statement")
     return not any(top.field(statement, "module_name").startswith(".") for statement in statements)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.tree import Module
 
 _COMMENT_OR_STRING = re.compile(
@@ -28,9 +28,6 @@ _DEFINITION = re.compile(
 _FROM_KEYWORD_ON = re.compile(r"import(?<!\wimport)\b(?:[ \t]*\([^()]*\)|[^\n;]*)")
 _NEXT_DEFINITION = re.compile(r"\n[ \t]*(?:def|class) ")
 _GLOBAL = re.compile(r"global(?<!\wglobal)[ \t]")
-_WORD = re.compile(r"\w+")
-_CHOICES = ("conditional_expression", "boolean_operator", "parenthesized_expression")
-_FORWARDERS = ("getattr", "partial")
 
 
 class Import(NamedTuple):
@@ -47,7 +44,9 @@ class Import(NamedTuple):
     @property
     def path(self) -> str:
         """All that the statement may load: `a.b.c`, or for a star `a.b`."""
-        return self.module if self.is_star else join(self.module, self.member)
+        if self.member in ("", "*"):
+            return self.module
+        return self.module + self.member if self.module.endswith(".") else f"{self.module}.{self.member}"
 
     @property
     def bound(self) -> str:
@@ -58,6 +57,17 @@ def join(module: str, *members: str) -> str:
     """A dotted path. The dots of a relative module are not doubled."""
     rest = ".".join(filter(None, members))
     return module + rest if not rest or not module.strip(".") else f"{module}.{rest}"
+
+
+def prefixes(dotted: str) -> Iterator[tuple[str, str]]:
+    """Each module on a path with the name after it: `.a.b` gives (".", "a"), (".a", "b") and (".a.b", "")."""
+    relative = dotted.lstrip(".")
+    prefix = dotted.removesuffix(relative)
+    for name in filter(None, relative.split(".")):
+        if prefix:
+            yield prefix, name
+        prefix = join(prefix, name)
+    yield prefix, ""
 
 
 def imports_in(module: Module, statement: Node) -> list[Import]:
@@ -108,55 +118,16 @@ class Outline:
         return self._text[: following.start()] if following else self._text
 
     @cached_property
-    def top(self) -> Module:
-        """A module that binds the same globals in the same way. Its offsets and strings are its own."""
-        module = Module(self._top_text)
-        return Module(self._text) if module.root.has_error else module
-
-    @cached_property
-    def _top_text(self) -> str:
+    def top(self) -> str:
+        """A text that, if it parses, binds the same globals in the same way. Its strings are its own."""
         code = _code(self._text)
         top = _without_bodies(code)
         return self._text if _GLOBAL.search(code) or "getattr" in top else top
 
     @cached_property
-    def globals(self) -> list[str]:
-        """The globals that the module imports, assigns or defines."""
-        module = self.top
-        bound = [name for name, _, _ in module.imports()]
-        for assignment in module.with_tokens("="):
-            bound += _WORD.findall(module.field(assignment, "left"))
-        bound += (
-            module.field(node, "name") for node in module.nodes("function_definition", "class_definition")
-        )
-        return [name for name in dict.fromkeys(bound) if name != "*" and names.at_top(module, name)]
-
-    @cached_property
     def imports_by_name(self) -> dict[str, list[Import]]:
         """Every import, under the name that it binds, or `*`."""
         return _by_name(self.imports)
-
-    @cached_property
-    def aliases(self) -> dict[str, set[str]]:
-        """Each global that an assignment may make another name for something, with the words of its value."""
-        found: dict[str, set[str]] = {}
-        if "=" not in self._top_text:
-            return found
-        module = self.top
-        for assignment in module.with_tokens("="):
-            if assignment.type != "assignment":
-                continue
-            for name in _WORD.findall(module.field(assignment, "left")):
-                value = names.assigned(module, assignment, name)
-                if value and _may_be_a_name(module, value) and assignment in names.at_top(module, name):
-                    found.setdefault(name, set()).update(_WORD.findall(module[value]))
-        return found
-
-
-def _may_be_a_name(module: Module, value: Node) -> bool:
-    if value.type == "call":
-        return module.field(value, "function").endswith(_FORWARDERS)
-    return value.type in ("identifier", "attribute", *_CHOICES)
 
 
 def _code(text: str) -> str:

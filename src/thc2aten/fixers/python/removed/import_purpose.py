@@ -184,8 +184,9 @@ def _has_star(source: Source) -> bool:
 def _taken_from(project: Project, name: str) -> list[Source]:
     """The project's modules from which some file reads this name."""
     owners: dict[Path, Source] = {}
+    word = re.compile(rf"{re.escape(name)}(?<!\w{re.escape(name)})\b", re.ASCII)
     for reader in project.containing(name):
-        if reader.may_name(name):
+        if reader.may_match(word):
             for package in _packages(reader, name):
                 if owner := imports.find_module(reader, package):
                     owners[owner.path] = owner

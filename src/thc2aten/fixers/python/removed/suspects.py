@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from thc2aten.fixers.python import chains
@@ -23,12 +23,13 @@ class Suspects:
             if owner:
                 self._members.setdefault(owner, set()).add(word)
         self._below: dict[str, set[str]] = {}  # the members of a package and of all the modules in it
-        self._by_last_part: dict[str, set[str]] = {}
         for owner, members in self._members.items():
-            self._by_last_part.setdefault(owner.rpartition(".")[2], set()).update(members)
             while owner:
                 self._below.setdefault(owner, set()).update(members)
                 owner = owner.rpartition(".")[0]
+        self._by_last_part: dict[str, list[str]] = {}
+        for owner in self._below:
+            self._by_last_part.setdefault(owner.rpartition(".")[2], []).append(owner)
         self._last_words: set[str] = set().union(*self._members.values())
 
     def builtins(self, source: Source) -> set[str]:
@@ -47,8 +48,9 @@ class Suspects:
         present = source.words & self._last_words
         if not present:
             return set()
-        found = self._borrowed(source, present)
-        for variable, path in {(each.bound, _meant_by(each)) for each in imports.of(source)}:
+        found: set[str] = set()
+        imported = {(each.bound, _meant_by(each)) for each in imports.of(source)}
+        for variable, path in imported.union(self._borrowed(source)):
             if path in self._below and (below := present & self._below[path]):
                 found |= below & self._reached(source, variable, path)
         return found
@@ -67,23 +69,13 @@ class Suspects:
             found.update(self._below.get(owner, ()))  # a module, which may get another name
         return found
 
-    def _borrowed(self, source: Source, present: set[str]) -> set[str]:
-        """The members that a file may reach in a library that it has from a module of the project."""
-        if not chains.has_own_star(source):
-            present = present & chains.reached_in_project(source)
-            if present:
-                present &= chains.reached_beyond_modules(source)
-        if not present:
-            return set()
+    def _borrowed(self, source: Source) -> Iterator[tuple[str, str]]:
+        """The words under which a file may have a library from a module of the project, with its path."""
         aliases = exports.borrowed(source)
-        found: set[str] = set()
-        for owner in (source.words | aliases.keys()) & self._by_last_part.keys():
-            members = present & self._by_last_part[owner]
-            for spelling in _spellings(source, owner, aliases):
-                if spelling != owner and _may_be_assigned(source, spelling):
-                    found |= members
-                found.update(word for word in members if source.may_contain(f"{spelling}.{word}"))
-        return found
+        lent = source.words | aliases.keys() if "*" in aliases else aliases.keys()
+        for word in lent & self._by_last_part.keys():
+            for spelling in _spellings(source, word, aliases):
+                yield from ((spelling, path) for path in self._by_last_part[word])
 
 
 def _meant_by(imported: Import) -> str:
@@ -101,7 +93,7 @@ def _spellings(source: Source, word: str, aliases: Mapping[str, set[str]]) -> li
 
 
 def _may_be_assigned(source: Source, variable: str) -> bool:
-    """Whether a variable may be the value of an assignment, alone or in a tuple."""
+    """Whether a variable or an attribute may be the value of an assignment, alone or in a tuple."""
     return all(map(source.may_match, _as_value(variable)))
 
 
@@ -109,7 +101,7 @@ def _may_be_assigned(source: Source, variable: str) -> bool:
 def _as_value(variable: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """The first pattern starts with plain text, which is searched for much faster."""
     name = re.escape(variable)
-    value = rf"{name}(?<![\w.]{name})(?<!import {name})(?<!as {name})[ \t]*(?:[,;)#\r\n]|\Z)"
+    value = rf"{name}(?<!\w{name})(?<!import {name})(?<!as {name})[ \t]*(?:[,;)#\r\n]|\Z)"
     return re.compile(value), re.compile(rf"=(?:[\w., \t]*|[ \t]*[(\\][\w.,\s]*){value}")
 
 
