@@ -8,7 +8,7 @@ from tree_sitter import Node
 from thc2aten.fixers.python import chains, code_search
 from thc2aten.project import Project, Source
 from thc2aten.syntax.python import names
-from thc2aten.syntax.python.tree import Module
+from thc2aten.syntax.python.tree import Module, items, owner_of
 
 TORCH_BASES = ("Function", "InplaceFunction", "NestedIOFunction")
 SHARED_PART = "Function"  # of those, and of most subclasses, so that one search serves them all
@@ -51,7 +51,8 @@ def _takers(project: Project) -> dict[str, list[Source]]:
 
 def _derived(module: Module, words: set[str]) -> set[str]:
     """Some names, and those of all the subclasses and aliases that a module makes of them."""
-    found, pending = set(words), list(words)
+    found = words | module.remember("names of computed classes", lambda: _computed(module))
+    pending = list(found)
     while pending:
         given = {
             name for node in code_search.named(module, pending.pop()) for name in _names_given(module, node)
@@ -59,6 +60,25 @@ def _derived(module: Module, words: set[str]) -> set[str]:
         pending += given - found
         found |= given
     return found
+
+
+def _computed(module: Module) -> set[str]:
+    """The classes with a base that words do not lead to, such as `base()` or a variable that holds that."""
+    found = set()
+    for heir in module.nodes("class_definition"):
+        bases = items(heir.child_by_field_name("superclasses"))
+        if any(base.type != "keyword_argument" and _is_computed(module, base) for base in bases):
+            found.add(module.field(heir, "name"))
+    return found
+
+
+def _is_computed(module: Module, base: Node) -> bool:
+    head = base
+    while head.type == "attribute":
+        head = owner_of(head)
+    if head.type != "identifier" or module[head] == "self":
+        return True
+    return bool(names.values(module, head))
 
 
 def _names_given(module: Module, node: Node) -> Iterator[str]:

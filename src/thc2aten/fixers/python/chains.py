@@ -1,17 +1,23 @@
 """Gates on the chains of attributes, such as `.linalg.inv`, that start from what a file imports."""
 
 import re
+from typing import NamedTuple
 
 from thc2aten.project import Source
 from thc2aten.project.python import exports, imports
 from thc2aten.syntax.python.outline import Import
 
-_CHAIN = re.compile(r"(?:[\s\\]*\.[\s\\]*\w+)+")
+_CHAIN = re.compile(r"(?:[\s\\]*\.[\s\\]*\w+)+\(?")
 _WORD = re.compile(r"\w+")
 
 
-def after(source: Source, name: str) -> list[list[str]]:
-    """The words of each chain that may start from a name. Comments count, and imports do not."""
+class Chain(NamedTuple):
+    words: list[str]
+    is_called: bool
+
+
+def after(source: Source, name: str) -> list[Chain]:
+    """Each chain that may start from a name. Comments count, and imports do not."""
     text, found = source.text, set()
     start = text.find(name)
     while start >= 0:
@@ -19,7 +25,7 @@ def after(source: Source, name: str) -> list[list[str]]:
         if (chain := _CHAIN.match(text, end)) and not text.endswith(("import ", "from "), 0, start):
             found.add(chain[0])
         start = text.find(name, end)
-    return [_WORD.findall(chain) for chain in found]
+    return [Chain(_WORD.findall(chain), chain.endswith("(")) for chain in found]
 
 
 def _has_own_star(source: Source) -> bool:
@@ -41,7 +47,7 @@ def _reached_in_project(source: Source) -> set[str]:
         found: set[str] = set()
         for each in imports.of(source):
             if not each.is_star and _may_be_own(source, each):
-                found.update(*after(source, each.bound))
+                found.update(*(chain.words for chain in after(source, each.bound)))
         return found
 
     return source.project.original.remember(("reached in project", source.path, source.text), find)

@@ -19,8 +19,24 @@ def is_on_path(source: Source) -> bool:
     return source.path in modules(source.project)
 
 
+def may_be_on_path(source: Source) -> bool:
+    """A gate that does not work the path out, which a run on a few files may never need."""
+    return _path_of(source.project).modules is None or is_on_path(source)
+
+
 def modules(project: Project) -> set[Path]:
-    return project.remember("operator's path", lambda: _path(project))
+    path = _path_of(project)
+    if path.modules is None:
+        path.modules = _path(project)
+    return path.modules
+
+
+class _OperatorPath:
+    modules: set[Path] | None = None
+
+
+def _path_of(project: Project) -> _OperatorPath:
+    return project.remember("operator's path", _OperatorPath)
 
 
 def is_build_script(source: Source) -> bool:

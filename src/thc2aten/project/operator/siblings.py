@@ -12,6 +12,7 @@ from thc2aten.project import instructions
 from thc2aten.project.builds import inventory
 from thc2aten.project.project import Project, Source
 from thc2aten.project.python import imports, meanings, top_level
+from thc2aten.project.wording import has_match, has_text
 from thc2aten.syntax.python.names import reading
 from thc2aten.syntax.python.tree import Module, inner_of
 
@@ -26,13 +27,14 @@ class Package:
 
     @staticmethod
     def of(source: Source) -> "Package | None":
-        project, folder = source.project, source.path.parent
+        project = source.project
 
         def find() -> "Package | None":
+            folder = source.path.parent
             is_package = project.holds(folder / "__init__.py") and not project.holds(folder / "setup.py")
             return Package(project, folder) if is_package else None
 
-        return project.remember(("package", folder), find)
+        return project.remember(("package", source.path.parts[:-1]), find)
 
     def has_any_imported_by(self, file: Source) -> bool:
         return not self.names.isdisjoint(file.words) and not self.names.isdisjoint(_heads(file))
@@ -122,9 +124,8 @@ class Package:
         statements = file.module.statements
         if file.text.startswith("#!") or (statements and _does_work(file.module, statements[-1])):
             return True
-        # A comment that says how to run it counts too: the wrong answer here would break the script.
         signs = (f"{self.folder.name}/{name}.py", f"import_module('{name}')", f'import_module("{name}")')
-        if any(sign in other.text for sign in signs for other in self.project.containing(sign)):
+        if any(has_text(other, sign) for other in self.project.containing(name) for sign in signs):
             return True
         layout = _layout(self.project)
         return any(
@@ -138,9 +139,9 @@ class Package:
             return True
         named = re.compile(rf"(?:{_SETS_PATH.pattern}).*\b{re.escape(self.folder.name)}\b(?!/\w)")
         for file in _path_instructions(self.project):
-            if file.may_contain(self.folder.name) and named.search(file.text):
+            if file.may_contain(self.folder.name) and has_match(file, named):
                 return True
-            if file.path.parent == self.folder and "PYTHONPATH" in file.text:
+            if file.path.parent == self.folder and has_text(file, "PYTHONPATH"):
                 return True
         return False
 
@@ -153,7 +154,7 @@ class Package:
         )
         listed = re.compile(rf"""requires?\s*=\s*\[[^\]]*["']{word}[ <>=~"']""", re.IGNORECASE)
         return any(
-            listed.search(file.text) or (file.language != "python" and asked.search(file.text))
+            has_match(file, listed) or (file.language != "python" and has_match(file, asked))
             for file in _instructions(self.project)
         )
 
@@ -201,7 +202,7 @@ def _layout(project: Project) -> dict[Path, set[str]]:
                 continue
             script = extension.declarer
             # A script inside a package, under whatever name, may install its modules at the top level.
-            if project.holds(script.path.with_name("__init__.py")) and "--inplace" not in script.text:
+            if project.holds(script.path.with_name("__init__.py")) and not has_text(script, "--inplace"):
                 found.setdefault(project.root.parent, set()).update(extension.names)
                 continue
             for name in extension.names:

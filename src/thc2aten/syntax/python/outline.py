@@ -28,6 +28,7 @@ _DEFINITION = re.compile(
 _FROM_KEYWORD_ON = re.compile(r"import(?<!\wimport)\b(?:[ \t]*\([^()]*\)|[^\n;]*)")
 _NEXT_DEFINITION = re.compile(r"\n[ \t]*(?:def|class) ")
 _GLOBAL = re.compile(r"global(?<!\wglobal)[ \t]")
+_FORMAT_PREFIXES = ("f", "fr", "t", "tr")
 
 
 class Import(NamedTuple):
@@ -136,6 +137,20 @@ def _code(text: str) -> str:
     parts = _COMMENT_OR_STRING.split(text)
     parts[1::2] = ["" if part[0] == "#" else '"" ' for part in parts[1::2]]
     return "\n" + "".join(parts).replace("\\\n", " ").replace("\f", "")
+
+
+def without_prose(text: str) -> str:
+    """At least all that may be code, the fields of f-strings included."""
+    parts = _COMMENT_OR_STRING.split(text.replace("\r\n", "\n").replace("\r", "\n"))
+    for index in range(1, len(parts), 2):
+        part = parts[index]
+        if part[0] == "#":
+            parts[index] = ""
+        elif not parts[index - 1][-2:].lower().endswith(_FORMAT_PREFIXES):
+            parts[index] = '""'
+        elif part.count("{") != part.count("}"):  # a field may hold the quote of its own string
+            return text
+    return "".join(parts)
 
 
 def _without_bodies(code: str) -> str:

@@ -12,7 +12,7 @@ from tree_sitter import Language, Node, Parser, Query, QueryCursor, Tree
 from thc2aten.core.model import Edit
 from thc2aten.syntax.grammar import AS_ASCII
 from thc2aten.syntax.layout import line_start, newline, remove_lines
-from thc2aten.syntax.python.lineage import Lineage
+from thc2aten.syntax.python.ancestry import Ancestry
 
 _KEYWORDS = {
     "import_statement": "import",
@@ -69,7 +69,7 @@ class Module:
         self.tree = tree or _parse(text)
         self.root = self.tree.root_node
         self._offsets: dict[str, list[int]] = {}
-        self._lineage = Lineage(self.root)
+        self._ancestry = Ancestry(self.root)
 
     def __getitem__(self, node: Node | None) -> str:
         return self.text[node.start_byte : node.end_byte] if node else ""
@@ -350,12 +350,12 @@ def previous_item(node: Node) -> Node | None:
 
 def parent_of(node: Node) -> Node | None:
     """`node.parent`, without tree-sitter's search from the root if the way up is known."""
-    lineage = Lineage.latest()
-    return (lineage and lineage.parents.get(node)) or node.parent
+    ancestry = Ancestry.latest()
+    return (ancestry and ancestry.parents.get(node)) or node.parent
 
 
 def ancestors(node: Node) -> Iterator[Node]:
-    parents = Lineage.of(node).parents
+    parents = Ancestry.of(node).parents
     parent = parents[node]
     while parent:
         yield parent
@@ -364,14 +364,14 @@ def ancestors(node: Node) -> Iterator[Node]:
 
 def enclosing(node: Node, *types: str) -> Node | None:
     """The nearest ancestor of one of these types. The way up from any node is gone only once."""
-    lineage = Lineage.of(node)
-    top = lineage.below(node, types)
-    return top and lineage.parents[top]
+    ancestry = Ancestry.of(node)
+    top = ancestry.below(node, types)
+    return top and ancestry.parents[top]
 
 
 def below(node: Node, types: tuple[str, ...]) -> Node | None:
     """The node itself or its nearest ancestor whose parent is of one of these types."""
-    return Lineage.of(node).below(node, types)
+    return Ancestry.of(node).below(node, types)
 
 
 def contains(outer: Node, inner: Node) -> bool:

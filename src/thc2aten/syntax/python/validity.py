@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from thc2aten.syntax.bounds import TooLarge
 from thc2aten.syntax.layout import line_end
 from thc2aten.syntax.python.tree import Module, parent_of, quotes_of
 
@@ -28,20 +29,20 @@ def fault(module: Module) -> tuple[int, str] | None:
 
 
 def _fault(module: Module) -> tuple[int, str] | None:
-    refusal = None if _is_accepted(module) else _refusal(module)
+    refusal = None if is_accepted(module.text) else _refusal(module)
     if not refusal:
         return None
     start = sum(map(len, module.text.encode("latin-1").splitlines(keepends=True)[: refusal.row]))
     return None if _is_newer(module, start) else (start, refusal.reason)
 
 
-def _is_accepted(module: Module) -> bool:
+def is_accepted(text: str) -> bool:
     """Whether a file surely parses. It is twice as quick as `ast.parse`, and refuses a little more."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            symtable.symtable(module.text.encode("latin-1"), "", "exec")  # type: ignore[arg-type]
-    except (SyntaxError, ValueError):
+            symtable.symtable(text.encode("latin-1"), "", "exec")  # type: ignore[arg-type]
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return True
 
@@ -56,6 +57,8 @@ def _refusal(module: Module, release: Release | None = None) -> _Refusal | None:
             return _Refusal((error.lineno or 1) - 1, error.msg)
         except ValueError as error:
             return _Refusal(0, str(error))
+        except (RecursionError, MemoryError):  # the parser's own stack overflows as the latter
+            raise TooLarge("has an expression nested too deeply for Python's parser", module.text) from None
         return None
 
     return module.remember(("refusal", release), parse)
@@ -75,7 +78,7 @@ def needs_python_3(module: Module) -> bool:
     return any(module.nodes("interpolation", "type", "nonlocal_statement", "keyword_separator"))
 
 
-def is_harmed(before: Module, after: Module, oldest: Release = (3, 8)) -> bool:
+def is_harmed(before: Module, after: Module, oldest: Release) -> bool:
     """Whether an edit brings in what the oldest Python refuses, whichever Python runs us."""
     if added := _new_style_fields(after):
         if added > _new_style_fields(before):

@@ -347,7 +347,7 @@ def test_a_parameter_that_is_forwarded_is_renamed_with_its_callers(tmp_path):
     ],
 )
 def test_an_edit_must_parse_on_the_oldest_python(before, after, is_harmed):
-    assert validity.is_harmed(Module(before + "\n"), Module(after + "\n")) is is_harmed
+    assert validity.is_harmed(Module(before + "\n"), Module(after + "\n"), (3, 8)) is is_harmed
 
 
 def test_an_imported_module_that_may_differ_keeps_the_failure_loud(tmp_path):

@@ -1,4 +1,4 @@
-"""Files that today's Python cannot parse: `async` as a name, and Python 2."""
+"""Files that today's Python cannot parse: `async` as a name, Python 2, and any on the operator's path."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.python2 import async_keyword, conversion, signs, statements, texts
 from thc2aten.project import Source
-from thc2aten.project.operator.operator_path import is_on_path
+from thc2aten.project.operator.operator_path import is_on_path, may_be_on_path
 from thc2aten.syntax.layout import line_end
 from thc2aten.syntax.python import validity
 from thc2aten.syntax.python.tree import Module
@@ -17,7 +17,7 @@ from thc2aten.syntax.python.tree import Module
 def python_syntax(source: Source, settings: Settings) -> Iterator[Site]:
     original = source.project.original.source(source.path)
     is_edited = not original or original.text != source.text
-    if not is_edited and not signs.may_be_python_2(source):
+    if not is_edited and not signs.may_be_python_2(source) and not _may_stop_operator(source):
         return
     if validity.fault(source.module):
         for site in _sites(source, settings):
@@ -27,6 +27,10 @@ def python_syntax(source: Source, settings: Settings) -> Iterator[Site]:
     elif is_edited and original and validity.fault(original.module) and _respellings(original):
         # This run has converted it, and what it could not convert is still to be said.
         yield from conversion.convert(source, settings, is_python_2=True).reports()
+
+
+def _may_stop_operator(source: Source) -> bool:
+    return may_be_on_path(source) and not validity.is_accepted(source.text) and is_on_path(source)
 
 
 def _sites(source: Source, settings: Settings) -> Iterator[Site]:

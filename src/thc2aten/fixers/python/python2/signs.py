@@ -1,7 +1,7 @@
 """The constructs of Python 2 that show in a file's text, and that Python 3 refuses.
 
-Giving every file to Python's parser would add a fifth to a run. So `python-syntax` is about the files
-that have one of these in their code, and the same patterns over the raw text are its gate.
+Giving every file to Python's parser would add a fifth to a run. So off the operator's path, `python-syntax`
+is about the files that have one of these in their code, and the same patterns over the raw text are its gate.
 """
 
 import re

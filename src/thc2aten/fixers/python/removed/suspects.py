@@ -8,7 +8,7 @@ from functools import lru_cache
 from thc2aten.fixers.python import chains
 from thc2aten.project import Source
 from thc2aten.project.python import exports, imports
-from thc2aten.syntax.python.outline import Import
+from thc2aten.syntax.python.outline import Import, without_prose
 
 _BINDING = {"as", "class", "def", "global", "import", "nonlocal"}
 _BEFORE_A_VALUE = {*keyword.kwlist, "case", "match", "print", "exec"} - _BINDING
@@ -36,7 +36,10 @@ class Suspects:
         """The built-in names that the file may read."""
         present = source.words & self._members.get("builtins", set())
         found = {word for word in present if source.may_match(_as_variable(word))}
-        return found - {each.bound for each in imports.at_once(source)} if found else found
+        if found:
+            found -= {each.bound for each in imports.at_once(source)}
+        code = without_prose(source.text) if found else ""
+        return {word for word in found if _as_variable(word).search(code)}
 
     def imported(self, source: Source) -> set[str]:
         """The last words of the names that the file may have as variables, by its imports."""
@@ -62,11 +65,12 @@ class Suspects:
         found: set[str] = set()
         for chain in chains.after(source, variable):
             owner = path
-            for word in chain:
+            for word in chain.words:
                 if word in self._members.get(owner, ()):
                     found.add(word)
                 owner = f"{owner}.{word}"
-            found.update(self._below.get(owner, ()))  # a module, which may get another name
+            if not chain.is_called:
+                found.update(self._below.get(owner, ()))  # a module, which may get another name
         return found
 
     def _borrowed(self, source: Source) -> Iterator[tuple[str, str]]:

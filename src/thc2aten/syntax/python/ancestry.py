@@ -8,38 +8,38 @@ from tree_sitter import Node
 _DEEP = 200  # levels, past which one walk of the whole tree is cheaper than a search for each parent
 
 
-class Lineage:
+class Ancestry:
     """The parents found so far in one tree. It lives as long as the Module that made it."""
 
-    _by_root: ClassVar["WeakValueDictionary[Node, Lineage]"] = WeakValueDictionary()
+    _by_root: ClassVar["WeakValueDictionary[Node, Ancestry]"] = WeakValueDictionary()
     # A node does not name its tree, but questions about one tree come in runs.
-    _latest: ClassVar["ref[Lineage] | None"] = None
+    _latest: ClassVar["ref[Ancestry] | None"] = None
 
     def __init__(self, root: Node) -> None:
         self._root, self._is_complete = root, False
         self.parents: dict[Node, Node | None] = {root: None}
         self._below: dict[tuple[str, ...], dict[Node, Node | None]] = {}
-        Lineage._by_root[root] = self
+        Ancestry._by_root[root] = self
 
     @staticmethod
-    def latest() -> "Lineage | None":
-        return Lineage._latest() if Lineage._latest else None
+    def latest() -> "Ancestry | None":
+        return Ancestry._latest() if Ancestry._latest else None
 
     @staticmethod
-    def of(node: Node) -> "Lineage":
-        """The lineage of a node's tree, with all the ancestors of that node in it."""
-        lineage, climbed = Lineage.latest(), {}
-        while not lineage or node not in lineage.parents:
+    def of(node: Node) -> "Ancestry":
+        """The ancestry of a node's tree, with all the ancestors of that node in it."""
+        ancestry, climbed = Ancestry.latest(), {}
+        while not ancestry or node not in ancestry.parents:
             if parent := node.parent:
                 climbed[node] = parent
                 node = parent
             else:
-                lineage = Lineage._by_root.get(node) or Lineage(node)
-                Lineage._latest = ref(lineage)
-        lineage.parents.update(climbed)
-        if len(climbed) > _DEEP and not lineage._is_complete:
-            lineage._complete()
-        return lineage
+                ancestry = Ancestry._by_root.get(node) or Ancestry(node)
+                Ancestry._latest = ref(ancestry)
+        ancestry.parents.update(climbed)
+        if len(climbed) > _DEEP and not ancestry._is_complete:
+            ancestry._complete()
+        return ancestry
 
     def _complete(self) -> None:
         self._is_complete = True

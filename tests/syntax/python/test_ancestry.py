@@ -27,7 +27,7 @@ def test_a_module_is_not_kept_alive_and_its_nodes_still_answer():
     module = Module("def f(x):\n    return x\n")
     *_, node = module.identifiers("x")
     assert names.scope_of(node).type == "function_definition"
-    kept = weakref.ref(module._lineage)
+    kept = weakref.ref(module._ancestry)
     del module
     gc.collect()
     assert not kept()
