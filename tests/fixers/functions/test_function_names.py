@@ -108,3 +108,19 @@ def test_the_gate_passes_over_a_namesake_from_a_library(tmp_path):
     project = Project(Finder(root, [root], []))
     reached = filter(Lineage.of(project).may_reach, project.sources(project.files("python")))
     assert sorted(source.path.name for source in reached) == ["ops.py", "user.py"]
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        "def base():\n    return Function\nclass Base(base()):\n    pass\n",
+        "def base():\n    return Function\nChosen = base()\nclass Base(Chosen):\n    pass\n",
+        "BASES = [Function]\nclass Base(BASES[0]):\n    pass\n",
+    ],
+)
+def test_a_base_that_is_computed_is_followed(base, tree):
+    files = {
+        "bases.py": "from torch.autograd import Function\n" + base,
+        "m.py": "from bases import Base\nclass Scale(Base):\n" + BODY + USE,
+    }
+    assert [finding.rule for finding in plan(write(tree, files)).findings] == ["legacy-function"]

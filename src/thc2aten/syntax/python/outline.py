@@ -13,7 +13,7 @@ from tree_sitter import Node
 from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.tree import Module
 
-_COMMENT_OR_STRING = re.compile(
+COMMENT_OR_STRING = re.compile(
     r"(#[^\n]*"
     r'|"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*(?:""")?'
     r"|'''[^'\\]*(?:(?:\\.|'(?!''))[^'\\]*)*(?:''')?"
@@ -134,14 +134,14 @@ class Outline:
 def _code(text: str) -> str:
     """The text without comments, continued lines and the insides of strings."""
     text = text.removeprefix("\xef\xbb\xbf").replace("\r\n", "\n").replace("\r", "\n")
-    parts = _COMMENT_OR_STRING.split(text)
+    parts = COMMENT_OR_STRING.split(text)
     parts[1::2] = ["" if part[0] == "#" else '"" ' for part in parts[1::2]]
     return "\n" + "".join(parts).replace("\\\n", " ").replace("\f", "")
 
 
 def without_prose(text: str) -> str:
     """At least all that may be code, the fields of f-strings included."""
-    parts = _COMMENT_OR_STRING.split(text.replace("\r\n", "\n").replace("\r", "\n"))
+    parts = COMMENT_OR_STRING.split(text.replace("\r\n", "\n").replace("\r", "\n"))
     for index in range(1, len(parts), 2):
         part = parts[index]
         if part[0] == "#":

@@ -127,3 +127,15 @@ def test_what_cannot_reach_the_sibling_does_not_hold_the_fix_back(others, tmp_pa
 @pytest.mark.parametrize("text", [IMPORT, "from sub.deep import ONE\n"])
 def test_in_code_of_unknown_age_a_library_of_that_name_may_be_meant(text, tmp_path):
     assert outcome(tmp_path, text, written_for=None) == (text, [1])
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        {"notes.py": "# python pkg/wrap.py\n"},
+        {"run.sh": "# export PYTHONPATH=pkg\n"},
+        {"pkg/run.sh": "# PYTHONPATH is not needed\n"},
+    ],
+)
+def test_a_comment_does_not_hold_the_fix_back(others, tmp_path):
+    assert outcome(tmp_path, IMPORT, others) == ("from .util import twice\n", [])

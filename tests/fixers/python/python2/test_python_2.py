@@ -7,6 +7,7 @@ import sys
 import pytest
 from trees import migrate, plan, read, write
 
+from thc2aten.syntax.bounds import TooLarge
 from thc2aten.syntax.python import validity
 from thc2aten.syntax.python.tree import Module
 
@@ -406,3 +407,14 @@ def test_async_waits_for_a_quotient_that_python_2_code_imports(importer, divisor
     module = f"def f(x):\n    return x.cuda(async=True) * (len(x) / {divisor})\n"
     migrate(write(tmp_path, {"m.py": module, "train.py": f"import m\n{importer}\n"}))
     assert (b"non_blocking" in read(tmp_path)["m.py"]) == is_renamed
+
+
+def test_a_file_that_the_operator_needs_is_reported_whatever_its_fault(tmp_path):
+    broken = "def f():\nreturn 1\n"
+    findings = plan(write(tmp_path, {**OPERATOR, "m.py": broken, "aside.py": broken})).findings
+    assert [(each.path.name, each.rule, each.line) for each in findings] == [("m.py", "python-syntax", 2)]
+
+
+def test_a_chain_that_is_too_long_for_python_is_past_a_limit():
+    with pytest.raises(TooLarge, match="nested too deeply"):
+        validity.fault(Module("x = y" + ".f()" * 40_000 + "\n"))
