@@ -64,7 +64,9 @@ def test_a_module_that_a_fix_created_is_found(tmp_path):
 
 
 def test_a_module_that_a_fix_took_away_is_not_found(tmp_path):
-    source = source_in(tmp_path, "p/m.py", {"p/m.py": "import a\n", "p/a.py": "", "a.py": "", "p/__init__.py": ""})
+    source = source_in(
+        tmp_path, "p/m.py", {"p/m.py": "import a\n", "p/a.py": "", "a.py": "", "p/__init__.py": ""}
+    )
     assert imports.find_module(source, "a").path == tmp_path / "p/a.py"
     project = source.project.changed({tmp_path / "p/a.py": None, tmp_path / "p/__init__.py": None})
     assert imports.find_module(project.source(source.path), "a").path == tmp_path / "a.py"
