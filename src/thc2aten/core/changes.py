@@ -109,3 +109,25 @@ class EditSet:
             index = bisect_right(self.edits, edit[:2], key=lambda taken: taken[:2])
             if all(taken[:3] != edit[:3] for taken in self.edits[max(0, index - 4) : index]):
                 self.edits.insert(index, Edit(*edit[:3]))
+
+
+class Insertions:
+    """Where the fixes of one pass insert within a line.
+
+    Two fixes that insert at one place, such as two wrappers, do not tell which is the outer one. Whole
+    lines may stand in any order.
+    """
+
+    def __init__(self) -> None:
+        self._fix_at: dict[int, Sequence[Edit]] = {}
+
+    def accepts(self, fix: Sequence[Edit]) -> bool:
+        met = next((self._fix_at[offset] for offset in self._offsets(fix) if offset in self._fix_at), None)
+        return met is None or met == fix
+
+    def add(self, fix: Sequence[Edit]) -> None:
+        self._fix_at.update(dict.fromkeys(self._offsets(fix), fix))
+
+    @staticmethod
+    def _offsets(fix: Sequence[Edit]) -> list[int]:
+        return [edit.start for edit in fix if edit.start == edit.end and "\n" not in edit.text]

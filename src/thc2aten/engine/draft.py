@@ -1,10 +1,11 @@
 """The one edit loop: takes the fixes that fit together and leave the syntax whole, until none is left."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from thc2aten.core.changes import Change, EditSet, Revision
+from thc2aten.core.changes import Change, EditSet, Insertions, Revision
 from thc2aten.core.errors import Unreadable
 from thc2aten.core.model import Edit, Safety, Severity, Site
 from thc2aten.engine.settings import Settings
@@ -58,7 +59,7 @@ class Draft:
     def settle(self, find: Callable[[], Iterable[Site]], until_quiet: bool = False) -> list[Site]:
         """Gives the sites that stay. Asks again while fixes wait or, `until_quiet`, while any was taken."""
         for _ in range(_MAX_PASSES):
-            fitting, left = self._fitting(find())
+            fitting, left = self._fitting(find(), can_nest=until_quiet)
             taken, breaking, changes = self._guarded(fitting)
             left += (self.refused(site, _BREAKS) for site in breaking)
             again = bool(taken) and (until_quiet or any(map(self.settings.allows, left)))
@@ -72,22 +73,25 @@ class Draft:
                 return left
         raise Unreadable("keeps changing: two rules undo each other, or one rewrites its own result")
 
-    def _fitting(self, sites: Iterable[Site]) -> tuple[list[Site], list[Site]]:
-        """The fixes that are allowed and overlap no earlier one, and the other sites."""
-        claimed: dict[Path, EditSet] = {}
+    def _fitting(self, sites: Iterable[Site], can_nest: bool) -> tuple[list[Site], list[Site]]:
+        """The fixes that are allowed and collide with no earlier one, and the other sites."""
+        claimed: dict[Path, EditSet] = defaultdict(EditSet)
+        insertions: dict[Path, Insertions] = defaultdict(Insertions)
         fitting, left = [], []
         for site in map(self._within_project, sites):
-            edits = site.edits_by_file()
-            if not all(EditSet(group).is_disjoint() for group in edits.values()):
+            edits = site.edits_by_file().items()
+            if not all(EditSet(group).is_disjoint() for _, group in edits):
                 left.append(self.refused(site, _BREAKS))
-            elif self.settings.allows(site) and all(
-                claimed.setdefault(path, EditSet()).accepts(group) for path, group in edits.items()
-            ):
-                for path, group in edits.items():
-                    claimed[path].add(group)
-                fitting.append(site)
-            else:
+                continue
+            overlaps = not all(claimed[path].accepts(group) for path, group in edits)
+            nests = can_nest and not all(insertions[path].accepts(group) for path, group in edits)
+            if overlaps or nests or not self.settings.allows(site):
                 left.append(site)
+                continue
+            for path, group in edits:
+                claimed[path].add(group)
+                insertions[path].add(group)
+            fitting.append(site)
         return fitting, left
 
     def _within_project(self, site: Site) -> Site:

@@ -17,8 +17,9 @@ PROJECT_STAGE: dict[str | None, tuple[str, ...]] = {
     ),
 }
 
-# In one pass over a file, the earlier of two fixes that overlap is taken, and the earlier of two
-# insertions at one place stands first. These go ahead of the rest, whose order changes nothing.
+# In one pass over a file, the earlier of two fixes that collide is taken, and the other is worked out again
+# on its result. Lines that are inserted at one place stand in the order of their fixes.
+# These go ahead of the rest, which run in the order of the catalogue.
 FILE_STAGE_FIRST = (
     "packaging-api",  # it has the better successor for a name of pkg_resources than removed-import
     "removed-call",  # its imports stand above those that removed-import adds

@@ -7,6 +7,9 @@ from thc2aten.project.project import Project, Source
 from thc2aten.syntax.cpp.preprocess import comments
 from thc2aten.syntax.layout import line_start
 
+_LIKE_CPP = (".hip", ".m", ".mm", ".i", ".metal", ".cl")
+_LIKE_PYTHON = (".pyx", ".pxd", ".pxi", ".txt", ".toml", ".cfg", ".yml", ".yaml")
+
 
 def scripts_with(project: Project, *parts: str) -> list[Source]:
     """The Python files whose code or strings hold one of the texts."""
@@ -45,10 +48,12 @@ def has_match(source: Source, pattern: re.Pattern[str]) -> bool:
 def _comments(source: Source, near: list[int]) -> list[Span]:
     """In order, and at least the comments that hold one of the offsets."""
     text = source.text
-    if source.language == "c++":
+    if source.language == "c++" or source.path.suffix in _LIKE_CPP:
         return [Span(*match.span()) for match in comments(text, Span(0, len(text)))]
+    if source.language is None and source.path.suffix not in _LIKE_PYTHON:
+        return []
     heads = [Span(line_start(text, offset), offset + 1) for offset in near]
     if source.language == "python" and any("#" in text[start:end] for start, end in heads):
         return [Span(*node.byte_range) for node in source.module.nodes("comment")]
-    # Of a file in another language, only whole lines are known to be comments.
+    # Of Cython and of a build file, only whole lines are known to be comments.
     return [Span(start, end) for start, end in heads if re.match(r"\s*#(?!\s*include)", text[start:end])]
