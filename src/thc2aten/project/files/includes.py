@@ -30,6 +30,7 @@ class IncludeGraph:
         self._direct: dict[str, dict[str, Path | None]] = {}
         self._resolved: dict[tuple[str, str, bool], Path | None] = {}
         self._includers: dict[Path, list[Path]] = {}
+        self._target_sets: dict[Path, set[Path]] = {}
         self._gathered: dict[Hashable, dict[Path, Any]] = {}
         self._bits: dict[Path, int] = {}
         self._numbered: list[Path] = []
@@ -102,8 +103,14 @@ class IncludeGraph:
 
     def includers(self, path: Path) -> list[Path]:
         if path not in self._includers:
-            self._includers[path] = [p for p in self._mentions.get(path.name, ()) if path in self.targets(p)]
+            candidates = self._mentions.get(path.name, ())
+            self._includers[path] = [each for each in candidates if path in self._target_set(each)]
         return self._includers[path]
+
+    def _target_set(self, path: Path) -> set[Path]:
+        if path not in self._target_sets:
+            self._target_sets[path] = set(self.targets(path))
+        return self._target_sets[path]
 
     def targets(self, path: Path) -> list[Path]:
         return [target for target in self.direct(path).values() if target]
