@@ -1,11 +1,11 @@
 """The `try` statements around a piece of Python, and what their handlers catch."""
 
 from collections.abc import Collection, Iterator
-from itertools import pairwise
 
 from tree_sitter import Node
 
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.project.guards.way_out import through
+from thc2aten.syntax.python.tree import Module, enclosing, items
 
 IMPORT_ERRORS = frozenset({"ImportError", "ModuleNotFoundError"})
 NAME_ERRORS = frozenset({"AttributeError", "NameError"})
@@ -17,15 +17,15 @@ _DEFERRED = ("function_definition", "lambda")
 
 def is_in_try(node: Node) -> bool:
     """Whether a node is in any part of a `try` statement."""
-    return any(outer.type == "try_statement" for outer in ancestors(node))
+    return enclosing(node, "try_statement") is not None
 
 
 def around(node: Node) -> Iterator[Node]:
     """The `try` statements whose handlers see a failure of the node, from the innermost outward."""
-    for inner, outer in pairwise([node, *ancestors(node)]):
+    for inner, outer in through(node, "try_statement", *_DEFERRED):
         if outer.type in _DEFERRED:
             return
-        if outer.type == "try_statement" and inner.type == "block":
+        if inner.type == "block":
             yield outer
 
 
@@ -50,7 +50,7 @@ def gives_up(handler: Node) -> bool:
 
 def catcher(module: Module, node: Node, errors: Collection[str] = REMOVAL_ERRORS) -> Node | None:
     """The `try` or `with` that may swallow one of these errors at a node, so that the code learns by it."""
-    for inner, outer in pairwise([node, *ancestors(node)]):
+    for inner, outer in through(node, "try_statement", "with_statement", *_DEFERRED):
         if outer.type in _DEFERRED:
             break
         if outer.type == "with_statement" and not _names_in(module, items(outer)[0]).isdisjoint(errors):
@@ -69,8 +69,8 @@ def swallows(module: Module, handler: Node, errors: Collection[str]) -> bool:
 
 def is_survived(module: Module, node: Node) -> bool:
     """Whether a node is written in the body of a `try` with a handler that never raises."""
-    for inner, outer in pairwise([node, *ancestors(node)]):
-        if outer.type == "try_statement" and inner.type == "block":
+    for inner, outer in through(node, "try_statement"):
+        if inner.type == "block":
             if not all(any(module.nodes("raise_statement", within=handler)) for handler in handlers(outer)):
                 return True
     return False

@@ -4,16 +4,17 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from thc2aten.project.guards.passage import Passage, joined
+from thc2aten.project.guards.way_out import through
 from thc2aten.syntax.bounds import Walk
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, items
 
 _CONNECTIVES = ("parenthesized_expression", "not_operator", "boolean_operator")
+_DECIDING = ("block", "if_statement", "elif_clause", "conditional_expression", "boolean_operator")
 _MAX_OPERANDS = 200  # of one chain. The grammar nests them, so a name in it costs as much as its length
 
 
@@ -24,7 +25,7 @@ class Condition(NamedTuple):
 
 def conditions(module: Module, node: Node) -> Iterator[Condition]:
     """Every test that decides whether a node runs, from the innermost outward."""
-    for inner, outer in pairwise([node, *ancestors(node)]):
+    for inner, outer in through(node, *_DECIDING):
         yield from _own_conditions(module, inner, outer)
         tests, count = _declined_before(module, inner, outer)
         for test in tests[:count]:
@@ -33,7 +34,7 @@ def conditions(module: Module, node: Node) -> Iterator[Condition]:
 
 def own_conditions(module: Module, node: Node) -> Iterator[Condition]:
     """The tests of the branches that hold a node, without those of earlier branches and early returns."""
-    for inner, outer in pairwise([node, *ancestors(node)]):
+    for inner, outer in through(node, *_DECIDING):
         yield from _own_conditions(module, inner, outer)
 
 
@@ -58,7 +59,7 @@ def _narrowest(
 ) -> Passage:
     """`tallies` keeps the passage past the first n tests of each block and `if`, so none is judged twice."""
     found = Passage.TAKEN
-    for inner, outer in pairwise([node, *ancestors(node)]):
+    for inner, outer in through(node, *_DECIDING):
         for condition in _own_conditions(module, inner, outer):
             found = min(found, judge(condition))
         tests, count = _declined_before(module, inner, outer)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from itertools import pairwise
 
 from tree_sitter import Node
 
@@ -10,11 +9,12 @@ from thc2aten.project.guards import attempts, branches
 from thc2aten.project.guards.attempts import ANY_ERROR, IMPORT_ERRORS, NAME_ERRORS
 from thc2aten.project.guards.passage import Passage
 from thc2aten.project.guards.versions import VersionTests
+from thc2aten.project.guards.way_out import through
 from thc2aten.project.known import torch_names
 from thc2aten.project.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, ancestors, items
+from thc2aten.syntax.python.tree import Module, items
 
 # A test with one of these words is passed on any machine with a GPU, or by any run of a script.
 _NO_CHOICE = frozenset({"is_available", "is_cuda", "device_count", "__name__"})
@@ -37,8 +37,8 @@ def passage(source: Source, node: Node) -> Passage:
     """Whether the newest releases get here. A function called only behind guards may have other callers."""
     found = _around(source, node, None)
     if found is Passage.TAKEN:
-        for outer in ancestors(node):
-            if outer.type == "function_definition" and _is_called_behind_guards(source, outer):
+        for _, function in through(node, "function_definition"):
+            if _is_called_behind_guards(source, function):
                 return Passage.UNSURE
     return found
 
@@ -92,7 +92,7 @@ def _around(source: Source, node: Node, fails: _Judge | None) -> Passage:
     found = _by_tests(source, node)
     for attempt in attempts.around(node):
         found = min(found, _by_handlers(source, node, attempt, fails))
-    for inner, outer in pairwise([node, *ancestors(node)]):
+    for inner, outer in through(node, "try_statement", "ERROR"):
         if inner.type == "except_clause":
             found = min(found, _as_fallback(source, node, inner, outer))
     return found

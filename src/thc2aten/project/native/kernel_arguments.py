@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from thc2aten.project import wording
 from thc2aten.project.builds import inventory
-from thc2aten.project.native.facts import walk_of
-from thc2aten.project.project import Source
+from thc2aten.project.native.facts import kept, walk_of
+from thc2aten.project.project import Project, Source
 from thc2aten.syntax.cpp import Call, Declaration, Node, declarations_of, declared_by, nodes, scopes, words_of
 from thc2aten.syntax.cpp.preprocess import Macro
 
@@ -69,16 +69,19 @@ def exports_named_in(caller: Source) -> list[str]:
 
 def handling(caller: Source, function: str, index: int) -> Handling:
     """What is done with one argument. It is empty if the function cannot be found."""
-    key = ("handling", caller.path.parent, function, index)
-    return caller.project.remember(key, lambda: _handling(caller, function, index))
+    everywhere = _binders(caller.project, function)
+    nearest = _nearest(caller, everywhere)
+    key = ("handling", function, index, *nearest)
+    return caller.project.remember(key, lambda: _handling(nearest, function, index, len(everywhere) == 1))
 
 
-def _handling(caller: Source, function: str, index: int) -> Handling:
+def _handling(binders: list[Source], function: str, index: int, is_bound_once: bool) -> Handling:
     members: set[str] = set()
     elements: set[str] = set()
-    pending = [(source, use) for source, found in _exported(caller, function) for use in _uses(found, index)]
+    exported = (each for binder in binders for each in _exported(binder, function))
+    pending = [(source, use) for source, parameters in exported for use in _uses(parameters, index)]
     seen = set(pending)
-    is_only_read = len(_binders(caller, function)) == 1
+    is_only_read = is_bound_once
     goes_unseen = False
     direct = [use for _, use in pending]
     is_required = any(_requires_contiguous(s, use) and _is_as_given(use, direct) for s, use in pending)
@@ -161,11 +164,13 @@ def _uses(parameters: list[Declaration], index: int) -> list[Node]:
     return [use for parameter in parameters[index : index + 1] for use in scopes.uses(parameter)]
 
 
+@kept
 def _defined(user: Source, name: str) -> list[tuple[Source, list[Declaration]]]:
     """The parameters of each function of this name in the user's extension, or failing that in any."""
     project = user.project
     sources, own = project.mentioning(name), inventory.folder_of(project, user.path)
-    for group in ([source for source in sources if own and source.path.is_relative_to(own)], sources):
+    inside = [source for source in sources if own and str(source.path).startswith(os.path.join(own, ""))]
+    for group in (inside, sources):
         if found := [
             (s, each.parameters) for s in group for each in declarations_of(s.code, name) if each.body
         ]:
@@ -173,28 +178,39 @@ def _defined(user: Source, name: str) -> list[tuple[Source, list[Declaration]]]:
     return []
 
 
-def _binders(caller: Source, function: str) -> list[Source]:
+def _binders(project: Project, function: str) -> list[Source]:
     def find() -> list[Source]:
         return [each for each in project.mentioning(function) if wording.has_text(each, f'"{function}"')]
 
-    project = caller.project
     return project.remember(("binders", function), find)
 
 
-def _exported(caller: Source, function: str) -> Iterator[tuple[Source, list[Declaration]]]:
-    """The parameters of an exported function. Of several extensions, the nearest to the caller is taken."""
+def _nearest(caller: Source, binders: list[Source]) -> list[Source]:
+    """Of several extensions that export a name, the nearest to the caller is taken."""
+    if len(binders) < 2:
+        return binders
+    nearness = {binder: len(os.path.commonpath([binder.path, caller.path])) for binder in binders}
+    best = max(nearness.values())
+    return [binder for binder in binders if nearness[binder] == best]
 
-    def nearness(source: Source) -> int:
-        return len(os.path.commonpath([source.path, caller.path]))
 
-    binders = _binders(caller, function)
-    nearest = max(map(nearness, binders), default=0)
-    for source in (source for source in binders if nearness(source) == nearest):
-        for call in (*nodes.calls(source.code, "def"), *nodes.calls(source.code, "impl")):
-            if len(call.arguments) > 1 and call.arguments[0].text == f'"{function}"':
-                target = nodes.unary(call.arguments[1], "&") or call.arguments[1]
-                if target.kind == "lambda_expression":
-                    listed = next(target.walk("parameter_list"), target).children
-                    yield source, [found for node in listed for found in declared_by(node)]
-                else:
-                    yield from _defined(source, nodes.name_of(target).spelling)
+def _exported(binder: Source, function: str) -> Iterator[tuple[Source, list[Declaration]]]:
+    """The parameters of what a file exports under a name."""
+    for bound in _exports(binder).get(f'"{function}"', ()):
+        target = nodes.unary(bound, "&") or bound
+        if target.kind == "lambda_expression":
+            listed = next(target.walk("parameter_list"), target).children
+            yield binder, [found for node in listed for found in declared_by(node)]
+        else:
+            yield from _defined(binder, nodes.name_of(target).spelling)
+
+
+@kept
+def _exports(binder: Source) -> dict[str, list[Node]]:
+    """What is bound to each name, which keeps its quotes."""
+    found: dict[str, list[Node]] = {}
+    for call in (*nodes.calls(binder.code, "def"), *nodes.calls(binder.code, "impl")):
+        if len(call.arguments) > 1:
+            name, bound, *_ = call.arguments
+            found.setdefault(name.text, []).append(bound)
+    return found

@@ -2,11 +2,6 @@
 
 from thc2aten.project.project import Project, Source
 
-# These have moved to project/wording.py, and go from here once no one imports them from here.
-from thc2aten.project.wording import has_match, has_text, has_word, scripts_with
-
-__all__ = ["has_match", "has_text", "has_word", "in_file", "in_project", "in_sight", "scripts_with"]
-
 
 def in_file(source: Source, *names: str) -> bool:
     """Whether a native file writes one of the words, in any `#if` branch or directive."""

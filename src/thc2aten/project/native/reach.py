@@ -138,9 +138,19 @@ def _from_includers(project: Project, path: Path, below: frozenset[Path]) -> Rea
     """`below` are the files on the way here. Which they are matters only in a circle of includes."""
     if len(below) >= _INCLUDERS_FOLLOWED:
         return None
-    in_circle = below.intersection(project.includes.above(path)) if below else below
+    in_circle = below & _near_above(project, path, _INCLUDERS_FOLLOWED - len(below)) if below else below
     key = ("from includers", path, len(below), in_circle)
     return project.remember(key, lambda: _shared_by_includers(project, path, below))
+
+
+def _near_above(project: Project, path: Path, levels: int) -> frozenset[Path]:
+    """The files that include this one through no more than so many levels."""
+
+    def find() -> frozenset[Path]:
+        includers = project.includes.includers(path)
+        return frozenset(includers).union(*(_near_above(project, each, levels - 1) for each in includers))
+
+    return project.remember(("near above", path, levels), find) if levels else frozenset()
 
 
 def _shared_by_includers(project: Project, path: Path, below: frozenset[Path]) -> Reach | None:
@@ -188,10 +198,13 @@ def beside_lost(source: Source) -> frozenset[str]:
 @kept
 def c_includer(source: Source) -> Source | None:
     """A file that reads this one as C, or inside `extern "C"`, where templates cannot go."""
-    graph = source.project.includes
-    for includer in source.project.sources(graph.above(source.path)):
-        if includer.is_c:
-            return includer
+    project, graph = source.project, source.project.includes
+
+    def if_c(path: Path) -> frozenset[Path]:
+        return frozenset(path for each in project.sources([path]) if each.is_c)
+
+    if c_files := graph.gather("C includers", source.path, graph.includers, if_c) - {source.path}:
+        return project.source(min(c_files, key=str))
     for includer, around in _included_amid_code(source):
         if around.inside("linkage_specification"):
             return includer

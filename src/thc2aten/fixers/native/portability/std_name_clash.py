@@ -25,8 +25,9 @@ _UNREAD = (".pyx", ".pxd", ".pxi", ".mm", ".hip", ".i", ".in", ".jinja", ".j2")
 
 @on_project("c++")
 def std_name_clash(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
+    sources = list(project.sources(selected))
     for name in ("lerp", *_KEYWORDS, *_NEW_IN_STD):
-        if not any(source.may_name(name) for source in project.sources(selected)):
+        if not any(source.may_name(name) for source in sources):
             continue
         done: set[Source] = set()
         for source in project.mentioning(name):
@@ -42,7 +43,7 @@ def _clash(source: Source, name: str) -> int | None:
     if name in _KEYWORDS:  # no grammar reads these as names
         declared = filter(code.may_declare, code.find(name))
         found = [offset for offset in declared if code.after(offset + len(name)).text in _AFTER_A_VARIABLE]
-    elif name == "lerp" or source.opens("std"):
+    elif any(map(code.may_declare, code.find(name))) and (name == "lerp" or source.opens("std")):
         found = _clashing(source, name)
     else:
         return None
