@@ -31,6 +31,7 @@ _IN_PLACE = ("+=", "-=", "*=", "add_", "sub_", "mul_")
 _ALL_TYPES = ("AT_DISPATCH_ALL_TYPES", "AT_DISPATCH_ALL_TYPES_AND", "AT_DISPATCH_ALL_TYPES_AND_HALF")
 _DIVIDING = ("div", "div_")
 _FLOORING = re.compile(r"(?<!:)//")  # but not that of a URL
+_MAX_CHAIN = 10  # fewer than the passes that a file gets
 _TRUE_DIVISION = (1, 6)
 _FLOOR_DIVISION = (1, 13)
 
@@ -74,6 +75,9 @@ def _division(source: Source, node: Node) -> Site | None:
         return None
     dividend, divisor = operands
     if _looks_whole(source, dividend) and suspected(source, divisor) != "float":
+        if _ends_a_long_chain(source, node):
+            message = f"this gave integers before torch 1.6, and follows {_MAX_CHAIN} other such divisions"
+            return Site(node.start_byte, message=message)
         # Before torch 0.4 an element or a total was a Python number, and `arange` gave floats.
         is_safe = _is_proven_whole(source, *operands) and not is_older(source, (1, 0))
         is_safe = is_safe and not _holds_a_total(source, dividend) and not _meets_floats(source, node)
@@ -91,6 +95,19 @@ def _division(source: Source, node: Node) -> Site | None:
 
 def _looks_whole(source: Source, node: Node) -> bool:
     return node in spread.holders(source, "int") and suspected(source, node) in ("int", "byte")
+
+
+def _ends_a_long_chain(source: Source, division: Node) -> bool:
+    """A quotient is whole only once it is fixed, so each division of a chain takes a pass of its own."""
+    rounded = []
+
+    def parts(node: Node) -> list[Node] | None:
+        if node.type == "keyword_argument" and source.module.field(node, "name") == "rounding_mode":
+            rounded.append(node)
+            return [] if len(rounded) < _MAX_CHAIN else None
+        return names.values(source.module, node) if node.type == "identifier" else items(node)
+
+    return source.may_name("rounding_mode") and not all_lead_on(division, parts, unknown=True)
 
 
 def _is_proven_whole(source: Source, left: Node, right: Node) -> bool:
