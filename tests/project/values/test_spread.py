@@ -74,3 +74,31 @@ def test_the_fixtures(rule):
 def test_a_file_that_only_tests_is_ruled_out(asked):
     source, _ = asked("# a > b\nif a > b:\n    ask(a - b)")
     assert not spread.may_have(source, "bool")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "assert a.size(0) == b, 'a > b'\nask(a - b)",
+        '"""\n>>> a.bool() == b\n"""\nask(a - b)',
+        "def f(flag: bool) -> bool:\n    return any(a) or all(b)\nask(a - b)",
+    ],
+)
+def test_assertions_prose_and_pythons_own_words_make_no_bools(asked, code):
+    assert not spread.may_have(asked(code)[0], "bool")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "if ask(1 - (torch.ones(1) > 0)).any():\n    pass",
+        "assert ask(1 - (torch.ones(1) > 0)).any()",
+        "a = (torch.ones(1).eq(0)\n    if b else 0)\nask(a)",
+        "a = (0\n    if b else torch.ones(1) > 0)\nask(a)",
+        "ask(f'{1 - (torch.ones(1) > 0)}')",
+        "from torch import gt\nask(gt(a, 0))",
+        "from torch import *\nask(gt(a, 0))",
+    ],
+)
+def test_the_gate_sees_bools_in_tests_formats_and_imports(asked, code):
+    assert spread.may_have(asked(code)[0], "bool")

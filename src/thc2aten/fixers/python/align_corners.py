@@ -116,7 +116,7 @@ def _uses(source: Source, function: str) -> Iterator[_Use]:
             continue
         elif is_torchs:
             yield _call(source, call, function)
-        elif not operations.namesakes(source.project, function):  # whose own calls are seen where they stand
+        elif not operations.has_namesake(source.project, function):  # whose calls are seen where they stand
             yield _Use(source, call, function)
 
 

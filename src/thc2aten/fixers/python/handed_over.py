@@ -1,14 +1,17 @@
 """The tensors that Python hands to an extension, and what its kernels do with each."""
 
+import re
 from collections.abc import Callable
+from functools import cache
 from itertools import takewhile
 
 from tree_sitter import Node
 
 from thc2aten.project import Source
-from thc2aten.project.native.kernel_arguments import Handling, exports_named_in, handling
+from thc2aten.project.native.kernel_arguments import Handling, exported_names, handling
 from thc2aten.project.operator.binaries import calls_extension
 from thc2aten.project.python import meanings
+from thc2aten.project.values import glance
 from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import calls_named
 from thc2aten.syntax.python import edits
@@ -28,14 +31,28 @@ def arguments(source: Source, is_wanted: Callable[[Node], bool] = bool) -> list[
 
 
 def may_call(source: Source) -> bool:
-    """A gate: whether a file may call a function that an extension exports."""
-    return bool(exports_named_in(source))
+    """A gate: whether a file may hand something to a function that an extension exports."""
+    return bool(_exports_named_in(source))
+
+
+def _exports_named_in(source: Source) -> list[str]:
+    def find() -> list[str]:
+        shared = source.words & exported_names(source.project)
+        return sorted(name for name in shared if glance.code_of(source).may_match(_as_callee(name)))
+
+    return source.project.remember(("exports named in", source.text), find)
+
+
+@cache
+def _as_callee(name: str) -> re.Pattern[str]:
+    """The name, but for where it is defined, or is called with nothing."""
+    return re.compile(rf"{name}(?<![A-Za-z_]{name})(?<!\bdef {name})(?!\w|\(\))", re.ASCII)
 
 
 @kept
 def _calls(source: Source) -> list[Node]:
     """The calls that may be of an exported function, by its name and then in source order."""
-    calls = calls_named(source, *exports_named_in(source))
+    calls = calls_named(source, *_exports_named_in(source))
     return sorted(calls, key=lambda call: source.module[callee_of(call)].rpartition(".")[2])
 
 

@@ -56,15 +56,14 @@ class Handling(NamedTuple):
         return "contiguous" in self.members
 
 
-def exports_named_in(caller: Source) -> list[str]:
-    """By words alone: the exported functions that a Python file may call."""
+def exported_names(project: Project) -> set[str]:
+    """By words alone: the functions that the project's extensions may export."""
 
-    def exported() -> set[str]:
-        natives = {*caller.project.mentioning("def"), *caller.project.mentioning("impl")}
+    def find() -> set[str]:
+        natives = {*project.mentioning("def"), *project.mentioning("impl")}
         return {name for native in natives for name in _EXPORT.findall(native.text)}
 
-    shared = caller.words & caller.project.remember("exported names", exported)
-    return sorted(name for name in shared if caller.text.count(name) > caller.text.count(f"def {name}"))
+    return project.remember("exported names", find)
 
 
 def handling(caller: Source, function: str, index: int) -> Handling:

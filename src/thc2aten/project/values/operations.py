@@ -1,6 +1,7 @@
 """Reads `torch.name(subject, ...)` and `subject.name(...)` as the same thing."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -85,16 +86,14 @@ def calls_named(source: Source, *words: str) -> list[Node]:
     return [call for node in meanings.mentions(source, *words) if (call := edits.call_of(node))]
 
 
-def namesakes(project: Project, name: str) -> list[tuple[Source, Node]]:
+def namesakes(project: Project, name: str) -> Iterator[tuple[Source, Node]]:
     """The project's own functions and methods of a name."""
+    head = re.compile(rf"def[\s\\]+{re.escape(name)}\b")
+    for source in project.containing(name):
+        if source.may_match(head):
+            for binders in names.binders(source.module, name).values():
+                yield from ((source, binder) for binder in binders if binder.type == "function_definition")
 
-    def find() -> list[tuple[Source, Node]]:
-        head = re.compile(rf"def[\s\\]+{re.escape(name)}\b")
-        found = []
-        for source in project.containing(name):
-            if source.may_match(head):
-                for binders in names.binders(source.module, name).values():
-                    found += [(source, binder) for binder in binders if binder.type == "function_definition"]
-        return found
 
-    return project.remember(("namesakes", name), find)
+def has_namesake(project: Project, name: str) -> bool:
+    return project.remember(("has namesake", name), lambda: any(namesakes(project, name)))

@@ -48,7 +48,7 @@ def is_library_call(source: Source, found: Operation) -> bool:
     """Whether a call is proven to be torch's, or at least cannot be one of the project's own methods."""
     if found.is_torch or (found.subject and dtype(source, found.subject)):
         return True
-    return source.module[found.subject] != "self" and not operations.namesakes(source.project, found.name)
+    return source.module[found.subject] != "self" and not operations.has_namesake(source.project, found.name)
 
 
 @kept

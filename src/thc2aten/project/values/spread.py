@@ -6,12 +6,13 @@ holders, and so is much that is not: `proof` or `suspicion` decides.
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from tree_sitter import Node
 
 from thc2aten.project.project import Source
-from thc2aten.project.python import meanings
-from thc2aten.project.values import operations, variables, vocabulary
+from thc2aten.project.python import exports, imports, meanings
+from thc2aten.project.values import glance, operations, variables, vocabulary
 from thc2aten.project.values.facts import kept
 from thc2aten.project.values.vocabulary import Dtype
 from thc2aten.syntax.python import edits, names
@@ -26,11 +27,9 @@ from thc2aten.syntax.python.tree import (
     right_of,
 )
 
-# A comparison gives no value to keep if its line is a comment, or an `if` or `while` with nothing after it.
-_COMPARISON = re.compile(
-    r"^(?![ \t]*(?:(?:(?:el)?if|while)\b[^\r\n:]*:[ \t]*\r?$|#[^\r\n]*\r?$))[^\n]*?(?:[=!]=|<|(?<!-)>)",
-    re.MULTILINE,
-)
+# A comparison gives no value to keep while it stands in the test that starts a line, outside any parentheses.
+_TEST = re.compile(r"\n[ \t]*(?:if|elif|while|assert)\b(?:(?!else)[^\r\n():;]|\([^\r\n()<>=]*\))*")
+_SIGNS = ("==", "!=", "<", ">")
 _ENCLOSING = (
     *("parenthesized_expression", "unary_operator", "expression_list", "tuple"),
     *("keyword_argument", "argument_list"),
@@ -49,11 +48,23 @@ _WORDS = {
 
 def may_have(source: Source, dtype: Dtype) -> bool:
     """A gate: whether a file may have holders of bools, of bytes, or of integers of any size."""
-    if any(map(source.may_name, _WORDS[dtype])):
-        return True
-    if "bool" in _MADE_OF[dtype] and source.may_match(_COMPARISON):
-        return True
-    return meanings.may_refer_to(source, *_WORDS[dtype])
+    words = _WORDS[dtype]
+    if named := [word for word in words if source.may_name(word)]:
+        # Without a dot or an import, `max` and `any` are Python's own.
+        if glance.code_of(source).may_match(_as_member(dtype)):
+            return True
+        if any(each.is_star or each.member in named for each in imports.of(source)):
+            return True
+    if "bool" in _MADE_OF[dtype] and source.may_contain(*_SIGNS):
+        outside_tests = _TEST.sub("", glance.code_of(source).text).replace("->", "")
+        if any(sign in outside_tests for sign in _SIGNS):
+            return True
+    return not exports.borrowed(source).keys().isdisjoint(words)
+
+
+@cache
+def _as_member(dtype: Dtype) -> re.Pattern[str]:
+    return re.compile(rf"\.[\s\\]*(?:{'|'.join(_WORDS[dtype])})\b")
 
 
 @kept
@@ -64,7 +75,9 @@ def holders(source: Source, dtype: Dtype) -> set[Node]:
 
 def operators_on(source: Source, dtype: Dtype, *operators: str) -> list[Node]:
     """The uses of these operators that have a holder for an operand, in source order."""
-    if not source.may_contain(*operators) or not may_have(source, dtype):
+    if not source.may_contain(*operators) or not glance.code_of(source).may_contain(*operators):
+        return []
+    if not may_have(source, dtype):
         return []
     found = set()
     for holder in holders(source, dtype):

@@ -60,3 +60,13 @@ def test_long_code_is_gone_through(tmp_path, body, count):
 def test_a_mask_of_too_many_parts_is_refused(tmp_path):
     result = run(tmp_path, "m = a.byte()\n" + "m = m & b.byte()\n" * 500 + "a.masked_fill_(m, 0)\n")
     assert [skip.path.name for skip in result.skipped] == ["m.py"]
+
+
+def test_a_long_chain_of_divisions_is_fixed_in_part_and_then_reported(tmp_path):
+    result = run(tmp_path, "x = torch.ones(3).long()\n" + "x = x / 2\n" * 200)
+    assert not result.skipped
+    assert [each.fixed for each in result.findings if each.path.name == "m.py"] == [True] * 10 + [False]
+
+
+def test_a_negated_mask_needs_no_other_minus_in_its_file(tmp_path):
+    assert rules(run(tmp_path, "c = -torch.gt(a, 0)\n")) == ["python-mask"]

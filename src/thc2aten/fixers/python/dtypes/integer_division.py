@@ -1,6 +1,5 @@
 """`/` on integer tensors gave integers, rounded toward zero, before torch 1.6, as `//` did until 1.13."""
 
-import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -14,7 +13,7 @@ from thc2aten.project.guards import python as guards
 from thc2aten.project.native import mentions
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.project.python import meanings
-from thc2aten.project.values import proof, spread, stores, variables, vocabulary
+from thc2aten.project.values import glance, proof, spread, stores, variables, vocabulary
 from thc2aten.project.values.operations import call_around, calls_named, operation
 from thc2aten.project.values.suspicion import suspected
 from thc2aten.project.values.trails import all_lead_on
@@ -30,7 +29,6 @@ _OF_FLOATS = (
 _IN_PLACE = ("+=", "-=", "*=", "add_", "sub_", "mul_")
 _ALL_TYPES = ("AT_DISPATCH_ALL_TYPES", "AT_DISPATCH_ALL_TYPES_AND", "AT_DISPATCH_ALL_TYPES_AND_HALF")
 _DIVIDING = ("div", "div_")
-_FLOORING = re.compile(r"(?<!:)//")  # but not that of a URL
 _MAX_CHAIN = 10  # fewer than the passes that a file gets
 _TRUE_DIVISION = (1, 6)
 _FLOOR_DIVISION = (1, 13)
@@ -41,14 +39,18 @@ def integer_division(source: Source, settings: Settings) -> Iterator[Site]:
     may_divide = source.may_contain("/") or meanings.may_refer_to(source, *_DIVIDING)
     if not may_divide or not is_on_path(source):
         return
-    if is_older(source, _TRUE_DIVISION) is not False:
+    code = glance.code_of(source)
+    if _may_divide_integers(source) and is_older(source, _TRUE_DIVISION) is not False:
         yield from changed_in(_TRUE_DIVISION, source, _true_divisions(source))
-    if (
-        source.may_match(_FLOORING)
-        and is_older(source, _FLOOR_DIVISION)
-        and meanings.names_any(source, "torch")
-    ):
+    if code.may_contain("//") and is_older(source, _FLOOR_DIVISION) and meanings.names_any(source, "torch"):
         yield from changed_in(_FLOOR_DIVISION, source, _floored(source))
+
+
+def _may_divide_integers(source: Source) -> bool:
+    """A gate, which costs less than the age."""
+    if not glance.code_of(source).may_contain("/") and not meanings.may_refer_to(source, *_DIVIDING):
+        return False
+    return spread.may_have(source, "int") or any(map(source.may_name, _COUNTING))
 
 
 def _true_divisions(source: Source) -> Iterator[Site]:

@@ -9,7 +9,7 @@ from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python import handed_over, torchscript
 from thc2aten.fixers.python.dtypes import masks
 from thc2aten.fixers.python.severity import throwing
-from thc2aten.project import Source
+from thc2aten.project import Project, Source
 from thc2aten.project.operator.binaries import builders_of, calls_extension
 from thc2aten.project.python import meanings, spelling
 from thc2aten.project.values import operations, spread, vocabulary
@@ -105,7 +105,11 @@ def _may_fall_back(source: Source, call: Node) -> bool:
     if dotted.startswith("torch.ops.") or builders_of(source, dotted):
         return False
     name = handed_over.function_name(source, call)
-    for other, function in operations.namesakes(source.project, name):
+    return source.project.remember(("may fall back", name), lambda: _has_stand_in(source.project, name))
+
+
+def _has_stand_in(project: Project, name: str) -> bool:
+    for other, function in operations.namesakes(project, name):
         if name in ("forward", "backward") and names.scope_of(function).type == "class_definition":
             continue
         if not any(calls_extension(other, inner) for inner in other.module.nodes("call", within=function)):

@@ -18,7 +18,7 @@ from thc2aten.project.operator.binaries import calls_extension
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.project.python import spelling
 from thc2aten.project.python.meanings import names_any
-from thc2aten.project.values import operations, proof, spread, variables
+from thc2aten.project.values import glance, operations, proof, spread, variables
 from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import calls_named, operation
 from thc2aten.project.values.suspicion import suspected
@@ -27,8 +27,8 @@ from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, inner_of, items, parent_of, part, right_of
 
 BOOL_MASKS = (1, 2)
-# A minus that has an operand before it, on its own line or an earlier one.
-_DIFFERENCE = re.compile(r"""[\w)\]}."'\x80-\xff][ \t\f]*-(?!>)|[\r\n][ \t\f]*-""")
+# Any minus but an arrow, and the sign of a number after a bracket, a comma, a colon or `=`.
+_MINUS = re.compile(r"-(?!>)(?!(?<=[(\[,:=]-)\d)(?!(?<=[,:=] -)\d)")
 _ENCLOSING = ("parenthesized_expression", "assignment", "augmented_assignment", "argument_list")
 _NOT_SUBTRACTED = "a comparison now gives bool, which cannot be subtracted"
 
@@ -36,7 +36,7 @@ _NOT_SUBTRACTED = "a comparison now gives bool, which cannot be subtracted"
 @on_file("torch", language="python")
 def python_mask(source: Source, settings: Settings) -> Iterator[Site]:
     refused = _sites(source, calls_named(source, *masks.MASKED), _masked)
-    if source.may_match(_DIFFERENCE):
+    if source.may_match(_MINUS) and glance.code_of(source).may_match(_MINUS):
         refused |= _sites(source, spread.operators_on(source, "bool", "-", "-="), _subtracted)
     refused = {node: _unless_misread(source, node, site) for node, site in refused.items()}
     changed = {}
