@@ -4,6 +4,8 @@ import pytest
 from test_ffi_port import KERNEL, WITH_KERNEL, extension
 from trees import migrate, read, write
 
+from thc2aten.syntax.build.limits import MAX_NESTING
+
 NVCC = "nvcc -c -o k.cu.o k.cu"
 RULES = f"all: k.cu.o\n\tpython build.py\nk.cu.o: k.cu\n\t{NVCC} $(FLAGS)\n"
 DEBUGGING = "ifeq ($(DEBUG),1)\nFLAGS = -DN=1\nelse\nFLAGS = -DN=8\nendif\n" + RULES
@@ -65,3 +67,12 @@ def test_a_plain_flag_is_kept(tmp_path, builds):
 def test_another_librarys_headers_stay_in_reach(tmp_path, flag, kept):
     script = script_after(tmp_path, {"make.sh": f"{NVCC} {flag}\n", "third/lib.h": ""})
     assert kept in script and ("'-I" in script) == bool(kept)
+
+
+@pytest.mark.parametrize(("depth", "is_ported"), [(2, True), (MAX_NESTING + 1, False)])
+def test_a_build_that_is_only_partly_followed_blocks_the_port(tmp_path, depth, is_ported):
+    """Past the limit, the last script might run the kernel's build with other flags."""
+    chain = {f"step{n}.sh": f"bash step{n + 1}.sh\n" for n in range(depth)}
+    chain[f"step{depth}.sh"] = "bash make.sh\n"
+    script = script_after(tmp_path, chain | {"make.sh": f"{NVCC} -DN=8\npython build.py\n"})
+    assert ("create_extension" not in script) == is_ported

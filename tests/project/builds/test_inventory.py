@@ -196,3 +196,36 @@ def test_a_long_list_of_sources_is_traced(tmp_path):
     lines = "files = ['op.cpp']\n" + "files = files + ['absent.cpp']\n" * 600
     project = project_of(tmp_path, OP | {"setup.py": setup("[CppExtension('op', files)]", HELPERS + lines)})
     assert described(project) == [("setuptools", ["op"], "setup.py", ["op.cpp"])]
+
+
+LOADER = "from torch.utils.cpp_extension import load\n"
+LOADS = "op = {}('op', ['op.cpp'])\n"
+HANDED_ON = {
+    "load": {"compat.py": LOADER, "op.py": "from compat import load\n" + LOADS.format("load")},
+    "member": {"compat.py": LOADER, "op.py": "import compat\n" + LOADS.format("compat.load")},
+    "renamed": {"compat.py": LOADER, "op.py": "from compat import load as jit\n" + LOADS.format("jit")},
+    "stars": {
+        "compat.py": LOADER,
+        "middle.py": "from compat import *\n",
+        "op.py": "from middle import *\n" + LOADS.format("load"),
+    },
+    "alias on the way": {
+        "compat.py": LOADER,
+        "middle.py": "import compat\njit = compat.load\n",
+        "op.py": "from middle import jit\n" + LOADS.format("jit"),
+    },
+    "own package": {"__init__.py": LOADER, "op.py": "from . import load\n" + LOADS.format("load")},
+    "class": {
+        "compat.py": HELPERS + "Ext = CUDAExtension\n",
+        "setup.py": setup("[Ext('op', ['op.cpp'])]", "from compat import Ext"),
+    },
+}
+
+
+@pytest.mark.parametrize("case", HANDED_ON)
+def test_a_builder_that_another_module_hands_on_is_found(tmp_path, case):
+    files = OP | HANDED_ON[case] | {"other.py": "import compat, json\njson.load(open('a'))\n"}
+    found = described(project_of(tmp_path, files))
+    assert [(names, sources) for _, names, script, sources in found if script] == [(["op"], ["op.cpp"])]
+    with gates.opened():
+        assert described(project_of(tmp_path, files)) == found

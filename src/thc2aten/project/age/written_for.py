@@ -177,26 +177,33 @@ def _operator_bounds(sources: Iterable[Source]) -> Iterator[Mark]:
 
 def _bound_from_extensions(project: Project) -> Mark | None:
     """For the files outside them: the newest of the project's own extensions that they need."""
+    bounds: dict[Path, Mark] = {}
+    for folder in _needed_extensions(project):
+        if not _is_optional(project, folder):
+            mark = _shared_bound(project, folder)
+            if not mark or _is_contradicted(project, folder, mark):
+                return None
+            bounds[folder] = mark
+    return _latest(bounds[folder] for folder in sorted(bounds) if not may_be_vendored(project, folder))
+
+
+def _needed_extensions(project: Project) -> Iterator[Path]:
+    """The folder of each extension that a module outside them all cannot do without."""
     folder_names = {folder.name for folder in folders(project)}
-    needed: set[Path | None] = {None}
+    if not folder_names:
+        return
+    seen: set[Path] = set()
     for source in project.sources(path for path in members(project, None) if path.suffix == ".py"):
         is_on_path = operator_path.is_on_path(source)
         if not is_on_path and not any(map(source.may_name, folder_names)):
             continue
         for need in needs.of(source):
             folder = folder_of(project, need.provider)
-            if (
-                folder not in needed
-                and not need.is_optional
-                and (is_on_path or _names_one(source, folder_names))
-            ):
-                needed.add(folder)
-    bounds = {
-        f: _shared_bound(project, f) for f in sorted(filter(None, needed)) if not _is_optional(project, f)
-    }
-    if any(not mark or _is_contradicted(project, folder, mark) for folder, mark in bounds.items()):
-        return None
-    return _latest(mark for folder, mark in bounds.items() if not may_be_vendored(project, folder))
+            if not folder or folder in seen or need.is_optional:
+                continue
+            if is_on_path or _names_one(source, folder_names):
+                seen.add(folder)
+                yield folder
 
 
 def _names_one(source: Source, folder_names: set[str]) -> bool:

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from thc2aten.project.builds import flow
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.builds.flow.writes import SELVES
 from thc2aten.project.project import Project, Source
 from thc2aten.project.python import imports, meanings
-from thc2aten.syntax.python import edits
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import owner_of
 
 Kind = Literal["setuptools", "load", "load_inline", "ffi", "native"]
 
@@ -56,6 +59,7 @@ SHARED_PART = "xtension"
 BINDERS = ("PYBIND11_MODULE", "TORCH_LIBRARY", "RegisterOperators", "PyModule_Create")
 
 _CPP_EXTENSION_WORDS = tuple(dict.fromkeys(b.word for b in BUILDERS if b.module == CPP_EXTENSION))
+_NAME_ENDINGS = tuple(builder.name for builder in (*BUILDERS, PLAIN))
 _PLAIN_CLASS = re.compile(r"(?:setuptools|distutils|Cython)\.(?:.*\.)?Extension")
 _SETUPS = {"setuptools.setup", "distutils.core.setup", "numpy.distutils.core.setup", "skbuild.setup"}
 
@@ -67,7 +71,7 @@ class BuilderCall(NamedTuple):
 
 def uses_cpp_extension(source: Source) -> bool:
     """Whether the code of a Python file names `torch.utils.cpp_extension`, or a class of it."""
-    return meanings.names_any(source, *_CPP_EXTENSION_WORDS)
+    return source.may_contain(SHARED_PART) and meanings.names_any(source, *_CPP_EXTENSION_WORDS)
 
 
 def cpp_extension_users(project: Project) -> list[Source]:
@@ -90,19 +94,54 @@ def imported_by(source: Source) -> list[Builder]:
 
 
 def calls(source: Source) -> list[BuilderCall]:
-    return source.project.remember(("builder calls", source), lambda: list(_calls(source)))
+    def find() -> list[BuilderCall]:
+        own_names = _from_own_modules(source)
+        # What a file means that imports nothing of the project's does not change with the other files.
+        keeper, key = (source.project, source) if own_names else (source.project.original, source.content)
+        found = keeper.remember(("builders by place", key), lambda: dict(_by_place(source, own_names)))
+        nodes = (node for node in source.module.nodes("call") if node.byte_range in found)
+        return [BuilderCall(Value(source, node), found[node.byte_range]) for node in nodes]
+
+    return source.project.remember(("builder calls", source), find)
 
 
-def _calls(source: Source) -> Iterator[BuilderCall]:
+def _by_place(source: Source, own_names: set[str]) -> Iterator[tuple[tuple[int, int], tuple[Builder, ...]]]:
     for node in source.module.nodes("call"):
-        call = Value(source, node)
-        if any(source.module.arguments(node)) and (found := _builders(call.child("function"))):
-            yield BuilderCall(call, found)
+        callee = Value(source, node).child("function")
+        if _is_plainly_another(callee, own_names) or not any(source.module.arguments(node)):
+            continue
+        if found := _builders(callee):
+            yield node.byte_range, found
+
+
+def _from_own_modules(source: Source) -> set[str]:
+    """The names, and `*`, that a file imports from the project."""
+    return {each.bound for each in imports.of(source) if imports.modules_along(source, each.path)}
+
+
+def _is_plainly_another(callee: Value, own_names: set[str]) -> bool:
+    """Whether a callee is a built-in, a method or a library's function that is not named like a builder."""
+    module, node = callee.source.module, callee.node
+    if node.type not in ("identifier", "attribute") or callee.text.endswith(_NAME_ENDINGS):
+        return False
+    if node.type == "identifier":
+        return "*" not in own_names and not names.binders(module, callee.text)
+    head = node
+    while head.type == "attribute":
+        head = owner_of(head)
+    if module[head] in SELVES:
+        return False
+    if not own_names:
+        return True
+    # Any name but that of a library may stand for one of the project's modules.
+    binders = list(chain.from_iterable(names.binders(module, module[head]).values()))
+    is_imported = bool(binders) and all(binder.type in edits.IMPORTS for binder in binders)
+    return is_imported and own_names.isdisjoint((module[head], "*"))
 
 
 def _builders(callee: Value) -> tuple[Builder, ...]:
     meant = _may_be(callee)
-    found = tuple(builder for builder in BUILDERS if any(_is_meant(builder, name) for name in meant))
+    found = tuple(builder for builder in BUILDERS if any(is_meant(builder, name) for name in meant))
     if any(builder.module == CPP_EXTENSION for builder in found):
         is_plain = any(map(_PLAIN_CLASS.fullmatch, meant))
     else:  # any such class may derive from the plain one
@@ -110,7 +149,7 @@ def _builders(callee: Value) -> tuple[Builder, ...]:
     return (*found, PLAIN) if is_plain else found
 
 
-def _is_meant(builder: Builder, dotted: str) -> bool:
+def is_meant(builder: Builder, dotted: str) -> bool:
     owner, _, name = dotted.rpartition(".")
     if builder.module == CPP_EXTENSION:  # a project may keep a copy of that module
         return name == builder.name and "cpp_extension" in owner

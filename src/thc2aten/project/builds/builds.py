@@ -12,7 +12,6 @@ from thc2aten.syntax.python.tree import items
 
 _RUNNER = re.compile(r"system|[pP]open|run|spawn|(?:check_)?call|check_output|get(?:status)?output")
 _FLAG_KEYWORDS = {"extra_compile_args", "extra_cflags", "extra_cuda_cflags", "define_macros"}
-_FLAG_PARTS = ("-std=", "std:c", "gencode", "-arch=", "CXX11_ABI")
 
 
 class Build(NamedTuple):
@@ -65,22 +64,12 @@ def _entries(origin: Value, keywords: Sequence[str], without: str) -> Iterator[V
 
 
 def scripts(project: Project, selected: Sequence[Path]) -> list[Source]:
-    """The build scripts among `selected`, and those that may take flags from a module among them."""
-    return project.remember(("scripts", *map(str, selected)), lambda: list(_scripts(project, selected)))
+    """The build scripts among `selected`."""
 
+    def find() -> list[Source]:
+        return list(filter(builders.uses_cpp_extension, project.sources(selected)))
 
-def _scripts(project: Project, selected: Sequence[Path]) -> Iterator[Source]:
-    chosen = [source for source in project.sources(selected) if source.language == "python"]
-    with_flags = set()
-    for source in chosen:
-        if builders.uses_cpp_extension(source):
-            yield source
-        elif source.may_contain(*_FLAG_PARTS):
-            with_flags.add(source.path.stem)
-    if with_flags and not project.is_all(selected, "python"):
-        for source in sorted(set(builders.cpp_extension_users(project)) - set(chosen), key=lambda s: s.path):
-            if not source.words.isdisjoint(with_flags):
-                yield source
+    return project.remember(("scripts", *map(str, selected)), find)
 
 
 def builds(script: Source) -> list[Build]:

@@ -1,8 +1,8 @@
 """Which extensions a project has, what each compiles, and which script builds it.
 
 `migrate`, `verify` and `doctor` all ask here. A function that takes a file reads that file and what it
-imports. One that takes the project searches every file once, and parses those that may declare something.
-The commands that build an extension are in `routes`.
+imports, unless it has to ask `borrowers`. One that takes the project searches every file once, and parses
+those that may declare something. The commands that build an extension are in `routes`.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from itertools import product
 from pathlib import Path
 from typing import Literal
 
-from thc2aten.project.builds import builders, builds, flow, source_lists
+from thc2aten.project.builds import borrowers, builders, builds, flow, source_lists
 from thc2aten.project.builds.builders import Builder, Kind
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.guards import python as guards
@@ -141,6 +141,8 @@ def script_at(source: Source) -> Script | None:
         kind = _script_kind(source)
         return Script(source, kind) if kind else None
 
+    if not _may_declare(source) and not source.may_contain(_EXT_MODULES):
+        return None
     return source.project.remember(("script at", source), classify)
 
 
@@ -169,7 +171,7 @@ def script_in(project: Project, folder: Path) -> Script | None:
 
 def scripts(project: Project) -> list[Script]:
     def find() -> list[Script]:
-        candidates = {*project.containing(builders.SHARED_PART), *project.containing(_EXT_MODULES)}
+        candidates = {*_possible_declarers(project), *project.containing(_EXT_MODULES)}
         found = map(script_at, sorted(candidates, key=lambda source: source.path))
         return [script for script in found if script]
 
@@ -187,7 +189,7 @@ def declared(project: Project) -> list[Extension]:
     """The extensions that Python files declare. Unlike `extensions`, it reads no native file."""
 
     def find() -> list[Extension]:
-        return [each for source in project.containing(builders.SHARED_PART) for each in declared_in(source)]
+        return [each for source in _possible_declarers(project) for each in declared_in(source)]
 
     return project.remember("declared extensions", find)
 
@@ -236,17 +238,26 @@ def folder_of(project: Project, path: Path) -> Path | None:
     return project.remember(("folder of", os.path.dirname(path)), find)
 
 
+def _may_declare(source: Source) -> bool:
+    return source.may_contain(builders.SHARED_PART) or borrowers.includes(source)
+
+
+def _possible_declarers(project: Project) -> list[Source]:
+    borrowing = project.sources(sorted(borrowers.paths(project)))
+    return list(dict.fromkeys([*project.containing(builders.SHARED_PART), *borrowing]))
+
+
 def _declared(source: Source) -> dict[flow.Key, Extension]:
     def find() -> dict[flow.Key, Extension]:
         found: dict[flow.Key, Extension] = {}
-        if not meanings.names_any(source, *builders.WORDS):
+        if not meanings.names_any(source, *builders.WORDS) and not borrowers.includes(source):
             return found
         for call, possible in builders.calls(source):
             if possible != (builders.PLAIN,) or builds.has_torch_headers(call):
                 found[call.key] = Extension(source, call, possible)
         return found
 
-    if not source.may_contain(builders.SHARED_PART):
+    if not _may_declare(source):
         return {}
     return source.project.remember(("declared in", source), find)
 
@@ -260,7 +271,7 @@ def _imported_as(name: str) -> list[str]:
 
 
 def _script_kind(source: Source) -> ScriptKind | None:
-    if source.language != "python" or not source.may_contain(builders.SHARED_PART, _EXT_MODULES):
+    if source.language != "python":
         return None
     own = declared_in(source)
     # A script that has both ways chooses between them when it runs.

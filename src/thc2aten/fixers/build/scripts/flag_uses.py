@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.project import Source
-from thc2aten.project.builds import flow
+from thc2aten.project.builds import flow, takers
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.files.text import module_name
 from thc2aten.project.python import imports, meanings
@@ -252,24 +252,12 @@ class _Readers:
 
 def _in_other_modules(source: Source, name: str, shape: str) -> Iterator[_Place]:
     """What reads a global by way of an import, also of a module that only hands it on."""
-    holders = [(source, name)]
-    for holder, known_as in holders:
-        for importer in dict.fromkeys([*source.project.containing(known_as), *imports.importers(holder)]):
-            if importer is holder:
-                continue
+    for holder, known_as in takers.holders(source, name):
+        if (holder, known_as) != (source, name):
+            yield from (_Place(Value(holder, node), shape) for node in references(holder.module, known_as))
+        for importer in takers.candidates(holder, known_as):
             if importer.may_name(known_as):
                 yield from _members(importer, holder, known_as, shape)
-            for each in imports.of(importer):
-                if (
-                    each.member not in (known_as, "*")
-                    or imports.find_module(importer, each.module) is not holder
-                ):
-                    continue
-                bound = known_as if each.is_star else each.bound
-                if (importer, bound) not in holders:
-                    holders.append((importer, bound))
-                    for node in references(importer.module, bound):
-                        yield _Place(Value(importer, node), shape)
 
 
 def _members(importer: Source, holder: Source, name: str, shape: str) -> Iterator[_Place]:
