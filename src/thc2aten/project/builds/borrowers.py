@@ -7,7 +7,7 @@ from pathlib import Path
 from thc2aten.project.builds import builders, takers
 from thc2aten.project.files.text import module_name
 from thc2aten.project.project import Project, Source
-from thc2aten.project.python import imports, meanings
+from thc2aten.project.python import imports, meanings, top_level
 
 _LIBRARIES = sys.stdlib_module_names | {"torch", "numpy", "setuptools"}
 
@@ -58,7 +58,7 @@ def _names_for_builders(source: Source) -> Iterator[str]:
 
 
 def _aliases(source: Source, name: str) -> list[str]:
-    return [alias for alias, words in imports.outline(source).aliases.items() if name in words]
+    return [alias for alias, words in top_level.aliases(source).items() if name in words]
 
 
 def _reads_from(source: Source, holder: Source, name: str) -> bool:

@@ -77,14 +77,10 @@ def last_assignment(place: Value, target: str) -> Value | None:
     return given[count - 1] if count else None
 
 
-def later_assignments(value: Value) -> Iterator[Value]:
-    """The assignments that may take the place of what a value's statement stores."""
-    statement = value.at(statement_of(value.node))
-    if written := _written_by(statement):
-        given = assignments(value.source, value.source.module[written])
-        for later in given[bisect_right(given, statement.node.end_byte, key=_start) :]:
-            if not flow.are_exclusive(value.node, later.node):
-                yield later
+def target_of(value: Value) -> str:
+    """What a value's statement assigns or adds to, as it is written. Empty if it stores nothing."""
+    written = _written_by(value.at(statement_of(value.node)))
+    return value.source.module[written] if written else ""
 
 
 def _start(value: Value) -> int:

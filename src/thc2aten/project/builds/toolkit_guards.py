@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import takewhile
 
 from tree_sitter import Node
 
@@ -16,6 +17,7 @@ from thc2aten.project.guards.toolkit_numbers import release_in
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.project.project import Source
 from thc2aten.syntax.bounds import Walk
+from thc2aten.syntax.python.edits import statement_of
 from thc2aten.syntax.python.tree import ancestors, items
 
 # What names suggest only ever withholds a fix.
@@ -118,11 +120,31 @@ def _is_in_a_test(value: Value) -> bool:
 
 def _is_overridden(value: Value, cuda: Toolkit) -> bool:
     """Whether a later assignment gives its variable another value, with certain toolkits."""
-    for later in readers.later_assignments(value):
-        for test, _ in set(tests(later)) - set(tests(value)):
-            if _is_about_toolkit(later.at(test), cuda):
+    end = statement_of(value.node).end_byte
+    for deciding, given in _assigned_by_toolkit(value.source, readers.target_of(value), cuda).items():
+        if given[-1].node.start_byte > end and not deciding.issubset(tests(value)):
+            later = takewhile(lambda each: each.node.start_byte > end, reversed(given))
+            if any(not flow.are_exclusive(value.node, each.node) for each in later):
                 return True
     return False
+
+
+def _assigned_by_toolkit(
+    source: Source, target: str, cuda: Toolkit
+) -> dict[frozenset[Condition], list[Value]]:
+    """The values that a target is given under tests of the toolkit, in order and by those tests."""
+
+    def group() -> dict[frozenset[Condition], list[Value]]:
+        found: dict[frozenset[Condition], list[Value]] = {}
+        for value in readers.assignments(source, target):
+            deciding = frozenset(
+                each for each in tests(value) if _is_about_toolkit(value.at(each.test), cuda)
+            )
+            if deciding:
+                found.setdefault(deciding, []).append(value)
+        return found
+
+    return source.module.remember(("assigned by toolkit", source, target, cuda), group)
 
 
 def _provides_for(source: Source, cuda: Toolkit) -> bool:
