@@ -27,6 +27,7 @@ from thc2aten.syntax.build.limits import (
 from thc2aten.syntax.build.model import BuildFile, Command, Language, Word, as_pattern, split
 from thc2aten.syntax.build.variables import Given
 
+_CALLERS = (*MAKES, *CMAKES, *SHELLS)
 _NO_OPERAND = re.compile(r"^-|=|^\d+$|^\0\{\w*\}$")
 _SETTING = re.compile(r"(?:-D)?(\w+)(?::\w+)?=")
 
@@ -72,7 +73,7 @@ def _may_call(command: Command) -> list[Invocation]:
     program = command.program
     if program.endswith(".sh"):
         return [Invocation(command.path(command.head), "shell", command.folder)]
-    if program not in (*MAKES, *CMAKES, *SHELLS):
+    if program not in _CALLERS:
         return []
     operands = [word for word in command.arguments if not _NO_OPERAND.search(word.text)]
     if program in SHELLS:
@@ -112,6 +113,8 @@ class _Book:
 
     def __init__(self) -> None:
         self.consulted: dict[Path, Text | None] = {}
+        # For each command that may call a build file: how many files it looks for, and which it runs.
+        self.callees: dict[Hashable, tuple[int, Invocation | None]] = {}
         self._trails: dict[Invocation, list[Trail]] = {}
         self._spent = 0
 
@@ -121,7 +124,7 @@ class _Book:
     def trails(self, project: Project, start: Invocation) -> list[Trail]:
         if start not in self._trails:
             budget = Budget(MAX_WORDS if self._spent < MAX_WORDS_IN_PROJECT else MAX_WORDS // 100)
-            self._trails[start] = _Follower(project, self.consulted, budget).trails(start)
+            self._trails[start] = _Follower(project, self, budget).trails(start)
             self._spent += budget.spent
         return self._trails[start]
 
@@ -143,8 +146,9 @@ def _text(project: Project, path: Path) -> Text | None:
 class _Follower:
     """Follows one build file. Each Makefile is read once for a folder and the variables that it is given."""
 
-    def __init__(self, project: Project, consulted: dict[Path, Text | None], budget: Budget) -> None:
-        self.project, self.consulted, self.budget = project, consulted, budget
+    def __init__(self, project: Project, book: _Book, budget: Budget) -> None:
+        self.project, self.budget = project, budget
+        self.consulted, self._callees = book.consulted, book.callees
         self._loaded: dict[tuple[Path, Language], tuple[Path, BuildFile | NotUnderstood] | None] = {}
         self._makefiles: dict[Hashable, tuple[make.Makefile, Trail]] = {}
         self._calls: dict[Hashable, range] = {}  # of the present trail, with the commands of each
@@ -203,11 +207,18 @@ class _Follower:
         self._calls[key] = range(first, len(trail.commands))
 
     def _called(self, command: Command) -> Invocation | None:
-        candidates = _may_call(command)
-        self.budget.spend(WORDS_FOR_A_FILE * len(candidates))
-        for candidate in candidates:
-            self._consult(candidate.path)
-        return _choose(self.project, candidates)
+        if command.program not in _CALLERS and not command.program.endswith(".sh"):
+            return None
+        words = tuple((word.statement.file, word.text) for word in (command.head, *command.arguments))
+        key = (command.program, command.folder, words)
+        if key not in self._callees:
+            candidates = _may_call(command)
+            for candidate in candidates:
+                self._consult(candidate.path)
+            self._callees[key] = len(candidates), _choose(self.project, candidates)
+        looked_for, chosen = self._callees[key]
+        self.budget.spend(WORDS_FOR_A_FILE * looked_for)
+        return chosen
 
     def _commands(self, trail: Trail, file: BuildFile, invocation: Invocation, given: Given) -> list[Command]:
         load = partial(self._load, trail)

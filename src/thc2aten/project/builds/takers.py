@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from thc2aten.project.files.text import module_name
-from thc2aten.project.project import Source
+from thc2aten.project.project import Project, Source
 from thc2aten.project.python import imports
 
 _STAR_IMPORT = re.compile(r"import[\s\\]*\*")
@@ -25,23 +26,36 @@ def holders(source: Source, name: str) -> list[tuple[Source, str]]:
 
 def candidates(holder: Source, name: str) -> list[Source]:
     """A gate: the other files that may import a module's global, or read it as an attribute."""
-
-    def find() -> list[Source]:
-        near = _may_import(holder)
-        return [other for other in near if other.may_contain(name) or other.may_match(_STAR_IMPORT)]
-
-    return holder.project.remember(("may take", holder, name), find)
-
-
-def _may_import(holder: Source) -> list[Source]:
     project = holder.project
-    paths = [holder.path, *(link for link, target in project.links.items() if target == holder.path)]
-    found = [other for path in paths for other in project.containing(module_name(path))]
-    for path in paths:
+    found: list[Source] = []
+    for path in [holder.path, *(link for link, target in project.links.items() if target == holder.path)]:
+        found += _naming(project, module_name(path), name)
         if path.name == "__init__.py":  # `from . import name` does not name the package
-            inside = f"{path.parent}{os.sep}"
-            found += project.sources(p for p in project.files("python") if str(p).startswith(inside))
+            found += (source for source in _inside(project, path.parent) if _may_take(source, name))
     return [other for other in dict.fromkeys(found) if other is not holder]
+
+
+def _naming(project: Project, module: str, name: str) -> list[Source]:
+    def find() -> list[Source]:
+        return [source for source in project.containing(module) if _may_take(source, name)]
+
+    return project.remember(("may take", module, name), find)
+
+
+def _inside(project: Project, package: Path) -> list[Source]:
+    def find() -> list[Source]:
+        start = f"{package}{os.sep}"
+        return list(project.sources(path for path in project.files("python") if str(path).startswith(start)))
+
+    return project.remember(("modules inside", package), find)
+
+
+def _may_take(source: Source, name: str) -> bool:
+    if source.may_contain(name):
+        return True
+    return source.project.original.remember(
+        ("may import a star", source.content), lambda: source.may_match(_STAR_IMPORT)
+    )
 
 
 def _names_given(importer: Source, holder: Source, name: str) -> Iterator[str]:

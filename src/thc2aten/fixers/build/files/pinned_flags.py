@@ -52,7 +52,7 @@ def _has_an_argument(job: Job, pattern: re.Pattern[str]) -> bool:
 
 
 def _position(job: Job, command: Command) -> int:
-    """Its place among the job's commands. A CMake target stands after all the others."""
+    """A command's place among the job's commands. A CMake target stands after all the others."""
     return job.project.remember(("positions", job), lambda: {id(c): i for i, c in enumerate(job.commands)})[
         id(command)
     ]

@@ -50,19 +50,48 @@ class _UnknownUse(Exception):
 
 def followed(flags: Iterable[Value], is_compiler: Callable[[Value], bool]) -> set[Source] | None:
     """The scripts that the flags pass through. None if one of their uses is not understood."""
-    pending = [_Place(flag.at(flag.node)) for flag in flags]
-    seen = set(pending)
-    readers = _Readers()
+    starts = [_Place(flag.at(flag.node)) for flag in flags]
+    stores: dict[Hashable, _Store] = {}
+
+    def hold_back(store: _Store) -> list[_Place]:
+        stores.setdefault(_question(store), store)
+        return []
+
+    def follow_stores() -> set[Source] | None:
+        readers = _Readers()
+        return _spread(
+            [place for each in stores.values() for place in readers.of(each)], is_compiler, readers.of
+        )
+
+    near = _spread(starts, is_compiler, hold_back)
+    if not near or not stores:
+        return near
+    # Many flags go into the same few variables, whose readers are followed once.
+    source = starts[0].value.source
+    far = source.module.remember(("followed", is_compiler, frozenset(stores)), follow_stores)
+    return None if far is None else near | far
+
+
+def _spread(
+    starts: list[_Place], is_compiler: Callable[[Value], bool], readers_of: Callable[[_Store], list[_Place]]
+) -> set[Source] | None:
+    pending: list[_Place] = []
+    seen: set[_Place] = set()
+
+    def reach(places: Iterable[_Place]) -> None:
+        for place in places:
+            # A joined list may become an empty argument, which is not the same as none.
+            if len(place.shape) > _MAX_NESTING or place.shape.startswith(_JOINED + _LIST):
+                raise _UnknownUse
+            if place not in seen:
+                seen.add(place)
+                pending.append(place)
+
     try:
+        reach(starts)
         for place in pending:
             for step in _steps(place, is_compiler):
-                for following in readers.of(step) if isinstance(step, _Store) else [step]:
-                    # A joined list may become an empty argument, which is not the same as none.
-                    if len(following.shape) > _MAX_NESTING or following.shape.startswith(_JOINED + _LIST):
-                        return None
-                    if following not in seen:
-                        seen.add(following)
-                        pending.append(following)
+                reach(readers_of(step) if isinstance(step, _Store) else [step])
     except _UnknownUse:
         return None
     return {place.value.source for place in seen}
@@ -217,23 +246,44 @@ def _stored(target: Value, shape: str, scope: Node | None = None) -> Sequence[_S
     raise _UnknownUse
 
 
+class _Variable(NamedTuple):
+    source: Source
+    name: str
+    scope: Node
+    is_member: bool
+    shape: str
+
+
+def _variable(store: _Store) -> _Variable:
+    name, shape = store
+    module = name.source.module
+    is_member = name.node.parent is not None and name.node.parent.type == "attribute"
+    scope = module.root if is_member else names.owner(module, name.text, name.node)
+    return _Variable(name.source, name.text, scope, is_member, shape)
+
+
+def _question(store: _Store) -> Hashable:
+    """A key that is equal for stores with the same readers. An `if` with one branch hides none."""
+    around = flow.branches_around(store.name.node).items()
+    hiding = (branch for statement, branch in around if statement.child_by_field_name("alternative"))
+    return _variable(store), frozenset(hiding)
+
+
 class _Readers:
     """Hands out each reader of a variable once, however often the variable is written."""
 
     def __init__(self) -> None:
-        self._unread: dict[Hashable, list[Node]] = {}
+        self._unread: dict[_Variable, list[Node]] = {}
         self._asked: set[Hashable] = set()
 
     def of(self, store: _Store) -> list[_Place]:
-        name, shape = store
-        module = name.source.module
-        is_member = name.node.parent is not None and name.node.parent.type == "attribute"
-        scope = module.root if is_member else names.owner(module, name.text, name.node)
-        variable = name.text, scope, is_member, shape
-        question = variable, frozenset(flow.branches_around(name.node).items())
+        question = _question(store)
         if question in self._asked:
             return []
         self._asked.add(question)
+        name, shape = store
+        module, variable = name.source.module, _variable(store)
+        scope, is_member = variable.scope, variable.is_member
         found: list[_Place] = []
         if variable not in self._unread:
             self._unread[variable] = [] if is_member else list(references(module, name.text, scope))

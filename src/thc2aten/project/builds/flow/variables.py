@@ -65,7 +65,7 @@ class Variable:
         return frozenset(hiding)
 
     def reaching(self, read: Value, among: Sequence[Value]) -> Iterator[Value]:
-        """Those of some origins that are not in another branch than the read."""
+        """The origins `among` some that are not in another branch than the read."""
         taken = dict(self.viewpoint(read))
         return (origin for origin in among if not taken or not conflict(taken, _branches(origin)))
 
