@@ -50,7 +50,7 @@ def header_macro(header: Path) -> str:
 
 
 def _shape(source: Source, function: Declaration) -> list[Type]:
-    """Its types, as far as the C++ linker tells them apart."""
+    """A function's types, as far as the C++ linker tells them apart."""
     kinds = (c_type(source, each) for each in (function, *function.parameters))
     return [Type("tensor", kind.pointers) if th_names.kind_of(kind.name) else kind for kind in kinds]
 

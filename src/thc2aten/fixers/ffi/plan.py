@@ -8,7 +8,15 @@ from pathlib import Path
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, stages
 from thc2aten.engine.draft import Draft
-from thc2aten.fixers.ffi import binding, compiler, file_names, outdated, packaging, toolkit_archives
+from thc2aten.fixers.ffi import (
+    binding,
+    compiler,
+    file_names,
+    outdated,
+    packaging,
+    script_strings,
+    toolkit_archives,
+)
 from thc2aten.fixers.ffi.draft import PORT, Blocked, Blocker, Port
 from thc2aten.fixers.ffi.extension import FfiExtension
 from thc2aten.fixers.ffi.native import steps, threads
@@ -87,7 +95,9 @@ def _port_script(draft: Port, extensions: Sequence[FfiExtension]) -> None:
         return [ScriptPort(*part, script) for part, script in zip(parts, scripts, strict=True)]
 
     path = [extensions[0].script.path]
-    draft.run(lambda source: _merged(port.strings() for port in ports(source)), path)
+    draft.run(
+        lambda source: _merged(script_strings.edits(p.extension, p.script) for p in ports(source)), path
+    )
     draft.run(lambda source: _merged(toolkit_archives.removals(port.script) for port in ports(source)), path)
     draft.run(
         lambda source: [*imports(ports(source)), *_merged(port.build() for port in ports(source))], path

@@ -1,10 +1,8 @@
 """Turns a `create_extension` script into one that builds a torch extension in place."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 
 from tree_sitter import Node
 
@@ -14,12 +12,13 @@ from thc2aten.fixers.ffi.binding import Binding
 from thc2aten.fixers.ffi.extension import FfiExtension
 from thc2aten.fixers.ffi.packaging import Layout
 from thc2aten.fixers.ffi.script import FfiScript
+from thc2aten.fixers.ffi.script_strings import listed_apart, relative
 from thc2aten.fixers.ffi.users import FFI, is_of_ffi
 from thc2aten.project.file_patterns import fits
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits as python_edits
-from thc2aten.syntax.python.edits import replace, with_content
-from thc2aten.syntax.python.tree import Module, inner_of, items
+from thc2aten.syntax.python.edits import replace
+from thc2aten.syntax.python.tree import inner_of, items
 
 _HERE = "os.path.dirname(os.path.abspath(__file__))"
 _BUILDERS = {"False": "CppExtension", "True": "CUDAExtension"}
@@ -30,24 +29,6 @@ _HEADER_MACROS = (
     "[('BIND_' + os.path.splitext(os.path.basename(h))[0].upper().replace('-', '_').replace('.', '_'), None)"
     " for h in {}]"
 )
-
-
-def _relative(path: Path, folder: Path) -> str:
-    return os.fsencode(os.path.relpath(path, folder)).decode("latin-1").replace(os.sep, "/")
-
-
-def _element(module: Module, string: Node) -> Node:
-    """A file's name, with the `join` that puts its folder in front."""
-    call = string.parent.parent if string.parent and string.parent.type == "argument_list" else None
-    return call if call and module.field(call, "function").endswith("join") else string
-
-
-def _removals(module: Module, elements: Sequence[Node]) -> Iterator[Edit]:
-    """Removes elements of lists, with any `names += [...]` that adds nothing else."""
-    lists = {node.parent for node in elements if node.parent and set(items(node.parent)) <= set(elements)}
-    additions = [node for node in lists if node.parent and node.parent.type == "augmented_assignment"]
-    yield from module.remove_statements([python_edits.statement_of(node) for node in additions])
-    yield from python_edits.remove_from_lists(module, [n for n in elements if n.parent not in additions])
 
 
 def imports(ports: Sequence["ScriptPort"]) -> Iterator[Edit]:
@@ -117,82 +98,8 @@ class ScriptPort:
                 return found[1]
         return _HERE
 
-    def _listed_apart(self) -> list[Node]:
-        """Kernels that share a list with libraries, and can leave it for `sources`."""
-        named = [kernel.object for kernel in self.extension.kernels]
-        original = self.extension.script
-        switch = f"{original.module[original.arguments.get('with_cuda')]} = True"
-        elements = [_element(original.module, each.node) for each in named]
-        can_move = all(
-            element.parent
-            and element.parent.type == "list"
-            and "*" not in each.text
-            and each.branch == named[0].branch
-            and (not each.branch or switch in map(original.module.__getitem__, items(each.branch)))
-            for each, element in zip(named, elements, strict=True)
-        )
-        return elements if self.extension.libraries and original.is_alone and can_move else []
-
-    def strings(self) -> Iterator[Edit]:
-        """The first step: file names and flags, wherever the script writes them."""
-        script, extension = self.script, self.extension
-        for named in script.sources:
-            if named.text.endswith(".c"):
-                suffix = extension.renames[named.paths[0]].name.removeprefix(named.paths[0].stem)
-                yield with_content(named.node, named.text[:-2] + suffix)
-        moved = {node.byte_range for node in self._listed_apart()}
-        leaving = (_element(self.module, node) for node, _ in script.strings("extra_objects"))
-        yield from _removals(self.module, [node for node in leaving if node.byte_range in moved])
-        if not moved:
-            yield from self._objects_to_kernels()
-        yield from self._without_standards()
-        if name := self._objects_variable():
-            yield from (replace(node, "kernels") for node in python_edits.references(self.module, name))
-
-    def _objects_to_kernels(self) -> Iterator[Edit]:
-        script = self.script
-        for named, _ in self.extension.kernels:
-            written = script.place(named.node, named.text)
-            paths = [written.with_name("*.cu")] if "*" in named.text else named.paths
-            folder = named.text[: named.text.rfind("/") + 1]
-            names = [
-                os.path.normpath(folder + _relative(path, written.parent)).replace(os.sep, "/")
-                for path in paths
-            ]
-            if len(names) == 1:
-                yield with_content(named.node, names[0])
-            elif named.node.parent and named.node.parent.type == "list":
-                yield replace(named.node, ", ".join(map(script.quoted, names)))
-            else:
-                raise script.blocked(
-                    named.node, "this object is made from several kernels; list one for each"
-                )
-
-    def _without_standards(self) -> Iterator[Edit]:
-        script = self.script
-        flags = dict(script.strings("extra_compile_args"))
-        standards = [node for node, text in flags.items() if re.search(r"(?<!\S)--?std=", text)]
-        for node in standards:
-            if len(flags[node].split()) > 1:
-                raise script.blocked(node, "remove the -std flag here: torch sets the language standard")
-            if not node.parent or node.parent.type not in ("list", "tuple"):
-                statement = python_edits.statement_of(node)
-                if ".append(" not in self.module[statement]:
-                    raise script.blocked(node, "remove this flag: torch sets the language standard")
-                yield self.module.remove_statement(statement)
-        yield from python_edits.remove_from_lists(
-            self.module, [n for n in standards if n.parent and n.parent.type != "argument_list"]
-        )
-
-    def _objects_variable(self) -> str:
-        """The variable that now holds sources, if its name would mislead and can change."""
-        name = self.module[self.arguments.get("extra_objects")]
-        holds_kernels = self.extension.kernels and not self.extension.libraries
-        is_free = self.script.is_alone and not any(python_edits.references(self.module, "kernels"))
-        return name if holds_kernels and is_free and name.isidentifier() and "obj" in name.lower() else ""
-
     def build(self) -> Iterator[Edit]:
-        """The last step: the call and the build."""
+        """The step after `script_strings`: the call and the build."""
         module = self.module
         yield from self._builds()
         yield replace(self.script.call, self._call())
@@ -312,12 +219,12 @@ class ScriptPort:
             if "*" in n.text
         ]
         if not any(fits(self.binding.path, pattern) for pattern in patterns):
-            parts.append(f"[{script.quoted(_relative(self.binding.path, script.folder))}]")
+            parts.append(f"[{script.quoted(relative(self.binding.path, script.folder))}]")
         if extension.kernels:
             objects = self._list("extra_objects")
             is_guarded = all(kernel.object.branch for kernel in extension.kernels)
-            if self._listed_apart():
-                names = (script.quoted(_relative(path, script.folder)) for path in extension.kernel_sources)
+            if listed_apart(extension):
+                names = (script.quoted(relative(path, script.folder)) for path in extension.kernel_sources)
                 objects, is_guarded = f"[{', '.join(names)}]", False
             elif extension.libraries:
                 test = f"path.endswith({script.quoted('.cu')})"
@@ -343,7 +250,7 @@ class ScriptPort:
         device = [
             quoted(flag)
             if isinstance(flag, str)
-            else f"{quoted('-I')} + os.path.join({self._here}, {quoted(_relative(flag, self.script.folder))})"
+            else f"{quoted('-I')} + os.path.join({self._here}, {quoted(relative(flag, self.script.folder))})"
             for flag in dict.fromkeys([*kept, *kernels.hidden_macros(extension.script, extension.kernels)])
         ]
         if not extension.kernels or (host == "[]" and not device):

@@ -141,7 +141,7 @@ def from_package(job: Job, package: Statement, pins: Sequence[Word]) -> list[Edi
 
 @remembered
 def _first_compilation(job: Job) -> int:
-    """A command's position among the job's commands."""
+    """The position of a job's first compiler among its commands."""
     return min(first_runs(job)[command.statement] for command in job.compilers)
 
 

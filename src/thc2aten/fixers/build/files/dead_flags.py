@@ -44,7 +44,7 @@ class DeadFlag(NamedTuple):
 
 
 def pieces(statement: Statement) -> Iterator[Word]:
-    """Its words, with those inside functions and substituted commands."""
+    """A statement's words, with those inside functions and substituted commands."""
     for word in statement.words:
         for found in _PIECE.finditer(statement.file.text, word.start, word.end):
             yield Word(statement, found.start(), found.end(), found[0])

@@ -3,13 +3,11 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from functools import cached_property
 from glob import escape
 from os.path import splitext
 from typing import NamedTuple, TypeVar
 
-from thc2aten.core.model import Edit
 from thc2aten.fixers.build.files import dead_flags
 from thc2aten.fixers.build.files.common import readers, remembered
 from thc2aten.fixers.build.gpus import script_uses
@@ -17,7 +15,7 @@ from thc2aten.project import Project
 from thc2aten.project.builds import arch_variable
 from thc2aten.project.builds.jobs import Job, compiled, jobs, python_script
 from thc2aten.syntax import layout
-from thc2aten.syntax.build.model import BuildFile, Command, Reference, Statement, Word
+from thc2aten.syntax.build.model import Command, Reference, Statement, Word
 
 _TAKES_A_VALUE = re.compile(
     r"(?:-arch|-code|--gpu-architecture|--gpu-code|-gencode|CUDA_ARCHITECTURES|(?:CXX|CUDA)_STANDARD)\Z"
@@ -314,26 +312,3 @@ def _plain_readings(words: Sequence[Word], receiver: str, name: str) -> Iterator
                 yield from _plain_readings(reference.loop[1], reference.loop[0], name)
             if reference.name == name:
                 yield _Reading(word, reference, words[index - 1].text if index else "", receiver)
-
-
-def changes_what_is_sought(job: Job, changes: Sequence[Edit]) -> bool:
-    """Whether an edit respells a flag that a `$(filter-out)` or the like would then no longer find."""
-    flags = []
-    for edit in changes:
-        if edit.text and edit.start < edit.end and edit.path in job.files:
-            for statement in job.files[edit.path].statements_at(edit.start):
-                if (word := statement.word_at(edit.start)) and edit.end <= word.end:
-                    flags.append(word.text)
-    return any(fnmatchcase(flag, pattern) for flag in flags for pattern in _sought_in_job(job))
-
-
-@remembered
-def _sought_in_job(job: Job) -> set[str]:
-    return {pattern for file in job.files.values() for pattern in _sought_in(file)}
-
-
-@remembered
-def _sought_in(file: BuildFile) -> set[str]:
-    patterns = (each.replace("%", "*") for s in file.statements for each in dead_flags.sought(s))
-    # A pattern that ends in a wildcard, such as `-std=%`, finds the new spelling too.
-    return {pattern for pattern in patterns if not pattern.endswith("*")}

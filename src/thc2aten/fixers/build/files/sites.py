@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
-from thc2aten.fixers.build.files import architectures, closing_scan, other_uses
+from thc2aten.fixers.build.files import architectures, closing_scan, sought_flags
 from thc2aten.fixers.build.files.abi import abi
 from thc2aten.fixers.build.files.build_isolation import build_isolation
 from thc2aten.fixers.build.files.build_unread import build_unread
@@ -80,7 +80,7 @@ def _checked(job: Job, cuda: Toolkit) -> Iterator[Site]:
     ]
     for rule, found in checks:
         for site in found:
-            if rule == "library-flags" and other_uses.changes_what_is_sought(job, site.edits):
+            if rule == "library-flags" and sought_flags.changes_what_is_sought(job, site.edits):
                 site = site._replace(safe=False, message=f"{site.message}; the build looks for this flag")
             yield site._replace(rule=rule)
 
