@@ -126,7 +126,7 @@ class FfiScript:
         return found
 
     def _reading(self, name: Node) -> Hashable:
-        """A key that is equal for all mentions that have the same origins, so that a variable is followed once."""
+        """A key that mentions with the same origins share, so that a variable is followed once."""
         return (self.module[name], names.scope_of(name), _branch_around(name)) if self.is_alone else name
 
     def _is_local(self, name: Node) -> bool:
