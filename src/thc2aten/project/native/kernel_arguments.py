@@ -185,7 +185,7 @@ def _binders(project: Project, function: str) -> list[Source]:
 
 
 def _nearest(caller: Source, binders: list[Source]) -> list[Source]:
-    """Of several extensions that export a name, the nearest to the caller is taken."""
+    """The nearest extension to the caller is taken, if several export a name."""
     if len(binders) < 2:
         return binders
     nearness = {binder: len(os.path.commonpath([binder.path, caller.path])) for binder in binders}

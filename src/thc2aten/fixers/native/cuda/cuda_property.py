@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_file
-from thc2aten.project import Source
-from thc2aten.project.native import mentions, reach, types
+from thc2aten.project import Project, Source, wording
+from thc2aten.project.native import reach, types
 from thc2aten.syntax.cpp import (
     Call,
     Declaration,
@@ -45,8 +45,7 @@ def cuda_property(source: Source, settings: Settings) -> Iterator[Site]:
             continue
         message = f"the field {name.text} is gone"
         if name.text == "memoryType":  # it told host from device for managed memory too
-            has_managed = mentions.in_project(source.project, *_MANAGED)
-            is_safe = _only_asks_for_device(nodes.whole_name(name)) and not has_managed
+            is_safe = _only_asks_for_device(nodes.whole_name(name)) and not _may_manage_memory(source.project)
             yield Site(name.start, [replace(name, "type")], message, is_safe)
         elif name.text in _ATTRIBUTES and _takes_cpp(source) and not nodes.is_written(nodes.whole_name(name)):
             device = "" if is_torchs else _queried_device(source, owner)
@@ -55,6 +54,15 @@ def cuda_property(source: Source, settings: Settings) -> Iterator[Site]:
             yield Site(name.start, [edit], message, safe=device is not None, includes=["thc2aten_cuda.h"])
         else:
             yield Site(name.start, message=message)
+
+
+def _may_manage_memory(project: Project) -> bool:
+    """Strings count, since `dlsym` may fetch the allocator."""
+
+    def find() -> bool:
+        return any(wording.has_word(source, word) for word in _MANAGED for source in project.mentioning(word))
+
+    return project.remember("manages memory", find)
 
 
 def _only_asks_for_device(field: Node) -> bool:

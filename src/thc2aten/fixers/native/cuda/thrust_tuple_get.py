@@ -9,10 +9,8 @@ from thc2aten.project.native import mentions, types
 from thc2aten.syntax.cpp import as_call, insert, nodes, scopes
 
 
-@on_file("thrust")
+@on_file("get")
 def thrust_tuple_get(source: Source, settings: Settings) -> Iterator[Site]:
-    if not mentions.in_file(source, "thrust"):
-        return
     for call in source.calls(".get<"):
         if not (owner := call.receiver) or call.arguments or len(call.template_arguments) != 1:
             continue
@@ -20,7 +18,8 @@ def thrust_tuple_get(source: Source, settings: Settings) -> Iterator[Site]:
         is_made = not kind and maker and maker.qualifier == "thrust" and maker.name in ("make_tuple", "tie")
         is_tuple = bool(is_made or (kind and kind.name == "thrust::tuple"))
         index = call.template_arguments[0].text
-        if is_tuple or (index.isdigit() and (not kind or kind.is_parameter)):
+        may_be_tuple = index.isdigit() and (not kind or kind.is_parameter)
+        if is_tuple or (may_be_tuple and mentions.in_file(source, "thrust")):
             opening = f"thrust::get<{index}>(*" if nodes.is_arrow(owner) else f"thrust::get<{index}>("
             edits = [insert(owner.start, opening), Edit(owner.end, call.end, ")")]
             yield Site(call.start, edits, safe=is_tuple, severity=None if is_tuple else "warning")

@@ -1,6 +1,6 @@
 """Removes a THCState parameter from all declarations of a function and from all its calls, or from none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,9 +47,9 @@ _OF_LIBC |= {"min": 2, "max": 2}  # CUDA's additions to it
 @on_project("c++")
 def thc_state_parameter(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     """One fix for each function. The closing scan reports the parameters that stay."""
-    if not _may_take_part(project, selected):
-        return
     takers = _takers(project)
+    if not takers or not _may_take_part(project, selected, takers):
+        return
     fixes = {place: _edits(project, place, found) for place, found in takers.items()}
     blocked = _blocked(takers, {taker for (taker, _), edits in fixes.items() if not edits}, settings)
     for (taker, index), found in takers.items():
@@ -60,10 +60,10 @@ def thc_state_parameter(project: Project, selected: Sequence[Path], settings: Se
             yield Site(offset, fixes[taker, index], message, path=source.path)
 
 
-def _may_take_part(project: Project, selected: Sequence[Path]) -> bool:
-    """A caller need not name THCState, but it sees a declaration that does."""
-    naming = {source.path for source in project.mentioning("THCState")}
-    return not naming.isdisjoint(selected) or not project.includes.around(naming).isdisjoint(selected)
+def _may_take_part(project: Project, selected: Sequence[Path], takers: Iterable[_Place]) -> bool:
+    """A caller need not name THCState, nor include a declaration that can be found."""
+    words = {"THCState", *(taker.name for taker, _ in takers)}
+    return any(not source.words.isdisjoint(words) for source in project.sources(selected))
 
 
 def _function(source: Source, name: str) -> _Function:
