@@ -7,7 +7,9 @@ from tree_sitter import Node
 
 from thc2aten.fixers.python import chains, code_search
 from thc2aten.project import Project, Source
+from thc2aten.syntax.cpp import words_of
 from thc2aten.syntax.python import names
+from thc2aten.syntax.python.outline import without_prose
 from thc2aten.syntax.python.tree import Module, items, owner_of
 
 TORCH_BASES = ("Function", "InplaceFunction", "NestedIOFunction")
@@ -19,7 +21,7 @@ class Lineage:
 
     def __init__(self, project: Project) -> None:
         self._paths: set[Path] = set()
-        pending = [(source, source.words & set(TORCH_BASES)) for source in project.containing(SHARED_PART)]
+        pending = [(source, _bases_named(source)) for source in project.containing(SHARED_PART)]
         seen = set(TORCH_BASES)
         for source, words in pending:
             if words:
@@ -34,6 +36,14 @@ class Lineage:
 
     def may_reach(self, source: Source) -> bool:
         return source.path in self._paths or source.may_contain(SHARED_PART)
+
+
+def _bases_named(source: Source) -> set[str]:
+    """Those of torch's classes that the code may name. `getattr` can take one from a string."""
+    words = source.words & set(TORCH_BASES)
+    if not words or source.may_name("getattr"):
+        return words
+    return words & words_of(without_prose(source.text))
 
 
 def _takers(project: Project) -> dict[str, list[Source]]:

@@ -27,17 +27,13 @@ class Package:
 
     @staticmethod
     def of(source: Source) -> "Package | None":
-        project = source.project
+        project, folder = source.project, source.path.parent
 
         def find() -> "Package | None":
-            folder = source.path.parent
             is_package = project.holds(folder / "__init__.py") and not project.holds(folder / "setup.py")
             return Package(project, folder) if is_package else None
 
-        return project.remember(("package", source.path.parts[:-1]), find)
-
-    def has_any_imported_by(self, file: Source) -> bool:
-        return not self.names.isdisjoint(file.words) and not self.names.isdisjoint(_heads(file))
+        return project.remember(("package", folder), find)
 
     def module(self, name: str) -> Source | None:
         """None for one that is compiled."""
@@ -173,6 +169,11 @@ class Package:
                 if name in files:
                     pending += _heads(files[name])
         return found
+
+
+def may_import_sibling(file: Source) -> bool:
+    """Whether an import of the file begins with the name of a module beside it."""
+    return not _heads(file).isdisjoint(_layout(file.project).get(file.path.parent, ()))
 
 
 def _instructions(project: Project) -> list[Source]:

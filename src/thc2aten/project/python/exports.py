@@ -1,7 +1,9 @@
 """What one module of the project offers another: the names that a star import brings, and its aliases."""
 
 import sys
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -113,33 +115,54 @@ def borrowed(source: Source) -> dict[str, set[str]]:
     return source.project.remember(("borrowed", source.path, source.text), lambda: _Borrowing(source).found)
 
 
+class _Lead(NamedTuple):
+    """A module of the project that an import gives, or one name in it."""
+
+    module: Source
+    name: str = ""
+
+
+def _leads(importer: Source, imported: Iterable[Import]) -> Iterator[_Lead]:
+    for each in imported:
+        if each.module.partition(".")[0] in sys.stdlib_module_names:
+            continue
+        if not each.member:
+            yield from map(_Lead, imports.modules_along(importer, each.module))
+            continue
+        if not each.is_star and (owner := imports.find_module(importer, each.module)):
+            yield _Lead(owner, each.member)
+        if module := imports.find_module(importer, each.path):
+            yield _Lead(module)
+
+
 class _Lender:
-    """The names in a module that may lead further: its aliases and its imports."""
+    """The names in a module that may lead further: its aliases, its imports and a package's modules."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._imports = imports.outline(source).imports_by_name
+        self.imported = imports.outline(source).imports_by_name
         self._aliases = top_level.aliases(source)
-        self.names = {*self._imports, *self._aliases}
-        self._leads: dict[str, tuple[set[str], list[Source]]] = {}
+        self._inner = imports.names_inside(source)
+        self.names = {*self.imported, *self._aliases, *self._inner}
+        self._known: dict[str, tuple[set[str], list[_Lead]]] = {}
 
     @staticmethod
     def of(source: Source) -> "_Lender":
         return source.project.remember(("lender", source), lambda: _Lender(source))
 
-    def leads(self, name: str) -> tuple[set[str], list[Source]]:
-        """The words that a name stands for, and the project's modules that it is taken from."""
-        if name not in self._leads:
-            imported = self._imports.get(name, [])
+    def meaning(self, name: str) -> tuple[set[str], list[_Lead]]:
+        """The words that a name stands for, and where it is taken from."""
+        if name not in self._known:
+            imported = self.imported.get(name, [])
             words = {each.path.rpartition(".")[2] for each in imported if each.alias}
-            words.update(self._aliases.get(name, ()))
-            self._leads[name] = words - {name}, _own_modules(self._source, imported)
-        return self._leads[name]
-
-
-def _own_modules(importer: Source, imported: list[Import]) -> list[Source]:
-    own = (each for each in imported if each.module.partition(".")[0] not in sys.stdlib_module_names)
-    return list(importer.project.sources(imports.files_run(importer, own)))
+            leads = list(_leads(self._source, imported))
+            if name in self._aliases:
+                words |= self._aliases[name]
+                leads += (_Lead(self._source, word) for word in self._aliases[name])
+            if name in self._inner:
+                leads += _leads(self._source, [Import(".", name, "")])
+            self._known[name] = words - {name}, leads
+        return self._known[name]
 
 
 class _Borrowing:
@@ -148,27 +171,36 @@ class _Borrowing:
     def __init__(self, source: Source) -> None:
         self.found: dict[str, set[str]] = {}
         self._source = source
-        self._lenders: dict[Source, _Lender] = {}
-        self._pending: list[tuple[_Lender, str]] = []
-        self._enter(_own_modules(source, imports.of(source)))
+        self._whole: list[Source] = []  # the modules in which any word may be a name
+        self._pending = list(_leads(source, imports.of(source)))
+        seen = set()
         while self._pending:
-            self._follow(*self._pending.pop())
+            lead = self._pending.pop()
+            if lead not in seen:
+                seen.add(lead)
+                if lead.name:
+                    self._follow(*lead)
+                else:
+                    self._enter(lead.module)
 
-    def _enter(self, modules: list[Source]) -> None:
-        for module in modules:
-            if module not in self._lenders:
-                lender, words = _Lender.of(module), self._source.words
-                self._lenders[module] = lender
-                for name in lender.names:
-                    if name in words or name in self.found or name == "*":
-                        self._pending.append((lender, name))
+    def _enter(self, module: Source) -> None:
+        self._whole.append(module)
+        words = self._source.words
+        for name in _Lender.of(module).names:
+            if name in words or name in self.found or name == "*":
+                self._pending.append(_Lead(module, name))
 
-    def _follow(self, lender: _Lender, name: str) -> None:
-        words, modules = lender.leads(name)
-        self._enter(modules)
+    def _follow(self, module: Source, name: str) -> None:
+        lender = _Lender.of(module)
+        if "*" in lender.imported:
+            self._pending.append(_Lead(module, "*"))
+        if name not in lender.names:
+            return
+        words, leads = lender.meaning(name)
+        self._pending += leads
         for word in words:
             if word not in self.found and word not in self._source.words:
-                self._pending += ((other, word) for other in self._lenders.values() if word in other.names)
+                self._pending += (_Lead(other, word) for other in self._whole)
             self.found.setdefault(word, set()).add(name)
-        if not words:
+        if not words and name in lender.imported:
             self.found.setdefault(name, set())

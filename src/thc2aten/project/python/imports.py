@@ -72,6 +72,13 @@ def packages_around(source: Source) -> list[Source]:
     return list(source.project.sources(Locator.of(source.project).packages(_folder(source))))
 
 
+def names_inside(package: Source) -> set[str]:
+    """The names that the modules of a package may have. Any other file has none."""
+    if package.path.name != "__init__.py":
+        return set()
+    return {entry.removesuffix(".py") for entry in Locator.of(package.project).entries(_folder(package))}
+
+
 def find_module(importer: Source, dotted: str) -> Source | None:
     """The project file that an import names: the nearest above the importer, else the only one."""
     path = Locator.of(importer.project).find(_folder(importer), dotted)

@@ -90,10 +90,10 @@ class Locator:
         if folder not in self._search_paths:
             above = os.path.dirname(folder)
             rest = [] if folder in (str(self._project.root), above) else self._search_path(above)
-            self._search_paths[folder] = [(folder, self._entries(folder)), *rest]
+            self._search_paths[folder] = [(folder, self.entries(folder)), *rest]
         return self._search_paths[folder]
 
-    def _entries(self, folder: str) -> set[str]:
+    def entries(self, folder: str) -> set[str]:
         """All that may be in a folder. It saves asking the disk about each module that might be there."""
         listings = self._original._listings
         if folder not in listings:
@@ -116,7 +116,7 @@ class Locator:
     def _module_in(self, folder: str, parts: list[str]) -> Path | None:
         *packages, last = parts or [""]
         folder = os.sep.join([folder, *packages])
-        entries = self._entries(folder)
+        entries = self.entries(folder)
         if last and f"{last}.py" in entries and (found := self._file(f"{folder}{os.sep}{last}.py")):
             return found
         if last and last not in entries:

@@ -9,6 +9,7 @@ from tree_sitter import Node
 
 from thc2aten.syntax.bounds import TooLarge
 from thc2aten.syntax.python import edits
+from thc2aten.syntax.python.binding_forms import PATTERNS, binder_of
 from thc2aten.syntax.python.tree import (
     Module,
     ancestors,
@@ -28,20 +29,6 @@ _COMPREHENSIONS = (
     "generator_expression",
 )
 _SCOPES = ("function_definition", "lambda", "class_definition", "module", *_COMPREHENSIONS)
-_PATTERNS = (
-    "pattern_list",
-    "tuple_pattern",
-    "list_pattern",
-    "list_splat_pattern",
-    "dictionary_splat_pattern",
-)
-_CAPTURES = ("case_pattern", "keyword_pattern")
-_ALWAYS_BIND = ("parameters", "lambda_parameters", "typed_parameter", "as_pattern_target", *edits.IMPORTS)
-_BINDING_FIELDS = {
-    **dict.fromkeys(("assignment", "for_statement", "for_in_clause"), "left"),
-    **dict.fromkeys(("function_definition", "class_definition", "named_expression"), "name"),
-    **dict.fromkeys(("default_parameter", "typed_default_parameter"), "name"),
-}
 _HEADER_FIELDS = ("value", "type", "return_type", "superclasses")
 _DEFINITIONS = ("function_definition", "class_definition")
 _PASSING_ON = (
@@ -51,33 +38,6 @@ _PASSING_ON = (
 _FUNCTIONS = ("function_definition", "lambda")
 _LOOPS = ("for_statement", "while_statement")
 _MAX_REACHING = 1000
-
-
-def _binder(name: Node) -> Node | None:
-    """The construct in which this identifier is given a value, if it is."""
-    node, outer = name, parent_of(name)
-    if not outer:
-        return None
-    if outer.type in ("dotted_name", "aliased_import"):
-        return _dotted_binder(name, outer)
-    if outer.type == "as_pattern" and not name.next_sibling:  # in a `case`
-        return outer
-    while outer and outer.type in (*_PATTERNS, "tuple", "list"):  # those two after `with ... as`
-        node, outer = outer, parent_of(outer)
-    if outer and outer.type in _BINDING_FIELDS:
-        return outer if outer.child_by_field_name(_BINDING_FIELDS[outer.type]) == node else None
-    return outer if outer and outer.type in _ALWAYS_BIND else None
-
-
-def _dotted_binder(name: Node, path: Node) -> Node | None:
-    """The import or the capture in a `case` that binds a part of a dotted name, or an alias."""
-    outer = parent_of(path)
-    if not outer or path.type == "aliased_import":
-        return outer
-    if outer.type in _CAPTURES:
-        return path if path.child_count == 1 else None
-    is_imported = outer.type.endswith("_statement") and outer.child_by_field_name("module_name") != path
-    return outer if is_imported and name.start_byte == path.start_byte else None
 
 
 def scope_of(node: Node) -> Node:
@@ -106,7 +66,7 @@ def at_top(module: Module, name: str) -> list[Node]:
 def is_read(identifier: Node) -> bool:
     """Whether a name is neither being given a value here, nor part of an import."""
     parent = parent_of(identifier)
-    return not (parent and parent.type == "dotted_name") and not _binder(identifier)
+    return not (parent and parent.type == "dotted_name") and not binder_of(identifier)
 
 
 def stars(module: Module) -> list[tuple[Node, str]]:
@@ -142,7 +102,7 @@ def aliases_given(module: Module, node: Node) -> list[str]:
     found = []
     while outer and outer.type == "assignment" and outer.child_by_field_name("right") == node:
         target = left_of(outer)
-        targets = items(target) if target.type in _PATTERNS else [target]
+        targets = items(target) if target.type in PATTERNS else [target]
         found += [module[each] for each in targets if each.type == "identifier"]
         node, outer = outer, outer.parent
     return found
@@ -160,7 +120,7 @@ def _binders(module: Module, name: str, top: Node) -> dict[Node, list[Node]]:
     }
     shared = set()
     for identifier in module.plain_identifiers(name, top):
-        if binder := _binder(identifier):
+        if binder := binder_of(identifier):
             placed.setdefault(binder, identifier.start_byte)
         elif (outer := parent_of(identifier)) and outer.type == "global_statement":
             shared.add(scope_of(identifier))
@@ -302,7 +262,7 @@ def assigned(module: Module, binder: Node, name: str) -> Node | None:
         return None
     while right.type == "assignment":
         right = right_of(right)
-    if left.type in _PATTERNS and right.type in ("expression_list", "tuple"):
+    if left.type in PATTERNS and right.type in ("expression_list", "tuple"):
         return module.remember(("unpacked", binder), partial(_unpacked, module, left, right)).get(name)
     return right if module[left] == name else None
 

@@ -4,7 +4,7 @@ import ast
 import re
 import symtable
 import warnings
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -36,6 +36,7 @@ def _fault(module: Module) -> tuple[int, str] | None:
     return None if _is_newer(module, start) else (start, refusal.reason)
 
 
+@lru_cache(maxsize=4)
 def is_accepted(text: str) -> bool:
     """Whether a file surely parses. It is twice as quick as `ast.parse`, and refuses a little more."""
     try:

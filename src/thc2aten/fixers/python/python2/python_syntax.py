@@ -17,7 +17,7 @@ from thc2aten.syntax.python.tree import Module
 def python_syntax(source: Source, settings: Settings) -> Iterator[Site]:
     original = source.project.original.source(source.path)
     is_edited = not original or original.text != source.text
-    if not is_edited and not signs.may_be_python_2(source) and not _may_stop_operator(source):
+    if not is_edited and not _is_suspect(source):
         return
     if validity.fault(source.module):
         for site in _sites(source, settings):
@@ -29,8 +29,11 @@ def python_syntax(source: Source, settings: Settings) -> Iterator[Site]:
         yield from conversion.convert(source, settings, is_python_2=True).reports()
 
 
-def _may_stop_operator(source: Source) -> bool:
-    return may_be_on_path(source) and not validity.is_accepted(source.text) and is_on_path(source)
+def _is_suspect(source: Source) -> bool:
+    """Whether Python may refuse a file that is on the operator's path, or has a sign of Python 2."""
+    if not may_be_on_path(source) and not signs.may_show_in(source):
+        return False
+    return not validity.is_accepted(source.text) and (signs.show_in(source) or is_on_path(source))
 
 
 def _sites(source: Source, settings: Settings) -> Iterator[Site]:

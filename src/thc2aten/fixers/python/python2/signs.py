@@ -25,6 +25,9 @@ _SIGNS = {
 }
 
 
-def may_be_python_2(source: Source) -> bool:
-    suspected = [sign for sign in _SIGNS.values() if source.may_match(sign)]
-    return any(sign.search(source.module.mask) for sign in suspected)
+def may_show_in(source: Source) -> bool:
+    return any(map(source.may_match, _SIGNS.values()))
+
+
+def show_in(source: Source) -> bool:
+    return any(sign.search(source.module.mask) for sign in _SIGNS.values())
