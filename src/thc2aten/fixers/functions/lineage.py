@@ -39,7 +39,7 @@ class Lineage:
 
 
 def _bases_named(source: Source) -> set[str]:
-    """Those of torch's classes that the code may name. `getattr` can take one from a string."""
+    """The classes of torch that the code may name. `getattr` can take one from a string."""
     words = source.words & set(TORCH_BASES)
     if not words or source.may_name("getattr"):
         return words

@@ -105,7 +105,7 @@ def merged(legacy: FunctionClass, init: Method) -> Iterator[Edit]:
 
 
 def _header_comments(init: Method, body_start: int) -> Iterator[str]:
-    """Those of the `def` lines, less the ones between parameters, which move with them."""
+    """The comments of the `def` lines, less the ones between parameters, which move with them."""
     listed = [parameter.node for parameter in init.parameters]
     for comment in init.module.nodes("comment", within=init.node):
         is_between = bool(listed) and listed[0].start_byte < comment.start_byte < listed[-1].end_byte

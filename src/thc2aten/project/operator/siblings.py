@@ -99,7 +99,7 @@ class Package:
 
     @cached_property
     def imported_bare(self) -> set[str]:
-        """Those that may be imported by their bare names. The package's copy of one has other globals."""
+        """The modules that may be imported by bare names. The package's copy of one has other globals."""
         if self._is_open or any(meanings.names_any(file, *_COMPUTED_IMPORTS) for file in self._scripts):
             absolute = {file.path.stem for file in self._files if _is_absolute(file)}
             return self._with_their_imports(absolute - {"__init__"})

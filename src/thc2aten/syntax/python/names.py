@@ -229,7 +229,7 @@ def is_free(module: Module, name: str, at: Node) -> bool:
 
 
 def _reaching(candidates: list[Node], use: Node) -> list[Node]:
-    """Those of a scope's binders that may be the last to run before a use, the nearest first."""
+    """The binders of a scope that may be the last to run before a use, the nearest first."""
     found = []
     after = bisect_left(candidates, use.start_byte, key=_start)
     for index in reversed(range(after)):
