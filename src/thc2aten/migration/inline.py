@@ -84,8 +84,8 @@ def _as_compiled(source: Source, string: Node) -> str:
 
 
 def _inline_builders(project: Project) -> list[Source]:
-    candidates = project.containing("load_inline")
-    return [s for s in candidates if any(each.kind == "load_inline" for each in inventory.declared_in(s))]
+    calls = (each for each in inventory.declared(project) if each.kind == "load_inline")
+    return list(dict.fromkeys(extension.declarer for extension in calls))
 
 
 def _inline_sources(project: Project) -> dict[tuple[Path, str], _Argument]:
