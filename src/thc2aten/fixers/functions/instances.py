@@ -47,13 +47,20 @@ def taken_unseen(legacy: FunctionClass, uses: Sequence[Use], name: str) -> list[
         return []
     project = legacy.source.project
 
-    def find() -> list[tuple[Source, Node]]:
+    def find() -> list[Source]:
         taken = re.compile(rf"\.(?<!\bself\.)(?<!\bctx\.)(?<!\bsuper\(\)\.)[\s\\]*{re.escape(name)}\b")
         files = (file for file in project.containing(name) if file.may_match(taken))
-        found = ((file, node) for file in files for node in attributes(file.module, name))
-        return [(file, node) for file, node in found if _is_of_unknown(file, node)]
+        return [file for file in files if _taken_from_unknown(file, name)]
 
-    return project.remember(("taken from unknown", name), find)
+    takers = project.remember(("taken from unknown", name), find)
+    return [(file, node) for file in takers for node in _taken_from_unknown(file, name)]
+
+
+def _taken_from_unknown(file: Source, name: str) -> list[Node]:
+    def find() -> list[Node]:
+        return [node for node in attributes(file.module, name) if _is_of_unknown(file, node)]
+
+    return file.module.remember(("taken from unknown", file.project, name), find)
 
 
 def hooked_unseen(legacy: FunctionClass, uses: Sequence[Use]) -> Iterator[tuple[Source, Node]]:

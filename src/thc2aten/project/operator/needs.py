@@ -39,8 +39,13 @@ def _needs(source: Source) -> Iterator[Need]:
             yield Need(declarer, True, is_optional)
         for other in filter(operator_path.is_on_path, imports.modules_along(source, each.path)):
             yield Need(other.path, False, is_optional)
-    for call in binaries.load_calls(source):
-        yield Need(source.path, True, partial(guards.is_optional, source, call))
+    for index in range(len(binaries.load_calls(source))):
+        yield Need(source.path, True, partial(_is_load_optional, source, index))
+
+
+def _is_load_optional(source: Source, index: int) -> bool:
+    """The call goes by its number, since a node would keep the file's tree alive."""
+    return guards.is_optional(source, binaries.load_calls(source)[index])
 
 
 def _is_optional(source: Source, imported: Import) -> bool:
