@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 
 from thc2aten.project.files.memory import ModuleSlot, Slot
@@ -29,6 +30,11 @@ def language_of(name: Path | str) -> str | None:
     if suffix in _BUILD_SUFFIXES or os.path.basename(name) in _BUILD_NAMES:
         return "build"
     return "c++" if suffix in NATIVE_SUFFIXES else "python" if suffix == ".py" else None
+
+
+@cache
+def _longest_word(part: str) -> str:
+    return max(words_of(part), key=len, default="")
 
 
 class Text:
@@ -67,8 +73,9 @@ class Text:
 
     def may_contain(self, *parts: str) -> bool:
         for part in parts:
-            is_in_a_word = self._vocabulary and part.isidentifier() and part.isascii()
-            if part in (self._vocabulary if is_in_a_word else self.text):
+            if self._vocabulary and _longest_word(part) not in self._vocabulary:
+                continue
+            if part in self.text:
                 return True
         return False
 
