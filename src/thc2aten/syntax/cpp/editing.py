@@ -50,7 +50,7 @@ def _lost(code: Code, edit: Edit, written: str) -> Iterator[str]:
 
 
 def as_operand(node: Node) -> str:
-    """Its text, in parentheses if `.member` or an operator could not follow it."""
+    """The text of a node, in parentheses if `.member` or an operator could not follow it."""
     return node.text if is_operand(node) else f"({node.text})"
 
 

@@ -121,7 +121,7 @@ class Node:
 
     @property
     def index(self) -> int:
-        """Its place among its parent's children."""
+        """The node's place among its parent's children."""
         siblings = self.parent.children if self.parent else [self]
         return siblings.index(self, bisect_left(siblings, self.start, key=_start))
 

@@ -38,7 +38,7 @@ _NO_SCOPE = _BEFORE_AN_EXPRESSION | frozenset(
 
 
 class Token(NamedTuple):
-    """Its text is empty at the edge of a file or of a macro body."""
+    """A word or a sign. Its text is empty at the edge of a file or of a macro body."""
 
     start: int
     end: int
