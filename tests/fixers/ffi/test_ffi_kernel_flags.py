@@ -31,6 +31,7 @@ def script_after(tmp_path, builds):
         {"Makefile": DEFAULT, "make.sh": "export SIZE=4\nmake\n"},
         {"Makefile": DEFAULT, "make.sh": "make SIZE=4\n"},
         {"make.sh": f"for n in 4 8; do {NVCC} -DN=$n; done\n"},
+        {"Makefile": "FLAGS = -DN=8\n" + RULES + 'debug:\n\t$(MAKE) all FLAGS="-G -DN=2"\n'},
         {"Makefile": "DEBUG = 1\n" + DEBUGGING},
         {"make.sh": "nvcc -c -o k.cu.o fast.cu\n", "first.sh": f"{NVCC}\n", "fast.cu": KERNEL},
     ],

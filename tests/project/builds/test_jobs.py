@@ -44,6 +44,16 @@ def lines(count, line):
     return "".join(map(line, range(count)))
 
 
+def two_parents(adding):
+    return {
+        "CMakeLists.txt": "add_subdirectory(a)\nadd_subdirectory(b)\n",
+        "a/CMakeLists.txt": f"set(S a.cu)\n{adding}",
+        "b/CMakeLists.txt": f"set(S b.cu)\n{adding}",
+        "core/CMakeLists.txt": "add_library(core ${S})\n",
+    }
+
+
+TEMPLATE = "$(N).o: $(N).c\n\tcc $< $(N)\n"
 FOLLOWED = {
     "lazy and eager variables": (
         {"Makefile": "A = 1\nL = $(A)\nE := $(A)\nA = 2\nall:\n\tcc $(L) $(E)\n"},
@@ -80,6 +90,36 @@ FOLLOWED = {
         },
         ["-g 1 2 --output-name=d", "1 --output-name=t"],
     ),
+    "a script that is sourced with other values": (
+        {"make.sh": "S=a\n. ./k\nS=b\n. ./k\n", "k": "cc $S\n"},
+        ["a", "b"],
+    ),
+    "or with the same": ({"make.sh": "S=a\n. ./k\n. ./k\n", "k": "cc $S\n. ./k\n"}, ["a"]),
+    "a rule's head has the values of where it is read": (
+        {"Makefile": "all: a.o b.o\nN := a\ninclude r.mk\nN := b\ninclude r.mk\n", "r.mk": TEMPLATE},
+        ["a.c b", "b.c b"],
+    ),
+    "a rule that is read twice alike": (
+        {"Makefile": "N := a\ninclude r.mk\nN := a\ninclude r.mk\n", "r.mk": TEMPLATE},
+        ["a.c a"],
+    ),
+    "a quoted setting of several words": (
+        {"Makefile": 'X = 3\nall:\n\t$(MAKE) k A="-1 -DN=2 -$(X)" B=4\nk:\n\tcc $(A)\n'},
+        ["-1 -DN=2 -3"],
+    ),
+    "a subdirectory of two parents": (
+        two_parents("add_subdirectory(../core core)\n"),
+        ["a.cu --output-name=core", "b.cu --output-name=core"],
+    ),
+    "which a guard keeps from the second": (
+        two_parents("if(NOT TARGET core)\nadd_subdirectory(../core core)\nendif()\n"),
+        ["a.cu --output-name=core"],
+    ),
+    "unless the first may not be added": (
+        two_parents("if(NOT TARGET core)\nadd_subdirectory(../core core)\nendif()\n")
+        | {"CMakeLists.txt": "if(A)\nadd_subdirectory(a)\nendif()\nadd_subdirectory(b)\n"},
+        ["a.cu --output-name=core", "b.cu --output-name=core"],
+    ),
     "a template that is included twice": (
         {
             "CMakeLists.txt": "set(N a)\ninclude(t.cmake)\nset(N b)\ninclude(t.cmake)\n",
@@ -105,6 +145,12 @@ def test_a_script_keeps_track_of_its_folder(tmp_path):
 def test_each_goal_that_no_earlier_one_makes_is_a_job(tmp_path):
     text = "p: a.o\n\tcc a.o\n%.o: %.c\n\tcc -c $<\na.o: a.h\nclean:\n\trm p\n"
     assert [job.goal for job in jobs(project_of(tmp_path, {"Makefile": text}))] == ["", "clean"]
+
+
+@pytest.mark.parametrize(("setting", "goals"), [("S=b", ["", "obj"]), ("", [""])])
+def test_a_goal_that_was_made_with_other_variables_is_a_job(setting, goals, tmp_path):
+    text = f"S ?= a\next:\n\t$(MAKE) obj {setting}\nobj:\n\tcc $(S)\n"
+    assert [job.goal for job in jobs(project_of(tmp_path, {"Makefile": text}))] == goals
 
 
 def test_a_late_goal_is_followed(tmp_path):
@@ -144,6 +190,18 @@ TANGLED = {
     },
     "many additions": {"make.sh": "F=\n" + lines(3000, 'F="$F -D{}"\n'.format) + "cc $F\n"},
     "scripts": {"make.sh": "sh s/39\ncc k\n", **each_needs_the_earlier("s/{}", "sh s/{}\n")},
+    "sourced scripts": {
+        "make.sh": ". s/39\ncc k\n",
+        **each_needs_the_earlier("s/{}", ". s/{}\n", '[ -n "$M{0}" ] && return\nM{0}=1\n'),
+    },
+    "guarded subdirectories with settings": {
+        "CMakeLists.txt": "add_subdirectory(39)\nadd_library(k k.cu)\n",
+        **each_needs_the_earlier(
+            "{}/CMakeLists.txt",
+            "if(NOT TARGET t{0})\nadd_subdirectory(../{0} b{0})\nendif()\n",
+            "set(N {})\n",
+        ),
+    },
     "CMake's includes": {
         "CMakeLists.txt": "include(39.cmake)\nadd_library(k k.cu)\n",
         **each_needs_the_earlier("{}.cmake", "include({}.cmake)\n", "include_guard()\nset(M{} 1)\n"),

@@ -30,6 +30,7 @@ from thc2aten.syntax.build.variables import Given
 _CALLERS = (*MAKES, *CMAKES, *SHELLS)
 _NO_OPERAND = re.compile(r"^-|=|^\d+$|^\0\{\w*\}$")
 _SETTING = re.compile(r"(?:-D)?(\w+)(?::\w+)?=")
+_QUOTED = re.compile(r"""(["']).*?\1""", re.DOTALL)
 
 
 class Invocation(NamedTuple):
@@ -100,12 +101,25 @@ def _choose(project: Project, candidates: list[Invocation]) -> Invocation | None
 def _given(command: Command) -> dict[str, list[Word]]:
     """The variables that a command line sets: `make NAME=value`, `cmake -DNAME=value`."""
     given: dict[str, list[Word]] = {}
-    for word in command.arguments:
+    remaining = command.arguments[::-1]
+    while remaining:
+        word = remaining.pop()
         if setting := _SETTING.match(word.written):
-            given[setting[1]] = [*word.parts] or split(
-                word.statement, word.start + setting.end(), word.end, ()
-            )
+            start = word.start + setting.end()
+            value = [*word.parts] or split(word.statement, start, word.end, ())
+            quoted = _QUOTED.match(word.statement.file.text, start, word.statement.end)
+            while quoted and remaining and _continues(word, remaining[-1], quoted.end()):
+                value.append(remaining.pop())
+            given[setting[1]] = value
     return given
+
+
+def _continues(first: Word, word: Word, end: int) -> bool:
+    """Whether a word is part of a quoted value, which the readers split at its blanks."""
+    if word.statement is first.statement:
+        return first.end <= word.start < end
+    is_expanded = first.statement.file.text.find("$", first.end, end) >= 0
+    return is_expanded and not re.match(r"\w+=", word.written)
 
 
 class _Book:
@@ -171,17 +185,12 @@ class _Follower:
         return Trail(start, unread={culprit: problem.with_traceback(None)}, abandoned=list(files))
 
     def _add_goals(self, found: list[Trail], makefile: make.Makefile) -> None:
+        """A sub-make that is given variables is another `Makefile`, so it uses up no goal of this one."""
         start = found[0].invocation
-        rules = {command.statement.rule for command in found[0].commands}
-        asked = {name for _, name in makefile.goals[:1]}
-        for rule, goal in makefile.goals:
-            if rule in rules or goal in asked or (goal in makefile.made and not makefile.recipes.get(rule)):
-                continue
+        for goal in makefile.goals_left():
             if len(found) >= MAX_GOALS:
                 raise PastLimit(0, f"it has more than the limit of {MAX_GOALS:,} separate goals")
-            asked.add(goal)
             found.append(self._trail(start._replace(goals=(goal,))))
-            rules.update(command.statement.rule for command in found[-1].commands)
 
     def _trail(self, start: Invocation) -> Trail:
         trail = Trail(start)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from thc2aten.syntax.build.limits import Budget
-from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Command, Loader, Statement, Word, resolve
+from thc2aten.syntax.build.model import UNKNOWN, Block, BuildFile, Command, Loader, Statement, Word, resolve
 from thc2aten.syntax.build.variables import Given, Variables
 
 COMPILER = "cmake-target"  # the program of such a command
@@ -40,6 +40,7 @@ _PROPERTIES = {
     "OUTPUT_NAME": "--output-name=",
 }
 _KEYWORD = re.compile(r"[A-Z_]{4,}")
+_UNLESS_ADDED = re.compile(r"(?i)\s*NOT\s+TARGET\s+[^\s()]+\s*")
 
 
 def commands(file: BuildFile, given: Given, load: Loader, budget: Budget) -> list[Command]:
@@ -49,21 +50,25 @@ def commands(file: BuildFile, given: Given, load: Loader, budget: Budget) -> lis
     return [*project.commands, *project.targets.values()]
 
 
-_TargetKey = tuple[str, Statement]
+_TargetKey = tuple[str, Statement, "_Directory"]
+_Branches = frozenset[tuple[BuildFile, Block]]
 
 
-@dataclass
+@dataclass(eq=False)
 class _Directory:
     folder: Path
     variables: Variables
     flags: list[Word]  # of `add_definitions` and the like
     flag_variables: dict[str, None]  # the names of those that are set, in order
+    branches: _Branches = frozenset()  # those that lead to it
+    last_setting: int = 0  # the number of the last command that may change what a subdirectory inherits
     targets: dict[_TargetKey, None] = field(default_factory=dict)
     versions: dict[BuildFile, int] = field(default_factory=dict)  # of the variables, at each file's reading
 
-    def inner(self, folder: Path) -> "_Directory":
+    def inner(self, folder: Path, branches: _Branches) -> "_Directory":
         self.variables.budget.spend(len(self.flags) + len(self.flag_variables))
-        return _Directory(folder, self.variables.inner({}), list(self.flags), dict(self.flag_variables))
+        inherited = self.variables.inner({}), list(self.flags), dict(self.flag_variables)
+        return _Directory(folder, *inherited, branches, self.last_setting)
 
 
 class _Project:
@@ -73,7 +78,8 @@ class _Project:
         self.targets: dict[_TargetKey, Command] = {}
         self._by_name: dict[str, dict[_TargetKey, None]] = {}
         self._open: set[BuildFile] = set()
-        self._parents: dict[tuple[BuildFile, str], Path] = {}  # by subdirectory and binary folder
+        self._added: set[tuple[BuildFile, int]] = set()  # each subdirectory, with what it inherited
+        self._added_under: dict[BuildFile, set[_Branches]] = {}
 
     def add(self, file: BuildFile, directory: _Directory) -> None:
         """Flags count for all the targets of a directory, wherever they are set."""
@@ -100,6 +106,7 @@ class _Project:
             self._set_folders(statement, directory)
         if statement.variable:
             _assign(statement, directory)
+            directory.last_setting = len(self.commands) + 1
             self.commands.append(
                 Command(statement, Word(statement, 0, 0, "set"), "set", [], directory.folder)
             )
@@ -107,6 +114,8 @@ class _Project:
         name, *words = directory.variables.expand(statement.words)
         command = Command(statement, name, name.text.lower(), words, directory.folder)
         self.commands.append(command)
+        if command.program != "add_subdirectory":
+            directory.last_setting = len(self.commands)
         if words:
             self._follow(command, directory)
             self.commands += _custom_commands(command)
@@ -125,18 +134,30 @@ class _Project:
     def _follow(self, command: Command, directory: _Directory) -> None:
         first = command.arguments[0]
         if command.program == "add_subdirectory":
-            file = self.load(command.path(first) / "CMakeLists.txt", "cmake")
-            binary_folder = " ".join(text for text in command.texts[1:] if not _KEYWORD.fullmatch(text))
-            # CMake builds into a folder only once, so a second parent adds it under a test that fails.
-            if file and self._parents.setdefault((file, binary_folder), command.folder) == command.folder:
-                self.add(file, directory.inner(file.path.parent))
+            if file := self.load(command.path(first) / "CMakeLists.txt", "cmake"):
+                self._add_subdirectory(file, command.statement, directory)
         elif command.program == "include":
             modules = directory.variables.get("CMAKE_MODULE_PATH") or []
             self.budget.spend(len(modules))
             paths = [command.path(first), *(command.path(word) / f"{first.text}.cmake" for word in modules)]
+            outer = directory.branches
+            directory.branches = outer | _branches(command.statement)
             for path in paths:
                 if file := self.load(path, "cmake"):
                     self._run(file, directory)
+            directory.branches = outer
+
+    def _add_subdirectory(self, file: BuildFile, statement: Statement, parent: _Directory) -> None:
+        """It is followed again for each parent that may hand it other settings."""
+        is_guarded = any(map(_UNLESS_ADDED.fullmatch, statement.conditions))
+        branches = parent.branches | _branches(statement)
+        earlier = self._added_under.setdefault(file, set())
+        self.budget.spend(len(branches) + len(earlier))
+        is_kept_out = is_guarded and any(each <= branches for each in earlier)
+        if not is_kept_out and (file, parent.last_setting) not in self._added:
+            self._added.add((file, parent.last_setting))
+            earlier.add(branches)
+            self.add(file, parent.inner(file.path.parent, branches))
 
     def _configure(self, command: Command, directory: _Directory) -> None:
         program, first, variables = command.program, command.arguments[0], directory.variables
@@ -159,7 +180,7 @@ class _Project:
         for variable, prefix in _PROPERTIES.items():
             words += _flags(prefix, directory.variables.get(f"CMAKE_{variable}") or [])
         self.budget.spend(len(words))
-        key = name.text, command.statement
+        key = name.text, command.statement, directory
         self.targets[key] = command._replace(program=COMPILER, arguments=words)
         self._by_name.setdefault(name.text, {})[key] = directory.targets[key] = None
 
@@ -168,6 +189,12 @@ class _Project:
             for key in self._by_name.get(name, ()):
                 self.budget.spend(len(flags))
                 self.targets[key].arguments.extend(flags)
+
+
+def _branches(statement: Statement) -> _Branches:
+    """The blocks around a statement, but for `if(NOT TARGET x)`, which fails only where x was added."""
+    blocks = (block for block in statement.blocks if not _UNLESS_ADDED.fullmatch(block.condition))
+    return frozenset((statement.file, block) for block in blocks)
 
 
 def _assign(statement: Statement, directory: _Directory) -> None:

@@ -1,7 +1,8 @@
 """Follows a Makefile from a goal to the commands that make it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -26,9 +27,18 @@ _NO_GOAL = re.compile(r"%|^\.[A-Za-z]")
 _WILDCARD = re.compile(r"[%*\0]")
 
 
+@dataclass(eq=False)
+class _Reading:
+    """A rule's head, which Make expands where it reads it. An included one may be read in several ways."""
+
+    rule: Statement
+    targets: list[Word]
+    prerequisites: list[Word]
+
+
 class _Target(NamedTuple):
     order: int
-    rule: Statement
+    reading: _Reading
     word: Word
 
 
@@ -58,18 +68,15 @@ class Makefile:
         self.variables = Variables(given, self.budget)
         self.recipes: dict[Statement, list[Statement]] = {}
         self.made: set[str] = set()  # the targets whose recipes `commands` has run so far
+        self.targets: dict[Statement, list[Word]] = {}
+        self._readings: dict[Hashable, _Reading] = {}
+        self._has_run: set[_Reading] = set()
         self._given = given
         self._open: set[BuildFile] = set()
         self._versions: dict[BuildFile, int] = {}  # of the variables, when each file was last read
         self._read(file, load)
-        self.targets = {rule: self.variables.expand(rule.words) for rule in self.recipes}
-        self._implied: dict[Statement, list[Word]] = {}  # `.cu.o:` is the old spelling of `%.o: %.cu`
-        for rule, targets in self.targets.items():
-            if len(targets) == 1 and (suffixes := _SUFFIX_RULE.fullmatch(targets[0].text)):
-                self._implied[rule] = [targets[0]._replace(text=f"%{suffixes['source']}")]
-                targets[0] = targets[0]._replace(text=f"%{suffixes['product']}")
-        pairs = ((rule, word) for rule, words in self.targets.items() for word in words)
-        self._all_targets = [_Target(order, rule, word) for order, (rule, word) in enumerate(pairs)]
+        pairs = ((reading, word) for reading in self._readings.values() for word in reading.targets)
+        self._all_targets = [_Target(order, reading, word) for order, (reading, word) in enumerate(pairs)]
         self._by_file_name: dict[str, list[_Target]] = {}
         for target in self._all_targets:
             self._by_file_name.setdefault(_file_name(target.word.text), []).append(target)
@@ -83,7 +90,7 @@ class Makefile:
         self.budget.spend(len(file.statements))
         for statement in file.statements:
             if statement.kind == "rule":
-                self.recipes[statement] = []
+                self._read_rule(statement)
             elif statement.rule:
                 self.recipes[statement.rule].append(statement)
             elif statement.kind == "include":
@@ -95,18 +102,40 @@ class Makefile:
                 self.variables.assign(statement)
         self._open.remove(file)
 
+    def _read_rule(self, rule: Statement) -> None:
+        self.recipes[rule] = []
+        targets, prerequisites = map(self.variables.expand, (rule.words, rule.prerequisites))
+        # `.cu.o:` is the old spelling of `%.o: %.cu`.
+        if len(targets) == 1 and (suffixes := _SUFFIX_RULE.fullmatch(targets[0].text)):
+            prerequisites.insert(0, targets[0]._replace(text=f"%{suffixes['source']}"))
+            targets[0] = targets[0]._replace(text=f"%{suffixes['product']}")
+        key = rule, tuple(word.text for word in targets), tuple(word.text for word in prerequisites)
+        if key not in self._readings:
+            self._readings[key] = _Reading(rule, targets, prerequisites)
+            self.targets.setdefault(rule, []).extend(targets)
+
+    def goals_left(self) -> Iterator[str]:
+        """The goals besides the default. Each is given only if `commands` has not come to it by then."""
+        asked = {name for _, name in self.goals[:1]}
+        for _, reading, word in self._all_targets:
+            name = word.text
+            is_made = reading in self._has_run or (name in self.made and not self.recipes[reading.rule])
+            if not is_made and name not in asked and not _NO_GOAL.search(name):
+                asked.add(name)
+                yield name
+
     @cached_property
     def goals(self) -> list[tuple[Statement, str]]:
         """The targets that can be asked for by name, with their rules. The first is the default."""
         chosen = self.variables.expand(self.variables.get(".DEFAULT_GOAL") or [])
         named = [(word.statement, word.text) for word in chosen]
-        named += [(target.rule, target.word.text) for target in self._all_targets]
+        named += [(target.reading.rule, target.word.text) for target in self._all_targets]
         return [(rule, name) for rule, name in named if not _NO_GOAL.search(name)]
 
     def commands(self, goals: Sequence[str], load: Loader) -> list[Command]:
         """What one run of `make` does: each rule once for a stem, after its prerequisites."""
         names = goals or [name for _, name in self.goals[:1]]
-        seen: set[tuple[Statement, str]] = set()
+        seen: set[tuple[_Reading, str]] = set()
         found: list[Command] = []
         stack: list[Iterator[_Need | _Recipe]] = [map(_Need, names)]
         while stack:
@@ -119,17 +148,18 @@ class Makefile:
                 found += self._run(step, load)
         return found
 
-    def _steps(self, need: _Need, seen: set[tuple[Statement, str]]) -> Iterator[_Need | _Recipe]:
-        for (_, rule, target), stem in self._matching(need.name):
+    def _steps(self, need: _Need, seen: set[tuple[_Reading, str]]) -> Iterator[_Need | _Recipe]:
+        for (_, reading, target), stem in self._matching(need.name):
+            rule, written = reading.rule, reading.prerequisites
             self.budget.spend(1)
             # Like Make, we use no pattern rule twice in one chain.
-            if (rule, stem) in seen or rule in need.chain:
+            if (reading, stem) in seen or rule in need.chain:
                 continue
-            written = [*self._implied.get(rule, ()), *self.variables.expand(rule.prerequisites)]
+            self.budget.spend(len(written))
             grows = any(_is_longer_instance(word.text, target.text) for word in written)
             if grows and need.has_grown:
                 continue
-            seen.add((rule, stem))
+            seen.add((reading, stem))
             made, *needed = (word._replace(text=word.text.replace("%", stem)) for word in (target, *written))
             for pattern, word in zip(written, needed, strict=True):
                 if "%" in pattern.text:
@@ -138,6 +168,7 @@ class Makefile:
                     yield _Need(word.text)
             if self.recipes[rule]:
                 self.made.add(need.name)
+                self._has_run.add(reading)
                 yield _Recipe(rule, made, needed)
 
     def _matching(self, name: str) -> list[tuple[_Target, str]]:

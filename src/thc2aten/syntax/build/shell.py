@@ -30,13 +30,14 @@ class _Place(NamedTuple):
 
 
 class _Shell:
-    """Follows variables and `cd`, and reads each sourced file once."""
+    """Follows variables and `cd`, and reads a sourced file again if either has changed."""
 
     def __init__(self, folder: Path, variables: Variables, load: Loader) -> None:
         self.variables, self.budget, self.load = variables, variables.budget, load
         self.commands: list[Command] = []
         self._places: dict[tuple[Block, ...], _Place] = {(): _Place([folder], None)}  # by subshell
-        self._sourced: set[Path] = set()
+        self._open: set[BuildFile] = set()
+        self._sourced: set[tuple[BuildFile, int, Path]] = set()  # with the variables' version and the folder
 
     def run(self, statements: Iterable[Statement]) -> None:
         for statement in statements:
@@ -68,13 +69,21 @@ class _Shell:
         elif command.program in _MOVES and command.arguments:
             self._places[subshells] = _Place(self._moved(place.folders, command), place)
         elif command.program in _SOURCES and command.arguments:
-            path = command.path(command.arguments[0])
             self.budget.spend(WORDS_FOR_A_FILE)
-            if path not in self._sourced:
-                self._sourced.add(path)
-                if sourced := self.load(path, "shell"):
-                    with self.budget.nested():
-                        self.run(sourced.statements)
+            if file := self.load(command.path(command.arguments[0]), "shell"):
+                self._source(file, command.folder)
+
+    def _source(self, file: BuildFile, folder: Path) -> None:
+        state = file, self.variables.version, folder
+        if file in self._open or state in self._sourced:
+            return
+        before = self._places[()].folders
+        self._open.add(file)
+        with self.budget.nested():
+            self.run(file.statements)
+        self._open.remove(file)
+        if self._places[()].folders == before:  # one that moves the shell does so each time
+            self._sourced.add(state)
 
     def _moved(self, folders: list[Path], move: Command) -> list[Path]:
         """Where a `cd` may lead. A wildcard stands for the folders that are too many or too long."""

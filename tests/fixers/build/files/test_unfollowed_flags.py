@@ -19,12 +19,6 @@ TARGET = "add_library(k k.cu)\n"
 REPORTED = {
     "define": ("Makefile", f"{DEFINE}all:\n\t$(BUILD)\n\t{INSTALL}", 2, "error"),
     "define alone": ("Makefile", f"{DEFINE}libk.so:\n\t$(BUILD)\n", 2, "warning"),
-    "argument of make": (
-        "Makefile",
-        f'all:\n\t$(MAKE) libk.so F="-gencode arch=compute_61,code=sm_61"\n{LIBRARY}',
-        2,
-        "warning",
-    ),
     "eval": ("Makefile", f"SMS ?= 75 35\n{EACH}{LIBRARY}", 1, "warning"),
     "function of Make": ("Makefile", f"A = sm_35\nF = $(addprefix -arch=,$(A))\n{LIBRARY}", 1, "warning"),
     "computed name": ("Makefile", f"F_old = -arch=sm_35\nF = $(F_$(GPU))\n{LIBRARY}", 1, "warning"),
@@ -113,3 +107,9 @@ def test_a_default_value_is_mended(tmp_path):
     script = f'export TORCH_CUDA_ARCH_LIST=${{TORCH_CUDA_ARCH_LIST:-"3.5;5.0"}}\n{INSTALL}'
     findings = plan(write(tmp_path, {**SOURCES, "make.sh": script})).findings
     assert [(finding.rule, finding.fixed) for finding in findings] == [("library-flags", True)]
+
+
+def test_a_quoted_argument_of_make_is_mended(tmp_path):
+    text = f'all:\n\t$(MAKE) libk.so F="-gencode arch=compute_61,code=sm_61"\n{LIBRARY}'
+    patch = plan(write(tmp_path, {**SOURCES, "Makefile": text})).patch
+    assert b'F="-gencode arch=compute_75,code=[sm_75,compute_75]"' in patch
