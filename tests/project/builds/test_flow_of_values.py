@@ -211,3 +211,36 @@ def test_where_an_entry_goes(load, script, expected):
     source = load(script)
     [entry] = (node for node in source.module.nodes("string") if source.module[node] == "'entry'")
     assert reached_by(flow.Value(source, entry)) == expected
+
+
+@pytest.mark.parametrize(
+    ("head", "expected"),
+    [
+        ("from os.path import *", "a/b/c/k.o"),
+        ("def join(*parts):\n    return os.path.join(ROOT, *parts)\njoin('other')", f"{UNKNOWN}/a/b/c/k.o"),
+        ("join = lambda *parts: os.path.abspath(os.path.join(*parts))", f"{UNKNOWN}/a/b/c/k.o"),
+        ("def join(w, x, y, z):\n    return os.path.join(z, w)", "k.o/a"),
+        ("from shlex import *", UNKNOWN),
+        ("def join(*parts):\n    return ' '.join(parts)", UNKNOWN),
+        ("def join(*parts):\n    parts = parts[1:]\n    return os.path.join(*parts)", UNKNOWN),
+    ],
+)
+def test_a_path_is_joined_by_any_name(head, expected, used):
+    assert flow.strings(used(f"import os\n{head}\nuse(join('a', 'b', 'c', 'k.o'))")) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("caller", "other", "is_complete"),
+    [
+        ("make(*pair)", "", False),
+        ("make('a', **options)", "", False),
+        ("list(map(make, names, flags))", "", False),
+        ("", "from setup import make\nmake('b', '-g')", False),
+        ("", "import setup\nsetup.make('b', '-g')", False),
+        ("make('a')", "from setup import VERSION", True),
+        ("make(*names, flag='-O2')", "def make(): setup()", True),
+    ],
+)
+def test_a_parameter_with_unseen_callers_may_be_anything(caller, other, is_complete, used):
+    flag = used(f"def make(name, flag='-O2'):\n    use(flag)\n{caller}", {"other.py": other})
+    assert (flow.strings(flag) == ["-O2"]) == is_complete

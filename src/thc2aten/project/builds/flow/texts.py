@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice, product
 
+from thc2aten.project.builds.flow import joins
 from thc2aten.project.builds.flow.contents import elements
 from thc2aten.project.builds.flow.values import Value
 from thc2aten.project.builds.flow.variables import READS, Variable, origins, variable_of
@@ -17,7 +18,6 @@ UNKNOWN = "\0"  # stands for any part of a string that only running the script w
 MAX_COMBINATIONS = 32  # of the values that are put together in one expression
 MAX_HOLES = 3  # that are filled in one expression
 _READ_THE_ENVIRONMENT = ("os.getenv", "os.environ.get")
-_JOIN_PATHS = ("os.path.join", "posixpath.join")
 
 
 def strings(value: Value) -> list[str]:
@@ -112,9 +112,21 @@ class _Evaluation:
             return self._filled(fixed, given * (len(fixed) - 1) if len(given) == 1 else given)
         if reads_environment(call):
             return _distinct([[UNKNOWN], *map(self.of, given[1:])])
-        if given and meanings.callee(call.source, call.node) in _JOIN_PATHS:
-            return self._filled(["", *["/"] * (len(given) - 1), ""], given)
+        if given and (parts := joins.parts(call)):
+            return self._of_path(parts)
         return [UNKNOWN]
+
+    def _of_path(self, parts: Sequence[Value]) -> list[str]:
+        """A plain string takes up no hole, so that a long path keeps its file's name."""
+        fixed, holes = [""], []
+        for part in parts:
+            if (text := part.source.module.string_value(part.node)) is None:
+                holes.append(part)
+                fixed.append("/")
+            else:
+                fixed[-1] += f"{text}/"
+        fixed[-1] = fixed[-1].removesuffix("/")
+        return self._filled(fixed, holes)
 
     def _filled(self, fixed: Sequence[str], holes: Sequence[Value]) -> list[str]:
         """The strings that have a value of each hole between two fixed parts."""

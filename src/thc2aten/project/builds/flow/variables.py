@@ -27,6 +27,7 @@ class Variable:
         self.written: list[Value] = []
         self.takes_from: list[tuple[Source, str]] = []  # the globals that it may start as
         self.has_unread_write = False  # as by `with`, by unpacking, or by an import from a library
+        self.parameter_of: Value | None = None
 
     @cached_property
     def lineage(self) -> list["Variable"]:
@@ -44,9 +45,11 @@ class Variable:
     def origins(self) -> list[Value]:
         return [origin for variable in self.lineage for origin in variable.written]
 
-    @property
+    @cached_property
     def is_complete(self) -> bool:
         """Whether `origins` accounts for all that binds the name."""
+        if self.parameter_of and writes.may_get_more(self.parameter_of, self.name):
+            return False
         return not any(variable.has_unread_write for variable in self.lineage)
 
     @cached_property
@@ -144,7 +147,8 @@ def _read_variable(source: Source, name: str, scope: Node) -> Variable:
         elif binder.type in edits.IMPORTS:
             _add_import(variable, binder)
         elif "parameter" in binder.type and scope.type == "function_definition":
-            variable.written += writes.passed_to(Value(source, scope), name)
+            variable.parameter_of = Value(source, scope)
+            variable.written += writes.passed_to(variable.parameter_of, name)
             variable.has_unread_write |= not variable.written
         elif binder.type not in ("assignment", *writes.LOOPS) or module[left_of(binder)] != name:
             variable.has_unread_write = True

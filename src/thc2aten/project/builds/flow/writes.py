@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
+from thc2aten.project.builds import takers
 from thc2aten.project.builds.flow.values import Role, Value
 from thc2aten.project.project import Source
-from thc2aten.project.python import meanings
+from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
@@ -78,6 +79,42 @@ def name_of(parameter: Node) -> Node:
     while parameter.type != "identifier" and (inner := items(parameter)):
         parameter = inner[0]
     return parameter
+
+
+def is_decorated(function: Value) -> bool:
+    """Whether a decorator may change what it is given or what it returns."""
+    outer = function.node.parent
+    decorators = (function.source.module[each] for each in items(outer) if each.type == "decorator")
+    return any(text not in ("@staticmethod", "@classmethod") for text in decorators)
+
+
+def may_get_more(function: Value, name: str) -> bool:
+    """Whether a parameter may be given something that `passed_to` does not see."""
+    source, module = function.source, function.source.module
+    own_name = module.field(function.node, "name")
+    if is_decorated(function) or own_name.endswith("__"):  # as `__init__`, which is called by another name
+        return True
+    order = [module[name_of(each)] for each in parameters(module, function.node)] + [name]
+    for mention in meanings.mentions(source, own_name):
+        call = edits.call_of(mention)
+        if not call:
+            return True
+        positional, keywords = module.arguments(call)
+        splats = [place for place, argument in enumerate(positional) if argument.type.endswith("splat")]
+        if name not in keywords and splats and splats[0] <= order.index(name):
+            return True
+    if names.scope_of(function.node).type == "function_definition":
+        return False
+    return any(
+        meanings.names_any(other, known_as)
+        for holder, known_as in takers.holders(source, own_name)
+        for other in takers.candidates(holder, known_as)
+        if _imports(other, holder)
+    )
+
+
+def _imports(importer: Source, module: Source) -> bool:
+    return any(module in imports.modules_along(importer, path) for path in imports.paths(importer))
 
 
 def passed_to(function: Value, name: str) -> Iterator[Value]:
