@@ -181,6 +181,29 @@ def test_scripts_that_import_each_other_have_one_route(tmp_path):
     assert len(routes(project_of(tmp_path, OP | {"one.py": one, "two.py": other}), tmp_path)) == 1
 
 
+@pytest.mark.parametrize(
+    ("modules", "count"), [("[make('top')]", 2), ("[CppExtension('top', FILES)]", 2), ("ALL", 1), ("[op]", 1)]
+)
+def test_an_imported_script_keeps_its_route_unless_its_extensions_are_taken(modules, count, tmp_path):
+    inner = (
+        f"{HELPERS}from setuptools import setup\nFILES = ['op.cpp']\n"
+        "def make(name):\n    return CppExtension(name, FILES)\nop = make('op')\nALL = [op]\n"
+        "if __name__ == '__main__':\n    setup(ext_modules=ALL)\n"
+    )
+    outer = setup(modules, f"{HELPERS}from inner import ALL, FILES, make, op")
+    assert len(routes(project_of(tmp_path, OP | {"setup.py": outer, "inner.py": inner}), tmp_path)) == count
+
+
+@pytest.mark.parametrize("builder", ["CUDAExtension", "CppExtension"])
+def test_a_builder_that_is_handed_to_a_helper_tells_of_cuda(builder, tmp_path):
+    files = {
+        "setup.py": setup(f"[make({builder})]", f"{HELPERS}from helper import make"),
+        "helper.py": "def make(kind):\n    return kind('op', ['op.cpp'])\n",
+    }
+    [script] = inventory.scripts(project_of(tmp_path, OP | files))
+    assert script.names_cuda == (builder == "CUDAExtension")
+
+
 def test_a_question_about_one_file_lists_and_reads_no_other(tmp_path):
     files = OP | AHEAD_OF_TIME["plain"] | {"clean.py": "import os\n", "other/setup.py": setup("[]")}
     project = project_of(tmp_path, files)

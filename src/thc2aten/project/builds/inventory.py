@@ -120,6 +120,27 @@ class Script:
     def files(self) -> list[Source]:
         return [self.source, *self.modules]
 
+    def builds_all_of(self, other: Script) -> bool:
+        """Whether another script need not be run. To import a flag or a function from it is not enough."""
+        if other.source not in self.modules:
+            return False
+        if any(other.source in _run_by(file) for file in self.files):
+            return True
+        statements = (edits.statement_of(call.node) for call in builders.setup_calls(other.source))
+        if other.folder == self.folder and any(s.parent == other.source.module.root for s in statements):
+            return True  # the import runs its `setup()`
+        return bool(other._handed_to_setup) and other._handed_to_setup <= self._handed_to_setup
+
+    @cached_property
+    def _handed_to_setup(self) -> set[flow.Key]:
+        """The calls that make the entries of its `ext_modules`."""
+        entries: list[Value] = []
+        for call in builders.calls_named(self.source, "setup"):
+            if listed := self.source.module.arguments(call.node)[1].get(_EXT_MODULES):
+                entries += flow.elements(call.at(listed))
+        values = (value for entry in entries for value in flow.trace(entry, lambda _: ()))
+        return {value.key for value in values if value.node.type == "call"}
+
     @property
     def names_cuda(self) -> bool:
         return any(map(names_cuda, self.files))
@@ -147,8 +168,11 @@ def script_at(source: Source) -> Script | None:
 
 
 def names_cuda(source: Source) -> bool:
-    """Whether a Python file calls CUDAExtension, or names kernels."""
-    return any(builders.CUDA in each.made_by for each in declared_in(source)) or names_kernels(source)
+    """Whether a Python file calls CUDAExtension or hands it on, or names kernels."""
+    if any(builders.CUDA in each.made_by for each in declared_in(source)) or names_kernels(source):
+        return True
+    mentions = meanings.mentions(source, builders.CUDA.name)
+    return any(builders.CUDA.dotted in meanings.possible(source, node) for node in mentions)
 
 
 def names_kernels(source: Source) -> bool:

@@ -76,7 +76,8 @@ def route_of(extension: Extension) -> Route | None:
                     return route
         # A setup script may leave the compiling to CMake.
         return next((route for route in every if extension.folder in {s.parent for s in route.scripts}), None)
-    for route in every:
+    own = extension.script.path if extension.script else None
+    for route in sorted(every, key=lambda route: own not in route.scripts):
         for script in filter(None, map(inventory.script_at, project.sources(route.scripts))):
             if script.kind == "setuptools" and extension in script.extensions:
                 return route
@@ -88,11 +89,12 @@ def _usable_jobs(project: Project) -> list[Job]:
 
 
 def _run_by_others(scripts: list[Script]) -> set[Path]:
-    """The files whose extensions another script builds. Of two that import each other, one is left."""
+    """The scripts whose extensions another script builds. Of two that import each other, one is left."""
     found: set[Path] = set()
     for script in sorted(scripts, key=lambda script: -len(script.modules)):
         if script.path not in found:
-            found.update(module.path for module in script.modules)
+            others = filter(None, map(inventory.script_at, script.modules))
+            found.update(other.path for other in others if script.builds_all_of(other))
     return found
 
 
