@@ -15,10 +15,11 @@ from thc2aten.fixers.ffi.script import FfiScript
 from thc2aten.fixers.ffi.script_strings import listed_apart, relative
 from thc2aten.fixers.ffi.users import FFI, is_of_ffi
 from thc2aten.project.file_patterns import fits
+from thc2aten.project.python import meanings
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python.edits import replace
-from thc2aten.syntax.python.tree import inner_of, items
+from thc2aten.syntax.python.tree import callee_of, inner_of, items
 
 _HERE = "os.path.dirname(os.path.abspath(__file__))"
 _BUILDERS = {"False": "CppExtension", "True": "CUDAExtension"}
@@ -43,6 +44,8 @@ def imports(ports: Sequence["ScriptPort"]) -> Iterator[Edit]:
         classes.insert(0, "BuildExtension")
     lines.append(f"from torch.utils.cpp_extension import {', '.join(classes)}")
     statements = {s: list(python_edits.imported(module, s)) for s in module.nodes(*python_edits.IMPORTS)}
+    taken = {path for names in statements.values() for _, path, _ in names if is_of_ffi(path)}
+    _check_no_other_use([port.script for port in ports], taken)
     # `import torch.utils.ffi` may be all that binds `torch`.
     torches = [path for names in statements.values() for _, path, bound in names if bound == "torch"]
     if torches and all(is_of_ffi(path) for path in torches):
@@ -53,6 +56,18 @@ def imports(ports: Sequence["ScriptPort"]) -> Iterator[Edit]:
             yield from python_edits.rewrite_import(module, statement, gone, lines)
             if statement.parent == module.root:
                 lines = []
+
+
+def _check_no_other_use(scripts: Sequence[FfiScript], imported: set[str]) -> None:
+    """Only the calls are rewritten, so any other use of ffi would be left without its import."""
+    source = scripts[0].source
+    callees = [callee_of(script.call) for script in scripts]
+    words = {"ffi", "create_extension", *(path.rpartition(".")[2] for path in imported)} - {"*"}
+    for mention in meanings.mentions(source, *sorted(words)):
+        is_rewritten = any(c.start_byte <= mention.start_byte < c.end_byte for c in callees)
+        if not is_rewritten and any(map(is_of_ffi, meanings.possible(source, mention))):
+            message = f"{source.module[mention]} is used for more than a call; call create_extension directly"
+            raise scripts[0].blocked(mention, message)
 
 
 class ScriptPort:
