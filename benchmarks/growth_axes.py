@@ -170,4 +170,4 @@ def cmake_targets(size: int) -> Files:
     head = "cmake_minimum_required(VERSION 3.1)\nproject(k CUDA)\nfind_package(Torch)\nset(F -arch=sm_35)\n"
     target = "add_library(k# k.cu)\ntarget_compile_options(k# PRIVATE ${F})\n"
     target += "target_link_libraries(k# ${TORCH_LIBRARIES})\n"
-    return with_library({"CMakeLists.txt": head + numbered(target, size)})
+    return with_library({"CMakeLists.txt": head + numbered(target, size), "k.cu": TORCH})
