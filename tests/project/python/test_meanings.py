@@ -69,7 +69,7 @@ def test_the_one_meaning(ask, main, others, meaning):
         ("from c import *\n_np.int", "import numpy as _np\n__all__ = ['_np']\n", "numpy.int"),
         ("from c import *\nnp.int", "if x:\n    " + NP, ""),
         ("from c import *\nnp.int", "def f():\n    " + NP, "builtins.np.int"),
-        ("from c import *\nnp.int", "from c import *\n", ""),
+        ("from c import *\nnp.int", "from c import *\n", "builtins.np.int"),
         ("if x:\n    from c import *\nnp.int", NP, ""),
         ("from library import *\nfrom c import *\nnp.int", NP, "numpy.int"),
         ("from c import *\nfrom library import *\nnp.int", NP, ""),

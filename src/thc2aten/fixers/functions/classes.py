@@ -1,15 +1,17 @@
 """Reads a subclass of `torch.autograd.Function`."""
 
 import re
+import sys
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from thc2aten.fixers.functions.lineage import TORCH_BASES
 from thc2aten.project import Source
-from thc2aten.project.python import exports, meanings
+from thc2aten.project.python import exports, imports, meanings
 from thc2aten.project.python.meanings import Definition
 from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python import edits as python_edits
@@ -238,11 +240,20 @@ def _torch_base(source: Source, base: Node) -> str:
     ours = {name.rpartition(".")[2] for name in possible if _BASE.fullmatch(name)}
     others = {name for name in possible if not _BASE.fullmatch(name)}
     if base.type == "identifier" and not names.bindings(source.module, base):
-        # Of the libraries that a file imports all of, torch is the one with this name.
-        others = {name for name in others if name and exports.own_module(source, name.rpartition(".")[0])}
+        others = {name for name in others if name and _may_offer_base(source, name.rpartition(".")[0])}
     if not ours:
         return ""
     return ours.pop() if len(ours) == 1 and not others else "?"
+
+
+def _may_offer_base(source: Source, package: str) -> bool:
+    """Whether a star import of something other than torch may bring a class that is named as torch's is."""
+    if exports.own_module(source, package):
+        return True
+    if package.partition(".")[0] in (*sys.stdlib_module_names, "torch", "torchvision", "numpy"):
+        return False
+    later = takewhile(lambda each: each != package, reversed(imports.star_packages(source)))
+    return all(exports.by_star(source, each, "Function") < exports.Offer.LISTED for each in later)
 
 
 def _bases(class_node: Node) -> list[Node]:

@@ -123,11 +123,17 @@ def _is_open(source: Source) -> bool:
     """Whether the globals of a module may be taken by code that does not name them."""
     if source.path.name == "__init__.py" or meanings.calls(source, "builtins.globals"):
         return True
-    for file in imports.importers(source):
-        starred = (imports.find_module(file, each.module) for each in imports.of(file) if each.is_star)
-        if file.path.name == "__init__.py" and any(each and each.path == source.path for each in starred):
-            return True
-    return any(_looks_into(file, source) for file in source.project.containing(source.path.stem))
+    seen = {source.path}
+    pending = [source]
+    for holder in pending:
+        for file in imports.importers(holder):
+            if file.path not in seen and any(each.path == holder.path for each in imports.starred(file)):
+                if file.path.name == "__init__.py":
+                    return True
+                seen.add(file.path)
+                pending.append(file)
+    project = source.project
+    return any(_looks_into(file, each) for each in pending for file in project.containing(each.path.stem))
 
 
 def _looks_into(file: Source, looked_at: Source) -> bool:

@@ -18,7 +18,7 @@ from thc2aten.project import Project, Source
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.guards import python as guards
 from thc2aten.project.operator.operator_path import is_on_path
-from thc2aten.project.python import meanings
+from thc2aten.project.python import imports, meanings
 from thc2aten.project.values import operations
 from thc2aten.syntax.python import edits
 
@@ -55,11 +55,15 @@ class _Use(NamedTuple):
 def align_corners(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     if not any(source.may_contain(*_POSITIONS) for source in project.sources(selected)):
         return
-    uses = [use for name in _POSITIONS for source in project.containing(name) for use in _uses(source, name)]
+    words = [word for name in _POSITIONS for word in imports.spellings(project, name)]
+    files = {source.path: source for word in words for source in project.containing(word)}
+    uses = [use for name in _POSITIONS for source in files.values() for use in _uses(source, name)]
     defaults = [use for use in uses if use.is_default and is_older(use.source, _CHANGED_IN) is not False]
     if not defaults:
         return
-    uses += (use for source in _excluded(project) for name in _POSITIONS for use in _uses(source, name))
+    uses += (
+        use for source in _excluded(project, words) for name in _POSITIONS for use in _uses(source, name)
+    )
     if _has_partner_in_notebook(project, defaults):
         yield from (use.site([use.edit], is_safe=False) for use in defaults)
     elif not any(use.function == "affine_grid" for use in uses):
@@ -68,12 +72,12 @@ def align_corners(project: Project, selected: Sequence[Path], settings: Settings
         yield from _together(defaults, uses, settings)
 
 
-def _excluded(project: Project) -> Iterator[Source]:
+def _excluded(project: Project, words: list[str]) -> Iterator[Source]:
     """The files that sample and may not be edited, which the project's own list leaves out."""
     for skip in project.finder.listing(project.root).skipped:
         if "excluded" in skip.reason:
             paths = [skip.path] if skip.path.suffix == ".py" else sorted(skip.path.rglob("*.py"))
-            yield from (source for source in project.sources(paths) if any(map(source.may_name, _POSITIONS)))
+            yield from (source for source in project.sources(paths) if any(map(source.may_name, words)))
 
 
 def _has_partner_in_notebook(project: Project, defaults: list[_Use]) -> bool:
@@ -104,8 +108,6 @@ def _together(defaults: list[_Use], uses: list[_Use], settings: Settings) -> Ite
 
 def _uses(source: Source, function: str) -> Iterator[_Use]:
     """Each mention that today's torch may get to, and that may be torch's function."""
-    if not meanings.names_any(source, function):
-        return
     dotted = f"torch.nn.functional.{function}"
     for node in meanings.mentions(source, function):
         call, is_torchs = edits.call_of(node), meanings.of(source, node) == dotted

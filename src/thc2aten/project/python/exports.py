@@ -1,19 +1,22 @@
 """What one module of the project offers another: the names that a star import brings, and its aliases."""
 
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from enum import IntEnum
+from pathlib import Path
 from typing import NamedTuple
 
 from tree_sitter import Node
 
+from thc2aten.project.files.text import module_name
 from thc2aten.project.known import torch_names
 from thc2aten.project.project import Source
 from thc2aten.project.python import imports, top_level
 from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.outline import Import, join
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, ancestors, contains, items, part
 
 
 class Offer(IntEnum):
@@ -27,6 +30,42 @@ class Offer(IntEnum):
 
 
 _OF_LIBRARY = {True: Offer.LISTED, None: Offer.UNREAD, False: Offer.NO}
+_IS_MAIN = re.compile(r"""__name__ *== *["']__main__["']""")
+# They have functions of the same names.
+_NUMERIC = frozenset(
+    [
+        "cmath",
+        "cupy",
+        "jax",
+        "math",
+        "matplotlib",
+        "numpy",
+        "pylab",
+        "random",
+        "scipy",
+        "sympy",
+        "tensorflow",
+        "torch",
+    ]
+)
+_ONLY_IN_TORCH = frozenset(
+    [
+        "amp",
+        "autograd",
+        "backends",
+        "cuda",
+        "distributed",
+        "functional",
+        "init",
+        "jit",
+        "multiprocessing",
+        "nn",
+        "onnx",
+        "ops",
+        "optim",
+        "utils",
+    ]
+)
 
 
 def own_module(importer: Source, dotted: str) -> Source | None:
@@ -46,17 +85,55 @@ def by_star(importer: Source, package: str, name: str) -> Offer:
     owner = own_module(importer, package)
     if not owner:
         return _OF_LIBRARY[torch_names.has(join(package, name))]
+    first = _starred_offer(owner, name)
+    others = {_starred_offer(rival, name) for rival in imports.rivals(importer, package)} - {first}
+    return min(max(first, *others), Offer.MAYBE) if others else first
+
+
+def _starred_offer(owner: Source, name: str) -> Offer:
     walk = owner.project.remember("star imports", Walk)
-    return walk.ask((owner.path, name), lambda: _exported(owner, name), Offer.UNREAD)
+    return walk.ask((owner.path, name), lambda: _exported(owner, name, offer), Offer.UNREAD)
 
 
-def _exported(owner: Source, name: str) -> Offer:
+def _exported(owner: Source, name: str, has: Callable[[Source, str], Offer]) -> Offer:
     if not (owner.may_name("__all__") and names.at_top(top_level.module(owner), "__all__")):
-        return Offer.NO if name.startswith("_") else offer(owner, name)
+        return Offer.NO if name.startswith("_") else has(owner, name)
     listed = owner.project.remember(("__all__", owner.path), lambda: _listed(owner.module))
     if listed is None:
-        return min(offer(owner, name), Offer.MAYBE)
+        return min(has(owner, name), Offer.MAYBE)
     return Offer.SURELY if name in listed else Offer.NO
+
+
+def cycle(source: Source) -> dict[Path, Source]:
+    """The modules that have this one's names by star imports, and whose names it has. It is one of them."""
+
+    def is_reached_from(other: Source) -> bool:
+        return any(each.path == source.path for each in imports.starred(other))
+
+    def find() -> dict[Path, Source]:
+        if not is_reached_from(source):
+            return {}
+        return {other.path: other for other in imports.starred(source) if is_reached_from(other)}
+
+    return source.project.remember(("cycle of stars", source.path, source.text), find)
+
+
+def leads_back(importer: Source, package: str) -> bool:
+    """Whether a star import is part of a cycle, and so may find its module only half run."""
+    members = cycle(importer)
+    owner = own_module(importer, package) if members else None
+    return owner is not None and owner.path in members
+
+
+def may_replace(importer: Source, package: str, imported: Import) -> bool:
+    """Whether a star import brings one numeric library's functions over a function of another."""
+    library, member = imported.module.partition(".")[0], imported.member
+    if library not in _NUMERIC or imported.alias or not member.islower() or member in _ONLY_IN_TORCH:
+        return False
+    packages = [package]
+    if owner := own_module(importer, package):
+        packages = [each for m in (owner, *imports.starred(owner)) for each in imports.star_packages(m)]
+    return any(each.partition(".")[0] in _NUMERIC and each != imported.module for each in packages)
 
 
 def _listed(module: Module) -> set[str] | None:
@@ -73,17 +150,58 @@ def _listed(module: Module) -> set[str] | None:
 
 def offer(owner: Source, name: str) -> Offer:
     """Whether a module has a global, of its own or by a star import."""
+    best = _offer_outside_cycle(owner, name)
+    if best is Offer.SURELY:
+        return best
+    others = (member for path, member in cycle(owner).items() if path != owner.path)
+    return max([best, *(_exported(member, name, _offer_outside_cycle) for member in others)])
+
+
+def _offer_outside_cycle(owner: Source, name: str) -> Offer:
     best = Offer.NO
     if owner.may_name(name) and (binders := names.at_top(top_level.module(owner), name)):
         if any(is_unconditional(top_level.module(owner), binder) for binder in binders):
             return Offer.SURELY
-        best = Offer.MAYBE
-    if "*" in imports.outline(owner).imports_by_name:
+        if not _is_only_in_script(owner, name):
+            best = Offer.MAYBE
+    if imports.star_packages(owner):
         top = top_level.module(owner)
         for statement, package in names.stars(top):
-            starred = by_star(owner, package, name)
-            best = max(best, starred if is_unconditional(top, statement) else min(starred, Offer.MAYBE))
+            if not leads_back(owner, package):
+                starred = by_star(owner, package, name)
+                best = max(best, starred if is_unconditional(top, statement) else min(starred, Offer.MAYBE))
     return Offer.UNREAD if best is Offer.NO and _computes_globals(owner) else best
+
+
+def _is_only_in_script(owner: Source, name: str) -> bool:
+    """Whether a global is bound only under `if __name__ == "__main__":`, which no importer runs."""
+    if not owner.may_name("__main__"):
+        return False
+    module = owner.module
+
+    def is_under_main(binder: Node) -> bool:
+        for outer in ancestors(binder):
+            if outer.type == "if_statement" and _IS_MAIN.fullmatch(module.field(outer, "condition")):
+                return contains(part(outer, "consequence"), binder)
+        return False
+
+    return all(map(is_under_main, names.at_top(module, name)))
+
+
+def is_set_from_outside(owner: Source, name: str) -> bool:
+    """Whether another file assigns to a module's global, as `config.xp = torch` does."""
+
+    def sets(file: Source) -> bool:
+        stem, module = module_name(owner.path), file.module
+        holders = {stem, *(each.bound for each in imports.of(file) if each.path.rpartition(".")[2] == stem)}
+        targets = (module.field(assignment, "left").split(".") for assignment in module.with_tokens("="))
+        return any(len(words) > 1 and words[-1] == name and words[-2] in holders for words in targets)
+
+    def look() -> bool:
+        assigning = re.compile(rf"\.{name}(?<!\bself\.{name})[ \t]*=(?!=)")
+        return any(file.may_match(assigning) and sets(file) for file in owner.project.containing(f".{name}"))
+
+    return owner.project.remember(("set from outside", owner.path, name), look)
 
 
 def _computes_globals(owner: Source) -> bool:

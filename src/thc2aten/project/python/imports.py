@@ -7,7 +7,7 @@ from pathlib import Path
 from tree_sitter import Node
 
 from thc2aten.project.files.text import module_name
-from thc2aten.project.project import Source
+from thc2aten.project.project import Project, Source
 from thc2aten.project.python.locator import Locator
 from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.outline import Import, Outline, imports_in
@@ -83,6 +83,44 @@ def find_module(importer: Source, dotted: str) -> Source | None:
     """The project file that an import names: the nearest above the importer, else the only one."""
     path = Locator.of(importer.project).find(_folder(importer), dotted)
     return importer.project.source(path) if path else None
+
+
+def rivals(importer: Source, dotted: str) -> list[Source]:
+    """The files that an import may name instead of the one that `find_module` gives."""
+    paths = Locator.of(importer.project).rivals(_folder(importer), dotted)
+    return list(importer.project.sources(paths)) if paths else []
+
+
+def starred(source: Source) -> list[Source]:
+    """The project's modules whose names reach this one by star imports. In a cycle, it is one of them."""
+
+    def find() -> list[Source]:
+        reached: dict[Path, Source] = {}
+        pending = [source]
+        for importer in pending:
+            for package in star_packages(importer):
+                other = find_module(importer, package)
+                if other and other.path not in reached:
+                    reached[other.path] = other
+                    pending.append(other)
+        return list(reached.values())
+
+    return source.project.remember(("starred", source.path, source.text), find)
+
+
+def star_packages(source: Source) -> list[str]:
+    """What the star imports of a file name."""
+    return [each.module for each in outline(source).imports_by_name.get("*", [])]
+
+
+def spellings(project: Project, name: str) -> list[str]:
+    """A name, and those that imports give it, under which further files may take it."""
+    found = [name]
+    for spelling in found:
+        for file in project.containing(spelling):
+            renamed = (each.alias for each in of(file) if each.member == spelling and each.alias)
+            found += [alias for alias in dict.fromkeys(renamed) if alias not in found]
+    return found
 
 
 def _folder(source: Source) -> str:

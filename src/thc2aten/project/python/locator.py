@@ -11,6 +11,11 @@ from thc2aten.syntax.python.outline import prefixes
 _NEVER_OWN = frozenset({"torch", "os", "sys", "setuptools", "numpy", "distutils", "glob"})
 
 
+def _home(module: Path, parts: list[str]) -> Path:
+    """The folder from which a module has this dotted name."""
+    return module.parents[len(parts) if module.name == "__init__.py" else len(parts) - 1]
+
+
 class Locator:
     """Answers for one state of a project. What no added or removed module bears on, the original answers."""
 
@@ -25,6 +30,7 @@ class Locator:
         self._changed_names = set(map(module_name, self._come_or_gone))
         self._found: dict[tuple[str, str], Path | None] = {}
         self._along: dict[tuple[str, str], list[Path]] = {}
+        self._rivals: dict[tuple[str, str], list[Path]] = {}
         self._only: dict[str, Path | None] = {}
         self._files: dict[str, Path | None] = {}
         self._listings: dict[str, set[str]] = {}
@@ -42,6 +48,26 @@ class Locator:
             is_same = self._original is not self and self._is_unchanged(dotted)
             self._found[key] = self._original.find(*key) if is_same else self._find(*key)
         return self._found[key]
+
+    def rivals(self, folder: str, dotted: str) -> list[Path]:
+        """The other modules that an import may name, where `find` has taken one from inside a package."""
+        key = folder, dotted
+        if key not in self._rivals:
+            found = None if dotted.startswith(".") else self.find(folder, dotted)
+            self._rivals[key] = self._rivals_of(found, dotted.split(".")) if found else []
+        return self._rivals[key]
+
+    def _rivals_of(self, found: Path, parts: list[str]) -> list[Path]:
+        """Python 3 looks inside a package only for a script that lies there, or by `sys.path`."""
+        home = _home(found, parts)
+        if not self._is_package(home):
+            return []
+        homes = {path: _home(path, parts) for path in self._ending_in(parts) if path != found}
+        return [path for path, other in homes.items() if other in home.parents or not self._is_package(other)]
+
+    def _is_package(self, folder: Path) -> bool:
+        entries = self.entries(str(folder))
+        return "__init__.py" in entries and "setup.py" not in entries and folder != self._project.root
 
     def along(self, folder: str, dotted: str) -> list[Path]:
         """The modules that an import of this path runs."""
@@ -131,13 +157,16 @@ class Locator:
         return self._files[name]
 
     def _only_module(self, parts: list[str]) -> Path | None:
+        fitting = self._ending_in(parts)
+        return fitting[0] if len(fitting) == 1 and self._project.text(fitting[0]) else None
+
+    def _ending_in(self, parts: list[str]) -> list[Path]:
         named = self._by_name.get(parts[-1])
         if not named:
-            return None
+            return []
         stem = os.path.join(os.sep, *parts)
         tails = (stem + ".py", os.path.join(stem, "__init__.py"))
-        fitting = [path for path in named if str(path).endswith(tails)]
-        return fitting[0] if len(fitting) == 1 and self._project.text(fitting[0]) else None
+        return [path for path in named if str(path).endswith(tails)]
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:

@@ -1,17 +1,18 @@
 """Follows a name through assignments, imports and modules. `meanings` puts the questions to it."""
 
 import builtins
+import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from thc2aten.project.project import Source
-from thc2aten.project.python import exports
+from thc2aten.project.python import exports, imports
 from thc2aten.project.python.exports import Offer
 from thc2aten.syntax.bounds import Walk
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.outline import imports_binding, join
+from thc2aten.syntax.python.outline import Import, imports_binding, join
 from thc2aten.syntax.python.tree import arms_of, callee_of, items, member_of, owner_of, part
 
 UNKNOWN = ""
@@ -146,10 +147,16 @@ class Resolver:
             ):
                 break
             offer = exports.by_star(source, package, name)
-            # A library is not taken to replace what the file itself binds, or a built-in.
-            if offer is Offer.NO or (offer <= Offer.LISTED and (binders or hasattr(builtins, name))):
+            if offer is Offer.NO:
                 continue
+            # A library is not taken to replace a built-in, nor without a sign what the file itself binds.
+            if offer <= Offer.LISTED and (binders or hasattr(builtins, name)):
+                if not any(exports.may_replace(source, package, i) for i in _imports(source, binders, name)):
+                    continue
             found.append(ImportedPath(source, package, (name,)))
+            if offer is Offer.SURELY and exports.leads_back(source, package):
+                is_open = is_open or hasattr(builtins, name)
+                continue
             is_open = is_open or offer is not Offer.LISTED
             if offer is Offer.SURELY and exports.is_unconditional(module, statement):
                 if not is_deferred:
@@ -219,7 +226,20 @@ class Resolver:
         """Where a path ends once it is followed through the project's modules."""
         if not isinstance(meaning, ImportedPath):
             return (meaning,)
-        return self._walk.ask(meaning, lambda: self._followed(meaning), _UNKNOWN)
+        return self._walk.ask(
+            meaning, lambda: _distinct([*self._followed(meaning), *self._in_rivals(meaning)]), _UNKNOWN
+        )
+
+    def _in_rivals(self, path: ImportedPath) -> Iterator[Meaning]:
+        """Where a path ends in the other modules that its import may name."""
+        importer, package, members = path
+        if package.partition(".")[0] in sys.stdlib_module_names:
+            return
+        for index, member in enumerate(members[:_MAX_STEPS]):
+            for rival in imports.rivals(importer, package):
+                if exports.offer(rival, member) is not Offer.NO:
+                    yield from self.global_name(rival, member, members[index + 1 :])
+            package = join(package, member)
 
     def _followed(self, path: ImportedPath) -> Meanings:
         importer, package, members = path
@@ -245,10 +265,29 @@ class Resolver:
     def global_name(self, owner: Source, name: str, members: tuple[str, ...]) -> Meanings:
         if not exports.may_hand_on(owner, name):
             return (ModuleGlobal(owner, (name, *members)),)
-        found = self.left_in(owner, name)
-        return (
-            _distinct(end for each in _with_members(found, members) for end in self.follow(each)) or _UNKNOWN
-        )
+        cycle = exports.cycle(owner)
+        found = self._in_cycle(cycle.values(), name) if cycle else self.left_in(owner, name)
+        ends = _distinct(end for each in _with_members(found, members) for end in self.follow(each))
+        if any(map(is_outside, ends)) and exports.is_set_from_outside(owner, name):
+            return _distinct([*ends, None])
+        return ends or _UNKNOWN
+
+    def _in_cycle(self, cycle: Iterable[Source], name: str) -> Meanings:
+        """All that modules which import all of each other put in a name. Any of them may be half run."""
+        found: list[Meaning] = []
+        for member in cycle:
+            binders = names.at_top(member.module, name) if member.may_name(name) else []
+            found += self._bound(member, name, binders, [], True)
+            for star in names.stars(member.module):
+                if not exports.leads_back(member, star[1]):
+                    found += self._bound(member, name, binders, [star], True)
+        return _distinct(found)
+
+
+def _imports(source: Source, binders: list[Node], name: str) -> Iterator[Import]:
+    for binder in binders:
+        if binder.type in edits.IMPORTS:
+            yield from imports_binding(source.module, binder, name)
 
 
 def _entries(source: Source, table: Node) -> Iterator[Node]:

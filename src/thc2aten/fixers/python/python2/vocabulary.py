@@ -15,7 +15,8 @@ from thc2aten.project.guards import attempts
 from thc2aten.project.operator.binaries import builders_of
 from thc2aten.project.operator.operator_path import is_build_script
 from thc2aten.project.operator.siblings import Package
-from thc2aten.project.python import imports, meanings
+from thc2aten.project.python import exports, imports, meanings
+from thc2aten.project.python.exports import Offer
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items
 
@@ -82,14 +83,33 @@ def differences(source: Source) -> Iterator[Difference]:
             if word.strip("_") not in _SPECIAL_NAMES:
                 yield Difference.unproven(node, word)
         elif edits.is_reference(node):
-            while word in imported and (member := edits.attribute_of(node)):
-                node = member
-            dotted = meanings.of(source, node) if word in imported or hasattr(builtins, word) else ""
-            if dotted and not _is_alike(source, dotted) and not _is_alike_here(source, node, dotted):
-                yield Difference.unproven(node, dotted.removeprefix("builtins."))
+            yield from _of_variable(source, node, word in imported)
         elif word in _OF_BUILTIN_TYPES and word not in _ALIKE_METHODS:
             if node.parent and edits.call_of(node.parent):
                 yield Difference.unproven(node, f"{word}()")
+
+
+def _of_variable(source: Source, node: Node, is_imported: bool) -> Iterator[Difference]:
+    word = source.module[node]
+    possible: set[str] = set()
+    if hasattr(builtins, word) and not is_imported:
+        possible.add(meanings.of(source, node))
+    if is_imported or _may_be_starred(source, node):
+        while member := edits.attribute_of(node):
+            node = member
+        possible = meanings.possible(source, node)
+    for dotted in sorted(possible - {meanings.UNKNOWN}):
+        if not _is_alike(source, dotted) and not _is_alike_here(source, node, dotted):
+            yield Difference.unproven(node, dotted.removeprefix("builtins."))
+
+
+def _may_be_starred(source: Source, variable: Node) -> bool:
+    """Whether a module of the project may give the name. A library's star import is judged as a whole."""
+    module, word = source.module, source.module[variable]
+    least = Offer.MAYBE if hasattr(builtins, word) else Offer.UNREAD
+    own = (package for _, package in names.stars(module) if exports.own_module(source, package))
+    is_offered = any(exports.by_star(source, package, word) >= least for package in own)
+    return is_offered and names.is_free(module, word, variable)
 
 
 def _is_alike(source: Source, dotted: str) -> bool:

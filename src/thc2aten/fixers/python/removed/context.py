@@ -137,10 +137,23 @@ def doubted_if_borrowed(source: Source, dotted: str, site: Site) -> Site:
     return site
 
 
+def held_if_lent(source: Source, use: Node, dotted: str, site: Site) -> Site:
+    """Another module's import of a removed name stays for this use, and the fix would leave it behind."""
+    origins = [origin for origin in meanings.origins(source, use) if origin.path == dotted]
+    if any(origin.source.path == source.path for origin in origins):
+        return site
+    for lender in (origin.source for origin in origins):
+        for path in imports.paths(lender):
+            row = lookup(path) if f"{dotted}.".startswith(f"{path}.") else None
+            if row and (not row.is_replaceable or row.keywords is not None):
+                return site.without_fix(f"{site.message}; this file has it from {lender.path.name}")
+    return site
+
+
 def is_starred_in(source: Source, name: str) -> bool:
     """Whether a star import brings this name, from torch or through any of the project's modules."""
     starred = _starred(source)
-    packages = (package for each in (source, *starred) for package in _star_imports(each))
+    packages = (package for each in (source, *starred) for package in imports.star_packages(each))
     if any(torch_names.has(f"{package}.{name}") for package in packages):
         return True
     return any(other.may_name(name) and names.at_top(other.module, name) for other in starred)
@@ -153,8 +166,9 @@ def doubted_if_hiding(source: Source, site: Site) -> Site:
         for added in (Module(edit.text) for edit in site.edits if edit.start == edit.end):
             taken = {bound for bound, path, _ in added.imports() if not _is_same_import(module, bound, path)}
             for function in (node for node in items(added.root) if node.type == "function_definition"):
-                if added[function] not in module.text:
-                    taken.add(added.field(function, "name"))
+                helper = added.field(function, "name")
+                if any(module[binder] != added[function] for binder in names.at_top(module, helper)):
+                    taken.add(helper)
             for name in sorted(taken):
                 if not name.startswith("_") and names.at_top(module, name):
                     message = f"{site.message}; the fix needs the name {name}, which {other.path.name} has"
@@ -166,20 +180,8 @@ def _is_same_import(module: Module, name: str, path: str) -> bool:
     return any((bound, imported) == (name, path) for bound, imported, _ in module.imports())
 
 
-def _star_imports(source: Source) -> list[str]:
-    return [each.module for each in imports.of(source) if each.is_star]
-
-
 def _starred(source: Source) -> list[Source]:
-    """The project's modules whose names reach this one by star imports."""
-    reached, seen = [source], {source.path}
-    for importer in reached:
-        for package in _star_imports(importer):
-            other = imports.find_module(importer, package)
-            if other and other.path not in seen:
-                seen.add(other.path)
-                reached.append(other)
-    return reached[1:]
+    return [other for other in imports.starred(source) if other.path != source.path]
 
 
 def is_own(source: Source, dotted: str) -> bool:

@@ -177,6 +177,25 @@ def is_taken_elsewhere(source: Source, statement: Node, name: str) -> bool:
     return any(owner.path == source.path or _has_star(owner) for owner in owners)
 
 
+def uses_elsewhere(source: Source, name: str, path: str) -> Iterator[tuple[Source, list[Node]]]:
+    """The other files that may have `path` only by this one's import of it as `name`, with their uses."""
+    project = source.project
+    files = {
+        file.path: file for word in imports.spellings(project, name) for file in project.containing(word)
+    }
+    for reader in files.values():
+        if reader.path != source.path and path not in imports.paths(reader):
+            candidates = meanings.mentions(reader, name)
+            if uses := [node for node in candidates if _comes_from(source, path, reader, node)]:
+                yield reader, uses
+
+
+def _comes_from(lender: Source, path: str, reader: Source, node: Node) -> bool:
+    return any(
+        (each.source.path, each.path) == (lender.path, path) for each in meanings.origins(reader, node)
+    )
+
+
 def _has_star(source: Source) -> bool:
     return any(each.is_star for each in imports.of(source))
 

@@ -7,7 +7,7 @@ from thc2aten.fixers.python import code_search
 from thc2aten.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, callee_of, items
 
 _OPENERS = ("builtins.open", "io.open")
 # Where each takes its file.
@@ -19,9 +19,9 @@ def binary_modes(source: Source) -> list[Edit] | None:
     module = source.module
     files = []
     for call in code_search.calls_named(source, *(name.rpartition(".")[2] for name in _FILE_POSITIONS)):
-        position = _FILE_POSITIONS.get(meanings.callee(source, call))
         positional, keywords = module.arguments(call)
-        if position is not None:
+        for name in sorted(meanings.possible(source, callee_of(call)) & _FILE_POSITIONS.keys()):
+            position = _FILE_POSITIONS[name]
             files += [keywords["file"]] if "file" in keywords else positional[position : position + 1]
     fix = []
     for file in files:

@@ -61,6 +61,7 @@ def removed_call(source: Source, settings: Settings) -> Iterator[Site]:
             if name := meanings.callee(source, call):
                 site = context.doubted_if_supplied(source, name, site)
                 site = context.doubted_if_borrowed(source, name, site)
+                site = context.held_if_lent(source, callee_of(call), name, site)
             site = context.doubted_if_hiding(source, site)
             sites.append(import_purpose.doubted_if_tried(source, call, site))
     return throwing(source, settings, sites)

@@ -17,14 +17,14 @@ from thc2aten.fixers.python.removed import (
     removed_call,
 )
 from thc2aten.fixers.python.removed.name_rows import Removed
-from thc2aten.fixers.python.removed.successor_fit import successor_fits
+from thc2aten.fixers.python.removed.successor_fit import depends_on_uses, successor_fits
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.guards import attempts
 from thc2aten.project.operator.operator_path import is_on_path
 from thc2aten.project.python import imports, meanings, snippets, spelling
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items, member_of, part
+from thc2aten.syntax.python.tree import Module, items, member_of, owner_of, part
 
 # A site, and whether its fix takes a Python 2 file a step towards Python 3.
 Found = tuple[Site, bool]
@@ -106,6 +106,8 @@ def _uses(source: Source, words: list[str]) -> Iterator[Found]:
         dotted = meanings.of(source, node)
         if is_variable and dotted != f"builtins.{module[node]}":
             continue
+        if not dotted and (site := _perhaps_replaced(source, node)):
+            yield site, False
         row = _row(source, dotted, node) if dotted in name_rows.table() else None
         if not row or row.name != dotted or _is_covered(source, node, row):
             continue
@@ -113,11 +115,26 @@ def _uses(source: Source, words: list[str]) -> Iterator[Found]:
         site = Site(node.start_byte, fix, _message(row, bool(fix)), notice=row.notice if fix else "")
         site = context.doubted_if_supplied(source, dotted, context.doubted_if_hiding(source, site))
         site = context.doubted_if_borrowed(source, dotted, site)
-        if is_variable and fix:
+        site = context.held_if_lent(source, node, dotted, site)
+        if is_variable and site.has_fix:
             site = _doubted_builtin(source, node, site)
         elif not row.is_python_2:
             site = import_purpose.doubted_if_tried(source, node, site)
         yield site, row.is_python_2
+
+
+def _perhaps_replaced(source: Source, attribute: Node) -> Site | None:
+    """A removed member of what the file imports, where a star import may put something else in that name."""
+    module = source.module
+    head = next(module.nodes("identifier", within=attribute))
+    binders = names.bindings(module, head) if names.stars(module) else []
+    if len(binders) != 1 or binders[0].type not in edits.IMPORTS:
+        return None
+    for dotted in sorted(meanings.possible(source, attribute) & name_rows.table().keys()):
+        if row := _row(source, dotted, attribute):
+            message = f"{_message(row)}, unless a star import replaces {module[head]}"
+            return Site(attribute.start_byte, message=message, severity="warning")
+    return None
 
 
 def _may_be_builtin(module: Module, name: Node) -> bool:
@@ -141,6 +158,8 @@ def _is_covered(source: Source, node: Node, row: Removed) -> bool:
         return True
     if node.type != "attribute":
         return False
+    if f"{meanings.of(source, owner_of(node))}.{module[member_of(node)]}" != row.name:
+        return True  # a global of one of the project's modules, which is mended there under this name
     imported = name_rows.lookup(meanings.of(source, next(module.nodes("identifier", within=node))))
     if imported and (imported.is_replaceable or not row.is_replaceable):
         return True
@@ -268,7 +287,7 @@ def _replacement(source: Source, statement: Node, row: Removed, path: str, bound
         return [f"{bound} = {fitted.text}"] if fitted else None
     if not row.successor:
         return None if uses or import_purpose.is_taken_elsewhere(source, statement, bound) else []
-    if not successor_fits(source, row, uses):
+    if not successor_fits(source, row, uses) or not _fits_elsewhere(source, statement, row, path, bound):
         return None
     if row.keywords is not None and import_purpose.is_taken_elsewhere(source, statement, bound):
         return None
@@ -283,6 +302,18 @@ def _replacement(source: Source, statement: Node, row: Removed, path: str, bound
     if not package or (":" not in row.successor and path == row.name):
         return [f"import {new}" if bound == new else f"import {new} as {bound}"]
     return [f"from {package} import {name}" if bound == name else f"from {package} import {name} as {bound}"]
+
+
+def _fits_elsewhere(source: Source, statement: Node, row: Removed, path: str, bound: str) -> bool:
+    """Whether the successor serves the files that take the name from this one, as they stand."""
+    if not depends_on_uses(row) or not import_purpose.is_taken_elsewhere(source, statement, bound):
+        return True
+    for reader, uses in import_purpose.uses_elsewhere(source, bound, path):
+        if not successor_fits(reader, row, uses):
+            return False
+        if row.name == "cPickle" and pickled_files.binary_modes(reader) != []:
+            return False
+    return True
 
 
 def _package_import(module: Module, statement: Node, package: str) -> list[str]:

@@ -24,6 +24,11 @@ _SECTION = re.compile(r"^\[.+\]", re.MULTILINE)
 _VALUE_READ_OTHERWISE = re.compile(r"^\w[^=:\n]*[=:].*(?:[ \t];|%(?!\())", re.MULTILINE)
 
 
+def depends_on_uses(row: Removed) -> bool:
+    """Whether the successor may quietly do something else for some uses of the old name."""
+    return row.is_python_2 or row.name in (*_GAVE_TEXT, *_TOOK_OTHER_ARGUMENTS)
+
+
 def successor_fits(source: Source, row: Removed, uses: list[Node]) -> bool:
     """Whether the successor does what these uses of the old name ask of it."""
     module = source.module
