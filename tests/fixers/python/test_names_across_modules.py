@@ -180,3 +180,18 @@ def test_a_class_may_be_looked_up_in_a_module_that_imports_all(migrated, holder,
     main = f"import allops, other\nallops.Scale(3)(x)\ngetattr({holder}, name)(2)(x)\n"
     after = migrated({"fn.py": FUNCTION, "allops.py": "from fn import *\n", "m.py": main})
     assert (after["m.py"] == main) == takes_instances
+
+
+@pytest.mark.parametrize("is_quoted", [True, False])
+def test_a_helper_in_a_string_is_not_the_starred_function_of_its_name(migrated, is_quoted):
+    text = f"import imp\n{STAR}x = imp.load_source(a, b)\n"
+    made = migrated({"utils.py": "", "m.py": text})["m.py"]
+    helper = made[made.index("def load_source") : made.index("x = load_source")]
+    other = f"def load_source(a, b): pass\nNOTE = r'''\n{helper}'''\n" if is_quoted else helper
+    assert ("imp.load_source(a, b)" in migrated({"utils.py": other, "m.py": text})["m.py"]) == is_quoted
+
+
+def test_a_large_cycle_whose_modules_import_one_library(migrated):
+    files = {f"p/m{n}.py": f"{NP}from . import *\nx = np.int\n" for n in range(50)}
+    files["p/__init__.py"] = "".join(f"from .m{n} import *\n" for n in range(50))
+    assert "np.int" not in "".join(migrated(files).values())

@@ -127,7 +127,7 @@ def _is_open(source: Source) -> bool:
     pending = [source]
     for holder in pending:
         for file in imports.importers(holder):
-            if file.path not in seen and any(each.path == holder.path for each in imports.starred(file)):
+            if file.path not in seen and holder.path in imports.starred(file):
                 if file.path.name == "__init__.py":
                     return True
                 seen.add(file.path)

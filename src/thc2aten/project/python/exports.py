@@ -107,13 +107,11 @@ def _exported(owner: Source, name: str, has: Callable[[Source, str], Offer]) -> 
 def cycle(source: Source) -> dict[Path, Source]:
     """The modules that have this one's names by star imports, and whose names it has. It is one of them."""
 
-    def is_reached_from(other: Source) -> bool:
-        return any(each.path == source.path for each in imports.starred(other))
-
     def find() -> dict[Path, Source]:
-        if not is_reached_from(source):
+        reached = imports.starred(source)
+        if source.path not in reached:
             return {}
-        return {other.path: other for other in imports.starred(source) if is_reached_from(other)}
+        return {path: other for path, other in reached.items() if source.path in imports.starred(other)}
 
     return source.project.remember(("cycle of stars", source.path, source.text), find)
 
@@ -132,7 +130,9 @@ def may_replace(importer: Source, package: str, imported: Import) -> bool:
         return False
     packages = [package]
     if owner := own_module(importer, package):
-        packages = [each for m in (owner, *imports.starred(owner)) for each in imports.star_packages(m)]
+        packages = [
+            each for m in (owner, *imports.starred(owner).values()) for each in imports.star_packages(m)
+        ]
     return any(each.partition(".")[0] in _NUMERIC and each != imported.module for each in packages)
 
 
@@ -151,10 +151,14 @@ def _listed(module: Module) -> set[str] | None:
 def offer(owner: Source, name: str) -> Offer:
     """Whether a module has a global, of its own or by a star import."""
     best = _offer_outside_cycle(owner, name)
-    if best is Offer.SURELY:
+    members = {} if best is Offer.SURELY else cycle(owner)
+    if not members:
         return best
-    others = (member for path, member in cycle(owner).items() if path != owner.path)
-    return max([best, *(_exported(member, name, _offer_outside_cycle) for member in others)])
+
+    def in_cycle() -> Offer:
+        return max(_exported(member, name, _offer_outside_cycle) for member in members.values())
+
+    return max(best, owner.project.remember(("offer of cycle", owner.path, name), in_cycle))
 
 
 def _offer_outside_cycle(owner: Source, name: str) -> Offer:

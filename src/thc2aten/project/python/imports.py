@@ -91,10 +91,10 @@ def rivals(importer: Source, dotted: str) -> list[Source]:
     return list(importer.project.sources(paths)) if paths else []
 
 
-def starred(source: Source) -> list[Source]:
+def starred(source: Source) -> dict[Path, Source]:
     """The project's modules whose names reach this one by star imports. In a cycle, it is one of them."""
 
-    def find() -> list[Source]:
+    def find() -> dict[Path, Source]:
         reached: dict[Path, Source] = {}
         pending = [source]
         for importer in pending:
@@ -103,7 +103,7 @@ def starred(source: Source) -> list[Source]:
                 if other and other.path not in reached:
                     reached[other.path] = other
                     pending.append(other)
-        return list(reached.values())
+        return reached
 
     return source.project.remember(("starred", source.path, source.text), find)
 

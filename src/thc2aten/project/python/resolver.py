@@ -265,23 +265,34 @@ class Resolver:
     def global_name(self, owner: Source, name: str, members: tuple[str, ...]) -> Meanings:
         if not exports.may_hand_on(owner, name):
             return (ModuleGlobal(owner, (name, *members)),)
-        cycle = exports.cycle(owner)
-        found = self._in_cycle(cycle.values(), name) if cycle else self.left_in(owner, name)
+        found = self._in_cycle(owner, name) if exports.cycle(owner) else self.left_in(owner, name)
         ends = _distinct(end for each in _with_members(found, members) for end in self.follow(each))
         if any(map(is_outside, ends)) and exports.is_set_from_outside(owner, name):
             return _distinct([*ends, None])
         return ends or _UNKNOWN
 
-    def _in_cycle(self, cycle: Iterable[Source], name: str) -> Meanings:
+    def _in_cycle(self, owner: Source, name: str) -> Meanings:
         """All that modules which import all of each other put in a name. Any of them may be half run."""
+        key = "meanings in cycle", owner.project, name, self._is_wide
+        return owner.module.remember(key, lambda: Resolver(self._is_wide)._pooled(owner, name))
+
+    def _pooled(self, owner: Source, name: str) -> Meanings:
         found: list[Meaning] = []
-        for member in cycle:
+        for member in exports.cycle(owner).values():
             binders = names.at_top(member.module, name) if member.may_name(name) else []
             found += self._bound(member, name, binders, [], True)
-            for star in names.stars(member.module):
-                if not exports.leads_back(member, star[1]):
-                    found += self._bound(member, name, binders, [star], True)
+            for statement, package in names.stars(member.module):
+                if not exports.leads_back(member, package):
+                    found += self._bound(member, name, binders, [(statement, package)], True)
+        if len(found) > _MAX_MEANINGS:  # most are one library, which each of them imports
+            found = list({_library_name(each) or each: each for each in found}.values())
         return _distinct(found)
+
+
+def _library_name(meaning: Meaning) -> str:
+    if isinstance(meaning, ImportedPath) and not exports.own_module(meaning.importer, meaning.module):
+        return dotted_name(meaning) if is_outside(meaning) else UNKNOWN
+    return UNKNOWN
 
 
 def _imports(source: Source, binders: list[Node], name: str) -> Iterator[Import]:

@@ -181,7 +181,7 @@ def _is_same_import(module: Module, name: str, path: str) -> bool:
 
 
 def _starred(source: Source) -> list[Source]:
-    return [other for other in imports.starred(source) if other.path != source.path]
+    return [other for path, other in imports.starred(source).items() if path != source.path]
 
 
 def is_own(source: Source, dotted: str) -> bool:
