@@ -13,7 +13,7 @@ from typing import NamedTuple
 from thc2aten.project.builds.programs import CMAKES, MAKES, SHELLS
 from thc2aten.project.files.text import MAKEFILES, Text
 from thc2aten.project.project import Project
-from thc2aten.syntax.build import cmake, make, reading, shell
+from thc2aten.syntax.build import cmake, make, reading, settings, shell
 from thc2aten.syntax.build.limits import (
     MAX_GOALS,
     MAX_WORDS,
@@ -24,13 +24,11 @@ from thc2aten.syntax.build.limits import (
     PastLimit,
     too_deep,
 )
-from thc2aten.syntax.build.model import BuildFile, Command, Language, Word, as_pattern, split
+from thc2aten.syntax.build.model import BuildFile, Command, Language, Word, as_pattern
 from thc2aten.syntax.build.variables import Given
 
 _CALLERS = (*MAKES, *CMAKES, *SHELLS)
 _NO_OPERAND = re.compile(r"^-|=|^\d+$|^\0\{\w*\}$")
-_SETTING = re.compile(r"(?:-D)?(\w+)(?::\w+)?=")
-_QUOTED = re.compile(r"""(["']).*?\1""", re.DOTALL)
 
 
 class Invocation(NamedTuple):
@@ -76,6 +74,7 @@ def _may_call(command: Command) -> list[Invocation]:
         return [Invocation(command.path(command.head), "shell", command.folder)]
     if program not in _CALLERS:
         return []
+    command = command._replace(arguments=settings.of(command).others, origins=())
     operands = [word for word in command.arguments if not _NO_OPERAND.search(word.text)]
     if program in SHELLS:
         return [Invocation(command.path(word), "shell", command.folder) for word in operands[:1]]
@@ -98,28 +97,10 @@ def _choose(project: Project, candidates: list[Invocation]) -> Invocation | None
     return next((candidate for candidate in candidates if candidate.language != "cmake"), None)
 
 
-def _given(command: Command) -> dict[str, list[Word]]:
-    """The variables that a command line sets: `make NAME=value`, `cmake -DNAME=value`."""
-    given: dict[str, list[Word]] = {}
-    remaining = command.arguments[::-1]
-    while remaining:
-        word = remaining.pop()
-        if setting := _SETTING.match(word.written):
-            start = word.start + setting.end()
-            value = [*word.parts] or split(word.statement, start, word.end, ())
-            quoted = _QUOTED.match(word.statement.file.text, start, word.statement.end)
-            while quoted and remaining and _continues(word, remaining[-1], quoted.end()):
-                value.append(remaining.pop())
-            given[setting[1]] = value
-    return given
-
-
-def _continues(first: Word, word: Word, end: int) -> bool:
-    """Whether a word is part of a quoted value, which the readers split at its blanks."""
-    if word.statement is first.statement:
-        return first.end <= word.start < end
-    is_expanded = first.statement.file.text.find("$", first.end, end) >= 0
-    return is_expanded and not re.match(r"\w+=", word.written)
+def _given(command: Command, callee: Invocation, caller: Invocation, inherited: Given) -> Given:
+    """Make hands the variables of its own command line on to every make that it runs."""
+    own = settings.of(command).given
+    return {**inherited, **own} if callee.language == caller.language == "make" else own
 
 
 class _Book:
@@ -211,14 +192,15 @@ class _Follower:
             for command in self._commands(trail, file, invocation, given):
                 trail.commands.append(command)
                 if inner := self._called(command):
-                    self._call(trail, inner, _given(command))
+                    self._call(trail, inner, _given(command, inner, invocation, given))
         self._open.remove(call)
         self._calls[key] = range(first, len(trail.commands))
 
     def _called(self, command: Command) -> Invocation | None:
         if command.program not in _CALLERS and not command.program.endswith(".sh"):
             return None
-        words = tuple((word.statement.file, word.text) for word in (command.head, *command.arguments))
+        others = settings.of(command).others
+        words = tuple((word.statement.file, word.text) for word in (command.head, *others))
         key = (command.program, command.folder, words)
         if key not in self._callees:
             candidates = _may_call(command)

@@ -151,6 +151,11 @@ class Statement:
         index = bisect_right(self.words, offset, key=lambda word: word.start) - 1
         return self.words[index] if index >= 0 and offset < self.words[index].end else None
 
+    def words_within(self, start: int, end: int) -> list[Word]:
+        """The words that start in a span."""
+        first, last = (bisect_right(self.words, at - 1, key=lambda word: word.start) for at in (start, end))
+        return self.words[first:last]
+
 
 Place = tuple[Statement, int, int]  # where a word is written
 
@@ -265,9 +270,12 @@ class Command(NamedTuple):
     program: str  # in lower case, without its folder; if it is unknown, the name of its variable
     arguments: list[Word]
     folder: Path
+    origins: Sequence[Word] = ()  # in a shell, the written word that each argument is expanded from
 
     @classmethod
-    def of(cls, statement: Statement, words: Sequence[Word], folder: Path) -> Iterator[Command]:
+    def of(
+        cls, statement: Statement, words: Sequence[Word], folder: Path, origins: Sequence[Word] = ()
+    ) -> Iterator[Command]:
         value_end = 0  # of the last setting, which may have several words: env NAME="a b" make
         for index, word in enumerate(words):
             if word.statement is statement and word.start < value_end:
@@ -280,7 +288,7 @@ class Command(NamedTuple):
             if not name and (located := _LOCATED.fullmatch(word.written)):
                 name = located[1]
             if name and name not in _WRAPPERS and "=" not in word.text:
-                yield cls(statement, word, name, list(words[index + 1 :]), folder)
+                yield cls(statement, word, name, list(words[index + 1 :]), folder, origins[index + 1 :])
                 return
 
     @property

@@ -51,9 +51,10 @@ class _Shell:
                 self.budget.spend(1)
                 self.commands.append(Command(statement, head, "", [], folders[0]))
                 continue
-            words = self.variables.expand(statement.words)
+            expanded = self.variables.expand_each(statement.words)
+            origins, words = [origin for origin, _ in expanded], [word for _, word in expanded]
             self.budget.spend(len(words) * (len(folders) - 1))
-            for command in Command.of(statement, words, folders[0]):
+            for command in Command.of(statement, words, folders[0], origins):
                 self.commands += (command._replace(folder=folder) for folder in folders)
                 self._follow(command, subshells)
 

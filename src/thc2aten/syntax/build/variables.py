@@ -82,6 +82,11 @@ class Variables:
     def expand(self, words: Iterable[Word]) -> list[Word]:
         return _Expansion(self, ChainMap()).of(words)
 
+    def expand_each(self, words: Iterable[Word]) -> list[tuple[Word, Word]]:
+        """As `expand`, with the written word before each that it gives."""
+        expansion = _Expansion(self, ChainMap())
+        return [(written, word) for written in words for word in expansion.of([written])]
+
     def _find(self, name: str) -> _Value | None:
         scope: Variables | None = self
         while scope:

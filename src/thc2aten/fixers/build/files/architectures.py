@@ -20,7 +20,7 @@ from thc2aten.project.builds import arch_variable
 from thc2aten.project.builds.jobs import Job, jobs
 from thc2aten.project.guards.passage import Passage
 from thc2aten.project.known.toolkit import Toolkit
-from thc2aten.syntax.build import cmake, edits
+from thc2aten.syntax.build import cmake, edits, settings
 from thc2aten.syntax.build.limits import Budget, PastLimit
 from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Place, Statement, Word, split
 from thc2aten.syntax.build.variables import Variables
@@ -273,6 +273,8 @@ def _siblings(word: Word) -> _Siblings:
 def _lists_in(_: BuildFile, statement: Statement) -> dict[Place, _Siblings]:
     """The list that each word of a statement stands in."""
     lists = [_Siblings(words) for _, words in _given_to_cmake(statement)]
+    if statement.kind == "command" and statement.file.language != "cmake":
+        lists += map(_Siblings, settings.quoted_lists(statement))
     lists.append(_Siblings(statement.words, is_direct=True))
     pending = list(statement.words)
     while pending:

@@ -15,6 +15,7 @@ from thc2aten.project import Project
 from thc2aten.project.builds import arch_variable
 from thc2aten.project.builds.jobs import Job, compiled, jobs, python_script
 from thc2aten.syntax import layout
+from thc2aten.syntax.build import settings
 from thc2aten.syntax.build.model import Command, Reference, Statement, Word
 
 _TAKES_A_VALUE = re.compile(
@@ -22,7 +23,7 @@ _TAKES_A_VALUE = re.compile(
 )
 _IN_A_FLAG = re.compile(r"(?:arch|architecture|code)=|(?:\+\+|cxx_std_|ABI=)\Z")
 _AROUND_A_VALUE = re.compile(r"(?:sm_|compute_)?(?:\+PTX|-real|-virtual)?")
-_SETTING = re.compile(r"""(?:-D)?(\w+)(?::\w+)?=["']?""")
+_SETTING = re.compile(r"""\A(?:-D)?(?!arch=|code=)\w+(?::\w+)?=["']?""")
 _SHOWS = re.compile(
     r"(?is)[@\s]*(?:(?:echo|printf)\s(?!.*(?:\||>(?!&)))|message\s*\(|\$\((?:info|warning|error)\s)"
 )
@@ -64,7 +65,7 @@ def are_understood(project: Project, change: FlagChange) -> bool:
     earlier = bisect_right(statement.words, change.word.start, key=lambda word: word.end)
     follows_its_option = earlier > 0 and _TAKES_A_VALUE.match(statement.words[earlier - 1].text)
     is_value = change.is_value and not follows_its_option
-    names = [*_loops_over(change.word)] or [statement.variable]
+    names = [*_loops_over(change.word)] or [statement.variable or _given_as(project, change.word)]
     is_emptied = change.is_removed and all(
         w.place == change.word.place or w.variable for w in statement.words
     )
@@ -96,6 +97,14 @@ def _can_follow(project: Project, holders: list[_Holder], change: FlagChange) ->
 @remembered
 def _build_of(project: Project, reading: tuple[Job, ...]) -> "_Build":
     return _Build(project, reading)
+
+
+def _given_as(project: Project, word: Word) -> str:
+    """The variable that a build tool's command line puts a word in."""
+    name = settings.name_around(word)
+    if name and word.statement in _build_of(project, readers(project, word.statement.file)).build_steps:
+        return name
+    return ""
 
 
 def _loops_over(value: Word) -> Iterator[str]:
@@ -205,11 +214,12 @@ class _Build:
         word, reference, previous, receiver = reading
         statement, text = word.statement, word.statement.file.text
         before, after = text[word.start : reference.start], text[reference.end : word.end]
-        setting = _SETTING.fullmatch(before)
-        if setting and statement in self.build_steps:
+        if statement in self.build_steps and (given_as := settings.name_around(word)):
             if change.is_for_torch and statement in self.unfollowed:
                 raise _UnknownUse
-            return holder._replace(name=setting[1])
+            receiver, before, after = given_as, _SETTING.sub("", before), after.rstrip("\"'")
+            if not before and not after:
+                return holder._replace(name=receiver)
         if holder.is_value:
             is_in_a_flag = _IN_A_FLAG.search(before) or _TAKES_A_VALUE.match(previous)
             if not is_in_a_flag and receiver and _AROUND_A_VALUE.fullmatch(before + after):
