@@ -206,3 +206,18 @@ def test_torch_obeys_the_list_under_a_folder_named_research(tmp_path, torch_pyth
         [torch_python, "-c", ask], cwd=folder, capture_output=True, text=True, check=True
     )
     assert printed.stdout.split() == [str(folder / "include"), "-gencode=arch=compute_90,code=sm_90"]
+
+
+@pytest.mark.parametrize(
+    ("lender", "stays"), [("torch.utils.cpp_extension import CppExtension", False), ("mine import Own", True)]
+)
+def test_flags_for_a_builder_that_another_module_hands_on(tmp_path, lender, stays):
+    call = 'tools.Made("op", ["op.cpp"], extra_compile_args=["-g", "-std=c++11"])'
+    setup = f'setup(ext_modules=[{call}], cmdclass={{"build_ext": tools.BuildExtension}})'
+    files = {
+        "tools.py": f"from torch.utils.cpp_extension import BuildExtension\nfrom {lender} as Made\n",
+        "setup.py": f"import tools\nfrom setuptools import setup\n{setup}\n",
+        "op.cpp": "#include <torch/extension.h>\n",
+    }
+    migrate(write(tmp_path, files))
+    assert ("c++11" in (tmp_path / "setup.py").read_text()) == stays

@@ -13,7 +13,7 @@ from thc2aten.fixers.build.flags import PASS_ON, Mend
 from thc2aten.fixers.build.scripts import flag_uses, script_words
 from thc2aten.fixers.build.scripts.script_words import ScriptWord
 from thc2aten.project import Project, Source
-from thc2aten.project.builds import builders, flow
+from thc2aten.project.builds import builders, flow, inventory
 from thc2aten.project.builds.builds import Build, builds, commands, mentions, scripts
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.wording import has_match, has_text, has_word
@@ -72,6 +72,7 @@ def flag_scripts(project: Project, selected: Sequence[Path]) -> list[Source]:
 
     def find() -> list[Source]:
         found = [*scripts(project, selected), *_takers_of_flags(project, selected)]
+        found += filter(_builds_through_another_module, project.sources(selected))
         return [*dict.fromkeys(found), *_nvcc_callers(project, selected)]
 
     return project.remember(("flag scripts", *map(str, selected)), find)
@@ -104,8 +105,17 @@ def _takers_of_flags(project: Project, selected: Sequence[Path]) -> list[Source]
     if not project.is_all(selected, "python"):
         for source in project.sources(selected):
             if source.may_contain(*_FLAG_PARTS) and not builders.uses_cpp_extension(source):
-                return builders.cpp_extension_users(project)
+                indirect = filter(_builds_through_another_module, project.containing("ext_modules"))
+                return [*builders.cpp_extension_users(project), *indirect]
     return []
+
+
+def _builds_through_another_module(source: Source) -> bool:
+    """Whether a setup script with flags of its own leaves it to a module to name torch's builders."""
+    if source.language != "python" or not source.may_contain("ext_modules"):
+        return False
+    script = inventory.script_at(source) if source.may_contain(*_FLAG_PARTS) else None
+    return script is not None and any(map(builders.uses_cpp_extension, script.modules))
 
 
 def _nvcc_callers(project: Project, selected: Sequence[Path]) -> Iterator[Source]:
