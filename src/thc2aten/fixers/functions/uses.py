@@ -123,17 +123,11 @@ def _is_open(source: Source) -> bool:
     """Whether the globals of a module may be taken by code that does not name them."""
     if source.path.name == "__init__.py" or meanings.calls(source, "builtins.globals"):
         return True
-    seen = {source.path}
-    pending = [source]
-    for holder in pending:
-        for file in imports.importers(holder):
-            if file.path not in seen and holder.path in imports.starred(file):
-                if file.path.name == "__init__.py":
-                    return True
-                seen.add(file.path)
-                pending.append(file)
+    holders = [source, *imports.star_importers(source)]
+    if any(holder.path.name == "__init__.py" for holder in holders):
+        return True
     project = source.project
-    return any(_looks_into(file, each) for each in pending for file in project.containing(each.path.stem))
+    return any(_looks_into(file, each) for each in holders for file in project.containing(each.path.stem))
 
 
 def _looks_into(file: Source, looked_at: Source) -> bool:

@@ -165,7 +165,7 @@ def _offer_outside_cycle(owner: Source, name: str) -> Offer:
     best = Offer.NO
     if owner.may_name(name) and (binders := names.at_top(top_level.module(owner), name)):
         if any(is_unconditional(top_level.module(owner), binder) for binder in binders):
-            return Offer.SURELY
+            return Offer.MAYBE if _is_deleted(owner, name) else Offer.SURELY
         if not _is_only_in_script(owner, name):
             best = Offer.MAYBE
     if imports.star_packages(owner):
@@ -175,6 +175,16 @@ def _offer_outside_cycle(owner: Source, name: str) -> Offer:
                 starred = by_star(owner, package, name)
                 best = max(best, starred if is_unconditional(top, statement) else min(starred, Offer.MAYBE))
     return Offer.UNREAD if best is Offer.NO and _computes_globals(owner) else best
+
+
+def _is_deleted(owner: Source, name: str) -> bool:
+    """Whether a module may take a global away again, as `del np` keeps it from star imports."""
+    if not owner.may_name("del"):
+        return False
+    top = top_level.module(owner)
+    return any(
+        name in top[statement].replace(",", " ").split() for statement in top.nodes("delete_statement")
+    )
 
 
 def _is_only_in_script(owner: Source, name: str) -> bool:

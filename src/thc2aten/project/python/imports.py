@@ -108,6 +108,22 @@ def starred(source: Source) -> dict[Path, Source]:
     return source.project.remember(("starred", source.path, source.text), find)
 
 
+def star_importers(source: Source) -> list[Source]:
+    """The other modules that this one's names reach by star imports."""
+
+    def find() -> list[Source]:
+        reached = {source.path: source}
+        pending = [source]
+        for holder in pending:
+            for file in importers(holder):
+                if file.path not in reached and holder.path in starred(file):
+                    reached[file.path] = file
+                    pending.append(file)
+        return pending[1:]
+
+    return source.project.remember(("star importers", source.path), find)
+
+
 def star_packages(source: Source) -> list[str]:
     """What the star imports of a file name."""
     return [each.module for each in outline(source).imports_by_name.get("*", [])]

@@ -28,6 +28,9 @@ def spell(source: Source, target: str, at: Node) -> tuple[str, list[Edit]] | Non
     if any(exports.by_star(source, each, root) >= Offer.MAYBE for _, each in names.stars(module)):
         if meanings.of_name(source, root, at) != root:
             return None
+        # An import at the head would load the library before the module that hands it on has prepared for it.
+        if package == root and root not in sys.stdlib_module_names and names.is_free(module, root, at):
+            return target.replace(":", "."), []
     imports = [statement for bound, path, statement in module.imports() if bound == path == root]
     seen = names.in_scope(module, root, at)
     if any(binder not in imports for binder in seen):

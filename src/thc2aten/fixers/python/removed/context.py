@@ -14,7 +14,7 @@ from thc2aten.project.known import torch_names
 from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.outline import Outline
-from thc2aten.syntax.python.tree import Module, enclosing, items, left_of
+from thc2aten.syntax.python.tree import Module, ancestors, enclosing, items, left_of
 
 _BEFORE_EQUALS = re.compile(r"\.(?<!\bself\.)(\w+)(?= *=(?!=)| *,(?:[\w ,.]{0,80}=|[\w ,.]{80}))")
 _NEVER_OWN = ("torch", "numpy", "collections", "builtins", "itertools", "sys", "time")
@@ -36,9 +36,21 @@ def has_optional_import(source: Source, node: Node) -> bool:
     """Whether a name is reached through a removed module, whose import the code expects to fail."""
     module = source.module
     root = next(module.nodes("identifier", within=node))
-    if not lookup(meanings.of(source, root)):
+    dotted = meanings.of(source, root)
+    if not lookup(dotted):
         return False
-    return any(is_expected(source, binder) for binder in names.bindings(module, root))
+    if any(is_expected(source, binder) for binder in names.bindings(module, root)):
+        return True
+    lenders = (origin.source for origin in meanings.origins(source, root) if origin.path == dotted)
+    return any(_is_optional_global(lender, dotted) for lender in lenders if lender.path != source.path)
+
+
+def _is_optional_global(lender: Source, dotted: str) -> bool:
+    """Whether a module expects to fail wherever it takes a removed name for its globals."""
+    places = [statement for _, path, statement in lender.module.imports() if path == dotted]
+    places = places or meanings.uses(lender, dotted)
+    at_top = [place for place in places if names.scope_of(place) == lender.module.root]
+    return bool(at_top) and all(is_expected(lender, place) for place in at_top)
 
 
 def is_supplied(module: Module, node: Node) -> bool:
@@ -119,16 +131,22 @@ def _unpacked(target: Node) -> list[Node]:
     return items(target) if target.type in ("pattern_list", "tuple_pattern", "list_pattern") else []
 
 
-def is_borrowed(source: Source, dotted: str) -> bool:
-    """Whether a file has the library of this name only through another module."""
-    library = dotted.partition(".")[0]
-    return library != "builtins" and all(path.partition(".")[0] != library for path in imports.paths(source))
+def is_borrowed(source: Source, use: Node, dotted: str) -> bool:
+    """Whether a use has the library of this name only through another module.
+
+    An import in another function does not count: a helper that an earlier fix added has one.
+    """
+    library, scopes = dotted.partition(".")[0], set(ancestors(use))
+    return library != "builtins" and not any(
+        path.partition(".")[0] == library and names.scope_of(statement) in scopes
+        for _, path, statement in source.module.imports()
+    )
 
 
-def doubted_if_borrowed(source: Source, dotted: str, site: Site) -> Site:
+def doubted_if_borrowed(source: Source, use: Node, dotted: str, site: Site) -> Site:
     """The module that hands a library on may do without it, or prepare for its import."""
     library = dotted.partition(".")[0]
-    if library in sys.stdlib_module_names or not is_borrowed(source, dotted):
+    if library in sys.stdlib_module_names or not is_borrowed(source, use, dotted):
         return site
     for added in (Outline(edit.text) for edit in site.edits if edit.start == edit.end):
         if any(each.path.partition(".")[0] == library for each in added.imports_at_once):
@@ -160,20 +178,35 @@ def is_starred_in(source: Source, name: str) -> bool:
 
 
 def doubted_if_hiding(source: Source, site: Site) -> Site:
-    """An import or a helper that a fix adds may clash with something else that a star import brings."""
-    for other in _starred(source):
-        module = other.module
-        for added in (Module(edit.text) for edit in site.edits if edit.start == edit.end):
-            taken = {bound for bound, path, _ in added.imports() if not _is_same_import(module, bound, path)}
-            for function in (node for node in items(added.root) if node.type == "function_definition"):
-                helper = added.field(function, "name")
-                if any(module[binder] != added[function] for binder in names.at_top(module, helper)):
-                    taken.add(helper)
-            for name in sorted(taken):
-                if not name.startswith("_") and names.at_top(module, name):
-                    message = f"{site.message}; the fix needs the name {name}, which {other.path.name} has"
-                    return site._replace(message=message, safe=False)
+    """An import or a helper that a fix adds may clash with a name on the other side of a star import."""
+    for added in (Module(edit.text) for edit in site.edits if edit.start == edit.end):
+        if not any(added.nodes("function_definition", *edits.IMPORTS)):
+            continue
+        clashes = [(other, name) for other in _starred(source) for name in _clashing(added, other)]
+        for other in imports.star_importers(source):
+            clashes += [(other, name) for name in _clashing(added, other) if _precedes_star(other, name)]
+        if clashes:
+            other, name = clashes[0]
+            message = f"{site.message}; the fix needs the name {name}, which {other.path.name} has"
+            return site._replace(message=message, safe=False)
     return site
+
+
+def _clashing(added: Module, other: Source) -> list[str]:
+    """The public names that some added code binds, and another module has for something else."""
+    module = other.module
+    taken = {bound for bound, path, _ in added.imports() if not _is_same_import(module, bound, path)}
+    for function in (node for node in items(added.root) if node.type == "function_definition"):
+        helper = added.field(function, "name")
+        if any(module[binder] != added[function] for binder in names.at_top(module, helper)):
+            taken.add(helper)
+    return [name for name in sorted(taken) if not name.startswith("_") and names.at_top(module, name)]
+
+
+def _precedes_star(source: Source, name: str) -> bool:
+    """Whether a star import may replace a global."""
+    last_binder = names.at_top(source.module, name)[-1]
+    return any(star.start_byte > last_binder.start_byte for star, _ in names.stars(source.module))
 
 
 def _is_same_import(module: Module, name: str, path: str) -> bool:

@@ -60,7 +60,7 @@ def removed_call(source: Source, settings: Settings) -> Iterator[Site]:
         if site and not guards.is_guarded(source, call):
             if name := meanings.callee(source, call):
                 site = context.doubted_if_supplied(source, name, site)
-                site = context.doubted_if_borrowed(source, name, site)
+                site = context.doubted_if_borrowed(source, call, name, site)
                 site = context.held_if_lent(source, callee_of(call), name, site)
             site = context.doubted_if_hiding(source, site)
             sites.append(import_purpose.doubted_if_tried(source, call, site))

@@ -17,7 +17,7 @@ from thc2aten.fixers.python.removed import (
     removed_call,
 )
 from thc2aten.fixers.python.removed.name_rows import Removed
-from thc2aten.fixers.python.removed.successor_fit import depends_on_uses, successor_fits
+from thc2aten.fixers.python.removed.successor_fit import depends_on_uses, lost_member, successor_fits
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.guards import attempts
@@ -114,7 +114,7 @@ def _uses(source: Source, words: list[str]) -> Iterator[Found]:
         fix = _in_place(source, node, row) if successor_fits(source, row, [node]) else []
         site = Site(node.start_byte, fix, _message(row, bool(fix)), notice=row.notice if fix else "")
         site = context.doubted_if_supplied(source, dotted, context.doubted_if_hiding(source, site))
-        site = context.doubted_if_borrowed(source, dotted, site)
+        site = context.doubted_if_borrowed(source, node, dotted, site)
         site = context.held_if_lent(source, node, dotted, site)
         if is_variable and site.has_fix:
             site = _doubted_builtin(source, node, site)
@@ -185,7 +185,7 @@ def _in_place(source: Source, node: Node, row: Removed) -> list[Edit]:
         return []
     package, _, member = row.successor.partition(":")
     is_sibling = member and package == row.name.rpartition(".")[0]
-    if is_sibling and node.type == "attribute" and context.is_borrowed(source, row.name):
+    if is_sibling and node.type == "attribute" and context.is_borrowed(source, node, row.name):
         return [edits.replace(member_of(node), member)]
     if package == "builtins" and member and context.is_starred_in(source, member):
         spelled = spelling.spell(source, package, node)
@@ -310,6 +310,11 @@ def _fits_elsewhere(source: Source, statement: Node, row: Removed, path: str, bo
         return True
     for reader, uses in import_purpose.uses_elsewhere(source, bound, path):
         if not successor_fits(reader, row, uses):
+            return False
+        # The reader is judged by this import as it was, so only a second run would rename the member.
+        if any(
+            lost and lost.is_replaceable for lost in (lost_member(reader.module, row, use) for use in uses)
+        ):
             return False
         if row.name == "cPickle" and pickled_files.binary_modes(reader) != []:
             return False

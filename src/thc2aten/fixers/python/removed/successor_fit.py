@@ -66,9 +66,14 @@ def successor_fits(source: Source, row: Removed, uses: list[Node]) -> bool:
 
 def _takes_lost_member(module: Module, row: Removed, use: Node) -> bool:
     """Whether a use asks a module for something that Python 3 left out when it renamed the module."""
-    member = edits.attribute_of(use)
-    lost = name_rows.table().get(f"{row.successor}.{module.field(member, 'attribute')}") if member else None
+    lost = lost_member(module, row, use)
     return lost is not None and lost.is_python_2
+
+
+def lost_member(module: Module, row: Removed, use: Node) -> Removed | None:
+    """The row of what a use takes from a renamed module, if that is gone from the successor."""
+    member = edits.attribute_of(use)
+    return name_rows.table().get(f"{row.successor}.{module.field(member, 'attribute')}") if member else None
 
 
 def _has_values_read_otherwise(source: Source) -> bool:
