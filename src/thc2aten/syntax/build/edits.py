@@ -13,10 +13,6 @@ from thc2aten.syntax.build.removal import Span
 
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
 _READ_BY_TOOLS = re.compile(r"\w*PATH|CUDA_HOME|TORCH_\w+|C(?:XX|PP)?FLAGS|LD\w+|CC|CXX")
-# After these, any variable may be read where its name does not stand.
-_EXPORTS_ALL = re.compile(
-    r"(?m)^[ \t]*(?:set +(?:-\w*a|-o +allexport)|export[ \t]*\r?$|\.EXPORT_ALL_VARIABLES)"
-)
 _ENDS_IN_A_BLANK = re.compile(r"""\s["']\s*\)?\Z""")
 _ADDS_NO_BLANK = re.compile(r"""(?i)(?:(?:export +)?\w+\+=|string\s*\(\s*APPEND\s+\w+\s+)["']?[^\s"'(]""")
 
@@ -165,7 +161,7 @@ def _dead_spans(
 
 
 def _is_every_reading_seen(files: Collection[BuildFile]) -> bool:
-    return not uses.may_be_missed(files) and not any(file.matches(_EXPORTS_ALL) for file in files)
+    return not uses.may_be_missed(files) and not any(map(uses.exports_all, files))
 
 
 def _orphans(file: BuildFile, spans: list[Span], files: Collection[BuildFile]) -> set[Statement]:

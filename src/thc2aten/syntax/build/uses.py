@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from thc2aten.syntax.build.model import BuildFile
+from thc2aten.syntax.build.model import UNKNOWN, BuildFile
 
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
 _NAME = re.compile(r"[\w.]\w*")
@@ -16,6 +16,14 @@ _BEFORE_A_TEST = re.compile(r"(?:\(\(|\b(?i:if|elseif|while)[ \t]*\()(?P<names>[
 _TESTED_NAME = re.compile(r"(?<![\w${])\w+")
 _CALLS_A_NAME = re.compile(r"\$[({](?:call|value|origin|flavor)[ \t]+")
 _COMPUTES_NAMES = re.compile(r"\$[({]\w*\$|\$\{!|\beval\b")
+# After these, any variable may be read where its name does not stand.
+_EXPORTS_ALL = re.compile(
+    r"(?m)^[ \t]*(?:set +(?:-\w*a|-o +allexport)|export[ \t]*\r?$|\.EXPORT_ALL_VARIABLES)"
+)
+_EXPORTS_BY_NAME = re.compile(
+    r"\b(?:export|(?:declare|typeset) +-\w*x\w*)[ \t](?P<names>(?:\\\r?\n|[^\n;&|])*)"
+)
+_FROM_A_VALUE_ON = re.compile(r"(?s)[+?!:]{0,3}=.*")
 _BOUNDARY = re.compile(r"\b")
 
 
@@ -85,3 +93,29 @@ def words_read_in(file: BuildFile, start: int, end: int) -> set[str]:
 def may_be_missed(files: Iterable[BuildFile]) -> bool:
     """Whether a variable may be read where its name does not stand, as in `$(ARCH_$(GPU))`."""
     return any(file.matches(_COMPUTES_NAMES) for file in files)
+
+
+def exports_all(file: BuildFile) -> bool:
+    return file.matches(_EXPORTS_ALL)
+
+
+def exports_any(file: BuildFile) -> bool:
+    return exports_all(file) or bool(_exported(file))
+
+
+def is_exported(files: Iterable[BuildFile], name: str) -> bool:
+    """Whether some file may put a variable into the environment."""
+    return any(exports_all(file) or not _exported(file).isdisjoint((name, UNKNOWN)) for file in files)
+
+
+def _exported(file: BuildFile) -> set[str]:
+    """The names that a file exports, with UNKNOWN for one that is computed."""
+
+    def find() -> set[str]:
+        names = {statement.variable for statement in file.statements if statement.is_exported}
+        for listed in _EXPORTS_BY_NAME.finditer(file.code):
+            words = _FROM_A_VALUE_ON.sub("", listed["names"]).split()
+            names.update(UNKNOWN if "$" in word else word for word in words)
+        return names
+
+    return file.remember("exported", find)

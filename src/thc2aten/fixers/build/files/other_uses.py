@@ -15,7 +15,7 @@ from thc2aten.project import Project
 from thc2aten.project.builds import arch_variable
 from thc2aten.project.builds.jobs import Job, compiled, jobs, python_script
 from thc2aten.syntax import layout
-from thc2aten.syntax.build import settings
+from thc2aten.syntax.build import settings, uses
 from thc2aten.syntax.build.model import Command, Reference, Statement, Word
 
 _TAKES_A_VALUE = re.compile(
@@ -251,18 +251,13 @@ class _Build:
         """Through the environment, by a project that CMake fetches, or by a built-in rule of Make."""
         if name.startswith("CMAKE_"):
             return self._fetches_a_project
-        if self.unfollowed and name in self._exported:
+        if self.unfollowed and uses.is_exported(self.files, name):
             return True
         return name in _OF_BUILT_IN_RULES and self._leaves_a_source_to_make
 
     @cached_property
     def _fetches_a_project(self) -> bool:
         return any(s.text.lower().startswith("fetchcontent_make") for s in self.statements)
-
-    @cached_property
-    def _exported(self) -> set[str]:
-        exports = (s for s in self.statements if s.is_exported or s.text.startswith("export "))
-        return {name for statement in exports for name in (statement.variable, *statement.text.split())}
 
     @cached_property
     def _leaves_a_source_to_make(self) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from thc2aten.core.model import Site
 from thc2aten.fixers.build import flags
-from thc2aten.fixers.build.files import other_uses
+from thc2aten.fixers.build.files import environment, other_uses
 from thc2aten.fixers.build.files.asking_torch import goes_to_another_python
 from thc2aten.fixers.build.files.common import downloads_libtorch, remembered
 from thc2aten.fixers.build.files.torch_package import first_runs
@@ -76,6 +76,8 @@ def have_other_uses(job: Job, numbers: list[Word], is_removed: bool = False) -> 
         change = other_uses.FlagChange(
             whole, is_value, is_for_torch=True, is_removed=is_removed and not is_value
         )
+        if environment.reaches_another_build(job.project, whole):
+            return True
         if not other_uses.are_understood(job.project, change):
             return True
     return False

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.fixers.build import flags
+from thc2aten.fixers.build.files import environment
 from thc2aten.fixers.build.files.apart import apart_from_torch, bound_to_an_old_standard
 from thc2aten.fixers.build.files.asking_torch import STANDARD, defined_for, in_place_of, value
 from thc2aten.fixers.build.files.cmake_standard import first_cmake_pin, for_one_target, from_package
@@ -144,6 +145,9 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
         )
     if command.statement in _also_compiling_for_others(job) or _loops_over_a_plain_program(job, command):
         return site._replace(safe=False, message=f"{message}; the same line compiles a program without torch")
+    if is_shared and any(environment.reaches_torchs_build(job.project, n) for n in old_numbers(pins)):
+        message += "; the environment carries it both to torch's build and to another"
+        return site._replace(safe=False, message=message)
     if command.program != cmake.COMPILER and (doubt := _doubt(job, command, pins, is_shared)):
         return site._replace(safe=False, message=f"{message}; {doubt}")
     return site if is_safe else site._replace(safe=False, message=f"{message}; {SHARED}")
