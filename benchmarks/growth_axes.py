@@ -115,10 +115,10 @@ def python_long_line(size: int) -> Files:
     return with_wrapper("import numpy as np\nkinds = [" + numbered("np.int(#), ", size) + "]\n")
 
 
-@axis(200)
+@axis(500)
 def python_call_chain(size: int) -> Files:
-    first = "def f0(x):\n    return torch.arange(3)\n"
-    return with_wrapper(first + numbered("def f#(x):\n    return f~(x) / 2\n", size))
+    first = "def f0(x):\n    return e_cuda.f(x)\n"
+    return with_wrapper(first + numbered("def f#(x):\n    return f~(torch.arange(3) / 2)\n", size))
 
 
 @axis(100)
@@ -126,13 +126,13 @@ def legacy_functions(size: int) -> Files:
     return with_wrapper(numbered(FUNCTION, size))
 
 
-@axis(160)
+@axis(1600)
 def string_flags(size: int) -> Files:
     head = 'flags = "-std=c++11"\n' + numbered('flags = flags + " -DOPTION_#"\n', size)
     return extension(head, ", extra_compile_args=flags.split()")
 
 
-@axis(200)
+@axis(450)
 def make_includes(size: int) -> Files:
     count = side_of_triangle(size)
     guarded = "ifndef M{0}\nM{0} := 1\n{1}endif\n"
@@ -140,7 +140,7 @@ def make_includes(size: int) -> Files:
     return with_library(parts | {"Makefile": f"include m{count}.mk\n{LIBRARY_RULE}"})
 
 
-@axis(200)
+@axis(450)
 def sub_makes(size: int) -> Files:
     count = side_of_triangle(size)
     goals = "".join(f"t{n + 1}:\n" + numbered("\t$(MAKE) t#\n", n) for n in range(count))

@@ -171,11 +171,6 @@ class Package:
         return found
 
 
-def may_import_sibling(file: Source) -> bool:
-    """Whether an import of the file begins with the name of a module beside it."""
-    return not _heads(file).isdisjoint(_layout(file.project).get(file.path.parent, ()))
-
-
 def _instructions(project: Project) -> list[Source]:
     return project.remember(
         "instruction files", lambda: list(project.sources(instructions.everywhere(project)))

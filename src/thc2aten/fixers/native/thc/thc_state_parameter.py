@@ -47,6 +47,8 @@ _OF_LIBC |= {"min": 2, "max": 2}  # CUDA's additions to it
 @on_project("c++")
 def thc_state_parameter(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     """One fix for each function. The closing scan reports the parameters that stay."""
+    if not any(map(_may_have_a_state, project.sources(selected))):
+        return
     takers = _takers(project)
     if not takers or not _may_take_part(project, selected, takers):
         return
@@ -58,6 +60,17 @@ def thc_state_parameter(project: Project, selected: Sequence[Path], settings: Se
             offset = next(source.code.find("THCState", function.parameters[index].node.span))
             message = f"{taker.name} no longer needs a THCState"
             yield Site(offset, fixes[taker, index], message, path=source.path)
+
+
+def _may_have_a_state(source: Source) -> bool:
+    """A gate that spares a hook the search of the whole project. A header may see any includer's state."""
+    if source.path.suffix not in TRANSLATION_UNITS:
+        return True
+    project = source.project
+    in_sight = (source, *project.sources(project.includes.below(source.path)))
+    return any(
+        each.may_name(word) for each in in_sight for word in ("THCState", "thc_state", *states.GETTERS)
+    )
 
 
 def _may_take_part(project: Project, selected: Sequence[Path], takers: Iterable[_Place]) -> bool:

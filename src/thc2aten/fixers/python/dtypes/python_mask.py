@@ -15,7 +15,7 @@ from thc2aten.project.age.written_for import is_older
 from thc2aten.project.guards import attempts
 from thc2aten.project.guards import python as guards
 from thc2aten.project.operator.binaries import calls_extension
-from thc2aten.project.operator.operator_path import is_on_path
+from thc2aten.project.operator.operator_path import is_on_path, may_be_on_path
 from thc2aten.project.python import spelling
 from thc2aten.project.python.meanings import names_any
 from thc2aten.project.values import glance, operations, proof, spread, variables
@@ -40,10 +40,13 @@ def python_mask(source: Source, settings: Settings) -> Iterator[Site]:
         refused |= _sites(source, spread.operators_on(source, "bool", "-", "-="), _subtracted)
     refused = {node: _unless_misread(source, node, site) for node, site in refused.items()}
     changed = {}
-    if is_on_path(source):
-        refused |= _sites(source, spread.operators_on(source, "byte", "*=", "&=", "|="), _mixed)
-        changed = _sites(source, spread.operators_on(source, "byte", "~"), _inverted)
-        changed |= _sites(source, spread.operators_on(source, "bool", "+"), _added)
+    if may_be_on_path(source):
+        mixed = _sites(source, spread.operators_on(source, "byte", "*=", "&=", "|="), _mixed)
+        inverted = _sites(source, spread.operators_on(source, "byte", "~"), _inverted)
+        added = _sites(source, spread.operators_on(source, "bool", "+"), _added)
+        if (mixed or inverted or added) and is_on_path(source):
+            refused |= mixed
+            changed = inverted | added
     if (refused or changed) and names_any(source, "torch"):
         yield from throwing(source, settings, refused.values())
         yield from changed_in(BOOL_MASKS, source, changed.values())

@@ -13,7 +13,7 @@ from thc2aten.project import Source
 from thc2aten.project.age.dating import INSTANCES_GONE
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.guards import attempts
-from thc2aten.project.operator.siblings import Package, may_import_sibling
+from thc2aten.project.operator.siblings import Package
 from thc2aten.project.python import imports
 from thc2aten.syntax.python import edits, names, validity
 from thc2aten.syntax.python.outline import Import
@@ -22,7 +22,7 @@ from thc2aten.syntax.python.tree import Module, enclosing
 
 @on_file("import", language="python")
 def implicit_relative_import(source: Source, settings: Settings) -> Iterator[Site]:
-    package = Package.of(source) if may_import_sibling(source) else None
+    package = Package.of(source)
     if not package:
         return
     if not any(package.is_only_here(each.module.partition(".")[0]) for each in imports.of(source)):
