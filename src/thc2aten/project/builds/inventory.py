@@ -180,11 +180,19 @@ def names_kernels(source: Source) -> bool:
     return any(_KERNEL_ENDING.search(source.module[node]) for node in source.module.nodes("string"))
 
 
+def speaks_of_a_build(source: Source) -> bool:
+    """Whether a file's own code names a builder or `ext_modules`.
+
+    Ask this first in a folder that may be no project, since `script_at` may search all that lies below it.
+    """
+    return meanings.names_any(source, *builders.WORDS) or _names_ext_modules(source)
+
+
 def script_in(project: Project, folder: Path) -> Script | None:
     """The script that builds the extensions of a folder ahead of time. None if there is no telling which."""
 
     def among(paths: Iterable[Path]) -> list[Script]:
-        found = map(script_at, project.sources(filter(project.holds, paths)))
+        found = map(script_at, filter(speaks_of_a_build, project.sources(filter(project.holds, paths))))
         return [script for script in found if script and script.kind != "jit"]
 
     if usual := among(folder / name for name in _USUAL_NAMES):

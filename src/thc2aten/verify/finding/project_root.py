@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from thc2aten.project import Project, Source
+from thc2aten.project.builds import inventory
 from thc2aten.project.files.discovery import Finder
 from thc2aten.verify.finding.scripts import find_scripts, strings_of
 
@@ -19,12 +20,18 @@ def project_root(path: Path) -> Path:
         return repository
     for parent in upward:
         project = Project(Finder(parent))
-        if scripts := find_scripts(project, parent.glob("*.py")):
+        candidates = (path for path in parent.glob("*.py") if _speaks_of_a_build(project, path))
+        if scripts := find_scripts(project, candidates):
             sources = project.sources(script.path for script in scripts)
             reached = [target for source in sources for target in _reached_upward(source, parent)]
             widened = Path(os.path.commonpath([parent, *reached]))
             return widened if _could_be_a_project(widened) else parent
     return folder
+
+
+def _speaks_of_a_build(project: Project, path: Path) -> bool:
+    source = project.source(path)
+    return source is not None and inventory.speaks_of_a_build(source)
 
 
 def _could_be_a_project(folder: Path) -> bool:
