@@ -2,7 +2,7 @@
 
 import gates
 import pytest
-from trees import FIXTURES, copy, plan
+from trees import FIXTURES, copy, plan, write
 
 from thc2aten.engine import registry
 from thc2aten.engine.catalog import load_catalog
@@ -45,3 +45,12 @@ def test_a_comment_changes_no_finding(name, tmp_path):
         if path.is_file() and (language := language_of(path)):
             path.write_bytes(path.read_bytes() + comment(language))
     assert outcome(tree) == plain
+
+
+def test_a_comment_in_a_shared_header_defines_nothing(tmp_path):
+    files = {
+        "op.h": "// saturate clamps\n",
+        "host.cpp": '#include "op.h"\nfloat saturate(float x) { return x; }\n',
+        "op.cu": '#include "op.h"\n__global__ void k(float* p) { *p = saturate(*p); }\n',
+    }
+    assert b"__saturatef(*p)" in plan(write(tmp_path, files)).patch

@@ -48,7 +48,8 @@ def cuda_intrinsic(source: Source, call: Call, settings: Settings) -> Iterator[S
     is_own = scopes.lookup(call.identifier) or any(source.declarations(call.name))
     if fits and is_device_code(source, call.node) and not is_own:
         is_sure = not source.sees_header(_is_unknown) and not reach.may_go_to_nvrtc(source)
-        others = (each for each in source.project.mentioning(call.name) if _may_be_seen(each, source))
+        writers = (each for each in source.project.mentioning(call.name) if each.code.writes(call.name))
+        others = (each for each in writers if _may_be_seen(each, source))
         is_sure = is_sure and not any(_may_define(each, call.name) for each in others)
         edit = replace(call.identifier, _INTRINSICS[call.name])
         message = f"CUDA no longer defines {call.name}"
