@@ -83,25 +83,21 @@ def _as_compiled(source: Source, string: Node) -> str:
     return _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[0], escape[0]), text)
 
 
-def _inline_builders(project: Project) -> list[Source]:
-    calls = (each for each in inventory.declared(project) if each.kind == "load_inline")
-    return list(dict.fromkeys(extension.declarer for extension in calls))
+def _inline_calls(project: Project) -> list[flow.Value]:
+    return [each.call for each in inventory.declared(project) if each.call and each.kind == "load_inline"]
 
 
 def _inline_sources(project: Project) -> dict[tuple[Path, str], _Argument]:
     """The argument that each string goes into. A string is known by its text, which edits nearby leave."""
     found: dict[tuple[Path, str], _Argument] = {}
-    for script in _inline_builders(project):
-        for extension in inventory.declared_in(script):
-            if extension.kind != "load_inline" or not extension.call:
-                continue
-            positional, keywords = script.module.arguments(extension.call.node)
-            for name, (position, *_) in _ARGUMENTS.items():
-                for node in filter(None, [keywords.get(name), *positional[position : position + 1]]):
-                    argument = _Argument(name, list(_strings(flow.Value(script, node), set())))
-                    for string in argument.strings:
-                        if _STATEMENT_END in string.text:
-                            found[string.source.path, string.text] = argument
+    for call in _inline_calls(project):
+        positional, keywords = call.source.module.arguments(call.node)
+        for name, (position, *_) in _ARGUMENTS.items():
+            for node in filter(None, [keywords.get(name), *positional[position : position + 1]]):
+                argument = _Argument(name, list(_strings(call.at(node), set())))
+                for string in argument.strings:
+                    if _STATEMENT_END in string.text:
+                        found[string.source.path, string.text] = argument
     return found
 
 
@@ -140,7 +136,8 @@ def _changes_pattern(source: Source, string: Node, edits: Sequence[Edit]) -> boo
     start = string.start_byte
     old = source.module[string]
     new = Revision(old).edited([Edit(e.start - start, e.end - start, e.text) for e in edits]).text
-    for reader in (source, *_inline_builders(source.project)):
+    callers = (call.source for call in _inline_calls(source.project))
+    for reader in dict.fromkeys([source, *callers]):
         for call in filter(None, map(call_of, meanings.mentions(reader, "replace"))):
             for argument in reader.module.arguments(call)[0][:1]:
                 pattern = reader.module.string_value(argument)

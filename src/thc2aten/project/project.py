@@ -66,6 +66,9 @@ class Project(Files):
             self._facts[key] = compute()
         return cast(_T, self._facts[key])
 
+    def remembers(self, key: Hashable) -> bool:
+        return key in self._facts
+
     def mentioning(self, word: str) -> list[Source]:
         """Every native file that has the word."""
         natives = self.remember("natives", lambda: list(self.sources(self.files("c++"))))

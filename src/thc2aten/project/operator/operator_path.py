@@ -12,6 +12,7 @@ from thc2aten.syntax.bounds import TooLarge
 from thc2aten.syntax.cpp import words_of
 from thc2aten.syntax.python.outline import Import
 
+_PATH = "operator's path"
 _LIBRARY_LOADER = "load_library"
 
 
@@ -21,22 +22,11 @@ def is_on_path(source: Source) -> bool:
 
 def may_be_on_path(source: Source) -> bool:
     """A gate that does not work the path out, which a run on a few files may never need."""
-    return _path_of(source.project).modules is None or is_on_path(source)
+    return not source.project.remembers(_PATH) or is_on_path(source)
 
 
 def modules(project: Project) -> set[Path]:
-    path = _path_of(project)
-    if path.modules is None:
-        path.modules = _path(project)
-    return path.modules
-
-
-class _OperatorPath:
-    modules: set[Path] | None = None
-
-
-def _path_of(project: Project) -> _OperatorPath:
-    return project.remember("operator's path", _OperatorPath)
+    return project.remember(_PATH, lambda: _path(project))
 
 
 def is_build_script(source: Source) -> bool:
