@@ -112,3 +112,13 @@ def test_text_that_python_replaces_stays(tmp_path):
     migrate(write(tmp_path, files))
     assert OLD in read(tmp_path)["kernels.py"].decode()
     assert plan(tmp_path).findings
+
+
+def test_text_that_a_wrappers_caller_replaces_stays(tmp_path):
+    loader = """from torch.utils.cpp_extension import load_inline
+SOURCE = "float* f(at::Tensor x) { return x.data<float>(); }"
+module = load_inline("m", SOURCE)
+"""
+    assert plan(write(tmp_path, {"op.py": loader})).patch
+    variant = 'import op, tools\ntools.cached_load_inline(op.SOURCE.replace("data<float>", "data<double>"))\n'
+    assert plan(write(tmp_path, {"variant.py": variant})).patch == b""

@@ -12,7 +12,7 @@ from thc2aten.core.errors import Unreadable
 from thc2aten.core.model import Edit
 from thc2aten.engine.draft import Draft
 from thc2aten.migration.result import FileResult
-from thc2aten.project import Project, Source
+from thc2aten.project import Project, Source, wording
 from thc2aten.project.age.dating import releases
 from thc2aten.project.builds import flow, inventory
 from thc2aten.project.python import meanings
@@ -137,7 +137,8 @@ def _changes_pattern(source: Source, string: Node, edits: Sequence[Edit]) -> boo
     old = source.module[string]
     new = Revision(old).edited([Edit(e.start - start, e.end - start, e.text) for e in edits]).text
     callers = (call.source for call in _inline_calls(source.project))
-    for reader in dict.fromkeys([source, *callers]):
+    # A file may also hand its variant to a wrapper that is named after the function.
+    for reader in dict.fromkeys([source, *callers, *wording.scripts_with(source.project, "load_inline")]):
         for call in filter(None, map(call_of, meanings.mentions(reader, "replace"))):
             for argument in reader.module.arguments(call)[0][:1]:
                 pattern = reader.module.string_value(argument)
