@@ -1,0 +1,1 @@
+"""The commands that build a project today, by its own route. `migrate` prints them and `verify` runs them."""
