@@ -27,9 +27,10 @@ def ffi_port(project: Project, selected: Sequence[Path], settings: Settings) -> 
     if has_wrapper or _may_build(project, selected):
         python = project.files("python")  # it may import or compile what a script anywhere builds
     if any(imports_ffi(source) or source.may_contain("cffi_modules") for source in project.sources(python)):
+        from thc2aten.fixers.ffi.plain_calls import with_plain_calls
         from thc2aten.fixers.ffi.sites import sites
 
-        yield from sites(project, set(selected), settings)
+        yield from with_plain_calls(project, settings, lambda plain: sites(plain, set(selected), settings))
 
 
 def _may_build(project: Project, selected: Sequence[Path]) -> bool:
