@@ -4,7 +4,7 @@
   description: Migrate old PyTorch extension code in place.
   entry: thc2aten migrate
   language: python
-  files: &sources '(?i)\.(cu|cuh|cpp|cc|cxx|c|h|hpp|hh|hxx|inl|ipp|tpp|tcc|inc|py|mk|cmake|sh|bash)$|(^|/)(makefile|gnumakefile|cmakelists\.txt)$'
+  files: &sources '(?i)\.(cu|cuh|cpp|cc|cxx|c|h|hpp|hh|hxx|inl|ipp|tpp|tcc|inc|py|pyx|pxd|pxi|mk|cmake|sh|bash)$|(^|/)(makefile|gnumakefile|cmakelists\.txt)$'
   require_serial: true
 - id: thc2aten-check
   name: thc2aten (check)

@@ -15,6 +15,7 @@ _FIXERS = Path(__file__).parents[1] / "fixers"
 _FOR_ANY_LANGUAGE = ("ffi.ffi_port", "build.files.library_flags")
 _FOLDERS = {
     "c++": ("native",),
+    "cython": ("cython",),
     "python": (
         "build/compiling",
         "build/cpp_extension",

@@ -46,7 +46,7 @@ def _migrate(draft: Draft, path: Path, named: bool) -> FileResult:
                 draft.note(site, fixed=False)
         own = settings if named else settings._replace(active=settings.active - {includes.LEGACY})
         draft.settle(lambda: includes.sites(source, own, wanted))
-    else:
+    elif source.language == "python":
         migrate_strings(draft, path, partial(migrate_file, settings=settings))
     return FileResult(
         draft.files[path].revision.edits if path in draft.files else (),

@@ -8,7 +8,7 @@ from thc2aten.syntax.cpp.preprocess import comments
 from thc2aten.syntax.layout import line_start
 
 _LIKE_CPP = (".hip", ".m", ".mm", ".i", ".metal", ".cl")
-_LIKE_PYTHON = (".pyx", ".pxd", ".pxi", ".txt", ".toml", ".cfg", ".yml", ".yaml")
+_LIKE_PYTHON = (".txt", ".toml", ".cfg", ".yml", ".yaml")
 
 
 def scripts_with(project: Project, *parts: str) -> list[Source]:

@@ -17,6 +17,7 @@ MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _BUILD_NAMES = frozenset({*MAKEFILES, "CMakeLists.txt"})
 SHELL_SUFFIXES = (".sh", ".bash")
 _BUILD_SUFFIXES = frozenset({".mk", ".cmake", *SHELL_SUFFIXES})
+_CYTHON_SUFFIXES = (".pyx", ".pxd", ".pxi")
 _WORDS_PER_TREE = 8  # how much less memory the words of a file take than its tree
 
 
@@ -29,6 +30,8 @@ def language_of(name: Path | str) -> str | None:
     suffix = "." + str(name).rpartition(".")[2].lower()
     if suffix in _BUILD_SUFFIXES or os.path.basename(name) in _BUILD_NAMES:
         return "build"
+    if suffix in _CYTHON_SUFFIXES:
+        return "cython"
     return "c++" if suffix in NATIVE_SUFFIXES else "python" if suffix == ".py" else None
 
 

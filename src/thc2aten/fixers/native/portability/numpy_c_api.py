@@ -21,14 +21,14 @@ _CONSTANTS = """
     CDOUBLE OBJECT STRING NOTYPE INTP UINTP INT8 UINT8 INT16 UINT16 INT32 UINT32 INT64 UINT64 FLOAT16 FLOAT32
     FLOAT64 COMPLEX64 COMPLEX128 ANYORDER CORDER FORTRANORDER
 """
-_RENAMED = {
+RENAMED = {
     **{f"NPY_{name}": f"NPY_ARRAY_{name}" for name in _FLAGS.split()},
     **{f"PyArray_{name}": f"NPY_{name}" for name in _CONSTANTS.split()},
     "NPY_CONTIGUOUS": "NPY_ARRAY_C_CONTIGUOUS",
     "NPY_FORTRAN": "NPY_ARRAY_F_CONTIGUOUS",
 }
 # These wrote a converted copy back. Their NPY_ARRAY_ namesakes no longer do.
-_WRITTEN_BACK = {"NPY_INOUT_ARRAY": "NPY_ARRAY_INOUT_ARRAY2", "NPY_INOUT_FARRAY": "NPY_ARRAY_INOUT_FARRAY2"}
+WRITTEN_BACK = {"NPY_INOUT_ARRAY": "NPY_ARRAY_INOUT_ARRAY2", "NPY_INOUT_FARRAY": "NPY_ARRAY_INOUT_FARRAY2"}
 # These were macros that cast their first argument.
 _MEMBERS = """
     NDIM DATA BYTES DIMS STRIDES DIM STRIDE BASE DESCR FLAGS TYPE ITEMSIZE CHKFLAGS SIZE NBYTES GETPTR1
@@ -40,17 +40,17 @@ _GIVES_OBJECT = re.compile(r"PyArray_(?:FROM|\w*From|\w*New|ZEROS|EMPTY)\w*|Py\w
 _CAST = "(PyArrayObject*)"
 
 
-@on_file(*_RENAMED, *_WRITTEN_BACK, *_ACCESSORS, "elsize")
+@on_file(*RENAMED, *WRITTEN_BACK, *_ACCESSORS, "elsize")
 def numpy_c_api(source: Source, settings: Settings) -> Iterator[Site]:
     if not source.sees_header(_is_numpys) or not _is_built_with_torch(source):
         return
     code = source.code
-    for old in sorted(source.words & _RENAMED.keys()):
+    for old in sorted(source.words & RENAMED.keys()):
         if source.defines(old):
             continue
         for offset in code.find(old):
-            yield Site(offset, [replace(code.at(offset), _RENAMED[old])], f"NumPy 2 has no {old}")
-    for old, new in _WRITTEN_BACK.items():
+            yield Site(offset, [replace(code.at(offset), RENAMED[old])], f"NumPy 2 has no {old}")
+    for old, new in WRITTEN_BACK.items():
         if old in source.words and not source.defines(old):
             message = f"NumPy 2 has no {old}; use {new}, and call PyArray_ResolveWritebackIfCopy when done"
             yield from (Site(offset, message=message) for offset in code.find(old))

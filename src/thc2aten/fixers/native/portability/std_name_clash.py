@@ -19,8 +19,8 @@ _KEYWORDS = ("concept", "requires", "consteval", "constinit")
 # After `using namespace std`, a global type or variable of one of these names is ambiguous.
 _NEW_IN_STD = ("byte", "span", "barrier", "latch", "identity", "sample")
 _AFTER_A_VARIABLE = ("=", ",", ";", ")", "[", ":")
-# These may include a header, and are not migrated: Cython, Objective-C++, HIP, SWIG and templates.
-_UNREAD = (".pyx", ".pxd", ".pxi", ".mm", ".hip", ".i", ".in", ".jinja", ".j2")
+# These may include a header, and are not migrated: Objective-C++, HIP, SWIG and templates.
+_UNREAD = (".mm", ".hip", ".i", ".in", ".jinja", ".j2")
 
 
 @on_project("c++")
@@ -143,7 +143,8 @@ def _has_reader_that_stays(project: Project, name: str, users: list[Source]) -> 
     """Whether code that is not renamed takes the name from one of the files, or from their library."""
     if any(map(reach.text_compiler, users)):
         return True  # Python joins it with other text, and asks for its symbols by name
-    unread = project.sources(Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
+    foreign = (Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
+    unread = project.sources([*foreign, *project.files("cython")])
     for reader in (*unread, *wording.scripts_with(project, "#include", "load_inline")):
         if reader not in users and wording.has_word(reader, name):
             if any(wording.has_text(reader, user.path.name) for user in users):

@@ -1,0 +1,1 @@
+"""Cython modules that are built along with an extension."""
