@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.core.model import Skip
-from thc2aten.project.files import ignoring
+from thc2aten.project.files import build_output, ignoring
 from thc2aten.project.files.config import Configs
 from thc2aten.project.files.included import included_among
 from thc2aten.project.files.text import language_of
@@ -17,12 +17,10 @@ from thc2aten.project.known.legacy import HELPER_PREFIX
 OUTSIDE = "is outside the project"
 
 _NEVER_SOURCES = {".git", ".hg", ".svn", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
-_BUILD_FOLDERS = {"build", "dist", ".eggs", ".tox", "node_modules", "site-packages", ".ipynb_checkpoints"}
 # A folder that holds one of these files is what the value says.
 _MARKERS = {
     "pyvenv.cfg": "a virtual environment",
     "conda-meta": "a conda environment",
-    "CMakeCache.txt": "a build folder",
     "cuda_runtime_api.h": "a vendored copy of CUDA",
 }
 _VENDORED = {
@@ -276,10 +274,7 @@ def is_worktree(folder: Path) -> bool:
 
 
 def _foreign_folder(folder: Path, names: Container[str]) -> str | None:
-    if (folder.name in _BUILD_FOLDERS and "__init__.py" not in names) or folder.suffix in (
-        ".egg",
-        ".egg-info",
-    ):
+    if build_output.is_output(folder, names):
         return "a build folder"
     if folder.name == ".git":
         return "git's own folder"

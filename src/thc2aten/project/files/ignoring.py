@@ -73,27 +73,24 @@ def by_git(root: Path) -> set[str] | None:
     """Only git knows that a tracked file is not ignored, whatever the patterns say."""
     if not os.path.exists(root / ".git"):
         return None
-    names = _untracked(root, "--ignored", "--exclude-standard", "--directory")
+    names = _listed(root, "--others", "--ignored", "--exclude-standard", "--directory")
     return None if names is None else {str(root / name) for name in names}
 
 
 def is_untracked(root: Path, path: Path) -> bool:
-    return bool(_untracked(root, "--", str(path)))
+    return bool(_listed(root, "--others", "--", str(path)))
 
 
-def _untracked(root: Path, *options: str) -> list[str] | None:
+def tracked(folder: Path) -> list[str]:
+    """The names under a folder that git tracks."""
+    in_git = any(os.path.exists(above / ".git") for above in folder.parents)
+    return (_listed(folder, "--cached") or []) if in_git else []
+
+
+def _listed(root: Path, *options: str) -> list[str] | None:
     import subprocess
 
-    command = [
-        "git",
-        "-c",
-        "core.fsmonitor=false",
-        "--literal-pathspecs",
-        "ls-files",
-        "-z",
-        "--others",
-        *options,
-    ]
+    command = ["git", "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "-z", *options]
     try:
         listed = subprocess.run(command, cwd=root, capture_output=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):
