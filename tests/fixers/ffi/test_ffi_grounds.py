@@ -71,7 +71,6 @@ def two_kernels(first, second, other="int j;\n"):
             "may outlive",
         ),
         (extension("if (HAS(t)) return 0;", "#define HAS(x) ((x) != NULL)"), "raw pointer"),
-        (extension("DATA(t);", "#define DATA(x) (x ? THFloatTensor_data(x) : NULL)"), "raw pointer"),
         (extension("THFloatTensor_maxall(t);", "#define max(a, b) (a > b ? a : b)"), "macro max hides"),
         (extension("THFloatTensor_stride(t, 0);", "#define stride 2"), "macro stride hides"),
         (extension(above="static float at(float *p) { return *p; }"), "ATen's namespace"),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.extension import FfiExtension
 from thc2aten.fixers.ffi.native import th_names
 from thc2aten.fixers.ffi.native.c_functions import as_written, c_type, in_files, is_arithmetic, spelled
+from thc2aten.fixers.ffi.native.parts import name_in
+from thc2aten.fixers.ffi.native.tensors import pointer_tests
 from thc2aten.fixers.ffi.native.th_calls import is_condition
 from thc2aten.project import Project, Source, Type
 from thc2aten.syntax import layout
-from thc2aten.syntax.cpp import Declaration, nodes, scopes
+from thc2aten.syntax.cpp import Declaration, Node, nodes, scopes
 
 _WIDTH = 100
 _CHECK = """\
@@ -41,7 +44,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 class Binding(NamedTuple):
     path: Path
     text: str
-    functions: list[str]
+    functions: list[str]  # and constants
     needs_header_macros: bool  # the script must define `header_macro` for each header that it takes
 
 
@@ -79,15 +82,27 @@ def _replaced_declarations(extension: FfiExtension) -> Iterator[Blocker]:
 def blockers(extension: FfiExtension) -> Iterator[Blocker]:
     yield from _replaced_declarations(extension)
     for header, function in in_files(extension.project, extension.headers):
+        if _is_stale(extension, function):
+            continue
         name, definition = function.name, extension.definitions.get(function.name)
         exchanged = (*function.parameters, function)
         refused = [each for each in exchanged if not _can_exchange(c_type(header, each), each is function)]
         faults = [f"{name} exchanges {as_written(each)} with Python" for each in refused]
         if definition and _shape(*definition) != _shape(header, function):
             faults.append(f"{name} has other types in {definition[0].path.name}; make them agree")
-        elif not definition and not _may_be_generated(extension, name):
+        elif not definition and extension.sources and not _may_be_generated(extension, name):
             faults.append(f"{name} is defined in none of the sources")
         yield from (Blocker(header.path, function.offset, fault) for fault in faults)
+
+
+def _is_stale(extension: FfiExtension, prototype: Declaration) -> bool:
+    """A prototype that lacks parameters of its definition could never be called. It is not bound."""
+    _, definition = extension.definitions.get(prototype.name, (None, prototype))
+    if not 0 < len(prototype.parameters) < len(definition.parameters):
+        return False
+    return not any(
+        any(user.module.identifiers(prototype.name)) for user in extension.project.containing(prototype.name)
+    )
 
 
 def _may_be_generated(extension: FfiExtension, name: str) -> bool:
@@ -117,9 +132,18 @@ def generate(extension: FfiExtension, ported: Project) -> Binding:
         before, after = in_files(extension.project, headers), in_files(ported, headers)
         for (source, old), (_, new) in zip(before, after, strict=False):
             # Headers that the script chooses between may declare the same function.
-            if ("", old.name) not in bound and (guard, old.name) not in bound:
+            if (
+                ("", old.name) not in bound
+                and (guard, old.name) not in bound
+                and not _is_stale(extension, old)
+            ):
                 bound[guard, old.name] = None
                 lines.append(_bound(extension, source, old, new))
+        old_names, new_names = (_constants(project, headers) for project in (extension.project, ported))
+        constants = dict(zip(old_names, new_names, strict=False))
+        bound |= {(guard, name): None for name in constants}
+        if constants:
+            lines.append("".join(f'  m.attr("{old}") = +{new};\n' for old, new in constants.items()))
         relative = (os.fsencode(os.path.relpath(header, path.parent)).decode("latin-1") for header in headers)
         includes.append(
             _guarded(guard, "".join(f'#include "{name.replace(os.sep, "/")}"\n' for name in relative))
@@ -136,6 +160,31 @@ def generate(extension: FfiExtension, ported: Project) -> Binding:
     text = "\n".join([*parts, _MODULE, body]) + "}\n"
     names = list(dict.fromkeys(name for _, name in bound))
     return Binding(path, text.replace("\n", layout.newline(script.source.text)), names, needs_macros)
+
+
+def _constants(project: Project, headers: list[Path]) -> list[str]:
+    """The integers that cffi exported beside the functions: macros, enumerators and `const` variables."""
+    found = []
+    for header in project.sources(headers):
+        code = header.code
+        named = [
+            (m.start, m.name) for m in code.macros if m.parameters is None and _is_integer(code.as_value(m))
+        ]
+        named += [(each.start, name_in(each)) for each in code.nodes("enumerator")]
+        for each in chain.from_iterable(scopes.outside_functions(code).values()):
+            is_constant = each.kind == "variable" and each.is_const and not each.pointers and not each.owner
+            if is_constant and _is_integer(each.initializer):
+                named.append((each.offset, each.name))
+        found += [name for offset, name in sorted(named) if not code.conditions_at(offset)]
+    return found
+
+
+def _is_integer(value: Node | None) -> bool:
+    try:
+        int(value.spelling.rstrip("uUlL") if value else "", 16)
+    except ValueError:
+        return False
+    return True
 
 
 def _guarded(macro: str, text: str) -> str:
@@ -158,7 +207,7 @@ def _bound(extension: FfiExtension, header: Source, old: Declaration, new: Decla
             arguments.append(name)
             continue
         expected = f'"{name}", at::k{"CUDA" if kind.is_cuda else "CPU"}, {kind.dtype}'
-        if definition and _may_be_null(definition[1].parameters[index]):
+        if definition and _may_be_null(definition[0], definition[1].parameters[index]):
             parameters.append(f"c10::optional<at::Tensor> {name}")
             checks.append(f"    if ({name}) check_tensor(*{name}, {expected});\n")
             arguments.append(f"{name}.value_or(at::Tensor())")
@@ -170,9 +219,14 @@ def _bound(extension: FfiExtension, header: Source, old: Declaration, new: Decla
     return head + "".join(checks) + _wrapped(f"    return ::{new.name}(", arguments, ");") + "  }, plain);\n"
 
 
-def _may_be_null(parameter: Declaration) -> bool:
-    uses = ((use, nodes.other_operand(use, "==", "!=")) for use in scopes.uses(parameter))
-    return any(is_condition(use) or (other and other.spelling in nodes.NULLS) for use, other in uses)
+def _may_be_null(source: Source, parameter: Declaration) -> bool:
+    for use in scopes.uses(parameter):
+        other, (call, index) = nodes.other_operand(use, "==", "!="), nodes.argument_of(use)
+        if is_condition(use) or (other and other.spelling in nodes.NULLS):
+            return True
+        if call and any(pointer_tests(*macro, index) for macro in source.macros(call.name)):
+            return True
+    return False
 
 
 def _wrapped(opening: str, items: list[str], closing: str) -> str:

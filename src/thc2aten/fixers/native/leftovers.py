@@ -15,6 +15,7 @@ from thc2aten.project import Source, wording
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known import legacy
 from thc2aten.project.native import types
+from thc2aten.project.native.own_names import is_own
 
 _TRAIL_BYTE = re.compile(r"[\x80-\xff]\\")
 
@@ -75,7 +76,7 @@ def _sites(source: Source, settings: Settings) -> Iterator[Site]:
                         yield Site(offset, message=_message(rule, name), rule=rule.id)
     if source.may_contain("TH"):
         words = set(re.findall(r"TH\w+", source.code.mask, re.ASCII)) - claimed
-        for word in sorted(filter(legacy.is_th_name, words)):
+        for word in sorted(word for word in words if legacy.is_th_name(word) and not is_own(source, word)):
             for offset in _uses(source, word, ""):
                 yield Site(offset, message=f"{word} went with TH and THC", rule="th-api")
     vanished = legacy.vanished_names()

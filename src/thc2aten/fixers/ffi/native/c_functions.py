@@ -52,6 +52,14 @@ def visible(source: Source) -> dict[str, tuple[Source, Declaration]]:
     return project.remember(("visible", source), find)
 
 
+def overloads(source: Source) -> dict[str, list[Declaration]]:
+    """Like `visible`, with every declaration of each name: a kernel's file is C++."""
+    found: dict[str, list[Declaration]] = {}
+    for _, function in in_files(source.project, [*source.project.includes.below(source.path), source.path]):
+        found.setdefault(function.name, []).append(function)
+    return found
+
+
 def has_c_linkage(node: Node) -> bool:
     return any(outer.kind == "linkage_specification" for outer in node.enclosing())
 

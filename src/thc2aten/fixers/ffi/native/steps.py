@@ -6,15 +6,12 @@ from pathlib import Path
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.draft import Port
-from thc2aten.fixers.ffi.native import dialect, linkage, pointers, refusals, tensors
+from thc2aten.fixers.ffi.native import dialect, linkage, macros, messages, pointers, refusals, tensors
 from thc2aten.fixers.ffi.native.th_table import HEADERS
 from thc2aten.project import Source
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known.legacy import helper_text
 from thc2aten.syntax import layout
-from thc2aten.syntax.cpp import printf
-
-_FORMAT_PLACES = {"THError": 0, "THAssertMsg": 1, "THArgCheck": 2}
 
 
 def port(draft: Port, files: Sequence[Path], read_as_c: Sequence[Path], overloaded: Collection[Path]) -> None:
@@ -33,14 +30,19 @@ def port(draft: Port, files: Sequence[Path], read_as_c: Sequence[Path], overload
     draft.run(dialect.maths, [path for path in c_files if path not in shared and path not in overloaded])
     for step in (dialect.returns, dialect.own_calls):
         draft.run(step, [path for path in c_files if path not in shared])
-    draft.run(_unprinted_values, files)
+    for preparation in (macros.generic_checks, macros.device_checks, messages.shapes, messages.formats):
+        draft.run(preparation, files)
     draft.run(partial(tensors.port, settings=draft.settings), files)
+    before = None
+    while draft.project is not before:  # a macro may hand its state to another
+        before = draft.project
+        draft.run(partial(macros.unread_states, files=files), files)
     draft.run(dialect.jumps, files)
     draft.run(partial(linkage.c_linkage, files=files), read_as_c)
     draft.run(linkage.includes_outside_c_linkage, files)
     draft.run(linkage.includes_above_macros, c_files)
-    for name, helper in HEADERS.items():
-        users = [source for source in draft.project.sources(files) if _calls_helper(source, name)]
+    for helper, helpers in HEADERS.items():
+        users = [s for s in draft.project.sources(files) if any(_calls_helper(s, name) for name in helpers)]
         draft.run(partial(_include, helper), [source.path for source in users])
         for source in users:
             if not draft.project.holds(header := source.path.with_name(helper)):
@@ -53,14 +55,3 @@ def _calls_helper(source: Source, name: str) -> bool:
 
 def _include(helper: str, source: Source) -> Iterator[Edit]:
     yield linkage.include_first(source, f'"{helper}"')
-
-
-def _unprinted_values(source: Source) -> Iterator[Edit]:
-    """printf passed over the values that its format had no place for; a concatenation would not."""
-    for name, place in _FORMAT_PLACES.items():
-        for call in source.calls(name):
-            if len(call.arguments) > place + 1:
-                format_, *values = call.arguments[place:]
-                fitting = (n for n in range(len(values)) if printf.concatenation(format_, values[:n]))
-                if (count := next(fitting, None)) is not None:
-                    yield Edit(call.arguments[place + count].end, values[-1].end, "")

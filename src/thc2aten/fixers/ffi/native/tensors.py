@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Edit
 from thc2aten.engine import Settings
 from thc2aten.fixers.ffi.draft import Blocked, Blocker
-from thc2aten.fixers.ffi.native import c_functions, th_names, th_table
+from thc2aten.fixers.ffi.native import c_functions, macros, th_names, th_table
 from thc2aten.fixers.ffi.native.lifetimes import check_lifetime
 from thc2aten.fixers.ffi.native.parts import arms_of, indices_of, member_of, operand_of, type_in, value_of
 from thc2aten.fixers.ffi.native.rewrites import Parts, Rewrite, flatten
@@ -14,8 +14,10 @@ from thc2aten.fixers.ffi.native.th_calls import TensorCall, dimensions, fill, is
 from thc2aten.fixers.ffi.native.th_names import Kind
 from thc2aten.project import Source
 from thc2aten.project.known import legacy
+from thc2aten.project.native.own_names import is_own
 from thc2aten.syntax.cpp import (
     NULLS,
+    Call,
     Declaration,
     Node,
     argument_of,
@@ -56,16 +58,10 @@ def _variable(node: Node) -> Declaration | None:
     return declared if declared and th_names.kind_of(declared.type_name) else None
 
 
-def _tests_pointer(owner: Source, macro: Macro, index: int) -> bool:
-    """Whether a macro compares one of its arguments or asks for its truth, which a handle does not have."""
-    if not macro.parameters or index >= len(macro.parameters):
-        return False
-    for offset in owner.code.find(macro.parameters[index]):
-        if macro.body_start <= offset < macro.end:
-            use = nodes.with_parentheses(owner.code.at(offset))
-            if is_condition(use) or nodes.other_operand(use, "==", "!="):
-                return True
-    return False
+def pointer_tests(owner: Source, macro: Macro, index: int) -> list[Node]:
+    """Where a macro compares one of its arguments or asks for its truth, which a handle does not have."""
+    uses = ((name, nodes.with_parentheses(name)) for name in macros.mentions(owner, macro, index))
+    return [name for name, use in uses if is_condition(use) or nodes.other_operand(use, "==", "!=")]
 
 
 class _File:
@@ -73,17 +69,20 @@ class _File:
         self.source, self.code = source, source.code
         self.rewrites: dict[tuple[int, int], Rewrite] = {}
         self.blockers: list[Blocker] = []
-        self.functions = {name: function for name, (_, function) in c_functions.visible(source).items()}
+        self.functions = c_functions.overloads(source)
 
     def read(self, settings: Settings) -> None:
         code = self.code
-        names = [word for word in self.source.words if th_names.parse(word) and not self.source.defines(word)]
+        names = [word for word in self.source.words if th_names.parse(word) and not is_own(self.source, word)]
         for offset in sorted(offset for word in (*names, *_FIELDS) for offset in code.find(word)):
             try:
                 self._word(code.at(offset), offset)
             except Blocked as error:
                 self.blockers.append(error.blocker)
         self._own_calls()
+        self._alike_overloads()
+        self._macro_tests()
+        self._macro_calls()
         self._other_th_names(settings)
 
     def _replace(self, start: int, end: int, parts: Parts) -> None:
@@ -97,7 +96,7 @@ class _File:
             self._block(match.start(), "a TH name is pasted together here")
         for word in sorted(w for w in self.source.words if legacy.is_th_name(w) and not th_names.parse(w)):
             rule = settings.catalog.rule_for_name(word)
-            if not (rule and rule.fixable) and word != "THCAssertSameGPU" and not self.source.defines(word):
+            if not (rule and rule.fixable) and word != "THCAssertSameGPU" and not is_own(self.source, word):
                 is_generic = word.endswith("_") or word.startswith("TH_CONCAT")
                 for offset in self.code.find(word):
                     fault = "pastes TH names together" if is_generic else "has no automatic port"
@@ -183,16 +182,24 @@ class _File:
             written = type_in(parent).spelling
             return written == "void" or bool(th_names.kind_of(written.rstrip("*")))
         if call:
-            return self._takes_tensor(call.name, index)
+            return self._takes_tensor(call, index)
         target = function_at(use) if parent.kind == "return_statement" else scopes.assigned_variable(use)
         return bool(th_names.kind_of(target.type_name)) if target else parent.kind == "conditional_expression"
 
-    def _takes_tensor(self, name: str, index: int) -> bool:
-        if th_names.parse(name) or legacy.is_th_name(name):
-            return True
-        if macros := list(self.source.macros(name)):
-            return not any(_tests_pointer(owner, macro, index) for owner, macro in macros)
-        parameters = self.functions[name].parameters if name in self.functions else []
+    def _called(self, call: Call) -> Declaration | None:
+        """The last declaration that has as many parameters, or else the last."""
+        declared = self.functions.get(call.name, [])
+        fitting = [each for each in declared if len(each.parameters) == len(call.arguments)]
+        return next(reversed(fitting or declared), None)
+
+    def _takes_tensor(self, call: Call, index: int) -> bool:
+        if defined := list(self.source.macros(call.name)):
+            return all(
+                macros.takes_tensor(*each, index) or not pointer_tests(*each, index) for each in defined
+            )
+        if not (function := self._called(call)):
+            return bool(th_names.parse(call.name)) or legacy.is_th_name(call.name)
+        parameters = function.parameters
         return index < len(parameters) and bool(th_names.kind_of(parameters[index].type_name))
 
     def _comparison(self, comparison: Node, tensor: Node, other: Node) -> bool:
@@ -218,15 +225,47 @@ class _File:
 
     def _own_calls(self) -> None:
         """The calls of the project's functions that take tensors."""
-        for name, function in self.functions.items():
-            places = [th_names.kind_of(parameter.type_name) for parameter in function.parameters]
-            if not any(places):
+        for name, declared in self.functions.items():
+            if not any(
+                th_names.kind_of(each.type_name) for function in declared for each in function.parameters
+            ):
                 continue
             for call in nodes.calls(self.code, name):
+                function = self._called(call) or declared[-1]
+                places = [th_names.kind_of(parameter.type_name) for parameter in function.parameters]
                 tensors = [node for node, kind in zip(call.arguments, places, strict=False) if kind]
                 self._value(*tensors)
                 if function.pointers and not th_names.kind_of(function.type_name):
                     self._check_result(call.node, tensors)
+
+    def _alike_overloads(self) -> None:
+        """Every TH tensor becomes the same type, so it can no longer choose a function."""
+        seen: dict[tuple[object, ...], list[str]] = {}
+        for function in (each for each in c_functions.functions(self.source) if each.body):
+            taken = [(each.type_name, each.pointers) for each in function.parameters]
+            tensors = [name for name, _ in taken if th_names.kind_of(name)]
+            after = (None if name in tensors else (name, stars) for name, stars in taken)
+            key = (function.name, self.code.conditions_at(function.offset), *after)
+            if seen.setdefault(key, tensors) != tensors:
+                self._block(
+                    function.offset, f"{function.name} is overloaded by the type of a tensor; rename one"
+                )
+
+    def _macro_tests(self) -> None:
+        """A macro's tests for NULL, of the parameters that it also hands to TH."""
+        for macro in self.code.macros:
+            for index in range(len(macro.parameters or ())):
+                tests = pointer_tests(self.source, macro, index)
+                for name in tests if tests and macros.takes_tensor(self.source, macro, index) else ():
+                    if not self._use(name):
+                        self._block(name.start, f"{name.text} is used as a raw pointer")
+
+    def _macro_calls(self) -> None:
+        """The NULLs that macros are given for tensors."""
+        for null in (self.code.at(offset) for word in ("NULL", "nullptr") for offset in self.code.find(word)):
+            call, index = argument_of(null)
+            if call and any(macros.takes_tensor(*each, index) for each in self.source.macros(call.name)):
+                self._value(null)
 
     def _check_result(self, pointer: Node, tensors: list[Node]) -> None:
         """A pointer that a function gives may be the data of any tensor that it took."""
@@ -245,7 +284,7 @@ class _File:
         call = as_call(node)
         if call and (parsed := th_names.parse(call.name)):
             return parsed[0]._replace(is_storage=True) if parsed[1] == "storage" else parsed[0]
-        declared = self.functions.get(call.name) if call else _variable(node)
+        declared = self._called(call) if call else _variable(node)
         return th_names.kind_of(declared.type_name) if declared else None
 
     def _field(self, field: Node) -> None:

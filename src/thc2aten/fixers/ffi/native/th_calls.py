@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from thc2aten.core.model import Span
 from thc2aten.fixers.ffi.draft import Blocked
-from thc2aten.fixers.ffi.native import th_names, th_table
+from thc2aten.fixers.ffi.native import macros, th_names, th_table
 from thc2aten.fixers.ffi.native.dialect import has_type
 from thc2aten.fixers.ffi.native.lifetimes import check_lifetime, is_local
 from thc2aten.fixers.ffi.native.rewrites import Parts, Rewrite
@@ -159,7 +159,7 @@ class TensorCall:
         if self.key in th_table.WITHOUT_STRIDES and self._text(-1) in NULLS:
             return th_table.WITHOUT_STRIDES[self.key]
         if view := th_table.VIEWS.get(self.key):
-            viewed = f"@{0 if self._text(1) in NULLS else 1}.{view}"
+            viewed = view.replace("@1", "@0") if self._text(1) in NULLS else view
             return f"$0 = {viewed}" if self._is_only_holder() else f"@0.set_({viewed})"
         if maths := th_table.maths(self.kind, self.key):
             index, method = maths
@@ -198,15 +198,19 @@ class TensorCall:
         return Rewrite(edit.start, edit.end, [edit.text])
 
     def _device_check(self) -> Rewrite:
-        check, _ = argument_of(self.call.node)
-        if not check or check.name not in ("THCAssertSameGPU", "THAssert") or not self._text(0).isdigit():
+        is_forwarded = macros.is_device_check(self.call)
+        tensors = self.call.arguments if is_forwarded else macros.counted_tensors(self.arguments)
+        if not tensors:
             raise self._blocked(f"{self.call.name} has no automatic port in this form")
-        tensors = self.arguments[1:][: int(self._text(0))] or self.arguments[1:]
+        check, _ = argument_of(self.call.node)
+        listed = Span(tensors[0].start, tensors[-1].end)
+        if not check or check.name not in ("THCAssertSameGPU", "THAssert"):
+            return Rewrite(*self.span, ["thc2aten::on_current_gpu({", listed, "})"])
         line = editing.line_break(check.node) + "  "
         condition = "!t.defined() || !t.numel() || t.get_device() == c10::cuda::current_device()"
         parts: list[str | Span] = [
             "for (const at::Tensor& t : {",
-            Span(tensors[0].start, tensors[-1].end),
+            listed,
             f'}}){line}THArgCheck({condition},{line}            1, "a tensor is not on the current GPU")',
         ]
         return Rewrite(check.start, check.end, parts)

@@ -15,6 +15,7 @@ from thc2aten.fixers.ffi.native.th_names import ELEMENT_NAMES, Kind
 
 WHOLE_STORAGE = "at::empty({0}, @0.options()).set_(@0.storage())"
 _AS_SIZES = "at::IntArrayRef(@{0}.data_ptr<int64_t>(), @{0}.numel())"
+_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _COPY = "@0.copy_(@1.reshape_as($0))"  # TH asked only for equal element counts
 
 
@@ -44,6 +45,8 @@ _TENSOR = {
     "numel/1": "@0.numel()",
     "isContiguous/1": "@0.is_contiguous()",
     "isSameSizeAs/2": "@0.is_same_size($1)",
+    "isSize/2": f"@0.sizes().equals({_AS_SIZES.format(1)})",
+    "sizeDesc/1": "@0.sizes()",
     "isSetTo/2": "@0.is_set_to($1)",
     "getDevice/1": "@0.get_device()",
     "storage/1": WHOLE_STORAGE,
@@ -58,11 +61,14 @@ _TENSOR = {
     "newTranspose/3": "@0.transpose($1, $2)",
     "newUnfold/4": "@0.unfold($1, $2, $3)",
     "newView/2": f"@0.view({_AS_SIZES.format(1)})",
+    "newExpand/2": f"@0.expand({_AS_SIZES.format(1)})",
     **{f"newWithSize{n}d/{n}": "at::empty({%0}, $O)" for n in range(1, 5)},
     **{f"resize{n}d/{n + 1}": "@0.resize_({%1})" for n in range(1, 6)},
     "resizeAs/2": "@0.resize_as_($1)",
     "set/2": "@0.set_($1)",
     "zero/1": "@0.zero_()",
+    "zeros/2": f"@0.resize_({_AS_SIZES.format(1)}).zero_()",
+    "ones/2": f"@0.resize_({_AS_SIZES.format(1)}).fill_(1)",
     "zerosLike/2": "@0.resize_as_($1).zero_()",
     "onesLike/2": "@0.resize_as_($1).fill_(1)",
     "freeCopyTo/2": "@1.copy_(@0.reshape_as($1))",
@@ -70,16 +76,38 @@ _TENSOR = {
     "indexFill/4": "@0.index_fill_($1, $2, #3)",
     "indexCopy/4": "@0.index_copy_($1, $2, $3)",
     "indexAdd/4": "@0.index_add_($1, $2, $3)",
+    "scatter/4": "@0.scatter_($1, $2, $3)",
+    "scatterAdd/4": "@0.scatter_add_($1, $2, $3)",
     "equal/2": "@0.equal($1)",
     "maxall/1": "@0.max().item<$T>()",
     "minall/1": "@0.min().item<$T>()",
     "sumall/1": "@0.sum(at::CppTypeToScalarType<$A>::value).item<$A>()",
     "meanall/1": "@0.mean(at::CppTypeToScalarType<$A>::value).item<$A>()",
     "dot/2": "@0.flatten().dot(@1.flatten()).item<$A>()",
+    "trace/1": "@0.to(at::CppTypeToScalarType<$A>::value).trace().item<$A>()",
+    "normall/2": "@0.to(at::CppTypeToScalarType<$A>::value).norm(#1).item<$A>()",
+    "dist/3": "@0.sub(@1.reshape_as($0)).to(at::CppTypeToScalarType<$A>::value).norm(#2).item<$A>()",
+    "norm/5": "thc2aten::store($0, @1.norm(#2, at::IntArrayRef($3), true), $3, $4)",
+    "prod/4": "thc2aten::store($0, @1.prod($2, true), $2, $3)",
+    "cumsum/3": "thc2aten::store($0, @1.cumsum($2))",
+    "cat/4": "thc2aten::store($0, at::cat({$1, $2}, $3))",
+    "diag/3": "thc2aten::store($0, @1.diag($2))",
+    "maskedSelect/3": "thc2aten::store($0, @1.masked_select(@2.reshape_as($1).to(at::kBool)))",
+    **{f"{test}Value/3": f"thc2aten::store($0, @1.{test}(#2))" for test in _COMPARISONS},
+    **{f"{test}Tensor/3": f"thc2aten::store($0, @1.{test}(@2.reshape_as($1)))" for test in _COMPARISONS},
+    "nonzero/2": "thc2aten::store($0, @1.nonzero())",
+    "cross/4": "thc2aten::cross($0, $1, $2, $3)",
+    "eye/3": "thc2aten::eye($0, $1, $2)",
     "sum/4": "thc2aten::store($0, @1.sum(at::IntArrayRef($2), true), $2, $3)",
     "mean/4": "thc2aten::store($0, @1.mean(at::IntArrayRef($2), true), $2, $3)",
     "max/5": "thc2aten::store($0, $1, @2.max($3, true), $3, $4)",
     "min/5": "thc2aten::store($0, $1, @2.min($3, true), $3, $4)",
+    # Before torch 0.2 these had no keepdim, and kept the dimension.
+    "norm/4": "thc2aten::store($0, @1.norm(#2, at::IntArrayRef($3), true))",
+    "sum/3": "thc2aten::store($0, @1.sum(at::IntArrayRef($2), true))",
+    "mean/3": "thc2aten::store($0, @1.mean(at::IntArrayRef($2), true))",
+    "max/4": "thc2aten::store($0, $1, @2.max($3, true))",
+    "min/4": "thc2aten::store($0, $1, @2.min($3, true))",
     "sort/5": "thc2aten::store($0, $1, @2.sort(static_cast<int64_t>($3), static_cast<bool>($4)))",
     "indexSelect/4": "thc2aten::store($0, @1.index_select($2, $3))",
     "gather/4": "thc2aten::store($0, @1.gather($2, $3))",
@@ -95,11 +123,15 @@ WITHOUT_STRIDES = {
 }
 # `f(dst, src, ...)` made dst a view of src, or of itself if src was null.
 VIEWS = {
-    "select/4": "select($2, $3)",
-    "narrow/5": "narrow($2, $3, $4)",
-    "transpose/4": "transpose($2, $3)",
-    "unfold/5": "unfold($2, $3, $4)",
-    "unsqueeze1d/3": "unsqueeze($2)",
+    "select/4": "@1.select($2, $3)",
+    "narrow/5": "@1.narrow($2, $3, $4)",
+    "transpose/4": "@1.transpose($2, $3)",
+    "unfold/5": "@1.unfold($2, $3, $4)",
+    "unsqueeze1d/3": "@1.unsqueeze($2)",
+    "expand/3": f"@1.expand({_AS_SIZES.format(2)})",
+    # TH had no scalars.
+    "squeeze/2": "at::atleast_1d(@1.squeeze())",
+    "squeeze1d/3": "at::atleast_1d(@1.squeeze($2))",
 }
 # `f(r, t, ...)` gave r the shape of t and wrote the result there: the method of t that computes it.
 _EXACT_MATHS = {
@@ -128,7 +160,14 @@ _FLOATING_MATHS = {
 _PRODUCTS = {
     f"{name}/6": f"{name}($4, $5, #1, #3)" for name in ("addmm", "addmv", "addr", "addbmm", "baddbmm")
 }
-HEADERS = {"element": "thc2aten_element.h", "store": "thc2aten_output.h"}  # of the names in thc2aten::
+# With the names that each has in thc2aten::
+HEADERS = {
+    "thc2aten_element.h": ("element",),
+    "thc2aten_output.h": ("store",),
+    "thc2aten_matrices.h": ("cross", "eye"),
+    "thc2aten_device.h": ("on_current_gpu",),
+    "thc2aten_format.h": ("format",),
+}
 
 
 def plain(kind: Kind, operation: str, count: int) -> str | None:

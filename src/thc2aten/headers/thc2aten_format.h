@@ -1,0 +1,16 @@
+// A message from a printf format that is not written where the check is. TORCH_CHECK reads no formats.
+#pragma once
+
+#include <cstdio>
+#include <string>
+
+namespace thc2aten {
+
+template <typename... Value>
+std::string format(const char* text, Value... values) {
+  char message[2048];
+  std::snprintf(message, sizeof message, text, values...);
+  return message;
+}
+
+}  // namespace thc2aten
