@@ -382,7 +382,7 @@ IN_DOUBT = {
     "TORCH_CHECK_EQ(x.type(), y.type()); }",
     "a check that another library may define": "#include <ceres/ceres.h>\nvoid f(int n) { CHECK_EQ(n, 1); }",
     "an error macro with none of its kin": 'void f() { AT_ERROR("no"); }',
-    "a version that a flag gives": "#if TORCH_VERSION < 105\nauto y = at::gesv(a, b);\n#endif",
+    "a version that a flag gives": "#if TORCH_VERSION < 105\nauto y = at::btrisolve(a, b, c);\n#endif",
     "a switch that a flag gives": "#ifndef VERSION_GE_1_5\n#include <ATen/LegacyTHFunctionsCPU.h>\n#endif",
 }
 
@@ -487,7 +487,7 @@ NOT_WHOLE = {
     "if (b) cudaGetDeviceProperties(&p, 0); else cudaGetDeviceProperties(&p, 1); return p.clockRate; }",
     "a string of anything": "auto f(at::Device d) { return c10::guts::to_string(d); }",
     "a fault behind a known version and a flag": "#if defined(FAST) && CUDART_VERSION > 9000\n"
-    "auto y = at::gesv(a, b);\n#endif",
+    "auto y = at::btrisolve(a, b, c);\n#endif",
 }
 
 

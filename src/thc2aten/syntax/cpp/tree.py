@@ -286,6 +286,12 @@ class Code(Words):
         """The trees of the code outside macros. Nearly every file has one."""
         return list(map(self._root, self._readings))
 
+    @property
+    def function_bodies(self) -> list[Span]:
+        """Each outermost `) { ... }` outside macros, found without a parse."""
+        bodies = (each for reading in self._readings.values() for each in reading.bodies.items())
+        return sorted({Span(start, start + len(text)) for start, text in bodies})
+
     def body(self, macro: Macro) -> Node:
         """The tree of a macro. Its outermost nodes are made up, and reach beyond the body."""
         if macro not in self._roots:

@@ -1,0 +1,137 @@
+"""A function that runs off its end. Old compilers returned garbage; g++ now leaves out the `ret`."""
+
+import re
+from collections.abc import Iterator
+
+from thc2aten.core.model import Edit, Site, Span
+from thc2aten.engine import Settings, on_file
+from thc2aten.project import TENSOR, Source
+from thc2aten.project.builds import inventory
+from thc2aten.project.known import library
+from thc2aten.project.native import endings, results, types
+from thc2aten.project.native.results import Use
+from thc2aten.syntax import layout
+from thc2aten.syntax.cpp import Code, Declaration, Node, declared_by, editing, insert, nodes, words_of
+
+_ASSIGNMENTS = tuple(f"operator{sign}=" for sign in ("", *"+-*/%&|^"))
+_MADE_EMPTY = (TENSOR.name, "std::vector", "std::tuple", "std::pair", "std::string")
+_OF_HOST_CODE = words_of(
+    "static inline extern const constexpr virtual friend __host__ __forceinline__"
+    " __inline__ __attribute__ always_inline visibility __declspec dllexport dllimport TORCH_API"
+)
+# Gates, on the mask: a head that has no result, and a body whose last statement is a plain `return`.
+_NO_RESULT = re.compile(r"\bvoid\s+[\w~]|^\s*(?:\w+\s*:\s)?\s*(?:explicit\s+)?[\w:~]+\s*\(")
+_ENDS_IN_RETURN = re.compile(r"[;{}]\s*return\b[^;]*;\s*\}$")
+
+
+@on_file()
+def missing_return(source: Source, settings: Settings) -> Iterator[Site]:
+    code = source.code
+    for span in code.function_bodies:
+        if _may_lack_one(code, span) and not source.is_read_as_c(span.start) and _is_an_extensions(source):
+            body = code.at(span.start)
+            definition = body.inside("function_definition")
+            function = next(iter(declared_by(definition)), None) if definition else None
+            if function and body.span == span and _needs_a_value(source, function):
+                if endings.can_end(source, body) and (site := _site(source, function, body)):
+                    yield site
+
+
+def _may_lack_one(code: Code, body: Span) -> bool:
+    mask = code.mask
+    head = max(mask.rfind(sign, max(0, body.start - 4000), body.start) for sign in ";}{\x02") + 1
+    if _NO_RESULT.search(mask[head : body.start]):
+        return False
+    last = mask.rfind("return", *body)
+    return last < 0 or not _ENDS_IN_RETURN.match(mask, code.before(last).start, body.end)
+
+
+def _is_an_extensions(source: Source) -> bool:
+    def built() -> set[object]:
+        return {path for extension in inventory.extensions(source.project) for path in extension.sources}
+
+    if source.uses_torch:
+        return True
+    return any(
+        user.path in source.project.remember(built.__qualname__, built) for user in source.with_includers()
+    )
+
+
+def _needs_a_value(source: Source, function: Declaration) -> bool:
+    """nvcc lets device code end as it always did, and an unknown macro in the head may say `__device__`."""
+    if function.name == "main" or not function.type or function.node.is_damaged:
+        return False
+    marks = function.specifiers - words_of(source.code.mask[function.whole.start : function.node.start])
+    marks -= words_of(function.type.spelling)
+    marks -= words_of(source.code.mask[function.declarator.start : function.offset])
+    if not source.expansion(marks) <= _OF_HOST_CODE:
+        return False
+    kind = types.declared_type(source, function)
+    if not kind or kind.is_parameter:
+        return False
+    is_known = library.is_number(kind) or kind.name in _MADE_EMPTY or any(source.classes(kind.name))
+    return bool(kind.pointers) or is_known
+
+
+def _site(source: Source, function: Declaration, body: Node) -> Site | None:
+    is_sure = not endings.has_return(source, body)
+    message = f"{function.name} has no `return`, which now crashes"
+    if not function.name.isidentifier():
+        edits = [_returning(body, "*this")] if _gives_itself(function) else []
+        return Site(function.offset, edits, message, severity="warning") if is_sure else None
+    use = results.use_of(source, function)
+    value = _neutral_value(source, function)
+    edits = [_returning(body, value)] if value else []
+    if use is Use.DROPPED and edits and (is_sure or _ends_in_work(source, body)):
+        return Site(
+            function.offset, edits, message if is_sure else f"{function.name} can end with no `return`"
+        )
+    if use is Use.NOT_CALLED or not is_sure:
+        return None
+    # The callers of a member cannot be told from those of its namesakes.
+    is_member = function.owner or source.code.qualifier(function.offset)
+    message += ", and a caller may read its result" if use is Use.MAY_BE_READ else ""
+    return Site(function.offset, edits, message, safe=False, severity="warning" if is_member else None)
+
+
+def _ends_in_work(source: Source, body: Node) -> bool:
+    """Whether the `return`s are early ways out. Else they are the cases of a choice, which may be whole."""
+    statements = [each for each in body.children if each.spelling != ";"]
+    returning = [each for each in statements if source.code.mentions("return", each.span)]
+    if returning and returning[-1] is not statements[-1]:
+        return True
+    values = (each.first for each in body.walk("return_statement"))
+    return all(value and value.kind in ("number_literal", "true", "false") for value in values)
+
+
+def _gives_itself(function: Declaration) -> bool:
+    """Whether it is an assignment that returns a reference to its own class."""
+    qualified = function.identifier.inside("qualified_identifier")
+    owner = function.owner.child("name") if function.owner else qualified and qualified.child("scope")
+    if function.name not in _ASSIGNMENTS or not owner or not function.type:
+        return False
+    is_own = nodes.name_of(owner).spelling == nodes.name_of(function.type).spelling
+    return is_own and function.declarator.kind == "reference_declarator"
+
+
+def _neutral_value(source: Source, function: Declaration) -> str:
+    kind = types.declared_type(source, function)
+    if not kind or function.declarator.kind == "reference_declarator":
+        return ""
+    if kind.pointers:
+        return "nullptr"
+    if library.is_number(kind):
+        is_plain = not kind.name.startswith(("cuda", "__", "half")) and kind.name[-1] not in "234"
+        return "false" if kind.name == "bool" else "0" if is_plain else "{}"
+    return "{}" if kind.name in (TENSOR.name, "std::vector", "std::string") else ""
+
+
+def _returning(body: Node, value: str) -> Edit:
+    """Just ahead of the brace, it is outside any comment or `#if` around the last statement."""
+    text, brace = body.code.text, body.end - 1
+    end = body.start + len(text[body.start : brace].rstrip())
+    if layout.line_start(text, brace) <= end:
+        return insert(end, f" return {value};" + " " * (end == brace))
+    if body.last:
+        return insert(end, f"{editing.line_break(body.last)}return {value};")
+    return insert(end, f"{editing.line_break(body)}  return {value};")

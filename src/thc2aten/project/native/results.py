@@ -1,0 +1,112 @@
+"""What becomes of the value that a function of the project returns, in C++ and through its bindings."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from pathlib import Path
+
+from thc2aten.project import wording
+from thc2aten.project.project import Source
+from thc2aten.project.python import meanings
+from thc2aten.syntax.bounds import Walk
+from thc2aten.syntax.cpp import Declaration, Node, function_at, nodes
+from thc2aten.syntax.cpp.declarations import declaration_at
+from thc2aten.syntax.python import edits
+from thc2aten.syntax.python.tree import parent_of
+
+_BINDERS = ("def", "def_static", "impl", "op", "RegisterOperators")
+_UNREAD = (".pyx", ".pxd", ".pxi", ".mm", ".hip", ".i")
+
+
+class Use(IntEnum):
+    NOT_CALLED = 0
+    DROPPED = 1  # by every caller
+    MAY_BE_READ = 2
+
+
+def use_of(source: Source, function: Declaration) -> Use:
+    """Goes by the name alone, so the callers of every overload, override and namesake count."""
+    return _use(source, function.name, Walk())
+
+
+def _use(source: Source, name: str, walk: Walk) -> Use:
+    def work_out() -> Use:
+        worst = Use.NOT_CALLED
+        for use in _uses(source, name, walk):
+            if (worst := max(worst, use)) is Use.MAY_BE_READ:
+                break
+        return worst
+
+    return walk.ask(name, work_out, Use.MAY_BE_READ)
+
+
+def _uses(source: Source, name: str, walk: Walk) -> Iterator[Use]:
+    project, is_exported = source.project, False
+    for user in project.mentioning(name):
+        for offset in user.code.find(name):
+            declared = declaration_at(user.code, offset)
+            if not declared:
+                yield _use_at(user, user.code.at(offset), walk)
+            elif declared.kind == "function":
+                is_exported = is_exported or wording.has_text(user, 'extern "C"')
+    if is_exported:
+        yield from _in_python(source, name)
+    unread = project.sources(Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
+    if any(wording.has_word(each, name) for each in unread):
+        yield Use.MAY_BE_READ
+
+
+def _use_at(source: Source, name: Node, walk: Walk) -> Use:
+    if name.statement.kind == "template_instantiation":
+        return Use.NOT_CALLED
+    if name.is_damaged:
+        return Use.MAY_BE_READ
+    call = nodes.call_at(source.code, name.start)
+    if not call:
+        bound = _bound_as(nodes.whole_name(name))
+        return max([Use.DROPPED, *_in_python(source, bound)]) if bound else Use.MAY_BE_READ
+    value = nodes.with_parentheses(call.node)
+    if (cast := value.parent and nodes.as_cast(value.parent)) and cast[0].spelling == "void":
+        return Use.DROPPED
+    if statement := nodes.statement_of(value):
+        macro = source.code.macro_at(value.start)
+        may_be_value = macro and source.code.before(macro.end).end <= value.end  # it ends with no semicolon
+        return Use.MAY_BE_READ if may_be_value or _ends_an_expression(statement) else Use.DROPPED
+    caller = function_at(value) if value.inside("return_statement") else None
+    if caller and not any(outer.kind == "lambda_expression" for outer in value.enclosing()):
+        return _use(source, caller.name, walk) if caller.name.isidentifier() else Use.MAY_BE_READ
+    return Use.MAY_BE_READ
+
+
+def _ends_an_expression(statement: Node) -> bool:
+    """The last statement of GNU's `({ ... })` is its value."""
+    return bool(statement.parent and statement.parent.inside("parenthesized_expression"))
+
+
+def _bound_as(function: Node) -> str:
+    """The `name` of `m.def("name", &function)` and of `m.def("space::name(schema)", function)`."""
+    address = function.parent if function.parent and nodes.unary(function.parent, "&") else function
+    call, index = nodes.argument_of(address)
+    if not call or call.name not in _BINDERS or index != 1 or call.arguments[0].kind != "string_literal":
+        return ""
+    name = call.arguments[0].text.strip('"').partition("(")[0].rpartition("::")[2]
+    return name if name.isidentifier() and not name.startswith("__") else ""
+
+
+def _in_python(source: Source, name: str) -> Iterator[Use]:
+    """A mention counts unless it is seen to mean a function that is written in Python."""
+    for script in source.project.containing(name):
+        module = script.module
+        if any(wording.has_text(script, f"{quote}{name}{quote}") for quote in "'\""):
+            if any(
+                module[node] == name
+                for call in meanings.calls(script, "builtins.getattr")
+                for node in module.nodes("string_content", within=call)
+            ):
+                yield Use.MAY_BE_READ
+        for mention in meanings.mentions(script, name):
+            found = meanings.definitions(script, mention)
+            if all(each and each.node.type == "function_definition" for each in found):
+                continue
+            call = edits.call_of(mention)
+            holder = parent_of(call) if call else None
+            yield Use.DROPPED if holder and holder.type == "expression_statement" else Use.MAY_BE_READ
