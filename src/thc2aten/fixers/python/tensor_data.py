@@ -1,4 +1,4 @@
-"""Two uses of `.data` from the time when it held a tensor of its own."""
+"""The uses of `.data` from the time when it held a tensor of its own."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
+from thc2aten.fixers.python import handed_over
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
@@ -16,6 +17,7 @@ from thc2aten.project.values import operations, proof, variables, vocabulary
 from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import call_around, calls_named, operation
 from thc2aten.project.values.trails import all_lead_on
+from thc2aten.project.wording import has_text
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, items, left_of, owner_of, parent_of, part, right_of
 
@@ -34,10 +36,12 @@ _OF_NUMBERS = (
     "randperm",
 )
 _RESHAPING = ("unsqueeze_", "resize_", "resize_as_", "set_", "as_strided_")
+_BELOW_AUTOGRAD = "AutoDispatchBelowADInplaceOrView"
 
 
 @on_file("data", language="python")
 def tensor_data(source: Source, settings: Settings) -> Iterator[Site]:
+    yield from throwing(source, settings, _resized_by_extension(source))
     may_be_at_fault = source.may_contain("data[0]") or source.may_name("resize_")
     if not may_be_at_fault or not names_any(source, "torch"):
         return
@@ -53,6 +57,24 @@ def _resized(module: Module, data: Node) -> Site | None:
     fix = [Edit(owner_of(data).end_byte, data.end_byte, "")]
     message = "this no longer resizes the tensor, which can be resized itself if it takes no gradient"
     return Site(data.start_byte, fix, message, safe=False)
+
+
+def _resized_by_extension(source: Source) -> Iterator[Site]:
+    """The binding of an ffi port can resize any tensor, so it may be given the one that `.data` stood for."""
+    module = source.module if source.may_contain(".data") and handed_over.may_call(source) else None
+    if not module or not source.project.mentioning(_BELOW_AUTOGRAD):
+        return
+    for data in handed_over.arguments(source, lambda node: module.field(node, "attribute") == "data"):
+        tensor, name = owner_of(data), handed_over.function_name(source, handed_over.call_taking(data))
+        binders = source.project.mentioning(_BELOW_AUTOGRAD)
+        if module[tensor] in ("self", "ctx") or not any(has_text(each, f'"{name}"') for each in binders):
+            continue
+        handling = handed_over.handling_of(source, data)
+        is_proven = proof.dtype(source, tensor) is not None
+        if not handling.members.isdisjoint(_RESHAPING) or (is_proven and handling.goes_unseen):
+            message = f"{name} may resize this argument, which no longer reaches {module[tensor]} itself"
+            fix = [Edit(tensor.end_byte, data.end_byte, "")]
+            yield Site(data.start_byte, fix, message, is_proven, None if is_proven else "warning")
 
 
 def _indexed(source: Source, data: Node) -> Site | None:
