@@ -468,7 +468,7 @@ def test_a_target_on_disk_is_still_remade(rule, still_waits, tmp_path):
     makefile = f"{rule} k.cu.o\n\tpython build.py\nk.cu.o: k.cu\n\t{NVCC.format('')}"
     after = ported(tmp_path, extension(build=WITH_KERNEL, k_cu=KERNEL, Makefile=makefile))["Makefile"]
     assert "nvcc" not in after
-    assert (f"{rule} k.cu.o" in after) == still_waits
+    assert after == f"{rule}{' k.cu' * still_waits}\n\tpython build.py\n"
 
 
 def test_a_message_of_another_branch_announces_no_compilation(tmp_path):

@@ -6,18 +6,24 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from thc2aten.core.changes import apply
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.extension import FfiExtension
+from thc2aten.fixers.ffi.script_strings import relative
+from thc2aten.project import Project
 from thc2aten.project.builds import jobs
 from thc2aten.project.builds.jobs import Job
 from thc2aten.project.file_patterns import may_fit
 from thc2aten.project.files.text import MAKEFILES
+from thc2aten.syntax import layout
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.make import Makefile
 from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word, resolve
 from thc2aten.syntax.python.edits import literal_strings
 
 _ONLY_PREPARES = ("cd", "echo", "mkdir", "make")
+_CLEARS_THE_WAY = ("cd", "echo", "mkdir", "rm", "type", "which", "command", "exit")
+_TELLS_OF_KERNELS = re.compile(r"(?i)nvcc|compil|architect")
 _NEED_NO_FILES = ("echo", "printf", "find", "make")
 _READ_ENVIRONMENT = ("make", "cmake", "configure")
 _MAY_READ_FOLDER = re.compile(r"\$\(|`|PWD")
@@ -46,6 +52,8 @@ def build_edits(ported: Sequence[FfiExtension]) -> list[Edit]:
         for file in job.files.values():
             own = [command for command in job.commands if command.statement.file is file]
             gone.update(list(_announcements(own, gone)))
+            if file.language == "shell":
+                gone.update(edits.with_orphans(file, gone, _readers(project, file)))
             gone.update(list(_detours(own, gone, words, is_last=file.path not in sourced)))
             if file.path.name in MAKEFILES:
                 _drop_rules(job, file, ported, objects, gone, words)
@@ -60,8 +68,46 @@ def build_edits(ported: Sequence[FfiExtension]) -> list[Edit]:
     gone.update(pin for pin in pins if not _reaches_another_build(pin, concerned, ported))
     for statement in filter(_is_status_read, gone & {command.statement for command in compiles}):
         _make_idle(statement, gone, words)
-    readers = {file.path: file for job in jobs.jobs(project) for file in job.files.values()}
-    return edits.rewrite((readers | files).values(), words, gone)
+    found = []
+    for file in dict.fromkeys(each.file for each in (*gone, *(word.statement for word in words))):
+        own_words = {word: text for word, text in words.items() if word.statement.file is file}
+        made = edits.rewrite(_readers(project, file), own_words, (s for s in gone if s.file is file))
+        is_emptied = file.language == "shell" and _is_idle(file, gone) and _readers(project, file) == [file]
+        found += [_refilled(file, made, ported)] if is_emptied else made
+    return sorted(found, key=lambda edit: (edit.path, edit.start))
+
+
+def _readers(project: Project, file: BuildFile) -> list[BuildFile]:
+    """The files that may see its variables. A script shares them only by `source`."""
+    around = jobs.jobs(project)
+    if file.language == "shell":
+        around = jobs.jobs_reading(project, file.path)
+        sourcing = ((job, c) for job in around for c in job.commands if c.program in ("source", "."))
+        if not any(c.path(word) in job.files for job, c in sourcing for word in c.arguments[:1]):
+            return [file]
+    return list({each.path: each for job in around for each in job.files.values()}.values())
+
+
+def _is_idle(script: BuildFile, gone: Collection[Statement]) -> bool:
+    left = (s for s in script.statements if s not in gone and s.kind not in ("assignment", "loop"))
+    return all(s.words and s.words[0].text == "set" for s in left)
+
+
+def _refilled(file: BuildFile, made: Sequence[Edit], ported: Sequence[FfiExtension]) -> Edit:
+    """A script that only compiled kernels still does, through the scripts that now build them."""
+    callers = jobs.jobs_reading(ported[0].project, file.path)
+    run_anyway = {jobs.python_script(command) for job in callers for command in job.commands}
+    text = apply(file.text, sorted(made, key=lambda edit: edit[:2])).rstrip()
+    lines = [text, ""] if text else []
+    for script in {e.script.path: e.script for e in ported if file.path in e.build_files}.values():
+        folder, _, name = relative(script.path, file.path.parent).rpartition("/")
+        is_plain = _RELATIVE.fullmatch(folder + name)
+        if script.path in run_anyway or not is_plain or not any(script.module.identifiers("build")):
+            lines.append(f"# {name} compiles the kernels.")
+        else:
+            lines.append(f"(cd {folder} && python {name})" if folder else f"python {name}")
+    newline = layout.newline(file.text)
+    return Edit(0, len(file.text), newline.join(lines) + newline, file.path)
 
 
 def _used_objects(commands: Sequence[Command], gone: Collection[Statement]) -> set[Path]:
@@ -120,21 +166,19 @@ def _other_strings(ported: Sequence[FfiExtension]) -> Iterator[str]:
 
 
 def _announcements(commands: Sequence[Command], gone: Collection[Statement]) -> Iterator[Statement]:
-    """An `echo` just ahead of a compilation, that tells of it or of its flags."""
+    """An `echo` ahead of a compilation, with no other work between, that tells of it or of its flags."""
     compilation = None
     for command in reversed(commands):
         if command.statement in gone and jobs.is_compiler(command):
             compilation = command
-        elif command.program not in ("echo", "cd"):
+        elif command.program not in _CLEARS_THE_WAY:
             compilation = None
         elif compilation and command.program == "echo" and ">" not in command.statement.text:
             shows_flags = not set(command.arguments).isdisjoint(compilation.arguments)
             blocks = command.statement.blocks
             leads_there = compilation.statement.blocks[: len(blocks)] == blocks
             leads_there = leads_there and not _answers_a_test(command.statement)
-            if shows_flags or (
-                leads_there and re.search("(?i)nvcc|compil|architect", command.statement.text)
-            ):
+            if shows_flags or (leads_there and _TELLS_OF_KERNELS.search(command.statement.text)):
                 yield command.statement
 
 
@@ -253,10 +297,11 @@ def _drop_rules(
         return [any(may_fit(path, p.replace("%", "*")) for path in objects) for p in patterns]
 
     needed = [word for rule in makefile.recipes for word in rule.prerequisites if any(are_objects([word]))]
-    # A file that no longer waited for the object would stay up to date when its kernel is edited.
+    # A file that no longer waited for the object would stay up to date when its kernel is edited,
+    # so it waits for the kernel.
     waiting = (rule for rule in makefile.recipes if any(are_objects(rule.prerequisites)))
-    is_timed = any(_makes_a_file(makefile, rule, ported) for rule in waiting)
-    can_unlist = not is_timed and all(all(are_objects([word])) for word in needed)
+    timed = [rule for rule in waiting if _makes_a_file(makefile, rule, ported)]
+    can_unlist = all(all(are_objects([word])) for word in needed)
     for rule, recipe in makefile.recipes.items():
         run = [c for c in job.commands if c.statement in recipe and c.statement not in gone]
         was_run = any(command.statement in recipe for command in job.commands)
@@ -266,11 +311,29 @@ def _drop_rules(
             or any(c.program not in _ONLY_PREPARES for c in run)
         ):
             continue
-        if can_unlist and rule not in dict(makefile.goals[:1]) and not _starts_other_work(makefile, rule):
+        is_spare = rule not in dict(makefile.goals[:1]) and not _starts_other_work(makefile, rule)
+        if can_unlist and is_spare and (not timed or _only_runs_python(job, timed, rule)):
             gone.update([rule, *recipe])
-            words.update(dict.fromkeys(needed, ""))
+            for word in needed:
+                words[word] = _kernels_behind(word, makefile, ported) if word.statement in timed else ""
         elif not run:  # with no recipe at all, Make would look for another rule
             _make_idle(recipe[-1], gone, words)
+
+
+def _only_runs_python(job: Job, waiting: Sequence[Statement], rule: Statement) -> bool:
+    """Whether nothing but an object's source dates it, and those that wait need nothing else of its rule."""
+    steps = [command for command in job.commands if command.statement.rule in waiting]
+    is_plain = all(
+        jobs.python_script(step) and not re.search(r"\$[@<^?]", step.statement.text) for step in steps
+    )
+    return bool(steps) and is_plain and [word.text[-3:] for word in rule.prerequisites] == [".cu"]
+
+
+def _kernels_behind(objects: Word, makefile: Makefile, ported: Sequence[FfiExtension]) -> str:
+    named = {resolve(word, makefile.folder) for word in makefile.variables.expand([objects])}
+    kernels = (kernel for extension in ported for kernel in extension.kernels)
+    makers = (k for k in kernels if any(not named.isdisjoint(jobs.outputs(c)) for c in k.commands))
+    return " ".join(dict.fromkeys(relative(path, makefile.folder) for k in makers for path in k.object.paths))
 
 
 def _makes_a_file(makefile: Makefile, rule: Statement, ported: Sequence[FfiExtension]) -> bool:

@@ -146,7 +146,7 @@ class FfiExtension:
         unread = {path: problem for job in jobs(self.project) for path, problem in job.unread.items()}
         for source in self.project.sources(unread):
             code = without_comments(source.text)
-            if any(kernel.name in code for kernel in self.kernel_sources):
+            if any(kernel.name in code for kernel in self.kernel_sources) and kernels.may_give_flags(code):
                 problem = unread[source.path]
                 yield Blocker(
                     source.path, problem.offset, f"the kernels' flags are unknown, because {problem}"

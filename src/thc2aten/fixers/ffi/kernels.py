@@ -146,6 +146,13 @@ def changes_results(flag: str, words: set[str]) -> bool:
     return bool(_NUMERIC_FLAG.match(flag)) or (flag[:2] in ("-D", "-U") and flag[2:].split("=")[0] in words)
 
 
+def may_give_flags(code: str) -> bool:
+    """By words alone: whether the text of a build file may hold, or bring in, a flag that the port keeps."""
+    patterns = (_KEPT_FLAG, _LINKS_ON_DEVICE, _UNPORTED_FLAG, _VALUE_APART)
+    words = re.split(r"""[\s"']+""", code)
+    return "$" in code or "`" in code or any(each.match(word) for each in patterns for word in words)
+
+
 def words_reaching(project: Project, units: Sequence[Path]) -> set[str]:
     """The words of some kernels, and of the project's headers that they include."""
     paths = [each for path in units for each in (path, *project.includes.below(path))]

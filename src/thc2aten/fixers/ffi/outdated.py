@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from thc2aten.core.model import Site
+from thc2aten.fixers.ffi.cffi_uses import needs_cffi
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.extension import FfiExtension
 from thc2aten.fixers.ffi.kernels import changes_results, words_reaching
-from thc2aten.fixers.ffi.packaging import imports_cffi
 from thc2aten.project import Project, Source, instructions
+from thc2aten.project.builds import jobs
 from thc2aten.project.instructions import BATCH, CMAKE, GUIDES, IMAGES, MAKE, SHELL
 from thc2aten.project.known import targets
 
@@ -31,14 +32,20 @@ def lines(extension: FfiExtension) -> Iterator[Site]:
     project, script = extension.project, extension.script
     names = "|".join(re.escape(path.name) for path in extension.kernel_sources)
     compiles = [(rf"nvcc\b.*\b(?:{names})\b", "the build script now compiles this kernel")] if names else []
-    advice = _ADVICE if imports_cffi(project, project.root) else (_NO_CFFI, *_ADVICE)
+    advice = _ADVICE if needs_cffi(project, project.root) else (_NO_CFFI, *_ADVICE)
     documents = _files_near(project, script.folder, GUIDES)
     others = _files_near(project, script.folder, _BUILD_FILES)
+    followed = {
+        command.statement.file.path for command in jobs.commands(project) if jobs.is_compiler(command)
+    }
+    others += (
+        each for each in _files_near(project, script.folder, (*SHELL, *MAKE)) if each.path not in followed
+    )
     for source in (*documents, *others, script.source):
         reported = set()
         for pattern, message in (*compiles, *advice) if source in documents else compiles:
             for match in re.finditer(rf"(?m)^.*?({pattern})", source.text, re.IGNORECASE):
-                if match.start() in reported:
+                if match.start() in reported or (source in others and match[0].lstrip().startswith("#")):
                     continue
                 reported.add(match.start())
                 yield Site(match.start(1), message=f"out of date: {message}", path=source.path)

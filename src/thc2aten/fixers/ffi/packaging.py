@@ -8,10 +8,11 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from thc2aten.core.model import Edit
+from thc2aten.fixers.ffi.cffi_uses import needs_cffi
 from thc2aten.fixers.ffi.draft import Blocker
 from thc2aten.fixers.ffi.script import FfiScript
 from thc2aten.fixers.ffi.users import imports_ffi
-from thc2aten.project import Project, Source
+from thc2aten.project import Source
 from thc2aten.project.builds import jobs
 from thc2aten.project.python import imports
 from thc2aten.syntax import layout
@@ -115,13 +116,8 @@ def setup_edits(setup: Source, ported: Sequence[Path]) -> Iterator[Edit | Blocke
     yield from _new_imports(module, keyword)
 
 
-def imports_cffi(project: Project, folder: Path) -> bool:
-    sources = (source for source in project.containing("cffi") if source.path.is_relative_to(folder))
-    return any(path.partition(".")[0] == "cffi" for source in sources for path in imports.paths(source))
-
-
 def _without_cffi(setup: Source, keywords: dict[str, Node]) -> Iterator[Edit]:
-    is_imported = imports_cffi(setup.project, setup.path.parent)
+    is_imported = needs_cffi(setup.project, setup.path.parent)
     module, emptied = setup.module, []
     for name in ("setup_requires",) if is_imported else ("setup_requires", "install_requires"):
         if name not in keywords:

@@ -14,6 +14,7 @@ from thc2aten.fixers.ffi.packaging import Layout
 from thc2aten.fixers.ffi.script import FfiScript
 from thc2aten.fixers.ffi.script_strings import listed_apart, relative
 from thc2aten.fixers.ffi.users import FFI, is_of_ffi
+from thc2aten.project.builds import jobs
 from thc2aten.project.file_patterns import fits
 from thc2aten.project.python import meanings
 from thc2aten.syntax import layout
@@ -162,15 +163,22 @@ class ScriptPort:
                 raise self.script.blocked(use, "the cffi object is used for more than build()")
         return found
 
+    def _is_binary_named(self) -> bool:
+        """Whether a build step, such as a move, knows the binary by the name that cffi gave it."""
+        name = self.place.name.rpartition(".")[2] + ".so"
+        steps = (c for c in jobs.commands(self.extension.project) if c.program != "rm")
+        return any(text.rpartition("/")[2] == name for step in steps for text in step.texts)
+
     def _builds(self) -> Iterator[Edit]:
         quoted, variable = self.script.quoted, self.module[self.script.variable]
+        options = ".with_options(no_python_abi_suffix=True)" if self._is_binary_named() else ""
         for statement in self.build_calls():
             line = python_edits.line_break(self.module, statement)
             inner = " " if line == "; " else line + " " * len("setup(")
             text = (
                 f"os.chdir({self._here}){line}"
                 f"setup(name={quoted(self.script.name.strip('_'))}, ext_modules=[{variable}],"
-                f" cmdclass={{{quoted('build_ext')}: BuildExtension}},{inner}"
+                f" cmdclass={{{quoted('build_ext')}: BuildExtension{options}}},{inner}"
                 f"script_args=[{quoted('build_ext')}, {quoted('--inplace')}])"
             )
             yield replace(statement, text)

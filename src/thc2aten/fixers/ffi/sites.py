@@ -7,7 +7,7 @@ from pathlib import Path
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings
 from thc2aten.engine.suppressions import is_suppressed
-from thc2aten.fixers.ffi import outdated, packaging, plan
+from thc2aten.fixers.ffi import cffi_uses, outdated, packaging, plan
 from thc2aten.fixers.ffi.build_edits import build_edits
 from thc2aten.fixers.ffi.draft import PORT, Blocked, Port
 from thc2aten.fixers.ffi.extension import FfiExtension
@@ -100,6 +100,7 @@ def _family_sites(
             ported += group
             fixes.append(draft.as_site())
     edits = [*(edit for fix in fixes for edit in fix.edits), *build_edits(ported)]
+    edits += (edit for extension in ported for edit in cffi_uses.removals(extension.script))
     for extension in ported:
         script = extension.script
         yield Site(

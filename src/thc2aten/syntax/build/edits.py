@@ -13,6 +13,10 @@ from thc2aten.syntax.build.removal import Span
 
 _COMMENT_LINE = re.compile(r"(?m)^[ \t]*#.*")
 _READ_BY_TOOLS = re.compile(r"\w*PATH|CUDA_HOME|TORCH_\w+|C(?:XX|PP)?FLAGS|LD\w+|CC|CXX")
+# Substituted commands that only tell where something is.
+_ASKS_FOR_A_PLACE = re.compile(
+    r"""\$\((?:pwd(?: -P)?|python\d? -c (["'])(?:import [\w, ]+; *)+print\([\w.(]*__file__\)+\1)\)"""
+)
 _ENDS_IN_A_BLANK = re.compile(r"""\s["']\s*\)?\Z""")
 _ADDS_NO_BLANK = re.compile(r"""(?i)(?:(?:export +)?\w+\+=|string\s*\(\s*APPEND\s+\w+\s+)["']?[^\s"'(]""")
 
@@ -94,6 +98,15 @@ def rewrite(
     return edits
 
 
+def with_orphans(
+    file: BuildFile, gone: Collection[Statement], files: Collection[BuildFile]
+) -> set[Statement]:
+    """The statements of a file that `rewrite` would remove, if it were given these."""
+    own = {statement for statement in gone if statement.file is file}
+    _dead_spans(file, own, (), files)
+    return own
+
+
 def _is_emptied(statement: Statement, changes: Mapping[Span, str]) -> bool:
     """Whether it would be left with nothing to add."""
     left = [word for word in statement.words if changes.get((word.start, word.end)) != ""]
@@ -131,10 +144,14 @@ def _private_variables(file: BuildFile) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for name, setters in file.setters.items():
         assignments = [statement for statement in setters if statement.kind == "assignment"]
-        has_effects = any(statement.is_exported or runs_a_command(statement) for statement in assignments)
-        if assignments and not has_effects and not _READ_BY_TOOLS.fullmatch(name):
+        if assignments and not any(map(_has_effects, assignments)) and not _READ_BY_TOOLS.fullmatch(name):
             found.setdefault(uses.first_word(name), []).append(name)
     return found
+
+
+def _has_effects(assignment: Statement) -> bool:
+    only_asks = _ASKS_FOR_A_PLACE.fullmatch(assignment.text.partition("=")[2])
+    return assignment.is_exported or (runs_a_command(assignment) and not only_asks)
 
 
 def runs_a_command(statement: Statement) -> bool:
@@ -147,7 +164,10 @@ def runs_a_command(statement: Statement) -> bool:
 def _dead_spans(
     file: BuildFile, gone: set[Statement], words: Collection[Span], files: Collection[BuildFile]
 ) -> list[Span]:
-    """The statements that go, with the blocks that they empty and the variables that only they read."""
+    """The statements that go, with the blocks that they empty and the variables that only they read.
+
+    The assignments are added to `gone`.
+    """
     takes_variables = file.language != "cmake" and _is_every_reading_seen(files)
     while True:
         spans = [(statement.start, statement.end) for statement in gone]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from thc2aten.syntax.build.variables import Given, Variables
 
 _MOVES = ("cd", "pushd")
 _SOURCES = ("source", ".")
+_OPERATORS = frozenset(";&|<>")
 
 
 def commands(file: BuildFile, folder: Path, given: Given, load: Loader, budget: Budget) -> list[Command]:
@@ -22,6 +23,13 @@ def run(statements: Iterable[Statement], folder: Path, variables: Variables, loa
     shell = _Shell(folder, variables, load)
     shell.run(statements)
     return shell.commands
+
+
+def _is_plain_eval(expanded: Sequence[tuple[Word, Word]]) -> bool:
+    """Whether it is an `eval` of one command, which then runs as it would without."""
+    if len(expanded) < 2 or expanded[0][1].text != "eval":
+        return False
+    return all(_OPERATORS.isdisjoint(each.text) for each in {word.statement for _, word in expanded})
 
 
 class _Place(NamedTuple):
@@ -52,6 +60,8 @@ class _Shell:
                 self.commands.append(Command(statement, head, "", [], folders[0]))
                 continue
             expanded = self.variables.expand_each(statement.words)
+            if _is_plain_eval(expanded):
+                expanded = expanded[1:]
             origins, words = [origin for origin, _ in expanded], [word for _, word in expanded]
             self.budget.spend(len(words) * (len(folders) - 1))
             for command in Command.of(statement, words, folders[0], origins):

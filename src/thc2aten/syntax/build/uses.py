@@ -15,7 +15,8 @@ _LISTED_NAME = re.compile(rf"(?<=[ \t]){_NAME.pattern}")
 _BEFORE_A_TEST = re.compile(r"(?:\(\(|\b(?i:if|elseif|while)[ \t]*\()(?P<names>[^)\n]*)")  # or arithmetic
 _TESTED_NAME = re.compile(r"(?<![\w${])\w+")
 _CALLS_A_NAME = re.compile(r"\$[({](?:call|value|origin|flavor)[ \t]+")
-_COMPUTES_NAMES = re.compile(r"\$[({]\w*\$|\$\{!|\beval\b")
+# `eval "$command"` reads the names that its text holds, unless a `$` was kept from the shell to be joined.
+_COMPUTES_NAMES = re.compile(r"""(?m)\$[({]\w*\$|\$\{!|\\\$\$|\$['"]+\$|\beval\b(?! +"?\$\{?\w+\}?"?\s*$)""")
 # After these, any variable may be read where its name does not stand.
 _EXPORTS_ALL = re.compile(
     r"(?m)^[ \t]*(?:set +(?:-\w*a|-o +allexport)|export[ \t]*\r?$|\.EXPORT_ALL_VARIABLES)"
