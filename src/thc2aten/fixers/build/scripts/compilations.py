@@ -13,7 +13,7 @@ from thc2aten.fixers.build.flags import PASS_ON, Mend
 from thc2aten.fixers.build.scripts import flag_uses, script_words
 from thc2aten.fixers.build.scripts.script_words import ScriptWord
 from thc2aten.project import Project, Source
-from thc2aten.project.builds import builders, flow, inventory
+from thc2aten.project.builds import builders, companions, flow, inventory
 from thc2aten.project.builds.builds import Build, builds, commands, mentions, scripts
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.wording import has_match, has_text, has_word
@@ -119,14 +119,11 @@ def _builds_through_another_module(source: Source) -> bool:
 
 
 def _nvcc_callers(project: Project, selected: Sequence[Path]) -> Iterator[Source]:
-    """The other scripts that run nvcc for torch: they name it, or stand beside its setup.py."""
+    """The other scripts that choose architectures for a torch project."""
     for source in project.sources(selected):
-        if not has_text(source, "sm_") or not has_match(source, _NVCC) or builders.uses_cpp_extension(source):
-            continue
-        beside = source.path.with_name("setup.py")
-        setup = project.source(beside) if project.holds(beside) else None
-        if has_word(source, "torch") or (setup and builders.uses_cpp_extension(setup)):
-            yield source
+        if source.may_contain(*PREFIXES) and has_match(source, _NVCC):
+            if not builders.uses_cpp_extension(source) and companions.serves_torch(source):
+                yield source
 
 
 def _is_needed(ruling: Ruling | None) -> bool:
