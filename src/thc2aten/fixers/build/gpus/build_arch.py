@@ -12,7 +12,7 @@ from thc2aten.core.model import Edit, Severity, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build import flags
 from thc2aten.fixers.build.dead_words import PREFIXES, refused_in
-from thc2aten.fixers.build.gpus import script_lists, script_uses, targets
+from thc2aten.fixers.build.gpus import loops, script_lists, script_uses, targets
 from thc2aten.fixers.build.gpus.lists import Entry, ListMend, Mender
 from thc2aten.fixers.build.scripts import flag_uses, script_words
 from thc2aten.fixers.build.scripts.compilations import (
@@ -52,6 +52,7 @@ def build_arch(project: Project, selected: Sequence[Path], settings: Settings) -
     traced = {word.value.key for word in users}
     for script in scripts:
         yield from _untraced(script, mender, traced)
+        yield from loops.sites(script, cuda, traced)
         for compilation in compilations(script):
             yield from _hidden_in_a_command(compilation, cuda)
             yield from _choice_turned_off(compilation)

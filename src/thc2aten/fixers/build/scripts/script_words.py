@@ -18,6 +18,7 @@ from thc2aten.syntax.python.tree import Module, ancestors, callee_of, items, lef
 _WORD = re.compile(r"""(?:\{[^{}]*\}|\\?"[^"]*"|'[^']*'|\\[^\r\nnt]|[^\s\\])+|\\[nt]""")
 # A place for a value, or the end of a piece that the next one continues.
 _HOLE = re.compile(r"\{[^{}]*\}|%(?:\(\w+\))?[sdi]|(?<=[=,_])$")
+_ARCH_TEMPLATE = re.compile(r"(?:-+[\w-]+=)?(?:arch=|-arch=|(?:arch=)?(?:sm|compute)_)\0")
 _BY_POSITION = ("remove", "pop", "index")
 
 
@@ -33,8 +34,34 @@ def of_elements(elements: Iterable[Value]) -> list[ScriptWord]:
 
 def of_commands(line: Value) -> list[list[ScriptWord]]:
     literals = (leaf for leaf in flow.leaves(line) if leaf.node.type == "string")
-    words = (word for literal in literals for word in of_literal(literal))
+    words = (each for literal in literals for word in of_literal(literal) for each in _filled_in(word))
     return [list(group) for _, group in groupby(words, key=lambda word: word.text in ("&&", "||", ";"))]
+
+
+def is_arch_template(word: ScriptWord) -> bool:
+    return _ARCH_TEMPLATE.match(word.text) is not None
+
+
+def formatted(literal: Value) -> Value:
+    """The expression that fills the holes of a string, by `%`, `format` or `+`."""
+    module, node = literal.source.module, literal.node
+    while outer := node.parent:
+        if outer.type == "attribute" and module.field(outer, "attribute") == "format" and outer.parent:
+            outer = outer.parent
+        elif outer.type not in ("binary_operator", "concatenated_string"):
+            break
+        node = outer
+    return literal.at(node)
+
+
+def _filled_in(word: ScriptWord) -> list[ScriptWord]:
+    """The flags that a word such as `-arch=sm_{number}` may become, or else the word itself."""
+    if not is_arch_template(word):
+        return [word]
+    whole, start = formatted(word.value), word.text.partition(UNKNOWN)[0]
+    filled = dict.fromkeys(each for text in flow.strings(whole) for each in text.split())
+    found = [ScriptWord(text, whole) for text in filled if text.startswith(start)]
+    return found if any(UNKNOWN not in each.text for each in found) else [word]
 
 
 def _of_element(value: Value) -> Iterator[ScriptWord]:

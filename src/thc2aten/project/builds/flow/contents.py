@@ -72,7 +72,7 @@ def parts(value: Value) -> list[Value]:
         return [value.child("value")]
     if kind == "conditional_expression":
         return [value.at(arm) for arm in arms_of(node)]
-    if kind == "list_comprehension":
+    if kind in ("list_comprehension", "generator_expression"):
         return _parts_of_comprehension(value)
     if kind == "call":
         return _parts_of_call(value)

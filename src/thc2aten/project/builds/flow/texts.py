@@ -109,7 +109,12 @@ class _Evaluation:
             and (template := module.string_value(function.child("object").node)) is not None
         ):
             fixed = re.split(r"\{\w*\}", template)
-            return self._filled(fixed, given * (len(fixed) - 1) if len(given) == 1 else given)
+            given += map(call.at, module.arguments(call.node)[1].values() if not given else ())
+            is_one = len(given) == 1 and given[0].node.type != "list_splat"
+            is_in_order = not re.search(r"\{[^\d}]", template)
+            return self._filled(fixed, given * (len(fixed) - 1) if is_one else given if is_in_order else [])
+        if function.text == "str" and len(given) == 1:
+            return self.of(given[0])
         if reads_environment(call):
             return _distinct([[UNKNOWN], *map(self.of, given[1:])])
         if given and (parts := joins.parts(call)):
