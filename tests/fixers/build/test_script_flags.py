@@ -101,7 +101,10 @@ REPORTED = {
     "a list that nothing reads": (f"unused = [{sm(52)}]", ("warning", "unsafe")),
     "one of two values": ('cxx = ["-std=c++14" if unix else "/O2"]', ("error", None)),
     "a flag that holds arch": ('nvcc = ["-Xcompiler", "-march=native"]', ("warning", None)),
-    "a number that the command is given": ('os.system("nvcc -arch=sm_%d k.cu" % 35)', ("error", None)),
+    "a pair of numbers": (
+        'nvcc = ["-arch=sm_%d%d" % pair for pair in [(6, 1), (8, 0)]]',
+        ("error", None),
+    ),
     "a command with torch's headers": (
         'subprocess.run(["nvcc", "-std=c++14", *("-I" + p for p in include_paths())])',
         ("error", "unsafe"),

@@ -12,6 +12,7 @@ from thc2aten.syntax.build.variables import Given, Variables
 
 COMPILER = "cmake-target"  # the program of such a command
 ARCHITECTURE = "--cmake-architecture="  # starts each entry of its CUDA_ARCHITECTURES
+SELECTS_ARCHITECTURES = "cuda_select_nvcc_arch_flags"  # FindCUDA's, which takes a list like torch's
 
 _TARGET = re.compile(
     r"(?:cuda_|python3?_)?add_(?:library|executable)|(?:pybind11|nanobind)_add_module|cuda_compile"
@@ -48,6 +49,12 @@ def commands(file: BuildFile, given: Given, load: Loader, budget: Budget) -> lis
     flag_variables = dict.fromkeys(filter(_FLAG_VARIABLE.fullmatch, given))
     project.add(file, _Directory(file.path.parent, Variables(given, budget), [], flag_variables))
     return [*project.commands, *project.targets.values()]
+
+
+def selected_architectures(command: Command) -> list[Word]:
+    """The list that FindCUDA is given. Empty if it has an entry such as `5.2(5.0)`, which is not one word."""
+    is_plain = command.program == SELECTS_ARCHITECTURES and command.statement.text.count("(") == 1
+    return command.arguments[1:] if is_plain else []
 
 
 _TargetKey = tuple[str, Statement, "_Directory"]

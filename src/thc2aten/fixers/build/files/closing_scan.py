@@ -16,7 +16,7 @@ from thc2aten.project.builds import following
 from thc2aten.project.builds.jobs import Job, goals_of, jobs, outputs, python_script
 from thc2aten.project.guards.passage import Passage
 from thc2aten.project.known.toolkit import Toolkit
-from thc2aten.syntax.build import edits, uses
+from thc2aten.syntax.build import cmake, edits, uses
 from thc2aten.syntax.build.model import UNKNOWN, BuildFile, Statement, Word
 
 _COMPUTED_TARGET = re.compile(r"\b(?:sm|compute)_[$%,]")
@@ -48,6 +48,8 @@ class _Followed:
         self.unseen = [path for path in fragments if path not in self.files]
         self.spans: dict[Statement, set[tuple[int, int]]] = {}
         pending = [word for job in jobs(project) for command in job.compilers for word in command.arguments]
+        commands = (command for job in jobs(project) if job.is_torch for command in job.commands)
+        pending += chain.from_iterable(map(cmake.selected_architectures, commands))
         while pending:
             word = pending.pop()
             # Inside a function, the checks see only an architecture that is spelled out.

@@ -31,10 +31,11 @@ def cmake_minimum(job: Job) -> Iterator[Site]:
             continue
         file = command.statement.file
         version = command.value_of("VERSION")
-        if version and _is_before(version.text, OLDEST_CMAKE_POLICY) and not _has_floor(job, file):
-            line = edits.insert_above(first.setdefault(file, command.statement), _SETS_THE_FLOOR)
+        if version and _is_before(version.text, OLDEST_CMAKE_POLICY) and not has_floor(job, file):
+            place = _added_by(job, file) or command.statement
+            line = edits.insert_above(first.setdefault(place.file, place), _SETS_THE_FLOOR)
             message = f"CMake 4 refuses a project that is written for CMake {version.text}"
-            site = site_at(command.statement, message, [line])
+            site = site_at(place, message, [line])
             if _is_before(version.text, _CHANGED_QUIETLY):
                 if name := _emptied_by_project(job, file):
                     site = site._replace(safe=False, message=f"{message}; set {name} after project()")
@@ -47,6 +48,19 @@ def cmake_minimum(job: Job) -> Iterator[Site]:
                 fix = edits.rewrite(job.files.values(), {}, [command.statement])
                 message = f"CMake 4 has dropped the old behaviour of {policy.text}"
                 yield site_at(policy, message, fix)._replace(safe=False)
+
+
+def _added_by(job: Job, file: BuildFile) -> Statement | None:
+    """For a vendored file that is never edited, the project's own statement that adds its folder."""
+    reason_to_leave = job.project.finder.reason_to_leave
+    if not reason_to_leave(file.path):
+        return None
+    for command in job.commands:
+        if command.program == "add_subdirectory" and not reason_to_leave(command.statement.file.path):
+            if command.arguments and reason_to_leave(command.path(command.arguments[0]) / "CMakeLists.txt"):
+                if file.path.is_relative_to(command.path(command.arguments[0])):
+                    return command.statement
+    return None
 
 
 def _is_before(version: str, release: tuple[int, int]) -> bool:
@@ -91,7 +105,7 @@ def _ignored_properties(job: Job) -> dict[Path, str]:
     return found
 
 
-def _has_floor(job: Job, file: BuildFile) -> bool:
+def has_floor(job: Job, file: BuildFile) -> bool:
     """Whether the file sets it, or one above it, or the script that calls CMake."""
     return not _folders_with_a_floor(job).isdisjoint([None, *file.path.parents])
 

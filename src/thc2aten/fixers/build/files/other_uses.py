@@ -15,7 +15,7 @@ from thc2aten.project import Project
 from thc2aten.project.builds import arch_variable
 from thc2aten.project.builds.jobs import Job, compiled, jobs, python_script
 from thc2aten.syntax import layout
-from thc2aten.syntax.build import settings, uses
+from thc2aten.syntax.build import cmake, settings, uses
 from thc2aten.syntax.build.model import Command, Reference, Statement, Word
 
 _TAKES_A_VALUE = re.compile(
@@ -220,6 +220,8 @@ class _Build:
             receiver, before, after = given_as, _SETTING.sub("", before), after.rstrip("\"'")
             if not before and not after:
                 return holder._replace(name=receiver)
+        if statement.words and statement.words[0].text.lower() == cmake.SELECTS_ARCHITECTURES:
+            return _Holder("", is_value=False)
         if holder.is_value:
             is_in_a_flag = _IN_A_FLAG.search(before) or _TAKES_A_VALUE.match(previous)
             if not is_in_a_flag and receiver and _AROUND_A_VALUE.fullmatch(before + after):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
-from thc2aten.fixers.build.files import architectures, closing_scan, sought_flags
+from thc2aten.fixers.build.files import architectures, closing_scan, find_cuda, sought_flags
 from thc2aten.fixers.build.files.abi import abi
 from thc2aten.fixers.build.files.build_isolation import build_isolation
 from thc2aten.fixers.build.files.build_unread import build_unread
@@ -76,6 +76,7 @@ def _checked(job: Job, cuda: Toolkit) -> Iterator[Site]:
         ("dropped-library", dropped_library(job, cuda)),
         ("stale-path", toolkit_paths(job, cuda)),
         ("library-flags", architectures.sites(job, cuda)),
+        ("library-flags", find_cuda.own_lists(job, cuda)),
         ("library-flags", standards(job, cuda)),
     ]
     for rule, found in checks:

@@ -24,6 +24,7 @@ _BARE_NUMBER = re.compile(r"\d\d?\.?\d[af]?")
 _TORCH_ENTRY = re.compile(r"(\d+)\.(\d)([af]?)(\+PTX)?")
 _CMAKE_ENTRY = re.compile(r"(\d+)([af]?)(-real|-virtual)?")
 _TORCH_NAMES = {
+    "Fermi": 21,
     "Kepler": 35,
     "Kepler+Tesla": 37,
     "Maxwell": 52,
@@ -121,8 +122,8 @@ def torch_target(word: str) -> Target:
     """An entry of TORCH_CUDA_ARCH_LIST, such as `6.1`, `8.6+PTX` or `Pascal`."""
     if entry := _TORCH_ENTRY.fullmatch(word):
         return Target("torch", (int(entry[1] + entry[2]),), bool(entry[4]), bool(entry[3]))
-    if word in _TORCH_NAMES:
-        return Target("torch", (_TORCH_NAMES[word],), has_ptx="+" not in word)
+    if (name := word.removesuffix("+PTX")) in _TORCH_NAMES:  # only FindCUDA puts that after a name
+        return Target("torch", (_TORCH_NAMES[name],), has_ptx="+" not in name)
     return Target("torch")
 
 

@@ -1,0 +1,108 @@
+"""The rules old-pybind11 and empty-submodule: code of other projects that the build needs, and no edit mends."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from thc2aten.core.model import Site
+from thc2aten.fixers.build.files.cmake_minimum import has_floor
+from thc2aten.project import Project, Source
+from thc2aten.project.builds import foreign
+from thc2aten.project.builds.foreign import Naming
+from thc2aten.project.builds.jobs import Job, jobs
+from thc2aten.project.known.targets import dotted
+
+Release = tuple[int, ...]
+
+# The first releases of pybind11 that work with each.
+_FOR_PYTHON_3_11 = (2, 9, 2)
+_FOR_CMAKE_4 = (2, 11)
+_FOR_NUMPY_2 = (2, 12)
+
+_VERSION_HEADERS = ("pybind11/detail/common.h", "pybind11/common.h")
+_FETCH = ("fetchcontent_declare", "externalproject_add")
+_TAG = re.compile(r"(?:^|/)v(\d+(?:\.\d+)+)(?:\.tar\.gz|\.zip)?$")
+
+
+def sites(project: Project, scripts: Iterable[Source], with_build_files: bool) -> Iterator[Site]:
+    for folder, naming in foreign.missing_submodules(project).items():
+        message = f"the submodule {_shown(project, folder)} is empty, so its version and its code are unknown"
+        yield Site(naming.offset, message=message, rule="empty-submodule", path=naming.file)
+    builds = [job for job in jobs(project) if job.is_torch] if with_build_files else []
+    namings = [naming for job in builds for naming in foreign.by_job(job)]
+    namings += (each for script in scripts for each in foreign.by_script(script))
+    yield from _copies(project, namings)
+    for job in builds:
+        yield from _downloads(job)
+
+
+def _copies(project: Project, namings: Iterable[Naming]) -> Iterator[Site]:
+    """Each copy is reported once, where the project's own files first name it."""
+    seen: set[Path] = set()
+    for naming in namings:
+        is_added = naming.program == "add_subdirectory"
+        headers = naming.target / "include" if is_added else naming.target
+        if headers in seen or project.finder.reason_to_leave(naming.file):
+            continue
+        seen.add(headers)
+        release = _release_in(project, headers)
+        if release:
+            # cmake-minimum gets CMake 4 past a copy whose code still compiles.
+            stops_cmake = is_added and _is_before(release, _FOR_PYTHON_3_11)
+            for site in _judged(project, f"{_shown(project, naming.target)} is", release, stops_cmake):
+                yield site._replace(path=naming.file, offset=naming.offset)
+
+
+def _downloads(job: Job) -> Iterator[Site]:
+    """Only the first, since each of several branches may name the same release."""
+    for command in job.commands:
+        if command.program in _FETCH and any("pybind/pybind11" in text for text in command.texts):
+            if tag := next(filter(None, map(_TAG.search, command.texts)), None):
+                release, statement = tuple(map(int, tag[1].split("."))), command.statement
+                is_added = command.program == _FETCH[0] and not has_floor(job, statement.file)
+                stops_cmake = is_added and _is_before(release, _FOR_CMAKE_4)
+                for site in _judged(job.project, "the build fetches", release, stops_cmake):
+                    yield site._replace(path=statement.file.path, offset=statement.start)
+                return
+
+
+def _judged(project: Project, subject: str, release: Release, stops_cmake: bool) -> Iterator[Site]:
+    start = f"{subject} pybind11 {dotted(release)}, which"
+    faults = ["does not compile with Python 3.11 or later"] if _is_before(release, _FOR_PYTHON_3_11) else []
+    if stops_cmake:
+        faults.append("has a cmake_minimum_required that CMake 4 refuses")
+    if faults:
+        yield Site(0, message=f"{start} {', and '.join(faults)}", rule="old-pybind11")
+    elif _is_before(release, _FOR_NUMPY_2) and any(map(_includes_arrays, project.mentioning("pybind11"))):
+        message = f"{start} gives the arrays that it makes wrong strides under NumPy 2"
+        yield Site(0, message=message, severity="warning", rule="old-pybind11")
+
+
+def _is_before(release: Release, first: Release) -> bool:
+    """A branch such as `v2.9` is its last release."""
+    return release < first[: len(release)]
+
+
+def _includes_arrays(source: Source) -> bool:
+    if source.project.finder.reason_to_leave(source.path):
+        return False
+    return any(each.header in ("pybind11/numpy.h", "pybind11/eigen.h") for each in source.code.includes)
+
+
+def _release_in(project: Project, headers: Path) -> Release:
+    """The release of the pybind11 that a folder on the include path brings. Empty if there is none."""
+    for header in project.sources(filter(project.holds, (headers / name for name in _VERSION_HEADERS))):
+        release: list[int] = []
+        for part in ("MAJOR", "MINOR", "PATCH"):
+            macros = header.macros(f"PYBIND11_VERSION_{part}")
+            bodies = [owner.text[slice(*macro.body)].strip() for owner, macro in macros]
+            if not bodies or not bodies[0].isdecimal():
+                break
+            release.append(int(bodies[0]))
+        if len(release) > 1:
+            return tuple(release)
+    return ()
+
+
+def _shown(project: Project, folder: Path) -> str:
+    return folder.relative_to(project.root).as_posix()
