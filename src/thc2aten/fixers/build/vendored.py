@@ -1,4 +1,4 @@
-"""The rules old-pybind11 and empty-submodule: code of other projects that the build needs, and no edit mends."""
+"""The rules old-pybind11 and empty-submodule, for the code of other projects that a build needs."""
 
 import re
 from collections.abc import Iterable, Iterator
