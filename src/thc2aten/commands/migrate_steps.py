@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from thc2aten.commands.migrate_options import Mode
 from thc2aten.core.errors import Thc2atenError
-from thc2aten.migration.run import Migration, Request, build_commands, project_roots, run
+from thc2aten.migration.run import Migration, Request, build_lines, project_roots, run
 from thc2aten.migration.workers import Progress
 from thc2aten.output import JOURNAL, report
 from thc2aten.output.text import as_argument, command_line, inert
@@ -37,6 +37,8 @@ def run_migration(request: Request, mode: Mode) -> int:
     with _progress() as progress:
         result = run(request._replace(progress=progress))
     gc.freeze()  # Python would search all that the run has read as it exits
+    # The project is read on demand, so it is asked before it changes on disk.
+    build = build_lines(result, Path(os.path.realpath(os.getcwd())))
     if mode.diff:
         _emit_patch(result, mode.output)
     elif mode.writes and result.changes:
@@ -48,7 +50,7 @@ def run_migration(request: Request, mode: Mode) -> int:
     if mode.format == "text":
         listed = [finding for finding in result.findings if mode.check or not finding.fixed]
         _print(report.finding_lines(listed, _wants_colour(stream)), stream)
-    _print(_summary(result, request, mode), sys.stderr)
+    _print([*_summary(result, request, mode), *(f"Build: {line}" for line in build)], sys.stderr)
     verdicts = _verify(result, request, mode) if mode.verify else []
     _print(_closing(result, request, mode, verdicts), stream)
     if any(skip.failed for skip in result.skipped):
@@ -135,8 +137,6 @@ def _summary(result: Migration, request: Request, mode: Mode) -> Iterator[str]:
         yield from (rebuild_note(changed, result.base) or "").splitlines()
     if command := _next_command(result, request, mode):
         yield f"Next: {command_line(command)}"
-    if mode.writes and changes and not any(f.severity == "error" and not f.fixed for f in result.findings):
-        yield from (f"Build: {line}" for line in build_commands(request, Path.cwd()))
 
 
 def _next_command(result: Migration, request: Request, mode: Mode) -> list[str]:
@@ -149,7 +149,7 @@ def _next_command(result: Migration, request: Request, mode: Mode) -> list[str]:
         return [*again, "--unsafe-fixes", "--diff"]
     if left:
         return ["thc2aten", "explain", left[0].rule, *_rule_folders(request)]
-    if result.changes and not mode.verify:
+    if result.changes and not mode.verify and sys.platform == "linux":
         return ["thc2aten", "verify", *_paths(request), *python]
     return []
 
@@ -219,8 +219,9 @@ def _closing(result: Migration, request: Request, mode: Mode, verdicts: "Sequenc
         return
     if mode.format == "markdown":
         from thc2aten.output.description import Description
+        from thc2aten.output.route import NONE
 
-        build = build_commands(request, result.base, () if mode.writes else result.changes)
+        build = [f"# {line}" if line.startswith(NONE) else line for line in build_lines(result, result.base)]
         facts = result.findings, result.skipped, result.changes, result.rules, result.base
         yield from Description(*facts, build, text).lines()
         return

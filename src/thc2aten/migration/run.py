@@ -13,12 +13,12 @@ from thc2aten.engine.catalog import Rule, load_catalog
 from thc2aten.engine.settings import SettingsOf
 from thc2aten.migration.project import ProjectResult, migrate_project
 from thc2aten.migration.workers import Progress
-from thc2aten.project import Project
+from thc2aten.project import Project, Text
 from thc2aten.project.age import written_for
 from thc2aten.project.age.dating import Mark, Release, parse_release
 from thc2aten.project.files.config import Config
 from thc2aten.project.files.discovery import Finder, is_worktree, repository_root
-from thc2aten.project.known.toolkit import parse_toolkit
+from thc2aten.project.known.toolkit import Toolkit, parse_toolkit
 from thc2aten.project.project import SecondOpinion
 
 StrPath = str | os.PathLike[str]
@@ -39,6 +39,12 @@ class Request(NamedTuple):
     cuda: str | None = None
 
 
+class NamedFolder(NamedTuple):
+    path: Path
+    migrated: Project
+    cuda: Toolkit
+
+
 class Migration(NamedTuple):
     findings: list[Finding]
     skipped: list[Skip]
@@ -47,6 +53,7 @@ class Migration(NamedTuple):
     files_read: int
     ages: list[tuple[Path, Mark]]  # a folder, and the line that dates it
     rules: dict[str, Rule]  # those of the findings
+    folders: list[NamedFolder]
 
     @property
     def patch(self) -> bytes:
@@ -71,6 +78,7 @@ def run(request: Request) -> Migration:
     from_torch = _release(request.from_torch)
     total, read, ages = ProjectResult([], [], []), 0, []
     rules: dict[str, Rule] = {}
+    folders: list[NamedFolder] = []
     for root, members in _by_project(paths).items():
         finder = Finder(root, members, [(here, pattern) for pattern in request.exclude])
         settings_of = _settings_by_file(request, finder)
@@ -88,8 +96,11 @@ def run(request: Request) -> Migration:
         reported = dict.fromkeys(finding.path for finding in outcome.findings)
         total.skipped.extend(written_for.passed_over(project, reported))
         ages += written_for.inferred(project, filter(project.holds, reported))
+        if named := [path for path in members if path.is_dir()]:
+            migrated = _migrated(project, outcome.changes)
+            folders += (NamedFolder(path, migrated, settings_of(path / "any").cuda) for path in named)
     base = here if all(path.is_relative_to(here) for path in paths) else _common_folder(paths)
-    return Migration(total.findings, total.skipped, base, total.changes, read, ages, rules)
+    return Migration(total.findings, total.skipped, base, total.changes, read, ages, rules, folders)
 
 
 def project_roots(request: Request) -> list[Path]:
@@ -99,23 +110,21 @@ def project_roots(request: Request) -> list[Path]:
     return list(_by_project([_resolved(path) for path in existing if os.path.lexists(path)]))
 
 
-def build_commands(request: Request, start: Path, unwritten: Sequence[Change] = ()) -> list[str]:
-    """What builds the folders that were named, in a shell that stands at `start`."""
-    from thc2aten.output.route import route_line
-    from thc2aten.project.builds.routes import routes
+def build_lines(migration: Migration, start: Path) -> list[str]:
+    """What builds the folders that were named, once they are migrated, in a shell that stands at `start`."""
+    if not migration.folders:  # a hook names files
+        return []
+    from thc2aten.output.route import lines
 
-    here = Path(os.path.realpath(os.getcwd()))
-    lines = []
-    for root, members in _by_project([_resolved(path) for path in request.paths or ["."]]).items():
-        project = Project(Finder(root, members, [(here, pattern) for pattern in request.exclude]))
-        project = project.changed(
-            {new: project.as_text(new, revision.text) for _, new, revision in unwritten}
-        )
-        found = (route for path in members if path.is_dir() for route in routes(project, path))
-        settings_of = _settings_by_file(request, project.finder)
-        for route in found:
-            lines.append(route_line(project, route, start, settings_of(route.steps[-1].file).cuda))
-    return list(dict.fromkeys(lines))
+    found = (line for path, project, cuda in migration.folders for line in lines(project, path, start, cuda))
+    return list(dict.fromkeys(found))
+
+
+def _migrated(project: Project, changes: Sequence[Change]) -> Project:
+    """It shares all that has been read of the other files."""
+    gone: dict[Path, Text | None] = {old: None for old, _, _ in changes if old}
+    texts = {new: project.as_text(new, revision.text) for _, new, revision in changes}
+    return project.changed(gone | texts) if changes else project
 
 
 def _release(text: str | None) -> Release | None:

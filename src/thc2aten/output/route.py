@@ -1,59 +1,82 @@
-"""A project's route, as one line to paste into a shell."""
+"""A project's routes, each as one line to paste into a shell."""
 
 import os
 import shutil
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
-from thc2aten.output.text import as_argument, command_line, inert
-from thc2aten.project import Project, Source
-from thc2aten.project.builds import arch_variable, builders, inventory, source_lists
-from thc2aten.project.builds.routes import Route
+from thc2aten.output.text import as_argument, command_line, inert, is_windows, way_to
+from thc2aten.project import Project
+from thc2aten.project.builds import inventory
 from thc2aten.project.known.toolkit import Toolkit
-from thc2aten.syntax.python.edits import literal_strings
+from thc2aten.project.routes.gpu_variables import without_a_gpu
+from thc2aten.project.routes.planning import routes
+from thc2aten.project.routes.steps import WHEELS, Printed, Step, Words
+from thc2aten.syntax.bounds import TooLarge
+
+NONE = "none"  # how a line starts that is no command
 
 
-def route_line(project: Project, route: Route, here: Path, cuda: Toolkit) -> str:
-    commands = [inert(step.command) for step in route.steps]
-    commands[-1] = _variables(project, route, cuda) + commands[-1]
+def lines(project: Project, path: Path, here: Path, cuda: Toolkit) -> list[str]:
+    """For a shell that stands `here`. A folder with no extension has no line."""
+    try:
+        found = routes(project, path, has_sh=not is_windows())
+        steps = [[_for_this_machine(project, step, cuda) for step in route.steps] for route in found]
+        return [_line(each, here) for each in steps] or _why_none(project, path)
+    except TooLarge:
+        return [f"{NONE} known, as a build script is too large to follow"]
+
+
+def _why_none(project: Project, path: Path) -> list[str]:
+    extensions = [each for each in inventory.declared(project) if each.declarer.path.is_relative_to(path)]
+    if any(each.kind == "ffi" for each in extensions):
+        return [f"{NONE} until the torch.utils.ffi extension is ported"]
+    if any(each.is_jit for each in extensions):
+        return [f"{NONE} needed, as load() compiles on first use"]
+    return [f"{NONE} known, as no script is seen to build the extension"] if extensions else []
+
+
+def _for_this_machine(project: Project, step: Step, cuda: Toolkit) -> Step:
+    needed = {} if shutil.which("nvidia-smi") else without_a_gpu(project, step, cuda)
+    if step.scripts and "VSCMD_ARG_TGT_ARCH" in os.environ:  # in Visual Studio's prompt, torch insists on it
+        needed["DISTUTILS_USE_SDK"] = "1"
+    unset = tuple((name, value) for name, value in needed.items() if name not in os.environ)
+    return step._replace(variables=unset + step.variables)
+
+
+def _line(steps: list[Step], here: Path) -> str:
+    for step in steps:
+        if is_windows() and step.kind in ("make", "shell"):
+            return inert(f"{NONE} for Windows, as {way_to(step.file, here)} needs a Unix shell")
     parts = []
-    for folder, group in groupby(zip(route.steps, commands, strict=True), key=lambda pair: pair[0].folder):
-        together = " && ".join(command for _, command in group)
-        place = command_line([as_argument(os.path.relpath(folder, here))])
-        parts.append(together if folder == here else f"(cd {place} && {together})")
+    for folder, group in groupby(steps, key=lambda step: step.folder):
+        commands = (_for_cmd(step) if is_windows() else step.command for step in group)
+        together = inert(" && ".join(commands))
+        place = command_line([as_argument(way_to(folder, here))])
+        inside = f"pushd {place} && {together} && popd" if is_windows() else f"(cd {place} && {together})"
+        parts.append(together if folder == here else inside)
     return " && ".join(parts)
 
 
-def _variables(project: Project, route: Route, cuda: Toolkit) -> str:
-    """With no GPU in sight, torch cannot choose an architecture, and some scripts leave their kernels out."""
-    scripts = _python_files(project, route)
-    is_for_cuda = any(map(_may_build_kernels, scripts)) or "CMAKE_PREFIX_PATH" in route.steps[-1].command
-    if not is_for_cuda or shutil.which("nvidia-smi"):
-        return ""
-    # Maxwell is left out: it has no atomicAdd for double, so many kernels do not compile for it.
-    needed = {arch_variable.NAME: "7.5+PTX" if cuda.refuses(70) else "'6.0;7.0+PTX'"}
-    if any(map(arch_variable.has_default, scripts)):
-        needed.clear()
-    if any(_has_string(script, "FORCE_CUDA") for script in scripts):
-        needed["FORCE_CUDA"] = "1"
-    return "".join(f"{name}={value} " for name, value in needed.items() if name not in os.environ)
+def _for_cmd(step: Step) -> str:
+    settings = (f'set "{name}={value}"' for name, value in step.variables)
+    return " && ".join([*settings, *("".join(_cmd_parts(words)) for words in step.commands)])
 
 
-def _python_files(project: Project, route: Route) -> list[Source]:
-    """The scripts of a route, and the modules that they take extensions from."""
-    found = []
-    for source in project.sources(route.scripts):
-        script = inventory.script_at(source)
-        found += script.files if script else [source]
-    return found
-
-
-def _may_build_kernels(source: Source) -> bool:
-    if builders.uses_cpp_extension(source):
-        return inventory.names_cuda(source)
-    # It leaves the sources to CMake or to another module.
-    return any(path.suffix == ".cu" for path in source_lists.units_under(source.project, source.path.parent))
-
-
-def _has_string(source: Source, text: str) -> bool:
-    return any(each == text for _, each in literal_strings(source.module, source.module.root))
+def _cmd_parts(words: Words) -> Iterator[str]:
+    """cmd.exe substitutes a command, or expands a wildcard, only in a loop."""
+    spelled = []
+    names = iter("abcdefghijklmnopqrstuvwxyz")
+    for word in words:
+        if isinstance(word, Printed):
+            name, code = next(names), word.code.replace('"', "'")
+            yield f"""for /f "delims=" %{name} in ('python -c "{code}"') do """
+            spelled.append(f'{word.start}"%{name}"')
+        elif WHEELS.fullmatch(word):
+            name = next(names)
+            yield f"for %{name} in ({word}) do "
+            spelled.append(f'"%{name}"')
+        else:
+            spelled.append(command_line([word]))
+    yield " ".join(spelled)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from thc2aten.project.builds import builders, following, inventory, linking, programs
@@ -19,6 +20,7 @@ from thc2aten.syntax.build.model import BuildFile, Command, Language, Statement,
 LUA_TORCH = re.compile(r"(?i)\blua|add_torch_")  # Lua's Torch had headers of the same names
 _TORCH_FLAG = re.compile(r"-l\0\{TORCH_LIBRARIES|-DTORCH_(?:EXTENSION_NAME|API_INCLUDE)")
 _LOCAL_PACKAGE = re.compile(r"(?!.*(?::|\.(?:txt|whl|gz|zip)$))(?:\.|[^-].*/).*")
+_EDITABLE = ("-e", "--editable")
 _RUN_FROM_ABOVE = ("scripts", "script", "tools", "bin")  # the folders of such scripts
 _SOURCE_ENDINGS = (*TRANSLATION_UNITS, ".c*")
 _FILE_NAME = re.compile(r"[\w.+-]+")
@@ -91,8 +93,9 @@ def python_script(command: Command) -> Path | None:
     """The script that the command runs, through pip too."""
     texts = command.texts
     if "install" in texts and (command.program.startswith("pip") or "pip" in texts[:2]):
-        for word in command.arguments:
-            if _LOCAL_PACKAGE.fullmatch(word.text):
+        for before, word in pairwise(command.arguments):
+            # With no slash, only what follows -e is a path.
+            if _LOCAL_PACKAGE.fullmatch(f"{word.text}/" if before.text in _EDITABLE else word.text):
                 return command.path(
                     word._replace(text=f"{word.text.partition('[')[0]}/{programs.SETUP_SCRIPT}")
                 )
@@ -144,8 +147,12 @@ class Job:
 
     @cached_property
     def _python(self) -> list[Source]:
-        paths = dict.fromkeys(filter(None, map(python_script, self.commands)))
-        return list(self.project.sources(filter(self.project.holds, paths)))
+        paths = list(filter(None, map(python_script, self.commands)))
+        if any(path.name == programs.SETUP_SCRIPT and not self.project.holds(path) for path in paths):
+            # It puts its setup.py together from other files.
+            copies = (command for command in self.commands if command.program in ("cat", "cp", "ln"))
+            paths += (c.path(word) for c in copies for word in c.arguments if word.text.endswith(".py"))
+        return list(self.project.sources(filter(self.project.holds, dict.fromkeys(paths))))
 
     @cached_property
     def scripts(self) -> list[Path]:

@@ -1,54 +1,88 @@
-"""The commands that build a project today, by its own route."""
+"""Which steps a project's routes have, and in what order."""
 
-import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from thc2aten.project.builds import builders, inventory
+from thc2aten.project.builds import inventory
 from thc2aten.project.builds.inventory import Script
 from thc2aten.project.builds.jobs import Job, jobs, python_script
 from thc2aten.project.project import Project
-from thc2aten.project.routes.steps import AS_DEVELOP_WAS, Printed, Route, Step
-from thc2aten.syntax.python import edits
+from thc2aten.project.routes import companions, guides, job_steps, script_steps
+from thc2aten.project.routes.steps import Route, Step
 
-_BUILD_NAME = re.compile(r"(?i)make|build|compile|install|setup|init")
-_FETCHES = re.compile(r"conda|mamba|apt.*|yum|wget|curl|docker|git|pip[\d.]*")
-_TORCH_FOLDER = "import os, torch; print(os.path.dirname(torch.__file__))"
-_PYTHON_HEADERS = 'import sysconfig; print(sysconfig.get_path("include"))'
-_PYTHON_LIBRARY = 'import sysconfig; print(sysconfig.get_config_var("LIBDIR"))'
-# The CMake variables that a user has to give, with the Python that prints each value.
-_FOR_PACKAGES = {
-    "Torch": {"CMAKE_PREFIX_PATH": "import torch; print(torch.utils.cmake_prefix_path)"},
-    "PythonLibs": {"PYTHON_INCLUDE_DIR": _PYTHON_HEADERS, "PYTHON_LIBRARY": _PYTHON_LIBRARY},
-}
-_FOR_UNSET = {r"(?i)\w*torch_(?:root|home|path)\w*": _TORCH_FOLDER, r"(?i)python_inc\w*": _PYTHON_HEADERS}
+Build = list[Step]  # of one job or script, after those of the libraries that it links
 
 
-def routes(project: Project, path: Path) -> list[Route]:
+def routes(project: Project, path: Path, has_sh: bool = True) -> list[Route]:
     """The routes that together build each extension at or under `path` once.
 
-    An extension of load() needs none, and one of torch.utils.ffi has none.
+    The first has all that the READMEs ask for, and all else that the wrappers need. An extension that no
+    README speaks of has a route of its own. One of load() needs no step, and one of torch.utils.ffi has none.
+    Without `has_sh`, Python scripts are run by themselves.
     """
-    usable = _usable_jobs(project)
+    order = _order(project)
+    builds = sorted(_builds(project, path, order, has_sh), key=lambda build: _place(build, order, len(order)))
+    loaders = [each.declarer.path for each in inventory.declared(project) if each.is_jit]
+    files = [step.file for build in builds for step in build]
+    files += [script for build in builds for step in build for script in step.scripts]
+    files += [loader for loader in loaders if loader.is_relative_to(path)]
+    if not files:
+        return []
+    done = {file for build in builds for step in build for file in _files_run(step)}
+    modules = [each for each in companions.compiled_modules(project, order) if each.path not in done]
+    done.update(each.path for each in modules)
+    packages = [each for each in companions.packages(project, files, order) if each.path not in done]
+    main = [
+        build
+        for build in builds
+        if _place(build, order, -1) >= 0 or any(p.path.parent in build[-1].file.parents for p in packages)
+    ]
+    if not main and (modules or packages):
+        main = builds
+    placed = [(_place(build, order, -1), build) for build in (*map(companions.module_steps, modules), *main)]
+    for steps in map(companions.package_steps, reversed(packages)):
+        # An install copies what has been built.
+        placed.append(
+            (len(order) if steps[-1].kind == "install" else _place(steps, order, len(order)), steps)
+        )
+    first = [step for _, build in sorted(placed, key=lambda pair: pair[0]) for step in build]
+    every = [first, *(build for build in builds if build not in main)]
+    return [Route(list(dict.fromkeys(steps)), _home(project, steps)) for steps in every if steps]
+
+
+def _builds(project: Project, path: Path, order: dict[Path, int], has_sh: bool) -> Iterator[Build]:
+    usable = [j for j in job_steps.usable_jobs(project) if has_sh or j.language == "cmake" or not j.scripts]
     scripts = [script for script in inventory.scripts(project) if script.kind == "setuptools"]
-    folders = {script.path.parent for script in scripts}
+    folders = {script.folder for script in scripts}
     reached = _run_by_others(scripts)
-    found = []
-    for job in sorted(usable, key=lambda job: (-len(job.scripts), -len(job.files))):  # the outermost first
+    for job in sorted(usable, key=lambda job: (-len(job.scripts), -len(job.files), job.path not in order)):
         # Below a build script, a build that does not run it makes a library, a test or an example.
         is_whole = job.scripts or (not job.users and folders.isdisjoint(job.path.parents))
         if is_whole and job.path.is_relative_to(path) and reached.isdisjoint([job.path, *job.scripts]):
             reached.update(job.files, job.scripts)
             libraries = [step for step in _libraries(usable, job.scripts) if step.file not in job.files]
-            found.append(Route([*libraries, _step(job)], project.root))
-    for script in scripts:
-        if script.path.is_relative_to(path) and script.path not in reached:
+            yield [*libraries, *job_steps.steps_of(job)]
+    built = [script for script in scripts if script.path in reached]
+    for script in sorted(scripts, key=lambda script: (script.path not in order, -len(_sources(script)))):
+        is_named = any(file.is_relative_to(path) for file in (script.path, *_sources(script)))
+        if is_named and script.path not in reached and not any(_stands_in_for(b, script) for b in built):
+            built.append(script)
             libraries = _libraries(usable, [file.path for file in script.files])
-            found.append(Route([*libraries, _python_step(script)], project.root))
-    return found
+            yield [*libraries, *script_steps.steps_of(script.source)]
 
 
-def _usable_jobs(project: Project) -> list[Job]:
-    return [job for job in jobs(project) if job.is_torch and _only_builds(job)]
+def _sources(script: Script) -> set[Path]:
+    return {source for extension in script.extensions for source in extension.sources}
+
+
+def _stands_in_for(script: Script, other: Script) -> bool:
+    """Whether it makes the same modules of the same sources, as a script for CUDA does for one without."""
+
+    def names(each: Script) -> set[str]:
+        return {name.rpartition(".")[2] for extension in each.extensions for name in extension.names}
+
+    is_known = bool(other.extensions) and all(extension.sources for extension in other.extensions)
+    return is_known and _sources(other) <= _sources(script) and names(other) <= names(script)
 
 
 def _run_by_others(scripts: list[Script]) -> set[Path]:
@@ -61,21 +95,6 @@ def _run_by_others(scripts: list[Script]) -> set[Path]:
     return found
 
 
-def fetches(job: Job) -> bool:
-    return any(_FETCHES.fullmatch(c.program) and not python_script(c) for c in job.commands)
-
-
-def _only_builds(job: Job) -> bool:
-    """Not a goal or a script for CI or for training, nor one that installs dependencies."""
-    if job.language == "cmake":
-        return True
-    if fetches(job):
-        return False
-    if job.language == "make":
-        return not job.scripts or not job.goal or bool(_BUILD_NAME.match(job.goal))
-    return bool(_BUILD_NAME.search(job.path.stem)) and all(s.is_relative_to(job.folder) for s in job.scripts)
-
-
 def _libraries(usable: list[Job], scripts: list[Path]) -> list[Step]:
     """The steps that make what some scripts link."""
     steps: dict[Step, None] = {}
@@ -83,64 +102,44 @@ def _libraries(usable: list[Job], scripts: list[Path]) -> list[Step]:
         makers = [job for job in usable if script in job.users and not job.scripts]
         inner = {path for job in makers for path in job.files if path != job.path}
         by_file = {job.path: job for job in reversed(makers) if job.path not in inner}
-        steps.update(dict.fromkeys(map(_step, by_file.values())))
+        steps.update(dict.fromkeys(map(job_steps.step_of, by_file.values())))
     return list(steps)
 
 
-def _step(job: Job) -> Step:
-    step = Step(job.language, job.path, job.folder, (), scripts=tuple(job.scripts), job=job)
-    if job.language == "make":
-        return step._replace(commands=(("make", *job.goal.split()),))
-    if job.language == "shell":
-        return step._replace(commands=(("bash", job.path.relative_to(job.folder).as_posix()),))
-    settings = [Printed(f"-D{name}=", code) for name, code in _settings(job).items()]
-    return step._replace(
-        commands=(("cmake", "-S", ".", "-B", "build", *settings), ("cmake", "--build", "build"))
-    )
+def _order(project: Project) -> dict[Path, int]:
+    """The files that the READMEs have run, also by way of a script, each with its turn."""
+    files: list[Path] = []
+    by_start = {job.path: job for job in reversed(jobs(project))}
+    for mention in guides.mentions(project):
+        script = project.source(mention.file) if mention.file else None
+        if not script:
+            continue
+        if job := by_start.get(script.path):
+            files += _files_of(job)
+        elif script_steps.kind_of(mention.arguments) or _takes_no_command(inventory.script_at(script)):
+            files.append(script.path)
+    return {file: turn for turn, file in enumerate(dict.fromkeys(files))}
 
 
-def _settings(job: Job) -> dict[str, str]:
-    found: dict[str, str] = {}
-    packages = [
-        command.texts[0] for command in job.commands if command.program == "find_package" and command.texts
-    ]
-    for package in packages:
-        found |= _FOR_PACKAGES.get(package, {})
-    words = " ".join(text for command in job.commands for text in command.texts)
-    for name in re.findall(r"\0\{(\w+)\}", words):
-        if not any(name.lower().startswith(package.lower()[:5]) for package in packages):
-            found.update((name, code) for pattern, code in _FOR_UNSET.items() if re.fullmatch(pattern, name))
-    return found
+def _takes_no_command(script: Script | None) -> bool:
+    return script is not None and not script.takes_commands
 
 
-def _python_step(script: Script) -> Step:
-    source, name = script.source, script.path.name
-    asked = _documented_ways(script)
-    statements = (edits.statement_of(call.node) for call in builders.setup_calls(source))
-    runs_setup_twice = sum(statement.parent == source.module.root for statement in statements) > 1
-    step = Step("script", script.path, script.folder, (("python", name),), scripts=(script.path,))
-    if not script.takes_commands:
-        return step
-    if any(way.endswith("build_ext") for way in asked):
-        return step._replace(kind="in place", commands=(("python", name, "build_ext", "--inplace"),))
-    if name != "setup.py" or runs_setup_twice:
-        return step._replace(kind="install", commands=(("python", name, "install"),))
-    if asked and all(way.endswith(("install", "install .")) for way in asked):
-        return step._replace(
-            kind="install", commands=(("python", "-m", "pip", "install", "--no-build-isolation", "."),)
-        )
-    return step._replace(kind="develop", commands=(("python", name, "develop"),), variables=AS_DEVELOP_WAS)
+def _files_of(job: Job) -> list[Path]:
+    return [*job.files, *filter(None, map(python_script, job.commands))]
 
 
-def _documented_ways(script: Script) -> list[str]:
-    """The commands for a script in the nearest README that has any."""
-    project, name = script.source.project, re.escape(script.path.name)
-    ways = re.compile(rf"{name} (?:build )?(?:develop|install|build_ext)|pip3? install(?:[^\n]* -e)? \.")
-    for folder in script.path.parents:
-        if not folder.is_relative_to(project.root):
-            break
-        documents = [path for path in folder.glob("*") if path.name.startswith(("README", "INSTALL"))]
-        for document in project.sources(sorted(documents)):
-            if found := ways.findall(document.text):
-                return found
-    return []
+def _files_run(step: Step) -> list[Path]:
+    return _files_of(step.job) if step.job else [step.file]
+
+
+def _place(build: Build, order: dict[Path, int], otherwise: int) -> int:
+    """That of the step that it is about, since a library may be shared."""
+    files = (file for step in build if step.scripts or step is build[-1] for file in _files_run(step))
+    return min((order[file] for file in files if file in order), default=otherwise)
+
+
+def _home(project: Project, steps: Iterable[Step]) -> Path:
+    """The folder of the outermost README that gives one of the steps."""
+    files = {file for step in steps for file in _files_run(step)}
+    return next((each.home for each in guides.mentions(project) if each.file in files), project.root)

@@ -1,5 +1,6 @@
 """What a route is made of."""
 
+import re
 import shlex
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -23,6 +24,8 @@ Kind = Literal[
 # It keeps torch in sight (pip reads this 0 as "no isolation") and the project's folder on `sys.path`.
 # Tools from before either change ignore it, while they would refuse the flags.
 AS_DEVELOP_WAS: Variables = (("PIP_NO_BUILD_ISOLATION", "0"), ("PIP_CONFIG_SETTINGS", "editable_mode=compat"))
+WHEELS = re.compile(r"[\w./*-]+\*\.whl")  # a word that the shell is to expand
+PIP_INSTALL = ("python", "-m", "pip", "install")
 
 
 class Printed(NamedTuple):
@@ -67,4 +70,4 @@ def assignments(variables: Variables) -> str:
 def _for_sh(word: str | Printed) -> str:
     if isinstance(word, Printed):
         return f'{word.start}"$(python -c {shlex.quote(word.code)})"'
-    return shlex.quote(word)
+    return word if WHEELS.fullmatch(word) else shlex.quote(word)

@@ -25,6 +25,7 @@ class _Reader:
         self.outline = make_outline.MakeOutline(file.text)
         self.joined = self.outline.joined
         self.rule: Statement | None = None
+        self.has_one_shell = file.has(".ONESHELL")
 
     def statements(self, node: Node, blocks: tuple[Block, ...]) -> Iterator[Statement]:
         start = node.start_byte
@@ -95,7 +96,8 @@ class _Reader:
         end = start + len(script.rstrip())
         if self.rule and self.rule.blocks == blocks:
             self.rule.end = end
-        inner = (*blocks, Block(start, end, is_removable=True, is_subshell=True))
+        # Under .ONESHELL, one shell runs all the lines of a recipe.
+        inner = (*blocks, Block(start, end, is_removable=True, is_subshell=not self.has_one_shell))
         references = self._references(Statement(self.file, start, end, blocks, rule=self.rule), start, end)
         reader = shell_reader.Reader(self.file, start, references)
         try:

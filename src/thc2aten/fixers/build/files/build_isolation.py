@@ -13,11 +13,12 @@ from thc2aten.project.builds import flow
 from thc2aten.project.builds.builds import setup_arguments
 from thc2aten.project.builds.jobs import Job, python_script
 from thc2aten.project.builds.programs import PIP
-from thc2aten.project.builds.routes import AS_DEVELOP_WAS
 from thc2aten.project.python import imports
+from thc2aten.project.routes import steps
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import BuildFile, Command
 
+_AS_DEVELOP_WAS = steps.assignments(steps.AS_DEVELOP_WAS)
 _OTHER_INSTALLERS = ("uv", "poetry", "pdm", "pipenv")  # as `uv pip install` or `poetry run pip install`
 _TORCH_REQUIREMENT = re.compile(r"(?i)torch(?:vision|audio)?(?![\w.-])")
 _BASIC_REQUIREMENT = re.compile(r"(?i)(?:setuptools|wheel)(?![\w.-])")
@@ -178,7 +179,7 @@ def _may_run_without_sh(command: Command) -> bool:
 
 @remembered
 def _has_pip_settings(file: BuildFile) -> bool:
-    return "PIP_CONFIG_SETTINGS" in file.code.replace(AS_DEVELOP_WAS, "")
+    return "PIP_CONFIG_SETTINGS" in file.code.replace(_AS_DEVELOP_WAS, "")
 
 
 def _environment(command: Command) -> list[Edit]:
@@ -206,7 +207,7 @@ def _environment(command: Command) -> list[Edit]:
         start -= 1
     if written.start == statement.words[0].start:
         setter = "env " if file.matches(_C_SHELL) else ""
-        return [Edit(start, start, f"{setter}{AS_DEVELOP_WAS} ", file.path)]
+        return [Edit(start, start, f"{setter}{_AS_DEVELOP_WAS} ", file.path)]
     if statement.words[0].references:  # such as $(Q), which may hold Make's `@`
         return []
-    return [Edit(start, start, f"env {AS_DEVELOP_WAS} ", file.path)]  # after `sudo` or the like
+    return [Edit(start, start, f"env {_AS_DEVELOP_WAS} ", file.path)]  # after `sudo` or the like

@@ -1,0 +1,125 @@
+"""The steps besides torch's own that the wrappers need: other compiled modules, and the package's install."""
+
+import glob
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from thc2aten.project.builds import builders, flow, inventory, programs
+from thc2aten.project.operator import operator_path
+from thc2aten.project.project import Project, Source
+from thc2aten.project.python import imports
+from thc2aten.project.routes import script_steps
+from thc2aten.project.routes.steps import PIP_INSTALL, Step
+from thc2aten.syntax.python.edits import literal_strings
+from thc2aten.syntax.python.outline import prefixes
+
+_SWIG_OUTPUT = re.compile(r"(?P<stem>[\w./-]+)_wrap\.(?P<ending>c|cc|cpp|cxx)")
+
+
+def compiled_modules(project: Project, asked: Collection[Path]) -> list[Source]:
+    """The Cython, SWIG and plain setup scripts whose modules the operator's path imports.
+
+    Of several that make one module, it is one that is `asked` for, or else the nearest to the importer.
+    """
+    makers: dict[str, list[Source]] = {}
+    for script in project.containing("ext_modules"):
+        if not inventory.script_at(script) and builders.setup_calls(script):
+            for name in _modules_of(script) - inventory.importable(project).keys():
+                makers.setdefault(name, []).append(script)
+    found = []
+    for importer, name in _missing_imports(project, makers):
+        shared = {each: len(os.path.commonpath([each.path, importer.path])) for each in makers[name]}
+        found.append(max(shared, key=lambda each: (each.path in asked, shared[each])))
+    return list(dict.fromkeys(found))
+
+
+def module_steps(script: Source) -> list[Step]:
+    return [*_swig_steps(script), *script_steps.steps_of(script, "in place")]
+
+
+def packages(project: Project, around: Collection[Path], asked: Collection[Path]) -> list[Source]:
+    """The packages around some files that a README installs, or whose setup writes a module that is missed."""
+    folders = {folder for path in around for folder in path.parents if folder.is_relative_to(project.root)}
+    found = []
+    for folder in sorted(folders):
+        paths = filter(project.holds, (folder / programs.SETUP_SCRIPT, folder / "pyproject.toml"))
+        package = next(project.sources(paths), None)
+        if package and not inventory.script_at(package):
+            if package.path in asked or any(_missing_imports(project, _modules_written_by(package))):
+                found.append(package)
+    return found
+
+
+def package_steps(package: Source) -> list[Step]:
+    if package.language == "python":
+        return script_steps.steps_of(package)
+    # pip has to fetch its backend. The extensions were built in the tree.
+    return [Step("develop", package.path, package.path.parent, ((*PIP_INSTALL, "-e", "."),))]
+
+
+def _strings(script: Source) -> list[str]:
+    return [text for _, text in literal_strings(script.module, script.module.root)]
+
+
+def _modules_of(script: Source) -> set[str]:
+    """The last parts of their names. `cythonize` names a module after its file."""
+    names = {
+        name
+        for call, made_by in builders.calls(script)
+        for name in inventory.Extension(script, call, made_by).names
+    }
+    for text in _strings(script) if script.may_contain("cythonize") else ():
+        if text.endswith(".pyx") and not os.path.isabs(text):
+            names.update(
+                Path(file).stem for file in glob.glob(text, root_dir=script.path.parent, recursive=True)
+            )
+    return {name.rpartition(".")[2] for name in names if flow.UNKNOWN not in name.rpartition(".")[2]}
+
+
+def _modules_written_by(package: Source) -> set[str]:
+    if package.language != "python" or not package.may_contain("write"):
+        return set()
+    names = (text.rpartition("/")[2] for text in _strings(package) if text.endswith(".py"))
+    return {name.removesuffix(".py") for name in names} - {"__init__", "setup"}
+
+
+def _missing_imports(project: Project, names: Collection[str]) -> Iterator[tuple[Source, str]]:
+    """Where the operator's path imports a module by one of these names, and the project has no such file."""
+    for name in sorted(names):
+        for importer in project.containing(name):
+            # SWIG's module imports its binary in a function.
+            is_swig = name == f"_{importer.path.stem}"
+            for imported in imports.of(importer) if is_swig else imports.at_once(importer):
+                modules = [p for p, _ in prefixes(imported.path) if p.rpartition(".")[2] == name]
+                if modules and _is_missing(importer, modules[-1], imported.member):
+                    if operator_path.is_on_path(importer):
+                        yield importer, name
+
+
+def _is_missing(importer: Source, dotted: str, member: str) -> bool:
+    if imports.find_module(importer, dotted):
+        return False
+    parent, _, name = dotted.rpartition(".")
+    if name != member or not parent.strip("."):
+        return True
+    # In `from a import b`, b is a module only if a is a package of the project's.
+    owner = imports.find_module(importer, parent)
+    return (
+        owner.path.stem == "__init__"
+        if owner
+        else (importer.project.root / parent.replace(".", "/")).is_dir()
+    )
+
+
+def _swig_steps(script: Source) -> Iterator[Step]:
+    """For each source that SWIG has yet to write."""
+    folder = script.path.parent
+    for text in _strings(script):
+        if (output := _SWIG_OUTPUT.fullmatch(text)) and not script.project.holds(folder / text):
+            if script.project.holds(interface := folder / f"{output['stem']}.i"):
+                language = () if output["ending"] == "c" else ("-c++",)
+                named = () if output["ending"] in ("c", "cxx") else ("-o", text)
+                words = ("swig", *language, "-python", *named, f"{output['stem']}.i")
+                yield Step("tool", interface, folder, (words,))

@@ -1,0 +1,172 @@
+"""The build commands that a project's READMEs give, in their order. They are prose: the reading is lenient."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from thc2aten.project import instructions
+from thc2aten.project.builds import inventory, programs
+from thc2aten.project.files.text import MAKEFILES, SHELL_SUFFIXES
+from thc2aten.project.project import Project
+from thc2aten.project.routes.steps import Variables
+
+_SEPARATOR = re.compile(r"`|&&|[;|]|(?<!\S)#|</?(?:code|pre)>")
+_BULLET = re.compile(r"^(?:[\s$>%*+(-]|\d+\.\s)+")
+_PLACEHOLDER = re.compile(r"<[^<>]*>")
+_SETTING = re.compile(r"([A-Z_][A-Z\d_]*)=(\w+)")
+_SCRIPT_ENDINGS = (".py", *SHELL_SUFFIXES)
+_MAY_GIVE_A_COMMAND = re.compile(r"\b(?:cd|clone|make|install|py|sh|bash)\b")
+
+
+class Mention(NamedTuple):
+    name: str  # of the file that it runs. For pip it is setup.py
+    file: Path | None  # None if there is no telling which one is meant
+    arguments: tuple[str, ...]
+    variables: Variables
+    home: Path  # the folder that its guide is about
+
+
+def mentions(project: Project) -> list[Mention]:
+    """From the top guides, and then from those on the way to each build script."""
+
+    def read() -> list[Mention]:
+        root = project.root
+        below = {folder for script in inventory.scripts(project) for folder in script.path.parents}
+        inner = sorted(folder for folder in below if root in folder.parents)
+        folders = [root, *instructions.subfolders(project, root, "doc*"), *inner]
+        return [
+            mention
+            for folder in dict.fromkeys(folders)
+            for guide in sorted(instructions.in_folders(project, [folder], instructions.GUIDES), key=_rank)
+            for mention in _Reader(project, guide, folder if folder in inner else root).read()
+        ]
+
+    return project.remember("commands of the guides", read)
+
+
+def _rank(guide: Path) -> tuple[bool, int]:
+    """The README comes first, and ahead of its translations."""
+    return not guide.name.lower().startswith("readme"), len(guide.name)
+
+
+class _Reader:
+    def __init__(self, project: Project, guide: Path, home: Path) -> None:
+        self.project, self.guide, self.home = project, guide, home
+        self.folder: Path | None = home  # None in the clone of another project
+        self.clones: set[str] = set()
+        text = project.text(guide)
+        self.lines = text.text.replace("\\\n", " ").splitlines() if text else []
+
+    def read(self) -> Iterator[Mention]:
+        commands = [list(self._commands(line)) for line in self.lines]
+        self.clones = {name for line in commands for words in line if (name := _cloned(words))}
+        is_fenced = False
+        for line, found in zip(self.lines, commands, strict=True):
+            is_fenced ^= line.count("```") % 2 == 1
+            if line.startswith("#") and not is_fenced:  # a new section starts afresh
+                self.folder = self.home
+            for words in found:
+                if words[0] in ("cd", "pushd"):
+                    self.folder = self._entered("".join(words[1:2]))
+                elif self.folder and (mention := self._mention(words, self.folder)):
+                    yield mention
+
+    def _commands(self, line: str) -> Iterator[list[str]]:
+        if _MAY_GIVE_A_COMMAND.search(line):
+            for part in _SEPARATOR.split(line):
+                words = [
+                    word.strip("\"'*(),:") for word in _PLACEHOLDER.sub("$", _BULLET.sub("", part)).split()
+                ]
+                if words := [word for word in words if word not in ("", "sudo")]:
+                    yield words
+
+    def _entered(self, written: str) -> Path | None:
+        """A path may start with the name of the clone, or with whatever stands for its place."""
+        parts = [part for part in written.split("/") if part]
+        if not parts:
+            return self.home
+        for start in range(len(parts)):
+            if parts[start] in self.clones and not self._is_own(parts[start]):
+                return self._existing(parts[start:], self.folder, self.home)
+            bases = (self.project.root, self.home) if start else (self.folder, self.home, self.project.root)
+            if found := self._existing(parts[start:], *bases):
+                # `cd name` after the clone does not lead into the package of that name.
+                return self.project.root if len(parts) == 1 and parts[0] in self.clones else found
+        if parts[-1] == ".." and self.folder is None:
+            return self.home
+        if parts[-1].lower().startswith("build") and self.folder:  # CMake's, which is yet to be made
+            return self.folder / parts[-1]
+        return self.project.root
+
+    def _existing(self, parts: list[str], *bases: Path | None) -> Path | None:
+        paths = (Path(os.path.normpath(base.joinpath(*parts))) for base in bases if base)
+        return next((p for p in paths if p.is_relative_to(self.project.root) and os.path.isdir(p)), None)
+
+    def _is_own(self, clone: str) -> bool:
+        """Going by the name of the project's folder, its remote, or the README's title."""
+        root = self.project.root
+        guides = sorted(instructions.in_folders(self.project, [root], instructions.GUIDES), key=_rank)
+        texts = filter(None, map(self.project.text, [*guides[:1], root / ".git/config"]))
+        titles = (line for text in texts for line in re.findall(r"(?m)\A\s*.*|^\s*url = .*", text.text))
+        return any(_letters(clone) in _letters(name) for name in (root.name, *titles))
+
+    def _mention(self, words: list[str], folder: Path) -> Mention | None:
+        settings = (_SETTING.fullmatch(word) for word in words)
+        variables = tuple((found[1], found[2]) for found in settings if found)
+        if words[0] == "make":
+            makefiles = (base / name for base in (folder, self.home) for name in MAKEFILES)
+            file = next(filter(self.project.holds, makefiles), None)
+            return Mention("Makefile", file, tuple(words[1:]), variables, self.home)
+        for index, word in enumerate(words):
+            rest = tuple(words[index + 1 :])
+            if programs.PIP.fullmatch(word) and rest[:1] == ("install",):
+                for place in (each.partition("[")[0] for each in rest[1:]):
+                    if (file := self._package(place, folder)) or place in (".", "./"):
+                        return Mention(programs.SETUP_SCRIPT, file, rest, variables, self.home)
+            elif word.endswith(_SCRIPT_ENDINGS):
+                arguments = tuple(each.rstrip(".") for each in rest)
+                return Mention(
+                    word.rpartition("/")[2], self._file(word, folder), arguments, variables, self.home
+                )
+        return None
+
+    def _package(self, place: str, folder: Path) -> Path | None:
+        """What describes the package in a folder that pip is given."""
+        if not place.startswith(".") and "/" not in place:
+            return None
+        names = (f"{place}/{name}" for name in (programs.SETUP_SCRIPT, "pyproject.toml"))
+        return next(filter(None, (self._file(name, folder) for name in names)), None)
+
+    def _file(self, written: str, folder: Path) -> Path | None:
+        """Where the guide stands, or else the only file of that name."""
+        paths = (Path(os.path.normpath(base / written)) for base in (folder, self.home))
+        if found := next(filter(self.project.holds, paths), None):
+            return self.project.finder.real(found)
+        ending = os.sep + os.path.normpath(written)
+        language = "python" if written.endswith(".py") else "build"
+        named = self._named(language).get(os.path.basename(ending), ())
+        namesakes = [path for path in named if str(path).endswith(ending) and self.home in path.parents]
+        return namesakes[0] if len(namesakes) == 1 else None
+
+    def _named(self, language: str) -> dict[str, list[Path]]:
+        def index() -> dict[str, list[Path]]:
+            found: dict[str, list[Path]] = {}
+            for path in self.project.files(language):
+                found.setdefault(path.name, []).append(path)
+            return found
+
+        return self.project.remember(("files by name", language), index)
+
+
+def _cloned(words: list[str]) -> str | None:
+    """The folder that `git clone` makes."""
+    if "clone" not in words:
+        return None
+    address = next((word for word in words if "://" in word or "@" in word), "")
+    return address.rstrip("/").rpartition("/")[2].removesuffix(".git") or None
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))

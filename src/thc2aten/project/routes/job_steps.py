@@ -1,0 +1,120 @@
+"""The steps that run a Makefile, a CMake project or a shell script."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from thc2aten.project.builds import flow, following
+from thc2aten.project.builds.builds import setup_arguments
+from thc2aten.project.builds.following import Invocation
+from thc2aten.project.builds.jobs import Job, jobs, python_script
+from thc2aten.project.project import Project
+from thc2aten.project.routes import guides
+from thc2aten.project.routes.steps import PIP_INSTALL, Printed, Step
+
+_BUILD_NAME = re.compile(r"(?i)make|build|compile|install|setup|init")
+_FETCHES = re.compile(r"conda|mamba|apt.*|yum|wget|curl|docker|git|pip[\d.]*")
+_TORCH_FOLDER = "import os, torch; print(os.path.dirname(torch.__file__))"
+_PYTHON_HEADERS = 'import sysconfig; print(sysconfig.get_path("include"))'
+_PYTHON_LIBRARY = 'import sysconfig; print(sysconfig.get_config_var("LIBDIR"))'
+# The CMake variables that a user has to give, with the Python that prints each value.
+_FOR_PACKAGES = {
+    "Torch": {"CMAKE_PREFIX_PATH": "import torch; print(torch.utils.cmake_prefix_path)"},
+    "PythonLibs": {"PYTHON_INCLUDE_DIR": _PYTHON_HEADERS, "PYTHON_LIBRARY": _PYTHON_LIBRARY},
+}
+_FOR_UNSET = {r"(?i)\w*torch_(?:root|home|path)\w*": _TORCH_FOLDER, r"(?i)python_inc\w*": _PYTHON_HEADERS}
+
+
+def usable_jobs(project: Project) -> list[Job]:
+    """The jobs that build for torch and do no more. A goal that a README names goes before a wider one."""
+    named = [job for job in _named_goals(project) if job.is_torch and _runs_only_build_scripts(job)]
+    others = [job for job in jobs(project) if job.is_torch and _is_called_a_build(job)]
+    usable = [job for job in (*named, *others) if job.language == "cmake" or not fetches(job)]
+    return [job for job in usable if not any(_is_enough(goal, job) for goal in named if goal in usable)]
+
+
+def fetches(job: Job) -> bool:
+    return any(_FETCHES.fullmatch(c.program) and not python_script(c) for c in job.commands)
+
+
+def steps_of(job: Job) -> list[Step]:
+    return [step_of(job), *_wheel_installs(job)]
+
+
+def step_of(job: Job) -> Step:
+    step = Step(job.language, job.path, job.folder, (), scripts=tuple(job.scripts), job=job)
+    if job.language == "make":
+        return step._replace(commands=(("make", *job.goal.split()),))
+    if job.language == "shell":
+        return step._replace(commands=(("bash", job.path.relative_to(job.folder).as_posix()),))
+    settings = [Printed(f"-D{name}=", code) for name, code in _settings(job).items()]
+    return step._replace(
+        commands=(("cmake", "-S", ".", "-B", "build", *settings), ("cmake", "--build", "build"))
+    )
+
+
+def _named_goals(project: Project) -> Iterator[Job]:
+    asked = ((each.file, each.arguments) for each in guides.mentions(project) if each.name == "Makefile")
+    for file, arguments in dict.fromkeys(asked):
+        if file and len(arguments) == 1 and arguments[0].replace("-", "_").isidentifier():
+            trail, *_ = following.trails(project, Invocation(file, "make", file.parent, arguments))
+            yield Job(project, trail)
+
+
+def _runs_only_build_scripts(job: Job) -> bool:
+    """A goal such as `test` builds as well."""
+    run = {script for script in map(python_script, job.commands) if script and job.project.holds(script)}
+    is_test = any(
+        "test" in word for command in job.commands for word in (command.program, *command.texts[:2])
+    )
+    return bool(job.scripts) and run <= set(job.scripts) and not is_test
+
+
+def _is_enough(goal: Job, other: Job) -> bool:
+    """`make` alone may build for other frameworks too."""
+    is_alike = (goal.path, goal.scripts) == (other.path, other.scripts)
+    return is_alike and len(goal.commands) < len(other.commands) and not _installs(other) > _installs(goal)
+
+
+def _installs(job: Job) -> bool:
+    return any(python_script(c) and not {"install", "develop"}.isdisjoint(c.texts) for c in job.commands)
+
+
+def _is_called_a_build(job: Job) -> bool:
+    """Not a goal or a script for CI or for training."""
+    if job.language == "cmake":
+        return True
+    if job.language == "make":
+        return not job.scripts or not job.goal or bool(_BUILD_NAME.match(job.goal))
+    return bool(_BUILD_NAME.search(job.path.stem)) and all(s.is_relative_to(job.folder) for s in job.scripts)
+
+
+def _wheel_installs(job: Job) -> Iterator[Step]:
+    """A job that only packs a wheel leaves it to the user to install that."""
+    packers = [command for command in job.commands if "bdist_wheel" in command.texts]
+    if len(packers) != 1 or len(job.scripts) != 1 or _installs(job):
+        return
+    folder: Path = packers[0].folder / "dist"
+    for command in job.commands:
+        if command.program in ("cp", "mv") and any(text.endswith(".whl") for text in command.texts[:-1]):
+            folder = command.path(command.arguments[-1])
+    scripts = job.project.sources(job.scripts)
+    names = [text for s in scripts for name in setup_arguments(s, "name") for text in flow.strings(name)]
+    stem = re.sub(r"[-.]", "_", names[0]) if len(names) == 1 and flow.UNKNOWN not in names[0] else "*"
+    wheel = Path(os.path.relpath(folder / f"{stem}-*.whl", job.folder)).as_posix()
+    yield Step("install", job.path, job.folder, ((*PIP_INSTALL, wheel),))
+
+
+def _settings(job: Job) -> dict[str, str]:
+    found: dict[str, str] = {}
+    packages = [
+        command.texts[0] for command in job.commands if command.program == "find_package" and command.texts
+    ]
+    for package in packages:
+        found |= _FOR_PACKAGES.get(package, {})
+    words = " ".join(text for command in job.commands for text in command.texts)
+    for name in re.findall(r"\0\{(\w+)\}", words):
+        if not any(name.lower().startswith(package.lower()[:5]) for package in packages):
+            found.update((name, code) for pattern, code in _FOR_UNSET.items() if re.fullmatch(pattern, name))
+    return found

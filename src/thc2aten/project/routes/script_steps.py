@@ -1,0 +1,137 @@
+"""The step that runs a Python build script: in place, or as an install."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from thc2aten.project.builds import builders, inventory, programs
+from thc2aten.project.builds.jobs import jobs, python_script
+from thc2aten.project.operator import binaries
+from thc2aten.project.project import Source
+from thc2aten.project.python import imports, meanings
+from thc2aten.project.routes import guides
+from thc2aten.project.routes.guides import Mention
+from thc2aten.project.routes.steps import AS_DEVELOP_WAS, PIP_INSTALL, Kind, Step, Variables
+from thc2aten.syntax.python import edits
+
+# An option or a variable by which a script is told to build its extensions, and not to leave them out.
+_SWITCH = re.compile(r"(?i)(?!.*(?:\b|_)(?:no|without|skip|disable|cpu)(?:\b|_)).*(?:cuda|ext|ops|build)")
+_ON = ("1", "true", "on", "yes", "auto", "force")
+
+
+def steps_of(script: Source, usual: Kind | None = None) -> list[Step]:
+    """`usual` is the way to run it if the project tells of none."""
+    name, is_torch = script.path.name, inventory.script_at(script) is not None
+    step = Step("script", script.path, script.path.parent, (), scripts=(script.path,) if is_torch else ())
+    if meanings.names_any(script, "script_args"):
+        return [step._replace(commands=(("python", name),))]
+    asked = _asked(script)
+    variables, options = _switches(script, asked)
+    # pip runs only a setup.py that calls setup() once, and hands it no options.
+    suits_pip = name == programs.SETUP_SCRIPT and not _runs_setup_twice(script) and not options
+    steps = []
+    for kind in _kinds(
+        script, {kind for each in asked if (kind := kind_of(each.arguments))}, usual, suits_pip
+    ):
+        words = ("python", name, *(("build_ext", "--inplace") if kind == "in place" else (kind,)), *options)
+        if kind == "install" and suits_pip:
+            words = (*PIP_INSTALL, "--no-build-isolation", ".")
+        if words[-1] in ("develop", ".") and asked and "--no-deps" in asked[0].arguments:
+            words += ("--no-deps",)
+        needed = variables + (AS_DEVELOP_WAS if kind == "develop" else ())
+        steps.append(step._replace(kind=kind, commands=(words,), variables=needed))
+    return steps
+
+
+def kind_of(arguments: Sequence[str]) -> Kind | None:
+    """What the arguments of a setup script, or of pip, ask for."""
+    if not {"develop", "-e", "-ve", "--editable"}.isdisjoint(arguments):
+        return "develop"
+    if not {"install", "bdist_wheel"}.isdisjoint(arguments):
+        return "install"
+    return "in place" if "build_ext" in arguments else None
+
+
+def _kinds(script: Source, asked: set[Kind], usual: Kind | None, suits_pip: bool) -> list[Kind]:
+    """`develop` serves both those who import from the tree and those who import from elsewhere."""
+    if not asked and usual:
+        return [usual]
+    if asked == {"in place"}:
+        return ["in place"]
+    if asked == {"install"} and not _is_imported_from_the_tree(script):
+        return ["install"]
+    if suits_pip:
+        return ["develop"]
+    if asked:
+        return ["in place", "install"]
+    return ["in place" if _is_imported_from_the_tree(script) else "install"]
+
+
+def _asked(script: Source) -> list[Mention]:
+    """How a README runs it, or else a script of the project, or else how a README runs its namesakes."""
+    every = [each for each in guides.mentions(script.project) if kind_of(each.arguments)]
+    if own := [each for each in every if each.file == script.path]:
+        return own
+    if run := list(_run_by_jobs(script)):
+        return run
+    named = [each for each in every if each.name == script.path.name and not each.file]
+    return [each for each in named if each.home in script.path.parents]
+
+
+def _run_by_jobs(script: Source) -> Iterator[Mention]:
+    for job in jobs(script.project):
+        for command in job.commands:
+            if kind_of(command.texts) and python_script(command) == script.path:
+                yield Mention(script.path.name, script.path, tuple(command.texts), (), job.folder)
+
+
+def _switches(script: Source, asked: Sequence[Mention]) -> tuple[Variables, list[str]]:
+    """The variables and options that a README gives, and the script reads, to have extensions built."""
+    variables = {name: value for each in asked for name, value in each.variables if value.lower() in _ON}
+    options = [word for each in asked for word in each.arguments if word.startswith("--")]
+    if not any(map(_SWITCH.match, (*variables, *options))):
+        return (), []
+    strings = {text for _, text in edits.literal_strings(script.module, script.module.root)}
+    read = [name for name in dict.fromkeys((*variables, *options)) if name in strings and _SWITCH.match(name)]
+    given = tuple((name, variables[name]) for name in read if name in variables and name != "FORCE_CUDA")
+    return given, [name for name in read if name in options]
+
+
+def _runs_setup_twice(script: Source) -> bool:
+    statements = (edits.statement_of(call.node) for call in builders.setup_calls(script))
+    return sum(statement.parent == script.module.root for statement in statements) > 1
+
+
+def _is_imported_from_the_tree(source: Source) -> bool:
+    """Whether an installed copy of an extension would not be found."""
+    script = inventory.script_at(source)
+    for extension in script.extensions if script else ():
+        for name in extension.names:
+            if _is_hidden_by_its_package(source, name) or _is_looked_for_in_a_package(extension, name):
+                return True
+    return False
+
+
+def _is_looked_for_in_a_package(extension: inventory.Extension, name: str) -> bool:
+    """As with `from . import op`, though `op` is installed at the top."""
+    if not name.isidentifier():
+        return False
+    for importer in extension.declarer.project.containing(name):
+        if extension.declarer.path.parent.parent in importer.path.parents:
+            paths = [path for path in imports.paths(importer) if name in path.split(".")]
+            inner = [path for path in paths if path.partition(".")[0] != name]
+            if inner == paths and any(
+                extension.declarer.path in binaries.builders_of(importer, p) for p in inner
+            ):
+                return True
+    return False
+
+
+def _is_hidden_by_its_package(script: Source, name: str) -> bool:
+    """A program beside the package's sources imports those, and not the installed package."""
+    project, folder, package = script.project, script.path.parent, name.partition(".")[0]
+    if package == name or not package.isidentifier() or not project.holds(folder / package / "__init__.py"):
+        return False
+    beside = (
+        each for each in project.containing(package) if each.path.parent == folder and each is not script
+    )
+    return any(path.partition(".")[0] == package for each in beside for path in imports.paths(each))
