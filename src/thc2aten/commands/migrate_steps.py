@@ -125,6 +125,8 @@ def _emit_patch(result: Migration, output: Path | None) -> None:
 
 def _summary(result: Migration, request: Request, mode: Mode) -> Iterator[str]:
     changes = result.changes
+    if not result.files_read and not result.skipped and not result.folders:
+        return  # a hook named nothing but our helper headers
     yield from report.skip_lines(result.skipped)
     yield from report.age_lines(result.ages)
     yield from report.summary_lines(result.findings, changes, result.rules, result.files_read, mode.writes)

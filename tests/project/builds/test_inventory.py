@@ -5,11 +5,11 @@ import pytest
 from trees import FFI, inside, migrate, write
 
 from thc2aten.doctor.leftovers import build_script
-from thc2aten.migration.run import Request, build_commands
+from thc2aten.migration.run import Request, build_lines, run
 from thc2aten.project import Project
 from thc2aten.project.builds import builders, inventory
-from thc2aten.project.builds.routes import route_of, routes
 from thc2aten.project.files.discovery import Finder
+from thc2aten.project.routes.planning import routes
 from thc2aten.verify.finding.scripts import find_scripts
 
 HELPERS = "from torch.utils.cpp_extension import CppExtension, CUDAExtension\n"
@@ -88,9 +88,9 @@ def test_migrate_verify_and_doctor_see_the_same_extension(case, tmp_path):
     project, script = Project(Finder(tmp_path)), folder / "setup.py"
     assert described(project) == [("setuptools", ["op"], "ext/setup.py", ["ext/op.cpp"])]
     [extension] = inventory.extensions(project)
-    assert (extension.folder, route_of(extension).scripts) == (folder, [script])
+    assert (extension.folder, routes(project, tmp_path)[0].scripts) == (folder, [script])
     with inside(tmp_path):
-        [line] = build_commands(Request(["."]), tmp_path)
+        [line] = build_lines(run(Request(["."])), tmp_path)
     assert line.startswith("(cd ext && ") and line.endswith("python setup.py develop)")
     assert [each.path for each in find_scripts(project, folder.rglob("*"))] == [script]
     assert build_script(folder / "build/lib.linux").path == script
@@ -134,7 +134,7 @@ def test_loaders_are_their_own_script_and_have_no_route(tmp_path):
     )
     project = project_of(tmp_path, OP | {"jit.py": loader})
     assert described(project) == [("load", ["a"], "jit.py", ["op.cpp"]), ("load_inline", ["b"], "jit.py", [])]
-    assert [route_of(each) for each in inventory.extensions(project)] == [None, None]
+    assert routes(project, tmp_path) == []
     assert inventory.importable(project) == {}
 
 
@@ -144,13 +144,14 @@ def test_an_ffi_extension_before_and_after_its_port(tmp_path):
     assert routes(project, tmp_path) == []
     migrate(tmp_path)
     [extension] = inventory.extensions(Project(Finder(tmp_path)))
-    assert (extension.kind, route_of(extension).steps[-1].command) == ("setuptools", "python build.py")
+    [route] = routes(extension.declarer.project, tmp_path)
+    assert (extension.kind, route.steps[-1].command) == ("setuptools", "python build.py")
 
 
 def test_an_extension_that_only_native_code_binds(tmp_path):
     project = project_of(tmp_path, {"op.cpp": BINDING.format("op"), "CMakeLists.txt": CMAKE})
     assert described(project) == [("native", ["op"], None, ["op.cpp"])]
-    assert route_of(*inventory.extensions(project)).steps[-1].command.startswith("cmake -S . -B build")
+    assert routes(project, tmp_path)[0].steps[-1].command.startswith("cmake -S . -B build")
     assert list(inventory.importable(project)) == ["op"]
 
 
@@ -164,10 +165,8 @@ def test_a_setup_script_that_leaves_the_build_to_cmake(tmp_path):
     project = project_of(
         tmp_path, {"op.cpp": BINDING.format("op"), "CMakeLists.txt": CMAKE, "setup.py": script}
     )
-    [extension] = inventory.extensions(project)
-    assert (
-        route_of(extension).scripts == [tmp_path / "setup.py"] == [s.path for s in inventory.scripts(project)]
-    )
+    [route] = routes(project, tmp_path)
+    assert route.scripts == [tmp_path / "setup.py"] == [s.path for s in inventory.scripts(project)]
 
 
 def test_one_call_may_have_several_names(tmp_path):

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.project.builds import builders, inventory
-from thc2aten.project.builds.inventory import Extension, Script
-from thc2aten.project.builds.jobs import Job, compiled, jobs, python_script
+from thc2aten.project.builds.inventory import Script
+from thc2aten.project.builds.jobs import Job, jobs, python_script
 from thc2aten.project.project import Project
 from thc2aten.syntax.python import edits
 
@@ -63,25 +63,6 @@ def routes(project: Project, path: Path) -> list[Route]:
             libraries = _libraries(usable, [file.path for file in script.files])
             found.append(Route([*libraries, _python_step(script)], [script.path]))
     return found
-
-
-def route_of(extension: Extension) -> Route | None:
-    """Of the project's routes, the one that builds an extension."""
-    project = extension.declarer.project
-    every = project.remember("routes", lambda: routes(project, project.root))
-    if extension.kind == "native":
-        for job in _usable_jobs(project):
-            if any(extension.declarer.path in compiled(project, each) for each in job.against_torch):
-                if route := next((route for route in every if _step(job) in route.steps), None):
-                    return route
-        # A setup script may leave the compiling to CMake.
-        return next((route for route in every if extension.folder in {s.parent for s in route.scripts}), None)
-    own = extension.script.path if extension.script else None
-    for route in sorted(every, key=lambda route: own not in route.scripts):
-        for script in filter(None, map(inventory.script_at, project.sources(route.scripts))):
-            if script.kind == "setuptools" and extension in script.extensions:
-                return route
-    return None
 
 
 def _usable_jobs(project: Project) -> list[Job]:

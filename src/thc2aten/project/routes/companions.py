@@ -39,17 +39,26 @@ def module_steps(script: Source) -> list[Step]:
     return [*_swig_steps(script), *script_steps.steps_of(script, "in place")]
 
 
-def packages(project: Project, around: Collection[Path], asked: Collection[Path]) -> list[Source]:
-    """The packages around some files that a README installs, or whose setup writes a module that is missed."""
-    folders = {folder for path in around for folder in path.parents if folder.is_relative_to(project.root)}
+def packages(project: Project, extensions: Collection[Path], asked: Collection[Path]) -> list[Source]:
+    """Those that ship some extensions and that a README installs, and those that write a missing module."""
+    folders = {
+        folder for path in extensions for folder in path.parents if folder.is_relative_to(project.root)
+    }
     found = []
-    for folder in sorted(folders):
+    for folder in sorted(folders, reverse=True):
         paths = filter(project.holds, (folder / programs.SETUP_SCRIPT, folder / "pyproject.toml"))
         package = next(project.sources(paths), None)
         if package and not inventory.script_at(package):
-            if package.path in asked or any(_missing_imports(project, _modules_written_by(package))):
+            is_asked = package.path in asked and ships(project, folder, extensions)
+            if is_asked or any(_missing_imports(project, _modules_written_by(package))):
                 found.append(package)
     return found
+
+
+def ships(project: Project, folder: Path, files: Collection[Path]) -> bool:
+    """Whether one of the files lies in a Python package of a folder, or of its `src`."""
+    above = (each for file in files for each in file.parents if each.parent in (folder, folder / "src"))
+    return any(project.holds(each / "__init__.py") for each in above)
 
 
 def package_steps(package: Source) -> list[Step]:

@@ -1,4 +1,4 @@
-"""The build commands that a project's READMEs give, in their order. They are prose: the reading is lenient."""
+"""The build commands that a project's READMEs give, in their order. Prose is read leniently."""
 
 import os
 import re
@@ -16,6 +16,7 @@ _SEPARATOR = re.compile(r"`|&&|[;|]|(?<!\S)#|</?(?:code|pre)>")
 _BULLET = re.compile(r"^(?:[\s$>%*+(-]|\d+\.\s)+")
 _PLACEHOLDER = re.compile(r"<[^<>]*>")
 _SETTING = re.compile(r"([A-Z_][A-Z\d_]*)=(\w+)")
+_OPTIONAL = re.compile(r"(?i)\boptional\b")
 _SCRIPT_ENDINGS = (".py", *SHELL_SUFFIXES)
 _MAY_GIVE_A_COMMAND = re.compile(r"\b(?:cd|clone|make|install|py|sh|bash)\b")
 
@@ -26,6 +27,7 @@ class Mention(NamedTuple):
     arguments: tuple[str, ...]
     variables: Variables
     home: Path  # the folder that its guide is about
+    is_optional: bool = False  # going by the heading above it
 
 
 def mentions(project: Project) -> list[Mention]:
@@ -62,16 +64,16 @@ class _Reader:
     def read(self) -> Iterator[Mention]:
         commands = [list(self._commands(line)) for line in self.lines]
         self.clones = {name for line in commands for words in line if (name := _cloned(words))}
-        is_fenced = False
+        is_fenced = is_optional = False
         for line, found in zip(self.lines, commands, strict=True):
             is_fenced ^= line.count("```") % 2 == 1
             if line.startswith("#") and not is_fenced:  # a new section starts afresh
-                self.folder = self.home
+                self.folder, is_optional = self.home, _OPTIONAL.search(line) is not None
             for words in found:
                 if words[0] in ("cd", "pushd"):
                     self.folder = self._entered("".join(words[1:2]))
                 elif self.folder and (mention := self._mention(words, self.folder)):
-                    yield mention
+                    yield mention._replace(is_optional=is_optional)
 
     def _commands(self, line: str) -> Iterator[list[str]]:
         if _MAY_GIVE_A_COMMAND.search(line):

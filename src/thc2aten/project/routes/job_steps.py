@@ -5,15 +5,17 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from thc2aten.project.builds import flow, following
+from thc2aten.project.builds import flow, following, programs
 from thc2aten.project.builds.builds import setup_arguments
 from thc2aten.project.builds.following import Invocation
-from thc2aten.project.builds.jobs import Job, jobs, python_script
+from thc2aten.project.builds.jobs import Job, jobs, jobs_reading, python_script
 from thc2aten.project.project import Project
 from thc2aten.project.routes import guides
 from thc2aten.project.routes.steps import PIP_INSTALL, Printed, Step
 
 _BUILD_NAME = re.compile(r"(?i)make|build|compile|install|setup|init")
+_FIRST_ARGUMENT = re.compile(r"\$\{?1\b")
+_PLAIN = re.compile(r"[\w.=-]+")
 _FETCHES = re.compile(r"conda|mamba|apt.*|yum|wget|curl|docker|git|pip[\d.]*")
 _TORCH_FOLDER = "import os, torch; print(os.path.dirname(torch.__file__))"
 _PYTHON_HEADERS = 'import sysconfig; print(sysconfig.get_path("include"))'
@@ -47,17 +49,33 @@ def step_of(job: Job) -> Step:
     if job.language == "make":
         return step._replace(commands=(("make", *job.goal.split()),))
     if job.language == "shell":
-        return step._replace(commands=(("bash", job.path.relative_to(job.folder).as_posix()),))
+        return step._replace(
+            commands=(("bash", job.path.relative_to(job.folder).as_posix(), *_arguments(job)),)
+        )
     settings = [Printed(f"-D{name}=", code) for name, code in _settings(job).items()]
     return step._replace(
         commands=(("cmake", "-S", ".", "-B", "build", *settings), ("cmake", "--build", "build"))
     )
 
 
+def _arguments(script: Job) -> tuple[str, ...]:
+    """Of a shell script that reads its own: those that a README gives it, or else another script."""
+    file, project = script.files.get(script.path), script.project
+    if not file or not file.matches(_FIRST_ARGUMENT):
+        return ()
+    given = [each.arguments for each in guides.mentions(project) if each.file == script.path]
+    for job in jobs_reading(project, script.path):
+        for command in job.commands:
+            if (called := job.called(command)) and called.path == script.path:
+                given.append(tuple(command.texts[command.program in programs.SHELLS :]))
+    # More words are likely to be prose.
+    return next((words for words in given if len(words) == 1 and _PLAIN.fullmatch(words[0])), ())
+
+
 def _named_goals(project: Project) -> Iterator[Job]:
     asked = ((each.file, each.arguments) for each in guides.mentions(project) if each.name == "Makefile")
     for file, arguments in dict.fromkeys(asked):
-        if file and len(arguments) == 1 and arguments[0].replace("-", "_").isidentifier():
+        if file and len(arguments) == 1 and _PLAIN.fullmatch(arguments[0]):
             trail, *_ = following.trails(project, Invocation(file, "make", file.parent, arguments))
             yield Job(project, trail)
 

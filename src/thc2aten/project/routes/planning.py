@@ -1,7 +1,9 @@
 """Which steps a project's routes have, and in what order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from thc2aten.project.builds import inventory
 from thc2aten.project.builds.inventory import Script
@@ -13,56 +15,87 @@ from thc2aten.project.routes.steps import Route, Step
 Build = list[Step]  # of one job or script, after those of the libraries that it links
 
 
+class Turn(NamedTuple):
+    """When a README has a file run."""
+
+    number: int
+    home: Path  # the folder that the README is about
+
+
+Order = dict[Path, Turn]
+
+
 def routes(project: Project, path: Path, has_sh: bool = True) -> list[Route]:
     """The routes that together build each extension at or under `path` once.
 
-    The first has all that the READMEs ask for, and all else that the wrappers need. An extension that no
-    README speaks of has a route of its own. One of load() needs no step, and one of torch.utils.ffi has none.
-    Without `has_sh`, Python scripts are run by themselves.
+    What the READMEs of one folder ask for is one route, and the first also has all else that the wrappers
+    need. An extension that no README speaks of has a route of its own. One of load() needs no step, and one
+    of torch.utils.ffi has none. Without `has_sh`, Python scripts are run by themselves.
     """
-    order = _order(project)
-    builds = sorted(_builds(project, path, order, has_sh), key=lambda build: _place(build, order, len(order)))
-    loaders = [each.declarer.path for each in inventory.declared(project) if each.is_jit]
-    files = [step.file for build in builds for step in build]
-    files += [script for build in builds for step in build for script in step.scripts]
-    files += [loader for loader in loaders if loader.is_relative_to(path)]
-    if not files:
+    if not inventory.declared(project) and not inventory.scripts(project) and not jobs(project):
         return []
-    done = {file for build in builds for step in build for file in _files_run(step)}
+    order = _order(project)
+    builds = list(_builds(project, path, order, has_sh))
+    modules, packages = _companions(project, path, builds, order)
+    by_home: dict[Path, list[Build]] = {}
+    for turn, index in sorted((turn, i) for i, build in enumerate(builds) if (turn := _turn(build, order))):
+        by_home.setdefault(turn.home, []).append(builds[index])
+    apart = [build for build in builds if not _turn(build, order)]
+    if modules or packages:
+        home = next(iter(by_home), project.root)
+        shipped = [
+            b for b in apart if any(companions.ships(project, p[-1].folder, b[-1].scripts) for p in packages)
+        ]
+        joined = shipped if by_home or shipped else apart[:1]
+        apart = [build for build in apart if build not in joined]
+        by_home[home] = _in_order([*modules, *joined, *by_home.get(home, ())], packages, order)
+    groups = [*by_home.items(), *((project.root, [build]) for build in apart)]
+    return [Route(list(dict.fromkeys(chain(*group))), home) for home, group in groups]
+
+
+def _companions(
+    project: Project, path: Path, builds: list[Build], order: Order
+) -> tuple[list[Build], list[Build]]:
+    """The other compiled modules and the packages, less those that a build takes care of."""
+    steps = list(chain(*builds))
+    loaders = [each.declarer.path for each in inventory.declared(project) if each.is_jit]
+    files = [file for step in steps for file in step.scripts or [step.file]]
+    files += (loader for loader in loaders if loader.is_relative_to(path))
+    if not files:
+        return [], []
+    done = {file for step in steps for file in _files_run(step)}
     modules = [each for each in companions.compiled_modules(project, order) if each.path not in done]
     done.update(each.path for each in modules)
     packages = [each for each in companions.packages(project, files, order) if each.path not in done]
-    main = [
-        build
-        for build in builds
-        if _place(build, order, -1) >= 0 or any(p.path.parent in build[-1].file.parents for p in packages)
-    ]
-    if not main and (modules or packages):
-        main = builds
-    placed = [(_place(build, order, -1), build) for build in (*map(companions.module_steps, modules), *main)]
-    for steps in map(companions.package_steps, reversed(packages)):
-        # An install copies what has been built.
-        placed.append(
-            (len(order) if steps[-1].kind == "install" else _place(steps, order, len(order)), steps)
-        )
-    first = [step for _, build in sorted(placed, key=lambda pair: pair[0]) for step in build]
-    every = [first, *(build for build in builds if build not in main)]
-    return [Route(list(dict.fromkeys(steps)), _home(project, steps)) for steps in every if steps]
+    return list(map(companions.module_steps, modules)), list(map(companions.package_steps, packages))
 
 
-def _builds(project: Project, path: Path, order: dict[Path, int], has_sh: bool) -> Iterator[Build]:
+def _in_order(builds: list[Build], packages: list[Build], order: Order) -> list[Build]:
+    """The README's. What it leaves out comes first, but for a package: its install copies what was built."""
+
+    def place(build: Build) -> int:
+        turn = _turn(build, order)
+        if build in packages and (not turn or build[-1].kind == "install"):
+            return len(order)
+        return turn.number if turn else -1
+
+    return sorted([*builds, *packages], key=place)
+
+
+def _builds(project: Project, path: Path, order: Order, has_sh: bool) -> Iterator[Build]:
     usable = [j for j in job_steps.usable_jobs(project) if has_sh or j.language == "cmake" or not j.scripts]
     scripts = [script for script in inventory.scripts(project) if script.kind == "setuptools"]
     folders = {script.folder for script in scripts}
     reached = _run_by_others(scripts)
+    built: list[Script] = []
     for job in sorted(usable, key=lambda job: (-len(job.scripts), -len(job.files), job.path not in order)):
         # Below a build script, a build that does not run it makes a library, a test or an example.
         is_whole = job.scripts or (not job.users and folders.isdisjoint(job.path.parents))
         if is_whole and job.path.is_relative_to(path) and reached.isdisjoint([job.path, *job.scripts]):
             reached.update(job.files, job.scripts)
+            built += (script for script in scripts if script.path in job.scripts)
             libraries = [step for step in _libraries(usable, job.scripts) if step.file not in job.files]
             yield [*libraries, *job_steps.steps_of(job)]
-    built = [script for script in scripts if script.path in reached]
     for script in sorted(scripts, key=lambda script: (script.path not in order, -len(_sources(script)))):
         is_named = any(file.is_relative_to(path) for file in (script.path, *_sources(script)))
         if is_named and script.path not in reached and not any(_stands_in_for(b, script) for b in built):
@@ -82,7 +115,8 @@ def _stands_in_for(script: Script, other: Script) -> bool:
         return {name.rpartition(".")[2] for extension in each.extensions for name in extension.names}
 
     is_known = bool(other.extensions) and all(extension.sources for extension in other.extensions)
-    return is_known and _sources(other) <= _sources(script) and names(other) <= names(script)
+    is_apart = other.source not in script.modules  # or its extensions would count as the script's
+    return is_known and is_apart and _sources(other) <= _sources(script) and names(other) <= names(script)
 
 
 def _run_by_others(scripts: list[Script]) -> set[Path]:
@@ -106,19 +140,22 @@ def _libraries(usable: list[Job], scripts: list[Path]) -> list[Step]:
     return list(steps)
 
 
-def _order(project: Project) -> dict[Path, int]:
-    """The files that the READMEs have run, also by way of a script, each with its turn."""
-    files: list[Path] = []
+def _order(project: Project) -> Order:
+    """The files that the READMEs have every user run, also by way of a script."""
+    order: Order = {}
     by_start = {job.path: job for job in reversed(jobs(project))}
     for mention in guides.mentions(project):
-        script = project.source(mention.file) if mention.file else None
+        script = project.source(mention.file) if mention.file and not mention.is_optional else None
         if not script:
             continue
+        files = []
         if job := by_start.get(script.path):
-            files += _files_of(job)
+            files = _files_of(job)
         elif script_steps.kind_of(mention.arguments) or _takes_no_command(inventory.script_at(script)):
-            files.append(script.path)
-    return {file: turn for turn, file in enumerate(dict.fromkeys(files))}
+            files = [script.path]
+        for file in files:
+            order.setdefault(file, Turn(len(order), mention.home))
+    return order
 
 
 def _takes_no_command(script: Script | None) -> bool:
@@ -133,13 +170,7 @@ def _files_run(step: Step) -> list[Path]:
     return _files_of(step.job) if step.job else [step.file]
 
 
-def _place(build: Build, order: dict[Path, int], otherwise: int) -> int:
+def _turn(build: Build, order: Order) -> Turn | None:
     """That of the step that it is about, since a library may be shared."""
     files = (file for step in build if step.scripts or step is build[-1] for file in _files_run(step))
-    return min((order[file] for file in files if file in order), default=otherwise)
-
-
-def _home(project: Project, steps: Iterable[Step]) -> Path:
-    """The folder of the outermost README that gives one of the steps."""
-    files = {file for step in steps for file in _files_run(step)}
-    return next((each.home for each in guides.mentions(project) if each.file in files), project.root)
+    return min((order[file] for file in files if file in order), default=None)

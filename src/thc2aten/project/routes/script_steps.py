@@ -87,7 +87,7 @@ def _run_by_jobs(script: Source) -> Iterator[Mention]:
 def _switches(script: Source, asked: Sequence[Mention]) -> tuple[Variables, list[str]]:
     """The variables and options that a README gives, and the script reads, to have extensions built."""
     variables = {name: value for each in asked for name, value in each.variables if value.lower() in _ON}
-    options = [word for each in asked for word in each.arguments if word.startswith("--")]
+    options = [word for each in asked[:1] for word in each.arguments if word.startswith("--")]
     if not any(map(_SWITCH.match, (*variables, *options))):
         return (), []
     strings = {text for _, text in edits.literal_strings(script.module, script.module.root)}

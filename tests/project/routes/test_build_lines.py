@@ -1,0 +1,288 @@
+"""The `Build:` line is the project's own route, whole."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from trees import FFI, LEGACY, inside, write
+
+from thc2aten.migration.run import Request, build_lines, run
+from thc2aten.output import route, text
+
+IN_PLACE = "python setup.py build_ext --inplace"
+INSTALL = "python -m pip install --no-build-isolation ."
+DEVELOP = "PIP_NO_BUILD_ISOLATION=0 PIP_CONFIG_SETTINGS=editable_mode=compat python setup.py develop"
+PACKAGE = "from setuptools import setup\nsetup(name='pkg')\n"
+CYTHON = (
+    "from setuptools import setup\nfrom Cython.Build import cythonize\n"
+    "setup(ext_modules=cythonize('*.pyx'))\n"
+)
+SWIG = (
+    "from distutils.core import Extension, setup\n"
+    "setup(ext_modules=[Extension('_area', sources=['area_wrap.cxx', 'area.cpp'])])\n"
+)
+
+
+def extension(folder, name="op", script="setup.py", source="op.cpp", head=""):
+    return {
+        f"{folder}/{script}": (
+            f"from setuptools import setup\nfrom torch.utils.cpp_extension import CUDAExtension\n{head}\n"
+            f"setup(name='my-op', ext_modules=[CUDAExtension('{name}', ['{source}'])])\n"
+        ),
+        f"{folder}/{source}": "#include <torch/extension.h>\n",
+    }
+
+
+def readme(*commands):
+    return {"README.md": "# Thing\n\n```sh\n" + "\n".join(commands) + "\n```\n"}
+
+
+@pytest.fixture
+def lines(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "9.0")
+
+    def lines(files, path="."):
+        with inside(write(tmp_path, files)):
+            return build_lines(run(Request([path], jobs=1)), tmp_path)
+
+    return lines
+
+
+OP = extension("ops")
+IN_PACKAGE = extension("pkg/ops") | {"pkg/__init__.py": "", "pkg/ops/__init__.py": "from . import op\n"}
+WITH_BOXES = OP | {"boxes/setup.py": CYTHON, "boxes/overlap.pyx": ""}
+WITH_AREA = OP | {
+    "wrap.py": "import op\nfrom geo import area\n",
+    "geo/__init__.py": "",
+    "geo/area.py": "def load():\n    import _area\n",
+    "geo/area.i": "",
+    "geo/setup.py": SWIG,
+}
+WHEEL = """all: tf wheel
+tf:
+\tpython other.py
+wheel:
+\t@$(eval TMP := $(shell mktemp -d))
+\t@cat ops/common.py ops/part.py > $(TMP)/setup.py
+\t@(cd $(TMP); python setup.py -q bdist_wheel)
+\t@cp $(TMP)/dist/*.whl .
+"""
+CASES = {
+    "a script that also fetches tells the way": (
+        extension("ops", script="build_op.py")
+        | {"init.sh": "pip install pyyaml\ncd ops\npython build_op.py build_ext --inplace\n"},
+        ["(cd ops && python build_op.py build_ext --inplace)"],
+    ),
+    "a relative import tells the way": (
+        extension("ops", script="build_op.py") | {"ops/wrap.py": "from ._ext import op\n"},
+        ["(cd ops && python build_op.py build_ext --inplace)"],
+    ),
+    "an import from the top needs an install": (
+        extension("ops", script="build_op.py") | {"ops/wrap.py": "import op\n"},
+        ["(cd ops && python build_op.py install)"],
+    ),
+    "the sources would hide the installed package": (
+        extension(".", "pkg._C")
+        | readme("pip install .")
+        | {"pkg/__init__.py": "", "train.py": "import pkg\n"},
+        [DEVELOP],
+    ),
+    "no program stands beside the sources": (
+        extension(".", "pkg._C")
+        | readme("pip install .")
+        | {"pkg/__init__.py": "", "a/b.py": "import pkg\n"},
+        [INSTALL],
+    ),
+    "each script in its own way, in the README's order": (
+        extension("a", "a")
+        | extension("b", "b")
+        | readme("cd $ROOT/b", IN_PLACE, "cd ../a && pip install ."),
+        [f"(cd b && {IN_PLACE}) && (cd a && {INSTALL})"],
+    ),
+    "what no README asks for stands apart": (
+        extension("a", "a") | extension("b", "b") | readme("cd b", IN_PLACE),
+        [f"(cd b && {IN_PLACE})", f"(cd a && {DEVELOP})"],
+    ),
+    "what is optional stands apart": (
+        extension("a", "a")
+        | extension("b", "b")
+        | {"README.md": "`pip install ./b`\n## Viewer (optional)\n`pip install ./a`\n"},
+        [f"(cd b && {INSTALL})", f"(cd a && {INSTALL})"],
+    ),
+    "the commands for another project's clone": (
+        extension(".")
+        | readme(
+            *("git clone https://example.org/coco.git", "cd coco/api", IN_PLACE),
+            *("git clone https://example.org/thing.git", "cd thing", "python setup.py install"),
+        ),
+        [INSTALL],
+    ),
+    "a second script for the same module": (
+        extension(".") | extension(".", script="setup_cpu.py") | readme(IN_PLACE),
+        [IN_PLACE],
+    ),
+    "a switch that the script reads": (
+        extension(".", head="import os\nos.getenv('WITH_OPS'), os.getenv('NO_CUDA')")
+        | readme("NO_CUDA=1 pip install .", "WITH_OPS=1 UNREAD_EXT=1 pip install ."),
+        [f"WITH_OPS=1 {INSTALL}"],
+    ),
+    "an option that the script reads": (
+        extension(".", head="import sys\n'--cuda_ext' in sys.argv")
+        | readme("python setup.py install --user --cuda_ext"),
+        ["python setup.py install --cuda_ext"],
+    ),
+    "the package is installed last": (
+        IN_PACKAGE
+        | {"setup.py": PACKAGE, "compile.sh": f"cd pkg/ops\n{IN_PLACE}\n"}
+        | readme("bash compile.sh", "pip install ."),
+        [f"bash compile.sh && {INSTALL}"],
+    ),
+    "a setup script writes a module": (
+        IN_PACKAGE
+        | {"setup.py": "open('pkg/version.py', 'w').write('')\n" + PACKAGE}
+        | {"pkg/__init__.py": "from .version import number\n"},
+        [f"(cd pkg/ops && {DEVELOP}) && {DEVELOP}"],
+    ),
+    "a package that nothing asks for": (IN_PACKAGE | {"setup.py": PACKAGE}, [f"(cd pkg/ops && {DEVELOP})"]),
+    "a Cython module that a wrapper imports": (
+        WITH_BOXES | {"wrap.py": "import op\nfrom boxes.overlap import iou\n"},
+        [f"(cd boxes && {IN_PLACE}) && (cd ops && {DEVELOP})"],
+    ),
+    "a Cython module that no wrapper imports": (
+        WITH_BOXES
+        | {"wrap.py": "import op\nfrom other import overlap\n", "score.py": "import boxes.overlap\n"},
+        [f"(cd ops && {DEVELOP})"],
+    ),
+    "SWIG has yet to write a source": (
+        WITH_AREA,
+        [f"(cd geo && swig -c++ -python area.i && {IN_PLACE}) && (cd ops && {DEVELOP})"],
+    ),
+    "SWIG's output is there": (
+        WITH_AREA | {"geo/area_wrap.cxx": ""},
+        [f"(cd geo && {IN_PLACE}) && (cd ops && {DEVELOP})"],
+    ),
+    "a goal packs a wheel": (
+        extension("ops", script="part.py")
+        | {"ops/common.py": "", "Makefile": WHEEL}
+        | readme("make  # everything", "make wheel"),
+        ["make wheel && python -m pip install my_op-*.whl"],
+    ),
+    "a goal that tests is no build": (
+        extension(".")
+        | {"Makefile": f"all:\n\t{IN_PLACE}\ntest:\n\t{IN_PLACE}\n\tpytest\n"}
+        | readme("make test"),
+        ["make"],
+    ),
+    "a shell script takes an argument": (
+        OP | {"make.sh": f"cd ops\n$1 -V\n{IN_PLACE}\n"} | readme("./make.sh python3"),
+        ["bash make.sh python3"],
+    ),
+    "a ported ffi extension": (FFI, ["python build.py"]),
+    "load()": (
+        {"jit.py": "from torch.utils.cpp_extension import load\nload('a', ['op.cpp'])\n"},
+        ["none needed, as load() compiles on first use"],
+    ),
+    "no extension": ({"setup.py": PACKAGE} | readme("pip install ."), []),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_lines(case, lines):
+    files, expected = CASES[case]
+    assert lines(files) == expected
+
+
+def test_a_named_folder_of_sources_gets_the_script_above_it(lines):
+    assert lines(extension(".", source="csrc/op.cpp") | {".git/HEAD": ""}, "csrc") == [DEVELOP]
+
+
+def test_a_hook_gets_no_line(lines):
+    assert lines(OP, "ops/setup.py") == []
+
+
+@pytest.mark.parametrize("options", [[], ["--diff"], ["--check"], ["--format", "json"]])
+@pytest.mark.parametrize("code", ["", LEGACY, "#include <THC/THC.h>\nvoid f() { THCudaTensor_sort(s); }\n"])
+def test_the_line_is_always_printed(code, options, thc2aten, tmp_path):
+    write(tmp_path, OP | {"ops/op.cpp": code})
+    assert thc2aten("migrate", ".", *options).stderr.endswith(f"(cd ops && {DEVELOP})\n")
+
+
+def test_a_variable_reaches_every_command(lines, tmp_path, monkeypatch):
+    files = extension("a", "a", source="k.cu") | extension("b", "b", source="k.cu")
+    write(tmp_path, {"bin/python": '#!/bin/sh\necho "$TORCH_CUDA_ARCH_LIST"\n'})
+    (tmp_path / "bin/python").chmod(0o755)
+    monkeypatch.delenv("TORCH_CUDA_ARCH_LIST")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    [line] = lines(files | readme("cd a", IN_PLACE, "cd ../b", IN_PLACE))
+    printed = subprocess.check_output(["/bin/sh", "-c", line], cwd=tmp_path, text=True)
+    assert printed.split() == ["7.5+PTX", "7.5+PTX"]
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    for module in (route, text):
+        monkeypatch.setattr(module, "is_windows", lambda: True)
+
+
+CMAKE = {
+    "op.cpp": "#include <torch/extension.h>\nPYBIND11_MODULE(op, m) {}\n",
+    "CMakeLists.txt": "find_package(Torch REQUIRED)\nadd_library(op MODULE op.cpp)\n",
+}
+FOR_CMD = {
+    "variables": (
+        extension("my ops"),
+        'pushd "my ops" && set "PIP_NO_BUILD_ISOLATION=0" && set "PIP_CONFIG_SETTINGS=editable_mode=compat"'
+        " && python setup.py develop && popd",
+    ),
+    "a shell script is done without": (
+        OP | {"make.sh": f"cd ops\n{IN_PLACE}\n"},
+        f"pushd ops && {IN_PLACE} && popd",
+    ),
+    "a computed value": (
+        CMAKE,
+        """for /f "delims=" %a in ('python -c "import torch; print(torch.utils.cmake_prefix_path)"') do """
+        'cmake -S . -B build -DCMAKE_PREFIX_PATH="%a" && cmake --build build',
+    ),
+    "only make can": (
+        {"op.cpp": CMAKE["op.cpp"], "Makefile": "op.so:\n\tg++ -shared op.cpp -o op.so\n"},
+        "none for Windows, as Makefile needs a Unix shell",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", FOR_CMD)
+def test_on_windows_the_line_is_for_cmd(case, windows, lines):
+    files, expected = FOR_CMD[case]
+    assert lines(files) == [expected]
+
+
+def test_another_drive_is_named_in_full(windows, tmp_path, monkeypatch):
+    def refuse(path, start):
+        raise ValueError("path is on mount 'Z:', start on mount 'C:'")
+
+    migration = run(Request([write(tmp_path, OP | readme("cd ops", IN_PLACE))], jobs=1))
+    monkeypatch.setattr(os.path, "relpath", refuse)
+    assert build_lines(migration, tmp_path.parent) == [f"pushd {tmp_path / 'ops'} && {IN_PLACE} && popd"]
+
+
+def test_verify_is_offered_on_linux_alone(tmp_path, monkeypatch, capsys):
+    from thc2aten.commands.migrate_options import Mode
+    from thc2aten.commands.migrate_steps import run_migration
+
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with inside(write(tmp_path, OP | {"ops/op.cpp": LEGACY})):
+        assert run_migration(Request(["."], jobs=1), Mode()) == 0
+    assert "verify" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [
+        ("build.sh", "pip install -e ops\n"),
+        ("Makefile", ".ONESHELL:\nall:\n\tcd ops\n\tpython setup.py develop\n"),
+    ],
+)
+def test_a_build_is_followed_to_its_script(name, script, tmp_path):
+    findings = run(Request([write(tmp_path, OP | {name: script})], jobs=1)).findings
+    assert [(each.path.name, each.rule, each.fixed) for each in findings] == [(name, "build-isolation", True)]
