@@ -115,3 +115,27 @@ def test_a_header_may_count_on_an_alias_only_if_all_its_includers_have_it(target
     }
     migrate(write(tmp_path, files))
     assert (tmp_path / "op.h").read_text() == expected
+
+
+NAMED = "#include <ATen/NamedTensorUtils.h>\n"
+
+
+@pytest.mark.parametrize("ahead", ["#include <ATen/ATen.h>\n", ""])
+def test_an_unused_header_that_is_gone_leaves_what_it_brought(ahead, tmp_path):
+    code = "at::Tensor f(at::Tensor x) { return at::zeros_like(x); }\n"
+    assert left(migrate(write(tmp_path, {"a.cpp": ahead + NAMED + code}))) == []
+    assert read(tmp_path) == {"a.cpp": f"#include <ATen/ATen.h>\n{code}".encode()}
+
+
+@pytest.mark.parametrize(
+    ("header", "use"),
+    [
+        (NAMED, "void f(at::Tensor x) { at::namedinference::propagate_names(x, x); }"),
+        (NAMED, "int f() { return at::maybe_wrap_dim(-1, 2); }"),
+        (NAMED, "#ifdef BUILD_NAMEDTENSOR\n#endif"),
+        ("#include <torch/csrc/jit/pybind.h>\n", ""),
+    ],
+)
+def test_a_header_that_is_gone_stays_if_an_includer_may_use_it(header, use, tmp_path):
+    result = plan(write(tmp_path, {"a.h": header, "a.cpp": f'#include "a.h"\n{use}\n'}))
+    assert ("a.h", 1, "legacy-include") in left(result)

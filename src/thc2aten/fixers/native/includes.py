@@ -81,12 +81,26 @@ def _fate(source: Source, include: Include) -> str | None:
     if not successor and legacy.is_th_header(include.header):
         successor = _version_header(source, include) or _global_maths_header(source)
     if not successor:
-        return "" if legacy.is_th_header(include.header) else None
+        return "" if legacy.is_th_header(include.header) or _is_unused(source, include.header) else None
     newer = [set(other.conditions) for other in source.code.includes if other.header == successor]
     if any(conditions <= set(include.conditions) for conditions in newer):
         return ""
     is_chosen = moved and newer and include.conditions  # by the project, between the old place and the new
     return include.header if is_chosen else successor
+
+
+def _is_unused(source: Source, header: str) -> bool:
+    """Whether no file of the translation units has a name that a vanished header gave."""
+    names = legacy.vanished_header_names().get(header)
+    if names is None:
+        return False
+    for name in names:
+        for user in source.mentioning(name):
+            code = user.code
+            uses = (at for at in code.find(name) if not code.is_member(at) and code.qualifier(at) != "std")
+            if any(True for _ in uses) or code.is_mentioned_unread(name):
+                return False
+    return True
 
 
 def _version_header(source: Source, include: Include) -> str | None:

@@ -68,6 +68,13 @@ def vanished_names() -> dict[str, tuple[str, str]]:
     return {name: (namespace, release) for name, namespace, release in rows}
 
 
+@cache
+def vanished_header_names() -> dict[str, list[str]]:
+    """All that a vanished header gave beyond ATen/ATen.h, for the headers of which that is known."""
+    rows = (line.partition("\t") for line in table_lines("vanished-header-names.tsv"))
+    return {header: names.split() for header, _, names in rows}
+
+
 def table_lines(name: str) -> list[str]:
     return [line for line in (_DATA / name).read_text().splitlines() if not line.startswith("#")]
 

@@ -14,7 +14,7 @@ from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.tree import parent_of
 
 _BINDERS = ("def", "def_static", "impl", "op", "RegisterOperators")
-_UNREAD = (".pyx", ".pxd", ".pxi", ".mm", ".hip", ".i")
+_UNREAD = (".mm", ".hip", ".i")
 
 
 class Use(IntEnum):
@@ -50,7 +50,8 @@ def _uses(source: Source, name: str, walk: Walk) -> Iterator[Use]:
                 is_exported = is_exported or wording.has_text(user, 'extern "C"')
     if is_exported:
         yield from _in_python(source, name)
-    unread = project.sources(Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
+    foreign = (Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
+    unread = project.sources([*foreign, *project.files("cython")])
     if any(wording.has_word(each, name) for each in unread):
         yield Use.MAY_BE_READ
 

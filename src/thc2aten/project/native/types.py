@@ -176,6 +176,8 @@ class _Reader(NamedTuple):
         declared = None if call.qualifier else scopes.lookup(call.identifier, classes=self.source.classes)
         if declared and declared.kind in ("variable", "parameter"):
             return None  # what an object gives when it is called is not its own type
+        if declared and declared.owner and declared.kind == "function" and not declared.type:
+            return Type(call.name)  # within a class, its own name finds its constructors
         if declared and (declared.owner or declared.kind != "function"):
             return self._elsewhere(declared)
         return self._outside_functions(call.name, call.qualifier)

@@ -6,6 +6,7 @@ from trees import migrate, plan, read, write
 HEAD = "#include <ATen/ATen.h>\nstruct Buf { template <class T> T* data(); };\n"
 NO_TENSOR = {
     "decltype": "void f(at::Tensor x, Buf b) { { decltype(b) x = b; x.data<float>(); } }",
+    "its own constructor": "struct Tensor { Tensor(); void f() { auto t = Tensor(); t.data<float>(); } };",
     "a second declarator": "void f(at::Tensor x) { for (Buf a, x;;) x.data<float>(); }",
     "an init capture": "void f(at::Tensor x, Buf b) { [x = b]() mutable { x.data<float>(); }; }",
     "a later member": "at::Tensor w;\nstruct S { float* get() { return w.data<float>(); } Buf w; };",
