@@ -13,6 +13,7 @@ PROJECT_STAGE: dict[str | None, tuple[str, ...]] = {
         "build-cuda-headers",
         "build-include-path",
         "build-std",
+        "dead-requirement",
         "legacy-function",
         "setup-torch-pin",
     ),
