@@ -197,8 +197,8 @@ def _means_ours(source: Source, name: str, offset: int) -> bool | None:
     declared = declaration_at(code, offset) or scopes.lookup(node, name, source.classes)
     if any(outer.kind == "friend_declaration" for outer in node.enclosing()) and name == "lerp":
         return None  # it is written in a class, and called like a global
-    if node.is_damaged or (declared and declared.kind == "unknown"):
-        return None
+    if node.is_damaged or (declared and declared.kind == "unknown" and not declared.parameter_list):
+        return None  # overloads with different results read as unknown too, but share their scope
     if code.before(offset).text == "::":
         return True
     if declared and declared.owner in classes:
