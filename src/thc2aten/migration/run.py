@@ -16,6 +16,7 @@ from thc2aten.migration.workers import Progress
 from thc2aten.project import Project, Text
 from thc2aten.project.age import written_for
 from thc2aten.project.age.dating import Mark, Release, parse_release
+from thc2aten.project.builds.programs import scripts_without_ending
 from thc2aten.project.files.config import Config
 from thc2aten.project.files.discovery import Finder, is_worktree, repository_root
 from thc2aten.project.known.toolkit import Toolkit, parse_toolkit
@@ -97,6 +98,7 @@ def run(request: Request) -> Migration:
         total.skipped.extend(written_for.passed_over(project, reported))
         ages += written_for.inferred(project, filter(project.holds, reported))
         if named := [path for path in members if path.is_dir()]:
+            total.skipped.extend(skip for path in named for skip in scripts_without_ending(project, path))
             migrated = _migrated(project, outcome.changes)
             folders += (NamedFolder(path, migrated, settings_of(path / "any").cuda) for path in named)
     base = here if all(path.is_relative_to(here) for path in paths) else _common_folder(paths)

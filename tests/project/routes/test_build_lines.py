@@ -162,6 +162,21 @@ CASES = {
         WITH_AREA | {"geo/area_wrap.cxx": ""},
         [f"(cd geo && {IN_PLACE}) && (cd ops && {DEVELOP})"],
     ),
+    "a cffi module that a wrapper imports": (
+        OP
+        | {"wrap.py": "import op\nfrom near._search import lib\n", "near/__init__.py": ""}
+        | {"near/gen.py": "import cffi\nffi = cffi.FFI()\nffi.set_source('_search', '')\nffi.compile()\n"},
+        [f"(cd near && python gen.py) && (cd ops && {DEVELOP})"],
+    ),
+    "an empty submodule that the build needs": (
+        extension(".", head="folder = 'extern/cub'")
+        | {".gitmodules": '[submodule "a"]\npath = extern/cub\n'},
+        [f"git submodule update --init --recursive && {DEVELOP}"],
+    ),
+    "an empty submodule of the documentation": (
+        extension(".") | {".gitmodules": '[submodule "a"]\npath = docs/theme\n'},
+        [DEVELOP],
+    ),
     "a goal packs a wheel": (
         extension("ops", script="part.py")
         | {"ops/common.py": "", "Makefile": WHEEL}
@@ -286,3 +301,9 @@ def test_verify_is_offered_on_linux_alone(tmp_path, monkeypatch, capsys):
 def test_a_build_is_followed_to_its_script(name, script, tmp_path):
     findings = run(Request([write(tmp_path, OP | {name: script})], jobs=1)).findings
     assert [(each.path.name, each.rule, each.fixed) for each in findings] == [(name, "build-isolation", True)]
+
+
+def test_a_script_with_no_ending_is_named_as_passed_over(tmp_path):
+    scripts = {"build_ops": "#!/bin/sh\npython setup.py develop\n", "INSTALL": "python setup.py develop\n"}
+    skipped = run(Request([write(tmp_path, OP | scripts)], jobs=1)).skipped
+    assert [skip.path.name for skip in skipped] == ["build_ops"]

@@ -1,9 +1,11 @@
 """The programs that a build file may run, and the gate that follows from them. It loads no grammar."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from thc2aten.core.model import Skip
 from thc2aten.project.files.text import SHELL_SUFFIXES, Text, language_of
 from thc2aten.project.project import Project, Source
 
@@ -35,6 +37,8 @@ TAKES_PART = re.compile(
     ),
     re.IGNORECASE | re.MULTILINE,
 )
+BUILD_NAME = re.compile(r"(?i)make|build|compile|install|setup|init")  # of a script or a goal
+_SHEBANG = re.compile(r"\A#!.*\b(?:ba)?sh\b")
 _PYTHON_FILE = re.compile(r"(?<![\w.+-])[\w.+-]+\.py\b")
 
 
@@ -61,6 +65,15 @@ def may_start_a_job(project: Project, file: Text) -> bool:
 
     scripts = python_files_named(project, file.text)
     return any(script.may_contain(builders.SHARED_PART, "ext_modules") for script in scripts)
+
+
+def scripts_without_ending(project: Project, folder: Path) -> Iterator[Skip]:
+    """The shell scripts that may build something, though only their first line says what they are."""
+    for other in project.finder.listing(folder).others:
+        name = os.path.basename(other)
+        if "." not in name and BUILD_NAME.search(name) and (text := project.text(Path(other))):
+            if text.may_match(_SHEBANG) and text.may_match(TAKES_PART):
+                yield Skip(Path(other), "is a shell script whose name does not end in .sh")
 
 
 def python_files_named(project: Project, text: str) -> Iterator[Source]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from thc2aten.project.builds import builders, flow, inventory, programs
 from thc2aten.project.operator import operator_path
 from thc2aten.project.project import Project, Source
-from thc2aten.project.python import imports
+from thc2aten.project.python import imports, meanings
 from thc2aten.project.routes import script_steps
 from thc2aten.project.routes.steps import PIP_INSTALL, Step
 from thc2aten.syntax.python.edits import literal_strings
@@ -19,13 +19,13 @@ _SWIG_OUTPUT = re.compile(r"(?P<stem>[\w./-]+)_wrap\.(?P<ending>c|cc|cpp|cxx)")
 
 
 def compiled_modules(project: Project, asked: Collection[Path]) -> list[Source]:
-    """The Cython, SWIG and plain setup scripts whose modules the operator's path imports.
+    """The Cython, SWIG, cffi and plain setup scripts whose modules the operator's path imports.
 
     Of several that make one module, it is one that is `asked` for, or else the nearest to the importer.
     """
     makers: dict[str, list[Source]] = {}
-    for script in project.containing("ext_modules"):
-        if not inventory.script_at(script) and builders.setup_calls(script):
+    for script in (*project.containing("ext_modules"), *project.containing("set_source")):
+        if not inventory.script_at(script) and (builders.setup_calls(script) or _is_for_cffi(script)):
             for name in _modules_of(script) - inventory.importable(project).keys():
                 makers.setdefault(name, []).append(script)
     found = []
@@ -36,6 +36,8 @@ def compiled_modules(project: Project, asked: Collection[Path]) -> list[Source]:
 
 
 def module_steps(script: Source) -> list[Step]:
+    if _is_for_cffi(script):
+        return [Step("script", script.path, script.path.parent, (("python", script.path.name),))]
     return [*_swig_steps(script), *script_steps.steps_of(script, "in place")]
 
 
@@ -68,6 +70,11 @@ def package_steps(package: Source) -> list[Step]:
     return [Step("develop", package.path, package.path.parent, ((*PIP_INSTALL, "-e", "."),))]
 
 
+def _is_for_cffi(script: Source) -> bool:
+    """It compiles when it is run, with no setup()."""
+    return not builders.setup_calls(script) and meanings.names_any(script, "compile")
+
+
 def _strings(script: Source) -> list[str]:
     return [text for _, text in literal_strings(script.module, script.module.root)]
 
@@ -79,6 +86,12 @@ def _modules_of(script: Source) -> set[str]:
         for call, made_by in builders.calls(script)
         for name in inventory.Extension(script, call, made_by).names
     }
+    for call in builders.calls_named(script, "set_source"):
+        names.update(
+            name
+            for first in script.module.arguments(call.node)[0][:1]
+            for name in flow.strings(call.at(first))
+        )
     for text in _strings(script) if script.may_contain("cythonize") else ():
         if text.endswith(".pyx") and not os.path.isabs(text):
             names.update(

@@ -13,7 +13,6 @@ from thc2aten.project.project import Project
 from thc2aten.project.routes import guides
 from thc2aten.project.routes.steps import PIP_INSTALL, Printed, Step
 
-_BUILD_NAME = re.compile(r"(?i)make|build|compile|install|setup|init")
 _FIRST_ARGUMENT = re.compile(r"\$\{?1\b")
 _PLAIN = re.compile(r"[\w.=-]+")
 _FETCHES = re.compile(r"conda|mamba|apt.*|yum|wget|curl|docker|git|pip[\d.]*")
@@ -104,8 +103,10 @@ def _is_called_a_build(job: Job) -> bool:
     if job.language == "cmake":
         return True
     if job.language == "make":
-        return not job.scripts or not job.goal or bool(_BUILD_NAME.match(job.goal))
-    return bool(_BUILD_NAME.search(job.path.stem)) and all(s.is_relative_to(job.folder) for s in job.scripts)
+        return not job.scripts or not job.goal or bool(programs.BUILD_NAME.match(job.goal))
+    return bool(programs.BUILD_NAME.search(job.path.stem)) and all(
+        s.is_relative_to(job.folder) for s in job.scripts
+    )
 
 
 def _wheel_installs(job: Job) -> Iterator[Step]:

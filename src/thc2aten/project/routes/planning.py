@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from thc2aten.project.builds import inventory
+from thc2aten.project.builds import foreign, inventory
 from thc2aten.project.builds.inventory import Script
 from thc2aten.project.builds.jobs import Job, jobs, python_script
 from thc2aten.project.project import Project
@@ -50,7 +50,18 @@ def routes(project: Project, path: Path, has_sh: bool = True) -> list[Route]:
         apart = [build for build in apart if build not in joined]
         by_home[home] = _in_order([*modules, *joined, *by_home.get(home, ())], packages, order)
     groups = [*by_home.items(), *((project.root, [build]) for build in apart)]
-    return [Route(list(dict.fromkeys(chain(*group))), home) for home, group in groups]
+    found = [Route(list(dict.fromkeys(chain(*group))), home) for home, group in groups]
+    return [route._replace(steps=[*_fetching(project, route), *route.steps]) for route in found]
+
+
+def _fetching(project: Project, route: Route) -> Iterator[Step]:
+    """If a file in a route's folders names an empty submodule. It may need others that are not seen."""
+    folders = {file.parent for step in route.steps for file in (*_files_run(step), *step.scripts)}
+    if any(
+        not folders.isdisjoint(each.file.parents) for each in foreign.missing_submodules(project).values()
+    ):
+        words = ("git", "submodule", "update", "--init", "--recursive")
+        yield Step("submodules", project.root / ".gitmodules", project.root, (words,))
 
 
 def _companions(
@@ -115,7 +126,8 @@ def _stands_in_for(script: Script, other: Script) -> bool:
         return {name.rpartition(".")[2] for extension in each.extensions for name in extension.names}
 
     is_known = bool(other.extensions) and all(extension.sources for extension in other.extensions)
-    is_apart = other.source not in script.modules  # or its extensions would count as the script's
+    # The extensions of a script that is imported count as the importer's.
+    is_apart = set(script.files).isdisjoint(other.files)
     return is_known and is_apart and _sources(other) <= _sources(script) and names(other) <= names(script)
 
 
