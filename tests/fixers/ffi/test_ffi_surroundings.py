@@ -96,7 +96,6 @@ RESIZE = "THFloatTensor_resize1d(t, 4);"
     [
         (RESIZE, "", "made", ["safe"]),
         ("grow(t);", f"static void grow(THFloatTensor *t) {{ {RESIZE} }}", "made", ["safe"]),
-        ("THFloatTensor_cmul(t, THFloatTensor_new(), THFloatTensor_new());", "", "made", ["safe"]),
         ("THFloatTensor_sum(t, THFloatTensor_new(), 0, 1);", "", "made", ["safe"]),
         (RESIZE, "", "given", ["unsafe"]),
         ("THFloatTensor_data(t)[0] = 1;", "", "made", []),

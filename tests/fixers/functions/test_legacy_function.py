@@ -80,12 +80,12 @@ def test_a_run_on_the_caller_alone_converts_the_class_too(caller, expected, tmp_
         {"use.py": "from ops import Scale\nScale(2)(x)\n", "demo.ipynb": '{"source": "Scale(2)(x)"}'},
         {"use.py": "from ops import Scale\nScale(2)(x)\n", "__init__.py": "from .ops import *\n"},
         {"use.py": "import ops\nops.Scale(2)(x)\n", "by_name.py": "import ops\ngetattr(ops, name)\n"},
-        {"use.py": "from ops import Scale\ndef f(x, k=2):\n    return Scale(k)(x)\n"},
+        {"use.py": "import torch\nfrom ops import Scale\nk = torch.nn.Parameter(w)\nScale(k)(x)\n"},
         {"use.py": "from ops import Scale\nk = 2\nk *= x\nScale(k)(x)\n"},
         {"use.py": "from ops import Scale\nScale(x.mean())(x)\n"},
         {"use.py": "from ops import Scale\nScale(int(draw()))(draw())\n"},
         {"use.py": "from ops import Scale\nk = 2\nif x:\n    k = x\nScale(k)(x)\n"},
-        {"use.py": "from ops import Scale\nclass M:\n    def f(self, x):\n        Scale(self.k)(x)\n"},
+        {"use.py": "from ops import Scale\ndef f(x, k):\n    return Scale(k.cuda())(x)\n"},
     ],
 )
 def test_instances_stay_when_a_use_cannot_be_rewritten(others, tmp_path):
@@ -200,7 +200,7 @@ class F(Function):
         (("ctx, k, x", "ctx.k = k; return x"), "F(2)(x)", "unsafe", None),
         (("ctx, x", "return x"), "F(2)(x)", None, None),
         (("ctx, x, k", "ctx.k = k"), "F()(x)", None, None),
-        (("ctx, x, k", "ctx.k = k"), "F(weight)(x)", None, None),
+        (("ctx, x, k", "ctx.k = k"), "F(weight.cuda())(x)", None, None),
         (("x", "return x"), "F()(x)", None, None),
     ],
 )
@@ -215,10 +215,11 @@ def test_an_old_call_to_a_static_function(forward, call, fix, expected, named, t
 
 
 @pytest.mark.parametrize(("use", "count"), [("self.f(x)", 1), ("self.f.apply(x)", 0)])
-def test_a_stored_instance_of_a_static_function_is_reported_if_it_is_called(use, count, tmp_path):
+def test_a_stored_instance_of_a_static_function_becomes_apply_if_it_is_called(use, count, tmp_path):
     user = f"from ops import F\nclass M:\n    def run(self, x):\n        self.f = F()\n        {use}\n"
-    result = plan(write(tmp_path, {"ops.py": STATIC.format("ctx, x", "return x"), "use.py": user}))
-    assert (len(result.findings), result.patch) == (count, b"")
+    write(tmp_path, {".git/HEAD": "", "ops.py": STATIC.format("ctx, x", "return x"), "use.py": user})
+    result = plan(tmp_path, "use.py")
+    assert len(result.findings) == result.patch.count(b"+        self.f = F.apply\n") == count
 
 
 def test_a_removed_name_in_use_is_reported(tmp_path):

@@ -173,7 +173,7 @@ def _without_repeats(source: Source) -> Iterator[Edit]:
     module = source.module
     for first, second in pairwise(FfiScript(source, call) for call in calls(source)):
         earlier, later = statement_of(first.call), statement_of(second.call)
-        if _made(first) != _made(second) or earlier.parent not in ancestors(later):
+        if _made(first) != _made(second) or not earlier.parent or earlier.parent not in ancestors(later):
             continue
         between = module.nodes("expression_statement", within=earlier.parent)
         if not any(earlier.end_byte <= each.start_byte < later.start_byte for each in between):

@@ -8,7 +8,8 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.functions.classes import FunctionClass, Method, MethodParameter
-from thc2aten.fixers.functions.options import LITERALS, can_follow, is_no_tensor, is_pure
+from thc2aten.fixers.functions.holders import is_plainly_stored
+from thc2aten.fixers.functions.options import LITERALS, can_follow, is_pure, seems_a_tensor, takes_an_object
 from thc2aten.fixers.functions.uses import Use
 from thc2aten.syntax.python import edits as python_edits
 from thc2aten.syntax.python.edits import call_of
@@ -28,6 +29,8 @@ def rewrite_all(legacy: FunctionClass, uses: Sequence[Use]) -> list[Edit] | None
     keeps_state = not legacy.init and legacy.read_first & legacy.assigned_in(legacy.running)
     if keeps_state and any(use.kind == "stored" for use in uses):
         return None  # a call reads what the one before has left
+    if takes_an_object(legacy):
+        return None
     edits: list[Edit] = []
     target = _Target(
         legacy.module, legacy.forward.parameters, legacy.init.parameters if legacy.init else None
@@ -90,9 +93,9 @@ def _rewrite(target: _Target, use: Use) -> list[Edit] | None:
     if call := call_of(construction):
         appended = _appended(target, use, call, options)
         return None if appended is None else [apply, *appended]
-    # A hook that is given another file alone could not tell that a stored instance there needs an edit.
     calls = use.calls()
-    if module is not target.module or not use.holder or not use.is_only_called():
+    is_in_sight = module is target.module or is_plainly_stored(module, construction)
+    if not is_in_sight or not use.holder or not use.is_only_called():
         return None
     if target.options is None:
         return [apply]
@@ -127,8 +130,10 @@ def _options(target: _Target, use: Use) -> str | None:
         module.nodes("comment", within=use.construction)
     ):
         return None
+    inputs = [node for call in use.calls() for node in module.arguments(call)[0]]
     if not all(
-        is_no_tensor(module, node) and is_pure(module, node) for node in (*positional, *keywords.values())
+        is_pure(module, node) and not seems_a_tensor(use.source, node, inputs)
+        for node in (*positional, *keywords.values())
     ):
         return None
     written = [module.text[positional[0].start_byte : positional[-1].end_byte]] if positional else []

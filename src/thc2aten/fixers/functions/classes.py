@@ -183,7 +183,7 @@ class FunctionClass:
 
     def assigned_in(self, methods: list[Method]) -> set[str]:
         found = (pair for method in methods for pair in method.attributes())
-        return {name for name, node in found if is_assigned(node) or _is_augmented(node)}
+        return {name for name, node in found if is_written(node)}
 
     @cached_property
     def read_first(self) -> set[str]:
@@ -223,8 +223,12 @@ def _moment(node: Node) -> int:
     return python_edits.statement_of(node).end_byte if is_assigned(node) else node.start_byte
 
 
-def _is_augmented(node: Node) -> bool:
-    return bool(node.parent and node.parent.type == "augmented_assignment" and left_of(node.parent) == node)
+def is_written(node: Node) -> bool:
+    """Whether the node is bound anew, or stepped as by `+=`."""
+    parent = node.parent
+    return is_assigned(node) or bool(
+        parent and parent.type == "augmented_assignment" and left_of(parent) == node
+    )
 
 
 def methods_of(module: Module, class_node: Node) -> dict[str, Method]:

@@ -11,7 +11,7 @@ from thc2aten.project import Source
 from thc2aten.project.python import imports
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.edits import attribute_of, call_of
-from thc2aten.syntax.python.tree import Module, enclosing
+from thc2aten.syntax.python.tree import Module, arguments_of, callee_of, enclosing, items, left_of
 
 
 class Holder:
@@ -77,6 +77,22 @@ class Holder:
             return []
         name = self._source.module[self._node].rpartition(".")[2]
         return list(_read_elsewhere(self._source, name, is_global=is_variable))
+
+
+def is_plainly_stored(module: Module, construction: Node) -> bool:
+    """`f = F()`, or an `f = F(options)` that the next statement calls.
+
+    A run that is given one file alone looks only these up, so no others may need an edit in that file.
+    """
+    assignment = construction.parent
+    if not assignment or assignment.type != "assignment" or callee_of(construction).type != "identifier":
+        return False
+    holder = left_of(assignment)
+    if not items(arguments_of(construction)):
+        name = module[holder].rpartition(".")[2]
+        return any(call_of(node) or call_of(node.parent or node) for node in module.identifiers(name))
+    following = edits.statement_of(assignment).next_named_sibling
+    return bool(following) and any(map(call_of, edits.references(module, module[holder], following)))
 
 
 def taker(module: Module, node: Node) -> str:

@@ -9,14 +9,17 @@ from tree_sitter import Node
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.functions.classes import FunctionClass, function_classes, referred_to
+from thc2aten.fixers.functions.holders import is_plainly_stored
 from thc2aten.fixers.functions.lineage import Lineage
 from thc2aten.fixers.python import code_search
 from thc2aten.project import Project, Source
-from thc2aten.syntax.python.edits import call_of
+from thc2aten.project.python import imports
+from thc2aten.syntax.python.edits import call_of, references
 from thc2aten.syntax.python.tree import callee_of
 
 _FORWARD = re.compile(r"def[\s\\]+forward\b")
 _CALL_OF_CALL = re.compile(r"\)[\s\\]*\(")
+_STORED_CALL = re.compile(r"=[\s\\]*(\w+)[\s\\]*\(")
 _FEW_FILES = 16  # parsing this many is quicker than a gate that reads the whole project
 
 
@@ -45,7 +48,7 @@ def legacy_function(project: Project, selected: Sequence[Path], settings: Settin
 
 
 def _instantiated_in(source: Source, known: set[str]) -> list[FunctionClass]:
-    """Each Function `F` that a file uses as `F(...)(...)` or, if its name is `known`, as `F(...)`."""
+    """Each Function `F` that a file calls an instance of in plain sight or, if its name is `known`, makes."""
     found = (referred_to(source, callee) for callee in _constructors(source, known))
     return list(dict.fromkeys(each for each in found if each))
 
@@ -55,3 +58,14 @@ def _constructors(source: Source, known: set[str]) -> Iterator[Node]:
         yield from filter(call_of, code_search.named(source.module, name))
     if source.may_match(_CALL_OF_CALL):
         yield from (callee_of(call) for call in source.module.nodes("call") if call_of(call))
+    for name in sorted(_stored_imports(source)):
+        calls = filter(None, map(call_of, references(source.module, name)))
+        yield from (callee_of(call) for call in calls if is_plainly_stored(source.module, call))
+
+
+def _stored_imports(source: Source) -> set[str]:
+    """A gate: the names whose result the file may store, and that it may have from a Function's module."""
+    stored = set(_STORED_CALL.findall(source.text))
+    taken = [each for each in imports.of(source) if each.bound in stored or each.is_star] if stored else []
+    own = [each for each in taken if each.member and imports.find_module(source, each.module)]
+    return stored if any(each.is_star for each in own) else {each.bound for each in own}

@@ -12,7 +12,7 @@ from thc2aten.fixers.functions.options import is_pure
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import line_break, references, replace
-from thc2aten.syntax.python.tree import inner_of
+from thc2aten.syntax.python.tree import inner_of, items
 
 _SUPER = re.compile(r"(?:super\s*\(.*\)|[\w.]*Function)\s*\.__init__", re.DOTALL)
 
@@ -22,9 +22,7 @@ def can_merge_init(legacy: FunctionClass) -> bool:
     init, forward, module = legacy.init, legacy.forward, legacy.module
     if not init:
         return True
-    if any(p.stars for p in (*init.parameters, *forward.parameters)) or any(
-        p.default for p in forward.parameters
-    ):
+    if any(p.stars for p in (*init.parameters, *forward.parameters)):
         return False
     if not is_pure(module, init.body):
         return False
@@ -80,6 +78,9 @@ def merged(legacy: FunctionClass, init: Method) -> Iterator[Edit]:
         written = text[init.parameters[0].node.start_byte : init.parameters[-1].node.end_byte]
         end = forward.parameters[-1].node.end_byte
         yield Edit(end, end, ", " + written)
+        if not init.parameters[0].default:  # so every call has options, and all the inputs ahead of them
+            optional = (parameter.node for parameter in forward.parameters if parameter.default)
+            yield from (Edit(items(node)[-2].end_byte, node.end_byte, "") for node in optional)
     idle = [*super_calls(init), *(s for s in init.statements if s.type == "pass_statement")]
     header_end = next(child for child in init.node.children if child.type == ":").end_byte
     start, end = layout.line_end(text, header_end).end, layout.line_end(text, init.node.end_byte).end

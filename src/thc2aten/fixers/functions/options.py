@@ -4,21 +4,28 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from thc2aten.fixers.functions.classes import is_assigned
+from thc2aten.fixers.functions.classes import FunctionClass, is_written
+from thc2aten.fixers.functions.holders import attributes
 from thc2aten.fixers.python import code_search
-from thc2aten.syntax.bounds import Walk
+from thc2aten.project import Source
+from thc2aten.project.values import suspicion, vocabulary
 from thc2aten.syntax.python import names
-from thc2aten.syntax.python.tree import Module, ancestors, enclosing, items, owner_of, right_of
+from thc2aten.syntax.python.edits import attribute_of, references
+from thc2aten.syntax.python.tree import Module, items, left_of, right_of
 
 LITERALS = ("integer", "float", "string", "true", "false", "none")
 _COMPOUNDS = {
     *("tuple", "list", "parenthesized_expression", "conditional_expression"),
     *("unary_operator", "binary_operator", "boolean_operator", "not_operator"),
 }
-_PLAIN_TYPES = {"int", "float", "bool", "str"}
-_GIVE_PLAIN = {*_PLAIN_TYPES, "len", "tuple", "_single", "_pair", "_triple", "size", "dim", "numel", "item"}
-_PURE = {*_GIVE_PLAIN, "list", "isinstance", "min", "max", "abs", "super", "__init__"}
-_ONLY_READ = {"view", "contiguous", "permute", "transpose", "float", "detach", "cuda", "Variable"}
+_PLAIN = (int, float, bool, str, tuple, list, dict)
+_PURE = {
+    *(kind.__name__ for kind in _PLAIN),
+    *("len", "_single", "_pair", "_triple", "size", "dim", "numel", "item"),
+    *("isinstance", "min", "max", "abs", "round", "type", "super", "__init__"),
+    *("ceil", "floor", "sqrt", "format", "ValueError", "TypeError"),
+}
+_ONLY_READ = {*vocabulary.REARRANGING, *vocabulary.DTYPES}
 
 
 def _callee(module: Module, call: Node) -> str:
@@ -36,52 +43,38 @@ def can_follow(module: Module, construction: Node, inputs: Sequence[Node]) -> bo
     if all(_callee(module, call) in (*_PURE, *_ONLY_READ) for call in calls):
         return True
     positional, keywords = module.arguments(construction)
-    if any(module.with_tokens("global", "nonlocal")):
-        return all(option.type in LITERALS for option in (*positional, *keywords.values()))
-    return all(option.type in (*LITERALS, "identifier") for option in (*positional, *keywords.values()))
+    return all(_is_steady(module, option) for option in (*positional, *keywords.values()))
 
 
-def is_no_tensor(module: Module, node: Node | None) -> bool:
-    """False in doubt. A tensor given to `apply` joins the graph; one given to a constructor did not."""
-    if not node:
+def _is_steady(module: Module, option: Node) -> bool:
+    if option.type in _COMPOUNDS:
+        return all(_is_steady(module, part) for part in items(option))
+    if option.type == "identifier":
+        return not any(module.with_tokens("global", "nonlocal"))
+    if option.type == "attribute" and module.field(option, "object") == "self":
+        writes = [node for node in attributes(module, module.field(option, "attribute")) if is_written(node)]
+        return bool(writes) and all(
+            module.field(names.scope_of(node), "name") == "__init__" for node in writes
+        )
+    return option.type in LITERALS
+
+
+def seems_a_tensor(source: Source, option: Node, inputs: Sequence[Node]) -> bool:
+    """A tensor that is given to `apply` gets no gradient either, but its graph is joined and walked."""
+    module = source.module
+    steps = map(right_of, code_search.steps(module, module[option]))
+    values = {module[value] for value in (*names.values(module, option), *steps)}
+    return any(module[each] in values for each in inputs) or suspicion.suspected(source, option) is not None
+
+
+def takes_an_object(legacy: FunctionClass) -> bool:
+    """Whether the class uses an option as what is no number, text or container, such as a tensor."""
+    if not legacy.init:
         return False
-    return module.remember("no tensors", Walk).ask(node, lambda: _is_no_tensor(module, node), False)
-
-
-def _is_no_tensor(module: Module, node: Node) -> bool:
-    if not all(is_no_tensor(module, right_of(step)) for step in code_search.steps(module, module[node])):
-        return False
-    if node.type == "call":
-        return _callee(module, node) in _GIVE_PLAIN
-    if node.type == "attribute" and module.field(node, "attribute") in ("shape", "training"):
-        return True
-    if node.type in _COMPOUNDS:
-        parts: list[Node | None] = [*items(node)]
-    elif node.type == "subscript":
-        parts = [owner_of(node)]
-    elif node.type == "identifier":
-        binders = names.bindings(module, node)
-        untyped = [
-            b for b in binders if "parameter" not in b.type or module.field(b, "type") not in _PLAIN_TYPES
-        ]
-        if binders and not untyped:
-            return True
-        parts = [names.assigned(module, binder, module[node]) for binder in untyped]
-    else:
-        parts = _attribute_values(module, node)
-    return node.type in LITERALS or (bool(parts) and all(is_no_tensor(module, each) for each in parts))
-
-
-def _attribute_values(module: Module, node: Node) -> list[Node | None]:
-    """What the class assigns to `self.name`."""
-    owner = enclosing(node, "class_definition")
-    if not owner or module.field(node, "object") != "self":
-        return []
-    members = (name.parent for name in module.identifiers(module.field(node, "attribute"), owner))
-    same = (other for other in members if other and module[other] == module[node])
-    statements = (
-        next(n for n in ancestors(target) if "pattern" not in n.type)
-        for target in same
-        if is_assigned(target)
-    )
-    return [names.assigned(module, statement, module[node]) for statement in statements]
+    module, options = legacy.module, [parameter.name for parameter in legacy.init.parameters]
+    given = [use for name in options for use in references(module, name, legacy.init.body)]
+    stores = (use.parent for use in given if use.parent and use.parent.type == "assignment")
+    stored = {module.field(left_of(store), "attribute") for store in stores}
+    given += (node for method in legacy.running for name, node in method.attributes() if name in stored)
+    members = (module.field(member, "attribute") for use in given if (member := attribute_of(use)))
+    return any(not any(hasattr(kind, name) for kind in _PLAIN) for name in members)

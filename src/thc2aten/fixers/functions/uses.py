@@ -1,5 +1,6 @@
 """Finds what a project does with a legacy Function."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -88,8 +89,9 @@ def find(legacy: FunctionClass) -> Iterator[Use]:
     files = {file.path: file for spelling in spellings for file in _naming(project, spelling)}
     for file in files.values():
         yield from in_file(legacy, file, spellings)
+    word = re.compile(rf"{re.escape(legacy.name)}(?![\w-])")  # an escape such as \n may stand ahead of it
     notebooks = project.remember("notebooks", lambda: _notebooks(project))
-    if any(legacy.name in notebook.text for notebook in notebooks) or _is_reached_unnamed(legacy):
+    if any(notebook.may_match(word) for notebook in notebooks) or _is_reached_unnamed(legacy):
         yield Use("other", legacy.source, legacy.node)
 
 

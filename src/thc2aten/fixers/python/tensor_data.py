@@ -12,6 +12,7 @@ from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.guards import python as guards
+from thc2aten.project.native.kernel_arguments import Handling
 from thc2aten.project.python.meanings import names_any
 from thc2aten.project.values import operations, proof, variables, vocabulary
 from thc2aten.project.values.facts import kept
@@ -71,10 +72,16 @@ def _resized_by_extension(source: Source) -> Iterator[Site]:
             continue
         handling = handed_over.handling_of(source, data)
         is_proven = proof.dtype(source, tensor) is not None
-        if not handling.members.isdisjoint(_RESHAPING) or (is_proven and handling.goes_unseen):
+        if not handling.members.isdisjoint(_RESHAPING) or (is_proven and _may_be_output(source, handling)):
             message = f"{name} may resize this argument, which no longer reaches {module[tensor]} itself"
             fix = [Edit(tensor.end_byte, data.end_byte, "")]
             yield Site(data.start_byte, fix, message, is_proven, None if is_proven else "warning")
+
+
+def _may_be_output(source: Source, handling: Handling) -> bool:
+    """The port's own helper resizes the result of a reduction and its kin."""
+    users = source.project.mentioning("store")
+    return handling.goes_unseen and any(has_text(each, "thc2aten::store(") for each in users)
 
 
 def _indexed(source: Source, data: Node) -> Site | None:
