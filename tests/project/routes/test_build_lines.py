@@ -147,7 +147,7 @@ CASES = {
     "a package that nothing asks for": (IN_PACKAGE | {"setup.py": PACKAGE}, [f"(cd pkg/ops && {DEVELOP})"]),
     "a Cython module that a wrapper imports": (
         WITH_BOXES | {"wrap.py": "import op\nfrom boxes.overlap import iou\n"},
-        [f"(cd boxes && {IN_PLACE}) && (cd ops && {DEVELOP})"],
+        [f"(cd ops && {DEVELOP}) && (cd boxes && {IN_PLACE})"],
     ),
     "a Cython module that no wrapper imports": (
         WITH_BOXES
@@ -156,17 +156,17 @@ CASES = {
     ),
     "SWIG has yet to write a source": (
         WITH_AREA,
-        [f"(cd geo && swig -c++ -python area.i && {IN_PLACE}) && (cd ops && {DEVELOP})"],
+        [f"(cd ops && {DEVELOP}) && (cd geo && swig -c++ -python area.i && {IN_PLACE})"],
     ),
     "SWIG's output is there": (
         WITH_AREA | {"geo/area_wrap.cxx": ""},
-        [f"(cd geo && {IN_PLACE}) && (cd ops && {DEVELOP})"],
+        [f"(cd ops && {DEVELOP}) && (cd geo && {IN_PLACE})"],
     ),
     "a cffi module that a wrapper imports": (
         OP
         | {"wrap.py": "import op\nfrom near._search import lib\n", "near/__init__.py": ""}
         | {"near/gen.py": "import cffi\nffi = cffi.FFI()\nffi.set_source('_search', '')\nffi.compile()\n"},
-        [f"(cd near && python gen.py) && (cd ops && {DEVELOP})"],
+        [f"(cd ops && {DEVELOP}) && (cd near && python gen.py)"],
     ),
     "an empty submodule that the build needs": (
         extension(".", head="folder = 'extern/cub'")
@@ -232,6 +232,17 @@ def test_a_variable_reaches_every_command(lines, tmp_path, monkeypatch):
     [line] = lines(files | readme("cd a", IN_PLACE, "cd ../b", IN_PLACE))
     printed = subprocess.check_output(["/bin/sh", "-c", line], cwd=tmp_path, text=True)
     assert printed.split() == ["7.5+PTX", "7.5+PTX"]
+
+
+@pytest.mark.parametrize("is_on_path", [False, True])
+def test_a_script_that_looks_for_the_toolkit_is_told_of_it(is_on_path, lines, tmp_path, monkeypatch):
+    home = write(tmp_path / "cuda", {"bin/nvcc": "", "include/a": "", "lib64/a": ""})
+    (home / "bin/nvcc").chmod(0o755)
+    monkeypatch.delenv("CUDAHOME", raising=False)
+    monkeypatch.setenv("CUDA_HOME", str(home))
+    monkeypatch.setenv("PATH", str(home / "bin") if is_on_path else "")
+    files = {"make.sh": f"python nms.py\ncd ops\n{IN_PLACE}\n", "nms.py": "os.environ['CUDAHOME']\n"}
+    assert lines(OP | files) == ["bash make.sh" if is_on_path else f"CUDAHOME={home} bash make.sh"]
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ def without_a_gpu(project: Project, step: Step, cuda: Toolkit) -> dict[str, str]
     if not any(map(arch_variable.has_default, scripts)):
         # Maxwell is left out: it has no atomicAdd for double, so many kernels do not compile for it.
         needed[arch_variable.NAME] = "7.5+PTX" if cuda.refuses(70) else "6.0;7.0+PTX"
-    if any(_has_string(script, "FORCE_CUDA") for script in scripts):
+    if any(has_string(script, "FORCE_CUDA") for script in scripts):
         needed["FORCE_CUDA"] = "1"
     return needed
 
@@ -43,5 +43,5 @@ def _may_build_kernels(source: Source) -> bool:
     return any(path.suffix == ".cu" for path in source_lists.units_under(source.project, source.path.parent))
 
 
-def _has_string(source: Source, text: str) -> bool:
+def has_string(source: Source, text: str) -> bool:
     return any(each == text for _, each in literal_strings(source.module, source.module.root))

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from thc2aten.project.builds import foreign, inventory
 from thc2aten.project.builds.inventory import Script
-from thc2aten.project.builds.jobs import Job, jobs, python_script
+from thc2aten.project.builds.jobs import Job, jobs
 from thc2aten.project.project import Project
 from thc2aten.project.routes import companions, guides, job_steps, script_steps
-from thc2aten.project.routes.steps import Route, Step
+from thc2aten.project.routes.steps import Route, Step, files_of
+from thc2aten.project.routes.toolkit_home import with_toolkit_home
 
 Build = list[Step]  # of one job or script, after those of the libraries that it links
 
@@ -48,20 +49,21 @@ def routes(project: Project, path: Path, has_sh: bool = True) -> list[Route]:
         ]
         joined = shipped if by_home or shipped else apart[:1]
         apart = [build for build in apart if build not in joined]
-        by_home[home] = _in_order([*modules, *joined, *by_home.get(home, ())], packages, order)
+        by_home[home] = _in_order([*joined, *by_home.get(home, ()), *modules], packages, order)
     groups = [*by_home.items(), *((project.root, [build]) for build in apart)]
-    found = [Route(list(dict.fromkeys(chain(*group))), home) for home, group in groups]
-    return [route._replace(steps=[*_fetching(project, route), *route.steps]) for route in found]
+    return [_route(project, list(dict.fromkeys(chain(*group))), home) for home, group in groups]
 
 
-def _fetching(project: Project, route: Route) -> Iterator[Step]:
-    """If a file in a route's folders names an empty submodule. It may need others that are not seen."""
-    folders = {file.parent for step in route.steps for file in (*_files_run(step), *step.scripts)}
+def _route(project: Project, steps: list[Step], home: Path) -> Route:
+    steps = [with_toolkit_home(project, step) for step in steps]
+    folders = {file.parent for step in steps for file in (*step.files, *step.scripts)}
     if any(
         not folders.isdisjoint(each.file.parents) for each in foreign.missing_submodules(project).values()
     ):
+        # All of them, since the build may need more than is seen.
         words = ("git", "submodule", "update", "--init", "--recursive")
-        yield Step("submodules", project.root / ".gitmodules", project.root, (words,))
+        steps.insert(0, Step("submodules", project.root / ".gitmodules", project.root, (words,)))
+    return Route(steps, home)
 
 
 def _companions(
@@ -74,7 +76,7 @@ def _companions(
     files += (loader for loader in loaders if loader.is_relative_to(path))
     if not files:
         return [], []
-    done = {file for step in steps for file in _files_run(step)}
+    done = {file for step in steps for file in step.files}
     modules = [each for each in companions.compiled_modules(project, order) if each.path not in done]
     done.update(each.path for each in modules)
     packages = [each for each in companions.packages(project, files, order) if each.path not in done]
@@ -82,13 +84,12 @@ def _companions(
 
 
 def _in_order(builds: list[Build], packages: list[Build], order: Order) -> list[Build]:
-    """The README's. What it leaves out comes first, but for a package: its install copies what was built."""
+    """The README's, and then what it leaves out. A package's install is last, as it copies what was built."""
 
     def place(build: Build) -> int:
         turn = _turn(build, order)
-        if build in packages and (not turn or build[-1].kind == "install"):
-            return len(order)
-        return turn.number if turn else -1
+        is_last = build in packages and build[-1].kind == "install"
+        return turn.number if turn and not is_last else len(order)
 
     return sorted([*builds, *packages], key=place)
 
@@ -162,7 +163,7 @@ def _order(project: Project) -> Order:
             continue
         files = []
         if job := by_start.get(script.path):
-            files = _files_of(job)
+            files = files_of(job)
         elif script_steps.kind_of(mention.arguments) or _takes_no_command(inventory.script_at(script)):
             files = [script.path]
         for file in files:
@@ -174,15 +175,7 @@ def _takes_no_command(script: Script | None) -> bool:
     return script is not None and not script.takes_commands
 
 
-def _files_of(job: Job) -> list[Path]:
-    return [*job.files, *filter(None, map(python_script, job.commands))]
-
-
-def _files_run(step: Step) -> list[Path]:
-    return _files_of(step.job) if step.job else [step.file]
-
-
 def _turn(build: Build, order: Order) -> Turn | None:
     """That of the step that it is about, since a library may be shared."""
-    files = (file for step in build if step.scripts or step is build[-1] for file in _files_run(step))
+    files = (file for step in build if step.scripts or step is build[-1] for file in step.files)
     return min((order[file] for file in files if file in order), default=None)

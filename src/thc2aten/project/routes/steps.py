@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from thc2aten.project.builds.jobs import Job
+from thc2aten.project.builds.jobs import Job, python_script
 
 Variables = tuple[tuple[str, str], ...]
 Kind = Literal[
@@ -48,6 +48,11 @@ class Step(NamedTuple):
     job: Job | None = None  # of the kinds cmake, make and shell
 
     @property
+    def files(self) -> list[Path]:
+        """The build files and the Python scripts that it runs."""
+        return files_of(self.job) if self.job else [self.file]
+
+    @property
     def command(self) -> str:
         """The whole step, for `sh -c`."""
         start = [assignments(self.variables)] if self.variables else []
@@ -61,6 +66,10 @@ class Route(NamedTuple):
     @property
     def scripts(self) -> list[Path]:
         return list(dict.fromkeys(script for step in self.steps for script in step.scripts))
+
+
+def files_of(job: Job) -> list[Path]:
+    return [*job.files, *filter(None, map(python_script, job.commands))]
 
 
 def assignments(variables: Variables) -> str:
