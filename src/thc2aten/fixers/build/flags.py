@@ -22,6 +22,8 @@ DROPPED_LIBRARIES = {
 
 PASS_ON = ("-Xcompiler", "--compiler-options", "-Xclang", "-Xpreprocessor")
 PASS_TO_LINKER = ("-Xlinker", "--linker-options")
+_NAMES_HOST = ("-ccbin", "--compiler-bindir")
+_OLD_COMPILER = r"(?:.*/)?(?:gcc|g\+\+|clang|clang\+\+)-[3-8](?:\.\d+)*"
 _OLD_STANDARD = r"(?:c|gnu)\+\+(?:98|03|0x|1[147yz])"
 
 
@@ -47,6 +49,12 @@ def needs_new_standard(header: str) -> bool:
 def mend_standards(words: Sequence[str]) -> Mend | None:
     fault = f"today's torch refuses a standard below C++{targets.NEWEST_STANDARD}"
     return _remove(words, r"--?std=|[/-]std:", ("-std", "--std"), _OLD_STANDARD, fault)
+
+
+def mend_host_compiler(words: Sequence[str]) -> Mend | None:
+    """nvcc takes the default compiler in the place of one that has no C++20, and is in no recent system."""
+    fault = "nvcc is told to use a host compiler that is too old for today's torch"
+    return _remove(words, "|".join(f"{each}=" for each in _NAMES_HOST), _NAMES_HOST, _OLD_COMPILER, fault)
 
 
 def mend_abi(words: Sequence[str]) -> Mend | None:

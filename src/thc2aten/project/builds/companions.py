@@ -23,7 +23,7 @@ def _helps_a_setup_script(script: Source) -> bool:
     for setup in builders.cpp_extension_users(script.project):
         if setup.path == script.path.with_name("setup.py"):
             return True
-        if inventory.script_at(setup) and any(
+        if inventory.declared_in(setup) and any(
             script in imports.modules_along(setup, path) for path in imports.paths(setup)
         ):
             return True

@@ -25,7 +25,24 @@ _NEW_STANDARDS = ("++2", "++latest")
 
 @on_project("python")
 def build_std(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
-    return sites(project, selected, _judge_standards)
+    return sites(project, selected, _judge)
+
+
+def _judge(compilation: Compilation) -> Ruling | None:
+    """An old host compiler stands for an old standard. Both go in one fix, since they may share a list."""
+    ruling = _judge_standards(compilation)
+    host = flags.mend_host_compiler(compilation.texts) if compilation.by_torch else None
+    if not host or _is_chosen_in_a_branch(compilation, host):
+        return ruling
+    if ruling and ruling.safe:
+        fault = f"{ruling.mend.fault}, and {host.fault}"
+        return ruling._replace(mend=Mend(fault, {**ruling.mend.changes, **host.changes}))
+    return Ruling(host)
+
+
+def _is_chosen_in_a_branch(compilation: Compilation, host: Mend) -> bool:
+    """As where the script looks whether that compiler is there."""
+    return any(flow.branches_around(compilation.words[index].value.node) for index in host.changes)
 
 
 def _judge_standards(compilation: Compilation) -> Ruling | None:

@@ -17,9 +17,11 @@ from thc2aten.fixers.build.files.torch_package import is_required, package_above
 from thc2aten.project.builds.jobs import Job, compiled, uses_torch
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import Command, Place, Word
+from thc2aten.syntax.python.edits import literal_strings
 
 
 def abi(job: Job) -> Iterator[Site]:
+    yield from _switched_on(job)
     commands = [
         command for command in (job.compilers if job.users else job.against_torch) if _is_wrong(command)
     ]
@@ -51,6 +53,20 @@ def abi(job: Job) -> Iterator[Site]:
         ):
             site = site._replace(safe=False, message=f"{site.message}; {SHARED}")
         yield unless_another_torch_answers(job, command, site)
+
+
+def _switched_on(job: Job) -> Iterator[Site]:
+    """A library has either ABI by an option of CMake, and the script that links it asks for the old one."""
+    for word in dict.fromkeys(word for command in job.compilers for word in _forced_abi(command)):
+        tests = (test for block in word.statement.blocks for test, is_met in block.tests if is_met)
+        for option in filter(str.isidentifier, map(str.strip, tests)) if _zeros([word]) else ():
+            for script in job.project.sources(job.users):
+                for node, text in literal_strings(script.module, script.module.root):
+                    if not {f"-D{option}={yes}" for yes in ("ON", "1", "TRUE")}.isdisjoint(text.split()):
+                        message = (
+                            f"{flags.WRONG_ABI}, and {option} gives the library the old one: turn it off"
+                        )
+                        yield Site(node.start_byte, message=message, path=script.path)
 
 
 def _is_wrong(command: Command) -> bool:

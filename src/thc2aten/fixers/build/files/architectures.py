@@ -184,7 +184,7 @@ class _Finder:
                 target, word, flag, EntryGroup(siblings.words[0] if siblings.words else word), own, found
             )
         first = _first_values(statement.file)
-        group = EntryGroup(first[statement], statement.blocks)
+        group = EntryGroup(first[statement], tuple((statement.file, block) for block in statement.blocks))
         return Entry(target, word, flag, group, own, found, first[statement] is not statement)
 
     def inside_functions(self) -> Iterator[tuple[Word, Site]]:

@@ -14,6 +14,7 @@ from thc2aten.fixers.build.files.reach import reach
 from thc2aten.project import Project
 from thc2aten.project.builds import following
 from thc2aten.project.builds.jobs import Job, goals_of, jobs, outputs, python_script
+from thc2aten.project.builds.linking import linked_names
 from thc2aten.project.guards.passage import Passage
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.build import cmake, edits, uses
@@ -204,6 +205,8 @@ class _Scan:
     def _stops_the_build(self, flag: DeadFlag) -> bool:
         """An architecture does if it goes to nvcc under no condition, in a file that is torch's alone."""
         statement = flag.piece.statement
+        if flag.kind == "abi":
+            return not statement.conditions and self._configures_a_linked_library(statement)
         if flag.kind != "architecture" or statement.conditions or statement.file.path not in self.job.files:
             return False
         if not self._is_for_torch_alone or reach(self.job, flag.piece, self.cuda) < Passage.TAKEN:
@@ -213,6 +216,15 @@ class _Scan:
         readings = uses.of(self.all_files, statement.variable)
         lines = (line for file, at in readings for line in file.statements_at(at))
         return any(_NVCC.search(line.text) and not line.conditions for line in chain([statement], lines))
+
+    def _configures_a_linked_library(self, statement: Statement) -> bool:
+        """Whether `configure` is given a statement's flags, in the build of scripts that link a library."""
+        if not self._is_for_torch_alone or not any(
+            map(linked_names, self.job.project.sources(self.job.scripts))
+        ):
+            return False
+        given = (word for c in self.job.commands if c.program == "configure" for word in c.arguments)
+        return any(part.statement is statement for word in given for part in (word, *word.parts))
 
     @cached_property
     def _is_for_torch_alone(self) -> bool:

@@ -18,7 +18,11 @@ def reaches_another_build(project: Project, word: Word) -> bool:
 
 
 def reaches_torchs_build(project: Project, word: Word) -> bool:
-    return any(uses_torch(project, command) for _, command in _takers(project, word))
+    return any(torchs_takers(project, word))
+
+
+def torchs_takers(project: Project, word: Word) -> Iterator[Command]:
+    return (command for _, command in _takers(project, word) if uses_torch(project, command))
 
 
 def _is_anothers(job: Job, command: Command) -> bool:

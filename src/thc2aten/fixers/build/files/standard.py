@@ -10,7 +10,7 @@ from thc2aten.fixers.build.files import environment
 from thc2aten.fixers.build.files.apart import apart_from_torch, bound_to_an_old_standard
 from thc2aten.fixers.build.files.asking_torch import STANDARD, defined_for, in_place_of, value
 from thc2aten.fixers.build.files.cmake_standard import first_cmake_pin, for_one_target, from_package
-from thc2aten.fixers.build.files.common import is_vendored, matches, remembered, site_at
+from thc2aten.fixers.build.files.common import assignments, is_vendored, matches, remembered, site_at
 from thc2aten.fixers.build.files.pinned_flags import (
     BELOW_17,
     BELOW_20,
@@ -48,6 +48,8 @@ _REFUSED = f"today's torch refuses a standard below C++{targets.NEWEST_STANDARD}
 
 
 def standards(job: Job, cuda: Toolkit) -> Iterator[Site]:
+    if cuda.major >= 12:
+        yield from _exported_pins(job)
     is_pinned = matches(job, STANDARD.mark)
     for command in job.compilers:
         sources = job.project.sources(compiled(job.project, command))
@@ -65,6 +67,26 @@ def standards(job: Job, cuda: Toolkit) -> Iterator[Site]:
                 yield _to_17(
                     job, command, pins, "the Thrust and CUB of CUDA 13 refuse a standard below C++17"
                 )
+
+
+def _exported_pins(job: Job) -> Iterator[Site]:
+    """An old standard that reaches torch's compiler only through the environment, as the last one there."""
+    for statement in assignments(job):
+        for word in statement.words:
+            if not _PIN.fullmatch(word.text) or not (numbers := old_numbers([word])):
+                continue
+            if any(map(_ends_with_an_unknown_flag, environment.torchs_takers(job.project, word))):
+                site = site_at(word, _REFUSED, in_place_of(STANDARD, numbers))
+                if have_other_uses(job, numbers) or statement.conditions:
+                    site = site._replace(safe=False, message=f"{_REFUSED}; {SHARED}")
+                yield site._replace(severity="warning") if statement.conditions else site
+
+
+def _ends_with_an_unknown_flag(command: Command) -> bool:
+    """Whether no standard of its own follows the first variable whose value it is not seen to get."""
+    unknown = (index for index, text in enumerate(command.texts) if text.startswith(flags.UNKNOWN))
+    first = next(unknown, None)
+    return first is not None and not any(map(_PIN.fullmatch, command.texts[first:]))
 
 
 def _to_17(job: Job, command: Command, pins: list[Word], message: str) -> Site:

@@ -27,12 +27,15 @@ from thc2aten.project import Project, Source
 from thc2aten.project.builds import arch_variable, flow, toolkit_guards
 from thc2aten.project.builds.builds import builds, mentions
 from thc2aten.project.builds.flow import UNKNOWN, Value
+from thc2aten.project.builds.programs import CMAKES, MAKES
 from thc2aten.project.guards.passage import Passage
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.project.wording import has_match, has_text
 from thc2aten.syntax.python.edits import statement_of
 
 _CUBIN = re.compile("(?i)cubin")
+_BUILD_TOOLS = frozenset((*MAKES, *CMAKES))
+_LISTS = {"CUDA_ARCHITECTURES": targets.cmake_target, arch_variable.NAME: targets.torch_target}
 _HANDLE_TEXT = ("echo", "printf", "sed", "grep", "perl", "awk")
 
 
@@ -50,12 +53,14 @@ def build_arch(project: Project, selected: Sequence[Path], settings: Settings) -
     for mend in mender.mends(entries for lists in by_script.values() for entries in lists):
         yield _site(mend)._replace(related=sorted(users[mend.place]))
     traced = {word.value.key for word in users}
+    given = {word.value.key for script in scripts for each in compilations(script) for word in each.words}
     for script in scripts:
-        yield from _untraced(script, mender, traced)
+        yield from _untraced(script, mender, traced | given)
         yield from loops.sites(script, cuda, traced)
         for compilation in compilations(script):
             yield from _hidden_in_a_command(compilation, cuda)
             yield from _choice_turned_off(compilation)
+            yield from _given_to_a_build_tool(compilation, cuda)
 
 
 def _lists(script: Source, cuda: Toolkit) -> Iterator[list[Entry[ScriptWord]]]:
@@ -144,8 +149,7 @@ def _untraced(script: Source, mender: Mender[ScriptWord], traced: set[flow.Key])
     """Flags in a build script's lists that cannot be followed to a compiler."""
     if not script.may_contain(*PREFIXES):
         return
-    supposed = untraced(script)
-    words = [word for word in supposed.words if word.value.key not in traced]
+    words = untraced(script, traced).words
     for mend in mender.mends([list(script_lists.nvcc_entries(words, mender.cuda))]):
         if refused_in(mend.place.text, mender.cuda):
             is_likely = mend.is_error and may_be_used(mend.place)
@@ -170,6 +174,25 @@ def _hidden_in_a_command(compilation: Compilation, cuda: Toolkit) -> Iterator[Si
         message = f"{cuda} refuses the architecture sm_{min(refused)}"
         severity: Severity | None = None if reach is Passage.TAKEN and not is_a_probe else "warning"
         yield Site(place.node.start_byte, message=message, severity=severity, path=place.source.path)
+
+
+def _given_to_a_build_tool(compilation: Compilation, cuda: Toolkit) -> Iterator[Site]:
+    """A setting such as `make ARCH=sm_52` or `cmake -DCMAKE_CUDA_ARCHITECTURES=52`."""
+    if not compilation.command or _BUILD_TOOLS.isdisjoint(compilation.texts[:1]) or _compiles(compilation):
+        return
+    for word in compilation.words:
+        name, _, value = word.text.partition("=")
+        refused = refused_in(value, cuda)
+        for ending, read in _LISTS.items():
+            if name.partition(":")[0].endswith(ending):
+                refused += (n for entry in value.strip("\"'\\").split(";") for n in read(entry).refused(cuda))
+        if refused and (reach := toolkit_guards.reach(word.value, cuda)) > Passage.BARRED:
+            message = (
+                f"{cuda} refuses the architecture sm_{refused[0]}, which is handed to {compilation.texts[0]}"
+            )
+            severity: Severity | None = None if reach is Passage.TAKEN else "warning"
+            place = word.value
+            yield Site(place.node.start_byte, message=message, severity=severity, path=place.source.path)
 
 
 def _other_arch_words(compilation: Compilation) -> Iterator[ScriptWord]:

@@ -13,15 +13,16 @@ from thc2aten.fixers.build.flags import PASS_ON, Mend
 from thc2aten.fixers.build.scripts import flag_uses, script_words
 from thc2aten.fixers.build.scripts.script_words import ScriptWord
 from thc2aten.project import Project, Source
-from thc2aten.project.builds import builders, companions, flow, inventory
+from thc2aten.project.builds import borrowers, builders, companions, flow, inventory
 from thc2aten.project.builds.builds import Build, builds, commands, mentions, scripts
 from thc2aten.project.builds.flow import Value
-from thc2aten.project.wording import has_match, has_text, has_word
+from thc2aten.project.wording import has_match, has_text
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import statement_of
 from thc2aten.syntax.python.tree import items
 
-_FLAG_PARTS = ("-std", "std:c", "CXX11_ABI", *PREFIXES)
+_FLAG_PARTS = ("-std", "std:c", "CXX11_ABI", "ccbin", *PREFIXES)
+_PASS_FLAGS = ("extra_compile_args", "extra_cflags", "extra_cuda_cflags", "nvcc")
 _NVCC = re.compile("(?i)nvcc")
 
 
@@ -96,8 +97,9 @@ def sites(project: Project, selected: Sequence[Path], judge: Judge) -> Iterator[
     for (source, _), changed in changes.items():
         users = sorted({index for word in changed for index in takers[word]})
         yield _combined(source, changed, [judged[index] for index in users])
+    traced = {word.value.key for word in takers}
     for script in found:
-        yield from _untraced(script, judge)
+        yield from _untraced(script, judge, traced)
 
 
 def _takers_of_flags(project: Project, selected: Sequence[Path]) -> list[Source]:
@@ -111,10 +113,12 @@ def _takers_of_flags(project: Project, selected: Sequence[Path]) -> list[Source]
 
 
 def _builds_through_another_module(source: Source) -> bool:
-    """Whether a setup script with flags of its own leaves it to a module to name torch's builders."""
-    if source.language != "python" or not source.may_contain("ext_modules"):
+    """Whether a script with flags of its own leaves it to a module to name torch's builders."""
+    if source.language != "python" or not source.may_contain(*_FLAG_PARTS):
         return False
-    script = inventory.script_at(source) if source.may_contain(*_FLAG_PARTS) else None
+    if borrowers.includes(source):
+        return True
+    script = inventory.script_at(source) if source.may_contain("ext_modules") else None
     return script is not None and any(map(builders.uses_cpp_extension, script.modules))
 
 
@@ -185,10 +189,11 @@ def _takes_what_follows(word: ScriptWord) -> bool:
     return not following or following.type == "list_splat"
 
 
-def untraced(script: Source) -> Compilation:
+def untraced(script: Source, traced: set[flow.Key]) -> Compilation:
     """The strings in a build script's lists that cannot be followed to a compiler, as if they went to one."""
-    traced = {word.value.key for compilation in compilations(script) for word in compilation.words}
-    listed = (Value(script, item) for node in script.module.nodes("list", "tuple") for item in items(node))
+    holders = list(script.module.nodes("list", "tuple"))
+    holders += (node for node in script.module.nodes("argument_list") if _appends(script, node))
+    listed = (Value(script, item) for node in holders for item in items(node))
     words = script_words.of_elements(v for v in listed if v.node.type == "string" and v.key not in traced)
     return Compilation(script, words, Build(Value(script, script.module.root), is_torch=True))
 
@@ -196,12 +201,19 @@ def untraced(script: Source) -> Compilation:
 def may_be_used(word: ScriptWord) -> bool:
     """Whether an untraced flag is in a list that something reads, in a script that passes flags."""
     script, node = word.value.source, word.value.node
-    passes_flags = has_word(script, "extra_compile_args") or has_text(script, "nvcc")
-    return passes_flags and any(names.consumers(script.module, node.parent or node))
+    passes_flags = any(has_text(script, part) for part in _PASS_FLAGS)
+    holder = node.parent or node
+    return passes_flags and (_appends(script, holder) or any(names.consumers(script.module, holder)))
 
 
-def _untraced(script: Source, judge: Judge) -> Iterator[Site]:
-    supposed = untraced(script)
+def _appends(script: Source, holder: Node) -> bool:
+    """Whether it is the argument list of an `append`, which may be through another name for a list."""
+    is_given = holder.type == "argument_list"
+    return is_given and script.module.field(holder.parent or holder, "function").endswith(".append")
+
+
+def _untraced(script: Source, judge: Judge, traced: set[flow.Key]) -> Iterator[Site]:
+    supposed = untraced(script, traced)
     ruling = judge(supposed)
     if ruling and ruling.mend.stops_the_build and (changes := _changes(supposed, ruling)):
         yield _site(next(iter(changes)).value, ruling)._replace(

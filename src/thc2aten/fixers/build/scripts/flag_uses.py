@@ -185,8 +185,8 @@ def _through_call(call: Value, argument: _Place, is_compiler: Callable[[Value], 
     name = function.text.rpartition(".")[2]
     if is_compiler(call):  # an extension keeps its flags, where the script can still reach them
         return list(_attributes(call.source, "extra_compile_args", shape))
-    if own := flow.functions_named(module, name):
-        return [place for node in own for place in _passed(call.at(node), call, argument)]
+    if own := list(map(call.at, flow.functions_named(module, name))) or flow.functions_called(call):
+        return [place for function in own for place in _passed(function, call, argument)]
     if name in _ONLY_ASK:
         stream = module.arguments(call.node)[1].get("file")
         if not stream or module[stream].startswith("sys."):
@@ -211,13 +211,13 @@ def _passed(function: Value, call: Value, argument: _Place) -> Sequence[_Step]:
     module, node = function.source.module, argument.value.node
     parameters = flow.parameters(module, function.node)
     if node.type == "keyword_argument":
-        keyword = module.field(node, "name")
+        keyword = call.source.module.field(node, "name")
         named = [p for p in parameters if module[flow.name_of(p)] == keyword]
         taking = named or [p for p in parameters if p.type == "dictionary_splat_pattern"]
     elif node.type.endswith("splat"):
         taking = []
     else:
-        taking = parameters[module.arguments(call.node)[0].index(node) :]
+        taking = parameters[call.source.module.arguments(call.node)[0].index(node) :]
     if not taking:
         raise _UnknownUse
     around = {"dictionary_splat_pattern": _TABLE, "list_splat_pattern": _LIST}.get(taking[0].type, "")

@@ -12,6 +12,7 @@ from thc2aten.project.builds.flow.variables import is_traced, module_named, orig
 from thc2aten.project.builds.flow.writes import (
     ADDERS,
     attributes_named,
+    functions_called,
     functions_named,
     name_of,
     parameters,
@@ -27,6 +28,7 @@ __all__ = [
     "attributes_named",
     "branches_around",
     "elements",
+    "functions_called",
     "functions_named",
     "is_traced",
     "leaves",

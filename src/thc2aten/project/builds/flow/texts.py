@@ -109,10 +109,10 @@ class _Evaluation:
             and (template := module.string_value(function.child("object").node)) is not None
         ):
             fixed = re.split(r"\{\w*\}", template)
-            given += map(call.at, module.arguments(call.node)[1].values() if not given else ())
-            is_one = len(given) == 1 and given[0].node.type != "list_splat"
-            is_in_order = not re.search(r"\{[^\d}]", template)
-            return self._filled(fixed, given * (len(fixed) - 1) if is_one else given if is_in_order else [])
+            named = list(map(call.at, module.arguments(call.node)[1].values()))
+            if len(given) + len(named) == 1:
+                given = (given + named) * (len(fixed) - 1)
+            return self._filled(fixed, given)
         if function.text == "str" and len(given) == 1:
             return self.of(given[0])
         if reads_environment(call):

@@ -9,7 +9,7 @@ from thc2aten.project.builds.flow.values import Role, Value
 from thc2aten.project.project import Source
 from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import Module, items
+from thc2aten.syntax.python.tree import Module, arguments_of, items
 
 ADDERS: dict[str, Role] = {"append": "element", "insert": "element", "extend": "value", "update": "value"}
 ASSIGNMENTS = ("assignment", "augmented_assignment")
@@ -30,6 +30,8 @@ def written_to(name: Value) -> Value | None:
     module = name.source.module
     role = ADDERS.get(module.field(outer, "attribute"))
     if role and outer.child_by_field_name("object") == node and (call := edits.call_of(outer)):
+        if (given := arguments_of(call)).type == "generator_expression":
+            return name.at(given, role)
         positional, _ = module.arguments(call)
         return name.at(positional[-1], role) if positional else None
     return None
@@ -118,16 +120,15 @@ def _imports(importer: Source, module: Source) -> bool:
 
 
 def passed_to(function: Value, name: str) -> Iterator[Value]:
-    """A parameter's default, and what the calls in its module give it."""
+    """A parameter's default, and what the calls that are seen give it."""
     module = function.source.module
-    mentions = meanings.mentions(function.source, module.field(function.node, "name"))
     for index, parameter in enumerate(parameters(module, function.node)):
         if module[name_of(parameter)] != name:
             continue
         if default := parameter.child_by_field_name("value"):
             yield function.at(default)
-        for call in filter(None, map(edits.call_of, mentions)):
-            positional, keywords = module.arguments(call)
+        for call in _calls_of(function):
+            positional, keywords = call.source.module.arguments(call.node)
             if parameter.type == "dictionary_splat_pattern":
                 given = list(keywords.values())
             elif parameter.type == "list_splat_pattern":
@@ -136,4 +137,32 @@ def passed_to(function: Value, name: str) -> Iterator[Value]:
                 given = [keywords[name]]
             else:
                 given = positional[index : index + 1]
-            yield from map(function.at, given)
+            yield from map(call.at, given)
+
+
+def _calls_of(function: Value) -> Iterator[Value]:
+    """Those of its own module. For a function that wraps one of torch's builders, those of others too."""
+    source, module = function.source, function.source.module
+    name = module.field(function.node, "name")
+    yield from map(function.at, filter(None, map(edits.call_of, meanings.mentions(source, name))))
+    if not _may_wrap_a_builder(function):
+        return
+    holders = takers.holders(source, name)
+    others = dict.fromkeys(other for holder in holders for other in takers.candidates(*holder))
+    for other in (other for other in others if other is not source):
+        for mention in meanings.mentions(other, *dict.fromkeys(known_as for _, known_as in holders)):
+            call = edits.call_of(mention)
+            if call and any(each.key == function.key for each in functions_called(Value(other, call))):
+                yield Value(other, call)
+
+
+def _may_wrap_a_builder(function: Value) -> bool:
+    if not function.source.may_contain("cpp_extension") or names.scope_of(function.node).type != "module":
+        return False
+    return any(word in function.text for word in ("load", "Extension"))
+
+
+def functions_called(call: Value) -> list[Value]:
+    """The project's functions that a call may be of, in whichever module."""
+    found = filter(None, meanings.definitions(call.source, call.child("function").node))
+    return [Value(each.source, each.node) for each in found if each.node.type == "function_definition"]
