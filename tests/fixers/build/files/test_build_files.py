@@ -279,7 +279,7 @@ DEVELOP = "PIP_NO_BUILD_ISOLATION=0 PIP_CONFIG_SETTINGS=editable_mode=compat pyt
         ),
         (
             {"install.sh": "conda install pytorch=1.0\ncd ext\npython setup.py install"},
-            f"(cd ext && {DEVELOP})",
+            f"(cd ext && {INSTALL} .)",
         ),
     ],
 )
