@@ -32,14 +32,14 @@ def _helps_a_setup_script(script: Source) -> bool:
 
 def _is_imported_with_torch(script: Source) -> bool:
     project = script.project
-    for name in set(_modules_made(script)):
+    for name in set(modules_made(script)):
         for other in project.containing(name):
             if any(name in path.split(".") for path in imports.paths(other)):
                 return _imports_torch(project)
     return False
 
 
-def _modules_made(script: Source) -> Iterator[str]:
+def modules_made(script: Source) -> Iterator[str]:
     """The last part of the name of each module that it declares, for setuptools or for cffi."""
     calls = [call for call, possible in builders.calls(script) if builders.PLAIN in possible]
     calls += (each for each in _calls(script) if each.child("function").text.endswith(".set_source"))

@@ -11,7 +11,7 @@ from thc2aten.project.builds.builds import builds
 from thc2aten.project.builds.jobs import Job, is_compiler, jobs
 from thc2aten.project.project import Project, Source
 from thc2aten.syntax.build.model import Command
-from thc2aten.syntax.python.edits import literal_strings
+from thc2aten.syntax.python.edits import literal_strings, statement_of
 
 _TAKE_PATHS = (
     *("add_subdirectory", "include", "cd", "pushd", "make", "cmake"),
@@ -89,5 +89,9 @@ def _namings_of(project: Project, folder: Path) -> Iterator[Naming]:
     # A script puts its paths together in too many ways, so the folder's name is enough.
     for source in (file for script in inventory.scripts(project) for file in script.files):
         for node, text in literal_strings(source.module, source.module.root):
-            if folder.name in text.removeprefix("-I").split("/"):
+            # An `if` that names it looks whether it is there, and the build may do without.
+            if (
+                folder.name in text.removeprefix("-I").split("/")
+                and statement_of(node).type != "if_statement"
+            ):
                 yield Naming(folder, source.path, node.start_byte)

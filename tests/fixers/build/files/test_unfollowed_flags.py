@@ -36,7 +36,7 @@ REPORTED = {
         2,
         "error",
     ),
-    "chosen by CMake": ("CMakeLists.txt", f"cuda_select_nvcc_arch_flags(F 3.5 8.0)\n{TARGET}", 1, "error"),
+    "chosen by CMake": ("CMakeLists.txt", f"cuda_select_nvcc_arch_flags(F 3.5(3.0))\n{TARGET}", 1, "error"),
     "computed library": (
         "CMakeLists.txt",
         "function(make name)\n  cuda_add_library(${name} k.cu OPTIONS -arch=sm_35)\nendfunction()\nmake(k)\n",

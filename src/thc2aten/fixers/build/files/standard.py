@@ -44,6 +44,7 @@ _SWITCHES_TORCH = re.compile(r"(?i)(?:with|use|enable|build)[_-]?(?:lib|py)?torc
 _OLD_TORCH = (
     f"Torch {targets.dotted(targets.OLDEST_TORCH)} would give C++{targets.OLDEST_STANDARD} in place of C++17"
 )
+_CARRIED = "the environment carries it both to torch's build and to another"
 _REFUSED = f"today's torch refuses a standard below C++{targets.NEWEST_STANDARD}"
 
 
@@ -78,7 +79,8 @@ def _exported_pins(job: Job) -> Iterator[Site]:
             if any(map(_ends_with_an_unknown_flag, environment.torchs_takers(job.project, word))):
                 site = site_at(word, _REFUSED, in_place_of(STANDARD, numbers))
                 if have_other_uses(job, numbers) or statement.conditions:
-                    site = site._replace(safe=False, message=f"{_REFUSED}; {SHARED}")
+                    doubt = _CARRIED if environment.reaches_another_build(job.project, word) else SHARED
+                    site = site._replace(safe=False, message=f"{_REFUSED}; {doubt}")
                 yield site._replace(severity="warning") if statement.conditions else site
 
 
@@ -168,8 +170,7 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
     if command.statement in _also_compiling_for_others(job) or _loops_over_a_plain_program(job, command):
         return site._replace(safe=False, message=f"{message}; the same line compiles a program without torch")
     if is_shared and any(environment.reaches_torchs_build(job.project, n) for n in old_numbers(pins)):
-        message += "; the environment carries it both to torch's build and to another"
-        return site._replace(safe=False, message=message)
+        return site._replace(safe=False, message=f"{message}; {_CARRIED}")
     if command.program != cmake.COMPILER and (doubt := _doubt(job, command, pins, is_shared)):
         return site._replace(safe=False, message=f"{message}; {doubt}")
     return site if is_safe else site._replace(safe=False, message=f"{message}; {SHARED}")

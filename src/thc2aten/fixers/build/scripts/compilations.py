@@ -203,7 +203,9 @@ def may_be_used(word: ScriptWord) -> bool:
     script, node = word.value.source, word.value.node
     passes_flags = any(has_text(script, part) for part in _PASS_FLAGS)
     holder = node.parent or node
-    return passes_flags and (_appends(script, holder) or any(names.consumers(script.module, holder)))
+    if _appends(script, holder):
+        return passes_flags and not flow.branches_around(holder)
+    return passes_flags and any(names.consumers(script.module, holder))
 
 
 def _appends(script: Source, holder: Node) -> bool:
