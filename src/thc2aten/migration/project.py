@@ -17,6 +17,7 @@ from thc2aten.engine.stages import ProjectStage
 from thc2aten.fixers import cleanup
 from thc2aten.fixers.native import helper_places
 from thc2aten.fixers.native.includes import LEGACY
+from thc2aten.migration import set_aside
 from thc2aten.migration.file import migrate_file
 from thc2aten.migration.result import FileResult
 from thc2aten.migration.workers import Progress, migrate_files
@@ -40,8 +41,10 @@ def migrate_project(
     jobs: int | None,
     progress: Progress | None,
 ) -> ProjectResult:
-    stage = _stage(project, paths, settings_of)
+    cythons = set_aside.cythons_output(project, paths)
+    stage = _stage(project, [path for path in paths if path not in cythons], settings_of)
     draft, skipped = stage.draft, _fix(stage, jobs, progress)
+    skipped += set_aside.name_generated(draft, cythons.values(), settings_of)
     _restore_old_defaults(stage, jobs)
     for change in draft.changes():
         if change.old_path:
@@ -50,12 +53,27 @@ def migrate_project(
     return ProjectResult(
         [
             finding
-            for path in sorted(draft.notes)
+            for path in sorted(draft.notes, key=lambda path: (_turn_to_fail(draft, path), path))
             for finding in _findings(path, *draft.notes[path], settings_of(path))
         ],
         sorted(draft.changes(), key=lambda change: change.old_path or change.new_path),
         skipped,
     )
+
+
+def _turn_to_fail(draft: Draft, path: Path) -> int:
+    """Files with errors come last, in the order in which they fail: scripts, sources, the import."""
+    if not any(note.severity == "error" and not note.fixed for note in draft.notes[path][1]):
+        return 0
+    from thc2aten.project.operator.operator_path import is_build_script
+
+    source = draft.project.original.source(path)
+    if not source or source.language in ("c++", "cython"):
+        return 2
+    with suppress(TooLarge):
+        if source.language != "python" or is_build_script(source):
+            return 1
+    return 3
 
 
 def _stage(project: Project, paths: Sequence[Path], settings_of: SettingsOf) -> ProjectStage:
@@ -72,6 +90,8 @@ def _fix(stage: ProjectStage, jobs: int | None, progress: Progress | None) -> li
     results = dict(zip(work, migrate_files(project, work, jobs, progress), strict=True))
     for path in _neighbours_of_lost_headers(project, results):
         results[path] = migrate_file(project, path, settings_of(path), named=False)
+    for path in work:
+        results[path] = set_aside.if_needless(draft, project, path, results[path], work[path])
     for path, result in results.items():
         if result.edits or result.notes:
             draft.adopt(path, result.edits, result.notes)

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 from thc2aten.core.changes import Change
@@ -12,7 +13,7 @@ from thc2aten.output.review import sort_fixes
 from thc2aten.output.text import as_argument, command_line, inert
 from thc2aten.project.age.dating import Mark
 from thc2aten.project.files import ignoring
-from thc2aten.project.files.discovery import repository_root
+from thc2aten.project.files.discovery import is_worktree, repository_root
 
 _COLOURS = {"error": "31", "warning": "33", "hint": "36", "+": "32", "-": "31", "@": "36"}
 _LINE_WIDTH = 160
@@ -117,12 +118,26 @@ def summary_lines(
         yield f"Nothing to change in {plural(files, 'file')}." if files else "No source was read."
     if left:
         yield "Left for you: " + ", ".join(plural(left[kind], kind) for kind in sorted(left)) + "."
+    yield from _submodule_lines(changes)
     new = [c.new_path for c in changes if c.new_path and c.new_path != c.old_path]
     gone = [shown(c.old_path) for c in changes if c.old_path and c.new_path != c.old_path]
     if gone:
         yield inert(f"{'Removed or renamed' if written else 'Would remove or rename'}: {', '.join(gone)}")
     if new:
         yield f"{'New files' if written else 'New files, once applied'}: {_how_to_add(new)}"
+
+
+def _submodule_lines(changes: Sequence[Change]) -> Iterator[str]:
+    """A commit of the project does not hold those edits, and its next clone would lack them."""
+    here = Path(os.path.realpath(os.getcwd()))
+    root_of = cache(repository_root)
+    for root, count in Counter(root_of(change.new_path.parent) for change in changes).items():
+        outer = root and not here.is_relative_to(root) and repository_root(root.parent)
+        if root and outer and os.path.isfile(outer / ".gitmodules") and not is_worktree(root):
+            yield inert(
+                f"In the submodule {shown(root)}: {plural(count, 'file')}. "
+                "Commit there too, and point .gitmodules at a fork that has the commit."
+            )
 
 
 def _how_to_add(paths: Sequence[Path]) -> str:

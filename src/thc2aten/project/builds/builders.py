@@ -181,6 +181,13 @@ def _is_settled(value: Value) -> bool:
     return all(each and each.node.type in ("function_definition", "class_definition") for each in found)
 
 
+def argument(call: Value, keyword: str, position: int) -> Value | None:
+    positional, keywords = call.source.module.arguments(call.node)
+    if keyword in keywords:
+        return call.at(keywords[keyword])
+    return call.at(positional[position]) if position < len(positional) else None
+
+
 def setup_calls(source: Source) -> list[Value]:
     """The calls that may be of the `setup()` of setuptools, or of one of its like."""
     calls = calls_named(source, "setup")

@@ -53,7 +53,7 @@ class Extension:
         """The dotted names that it may have, with `flow.UNKNOWN` for a part that only a run would tell."""
         if not self.call:
             return _BOUND_NAME.findall(self.declarer.code.mask)
-        name = self._argument("name", 0)
+        name = builders.argument(self.call, "name", 0)
         return list(dict.fromkeys(flow.strings(name))) if name else []
 
     @cached_property
@@ -75,21 +75,13 @@ class Extension:
         if not self.call:
             return [self.declarer.path]
         position = self.made_by[0].sources_at
-        listed = None if position is None else self._argument("sources", position)
+        listed = None if position is None else builders.argument(self.call, "sources", position)
         if not listed or guards.may_be_guarded(self.declarer, self.call.node):
             return []
         found = source_lists.trace(listed, self.declarer.path.parent)
         if not found and self.script and self.script.source is not self.declarer:
             return source_lists.trace(listed, self.script.folder)
         return found
-
-    def _argument(self, keyword: str, position: int) -> Value | None:
-        if not self.call:
-            return None
-        positional, keywords = self.declarer.module.arguments(self.call.node)
-        if keyword in keywords:
-            return self.call.at(keywords[keyword])
-        return self.call.at(positional[position]) if position < len(positional) else None
 
 
 class Script:

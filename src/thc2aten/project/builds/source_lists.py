@@ -2,20 +2,29 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from thc2aten.project.builds import flow
+from thc2aten.project.builds import builders, flow
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.builds.flow.variables import READS
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.guards import python as guards
 from thc2aten.project.project import Project, Source
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python.tree import items
 
 _ENDINGS = (*TRANSLATION_UNITS, ".c*", ".cu*")
 _CHOICES = ("identifier", "attribute", "conditional_expression", "parenthesized_expression")
 _TAKING_AWAY = ("remove", "pop", "filter", "difference")
+_KNOWN_ENDING = re.compile(r"\.\w+\Z")
+_SAME_FILES = ("builtins.sorted", "builtins.list", "builtins.set")
+_OF_LISTS = (
+    *("list", "tuple", "set", "list_splat", "list_comprehension", "call"),
+    *("binary_operator", "conditional_expression", "parenthesized_expression"),
+)
 
 
 def trace(sources: Value, folder: Path) -> list[Path]:
@@ -24,6 +33,31 @@ def trace(sources: Value, folder: Path) -> list[Path]:
     for pattern in _patterns(sources):
         found.update(dict.fromkeys(_matching(sources.source, folder, pattern)))
     return list(found)
+
+
+def has_known_endings(sources: Value) -> bool:
+    """Whether every file of a list is written out, as a path or a wildcard, from its last dot on."""
+
+    def is_leaf(value: Value) -> bool:
+        return value.role == "element" or (value.node.type == "call" and _callee(value) not in _SAME_FILES)
+
+    def step(value: Value) -> list[Value]:
+        found = flow.parts(value)
+        return found[1:] if value.node.type == "call" else found
+
+    def is_known(value: Value) -> bool:
+        if not is_leaf(value):
+            return flow.is_traced(value) if value.node.type in READS else value.node.type in _OF_LISTS
+        if value.role != "element":
+            pattern = builders.argument(value, "pathname", 0) if _callee(value) == "glob.glob" else None
+            return pattern is not None and all(map(_KNOWN_ENDING.search, flow.strings(pattern)))
+        return all(map(_KNOWN_ENDING.search, flow.strings(value)))
+
+    return all(map(is_known, flow.trace(sources, step, stop=is_leaf)))
+
+
+def _callee(call: Value) -> str | None:
+    return meanings.callee(call.source, call.node)
 
 
 def units_under(project: Project, folder: Path) -> list[Path]:

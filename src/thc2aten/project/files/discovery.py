@@ -143,6 +143,8 @@ class Finder:
             files.update(self.real(path) for path in included if str(path) in others)
             skipped += (skip for skip in self.included.skipped if str(skip.path) in others)
         for path, listing in zip(self.named, listings, strict=True):
+            if _is_helper(path.name):
+                continue  # a hook is handed the header that we wrote
             if not (listing.files or listing.skipped or any(file.is_relative_to(path) for file in files)):
                 skipped.append(Skip(path, "holds no C, C++, CUDA, Python or build file"))
         return sorted(files, key=str), skipped
