@@ -15,7 +15,7 @@ def serves_torch(script: Source) -> bool:
         has_word(script, "torch")
         or _helps_a_setup_script(script)
         or _is_imported_with_torch(script)
-        or _is_run_with_torchs_build(script)
+        or is_run_with_torchs_build(script)
     )
 
 
@@ -59,7 +59,7 @@ def _imports_torch(project: Project) -> bool:
     return any(path.partition(".")[0] == "torch" for path in paths)
 
 
-def _is_run_with_torchs_build(script: Source) -> bool:
+def is_run_with_torchs_build(script: Source) -> bool:
     # Imported here, since it loads the readers of Make, CMake and shell, which few runs need.
     from thc2aten.project.builds.jobs import jobs, python_script
 

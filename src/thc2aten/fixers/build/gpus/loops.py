@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from thc2aten.core.model import Site
+from thc2aten.core.model import Severity, Site
 from thc2aten.fixers.build.dead_words import PREFIXES
 from thc2aten.fixers.build.gpus import targets
 from thc2aten.fixers.build.scripts import script_words
@@ -34,7 +34,7 @@ def sites(script: Source, cuda: Toolkit, traced: set[flow.Key]) -> Iterator[Site
         reach = min(toolkit_guards.reach(template, cuda), toolkit_guards.reach(row, cuda))
         if reach > Passage.BARRED:
             message = f"{cuda} refuses the architecture sm_{number}, which this flag makes of {row.text}"
-            severity = None if reach is Passage.TAKEN else "warning"
+            severity: Severity | None = None if reach is Passage.TAKEN else "warning"
             yield Site(node.start_byte, message=message, severity=severity, path=script.path)
 
 
