@@ -57,10 +57,10 @@ def shapes(source: Source) -> Iterator[Edit | Blocker]:
         for offset in () if source.defines(word) else code.find(word):
             name = code.at(offset)
             buffers = declared_by(name.parent) if name.parent and name.role == "type" else []
-            edits = _without_buffer(name, buffers[0]) if len(buffers) == 1 else []
-            yield from edits or [
-                Blocker(source.path, offset, f"{word} is ported only as a tensor's sizeDesc")
-            ]
+            if len(buffers) == 1 and (edits := _without_buffer(name, buffers[0])):
+                yield from edits
+            else:
+                yield Blocker(source.path, offset, f"{word} is ported only as a tensor's sizeDesc")
     for field in code.nodes("field_expression") if source.may_contain("_sizeDesc") else ():
         if field.first and _is_shape(field.first):
             yield replace(field, _shown(field, field.first))

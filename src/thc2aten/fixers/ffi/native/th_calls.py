@@ -24,7 +24,7 @@ from thc2aten.syntax.cpp import (
     scopes,
 )
 
-_HOLE = re.compile(r"([@$#%]\d|\$[TOA])")
+_HOLE = re.compile(r"([@$#%&]\d|\$[TOA])")
 _DIMENSIONS = ("nDimension", "nDimensionLegacyAll", "_nDimension", "dim")
 
 
@@ -80,6 +80,8 @@ def fill(source: Source, template: str, kind: Kind, arguments: Sequence[Node]) -
             parts.append({"T": kind.c_type, "O": kind.options, "A": th_table.sum_type(kind)}[piece[1]])
         elif piece[0] == "%":
             parts += _sizes(source, arguments[int(piece[1]) :])
+        elif piece[0] == "&":
+            parts += _stored_sizes(source, kind, arguments[int(piece[1])])
         else:
             argument = arguments[int(piece[1])]
             text = argument.spelling
@@ -94,6 +96,13 @@ def fill(source: Source, template: str, kind: Kind, arguments: Sequence[Node]) -
             else:
                 parts.append(argument)
     return parts
+
+
+def _stored_sizes(source: Source, kind: Kind, storage: Node) -> Parts:
+    call = as_call(storage)
+    if call and operation_of(call) == "newSizeOf":
+        return fill(source, "@0.sizes()", kind, call.arguments[-1:])
+    return fill(source, "at::IntArrayRef(@0.data_ptr<int64_t>(), @0.numel())", kind, [storage])
 
 
 def _sizes(source: Source, sizes: Sequence[Node]) -> Parts:

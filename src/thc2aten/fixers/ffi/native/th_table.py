@@ -4,6 +4,7 @@ In a template, with arguments counted after the THCState:
 
     @0  an argument that a member can follow      $0  an argument as written
     #0  a value of the element type               %0  the arguments from this one on, as sizes
+    &0  the sizes in a storage
     $T  the element's C type      $O  the tensor options      $A  the type that sums were kept in
 
 A storage is ported as a flat tensor over all of its elements.
@@ -14,7 +15,6 @@ import re
 from thc2aten.fixers.ffi.native.th_names import ELEMENT_NAMES, Kind
 
 WHOLE_STORAGE = "at::empty({0}, @0.options()).set_(@0.storage())"
-_AS_SIZES = "at::IntArrayRef(@{0}.data_ptr<int64_t>(), @{0}.numel())"
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _COPY = "@0.copy_(@1.reshape_as($0))"  # TH asked only for equal element counts
 
@@ -45,7 +45,7 @@ _TENSOR = {
     "numel/1": "@0.numel()",
     "isContiguous/1": "@0.is_contiguous()",
     "isSameSizeAs/2": "@0.is_same_size($1)",
-    "isSize/2": f"@0.sizes().equals({_AS_SIZES.format(1)})",
+    "isSize/2": "@0.sizes().equals(&1)",
     "sizeDesc/1": "@0.sizes()",
     "isSetTo/2": "@0.is_set_to($1)",
     "getDevice/1": "@0.get_device()",
@@ -60,15 +60,15 @@ _TENSOR = {
     "newNarrow/4": "@0.narrow($1, $2, $3)",
     "newTranspose/3": "@0.transpose($1, $2)",
     "newUnfold/4": "@0.unfold($1, $2, $3)",
-    "newView/2": f"@0.view({_AS_SIZES.format(1)})",
-    "newExpand/2": f"@0.expand({_AS_SIZES.format(1)})",
+    "newView/2": "@0.view(&1)",
+    "newExpand/2": "@0.expand(&1)",
     **{f"newWithSize{n}d/{n}": "at::empty({%0}, $O)" for n in range(1, 5)},
     **{f"resize{n}d/{n + 1}": "@0.resize_({%1})" for n in range(1, 6)},
     "resizeAs/2": "@0.resize_as_($1)",
     "set/2": "@0.set_($1)",
     "zero/1": "@0.zero_()",
-    "zeros/2": f"@0.resize_({_AS_SIZES.format(1)}).zero_()",
-    "ones/2": f"@0.resize_({_AS_SIZES.format(1)}).fill_(1)",
+    "zeros/2": "@0.resize_(&1).zero_()",
+    "ones/2": "@0.resize_(&1).fill_(1)",
     "zerosLike/2": "@0.resize_as_($1).zero_()",
     "onesLike/2": "@0.resize_as_($1).fill_(1)",
     "freeCopyTo/2": "@1.copy_(@0.reshape_as($1))",
@@ -117,9 +117,9 @@ _TENSOR = {
 }
 # These took strides last, and are known only when those are null.
 WITHOUT_STRIDES = {
-    "resize/3": f"@0.resize_({_AS_SIZES.format(1)})",
+    "resize/3": "@0.resize_(&1)",
     "resizeNd/4": "@0.resize_(at::IntArrayRef($2, $1))",
-    "newWithSize/2": f"at::empty({_AS_SIZES.format(0)}, $O)",
+    "newWithSize/2": "at::empty(&0, $O)",
 }
 # `f(dst, src, ...)` made dst a view of src, or of itself if src was null.
 VIEWS = {
@@ -128,7 +128,7 @@ VIEWS = {
     "transpose/4": "@1.transpose($2, $3)",
     "unfold/5": "@1.unfold($2, $3, $4)",
     "unsqueeze1d/3": "@1.unsqueeze($2)",
-    "expand/3": f"@1.expand({_AS_SIZES.format(2)})",
+    "expand/3": "@1.expand(&2)",
     # TH had no scalars.
     "squeeze/2": "at::atleast_1d(@1.squeeze())",
     "squeeze1d/3": "at::atleast_1d(@1.squeeze($2))",
