@@ -16,8 +16,9 @@ from thc2aten.fixers.ffi.native import th_table
 
 OWN = th_program.FOLDER
 ONLY_ON_CUDA = {"Tensor_getDevice"}
-# TH's answers that are not kept: a clamp whose bounds are crossed, and beta ignored in a sum of no products.
-NOT_KEPT = re.compile(r"clamp\(r, a, 3, 1\)|_addbmm.*, empty$")
+# TH's answers that are not kept: a clamp whose bounds are crossed, beta ignored in a sum of no products,
+# and a result left as it was by a cat of nothing.
+NOT_KEPT = re.compile(r"clamp\(r, a, 3, 1\)|_addbmm.*, empty$|_cat.*, no shape$")
 
 
 def run(python, *arguments, cwd, **variables):
