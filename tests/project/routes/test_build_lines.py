@@ -68,7 +68,25 @@ wheel:
 \t@(cd $(TMP); python setup.py -q bdist_wheel)
 \t@cp $(TMP)/dist/*.whl .
 """
+HANDED_ON = {
+    "ops/op.cpp": "",
+    "ops/inner.py": (
+        "from setuptools import setup\nfrom torch.utils.cpp_extension import CppExtension\n"
+        "op = CppExtension('op', ['op.cpp'])\n"
+        "if __name__ == '__main__':\n    setup(ext_modules=[op], script_args=['build_ext', '-i'])\n"
+    ),
+    "ops/setup.py": "from setuptools import setup\nfrom inner import op\nsetup(ext_modules=[op])\n",
+}
 CASES = {
+    "a script hands another's extension on": (HANDED_ON, [f"(cd ops && {DEVELOP})"]),
+    "the README asks for the inner script": (
+        HANDED_ON | readme("cd ops", "python inner.py"),
+        ["(cd ops && python inner.py)"],
+    ),
+    "a shell script may run either": (
+        HANDED_ON | {"make.sh": "cd ops\npython inner.py || python setup.py install\n"},
+        ["bash make.sh"],
+    ),
     "a script that also fetches tells the way": (
         extension("ops", script="build_op.py")
         | {"init.sh": "pip install pyyaml\ncd ops\npython build_op.py build_ext --inplace\n"},

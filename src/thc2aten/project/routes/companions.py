@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from thc2aten.project.builds import builders, flow, inventory, programs
+from thc2aten.project.builds import builders, inventory, programs
+from thc2aten.project.builds.companions import modules_made
 from thc2aten.project.operator import operator_path
 from thc2aten.project.project import Project, Source
 from thc2aten.project.python import imports, meanings
@@ -81,23 +82,13 @@ def _strings(script: Source) -> list[str]:
 
 def _modules_of(script: Source) -> set[str]:
     """The last parts of their names. `cythonize` names a module after its file."""
-    names = {
-        name
-        for call, made_by in builders.calls(script)
-        for name in inventory.Extension(script, call, made_by).names
-    }
-    for call in builders.calls_named(script, "set_source"):
-        names.update(
-            name
-            for first in script.module.arguments(call.node)[0][:1]
-            for name in flow.strings(call.at(first))
-        )
+    names = set(modules_made(script))
     for text in _strings(script) if script.may_contain("cythonize") else ():
         if text.endswith(".pyx") and not os.path.isabs(text):
             names.update(
                 Path(file).stem for file in glob.glob(text, root_dir=script.path.parent, recursive=True)
             )
-    return {name.rpartition(".")[2] for name in names if flow.UNKNOWN not in name.rpartition(".")[2]}
+    return names
 
 
 def _modules_written_by(package: Source) -> set[str]:

@@ -98,19 +98,21 @@ def _builds(project: Project, path: Path, order: Order, has_sh: bool) -> Iterato
     usable = [j for j in job_steps.usable_jobs(project) if has_sh or j.language == "cmake" or not j.scripts]
     scripts = [script for script in inventory.scripts(project) if script.kind == "setuptools"]
     folders = {script.folder for script in scripts}
-    reached = _run_by_others(scripts)
-    built: list[Script] = []
+    covered = _run_by_others(scripts, order)
+    reached: set[Path] = set()
     for job in sorted(usable, key=lambda job: (-len(job.scripts), -len(job.files), job.path not in order)):
         # Below a build script, a build that does not run it makes a library, a test or an example.
-        is_whole = job.scripts or (not job.users and folders.isdisjoint(job.path.parents))
+        is_alone = not job.scripts and not job.users and folders.isdisjoint(job.path.parents)
+        is_whole = is_alone or not covered.issuperset(job.scripts)
         if is_whole and job.path.is_relative_to(path) and reached.isdisjoint([job.path, *job.scripts]):
             reached.update(job.files, job.scripts)
-            built += (script for script in scripts if script.path in job.scripts)
             libraries = [step for step in _libraries(usable, job.scripts) if step.file not in job.files]
             yield [*libraries, *job_steps.steps_of(job)]
-    for script in sorted(scripts, key=lambda script: (script.path not in order, -len(_sources(script)))):
+    built = [script for script in scripts if script.path in reached]
+    left = [script for script in scripts if script.path not in reached and script.path not in covered]
+    for script in sorted(left, key=lambda script: (script.path not in order, -len(_sources(script)))):
         is_named = any(file.is_relative_to(path) for file in (script.path, *_sources(script)))
-        if is_named and script.path not in reached and not any(_stands_in_for(b, script) for b in built):
+        if is_named and not any(_stands_in_for(other, script) for other in built):
             built.append(script)
             libraries = _libraries(usable, [file.path for file in script.files])
             yield [*libraries, *script_steps.steps_of(script.source)]
@@ -126,19 +128,25 @@ def _stands_in_for(script: Script, other: Script) -> bool:
     def names(each: Script) -> set[str]:
         return {name.rpartition(".")[2] for extension in each.extensions for name in extension.names}
 
+    if other.builds_all_of(script) and all(each.declarer in script.files for each in other.extensions):
+        return True  # the other only hands them on
     is_known = bool(other.extensions) and all(extension.sources for extension in other.extensions)
     # The extensions of a script that is imported count as the importer's.
     is_apart = set(script.files).isdisjoint(other.files)
     return is_known and is_apart and _sources(other) <= _sources(script) and names(other) <= names(script)
 
 
-def _run_by_others(scripts: list[Script]) -> set[Path]:
-    """The scripts whose extensions another script builds. Of two that import each other, one is left."""
+def _run_by_others(scripts: list[Script], order: Order) -> set[Path]:
+    """The scripts whose extensions another script builds. Of two that import each other, one is left.
+
+    So is one that a README asks for, unless it asks for the other as well.
+    """
     found: set[Path] = set()
     for script in sorted(scripts, key=lambda script: -len(script.modules)):
         if script.path not in found:
             others = filter(None, map(inventory.script_at, script.modules))
-            found.update(other.path for other in others if script.builds_all_of(other))
+            taken = (other.path for other in others if script.builds_all_of(other))
+            found.update(path for path in taken if path not in order or script.path in order)
     return found
 
 
