@@ -17,6 +17,8 @@ for dotted, call, *answers in json.loads(programs.RECORD.read_text()):
     RECORD.setdefault(dotted, {})[call] = answers
 # Their results are not values that can be recorded. test_removed_names.py has their cases.
 UNRECORDED = {
+    "Bio.PDB.Polypeptide.one_to_three",
+    "Bio.PDB.Polypeptide.three_to_one",
     "imp.load_source",
     "importlib.find_loader",
     "numpy.distutils.misc_util.get_numpy_include_dirs",

@@ -379,3 +379,15 @@ def test_a_transform_stays_where_its_arguments_may_mean_something_else(code, is_
     head = "from PIL import Image\nfrom torchvision import transforms as T\n"
     migrate(write(tmp_path, {"a.py": f"{head}{code}\n"}))
     assert ("Resize" in (tmp_path / "a.py").read_text()) is is_renamed
+
+
+def test_biopythons_letters_come_from_the_functions_that_remain(tmp_path):
+    library = """NAMES, LETTERS = ["ALA", "CYS"], "AC"
+three_to_index, one_to_index = NAMES.index, LETTERS.index
+index_to_three, index_to_one = NAMES.__getitem__, LETTERS.__getitem__
+"""
+    program = "from Bio.PDB.Polypeptide import one_to_three, three_to_one\n"
+    program += "print(three_to_one('CYS'), one_to_three('A'))\n"
+    migrate(write(tmp_path, {"a.py": program}))
+    write(tmp_path, {"Bio/PDB/Polypeptide.py": library})
+    assert subprocess.check_output([sys.executable, "a.py"], cwd=tmp_path, text=True) == "C ALA\n"

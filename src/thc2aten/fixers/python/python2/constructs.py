@@ -61,10 +61,18 @@ def _catches_the_same(module: Module, handler: Node) -> bool:
         return True
     if not header:
         return False
+    if _only_asks_for_headers(module, tried):
+        return True
     classes = edits.unwrapped(items(header[0])[0] if header[0].type == "as_pattern" else header[0])
     caught = {module[each] for each in (items(classes) if classes.type == "tuple" else [classes])}
     is_alone = sum(part.type == "except_clause" for part in items(statement)) == 1
     return caught <= _ALIKE_ERRORS or (is_alone and caught <= _ALIKE_ERRORS | _SYSTEM_ERRORS)
+
+
+def _only_asks_for_headers(module: Module, tried: Node | None) -> bool:
+    """Many build scripts try `np.get_include()`, and fall back on its name of before NumPy 1."""
+    computed = [module[node] for node in module.nodes(*_COMPUTING, within=tried)]
+    return len(computed) == 2 and computed[0].endswith(".get_include()")
 
 
 def _leaked_variables(module: Module, comprehension: Node) -> Iterator[Difference]:

@@ -37,10 +37,10 @@ _MEMBERS = {
     "numbers": word_set("Integral Number Real"),
     "numpy": word_set(
         """abs all allclose any arange argmax argmin argsort array asarray ascontiguousarray ceil clip
-        concatenate cos dot empty exp expand_dims eye float32 float64 floor full get_include hstack inf int32
-        int64 linspace log max maximum mean meshgrid min minimum nan ndarray newaxis ones ones_like pi prod
-        random repeat reshape round sin sqrt squeeze stack sum tile transpose uint8 vstack where zeros
-        zeros_like"""
+        concatenate cos dot empty exp expand_dims eye float32 float64 floor full get_include get_numpy_include
+        hstack inf int32 int64 linspace log max maximum mean meshgrid min minimum nan ndarray newaxis ones
+        ones_like pi prod random repeat reshape round sin sqrt squeeze stack sum tile transpose uint8 vstack
+        where zeros zeros_like"""
     ),
     "os": word_set(
         """chdir curdir environ getcwd getenv listdir makedirs mkdir name pardir path pathsep remove rename
