@@ -102,3 +102,19 @@ assert report.mean(7, 2) == 3
             ["env", "CFLAGS=-O0", sys.executable, *command], cwd=tree, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_python_2_script_is_converted_if_the_build_runs_it(tmp_path):
+    script = """import numpy as np
+from Cython.Distutils import build_ext
+try:
+    folder = np.get_include()
+except AttributeError:
+    folder = np.get_numpy_include()
+print folder
+"""
+    steps = "python setup.py build_ext --inplace\npython run.py build_ext --inplace\n"
+    migrate(write(tmp_path, {"setup.py": SETUP, "make.sh": steps, "run.py": script, "other.py": script}))
+    after = read(tmp_path)
+    assert after["run.py"].decode() == script.replace("print folder", "print(folder)")
+    assert after["other.py"].decode() == script

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from thc2aten.project.builds import builders, inventory
+from thc2aten.project.builds import builders, companions, inventory
 from thc2aten.project.files.text import module_name
 from thc2aten.project.operator import binaries
 from thc2aten.project.project import Project, Source
@@ -42,12 +42,19 @@ def _path(project: Project) -> set[Path]:
     users = {source for source in files if _is_user(source)}
     stems = {module_name(user.path) for user in users}
     pending = [source for source in files if source in users or _reads_from_user(source, users, stems)]
+    pending += filter(_is_cython_step, project.containing("Cython"))
     found: set[Path] = set()
     while pending:
         if (source := pending.pop()).path not in found:
             found.add(source.path)
             pending += _run_with(source)
     return found
+
+
+def _is_cython_step(source: Source) -> bool:
+    """Whether it is a Cython script that the build of an extension runs too."""
+    is_script = any(path.startswith("Cython.") for path in imports.paths(source))
+    return is_script and companions.is_run_with_torchs_build(source)
 
 
 def _is_user(source: Source) -> bool:
