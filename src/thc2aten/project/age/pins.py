@@ -75,6 +75,13 @@ def unread(project: Project, folder: Path) -> list[Path]:
     return [project.finder.real(path) for path in files if not project.source(path)]
 
 
+def environment_files(project: Project, folder: Path) -> Iterator[Path]:
+    """The requirements and instructions that bear on a folder."""
+    for place in _places_upward(project, folder):
+        yield from _requirements(project, place)
+        yield from project.remember(("instructions", place), partial(_instructions, project, place))
+
+
 def _places_upward(project: Project, folder: Path) -> Iterator[Path]:
     return (place for place in (folder, *folder.parents) if place.is_relative_to(project.root))
 

@@ -3,6 +3,7 @@
 from thc2aten.syntax.cpp.conditions import Environment
 
 OLDEST_TORCH = (1, 13)
+OLDEST_TORCHVISION, OLDEST_TORCHAUDIO = (0, 14), (0, 13)  # those that came with the oldest torch
 NEWEST_TORCH = (2, 14, 1)
 OLDEST_CUDA = (11, 8)
 NEWEST_CUDA = (13, 0)
