@@ -11,6 +11,7 @@ from thc2aten.engine.catalog import Rule
 from thc2aten.output.reference import explanation
 from thc2aten.output.report import next_step, shown
 from thc2aten.output.text import inert
+from thc2aten.project.files.discovery import repository_root
 
 JSON_VERSION = 1
 
@@ -75,8 +76,14 @@ def _descriptor(rule: Rule) -> dict[str, Any]:
     }
 
 
+def _in_repository(path: Path) -> str:
+    """GitHub reads a path from the top of the repository, wherever in it the command ran."""
+    root = repository_root(Path.cwd())
+    return path.relative_to(root).as_posix() if root and path.is_relative_to(root) else shown(path)
+
+
 def _location(path: Path, **region: dict[str, int]) -> dict[str, Any]:
-    name = shown(path)
+    name = _in_repository(path)
     uri = path.as_uri() if Path(name).is_absolute() else quote(name, errors="surrogateescape")
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}
 
@@ -84,7 +91,7 @@ def _location(path: Path, **region: dict[str, int]) -> dict[str, Any]:
 def github_lines(findings: Sequence[Finding]) -> Iterator[str]:
     for finding in findings:
         level = "notice" if finding.severity == "hint" else finding.severity
-        file = inert(shown(finding.path)).replace("%", "%25").replace(":", "%3A").replace(",", "%2C")
+        file = inert(_in_repository(finding.path)).replace("%", "%25").replace(":", "%3A").replace(",", "%2C")
         message = inert(f"{finding.message}. {next_step(finding)}").replace("%", "%25")
         place = f"file={file},line={finding.line},col={finding.column}"
         yield f"::{level} {place},title={finding.rule}::{message}"
