@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 
 from thc2aten.commands.verify import VerifyFormat
 from thc2aten.core.errors import Thc2atenError
+from thc2aten.core.model import Finding
 
 _LONGEST_LOG = 64 << 20
 
@@ -33,6 +35,7 @@ def doctor(
 ) -> None:
     """Explain why a built extension will not load, or why this machine cannot build one. Changes nothing."""
     from thc2aten.doctor.examine import examine
+    from thc2aten.doctor.offers import with_offers_tried
     from thc2aten.doctor.report import render_json, render_text
     from thc2aten.toolchain.python import find_interpreter
 
@@ -41,8 +44,15 @@ def doctor(
     text = None if log is None else _read_log(log)
     places = paths or ([Path()] if log is None else [])
     report = examine(places, find_interpreter(python), text, int(gpu.replace(".", "")) if gpu else None)
+    report = replace(report, findings=with_offers_tried(report.findings, _dry_run))
     print(render_json(report) if output_format is VerifyFormat.json else render_text(report, log is not None))
     raise typer.Exit(report.exit_status)
+
+
+def _dry_run(folder: Path) -> list[Finding]:
+    from thc2aten.migration.run import Request, run
+
+    return run(Request([folder], hints=True)).findings
 
 
 def _read_log(name: str) -> str:

@@ -43,6 +43,10 @@ _BY_MESSAGE = {
     r"IndexError: .* in _get_cuda_arch_flags": _environment(
         "No GPU is visible, so name the one to build for: `export TORCH_CUDA_ARCH_LIST=8.0`, for example."
     ),
+    r'requires the language dialect "(?:CUDA|CXX)20"': _environment(
+        "This CMake does not know how to ask the compiler for C++20, which torch needs. "
+        "Use CMake 3.25.2 or later: `pip install cmake`."
+    ),
     r"Ninja is required": _environment("Install ninja: `pip install ninja`."),
     r"CUDA_HOME environment variable is not set|CUDA was not found|nvcc not found"
     r"|nvcc'?: (?:not found|No such)|No such file or directory: '[^']*nvcc'": _environment(
