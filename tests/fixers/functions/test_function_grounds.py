@@ -255,3 +255,63 @@ def test_a_global_of_the_constructor_does_not_become_a_local_of_forward(line, is
     text = SCALE.replace("= factor", "= factor * unit").replace("return x *", f"{line}\n        return x *")
     files, _ = migrated(tmp_path, {"ops.py": text + "unit = 3\nScale(2)(x)\n"})
     assert ("Scale.apply(x, 2)" in files["ops.py"]) is is_merged
+
+
+LAYER = """\
+from ops import Scale
+class Layer:
+    def __init__(self, k):
+        self.k = k
+    def forward(self, x):
+        {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("return Scale(self.k)(x)", "return Scale.apply(x, self.k)"),
+        ("return Scale(self.k + 1)(self.net(x))", "return Scale.apply(self.net(x), self.k + 1)"),
+        ("return Scale(config.K[0])(x.unsqueeze(1))", "return Scale.apply(x.unsqueeze(1), config.K[0])"),
+        ("f = Scale(self.k)\n        return f(x)", "return Scale.apply(x, self.k)"),
+    ],
+)
+@pytest.mark.parametrize("named", ["ops.py", "use.py"])
+def test_an_option_of_unknown_type_is_passed_to_apply(body, expected, named, tmp_path):
+    notebook = '{"source": "import Scaled, Scale_package"}'
+    write(tmp_path, {".git/HEAD": "", "ops.py": SCALE, "use.py": LAYER.format(body), "demo.ipynb": notebook})
+    migrate(tmp_path, named)
+    assert (tmp_path / "use.py").read_text() == LAYER.format(expected)
+    assert "def forward(ctx, x, factor):" in (tmp_path / "ops.py").read_text()
+
+
+def test_an_option_that_the_class_treats_as_a_tensor_keeps_the_instance(tmp_path):
+    files, _ = migrated(
+        tmp_path, {"ops.py": SCALE.replace("x * self.factor", "x * self.factor.t()") + "Scale(k)(x)\n"}
+    )
+    assert files["ops.py"].endswith("Scale(k)(x)\n")
+
+
+@pytest.mark.parametrize(
+    ("option", "call", "signature"),
+    [
+        ("factor", "Scale(2)(x, y)", "x, y, factor"),
+        ("factor=1", "Scale()(x)", "x, y=None, factor=1"),
+        ("factor", "Scale(2)(x)", "x, y=None, instance=None"),
+    ],
+)
+def test_options_follow_an_optional_input_only_where_it_is_given(option, call, signature, tmp_path):
+    text = SCALE.replace("self, factor", f"self, {option}").replace("self, x", "self, x, y=None")
+    files, _ = migrated(tmp_path, {"ops.py": f"{text}{call}\n"})
+    assert f"def forward(ctx, {signature}):" in files["ops.py"]
+
+
+@pytest.mark.parametrize(
+    ("made", "is_plain"),
+    [("Layer(2)", True), ("Layer(torch.ones(1))", False), ("Layer(k=torch.ones(1))", False)],
+)
+def test_an_option_is_followed_to_what_the_project_passes_in(made, is_plain, tmp_path):
+    user = f"import torch\nfrom use import Layer\n{made}\n"
+    layer = LAYER.format("return Scale(-self.k)(x)")
+    files, _ = migrated(tmp_path, {"ops.py": SCALE, "use.py": layer, "train.py": user})
+    assert ("Scale.apply(x, -self.k)" in files["use.py"]) is is_plain

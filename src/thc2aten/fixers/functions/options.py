@@ -1,23 +1,26 @@
 """Whether what a constructor did and took can move into `forward` and `apply` unnoticed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
-from thc2aten.fixers.functions.classes import FunctionClass, is_written
+from thc2aten.fixers.functions.classes import FunctionClass, Method, is_written
 from thc2aten.fixers.functions.holders import attributes
 from thc2aten.fixers.python import code_search
 from thc2aten.project import Source
 from thc2aten.project.values import suspicion, vocabulary
+from thc2aten.project.values.operations import calls_named
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import attribute_of, references
 from thc2aten.syntax.python.tree import Module, items, left_of, right_of
 
 LITERALS = ("integer", "float", "string", "true", "false", "none")
-_COMPOUNDS = {
-    *("tuple", "list", "parenthesized_expression", "conditional_expression"),
-    *("unary_operator", "binary_operator", "boolean_operator", "not_operator"),
+_COMPUTED = {
+    *("parenthesized_expression", "conditional_expression"),
+    *("unary_operator", "binary_operator", "boolean_operator"),
 }
+_COMPOUNDS = {*_COMPUTED, "tuple", "list", "not_operator"}
+_MAX_ORIGINS = 500
 _PLAIN = (int, float, bool, str, tuple, list, dict)
 _PURE = {
     *(kind.__name__ for kind in _PLAIN),
@@ -64,7 +67,40 @@ def seems_a_tensor(source: Source, option: Node, inputs: Sequence[Node]) -> bool
     module = source.module
     steps = map(right_of, code_search.steps(module, module[option]))
     values = {module[value] for value in (*names.values(module, option), *steps)}
-    return any(module[each] in values for each in inputs) or suspicion.suspected(source, option) is not None
+    return any(module[each] in values for each in inputs) or _may_carry_a_tensor(source, option)
+
+
+def _may_carry_a_tensor(source: Source, option: Node) -> bool:
+    """Whether it looks like one, or is made from what does: here, or where the project passes it in."""
+    pending, seen = [(source, option)], set()
+    for file, node in pending:
+        module = file.module
+        if (file.path, node.byte_range) in seen:
+            continue
+        seen.add((file.path, node.byte_range))
+        if suspicion.suspected(file, node) or len(seen) > _MAX_ORIGINS:
+            return True
+        origins = items(node) if node.type in _COMPUTED else names.values(module, node)
+        pending += ((file, origin) for origin in origins)
+        for binder in names.bindings(module, node) if node.type == "identifier" else ():
+            function = Method(module, names.scope_of(binder))
+            if "parameter" in binder.type and function.name in ("forward", "__call__"):
+                return True
+            pending += _passed(file, function, module[node]) if "parameter" in binder.type else ()
+    return False
+
+
+def _passed(source: Source, function: Method, parameter: str) -> Iterator[tuple[Source, Node]]:
+    """What the calls of a function's name, or of a constructor's class, give for a parameter."""
+    holder = names.scope_of(function.whole)
+    is_bound = holder.type == "class_definition" and function.is_bound
+    listed = [each.name for each in (function.parameters if is_bound else function.all_parameters)]
+    name = source.module.field(holder, "name") if function.name == "__init__" else function.name
+    for file in source.project.containing(name) if name else ():
+        for call in calls_named(file, name):
+            positional, keywords = file.module.arguments(call)
+            if given := (dict(zip(listed, positional, strict=False)) | keywords).get(parameter):
+                yield file, given
 
 
 def takes_an_object(legacy: FunctionClass) -> bool:
