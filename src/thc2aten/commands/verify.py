@@ -45,10 +45,12 @@ def verify(
 ) -> None:
     """Build and import every extension under PATH, in a scratch folder. Runs the project's build scripts."""
     import json
+    import sys
 
-    from thc2aten.verify import render_text, to_json
+    from thc2aten.verify import TextReport, to_json
     from thc2aten.verify import verify as build_and_import
 
+    report = TextReport(sys.stdout)
     verdicts = build_and_import(
         paths,
         python=python,
@@ -58,9 +60,10 @@ def verify(
         run=run,
         timeout=timeout,
         probe=probe,
+        on_verdict=report.show if output_format is VerifyFormat.text else lambda _: None,
     )
     if output_format is VerifyFormat.json:
         print(json.dumps({"version": 1, "extensions": to_json(verdicts)}, indent=2))
     else:
-        print(render_text(verdicts), end="")
+        report.close(verdicts)
     raise typer.Exit(0 if all(verdict.passed for verdict in verdicts) else 1)

@@ -31,6 +31,9 @@ _TOOL_ERROR = re.compile(
     r"|make(?:\[\d+\])?: (?:\*\*\* No rule to make .+|.+: No such file or directory)"
     r"|lib[\w.+-]+ => not found"
 )
+_CYTHON_ERROR = re.compile(
+    r"(?P<path>[^\s:]+\.(?:pyx|pxd|pxi)):(?P<line>\d{1,9}):(?P<column>\d{1,9}): (?P<message>.+)"
+)
 _CMAKE_ERROR = re.compile(r"CMake Error(?: at (?P<path>.+):(?P<line>\d{1,9})\b)?")
 _LINKER_ERROR = re.compile(
     r"(?:cannot find (?:-l|\S+\.(?:o|a|so)\b)|undefined reference to|multiple definition of"
@@ -80,6 +83,8 @@ def errors(log: str, is_own: IsOwn = outside_installed_packages) -> Iterator[Mes
         elif match := _DIAGNOSTIC.match(line):
             if match["severity"] != "warning":
                 yield _in_own_code(match, lines, index, is_own)
+        elif match := _CYTHON_ERROR.match(line):
+            yield _placed(match["message"], match)
         elif match := _CMAKE_ERROR.match(line):
             text = " ".join(takewhile(bool, lines[index + 1 : index + _CONTEXT_LINES]))
             yield _placed(text, match) if match["path"] else Message(text or line)

@@ -1,11 +1,12 @@
 """Verdicts as text and as JSON."""
 
 import dataclasses
+import io
 import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from thc2aten.output.text import inert
 from thc2aten.verify.verdict import Operator, Probe, Problem, Run, Verdict
@@ -22,15 +23,38 @@ _WORDS = {
 }
 
 
+class TextReport:
+    """Prints each verdict as it comes. It has no colour and no markup, and is safe to print as it is."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._shown: dict[tuple[str, Path], set[str]] = {}
+        self._notes: set[str] = set()
+
+    def show(self, verdict: Verdict) -> None:
+        """Of a verdict that was shown before, only what is new. A note is given once."""
+        shown = self._shown.setdefault((verdict.name, verdict.script), set())
+        heading, *details = _lines(verdict)
+        details = [line for line in details if line not in shown and line not in self._notes]
+        if details or heading not in shown:
+            self._print([heading, *details])
+        shown.update([heading, *details])
+        self._notes.update(line for line in details if line.startswith("  note: "))
+
+    def close(self, verdicts: Sequence[Verdict]) -> None:
+        for verdict in verdicts:
+            self.show(verdict)
+        self._print(["", *_summary(verdicts)])
+
+    def _print(self, lines: list[str]) -> None:
+        print(*map(inert, lines), sep="\n", file=self._stream, flush=True)
+
+
 def render_text(verdicts: Sequence[Verdict]) -> str:
-    """The report, safe to print as it is. It has no colour and no markup."""
-    lines = [line for verdict in verdicts for line in _lines(verdict)]
-    notes = dict.fromkeys(
-        note for verdict in verdicts for note in verdict.notes if _is_shared(note, verdicts)
-    )
-    lines = [line for line in lines if line.removeprefix("  note: ") not in notes]
-    lines += ["", *(f"note: {note}" for note in notes), *_summary(verdicts)]
-    return "\n".join(map(inert, lines)) + "\n"
+    """The whole report at once."""
+    text = io.StringIO()
+    TextReport(text).close(verdicts)
+    return text.getvalue()
 
 
 def to_json(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
@@ -40,10 +64,6 @@ def to_json(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
     ]
     plain: list[dict[str, Any]] = json.loads(json.dumps(objects, default=_shown))
     return plain
-
-
-def _is_shared(note: str, verdicts: Sequence[Verdict]) -> bool:
-    return sum(note in verdict.notes for verdict in verdicts) > 1
 
 
 def _lines(verdict: Verdict) -> Iterator[str]:

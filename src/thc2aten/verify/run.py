@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,9 +13,10 @@ from thc2aten.toolchain.python import Interpreter, find_interpreter
 from thc2aten.verify.finding.project_root import project_root
 from thc2aten.verify.finding.selection import Selection, is_named
 from thc2aten.verify.options import Options
-from thc2aten.verify.stages import check
+from thc2aten.verify.stages import Stages
 from thc2aten.verify.verdict import Verdict
 from thc2aten.verify.workplace.environment import build_environment
+from thc2aten.verify.workplace.installation import Installation
 from thc2aten.verify.workplace.processes import Processes
 from thc2aten.verify.workplace.progress import Progress
 from thc2aten.verify.workplace.scratch import Scratch
@@ -36,10 +37,12 @@ def verify(
     run: str | None = None,
     timeout: float | None = None,
     probe: bool = False,
+    on_verdict: Callable[[Verdict], None] = lambda _: None,
 ) -> list[Verdict]:
     """Build and import, on a copy, each extension that has a source under `paths`. This runs their scripts.
 
     `overlay` maps absolute paths to the content that they have in the copy; None deletes one.
+    `on_verdict` gets a verdict as soon as it is known. The one that is returned may say more.
     """
     options = Options(extensions, jobs, real_flags, run, timeout, probe)
     if sys.platform != "linux":
@@ -54,7 +57,7 @@ def verify(
     for root, inside in _by_project([path.resolve() for path in paths], patched).items():
         own = {path: content for path, content in patched.items() if path.is_relative_to(root)}
         try:
-            verdicts += _verify_project(root, inside, own, interpreter, options)
+            verdicts += _verify_project(root, inside, own, interpreter, options, on_verdict)
         except OSError as error:
             raise Thc2atenError(f"cannot verify {root}: {error}") from error
     unmatched = [name for name in extensions if not any(is_named(v.name, [name]) for v in verdicts)]
@@ -87,18 +90,23 @@ def _verify_project(
     overlay: Mapping[Path, bytes | None],
     interpreter: Interpreter,
     options: Options,
+    on_verdict: Callable[[Verdict], None],
 ) -> list[Verdict]:
     scratch = Scratch(root, interpreter.executable)
     selection = Selection([scratch.copy_of(path) for path in paths], options.extensions)
-    processes = Processes(interpreter.executable)
+    processes = Processes(scratch.environment / "bin/python")
     jobs = options.jobs or _default_jobs()
     with scratch.locked(), Progress() as progress, ThreadPoolExecutor(jobs) as pool:
         try:
             files = scratch.fill(overlay)
             environment = build_environment(interpreter, scratch)
             project = Project(Finder(scratch.tree, selection.paths))
-            workshop = Workshop(scratch, files, project, environment, processes, pool, jobs, progress)
-            return sorted(check(workshop, selection, options), key=lambda verdict: verdict.script)
+            installation = Installation(interpreter, scratch, environment.variables)
+            workshop = Workshop(
+                scratch, files, project, environment, installation, processes, pool, jobs, progress
+            )
+            verdicts = Stages(workshop, selection, options, on_verdict).check()
+            return sorted(verdicts, key=lambda verdict: verdict.script)
         finally:
             processes.stop()
             pool.shutdown(cancel_futures=True)

@@ -28,8 +28,10 @@ class Attempt:
 
 
 class BuildRunner:
-    def __init__(self, workshop: Workshop) -> None:
+    def __init__(self, workshop: Workshop, real_flags: bool, optimise: bool) -> None:
         self._workshop = workshop
+        self._real_flags, self._optimise = real_flags, optimise
+        self._compiled: set[BuildStep] = set()
         self._objects = Objects(workshop.scratch, workshop.environment.compilers)
         self._is_gcc = "Free Software Foundation" in workshop.environment.compilers
         self._attempts: dict[BuildStep, Attempt] = {}
@@ -41,26 +43,51 @@ class BuildRunner:
     def is_built(self, extension: PlannedExtension) -> bool:
         return sum(attempt.ok for attempt in self.attempts(extension)) == len(extension.steps)
 
-    def build(self, extensions: Sequence[PlannedExtension], real_flags: bool, optimise: bool) -> None:
-        """Compile every source, whatever fails; link each extension whose sources all compiled."""
-        self._owners = {step: each for each in extensions for step in each.steps if step.source}
-        cheap = (
-            {} if real_flags else {step: cheaper_words(step, optimise, self._is_gcc) for step in self._owners}
-        )
-        commands = {step: words for step, words in cheap.items() if words}
-        self._compile(list(self._owners), commands)
-        lenders = [] if optimise else [step for each in extensions for step in self._lenders(each)]
-        self._compile([*lenders, *filter(self._failed_by_a_shortcut, self._owners)], {})
-        self._workshop.each("Linking", self._link, extensions)
+    def build(self, extensions: Sequence[PlannedExtension]) -> Iterator[PlannedExtension]:
+        """Compile every source, whatever fails, and link. Yields each extension as soon as it is done."""
+        workshop, steps = self._workshop, []
+        for extension in extensions:
+            # nvcc takes longest, so it starts first.
+            own = sorted((step for step in extension.steps if step.source), key=lambda step: not step.is_cuda)
+            self._owners.update(dict.fromkeys(own, extension))
+            steps += own
+        words = {step: cheaper_words(step, self._optimise, self._is_gcc) for step in steps}
+        cheap = {step: each for step, each in words.items() if each and not self._real_flags}
+        changed = [step for step in steps if not self._reuse(step, cheap.get(step))]
+        headers = workshop.scratch.precompiled
+        try:
+            flags = dict(self._precompile({step: cheap[step] for step in changed if step in cheap}, headers))
+            workshop.progress.start("Compiling", len(changed))
+            running = {
+                step: workshop.pool.submit(self._compile_one, step, cheap.get(step), flags.get(step, ""))
+                for step in changed
+            }
+            for extension in extensions:
+                for step in running.keys() & extension.steps:
+                    running[step].result()
+                doubtful = filter(
+                    self._failed_by_a_shortcut, (step for step in extension.steps if step.source)
+                )
+                self._finish(extension, [*doubtful, *([] if self._optimise else self._lenders(extension))])
+                yield extension
+        finally:
+            # Each is most of a gigabyte.
+            shutil.rmtree(headers, ignore_errors=True)
 
     def rebuild_with_real_flags(self, extensions: Sequence[PlannedExtension]) -> bool:
         """Whether there was anything to rebuild."""
         cheap = [
             each for each in extensions if not all(attempt.real_flags for attempt in self.attempts(each))
         ]
-        self._compile([step for each in cheap for step in each.steps if is_optimised(step)], {})
-        self._workshop.each("Linking", self._link, cheap)
+        for extension in cheap:
+            self._finish(extension, list(filter(is_optimised, extension.steps)))
         return bool(cheap)
+
+    def _finish(self, extension: PlannedExtension, with_real_flags: list[BuildStep]) -> None:
+        steps = [step for step in with_real_flags if not self._attempts[step].real_flags]
+        changed = [step for step in steps if not self._reuse(step, None)]
+        list(self._workshop.pool.map(lambda step: self._compile_one(step, None, ""), changed))
+        self._link(extension)
 
     def _failed_by_a_shortcut(self, step: BuildStep) -> bool:
         attempt = self._attempts[step]
@@ -73,26 +100,11 @@ class BuildRunner:
         lenders = lend_inline_functions([step.output for step in steps])
         return [step for step in steps if step.output in lenders and is_optimised(step)]
 
-    def _compile(self, steps: list[BuildStep], cheap: dict[BuildStep, list[str]]) -> None:
-        steps = [step for step in steps if step not in self._attempts or not self._attempts[step].real_flags]
-        changed = [step for step in steps if not self._reuse(step, cheap.get(step))]
-        headers = self._workshop.scratch.precompiled
-        try:
-            flags = dict(self._precompile({step: cheap[step] for step in changed if step in cheap}, headers))
-
-            def compile_one(step: BuildStep) -> None:
-                self._compile_one(step, cheap.get(step), flags.get(step, ""))
-
-            # nvcc takes longest, so it starts first.
-            self._workshop.each("Compiling", compile_one, sorted(changed, key=lambda step: not step.is_cuda))
-        finally:
-            # Each is most of a gigabyte.
-            shutil.rmtree(headers, ignore_errors=True)
-
     def _reuse(self, step: BuildStep, words: list[str] | None) -> bool:
         for variant in (step, _with(step, words)):
             if (output := self._objects.recall(self._owners[step], variant)) is not None:
-                self._attempts[step] = Attempt(variant, True, output, reused=True, real_flags=variant is step)
+                reused = step not in self._compiled
+                self._attempts[step] = Attempt(variant, True, output, reused, real_flags=variant is step)
                 return True
         return False
 
@@ -118,7 +130,9 @@ class BuildRunner:
         # With a wrong -std, GCC spends minutes on thousands of errors. nvcc and clang stop by themselves.
         flags += " -fmax-errors=20" if self._is_gcc and not step.is_cuda else ""
         self._objects.forget(step)
-        attempt = self._run(extension, replace(variant, command=variant.command + flags))
+        self._compiled.add(step)
+        with self._workshop.progress.step(step.name):
+            attempt = self._run(extension, replace(variant, command=variant.command + flags))
         if attempt.ok:
             self._objects.remember(extension, variant, attempt.output)
         self._attempts[step] = replace(attempt, real_flags=variant is step)

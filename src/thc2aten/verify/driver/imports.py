@@ -8,37 +8,50 @@ import importlib.util
 import inspect
 import json
 import os
+import re
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
 from .children import in_child
-from .no_installs import turn_off_installers
+from .no_installs import guard_processes
 
 _SECONDS = 300
+_NOT_FOUND = re.compile(r"^(ImportError|ModuleNotFoundError|ValueError: attempted relative)", re.MULTILINE)
 
 
 def main(request: dict[str, Any]) -> None:
-    turn_off_installers()
+    with open(request["file"], encoding="utf-8") as file:
+        request = json.load(file)
+    guard_processes()
     answer: dict[str, tuple[bool, str]] = {}
+    helped: dict[str, list[str]] = {}
     wrappers = {path for extension in request["extensions"] for path in extension["wrappers"]}
     for extension in request["extensions"]:
         answer[extension["binary"]] = in_child(functools.partial(_import_binary, extension), _SECONDS)
         binary_imports, _ = answer[extension["binary"]]
         if not binary_imports:
             continue
-        for wrapper in extension["wrappers"]:
+        for wrapper, starts in extension["wrappers"].items():
             if wrapper in answer:
                 continue
-            ok, output = in_child(functools.partial(_import_wrapper, wrapper, request["tree"]), _SECONDS)
-            answer[wrapper] = ok, output
-            if ok:
-                # A package that imports all of its wrappers need not be imported once for each.
-                for other in wrappers.intersection(output.splitlines()).difference(answer):
-                    answer[other] = True, ""
+            for name, folders in _ways(wrapper, extension["home"], starts, request):
+                ok, output = in_child(
+                    functools.partial(_import_wrapper, name, folders, extension, request), _SECONDS
+                )
+                if wrapper not in answer or "attempted relative import" not in output:
+                    answer[wrapper] = ok, output
+                if ok:
+                    helped[wrapper] = [os.path.relpath(each, request["tree"]) for each in folders[1:]]
+                    # A package that imports all of its wrappers need not be imported once for each.
+                    for other in wrappers.intersection(output.splitlines()).difference(answer):
+                        answer[other] = True, ""
+                if ok or not _NOT_FOUND.search(output):
+                    break
     with open(request["answer"], "w", encoding="utf-8") as file:
-        json.dump(answer, file)
+        json.dump({"results": answer, "helped": helped}, file)
 
 
 def _refuse_to_build(name: str, *_: Any, **__: Any) -> None:
@@ -89,35 +102,57 @@ def _registers_operators(binary: str) -> bool:
     return b"N5torch7Library" in content or b"RegisterOperators" in content
 
 
-def _import_wrapper(path: str, tree: str) -> None:
-    """Import it under its shortest name that works, and print the project's files that this has imported.
+def _ways(
+    path: str, home: str, starts: list[str], request: dict[str, Any]
+) -> Iterator[tuple[str, list[str]]]:
+    """The module's name, and the folders that are added to the path. The first way adds `home` alone.
 
-    Its users may start Python in any folder above that.
+    The others are the project's own: it has a script in each of `starts`, and it adds some folders itself.
     """
+    installed = [entry for entry in sys.path if path.startswith(entry + os.sep)]
+    top = os.path.dirname(path)
+    while os.path.exists(f"{top}/__init__.py"):
+        top = os.path.dirname(top)
+    if os.path.exists(os.path.join(request["packages"], os.path.relpath(path, top))):
+        installed.append(top)
+    roots = sorted(installed, key=len, reverse=True) or [
+        home if path.startswith(home + os.sep) else starts[-1]
+    ]
+    for root in roots:
+        yield _name(path, root), [home] if installed or root == home else [home, root]
+    added = [each for each in request["added"] if each != home]
+    for root in dict.fromkeys(
+        [*reversed(starts), *(each for each in added if path.startswith(each + os.sep))]
+    ):
+        if root not in roots:
+            yield _name(path, root), [home, root]
+    if added:
+        for root in dict.fromkeys(
+            [*roots, *starts, *(each for each in added if path.startswith(each + os.sep))]
+        ):
+            yield _name(path, root), [home, *(each for each in added if each != root), root]
+
+
+def _name(path: str, root: str) -> str:
+    return os.path.relpath(path, root)[: -len(".py")].replace(os.sep, ".").replace(".__init__", "")
+
+
+def _import_wrapper(
+    name: str, folders: list[str], extension: dict[str, Any], request: dict[str, Any]
+) -> None:
+    """Print the project's files that this has imported."""
     # Not before the fork: this asks about CUDA, after which no child can use it.
     from torch.utils import cpp_extension
 
     cpp_extension._jit_compile = _refuse_to_build
-    folders = [os.path.dirname(path)]
-    while folders[-1].startswith(tree):
-        folders.append(os.path.dirname(folders[-1]))
-    outside = (at for at, folder in enumerate(folders) if not os.path.exists(f"{folder}/__init__.py"))
-    roots = folders[next(outside, -1) :]
-    sys.argv = [path]
-    os.chdir(tree)
-    sys.path += folders[1:]
-    for root in roots:
-        sys.path.insert(0, root)
-        name = os.path.relpath(path, root)[: -len(".py")].replace(os.sep, ".")
-        try:
-            __import__(name.replace(".__init__", ""))
-            files = (
-                str(getattr(module, "__dict__", {}).get("__file__")) for module in list(sys.modules.values())
-            )
-            print("", *(file for file in files if file.startswith(tree)), sep="\n")
-            return
-        except (ImportError, ValueError) as error:
-            # The extension may have the name of the folder that holds its wrappers.
-            is_hidden = f"{name}.".startswith(f"{getattr(error, 'name', None)}.")
-            if not (is_hidden or "attempted relative import" in str(error)) or root == roots[-1]:
-                raise
+    sys.argv = [""]
+    os.chdir(folders[0])
+    sys.path[:0] = reversed(folders)
+    before = set(sys.modules)
+    __import__(name)
+    modules = {name: module for name, module in list(sys.modules.items()) if name not in before}
+    files = {name: str(getattr(module, "__dict__", {}).get("__file__")) for name, module in modules.items()}
+    if files.get(extension["name"], "").endswith(".so"):
+        if not os.path.realpath(files[extension["name"]]).startswith(request["scratch"]):
+            raise ImportError(f"No module named '{extension['name']}' but one that was installed before")
+    print("", *(file for file in files.values() if file.startswith(request["tree"])), sep="\n")

@@ -1,31 +1,34 @@
-"""Stops a build script from installing or removing packages. A courtesy to old scripts, not a sandbox."""
+"""Lets a project install itself into the private environment, and nothing else anywhere. Not a sandbox."""
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import os
 import re
-import subprocess
 import sys
-import types
+from collections.abc import Callable, Iterable
 from typing import Any
 
-_INSTALLER = re.compile(
-    r"(?:^|[\s/;&|])(?:-m)?(?:(?:pip[\d.]*|conda|mamba|micromamba|uv|apt|apt-get|setup\.py)\s(?:.*\s)?"
-    r"(?:install|uninstall|remove|develop|download|sync)|easy_install|ensurepip)(?:\s|$)"
+# A bare `pip` or `python` is ours.
+_OTHER_INSTALLER = re.compile(
+    r"(?:(?:^|[\s/;&|])(?:conda|mamba|micromamba|uv|apt|apt-get)|/pip[\d.]*)\s(?:.*\s)?"
+    r"(?:install|uninstall|remove|download|sync)(?:\s|$)|\b(?:easy_install|ensurepip)(?:\s|$)"
 )
+_DESTINATION = re.compile(r"user|home|root|(exec_)?prefix|install_\w+|script_dir")
+_NOT_RUN = "thc2aten: not run: "
 
 
-def _refused(command: Any) -> bool:
-    words = command if isinstance(command, (list, tuple)) else [command]
-    text = " ".join(map(os.fsdecode, words))
-    if not _INSTALLER.search(text):
-        return False
-    print(f"thc2aten: not run: {text}", flush=True)
-    return True
+def watch(after_import: dict[str, Callable[[Any], None]], is_private: bool) -> None:
+    after_import["setuptools.dist"] = _fetch_no_eggs
+    after_import["pip._internal.build_env"] = _lend_build_requirements
+    after_import["pip._internal.commands.install"] = lambda module: _only_local(module, is_private)
+    for name in ("Uninstall", "Download"):
+        after_import[f"pip._internal.commands.{name.lower()}"] = _doing_nothing(f"{name}Command")
 
 
-def turn_off_installers() -> None:
-    import setuptools
+def guard_processes() -> None:
+    import subprocess
 
     start_process, system = subprocess.Popen.__init__, os.system
 
@@ -34,12 +37,91 @@ def turn_off_installers() -> None:
 
     subprocess.Popen.__init__ = guarded_start  # type: ignore[method-assign]
     os.system = lambda command: 0 if _refused(command) else system(command)
-    setuptools.dist.Distribution.fetch_build_eggs = lambda *_, **__: []
-    setuptools.dist.Distribution.fetch_build_egg = lambda *_, **__: None
 
-    # Every way into pip as a library ends here.
-    pip_main = types.ModuleType("pip._internal.cli.main")
-    vars(pip_main)["main"] = lambda *_, **__: 0
-    sys.modules[pip_main.__name__] = pip_main
-    # For a pip that is further away, behind a shell script: it stops at an interpreter that does not exist.
-    os.environ.update(PIP_NO_INDEX="1", PIP_DRY_RUN="1", PIP_PYTHON="/thc2aten-verify-installs-nothing")
+
+def keep_inside(distribution: Any, scratch: str) -> None:
+    """For `setup.py install` and `develop`, which used to fetch the requirements themselves."""
+    distribution.install_requires = []
+    for command in ("install", "develop"):
+        options = distribution.command_options.get(command, {})
+        for name, (_, value) in list(options.items()):
+            is_inside = isinstance(value, str) and os.path.realpath(value).startswith(scratch + os.sep)
+            if name == "user" or (_DESTINATION.fullmatch(name) and not is_inside):
+                del options[name]
+
+
+def absent(requirements: Iterable[Any]) -> list[str]:
+    """The names of those that are not installed. One that has a condition may not be meant for here."""
+    names = (_name(each) for each in map(str, requirements) if ";" not in each)
+    return [name for name in names if name and not _installed(name)]
+
+
+def _name(requirement: str) -> str:
+    return re.split(r"[^\w.-]", requirement.strip())[0]
+
+
+def _installed(name: str) -> Any:
+    from importlib import metadata
+
+    with contextlib.suppress(metadata.PackageNotFoundError, ValueError):
+        return metadata.distribution(name)
+
+
+def _refused(command: Any) -> bool:
+    words = command if isinstance(command, (list, tuple)) else [command]
+    text = " ".join(map(os.fsdecode, words))
+    if not _OTHER_INSTALLER.search(text):
+        return False
+    print(_NOT_RUN + text, flush=True)
+    return True
+
+
+def _fetch_no_eggs(dist: Any) -> None:
+    dist.Distribution.fetch_build_eggs = lambda *_, **__: []
+    dist.Distribution.fetch_build_egg = lambda *_, **__: None
+
+
+def _doing_nothing(command: str) -> Callable[[Any], None]:
+    return lambda module: setattr(getattr(module, command), "run", lambda *_: 0)
+
+
+def _only_local(install: Any, is_private: bool) -> None:
+    run = install.InstallCommand.run
+
+    def is_local(wanted: str) -> bool:
+        return (
+            is_private and bool(re.search(r"^\.|/|\.whl$", wanted)) and os.path.exists(wanted.split("[")[0])
+        )
+
+    def guarded(command: Any, options: Any, arguments: list[str]) -> Any:
+        others = [each for each in (*arguments, *options.editables) if not is_local(each)]
+        if others := [*others, *(f"-r {path}" for path in options.requirements)]:
+            print(f"{_NOT_RUN}pip install {' '.join(others)}", flush=True)
+        arguments = list(filter(is_local, arguments))
+        options.editables = list(filter(is_local, options.editables))
+        options.requirements, options.constraints, options.ignore_dependencies = [], [], True
+        options.use_user_site, options.prefix_path, options.root_path = False, None, None
+        if not os.path.realpath(options.target_dir or "/").startswith(os.path.dirname(sys.prefix) + os.sep):
+            options.target_dir = None
+        return run(command, options, arguments) if arguments or options.editables else 0
+
+    install.InstallCommand.run = guarded
+
+
+def _lend_build_requirements(build_env: Any) -> None:
+    """An isolated build sees what it asks for and no more, as it would after a download."""
+    signature = inspect.signature(build_env.BuildEnvironment.install_requirements)
+
+    def lend(*arguments: Any, **keywords: Any) -> None:
+        call = signature.bind(*arguments, **keywords).arguments
+        folder = call["self"]._prefixes[call["prefix_as_string"]].lib_dirs[0]
+        os.makedirs(folder, exist_ok=True)
+        names = [_name(each) for each in call["requirements"]]
+        for distribution in filter(None, map(_installed, names)):
+            needs = (_name(each) for each in distribution.requires or () if "extra" not in each)
+            names += [name for name in needs if name not in names]
+            for top in {path.parts[0] for path in distribution.files or ()} - {"..", "__pycache__"}:
+                with contextlib.suppress(FileExistsError):
+                    os.symlink(distribution.locate_file(top), os.path.join(folder, top))
+
+    build_env.BuildEnvironment.install_requirements = lend

@@ -1,4 +1,4 @@
-"""Runs a setup script, or as little of a module as reaches its load() calls."""
+"""Runs as little of a module as reaches its load() calls."""
 
 from __future__ import annotations
 
@@ -6,34 +6,11 @@ import ast
 import contextlib
 import inspect
 import os
-import runpy
 import sys
 import traceback
 import types
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
-
-_MOST_STAND_INS = 30
-
-
-def run_setup(script: str, tree: str, notes: list[str]) -> None:
-    """Run `script`. A package that only the project's other modules import is replaced if it is missing."""
-    sys.path.insert(0, os.path.dirname(script))
-    for attempts_left in reversed(range(_MOST_STAND_INS)):
-        sys.argv = [os.path.basename(script), "build_ext", "--inplace"]
-        try:
-            runpy.run_path(script, run_name="__main__")
-            return
-        except ModuleNotFoundError as error:
-            importer = traceback.extract_tb(error.__traceback__)[-1].filename
-            incidental = importer != script and importer.startswith(tree + os.sep)
-            if not (incidental and error.name and attempts_left) or error.name == "torch.utils.ffi":
-                raise
-            sys.modules[error.name] = mock.MagicMock(__path__=[], __spec__=None)
-            notes.append(
-                f"The build script indirectly imports {error.name}, which is missing: a stand-in was used."
-            )
 
 
 def run_loader(script: str, tree: str, calls: list[list[int]], reached: set[int]) -> None:

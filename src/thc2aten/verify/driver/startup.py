@@ -1,28 +1,37 @@
-"""The `sitecustomize` of every Python that uses the built extensions."""
+"""Runs as each Python of the private environment starts, and each that borrows its packages."""
 
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import importlib
-import importlib.machinery
-import importlib.util
 import inspect
 import json
 import os
+import site
 import sys
 from collections.abc import Callable
 from typing import Any
 
+from . import no_installs
+
 
 def main(site_folder: str) -> None:
-    with open(os.path.join(site_folder, "built.json"), encoding="utf-8") as file:
-        built = json.load(file)
-    # Behind the standard library, and ahead of an installed copy of the project.
-    installed = [at for at, entry in enumerate(sys.path) if entry.endswith("-packages")]
-    at = installed[0] if installed else len(sys.path)
-    sys.path[at:at] = built["roots"]
+    if any(isinstance(finder, _AfterImport) for finder in sys.meta_path):
+        return  # a virtual environment reads its .pth files twice
     hooks = _AfterImport()
+    sys.meta_path.insert(0, hooks)
+    settings = _read(os.path.join(site_folder, "settings.json"))
+    built = settings["built"]
+    is_private = os.path.realpath(sys.prefix) == settings["environment"]
+    _arrange_path(settings, is_private)
+    no_installs.watch(hooks.by_name, is_private)
+    if step := settings["step"]:
+        from .build_step import serve
+
+        serve(step, hooks.by_name)
+        return
     watcher = None
     if folder := os.environ.get("THC2ATEN_CALLS"):
         from .watch import Watcher
@@ -33,10 +42,27 @@ def main(site_folder: str) -> None:
             hooks.by_file[binary] = functools.partial(watcher.watch_extension, name)
     note = functools.partial(_note_late_build, site_folder, watcher)
     hooks.by_name["torch.utils.cpp_extension"] = functools.partial(_answer_load_calls, built["loaded"], note)
-    if "THC2ATEN_BUILD_STEP" in os.environ:
-        _serve_a_build_step(os.environ["THC2ATEN_BUILD_STEP"], hooks)
-    sys.meta_path.insert(0, hooks)
-    _run_hidden_sitecustomize(site_folder)
+
+
+def _read(path: str) -> Any:
+    with open(path, encoding="utf-8") as file:
+        return json.load(file)
+
+
+def _arrange_path(settings: dict[str, Any], is_private: bool) -> None:
+    if is_private:
+        for folder in settings["users_packages"]:
+            site.addsitedir(folder)
+    else:
+        # Behind the standard library, and ahead of an installed copy of the project.
+        at, ours = (
+            next(at for at, entry in enumerate(sys.path) if entry.endswith("-packages")),
+            sys.path.index(settings["packages"]),
+        )
+        sys.path[at:] = sys.path[ours:] + sys.path[at:ours]
+    # An editable install leads back into the user's own tree.
+    sys.path[:] = [entry for entry in sys.path if entry not in settings["hidden"]]
+    sys.path += settings["last"]
 
 
 class _AfterImport:
@@ -47,12 +73,15 @@ class _AfterImport:
         self.by_file: dict[str, Callable[[Any], None]] = {}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name not in self.by_name and not self.by_file:
+            return None
         others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         action = spec and self.by_name.get(name)
         if spec and (spec.origin or "").endswith(".so"):
             action = self.by_file.get(os.path.realpath(spec.origin))
         if action:
+            spec.loader = copy.copy(spec.loader)  # that of a zip file serves all its modules
             execute = spec.loader.exec_module
 
             def execute_and_act(module: Any) -> None:
@@ -61,17 +90,6 @@ class _AfterImport:
 
             spec.loader.exec_module = execute_and_act
         return spec
-
-
-def _serve_a_build_step(architecture: str, hooks: _AfterImport) -> None:
-    """For a Python that make or a shell script starts."""
-    if {"install", "uninstall", "develop", "download"}.intersection(getattr(sys, "argv", ())):
-        print(f"thc2aten: not run: {' '.join(sys.argv)}", flush=True)
-        os._exit(0)
-    if architecture:
-        from .pretend_gpu import pretend_gpu
-
-        hooks.by_name["torch"] = lambda _: pretend_gpu(*divmod(int(architecture), 10))
 
 
 def _answer_load_calls(loaded: dict[str, str], note: Callable[..., None], cpp_extension: Any) -> None:
@@ -109,10 +127,3 @@ def _note_late_build(site_folder: str, watcher: Any, name: str, module: Any, scr
         with contextlib.suppress(FileExistsError):
             os.symlink(module.__file__, os.path.join(site_folder, os.path.basename(module.__file__)))
         watcher.watch_extension(name, sys.modules.setdefault(module.__name__, module))
-
-
-def _run_hidden_sitecustomize(site_folder: str) -> None:
-    others = [entry for entry in sys.path if entry != site_folder]
-    spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
-    if spec and spec.loader:
-        spec.loader.exec_module(importlib.util.module_from_spec(spec))

@@ -9,6 +9,7 @@ from pathlib import Path
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import flow, inventory
 from thc2aten.project.builds.inventory import Script
+from thc2aten.project.python import imports
 from thc2aten.syntax.python.edits import literal_strings
 
 _RELATIVE_SOURCE = re.compile(r"[\w./-]+\.(?:cpp|cc|cu|c)")
@@ -26,6 +27,8 @@ class Runnable:
     """Whether it names `.cu` files, and not only CUDAExtension."""
     load_calls: tuple[tuple[int, int], ...] = ()
     """The first and last line of each load() call; empty for a script that calls setup()."""
+    sources: tuple[Path, ...] = ()
+    """Those that its load() calls are seen to compile."""
     ffi_call: tuple[str, int] | None = None
     """The extension's name and the line, if this script still calls torch.utils.ffi."""
 
@@ -44,6 +47,11 @@ def find_scripts(project: Project, files: Iterable[Path]) -> list[Runnable]:
     return found
 
 
+def is_imported(project: Project, path: Path) -> bool:
+    source = project.source(path)
+    return source is None or path.name == "__init__.py" or any(imports.importers(source))
+
+
 def strings_of(source: Source) -> list[str]:
     literals = literal_strings(source.module, source.module.root)
     return [os.fsdecode(text.encode("latin-1")) for _, text in literals]
@@ -57,6 +65,7 @@ def _runnable(path: Path, script: Script) -> Runnable:
         names_cuda=script.names_cuda,
         names_kernels=any(map(inventory.names_kernels, script.files)),
         load_calls=_load_calls(script) if script.kind == "jit" else (),
+        sources=tuple(path for each in script.extensions if each.is_jit for path in each.sources),
         ffi_call=_ffi_call(script) if script.kind == "ffi" else None,
     )
 

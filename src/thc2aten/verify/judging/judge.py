@@ -10,8 +10,9 @@ from thc2aten.toolchain.advice import Advice, advise, missing_header
 from thc2aten.toolchain.build_log import Message
 from thc2aten.verify.building.builder import Attempt
 from thc2aten.verify.building.plans import Plan, PlannedExtension
+from thc2aten.verify.judging.unbuilt import Unbuilt, missing_module
 from thc2aten.verify.running.imports import Imported
-from thc2aten.verify.running.routes import DOWNLOADS_ARE_OFF, FailedStep
+from thc2aten.verify.running.routes import DOWNLOADS_ARE_OFF, FailedStep, Routed
 from thc2aten.verify.verdict import Cuda, Problem, Status, Verdict
 from thc2aten.verify.workplace.environment import BuildEnvironment
 from thc2aten.verify.workplace.scratch import Scratch
@@ -22,6 +23,9 @@ _DOWNLOAD = Problem(
     fault="environment",
     advice="Fetch what it needs into the project yourself, or build by hand.",
 )
+# The tool has said more, in the step's output.
+_A_TOOL_FAILED = re.compile(r"CalledProcessError|(Compile|Link|Exec)Error|SystemExit: error: [Cc]ommand")
+_IS_PYTHONS = re.compile(r"[\w.]*(Error|Exception|SystemExit)\b|error: command")
 _NO_GPU = re.compile(
     r"no NVIDIA driver|No CUDA GPUs|not compiled with CUDA|no CUDA-capable|driver version is insufficient"
     r"|libcuda\.so\.1: cannot open|assert .*cuda\.is_available"
@@ -48,7 +52,7 @@ class Judge:
         if plan.script.ffi_call:
             name, line = plan.script.ffi_call
             problem = self._problem(Message("built with torch.utils.ffi", str(script), line), script.parent)
-        elif plan.error and (plan.unreached_lines or not plan.extensions):
+        elif plan.error and (plan.unreached_lines or not plan.extensions or not plan.script.load_calls):
             problem = self._script_error(plan.error, plan)
             if self._needs_a_gpu(plan.error):
                 status, problem = "not-checked", replace(problem, fault="environment")
@@ -73,7 +77,12 @@ class Judge:
         return Verdict(name, script, status, problems=(problem,), notes=tuple(notes), log=plan.log)
 
     def extension_verdict(
-        self, plan: Plan, extension: PlannedExtension, attempts: list[Attempt], imported: Imported | None
+        self,
+        plan: Plan,
+        extension: PlannedExtension,
+        attempts: list[Attempt],
+        imported: Imported | None,
+        unbuilt: Unbuilt,
     ) -> Verdict:
         failed = [attempt for attempt in attempts if not attempt.ok]
         obstacle = self.obstacle(extension)
@@ -81,18 +90,20 @@ class Judge:
         status: Status = "build-failed" if problems else "ok"
         cuda, notes = self._cuda(plan, extension, built=not problems)
         if imported:
-            status, problems, import_notes = self._imports(imported)
+            status, problems, import_notes = self._imports(plan, imported, unbuilt)
             notes += import_notes
+            if plan.is_cut_short:
+                notes.append("The build stopped at another failure, so this one may not be in its place.")
         notes += [f"The load() call on line {line} was not reached." for line in plan.unreached_lines]
-        if plan.error and not plan.unreached_lines:
+        if plan.error and plan.script.load_calls and not plan.unreached_lines:
             # Often because it goes on to use the binary, which at that point is only planned.
-            notes.append(f"After setup(), the script stopped: {self._script_error(plan.error, plan).message}")
+            notes.append(f"After load(), the module stopped: {self._script_error(plan.error, plan).message}")
         deprecations = {
             (warning.path, warning.line, warning.text): self._located(warning, attempt.step.folder)
             for attempt in attempts
             for warning in build_log.deprecations(attempt.output, self._is_own)
         }
-        wrappers = imported.sound_wrappers if imported else []
+        wrappers = imported.sound_wrappers if imported else {}
         return Verdict(
             name=extension.name,
             script=self.scratch.original_of(plan.script.path),
@@ -108,6 +119,17 @@ class Judge:
             wrappers=tuple(map(self.scratch.original_of, wrappers)),
         )
 
+    def route_verdicts(self, routed: Routed) -> list[Verdict]:
+        """What there is to say about a route apart from its scripts and extensions."""
+        verdicts = [self.step_verdict(routed.failure)] if routed.failure else []
+        for name, script in routed.lacking.items():
+            refusal = Message(f"Could not find a version that satisfies the requirement {name}", str(script))
+            if (problem := self._problem(refusal, script.parent)).rule:
+                problem = replace(problem, message=f"pip can no longer install the requirement {name}")
+                original = self.scratch.original_of(script)
+                verdicts.append(Verdict(script.name, original, "script-failed", problems=(problem,)))
+        return verdicts
+
     def step_verdict(self, failed: FailedStep) -> Verdict:
         file, folder, output = failed.step.file, failed.step.folder, failed.output
         original = self.scratch.original_of(file)
@@ -119,6 +141,9 @@ class Judge:
             ]
         if _WANTS_A_DOWNLOAD.search(output):
             problems = [replace(_DOWNLOAD, path=original)]
+        elif self._needs_a_gpu(output):  # it goes on to run a test
+            problem = replace(problems[-1], fault="environment")
+            return Verdict(file.name, original, "not-checked", problems=(problem,), log=failed.log)
         return Verdict(file.name, original, "build-failed", problems=tuple(problems), log=failed.log)
 
     def download_verdict(self, file: Path) -> Verdict:
@@ -155,16 +180,25 @@ class Judge:
                 return "not-built", [f"The CUDA half was not built: {reason or 'the script left it out'}."]
         return "none", []
 
-    def _imports(self, imported: Imported) -> tuple[Status, list[Problem], list[str]]:
+    def _imports(
+        self, plan: Plan, imported: Imported, unbuilt: Unbuilt
+    ) -> tuple[Status, list[Problem], list[str]]:
         if imported.error:
             problem = self._exception(imported.error, self.scratch.tree)
             if self._needs_a_gpu(imported.error):
                 return "not-checked", [replace(problem, fault="environment")], []
             return "import-failed", [problem], []
-        problems, notes = [], []
+        problems = []
+        notes = [
+            f"{wrapper.relative_to(self.scratch.tree)} imports only with {', '.join(folders)} on the path."
+            for wrapper, folders in imported.sound_wrappers.items()
+            if folders and not plan.script.load_calls
+        ]
         for wrapper, traceback in imported.wrapper_errors.items():
             problem = self._exception(traceback, self.scratch.tree)
-            if excuse := self._excuse(problem, traceback, imported):
+            if module := missing_module(problem.message):
+                problem = self._missing(module, problem, plan, imported, unbuilt)
+            if excuse := self._excuse(problem, traceback):
                 notes.append(f"{wrapper.relative_to(self.scratch.tree)} could not be checked here. {excuse}")
             else:
                 problems.append(
@@ -172,13 +206,50 @@ class Judge:
                 )
         return "import-failed" if problems else "ok", problems, notes
 
-    def _excuse(self, problem: Problem, traceback: str, imported: Imported) -> str | None:
+    def _missing(
+        self, module: str, problem: Problem, plan: Plan, imported: Imported, unbuilt: Unbuilt
+    ) -> Problem:
+        """Whether the route is to blame for a module that a wrapper does not find."""
+
+        def blamed(advice: str) -> Problem:
+            return replace(problem, fault="code", advice=advice)
+
+        def excused(advice: str) -> Problem:
+            return replace(problem, fault="environment", advice=advice)
+
+        if problem.rule:
+            return problem
+        not_built = excused(f"It needs {module.rpartition('.')[2]}, which was not built.")
+        if extension := unbuilt.extension(module):
+            if imported.sound_wrappers or plan.is_cut_short:  # it may be a leftover, or another project's
+                return excused(f"It looks for {module} where the build does not put it.")
+            places = ", ".join(dict.fromkeys(self._folder_name(copy.parent) for copy in extension.copies))
+            home = self.scratch.original_of(plan.home)
+            return blamed(
+                f"The build leaves it in {places or 'no folder'}, which an import from {home} misses."
+            )
+        if script := unbuilt.script_of(module):
+            if not unbuilt.is_whole or self.environment.no_cuda_reason:
+                return not_built
+            return blamed(f"No step has built it. {self.scratch.original_of(script)} names it.")
+        if unbuilt.has_a_source(module) or re.search("was not built|file too short", problem.message):
+            return not_built
+        if "No module named" in problem.message and unbuilt.is_in_an_own_package(module):
+            return (
+                blamed("The project has no such module, and no step writes it.")
+                if unbuilt.is_whole
+                else not_built
+            )
+        return problem
+
+    def _folder_name(self, folder: Path) -> str:
+        is_installed = folder.is_relative_to(self.scratch.environment)
+        return "site-packages" if is_installed else str(self.scratch.original_of(folder))
+
+    def _excuse(self, problem: Problem, traceback: str) -> str | None:
         """Why a wrapper that does not import may be sound all the same."""
         if self._needs_a_gpu(traceback):
             return "It uses the GPU as it is imported, and there is none."
-        if problem.message.startswith(("ImportError", "ModuleNotFoundError")):
-            if absent := imported.not_built.intersection(re.findall(r"(\w+)'", problem.message)[:1]):
-                return f"It needs {absent.pop()}, which was not built."
         if problem.fault == "environment":
             return problem.advice
         if not problem.rule and _OUTSIDE_THE_CODE.search(traceback):
@@ -196,7 +267,15 @@ class Judge:
         return self._problem(message, attempt.step.folder)
 
     def _script_error(self, traceback: str, plan: Plan) -> Problem:
-        problem = self._exception(traceback, plan.script.path.parent)
+        problem = self._exception(traceback, plan.script.folder)
+        if _A_TOOL_FAILED.search(problem.message):
+            said = (
+                each
+                for each in build_log.errors(plan.output, self._is_own)
+                if not _IS_PYTHONS.match(each.text)
+            )
+            if first := next(said, None):
+                return self._problem(first, plan.script.folder)
         if re.fullmatch(r"SystemExit: -?\d+", problem.message):
             lines = self.scratch.in_users_terms(plan.output).strip().splitlines()
             said = " ".join([line for line in lines if "No CUDA runtime is found" not in line][-3:])

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from thc2aten.verify.running.installation import Installation
 from thc2aten.verify.verdict import Operator, Probe, Verdict
 from thc2aten.verify.workplace.processes import json_lines
 from thc2aten.verify.workplace.scratch import Scratch
@@ -47,13 +46,12 @@ class _Watched:
 def with_probes(
     verdicts: list[Verdict],
     functions: Mapping[str, list[str]],
-    installation: Installation,
     workshop: Workshop,
 ) -> list[Verdict]:
     """`functions` lists what each extension exports."""
     watched = _read_events(workshop.scratch.probes / "events")
     kept = [each for each in watched if each.kept and each.functions]
-    failure = _replay([each for each in kept if not each.kept["error"]], installation, workshop)
+    failure = _replay([each for each in kept if not each.kept["error"]], workshop)
     called = {pair for each in watched for pair in each.functions}
 
     def probed(verdict: Verdict) -> Verdict:
@@ -82,7 +80,7 @@ def _read_events(path: Path) -> list[_Watched]:
     return list(watched.values())
 
 
-def _replay(operators: list[_Watched], installation: Installation, workshop: Workshop) -> str:
+def _replay(operators: list[_Watched], workshop: Workshop) -> str:
     """The last line that the replay printed, which explains any answer that is missing."""
     if not operators:
         return ""
@@ -96,7 +94,7 @@ def _replay(operators: list[_Watched], installation: Installation, workshop: Wor
     listing.write_text(json.dumps(entries), encoding="utf-8")
     request = {"operators": listing}
     _, output = workshop.processes.run_driver(
-        "probe.replay", request, folder, installation.variables, 2 * len(entries)
+        "probe.replay", request, folder, workshop.installation.variables, 2 * len(entries)
     )
     for call in folder.glob("*.call"):
         call.unlink()

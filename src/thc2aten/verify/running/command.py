@@ -7,8 +7,8 @@ from pathlib import Path
 
 import cloudpickle
 
+from thc2aten.verify.building.plans import PlannedExtension
 from thc2aten.verify.options import Options
-from thc2aten.verify.running.installation import Installation
 from thc2aten.verify.verdict import Run, Verdict
 from thc2aten.verify.workplace.processes import json_lines
 from thc2aten.verify.workplace.scratch import Scratch
@@ -18,14 +18,17 @@ _STANDARD_ERROR = 2
 
 
 def run_command(
-    command: str, options: Options, first_path: Path, installation: Installation, workshop: Workshop
+    command: str, options: Options, first_path: Path, built: list[PlannedExtension], workshop: Workshop
 ) -> Run:
     """It starts in the copy of the current folder or, from outside the project, at `first_path`."""
     scratch = workshop.scratch
     left_out = scratch.add_data()
     folders = (scratch.copy_of(Path.cwd()), first_path, *first_path.parents)
     folder = next(each for each in folders if each.is_relative_to(scratch.tree) and each.is_dir())
-    variables = installation.variables
+    # Each extension can be imported by its name, even from where the project's steps have not seen to that.
+    roots = (each.binary.parents[each.name.count(".")] for each in built if each.binary and each.copies)
+    workshop.installation.tell(last=list(dict.fromkeys(roots)))
+    variables = workshop.installation.variables
     if options.probe:
         shutil.rmtree(scratch.probes, ignore_errors=True)
         scratch.probes.mkdir()

@@ -1,12 +1,14 @@
 """Imports each built extension, and then its wrappers, each in a process of its own."""
 
 import json
-from collections.abc import Sequence
+import os
+import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from thc2aten.verify.building.plans import Plan, PlannedExtension
-from thc2aten.verify.running.installation import Installation
+from thc2aten.verify.building.plans import Chosen, Plan, PlannedExtension
+from thc2aten.verify.running.search_path import added_folders, starting_folders
 from thc2aten.verify.running.wrappers import find_wrappers
 from thc2aten.verify.workplace.workshop import Workshop
 
@@ -16,65 +18,108 @@ class Imported:
     error: str | None
     """What importing the binary printed, if it failed."""
     functions: list[str]
-    sound_wrappers: list[Path]
+    sound_wrappers: dict[Path, list[str]]
+    """Each with the folders that had to be on the path too."""
     wrapper_errors: dict[Path, str]
-    not_built: set[str]
-    """The project's other compiled modules, which a wrapper may miss through no fault of its own."""
 
     @property
     def lacks_a_symbol(self) -> bool:
         return "undefined symbol" in (self.error or "")
 
+    @property
+    def may_await_a_build(self) -> bool:
+        """Whether something is missing that a later step could bring."""
+        errors = (self.error or "", *self.wrapper_errors.values())
+        return any("ImportError" in each or "NotFoundError" in each for each in errors)
 
-def import_all(
-    built: Sequence[tuple[Plan, PlannedExtension]], installation: Installation, workshop: Workshop
-) -> dict[Path, Imported]:
+
+def import_all(built: Chosen, workshop: Workshop) -> dict[Path, Imported]:
     """What importing each extension showed, by the extension's folder."""
-    built = [(plan, extension) for plan, extension in built if extension.folder in installation.binaries]
+    built = [(plan, extension) for plan, extension in built if extension.binary]
     if not built:
         return {}
-    scratch = workshop.scratch
-    wrappers = {each.folder: find_wrappers(each, plan.script, workshop) for plan, each in built}
-    entries = [_entry(each, installation.binaries[each.folder], wrappers[each.folder]) for _, each in built]
+    scratch, installation = workshop.scratch, workshop.installation
+    binaries = _make_known(built, workshop)
+    wrappers = {each.folder: _wrappers(plan, each, workshop) for plan, each in built}
     answer_file = scratch.site / "imports.json"
-    request = {"extensions": entries, "tree": scratch.tree, "answer": answer_file}
+    request = {
+        "extensions": [
+            _entry(plan, each, binaries[each.folder], wrappers[each.folder]) for plan, each in built
+        ],
+        "tree": scratch.tree,
+        "scratch": scratch.folder,
+        "packages": installation.packages,
+        "added": added_folders(workshop, [copy.parent for _, each in built for copy in each.copies]),
+        "answer": answer_file,
+    }
+    # It may be too long for a command line.
+    (scratch.site / "request.json").write_text(json.dumps(request, default=str), encoding="utf-8")
     workshop.progress.start("Importing", 1)
     ok, output = workshop.processes.run_driver(
-        "imports", request, scratch.site, installation.variables, len(built)
+        "imports", {"file": scratch.site / "request.json"}, scratch.site, installation.variables, len(built)
     )
-    answer = json.loads(answer_file.read_text(encoding="utf-8")) if ok else {}
+    answer = json.loads(answer_file.read_text(encoding="utf-8")) if ok else {"results": {}, "helped": {}}
 
-    def error_of(path: Path) -> str | None:
-        imported, printed = answer.get(str(path), (False, output))
-        return None if imported else printed or "it ends the process"
+    def error_of(path: Path | str) -> str | None:
+        imported, printed = answer["results"].get(str(path), (False, output))
+        return None if imported else _in_the_copy(printed, workshop) or "it ends the process"
 
-    not_built = _compiled_modules(built, workshop.files)
     results = {}
     for _, extension in built:
-        error = error_of(installation.binaries[extension.folder])
+        error = error_of(binaries[extension.folder])
         errors = {} if error else {path: error_of(path) for path in wrappers[extension.folder]}
         listing = _listing(extension)
         results[extension.folder] = Imported(
             error=error,
             functions=listing.read_text(encoding="utf-8").split() if listing.exists() else [],
-            sound_wrappers=[path for path, each in errors.items() if not each],
-            wrapper_errors={path: each for path, each in errors.items() if each},
-            not_built=not_built - {each.name.rpartition(".")[2] for _, each in built},
+            sound_wrappers={
+                Path(path): answer["helped"].get(path, []) for path in errors if not errors[path]
+            },
+            wrapper_errors={Path(path): each for path, each in errors.items() if each},
         )
     return results
 
 
-def _entry(extension: PlannedExtension, binary: Path, wrappers: list[Path]) -> dict[str, object]:
+def _make_known(built: Chosen, workshop: Workshop) -> dict[Path, Path]:
+    """Lets load() return what was built, and the probes know each binary. Gives the one to import."""
+    binaries, names, loaded = {}, {}, {}
+    for plan, extension in built:
+        assert extension.binary
+        binary = extension.binary
+        if plan.script.load_calls:
+            (folder := workshop.scratch.site / "thc2aten_loaded").mkdir(exist_ok=True)
+            (folder / binary.name).unlink(missing_ok=True)
+            binary = loaded[extension.name] = Path(shutil.copy(binary, folder))
+        binaries[extension.folder] = binary
+        names |= {os.path.realpath(each): extension.name for each in (binary, *extension.copies)}
+    workshop.installation.tell(built={"names": names, "loaded": loaded})
+    return binaries
+
+
+def _wrappers(plan: Plan, extension: PlannedExtension, workshop: Workshop) -> dict[str, list[Path]]:
+    if plan.is_cut_short and all("build/lib." in str(copy) for copy in extension.copies):
+        return {}
+    # A module that calls load() has no step that says where it is used from.
+    return {
+        str(path): starting_folders(path, workshop, anywhere=bool(plan.script.load_calls))
+        for path in find_wrappers(extension, plan.script, workshop)
+    }
+
+
+def _entry(
+    plan: Plan, extension: PlannedExtension, binary: Path, wrappers: dict[str, list[Path]]
+) -> dict[str, object]:
     entry = {
         "name": extension.name,
         "binary": binary,
         "python_module": extension.python_module,
         "functions": _listing(extension),
+        "home": plan.home,
         "wrappers": wrappers,
         "stub": None,
     }
     *packages, module = extension.name.split(".")
-    if "_ext" in packages and binary.parent == extension.package_folder:
+    if "_ext" in packages and binary.parent.match("/".join(packages)):
         # A port from torch.utils.ffi is imported through `_ext/NAME/__init__.py`, which may be stale.
         stub = packages[packages.index("_ext") :]
         entry["stub"] = ".".join(stub if len(stub) > 1 else [*stub, module])
@@ -86,7 +131,11 @@ def _listing(extension: PlannedExtension) -> Path:
     return extension.folder / "functions.txt"
 
 
-def _compiled_modules(built: Sequence[tuple[Plan, PlannedExtension]], files: list[Path]) -> set[str]:
-    """Another script's extension is not known by name, but is often named after a source."""
-    named = {name.rpartition(".")[2] for plan, _ in built for name in plan.module_names}
-    return named | {path.stem for path in files if path.suffix in (".pyx", ".cpp", ".cc", ".cu")}
+def _in_the_copy(traceback: str, workshop: Workshop) -> str:
+    """A file that a step has installed is one of the project's."""
+
+    def source(installed: re.Match[str]) -> str:
+        return next((str(path) for path in workshop.files if str(path).endswith(installed[1])), installed[0])
+
+    packages = re.escape(str(workshop.installation.packages))
+    return re.sub(rf'{packages}(?:/[^/"]+\.egg)?(/[^"\n]+\.py)(?=")', source, traceback)

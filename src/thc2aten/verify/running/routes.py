@@ -1,20 +1,23 @@
-"""Runs a project's own CMake, Make and shell steps on the copy, where its extensions need them."""
+"""Runs the steps of the `Build:` line on the copy, and answers what `driver/build_step.py` asks meanwhile."""
 
-import hashlib
+import json
 import os
 import re
 import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from thc2aten.project import Project
-from thc2aten.project.builds.builders import binds
-from thc2aten.project.builds.jobs import Job, compiled, is_compiler, jobs, outputs, python_script
-from thc2aten.project.builds.routes import Route, Step, fetches, routes
-from thc2aten.verify.building.plans import Plan, PlannedExtension
-from thc2aten.verify.finding.scripts import Runnable
+from thc2aten.project.routes.steps import Route, Step
+from thc2aten.toolchain import build_log
+from thc2aten.verify.building.builder import BuildRunner
+from thc2aten.verify.building.plans import Chosen, Plan, PlannedExtension, choose, is_wanted, planned
+from thc2aten.verify.finding.scripts import Runnable, find_scripts
 from thc2aten.verify.finding.selection import Selection
-from thc2aten.verify.running.installation import install
+from thc2aten.verify.running import products
+from thc2aten.verify.workplace.installation import NOT_RUN
 from thc2aten.verify.workplace.workshop import Workshop
 
 # No client knows this scheme, so each gives up before it connects.
@@ -26,12 +29,11 @@ _OFFLINE = {
     "NO_PROXY": "",
     "GIT_ALLOW_PROTOCOL": "file",
 }
+_POLL_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
 class FailedStep:
-    """A step that failed, or built no extension."""
-
     step: Step
     output: str
     log: Path
@@ -39,126 +41,221 @@ class FailedStep:
 
 @dataclass
 class Routed:
+    """What came of one route."""
+
+    route: Route
     plans: list[Plan] = field(default_factory=list)
-    """One for each step that ran, with the extensions that it built."""
-    failures: list[FailedStep] = field(default_factory=list)
-    not_run: list[Path] = field(default_factory=list)
-    """The build files that download, which may explain why nothing was built."""
-    done: set[Path] = field(default_factory=set)
-    """The scripts that need not be asked: a step has run them, or has failed before it could."""
+    """One for each script that ran, and for each other step that made an extension."""
+    chosen: Chosen = field(default_factory=list)
+    failure: FailedStep | None = None
+    """The step that failed, or built nothing, where no script or extension tells why."""
+    doubts: list[FailedStep] = field(default_factory=list)
+    """The steps that printed an error and went on. They count if anything after them fails."""
+    notes: list[str] = field(default_factory=list)
+    lacking: dict[str, Path] = field(default_factory=dict)
+    """The requirements that an install would have fetched, each with its script."""
 
 
-def follow_routes(workshop: Workshop, selection: Selection) -> Routed:
-    project, routed = workshop.project, Routed()
-    ran: dict[Step, bool] = {}
-    for route in routes(project, project.root):
-        if not any(map(selection.is_near, (route.steps[-1].file, *route.scripts))):
-            continue
-        for step, job in _needed(route, project):
-            if step not in ran:
-                ran[step] = _run(step, job, workshop, routed)
-            routed.done.update(_really_run(job) if ran[step] else route.scripts)
-            if not ran[step]:
+@dataclass
+class _Running:
+    """What has been heard from one step."""
+
+    routed: Routed
+    step: Step
+    log: Path
+    plans: dict[Path, Plan] = field(default_factory=dict)
+    failed: set[Path] = field(default_factory=set)
+    """The scripts with an extension that did not build."""
+
+
+class RouteRunner:
+    def __init__(
+        self,
+        workshop: Workshop,
+        selection: Selection,
+        builder: BuildRunner,
+        has_obstacle: Callable[[PlannedExtension], object],
+        on_failure: Callable[[Plan, PlannedExtension], None],
+    ) -> None:
+        self._workshop, self._selection, self._builder = workshop, selection, builder
+        self._has_obstacle, self._on_failure = has_obstacle, on_failure
+        self._ran: dict[Step, bool] = {}
+        self._started = (workshop.scratch.site / "settings.json").stat().st_ctime_ns
+
+    def follow(self, route: Route) -> Routed:
+        routed, before, ok = Routed(route), products.libraries(self._workshop), True
+        for step in route.steps:
+            if step.kind == "submodules":
+                routed.notes.append(f"Not run, since downloads are off: {step.command}")
+                continue
+            # A library that several routes link is made once.
+            if not (step.job and step in self._ran):
+                self._ran[step] = self._run(_Running(routed, step, self._log_of(step)))
+            if not (ok := self._ran[step]):
                 break
-    for job in jobs(project):
-        downloads = job.is_torch and not job.scripts and job.language != "cmake" and fetches(job)
-        if downloads and any(map(selection.is_near, (job.path, *job.users))):
-            routed.not_run.append(job.path)
-    return routed
-
-
-def _needed(route: Route, project: Project) -> list[tuple[Step, Job]]:
-    """A step that does no more than run a setup script is left out: asking the script tells more."""
-    needed = []
-    for step in route.steps:
-        candidates = (job for job in jobs(project) if (job.path, job.folder) == (step.file, step.folder))
-        job = next((job for job in candidates if job.is_torch and step.command.endswith(job.goal)), None)
-        if job and (step is not route.steps[-1] or _does_more_than_scripts(job)):
-            needed.append((step, job))
-    return needed
-
-
-def _does_more_than_scripts(job: Job) -> bool:
-    if job.scripts:
-        return any(is_compiler(command) or command.program in ("cp", "mv", "ln") for command in job.commands)
-    # Otherwise it may be a program that links libtorch.
-    return any(map(binds, job.project.sources(_sources(job))))
-
-
-def _really_run(job: Job) -> list[Path]:
-    """A script that is told to install is not run here."""
-    building = (command for command in job.commands if not {"install", "develop"} & set(command.texts))
-    return [script for script in map(python_script, building) if script]
-
-
-def _sources(job: Job) -> list[Path]:
-    return list(dict.fromkeys(path for command in job.commands for path in compiled(job.project, command)))
-
-
-def _run(step: Step, job: Job, workshop: Workshop, routed: Routed) -> bool:
-    scratch = workshop.scratch
-    _remove_old_products(job, scratch.tree)
-    before = _libraries(scratch.tree)
-    variables = install([], workshop).variables | _OFFLINE
-    variables["THC2ATEN_BUILD_STEP"] = str(workshop.environment.pretend_gpu or "")
-    variables["DESTDIR"] = str(scratch.builds / "installed")
-    variables.setdefault("CMAKE_BUILD_PARALLEL_LEVEL", str(workshop.jobs))
-    workshop.progress.start(f"Running {step.file.name}", 1)
-    ok, output = workshop.processes.run(["/bin/sh", "-c", step.command], step.folder, variables)
-    key = hashlib.sha256(os.fsencode(f"{step.file} {step.command}")).hexdigest()[:8]
-    log = scratch.logs / f"{step.file.name}-{key}.log"
-    log.write_text(scratch.in_users_terms(f"$ {step.command}\n{output}"), "utf-8", "replace")
-    made = [path for path, _ in sorted(_libraries(scratch.tree) - before)]
-    extensions = _extensions(made, job, workshop)
-    # A shell script goes on past a compiler that fails.
-    is_library = bool(job.users or (job.scripts and not _really_run(job)))
-    if not ok or not (extensions or is_library):
-        routed.failures.append(FailedStep(step, output, log))
-        return False
-    note = f"Built by `{re.sub(r' -D.* &&', ' ... &&', step.command)}`, with the project's own flags."
-    script = Runnable(step.file, step.folder)
-    routed.plans.append(Plan(script, log, extensions, notes=[note]))
-    return True
-
-
-def _remove_old_products(job: Job, tree: Path) -> None:
-    """make would take them for new, and a CMake cache leads back into the user's own tree."""
-    for path in (path for command in job.commands for path in outputs(command)):
-        if path.is_file() and path.parent.resolve().is_relative_to(tree):
-            path.unlink()
-    for folder in {file.parent / "build" for file in job.files if file.name == "CMakeLists.txt"}:
-        if folder.is_symlink():
-            folder.unlink()
-        elif (folder / "CMakeFiles").exists():
-            shutil.rmtree(folder)
-
-
-def _libraries(tree: Path) -> set[tuple[Path, int]]:
-    return {(path, path.stat().st_ctime_ns) for path in tree.rglob("*.so") if path.is_file()}
-
-
-def _extensions(binaries: list[Path], job: Job, workshop: Workshop) -> list[PlannedExtension]:
-    extensions = {}
-    can_build_cuda = not workshop.environment.no_cuda_reason
-    sources = tuple(path for path in _sources(job) if can_build_cuda or path.suffix != ".cu")
-    # Of a binary and its copy, the one outside setuptools' folder is the one that is used.
-    for binary in sorted(binaries, key=lambda path: "build/lib." not in str(path)):
-        name, content = binary.name.partition(".")[0], binary.read_bytes()
-        is_module = f"PyInit_{name}".encode() in content
-        links_torch = re.search(rb"libtorch|libc10|N3c10|N2at", content)
-        if (is_module and links_torch) or b"N5torch7Library" in content:
-            folder = workshop.scratch.builds / f"{name}-{hashlib.sha256(bytes(binary)).hexdigest()[:8]}"
-            folder.mkdir(parents=True, exist_ok=True)
-            extensions[name] = PlannedExtension(
-                name=name,
-                sources=sources,
-                steps=(),
-                folder=folder,
-                variables=workshop.environment.variables,
-                binary=binary,
-                package_folder=binary.parent,
-                package_roots={"": binary.parent},
-                python_module=is_module,
-                error=None,
+        if routed.lacking:
+            routed.notes.append(
+                f"The install needs packages that were not fetched: {', '.join(routed.lacking)}."
             )
-    return list(extensions.values())
+        made = [path for path, _ in sorted(products.libraries(self._workshop) - before)]
+        for plan in routed.plans:
+            plan.extensions = [products.landed(each, made) for each in plan.extensions]
+            plan.is_cut_short = not ok
+            plan.notes += routed.notes
+        routed.chosen = choose(routed.plans, self._selection)
+        return routed
+
+    def _log_of(self, step: Step) -> Path:
+        return self._workshop.scratch.log_of(step.file, step.command)
+
+    def _run(self, running: _Running) -> bool:
+        workshop, routed, step = self._workshop, running.routed, running.step
+        if step.job:
+            products.remove_old_products(step.job, workshop.scratch.tree)
+        before = products.libraries(workshop)
+        ok, output = self._execute(running)
+        running.log.write_text(
+            workshop.scratch.in_users_terms(f"$ {step.command}\n{output}"), "utf-8", "replace"
+        )
+        commands = dict.fromkeys(NOT_RUN.findall(workshop.scratch.in_users_terms(output)))
+        routed.notes += [f"Not run, since verify installs no other package: {each}" for each in commands]
+        self._add_other_binaries(running, [path for path, _ in sorted(products.libraries(workshop) - before)])
+        plans = running.plans.values()
+        is_explained = bool(running.failed) or any(plan.error for plan in plans)
+        has_built = any(plan.extensions for plan in (*routed.plans, *plans))
+        if not is_explained and not ok and not step.job and step.file.suffix == ".py":
+            self._plan(running, step.file, step.folder).error = output + "\nSystemExit: 1"
+        elif not is_explained and (not ok or (not has_built and _is_the_last_chance(step, routed.route))):
+            routed.failure = FailedStep(step, output, running.log)
+        elif not is_explained and step.job and next(build_log.errors(output), None):
+            routed.doubts.append(FailedStep(step, output, running.log))
+        if ok and not has_built and not is_explained:
+            for script in step.scripts:  # it may have exited before its `setup()`
+                self._plan(running, script, step.folder)
+        for script, plan in running.plans.items():
+            plan.output = output
+            plan.error = None if script in running.failed else plan.error
+        routed.plans += plans
+        return ok
+
+    def _execute(self, running: _Running) -> tuple[bool, str]:
+        workshop, step = self._workshop, running.step
+        scratch, installation = workshop.scratch, workshop.installation
+        variables = installation.variables | _OFFLINE
+        variables.setdefault("CMAKE_BUILD_PARALLEL_LEVEL", str(workshop.jobs))
+        staged = scratch.site / "installed"
+        if step.job:
+            variables["DESTDIR"] = str(staged)
+        installation.questions.mkdir()
+        installation.tell(
+            step={
+                "questions": installation.questions,
+                "scratch": scratch.folder,
+                "tree": scratch.tree,
+                "build_root": scratch.builds,
+                "scripts": [step.file, *step.scripts],
+                "pretend_gpu": workshop.environment.pretend_gpu,
+                "started": self._started,
+            }
+        )
+        thread = ThreadPoolExecutor(1)
+        try:
+            result = thread.submit(
+                workshop.processes.run, ["/bin/sh", "-c", step.command], step.folder, variables
+            )
+            workshop.progress.start(f"Running {step.file.name}", 1)
+            while not wait([result], _POLL_SECONDS).done:
+                for question in sorted(installation.questions.glob("*.question")):
+                    answer = self._answer(json.loads(question.read_text(encoding="utf-8")), running)
+                    question.write_text(json.dumps(answer), encoding="utf-8")
+                    question.rename(question.with_suffix(".answer"))
+        finally:
+            thread.shutdown(wait=False)
+            installation.tell(step=None)
+            shutil.rmtree(installation.questions, ignore_errors=True)
+        # What `make install` meant for the copy or the private environment may go there.
+        if (ours := staged / scratch.folder.relative_to("/")).exists():
+            shutil.copytree(ours, scratch.folder, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+            shutil.rmtree(staged)
+        return result.result()
+
+    def _answer(self, question: dict[str, Any], running: _Running) -> list[str]:
+        """The folders of the extensions that did not build."""
+        plan = self._plan(running, Path(question["script"]), Path(question["folder"]))
+        extensions = list(map(planned, question.get("extensions", ())))
+        match question["kind"]:
+            case "failed":
+                # `setup.py develop` fails again after the run that pip has made of it.
+                plan.error = plan.error or question["error"]
+            case "succeeded":
+                plan.error = None
+            case "lacks" if "--no-deps" not in running.step.command:
+                running.routed.lacking.update(dict.fromkeys(question["requirements"], plan.script.path))
+            case "build":
+                return self._build(plan, extensions, running)
+            case "rebuild":
+                extensions = [each for each in extensions if is_wanted(plan, each, self._selection)]
+                self._builder.rebuild_with_real_flags(extensions)
+                return [str(each.folder) for each in extensions if not self._record(plan, each, running)]
+        return []
+
+    def _build(self, plan: Plan, extensions: list[PlannedExtension], running: _Running) -> list[str]:
+        buildable, done = [], {}
+        for extension in extensions:
+            if not is_wanted(plan, extension, self._selection):
+                _leave_a_placeholder(extension)
+                plan.extensions.append(extension)
+            elif self._has_obstacle(extension):
+                done[extension.folder] = self._record(plan, extension, running)
+            else:
+                buildable.append(extension)
+        for extension in self._builder.build(buildable):
+            done[extension.folder] = self._record(plan, extension, running)
+        self._workshop.progress.start(f"Running {running.step.file.name}", 1)
+        return [str(folder) for folder, ok in done.items() if not ok]
+
+    def _record(self, plan: Plan, extension: PlannedExtension, running: _Running) -> bool:
+        """Whether it was built. Where it is built twice, as by `build` and then by pip, the last counts."""
+        ok = not self._has_obstacle(extension) and self._builder.is_built(extension)
+        for each in (*running.routed.plans, plan):
+            each.extensions = [other for other in each.extensions if other.folder != extension.folder]
+        plan.extensions.append(products.kept(extension) if ok else extension)
+        if not ok:
+            running.failed.add(plan.script.path)
+            self._on_failure(plan, extension)
+        return ok
+
+    def _plan(self, running: _Running, script: Path, folder: Path) -> Plan:
+        if script not in running.plans:
+            known = find_scripts(self._workshop.project, [script])
+            runnable = known[0] if known and not known[0].load_calls else Runnable(script, folder)
+            running.plans[script] = Plan(runnable, running.routed.route.home, running.log)
+        return running.plans[script]
+
+    def _add_other_binaries(self, running: _Running, made: list[Path]) -> None:
+        step = running.step
+        known = [
+            each for plan in (*running.routed.plans, *running.plans.values()) for each in plan.extensions
+        ]
+        names = {each.name.rpartition(".")[2] for each in known}
+        others = [path for path in made if path.name.partition(".")[0] not in names]
+        if extensions := products.extensions_among(others, step.job, self._workshop):
+            # A script that has its own way to compile is run by the step, or is the step.
+            script = next(iter(running.plans)) if len(running.plans) == 1 and not known else step.file
+            plan = self._plan(running, script, step.folder)
+            plan.extensions += extensions
+            command = re.sub(r" -D.* &&", " ... &&", step.command)
+            plan.notes.append(f"Built by `{command}`, with the project's own flags.")
+
+
+def _is_the_last_chance(step: Step, route: Route) -> bool:
+    """A shell script goes on past a compiler that fails."""
+    return not route.scripts and step is [each for each in route.steps if each.job][-1]
+
+
+def _leave_a_placeholder(extension: PlannedExtension) -> None:
+    """For one that the user did not ask for. The rest of the step may move or install it."""
+    if extension.binary:
+        os.makedirs(extension.binary.parent, exist_ok=True)
+        extension.binary.unlink(missing_ok=True)
+        extension.binary.touch()

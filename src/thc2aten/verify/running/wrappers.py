@@ -48,6 +48,15 @@ def _imports(source: Source, name: str) -> bool:
     return any(f".{name}." in f".{path}." for path in own)
 
 
+def is_run_as_a_script(source: Source) -> bool:
+    """Other than to build."""
+    if source.may_contain("ext_modules") or source.path.name in ("setup.py", "__init__.py"):
+        return False
+    if source.may_contain("__main__") or NOT_A_LIBRARY.search(source.path.name):
+        return True
+    return not _is_safe_to_import(source, source.path)
+
+
 def _is_safe_to_import(source: Source, path: Path) -> bool:
     try:
         with warnings.catch_warnings():
@@ -57,7 +66,8 @@ def _is_safe_to_import(source: Source, path: Path) -> bool:
         return True  # importing it does no more than show the line that Python cannot read
     except (RecursionError, MemoryError):
         return False
-    return only_defines(module, path)
+    calls_nothing = not any(isinstance(node, ast.Call) for node in ast.walk(module))
+    return only_defines(module, path) or (calls_nothing and not starts_work(module, path))
 
 
 def only_defines(module: ast.Module, path: Path) -> bool:

@@ -22,7 +22,6 @@ _LIBRARY_HEADERS = ("cublas_v2.h", "cusparse.h", "cusolverDn.h", "cudnn.h")
 
 @dataclass
 class BuildEnvironment:
-    python: Path
     variables: dict[str, str]
     compilers: str
     """Changes when a compiler or torch does, so that no object outlives them."""
@@ -50,7 +49,7 @@ def build_environment(interpreter: Interpreter, scratch: Scratch) -> BuildEnviro
             variables[name] = os.pathsep.join(map(str, copies))
     compiler = host_compiler()
     identity = f"{torch.version} {toolkit and toolkit.version} {output_of(*compiler, '--version')}"
-    environment = BuildEnvironment(interpreter.executable, variables, identity, bool(torch.gpus))
+    environment = BuildEnvironment(variables, identity, bool(torch.gpus))
     if not shutil.which(compiler[0], path=interpreter.search_path):
         environment.missing_compiler = compiler[0]
     if torch.cuda is None:

@@ -28,6 +28,16 @@ class Progress(contextlib.ExitStack):
         if sys.stderr.isatty():
             self.enter_context(self._bar)
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """So that something else can be printed."""
+        is_shown = self._bar.live.is_started
+        if is_shown:
+            self._bar.stop()
+        yield
+        if is_shown:
+            self._bar.start()
+
     def start(self, stage: str, steps: int) -> None:
         self._bar.reset(self._task, description=stage, total=steps, latest="")
 

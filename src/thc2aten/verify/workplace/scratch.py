@@ -58,6 +58,7 @@ class Scratch:
         self.logs = self.folder / "logs"
         self.precompiled = self.folder / "precompiled"
         self.site = self.folder / "site"
+        self.environment = self.folder / "environment"
         self.probes = self.folder / "probes"
         self._data: list[Path] = []
         """The files that were left out of the copy, since no build reads them."""
@@ -81,6 +82,10 @@ class Scratch:
 
     def original_of(self, path: Path) -> Path:
         return self.root / path.relative_to(self.tree) if path.is_relative_to(self.tree) else path
+
+    def log_of(self, file: Path, command: str = "") -> Path:
+        key = hashlib.sha256(os.fsencode(f"{file} {command}")).hexdigest()[:8]
+        return self.logs / f"{file.name}-{key}.log"
 
     def in_users_terms(self, text: str) -> str:
         return text.replace(str(self.tree), str(self.root))

@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 
 from thc2aten.project import Project
 from thc2aten.verify.workplace.environment import BuildEnvironment
+from thc2aten.verify.workplace.installation import Installation
 from thc2aten.verify.workplace.processes import Processes
 from thc2aten.verify.workplace.progress import Progress
 from thc2aten.verify.workplace.scratch import Scratch
@@ -29,6 +30,7 @@ class Workshop:
     project: Project
     """The copy, as `migrate` would read it. It is not for the threads of the pool."""
     environment: BuildEnvironment
+    installation: Installation
     processes: Processes
     pool: ThreadPoolExecutor
     jobs: int
