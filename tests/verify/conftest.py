@@ -12,9 +12,13 @@ def cache(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def project(tmp_path):
-    """Write files into a project folder, and return the folder."""
+    """Write files into a project folder, and return the folder.
+
+    Unless told otherwise it builds in place: `develop` imports torch three times over.
+    """
 
     def write(files):
+        files = {"README.md": "```\npython setup.py build_ext --inplace\n```\n", **files}
         for name, text in files.items():
             path = tmp_path / "project" / name
             path.parent.mkdir(parents=True, exist_ok=True)

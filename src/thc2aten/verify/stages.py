@@ -72,6 +72,7 @@ class Stages:
             self._routed.append(routed := self._runner.follow(route))
             self._chosen += routed.chosen
             self._judge_scripts(routed.plans, routed)
+            loaders = [each for each in loaders if not self._is_a_spare(Plan(each, each.folder))]
             if loaders or route is not routes[-1]:
                 self._import_early(routed.chosen)
         self._build_loaded(loaders)

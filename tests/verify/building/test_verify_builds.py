@@ -25,9 +25,9 @@ def test_passes_leaves_the_tree_alone_and_rebuilds_only_what_changed(project, to
         {
             "setup.py": setup_py(
                 "CppExtension('pkg._C', ['src/main.cpp', 'src/part.cpp'])",
-                before="import pkg\nopen('pkg/version.py', 'w').write('')",
+                before="open('pkg/version.py', 'w').write('')",
             ),
-            "pkg/__init__.py": "import a_package_that_is_not_installed",
+            "pkg/__init__.py": "from . import _C\nimport a_package_that_is_not_installed",
             "src/main.cpp": module(
                 "_C",
                 '[[deprecated("use another")]] int part();\nint answer() { return part(); }',
@@ -186,7 +186,8 @@ def test_load_calls(project, torch_python):
 
 
 def test_a_port_from_ffi_is_imported_through_its_wrapper(project, torch_python):
-    call = "    setup(ext_modules=[CppExtension('_ext.{0}._{0}', ['{0}.cpp'])], script_args=['build_ext'])\n"
+    extension = "CppExtension('_ext.{0}._{0}', ['{0}.cpp'])"
+    call = f"    setup(ext_modules=[{extension}], script_args=['build_ext', '--inplace'])\n"
     root = project(
         {
             "build.py": IMPORTS
@@ -268,17 +269,24 @@ def test_wrappers_are_imported_and_only_a_fault_in_their_code_fails(project, tor
             "pkg/soft_nms.pyx": "",
             "pkg/script.py": f"{uses}for epoch in range(9):\n    raise SystemExit(1)",
             "plain/wrapper.py": "import broken\nfrom torch.utils.ffi import _wrap_function\ndef f(): pass",
+            "unused.py": "from torch.utils.cpp_extension import load\nload('unused', ['fine.cpp'])",
+            "late.cpp": module("late"),
             "layer.py": """
                 import torch
                 from torch.utils.cpp_extension import load
-                late = load('late', ['fine.cpp'], extra_cflags=[f'-DN={torch.ones(1, device="cuda").item()}'])
+                late = load('late', ['late.cpp'], extra_cflags=[f'-DN={torch.ones(1, device="cuda").item()}'])
             """,
         }
     )
     late, fine, broken = verify([root], python=torch_python)
     assert (late.status, late.passed) == ("not-checked", True)
     assert (fine.status, fine.wrappers) == ("ok", (root / "pkg/sound.py",))
-    causes = ("soft_nms, which was not built", "uses the GPU", "a_package_that_is_not_installed is missing")
+    causes = (
+        "unused.py was not built",
+        "soft_nms, which was not built",
+        "uses the GPU",
+        "installed is missing",
+    )
     assert all(cause in note for cause, note in zip(causes, fine.notes, strict=True))
     [problem] = broken.problems
     assert (broken.status, problem.path, problem.line) == ("import-failed", root / "plain/wrapper.py", 2)

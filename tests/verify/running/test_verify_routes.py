@@ -60,7 +60,7 @@ def test_the_library_that_a_script_links_is_made_first_and_nothing_is_installed(
     root = project(files)
     broken, moved, sound = verify([root], python=torch_python)
     assert (sound.name, sound.status) == ("sound", "ok")
-    assert (moved.name, moved.status, moved.script) == ("moved", "ok", root / "moved/Makefile")
+    assert (moved.name, moved.status, moved.script) == ("moved", "ok", root / "moved/setup.py")
     assert (broken.name, broken.status) == ("Makefile", "build-failed")
     assert (broken.problems[0].path, broken.problems[0].line) == (root / "broken/core.cpp", 1)
 

@@ -93,7 +93,9 @@ class Judge:
             status, problems, import_notes = self._imports(plan, imported, unbuilt)
             notes += import_notes
             if plan.is_cut_short:
-                notes.append("The build stopped at another failure, so this one may not be in its place.")
+                notes.append(
+                    "Its build stopped at another failure, so it may not be where its wrappers look."
+                )
         notes += [f"The load() call on line {line} was not reached." for line in plan.unreached_lines]
         if plan.error and plan.script.load_calls and not plan.unreached_lines:
             # Often because it goes on to use the binary, which at that point is only planned.
@@ -223,11 +225,9 @@ class Judge:
         if extension := unbuilt.extension(module):
             if imported.sound_wrappers or plan.is_cut_short:  # it may be a leftover, or another project's
                 return excused(f"It looks for {module} where the build does not put it.")
-            places = ", ".join(dict.fromkeys(self._folder_name(copy.parent) for copy in extension.copies))
+            place = self._folder_name(extension.copies[0].parent) if extension.copies else "no folder"
             home = self.scratch.original_of(plan.home)
-            return blamed(
-                f"The build leaves it in {places or 'no folder'}, which an import from {home} misses."
-            )
+            return blamed(f"The build leaves it in {place}, which an import from {home} misses.")
         if script := unbuilt.script_of(module):
             if not unbuilt.is_whole or self.environment.no_cuda_reason:
                 return not_built

@@ -201,10 +201,10 @@ class RouteRunner:
 
     def _build(self, plan: Plan, extensions: list[PlannedExtension], running: _Running) -> list[str]:
         buildable, done = [], {}
+        plan.extensions += extensions  # in the script's order
         for extension in extensions:
             if not is_wanted(plan, extension, self._selection):
                 _leave_a_placeholder(extension)
-                plan.extensions.append(extension)
             elif self._has_obstacle(extension):
                 done[extension.folder] = self._record(plan, extension, running)
             else:
@@ -217,9 +217,11 @@ class RouteRunner:
     def _record(self, plan: Plan, extension: PlannedExtension, running: _Running) -> bool:
         """Whether it was built. Where it is built twice, as by `build` and then by pip, the last counts."""
         ok = not self._has_obstacle(extension) and self._builder.is_built(extension)
-        for each in (*running.routed.plans, plan):
-            each.extensions = [other for other in each.extensions if other.folder != extension.folder]
-        plan.extensions.append(products.kept(extension) if ok else extension)
+        for earlier in running.routed.plans:
+            earlier.extensions = [each for each in earlier.extensions if each.folder != extension.folder]
+        by_folder = {each.folder: each for each in plan.extensions}
+        by_folder[extension.folder] = products.kept(extension) if ok else extension
+        plan.extensions = list(by_folder.values())
         if not ok:
             running.failed.add(plan.script.path)
             self._on_failure(plan, extension)

@@ -1,4 +1,4 @@
-"""The private environment that the project's steps install into. It sees the user's packages behind its own."""
+"""The private environment that the project's steps install into. It sees the user's packages too."""
 
 import json
 import os
@@ -20,7 +20,8 @@ NOT_RUN = re.compile(r"(?m)^\s*thc2aten: not run: (.+)")
 _SITECUSTOMIZE = """\
 import os, site, sys
 if os.path.realpath(sys.prefix) != {environment!a}:
-    if os.path.isdir({questions!a}) and set(getattr(sys, "argv", ())) & set(["install", "uninstall", "develop"]):
+    installs = set(getattr(sys, "argv", ())) & set(["install", "uninstall", "develop"])
+    if installs and os.path.isdir({questions!a}):
         os.write(1, ("thc2aten: not run: %s\\n" % " ".join(sys.argv)).encode())
         os._exit(0)
     if "%d.%d" % sys.version_info[:2] == {version!a}:
@@ -97,7 +98,8 @@ class Installation:
     def _add_hooks(self, interpreter: Interpreter, entries: list[str]) -> None:
         site = self._scratch.site
         (self.packages / "thc2aten_driver").symlink_to(DRIVER)
-        # Read last, so that what the steps install comes first. pip hides the plain lines from an isolated build.
+        # Read last, so that what the steps install comes first.
+        # pip hides the folders of the plain lines from an isolated build.
         lines = [*entries, f"import thc2aten_driver.startup as startup; startup.main({str(site)!a})"]
         (self.packages / "~thc2aten.pth").write_bytes(os.fsencode("\n".join(lines) + "\n"))
         facts = {"environment": self._scratch.environment, "packages": self.packages, "site": site}
