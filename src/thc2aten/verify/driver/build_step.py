@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import os
 import sys
 import traceback
@@ -25,8 +26,8 @@ def serve(step: dict[str, Any], after_import: dict[str, Callable[[Any], None]]) 
         return  # a test, which needs a real GPU, or a tool
     script = main if is_own else os.path.abspath("setup.py")
     tell = functools.partial(ask, step["questions"], script=script, folder=os.getcwd())
-    if step["pretend_gpu"]:
-        after_import["torch"] = lambda _: pretend_gpu(*divmod(step["pretend_gpu"], 10))
+    gc.set_threshold(100_000)  # torch's objects all stay, so collecting among them is wasted
+    after_import["torch"] = functools.partial(_prepare_torch, step["pretend_gpu"])
     handover = Handover(step, script, tell)
     for package in ("distutils", "setuptools._distutils"):
         after_import[f"{package}.command.build_ext"] = handover.take_over
@@ -34,6 +35,12 @@ def serve(step: dict[str, Any], after_import: dict[str, Callable[[Any], None]]) 
         after_import[f"{package}.dist"] = functools.partial(_watch_commands, tell, step["scratch"])
     if is_own or "_in_process" in main:  # pip's way into a setup.py
         sys.excepthook = functools.partial(_tell_and_print, tell, script)
+
+
+def _prepare_torch(architecture: int | None, _: Any) -> None:
+    gc.freeze()
+    if architecture:
+        pretend_gpu(*divmod(architecture, 10))
 
 
 def _mentions_setup(path: str) -> bool:

@@ -5,8 +5,9 @@ from pathlib import Path
 from thc2aten.project import Project
 from thc2aten.project.builds.builders import binds
 from thc2aten.project.builds.jobs import Job, compiled, jobs
-from thc2aten.project.routes.planning import fetches, routes
-from thc2aten.project.routes.steps import Route
+from thc2aten.project.routes.job_steps import fetches
+from thc2aten.project.routes.planning import routes
+from thc2aten.project.routes.steps import Route, Step
 from thc2aten.verify.finding.selection import Selection
 
 
@@ -34,11 +35,18 @@ def sources_of(job: Job) -> list[Path]:
     return list(dict.fromkeys(path for command in job.commands for path in compiled(job.project, command)))
 
 
+def binds_a_module(step: Step) -> bool:
+    """Whether its own compilers make a torch extension."""
+    job = step.job
+    return job is not None and any(map(binds, job.project.sources(sources_of(job))))
+
+
 def _builders(route: Route) -> list[Path]:
-    return route.scripts or [step.file for step in route.steps if step.job]
+    return route.scripts or [step.file for step in route.steps if step.kind != "submodules"]
 
 
 def _builds_extensions(route: Route) -> bool:
-    """Otherwise it may make a program that links libtorch."""
-    own = (step.job for step in route.steps if step.job)
-    return bool(route.scripts) or any(any(map(binds, job.project.sources(sources_of(job)))) for job in own)
+    """Or serves those of load(). Otherwise it may make a program that links libtorch."""
+    return bool(route.scripts) or any(
+        step.file.suffix == ".py" or binds_a_module(step) for step in route.steps
+    )

@@ -269,12 +269,12 @@ class Judge:
     def _script_error(self, traceback: str, plan: Plan) -> Problem:
         problem = self._exception(traceback, plan.script.folder)
         if _A_TOOL_FAILED.search(problem.message):
-            said = (
+            by_tools = (
                 each
                 for each in build_log.errors(plan.output, self._is_own)
                 if not _IS_PYTHONS.match(each.text)
             )
-            if first := next(said, None):
+            if first := next(by_tools, None):
                 return self._problem(first, plan.script.folder)
         if re.fullmatch(r"SystemExit: -?\d+", problem.message):
             lines = self.scratch.in_users_terms(plan.output).strip().splitlines()

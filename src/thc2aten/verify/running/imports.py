@@ -82,7 +82,8 @@ def import_all(built: Chosen, workshop: Workshop) -> dict[Path, Imported]:
 
 def _make_known(built: Chosen, workshop: Workshop) -> dict[Path, Path]:
     """Lets load() return what was built, and the probes know each binary. Gives the one to import."""
-    binaries, names, loaded = {}, {}, {}
+    binaries, loaded = {}, {}
+    names: dict[str, str] = {}
     for plan, extension in built:
         assert extension.binary
         binary = extension.binary

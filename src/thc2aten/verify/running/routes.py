@@ -14,6 +14,7 @@ from thc2aten.project.routes.steps import Route, Step
 from thc2aten.toolchain import build_log
 from thc2aten.verify.building.builder import BuildRunner
 from thc2aten.verify.building.plans import Chosen, Plan, PlannedExtension, choose, is_wanted, planned
+from thc2aten.verify.finding.routes import binds_a_module
 from thc2aten.verify.finding.scripts import Runnable, find_scripts
 from thc2aten.verify.finding.selection import Selection
 from thc2aten.verify.running import products
@@ -252,7 +253,7 @@ class RouteRunner:
 
 def _is_the_last_chance(step: Step, route: Route) -> bool:
     """A shell script goes on past a compiler that fails."""
-    return not route.scripts and step is [each for each in route.steps if each.job][-1]
+    return not route.scripts and [step] == list(filter(binds_a_module, route.steps))[-1:]
 
 
 def _leave_a_placeholder(extension: PlannedExtension) -> None:
