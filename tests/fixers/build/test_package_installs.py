@@ -51,3 +51,12 @@ def test_a_pin_without_a_wheel_weighs_by_who_installs_it(argument, pins, severit
 def test_absolute_sources_are_edited_only_where_data_is_collected(argument, files, is_edited, tmp_path):
     tree = write(tmp_path, {"setup.py": SCRIPT.format(argument), **files})
     assert (b"relpath" in plan(tree, select=["absolute-sources"]).patch) == is_edited
+
+
+@pytest.mark.parametrize("place", ["setup.py", "ops/setup.py"])
+def test_a_file_that_a_function_names_is_read_also_around_an_extension(place, tmp_path):
+    package = "from setuptools import setup\ndef needs(name='needs.txt'):\n    return parse(name)\n"
+    files = {"needs.txt": "sklearn\n", "setup.py": package + "setup(install_requires=needs())\n"}
+    files[place] = files.get(place, "") + SCRIPT.format("")
+    migrate(write(tmp_path, files), select=["dead-requirement"])
+    assert read(tmp_path)["needs.txt"] == b"scikit-learn\n"

@@ -8,7 +8,8 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build.installing import requirements
 from thc2aten.fixers.build.installing.requirements import Requirement
-from thc2aten.project import Project
+from thc2aten.project import Project, Source
+from thc2aten.project.builds.builders import cpp_extension_users
 from thc2aten.project.builds.builds import scripts
 
 # PyPI has nothing under these names, or only a package that refuses to install.
@@ -39,14 +40,28 @@ _FIRST_WHEELS = {
 @on_project("python")
 def dead_requirement(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     found: dict[tuple[Path, int], Site] = {}
-    for script in scripts(project, selected):
-        own = requirements.of_package(script)
-        told = [each for each in requirements.of_guides(script) if each not in own]
+    for script, own, told in _requirements(project, selected):
         for site in (*map(_misnamed, own + told), *map(_without_wheel, own), *_old_pins(told)):
             if site and site.path:
                 earlier = found.get((site.path, site.offset), site)
-                found[site.path, site.offset] = earlier._replace(related=[*earlier.related, script.path])
+                kept = site if earlier.severity else earlier  # a warning gives way to an error
+                found[site.path, site.offset] = kept._replace(related=[*earlier.related, script.path])
     return iter(found.values())
+
+
+def _requirements(
+    project: Project, selected: Sequence[Path]
+) -> Iterator[tuple[Source, list[Requirement], list[Requirement]]]:
+    """Each script, with what its build installs and what the user may be told to install besides."""
+    building = scripts(project, selected)
+    for script in building:
+        own = requirements.of_package(script)
+        yield script, own, [each for each in requirements.of_guides(script) if each not in own]
+    for script in project.sources(path for path in selected if path.name == "setup.py"):
+        around = [] if script in building else requirements.of_package(script)
+        if any(_misnamed(each) or _without_wheel(each) for each in around):
+            if any(each.path.is_relative_to(script.path.parent) for each in cpp_extension_users(project)):
+                yield script, [], around
 
 
 def _misnamed(required: Requirement) -> Site | None:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from thc2aten.core.model import Span
 from thc2aten.project import Project, Source, instructions
-from thc2aten.project.builds import flow
-from thc2aten.project.builds.builds import setup_arguments
+from thc2aten.project.builds import builders, flow
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python.edits import literal_strings
 from thc2aten.syntax.python.tree import quotes_of
 
@@ -48,7 +48,9 @@ class Requirement(NamedTuple):
 def of_package(script: Source) -> list[Requirement]:
     """Those of `install_requires`, with the files that it reads, and of `setup.cfg` and `pyproject.toml`."""
     places = [*_beside(script)] if script.path.name == "setup.py" else []
-    places += (place for given in setup_arguments(script, "install_requires") for place in _listed(given))
+    for call in builders.setup_calls(script) if script.may_name("install_requires") else ():
+        if given := script.module.arguments(call.node)[1].get("install_requires"):
+            places += _listed(call.at(given))
     return _read(places)
 
 
@@ -74,12 +76,22 @@ def _listed(given: Value) -> Iterator[tuple[Source, int]]:
         opener, _ = quotes_of(leaf.node)
         yield leaf.source, opener.end_byte
     files = [text for leaf in strings for text in flow.strings(leaf) if text.endswith(".txt")]
+    if not files:
+        files = [text for leaf in leaves for text in _texts_in_function(leaf) if text.endswith(".txt")]
     if not files and any("read" in leaf.text for leaf in leaves):
         written = literal_strings(script.module, script.module.root)
         files = [text for _, text in written if text.endswith("requirements.txt")]
     yield from _lines(
         script.project, [script.path.parent / name for name in files if flow.UNKNOWN not in name]
     )
+
+
+def _texts_in_function(name: Value) -> list[str]:
+    """A function that parses a file may name it itself, or as the default of a parameter."""
+    found = meanings.definition(name.source, name.node)
+    if not found or found.node.type != "function_definition":
+        return []
+    return [text for _, text in literal_strings(found.source.module, found.node)]
 
 
 def _lines(project: Project, files: list[Path]) -> Iterator[tuple[Source, int]]:
