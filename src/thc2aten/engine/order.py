@@ -14,6 +14,7 @@ PROJECT_STAGE: dict[str | None, tuple[str, ...]] = {
         "build-include-path",
         "build-std",
         "dead-requirement",
+        "environment-pins",
         "legacy-function",
         "setup-torch-pin",
     ),
