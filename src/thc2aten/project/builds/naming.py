@@ -95,7 +95,7 @@ def _spells(source: Source, path: Path) -> bool:
     for ending in re.finditer(rf"{re.escape(path.suffix)}(?!\w)", source.text):
         spelling = _SPELLING.search(source.text[max(ending.start() - _LONGEST_PATH, 0) : ending.start()])
         if spelling and _fits(source, spelling, path, takes_patterns):
-            if _is_live(source, spelling[0] + path.suffix, ending.start()):
+            if _counts(source, path, spelling[0] + path.suffix, ending.start()):
                 return True
     return False
 
@@ -113,12 +113,23 @@ def _fits(source: Source, spelling: re.Match[str], path: Path, takes_patterns: b
     return takes_patterns and is_part and path.stem.endswith(stem) and _is_near(source, path)
 
 
-def _is_live(source: Source, spelled: str, offset: int) -> bool:
-    """Not in a comment, except Cython's, which hold settings."""
+def _counts(source: Source, path: Path, spelled: str, offset: int) -> bool:
+    """Not in a comment, except Cython's, which hold settings. Nor where it is the path of a namesake."""
     if source.language == "python":
         node = source.module.root.descendant_for_byte_range(offset, offset + 1)
-        return node is not None and node.type.startswith("string")
+        if not node or not node.type.startswith("string"):
+            return False
+        return not any(e.node == node.parent and file != path for e, file in _written_out(source))
     return source.language == "cython" or wording.has_text(source, spelled)
+
+
+def _written_out(script: Source) -> list[tuple[flow.Value, Path]]:
+    """Each source of a script with its file, if all are plain paths from its folder. Else none."""
+    entries = [each for listed in source_arguments(script) if listed for each in flow.elements(listed)]
+    texts = [each.source.module.string_value(each.node) for each in entries]
+    files = [Path(os.path.normpath(script.path.parent / text)) for text in texts if text]
+    is_plain = len(files) == len(entries) and all(map(script.project.holds, files))
+    return list(zip(entries, files, strict=True)) if is_plain else []
 
 
 def _is_near(build: Source, path: Path) -> bool:
@@ -129,6 +140,9 @@ def _is_near(build: Source, path: Path) -> bool:
     readers = [build]
     if build.language == "python":
         readers += build.project.sources(imports.files_run(build, imports.of(build)))
+    else:  # a build above may hand it a folder in a variable
+        above = (each for each in build.project.files("build") if each.parent in build.path.parents)
+        readers += build.project.sources(above)
     branch = path.relative_to(shared).parts[0]
     return any(wording.has_text(reader, branch) for reader in readers) or _leaves_and_descends(build)
 

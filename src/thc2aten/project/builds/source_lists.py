@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from thc2aten.project.builds import builders, flow
-from thc2aten.project.builds.flow import Value
+from thc2aten.project.builds.flow import Value, joins
 from thc2aten.project.builds.flow.variables import READS
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.guards import python as guards
@@ -42,6 +42,8 @@ def has_known_endings(sources: Value) -> bool:
         return value.role == "element" or (value.node.type == "call" and _callee(value) not in _SAME_FILES)
 
     def step(value: Value) -> list[Value]:
+        if listed := _put_in_a_folder(value):
+            return [listed]
         found = flow.parts(value)
         return found[1:] if value.node.type == "call" else found
 
@@ -54,6 +56,17 @@ def has_known_endings(sources: Value) -> bool:
         return all(map(_KNOWN_ENDING.search, flow.strings(value)))
 
     return all(map(is_known, flow.trace(sources, step, stop=is_leaf)))
+
+
+def _put_in_a_folder(value: Value) -> Value | None:
+    """The `names` of `[join(folder, name) for name in names]`, which is often assigned to `names` again."""
+    if value.node.type != "list_comprehension" or value.child("body").node.type != "call":
+        return None
+    parts = joins.parts(value.child("body"))
+    loops = (value.at(each) for each in items(value.node) if each.type == "for_in_clause")
+    return next(
+        (each.child("right") for each in loops if parts and each.child("left").text == parts[-1].text), None
+    )
 
 
 def _callee(call: Value) -> str | None:

@@ -81,7 +81,9 @@ def _is_under_a_build(source: Source) -> bool:
     project, path = source.project, source.path
     if all(unit.parent != path.parent for unit in source_lists.units_under(project, path.parent)):
         return False
-    return any(path.is_relative_to(each.declarer.path.parent) for each in inventory.declared(project))
+    if any(path.is_relative_to(each.declarer.path.parent) for each in inventory.declared(project)):
+        return True
+    return any(path.is_relative_to(job.folder) and job.against_torch for job in jobs.jobs(project))
 
 
 def _is_program_apart(source: Source, builds: list[Source]) -> bool:
