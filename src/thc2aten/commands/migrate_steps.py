@@ -13,7 +13,7 @@ from thc2aten.core.errors import Thc2atenError
 from thc2aten.migration.run import Migration, Request, build_lines, project_roots, run
 from thc2aten.migration.workers import Progress
 from thc2aten.output import JOURNAL, report
-from thc2aten.output.text import as_argument, command_line, inert
+from thc2aten.output.text import as_argument, command_line, inert, way_to
 
 if TYPE_CHECKING:
     from thc2aten.verify import Verdict
@@ -82,7 +82,7 @@ def _following(request: Request, moved: Mapping[Path, Path]) -> Request:
     paths = []
     for path in request.paths:
         new = moved.get(Path(os.path.realpath(path))) if moved else None
-        paths.append(os.path.relpath(new) if new else path)
+        paths.append(way_to(new, Path.cwd()) if new else path)
     return request._replace(paths=paths)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from thc2aten.output.text import as_argument, command_line, inert, is_windows, way_to
 from thc2aten.project import Project
 from thc2aten.project.builds import inventory
+from thc2aten.project.builds.jobs import python_script
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.project.routes.gpu_variables import without_a_gpu
 from thc2aten.project.routes.planning import routes
@@ -42,7 +43,24 @@ def _for_this_machine(project: Project, step: Step, cuda: Toolkit) -> Step:
     if step.scripts and "VSCMD_ARG_TGT_ARCH" in os.environ:  # in Visual Studio's prompt, torch insists on it
         needed["DISTUTILS_USE_SDK"] = "1"
     unset = tuple((name, value) for name, value in needed.items() if name not in os.environ)
+    if _installs_for_the_user(step) and (environment := _closed_environment()):
+        unset += (("PYTHONUSERBASE", environment),)
     return step._replace(variables=unset + step.variables)
+
+
+def _installs_for_the_user(step: Step) -> bool:
+    commands = step.job.commands if step.job else ()
+    return any("--user" in command.texts and python_script(command) for command in commands)
+
+
+def _closed_environment() -> str | None:
+    """The active virtual environment, if it would not see what `setup.py install --user` installs."""
+    folder = os.environ.get("VIRTUAL_ENV")
+    try:
+        settings = Path(folder, "pyvenv.cfg").read_bytes() if folder else b""
+    except OSError:
+        return None
+    return folder if b"include-system-site-packages = false" in settings else None
 
 
 def _line(steps: list[Step], here: Path) -> str:

@@ -68,6 +68,10 @@ wheel:
 \t@(cd $(TMP); python setup.py -q bdist_wheel)
 \t@cp $(TMP)/dist/*.whl .
 """
+CMAKE = {
+    "op.cpp": "#include <torch/extension.h>\nPYBIND11_MODULE(op, m) {}\n",
+    "CMakeLists.txt": "find_package(Torch REQUIRED)\nadd_library(op MODULE op.cpp)\n",
+}
 HANDED_ON = {
     "ops/op.cpp": "",
     "ops/inner.py": (
@@ -195,6 +199,22 @@ CASES = {
         extension(".") | {".gitmodules": '[submodule "a"]\npath = docs/theme\n'},
         [DEVELOP],
     ),
+    "the package of the extension has no folder": (extension("ops", "ops._C"), [f"(cd ops && {INSTALL})"]),
+    "pip's backend runs CMake": (
+        CMAKE | {"pyproject.toml": '[build-system]\nbuild-backend = "scikit_build_core.build"\n'},
+        [INSTALL],
+    ),
+    "a folder whose name is not ASCII": (
+        extension("voilà", "a") | extension("b", "b") | readme("cd voilà", IN_PLACE),
+        [f"(cd 'voilà' && {IN_PLACE})", f"(cd b && {DEVELOP})"],
+    ),
+    "a README of nonsense": (
+        OP
+        | readme(
+            "cd " + "x" * 5000, "cd ../../..", "cd /", "pip install ../", "make a/b", "sh \\", "/.sh .py"
+        ),
+        [f"(cd ops && {DEVELOP})"],
+    ),
     "a goal packs a wheel": (
         extension("ops", script="part.py")
         | {"ops/common.py": "", "Makefile": WHEEL}
@@ -263,16 +283,22 @@ def test_a_script_that_looks_for_the_toolkit_is_told_of_it(is_on_path, lines, tm
     assert lines(OP | files) == ["bash make.sh" if is_on_path else f"CUDAHOME={home} bash make.sh"]
 
 
+@pytest.mark.parametrize("sees_user_site", ["true", "false"])
+def test_an_install_for_the_user_lands_in_the_virtual_environment(
+    sees_user_site, lines, tmp_path, monkeypatch
+):
+    home = write(tmp_path / "env", {"pyvenv.cfg": f"include-system-site-packages = {sees_user_site}\n"})
+    monkeypatch.setenv("VIRTUAL_ENV", str(home))
+    [line] = lines(OP | {"make.sh": "cd ops\npython setup.py install --user\n"})
+    assert line == ("bash make.sh" if sees_user_site == "true" else f"PYTHONUSERBASE={home} bash make.sh")
+
+
 @pytest.fixture
 def windows(monkeypatch):
     for module in (route, text):
         monkeypatch.setattr(module, "is_windows", lambda: True)
 
 
-CMAKE = {
-    "op.cpp": "#include <torch/extension.h>\nPYBIND11_MODULE(op, m) {}\n",
-    "CMakeLists.txt": "find_package(Torch REQUIRED)\nadd_library(op MODULE op.cpp)\n",
-}
 FOR_CMD = {
     "variables": (
         extension("my ops"),

@@ -118,12 +118,9 @@ def _is_missing(importer: Source, dotted: str, member: str) -> bool:
     if name != member or not parent.strip("."):
         return True
     # In `from a import b`, b is a module only if a is a package of the project's.
-    owner = imports.find_module(importer, parent)
-    return (
-        owner.path.stem == "__init__"
-        if owner
-        else (importer.project.root / parent.replace(".", "/")).is_dir()
-    )
+    if owner := imports.find_module(importer, parent):
+        return owner.path.stem == "__init__"
+    return os.path.isdir(importer.project.root.joinpath(*parent.split(".")))
 
 
 def _swig_steps(script: Source) -> Iterator[Step]:

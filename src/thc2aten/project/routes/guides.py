@@ -13,6 +13,7 @@ from thc2aten.project.project import Project
 from thc2aten.project.routes.steps import Variables
 
 _SEPARATOR = re.compile(r"`|&&|[;|]|(?<!\S)#|</?(?:code|pre)>")
+_BLANKED = re.compile(r"\\\r?\n|\0")  # what continues a line, and what no path may hold
 _BULLET = re.compile(r"^(?:[\s$>%*+(-]|\d+\.\s)+")
 _PLACEHOLDER = re.compile(r"<[^<>]*>")
 _SETTING = re.compile(r"([A-Z_][A-Z\d_]*)=(\w+)")
@@ -59,7 +60,8 @@ class _Reader:
         self.folder: Path | None = home  # None in the clone of another project
         self.clones: set[str] = set()
         text = project.text(guide)
-        self.lines = text.text.replace("\\\n", " ").splitlines() if text else []
+        prose = text.text.encode("latin-1").decode("utf-8", "replace") if text else ""
+        self.lines = _BLANKED.sub(" ", prose).splitlines()
 
     def read(self) -> Iterator[Mention]:
         commands = [list(self._commands(line)) for line in self.lines]

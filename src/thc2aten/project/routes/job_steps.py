@@ -40,6 +40,10 @@ def fetches(job: Job) -> bool:
 
 
 def steps_of(job: Job) -> list[Step]:
+    settings = job.path.with_name("pyproject.toml")
+    text = job.project.text(settings) if job.language == "cmake" and job.project.holds(settings) else None
+    if text and text.may_contain("scikit_build_core.build"):  # that backend gives CMake its variables
+        return [Step("install", settings, job.folder, ((*PIP_INSTALL, "--no-build-isolation", "."),))]
     return [step_of(job), *_wheel_installs(job)]
 
 
@@ -72,11 +76,12 @@ def _arguments(script: Job) -> tuple[str, ...]:
 
 
 def _named_goals(project: Project) -> Iterator[Job]:
-    asked = ((each.file, each.arguments) for each in guides.mentions(project) if each.name == "Makefile")
-    for file, arguments in dict.fromkeys(asked):
-        if file and len(arguments) == 1 and _PLAIN.fullmatch(arguments[0]):
-            trail, *_ = following.trails(project, Invocation(file, "make", file.parent, arguments))
-            yield Job(project, trail)
+    asked: dict[Invocation, None] = {}
+    for mention in guides.mentions(project):
+        goals = tuple(word for word in mention.arguments if not word.startswith("-"))
+        if mention.file and mention.name == "Makefile" and len(goals) == 1 and _PLAIN.fullmatch(goals[0]):
+            asked[Invocation(mention.file, "make", mention.file.parent, goals)] = None
+    return (Job(project, following.trails(project, invocation)[0]) for invocation in asked)
 
 
 def _runs_only_build_scripts(job: Job) -> bool:

@@ -1,5 +1,6 @@
 """The step that runs a Python build script: in place, or as an install."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 
@@ -59,6 +60,8 @@ def _kinds(script: Source, asked: set[Kind], usual: Kind | None, suits_pip: bool
         return ["in place"]
     if asked == {"install"} and not _is_imported_from_the_tree(script):
         return ["install"]
+    if "develop" not in asked and _lacks_a_package_folder(script):
+        return ["install"]
     if suits_pip:
         return ["develop"]
     if asked:
@@ -99,6 +102,18 @@ def _switches(script: Source, asked: Sequence[Mention]) -> tuple[Variables, list
 def _runs_setup_twice(script: Source) -> bool:
     statements = (edits.statement_of(call.node) for call in builders.setup_calls(script))
     return sum(statement.parent == script.module.root for statement in statements) > 1
+
+
+def _lacks_a_package_folder(source: Source) -> bool:
+    """A build in place copies `a.op` into the folder `a`, and fails if there is none."""
+    script = inventory.script_at(source)
+    if not script or meanings.names_any(source, "package_dir", "makedirs", "mkdir"):
+        return False
+    if any(source.project.holds(script.folder / name) for name in ("setup.cfg", "pyproject.toml")):
+        return False  # they may lay the packages out
+    names = (name.split(".") for extension in script.extensions for name in extension.names)
+    packages = (parts[:-1] for parts in names if all(map(str.isidentifier, parts[:-1])))
+    return any(not os.path.isdir(script.folder.joinpath(*package)) for package in packages)
 
 
 def _is_imported_from_the_tree(source: Source) -> bool:
