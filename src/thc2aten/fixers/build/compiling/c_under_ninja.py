@@ -1,0 +1,65 @@
+"""With ninja, BuildExtension hands every source to the C++ compiler, those of a module written in C too."""
+
+from collections.abc import Iterator
+
+from thc2aten.core.model import Site
+from thc2aten.engine import Settings, on_file
+from thc2aten.fixers.python.severity import editable
+from thc2aten.project import Source
+from thc2aten.project.age.written_for import is_older
+from thc2aten.project.builds import builders, flow, generated, source_lists
+from thc2aten.project.builds.flow import Value
+from thc2aten.project.python import meanings
+from thc2aten.syntax.python import edits
+
+_COMMAND = "BuildExtension"
+_OPTION = "use_ninja"
+_NINJA_SINCE = (1, 5)
+
+
+@on_file(_COMMAND, language="python")
+def c_under_ninja(source: Source, settings: Settings) -> Iterator[Site]:
+    return editable(source, _sites(source))
+
+
+def _sites(script: Source) -> Iterator[Site]:
+    if not script.may_contain(".c'", '.c"') or meanings.names_any(script, _OPTION):
+        return
+    plain = (call for call, possible in builders.calls(script) if possible == (builders.PLAIN,))
+    name = next(filter(None, map(_file_of_c, plain)), None)
+    if not name:
+        return
+    message = f"ninja would compile {name} as C++"
+    for node in meanings.mentions(script, _COMMAND):
+        if meanings.of(script, node) != f"{builders.CPP_EXTENSION}.{_COMMAND}" or not node.parent:
+            continue
+        member = edits.attribute_of(node)
+        call = edits.call_of(member) if member else None
+        if member and call and script.module.field(member, "attribute") == "with_options":
+            yield Site(node.start_byte, [edits.add_argument(call, f"{_OPTION}=False")], message)
+        elif node.parent.type in ("pair", "keyword_argument"):
+            yield Site(node.start_byte, edits.add_method(node, f"with_options({_OPTION}=False)"), message)
+        elif node.parent.type == "argument_list":
+            yield Site(node.start_byte, message=message, severity="warning")
+
+
+def _file_of_c(call: Value) -> str | None:
+    """A hand-written source of an extension that is proven to be all C."""
+    script, listed = call.source, builders.argument(call, "sources", 1)
+    if not listed or not source_lists.has_known_endings(listed):
+        return None
+    if not all(
+        text.endswith((".c", ".pyx")) for each in flow.elements(listed) for text in flow.strings(each)
+    ):
+        return None
+    files = list(script.project.sources(source_lists.trace(listed, script.path.parent)))
+    own = [file for file in files if not generated.at(script.project, file.path)]
+    if not own or not all(file.is_c and not file.uses_torch for file in own):
+        return None
+    language = script.module.arguments(call.node)[1].get("language")
+    is_older_than_ninja = is_older(script, _NINJA_SINCE)
+    if language:
+        is_c = flow.strings(call.at(language)) == ["c"] and is_older_than_ninja is not False
+    else:
+        is_c = bool(is_older_than_ninja)
+    return own[0].path.name if is_c else None
