@@ -104,7 +104,7 @@ def _unbuilt(
     first = (errors or left)[0]
     if not applies(_UNBUILT, source, first.offset, settings):
         return None
-    from thc2aten.project.operator.unbuilt import why_needless
+    from thc2aten.project.unbuilt import why_needless
 
     if not (reason := why_needless(source.project, source.path)):
         return None
