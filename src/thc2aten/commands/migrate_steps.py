@@ -51,7 +51,7 @@ def run_migration(request: Request, mode: Mode) -> int:
         listed = [finding for finding in result.findings if mode.check or not finding.fixed]
         _print(report.finding_lines(listed, _wants_colour(stream)), stream)
     _print([*_summary(result, request, mode), *(f"Build: {line}" for line in build)], sys.stderr)
-    verdicts = _verify(result, request, mode) if mode.verify else []
+    verdicts = _verify(result, request, mode, stream) if mode.verify else []
     _print(_closing(result, request, mode, verdicts), stream)
     if any(skip.failed for skip in result.skipped):
         return 2
@@ -184,8 +184,9 @@ def _rule_folders(request: Request) -> list[str]:
     return [word for folder in request.rules for word in ("--rules", os.fspath(folder))]
 
 
-def _verify(result: Migration, request: Request, mode: Mode) -> "list[Verdict]":
-    from thc2aten.verify import verify
+def _verify(result: Migration, request: Request, mode: Mode, stream: TextIO) -> "list[Verdict]":
+    """Prints each verdict as it comes, unless they are for the JSON document."""
+    from thc2aten.verify import TextReport, verify
 
     overlay: dict[Path, bytes | None] = {}
     if not mode.writes:
@@ -194,7 +195,8 @@ def _verify(result: Migration, request: Request, mode: Mode) -> "list[Verdict]":
                 overlay[old] = None
             overlay[new] = revision.text.encode("latin-1")
     paths = [Path(path) for path in request.paths]
-    return verify(
+    text = TextReport(stream if mode.format == "text" else sys.stderr)
+    verdicts = verify(
         paths,
         overlay=overlay,
         python=mode.python,
@@ -203,26 +205,26 @@ def _verify(result: Migration, request: Request, mode: Mode) -> "list[Verdict]":
         run=mode.run,
         timeout=mode.timeout,
         probe=mode.probe,
+        on_verdict=text.show if mode.format != "json" else lambda _: None,
     )
+    if mode.format != "json":
+        text.close(verdicts)
+    return verdicts
 
 
 def _closing(result: Migration, request: Request, mode: Mode, verdicts: "Sequence[Verdict]") -> Iterator[str]:
-    """The verdicts, and the formats that are one document."""
-    text: list[str] = []
-    if verdicts and mode.format != "json":
-        from thc2aten.verify import render_text
-
-        text = render_text(verdicts).splitlines()
-        if mode.format == "text":
-            yield from text
-        else:
-            _print(text, sys.stderr)
+    """The formats that are one document."""
     if mode.format == "text":
         return
     if mode.format == "markdown":
         from thc2aten.output.description import Description
         from thc2aten.output.route import NONE
 
+        text = []
+        if verdicts:
+            from thc2aten.verify import render_text
+
+            text = render_text(verdicts).splitlines()
         build = [f"# {line}" if line.startswith(NONE) else line for line in build_lines(result, result.base)]
         facts = result.findings, result.skipped, result.changes, result.rules, result.base
         yield from Description(*facts, build, text).lines()

@@ -215,6 +215,14 @@ CASES = {
         ),
         [f"(cd ops && {DEVELOP})"],
     ),
+    "pip cannot develop a script of another name": (
+        extension(".", script="setup_cuda.py") | {"Makefile": "all:\n\tpython setup_cuda.py build develop\n"},
+        ["python setup_cuda.py build_ext --inplace && python setup_cuda.py install"],
+    ),
+    "an isolated build that has no safe fix": (
+        OP | {"make.sh": "pip install ./ops six\n"},
+        [DEVELOP.replace("python setup.py develop", "bash make.sh")],
+    ),
     "a goal packs a wheel": (
         extension("ops", script="part.py")
         | {"ops/common.py": "", "Makefile": WHEEL}

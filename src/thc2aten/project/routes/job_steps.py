@@ -11,10 +11,11 @@ from thc2aten.project.builds.following import Invocation
 from thc2aten.project.builds.jobs import Job, jobs, jobs_reading, python_script
 from thc2aten.project.project import Project
 from thc2aten.project.routes import guides
-from thc2aten.project.routes.steps import PIP_INSTALL, Printed, Step
+from thc2aten.project.routes.steps import AS_DEVELOP_WAS, PIP_INSTALL, Printed, Step
 
 _FIRST_ARGUMENT = re.compile(r"\$\{?1\b")
 _PLAIN = re.compile(r"[\w.=-]+")
+_NO_ISOLATION = re.compile(r"(?i)no.build.isolation")
 _FETCHES = re.compile(r"conda|mamba|apt.*|yum|wget|curl|docker|git|pip[\d.]*")
 _TORCH_FOLDER = "import os, torch; print(os.path.dirname(torch.__file__))"
 _PYTHON_HEADERS = 'import sysconfig; print(sysconfig.get_path("include"))'
@@ -31,7 +32,11 @@ def usable_jobs(project: Project) -> list[Job]:
     """The jobs that build for torch and do no more. A goal that a README names goes before a wider one."""
     named = [job for job in _named_goals(project) if job.is_torch and _runs_only_build_scripts(job)]
     others = [job for job in jobs(project) if job.is_torch and _is_called_a_build(job)]
-    usable = [job for job in (*named, *others) if job.language == "cmake" or not fetches(job)]
+    usable = [
+        job
+        for job in (*named, *others)
+        if job.language == "cmake" or not (fetches(job) or _develops_in_vain(job))
+    ]
     return [job for job in usable if not any(_is_enough(goal, job) for goal in named if goal in usable)]
 
 
@@ -48,7 +53,8 @@ def steps_of(job: Job) -> list[Step]:
 
 
 def step_of(job: Job) -> Step:
-    step = Step(job.language, job.path, job.folder, (), scripts=tuple(job.scripts), job=job)
+    variables = AS_DEVELOP_WAS if _hides_torch(job) else ()
+    step = Step(job.language, job.path, job.folder, (), variables, tuple(job.scripts), job)
     if job.language == "make":
         return step._replace(commands=(("make", *job.goal.split()),))
     if job.language == "shell":
@@ -59,6 +65,26 @@ def step_of(job: Job) -> Step:
     return step._replace(
         commands=(("cmake", "-S", ".", "-B", "build", *settings), ("cmake", "--build", "build"))
     )
+
+
+def _develops_in_vain(job: Job) -> bool:
+    """`develop` now calls pip, which knows no script but setup.py."""
+    developed = (python_script(command) for command in job.commands if "develop" in command.texts)
+    return any(
+        script and script in job.scripts and script.name != programs.SETUP_SCRIPT for script in developed
+    )
+
+
+def _hides_torch(job: Job) -> bool:
+    """Whether pip would still isolate a torch build, as where `build-isolation` has no safe fix."""
+    if any(file.matches(_NO_ISOLATION) for file in job.files.values()):
+        return False
+    for command in job.commands:
+        script = python_script(command)
+        if script and script in job.scripts and not job.project.holds(script.with_name("pyproject.toml")):
+            if "develop" in command.texts or not any(text.endswith(".py") for text in command.texts):
+                return True
+    return False
 
 
 def _arguments(script: Job) -> tuple[str, ...]:
