@@ -31,3 +31,8 @@ def test_an_else_may_come_from_a_headers_macro(tmp_path):
     write(tmp_path, {"b.h": "#define OTHERWISE else\n"})
     text = '#include "b.h"\n#define M(x) AT_CHECK(x)\nvoid f(int n) { if (n) M(n); OTHERWISE return; }\n'
     assert "do { TORCH_CHECK(x); } while (0)" in migrated(tmp_path, text)
+
+
+def test_a_long_table_of_negative_numbers(tmp_path):
+    text = "const int table[] = {" + "-1, " * 50_000 + "};\n"
+    assert migrated(tmp_path, text) == HEAD + text

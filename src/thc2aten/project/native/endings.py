@@ -120,6 +120,7 @@ def _gives_back(source: Source, expression: Node, walk: Walk) -> bool:
     name = call.name if call else expression.spelling
     if name in _NEVER_RETURN or (call and _is_failing_check(source, call)):
         return False
+    bodies: Iterator[tuple[Source, Node]]
     if macros := list(source.macros(name)):
         bodies = ((owner, owner.code.block(macro)) for owner, macro in macros)
     elif not call or name.isupper():

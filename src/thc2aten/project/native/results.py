@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from enum import IntEnum
 from pathlib import Path
 
+from tree_sitter import Node as SyntaxNode
+
 from thc2aten.project import wording
 from thc2aten.project.project import Source
 from thc2aten.project.python import meanings
@@ -49,7 +51,7 @@ def _uses(source: Source, name: str, walk: Walk) -> Iterator[Use]:
             elif declared.kind == "function":
                 is_exported = is_exported or wording.has_text(user, 'extern "C"')
     if is_exported:
-        yield from _in_python(source, name)
+        yield from _in_python(source, name, may_be_method=False)
     foreign = (Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
     unread = project.sources([*foreign, *project.files("cython")])
     if any(wording.has_word(each, name) for each in unread):
@@ -63,8 +65,7 @@ def _use_at(source: Source, name: Node, walk: Walk) -> Use:
         return Use.MAY_BE_READ
     call = nodes.call_at(source.code, name.start)
     if not call:
-        bound = _bound_as(nodes.whole_name(name))
-        return max([Use.DROPPED, *_in_python(source, bound)]) if bound else Use.MAY_BE_READ
+        return _through_binding(source, nodes.whole_name(name))
     value = nodes.with_parentheses(call.node)
     if (cast := value.parent and nodes.as_cast(value.parent)) and cast[0].spelling == "void":
         return Use.DROPPED
@@ -72,10 +73,19 @@ def _use_at(source: Source, name: Node, walk: Walk) -> Use:
         macro = source.code.macro_at(value.start)
         may_be_value = macro and source.code.before(macro.end).end <= value.end  # it ends with no semicolon
         return Use.MAY_BE_READ if may_be_value or _ends_an_expression(statement) else Use.DROPPED
-    caller = function_at(value) if value.inside("return_statement") else None
-    if caller and not any(outer.kind == "lambda_expression" for outer in value.enclosing()):
-        return _use(source, caller.name, walk) if caller.name.isidentifier() else Use.MAY_BE_READ
-    return Use.MAY_BE_READ
+    if not value.inside("return_statement"):
+        return Use.MAY_BE_READ
+    if closure := next((outer for outer in value.enclosing() if outer.kind == "lambda_expression"), None):
+        return _through_binding(source, closure)
+    caller = function_at(value)
+    is_followed = caller and caller.name.isidentifier() and caller.name != "main"
+    return _use(source, caller.name, walk) if caller and is_followed else Use.MAY_BE_READ
+
+
+def _through_binding(source: Source, function: Node) -> Use:
+    bound = _bound_as(function)
+    may_be_method = source.code.mentions("class_")
+    return max([Use.DROPPED, *_in_python(source, bound, may_be_method)]) if bound else Use.MAY_BE_READ
 
 
 def _ends_an_expression(statement: Node) -> bool:
@@ -93,21 +103,28 @@ def _bound_as(function: Node) -> str:
     return name if name.isidentifier() and not name.startswith("__") else ""
 
 
-def _in_python(source: Source, name: str) -> Iterator[Use]:
+def _in_python(source: Source, name: str, may_be_method: bool) -> Iterator[Use]:
     """A mention counts unless it is seen to mean a function that is written in Python."""
     for script in source.project.containing(name):
         module = script.module
-        if any(wording.has_text(script, f"{quote}{name}{quote}") for quote in "'\""):
-            if any(
-                module[node] == name
-                for call in meanings.calls(script, "builtins.getattr")
-                for node in module.nodes("string_content", within=call)
-            ):
+        for lookup in meanings.calls(script, "builtins.getattr"):
+            if any(module[text] == name for text in module.nodes("string_content", within=lookup)):
                 yield Use.MAY_BE_READ
         for mention in meanings.mentions(script, name):
             found = meanings.definitions(script, mention)
             if all(each and each.node.type == "function_definition" for each in found):
                 continue
+            if not may_be_method and _is_own_method(script, mention):
+                continue
             call = edits.call_of(mention)
             holder = parent_of(call) if call else None
             yield Use.DROPPED if holder and holder.type == "expression_statement" else Use.MAY_BE_READ
+
+
+def _is_own_method(script: Source, mention: SyntaxNode) -> bool:
+    """`super().name`, or `self.name` where the module defines a function of that name."""
+    module, owner = script.module, mention.child_by_field_name("object")
+    if owner and owner.type == "call":
+        return meanings.callee(script, owner) == "builtins.super"
+    defined = (module.field(each, "name") for each in module.nodes("function_definition"))
+    return module[owner] == "self" and module.field(mention, "attribute") in defined

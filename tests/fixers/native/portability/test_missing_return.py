@@ -20,6 +20,7 @@ def verdicts(folder, files):
         ("", FIXED),
         ("import op\nop.wipe(x)\n", FIXED),
         ("import op\ndef wipe(x):\n    op.wipe(x)\n    return x\ny = wipe(x)\n", FIXED),
+        ("class A(B):\n    def wipe(self, x):\n        return super().wipe(x) + self.wipe(x)\n", FIXED),
         ("import op\nif op.wipe(x):\n    pass\n", UNSURE),
         ("from op import wipe as erase\nstatus = erase(x)\n", UNSURE),
         ("import op\nsteps = [op.wipe]\n", UNSURE),
@@ -37,6 +38,8 @@ def test_callers_in_python(script, expected, tmp_path):
         ("void f(at::Tensor x) { clear(x); }", FIXED),
         ("void f(at::Tensor x) { if (clear(x)) g(); }", UNSURE),
         ("int f(at::Tensor x) { return clear(x); }\nint g() { return 1 + f({}); }", UNSURE),
+        ('void f(M m) { m.def("wipe", [](at::Tensor x) { return clear(x); }); }', FIXED),
+        ("int main() { return clear({}); }", UNSURE),
         ("auto step = &clear;", UNSURE),
         ("#define CLEAR(x) clear(x)\nint status = CLEAR(x);", UNSURE),
         ("void f(at::Tensor x) { g([&] { return clear(x); }); }", UNSURE),
@@ -61,8 +64,17 @@ def test_an_end_that_may_not_be_reached_is_left(function, tmp_path):
     assert verdicts(tmp_path, {"op.cpp": text}) == []
 
 
-def test_a_member_that_may_be_read_is_only_a_warning(tmp_path):
-    text = "#include <torch/extension.h>\nstruct A { int size() { work(); } };\nint n = other.size();\n"
+@pytest.mark.parametrize(
+    "function",
+    [
+        "struct A { int size() { work(); } };",
+        'int size() { their_fatal_error("no"); }',
+        "at::Tensor size() { work(); }",
+        "int size() { if (empty) return 0; work(); }",
+    ],
+)
+def test_an_end_that_working_code_may_avoid_is_only_a_warning(function, tmp_path):
+    text = f"#include <torch/extension.h>\n{function}\nauto n = size();\n"
     assert verdicts(tmp_path, {"op.cpp": text}) == [("warning", "unsafe")]
 
 

@@ -75,33 +75,45 @@ def _needs_a_value(source: Source, function: Declaration) -> bool:
 
 def _site(source: Source, function: Declaration, body: Node) -> Site | None:
     is_sure = not endings.has_return(source, body)
-    message = f"{function.name} has no `return`, which now crashes"
+    fault = "has no `return`" if is_sure else "can end with no `return`"
+    site = Site(function.offset, message=f"{function.name} {fault}, which now crashes")
     if not function.name.isidentifier():
         edits = [_returning(body, "*this")] if _gives_itself(function) else []
-        return Site(function.offset, edits, message, severity="warning") if is_sure else None
-    use = results.use_of(source, function)
-    value = _neutral_value(source, function)
-    edits = [_returning(body, value)] if value else []
-    if use is Use.DROPPED and edits and (is_sure or _ends_in_work(source, body)):
-        return Site(
-            function.offset, edits, message if is_sure else f"{function.name} can end with no `return`"
-        )
-    if use is Use.NOT_CALLED or not is_sure:
+        return site._replace(edits=edits, severity="warning") if is_sure else None
+    # Unless they are early ways out or give a status, the `return`s are cases that may cover everything.
+    goes_on = is_sure or _works_after_returning(body)
+    if not goes_on and not _returns_only_literals(body):
         return None
-    # The callers of a member cannot be told from those of its namesakes.
-    is_member = function.owner or source.code.qualifier(function.offset)
-    message += ", and a caller may read its result" if use is Use.MAY_BE_READ else ""
-    return Site(function.offset, edits, message, safe=False, severity="warning" if is_member else None)
+    use, value = results.use_of(source, function), _neutral_value(source, function)
+    site = site._replace(edits=[_returning(body, value)] if value else [])
+    if use is Use.DROPPED and value:
+        return site
+    if use is Use.NOT_CALLED or not goes_on:
+        return None
+    is_error = is_sure and _once_worked(source, function, body)
+    message = site.message + ", and a caller may read its result" * (use is Use.MAY_BE_READ)
+    return site._replace(message=message, safe=False, severity=None if is_error else "warning")
 
 
-def _ends_in_work(source: Source, body: Node) -> bool:
-    """Whether the `return`s are early ways out. Else they are the cases of a choice, which may be whole."""
+def _works_after_returning(body: Node) -> bool:
     statements = [each for each in body.children if each.spelling != ";"]
-    returning = [each for each in statements if source.code.mentions("return", each.span)]
-    if returning and returning[-1] is not statements[-1]:
-        return True
-    values = (each.first for each in body.walk("return_statement"))
-    return all(value and value.kind in ("number_literal", "true", "false") for value in values)
+    returning = [each for each in statements if body.code.mentions("return", each.span)]
+    return bool(returning) and returning[-1] is not statements[-1]
+
+
+def _returns_only_literals(body: Node) -> bool:
+    values = [each.first for each in body.walk("return_statement")]
+    return bool(values) and all(each and each.kind in ("number_literal", "true", "false") for each in values)
+
+
+def _once_worked(source: Source, function: Declaration, body: Node) -> bool:
+    """Whether working code is likely to get there. Garbage that is taken for an object always crashed."""
+    if function.owner or source.code.qualifier(function.offset):
+        return False  # the callers of a member cannot be told from those of its namesakes
+    last = nodes.as_call(body.last.first) if body.last else None
+    if last and last.arguments and last.arguments[0].kind == "string_literal":
+        return False  # a stub, or a library's way to fail
+    return library.is_number(types.declared_type(source, function)) or bool(function.pointers)
 
 
 def _gives_itself(function: Declaration) -> bool:

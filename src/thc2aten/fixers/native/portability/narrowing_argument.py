@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source
+from thc2aten.project.files.text import Text
 from thc2aten.project.native import types
 from thc2aten.syntax.bounds import Walk
-from thc2aten.syntax.cpp import Declaration, Node, declared_by, nodes, scopes, wrap
+from thc2aten.syntax.cpp import Code, Declaration, Node, declared_by, nodes, scopes, wrap
 from thc2aten.syntax.cpp.conditions import value_of
 
 _INT = range(-(2**31), 2**31)
@@ -27,31 +28,44 @@ _RANGES = {
     for name in names.split(",")
 }
 _OPERATIONS = {"<<": operator.lshift, "|": operator.or_, "+": operator.add, "-": operator.sub}
-# Gates. A wide parameter is far too common to be one, so for those it is the constant.
-_NARROW_PARAMETER = re.compile(r"template\s*<[^{};]*?\b(?:char|short|u?int(?:8|16)_t)\s+\w+\s*[,=>]")
-_ODD_CONSTANT = re.compile(
-    r"[-~0-9](?:(?<=[-~])\d+|(?<=0)[xX]\w{8,}|(?<=\d)\d{9,})[uUlL]*\s*(?:>|,[^<>(){};]*>)"
-)
+# Gates. A wide parameter is far too common to be one, so for those it is the constant, written or named.
+_ODD = r"(?:[-~]\s*\(?\s*\d\w*|0[xX]\w{8,}|\d{10}\w*)\)*"
+_ODD_ARGUMENT = re.compile(rf"[<,=]\s*\(*{_ODD}\s*(?:[>/]|,[^<(){{}};]{{0,200}}>)")
+_LIST = re.compile(r"(?<!<)<(?!<)(?=[^;{}]{0,400}>)")
+_DECLARATIONS = {
+    "template": re.compile(r"template\s*<[^{};]*?\b(?:char|short|u?int(?:8|16)_t)\b"),
+    "define": re.compile(rf"define\s+\w+\s+\(*{_ODD}(?![.\w])"),
+    "const": re.compile(rf"const(?:expr)?\s[\w\s:]{{0,80}}=\s*\(*{_ODD}\s*;"),
+}
+
+
+def _may_declare_one(text: Text) -> bool:
+    return any(text.may_contain(word) and text.may_match(gate) for word, gate in _DECLARATIONS.items())
 
 
 @on_file()
 def narrowing_argument(source: Source, settings: Settings) -> Iterator[Site]:
-    if not source.may_match(_ODD_CONSTANT):
-        if not source.sees(_NARROW_PARAMETER, lambda text: text.may_match(_NARROW_PARAMETER)):
-            return
+    if not (source.may_match(_ODD_ARGUMENT) or source.sees(_may_declare_one, _may_declare_one)):
+        return
     if not any(user.code.is_cuda for user in source.with_includers()):
         return  # g++ has refused it since C++11
-    for listed in source.code.nodes("template_argument_list", "template_parameter_list"):
+    for listed in _lists(source.code):
         for index, item in enumerate(listed.children):
             given = item.child("default_value") if listed.kind == "template_parameter_list" else item
             value = _value(source, given, Walk()) if given and not given.is_damaged else None
             if given and value is not None and not 0 <= value < 2**7:
                 taking = _parameters(source, listed, index) if given is item else _types_of(source, item)
                 if len(taking) == 1 and value not in _RANGES.get(name := taking.pop(), [value]):
-                    edits = wrap(given, f"static_cast<{name}>(", ")")
-                    yield Site(
-                        given.start, edits, f"{given.spelling} does not fit a parameter of type {name}"
-                    )
+                    message = f"{given.spelling} does not fit a parameter of type {name}"
+                    yield Site(given.start, wrap(given, f"static_cast<{name}>(", ")"), message)
+
+
+def _lists(code: Code) -> Iterator[Node]:
+    """The template arguments and parameters that may hold a constant."""
+    for match in _LIST.finditer(code.mask):
+        listed = code.at(match.start())
+        if listed.kind in ("template_argument_list", "template_parameter_list"):
+            yield listed
 
 
 def _parameters(source: Source, arguments: Node, index: int) -> set[str]:
