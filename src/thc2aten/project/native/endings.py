@@ -58,7 +58,8 @@ def _completes(source: Source, node: Node | None, walk: Walk) -> bool:
         return False
     match node.kind:
         case "compound_statement" | "else_clause" | "labeled_statement" | "attributed_statement":
-            return all(_completes(source, each, walk) for each in node.children if each.is_statement)
+            statements = [each for each in node.children if each.is_statement]
+            return all(_completes(source, each, walk) for each in reversed(statements))
         case "if_statement":
             return _if_completes(source, node, walk)
         case "try_statement":

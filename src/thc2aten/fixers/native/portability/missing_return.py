@@ -19,8 +19,8 @@ _OF_HOST_CODE = words_of(
     "static inline extern const constexpr virtual friend __host__ __forceinline__"
     " __inline__ __attribute__ always_inline visibility __declspec dllexport dllimport TORCH_API"
 )
-# Gates, on the mask: a head that has no result, and a body whose last statement is a plain `return`.
-_NO_RESULT = re.compile(r"\bvoid\s+[\w~]|^\s*(?:\w+\s*:\s)?\s*(?:explicit\s+)?[\w:~]+\s*\(")
+# Gates, on the mask: a head with no result or for the GPU, and a body that ends in a plain `return`.
+_NO_RESULT = re.compile(r"void [\w~]|__device__|^(?:\w+ ?: )?(?:explicit )?[\w:~]+ ?\(")
 _ENDS_IN_RETURN = re.compile(r"[;{}]\s*return\b[^;]*;\s*\}$")
 
 
@@ -33,14 +33,14 @@ def missing_return(source: Source, settings: Settings) -> Iterator[Site]:
             definition = body.inside("function_definition")
             function = next(iter(declared_by(definition)), None) if definition else None
             if function and body.span == span and _needs_a_value(source, function):
-                if endings.can_end(source, body) and (site := _site(source, function, body)):
+                if site := _site(source, function, body):
                     yield site
 
 
 def _may_lack_one(code: Code, body: Span) -> bool:
     mask = code.mask
     head = max(mask.rfind(sign, max(0, body.start - 4000), body.start) for sign in ";}{\x02") + 1
-    if _NO_RESULT.search(mask[head : body.start]):
+    if _NO_RESULT.search(" ".join(mask[head : body.start].split()).partition("(")[0] + "("):
         return False
     last = mask.rfind("return", *body)
     return last < 0 or not _ENDS_IN_RETURN.match(mask, code.before(last).start, body.end)
@@ -77,13 +77,13 @@ def _site(source: Source, function: Declaration, body: Node) -> Site | None:
     is_sure = not endings.has_return(source, body)
     fault = "has no `return`" if is_sure else "can end with no `return`"
     site = Site(function.offset, message=f"{function.name} {fault}, which now crashes")
-    if not function.name.isidentifier():
-        edits = [_returning(body, "*this")] if _gives_itself(function) else []
-        return site._replace(edits=edits, severity="warning") if is_sure else None
     # Unless they are early ways out or give a status, the `return`s are cases that may cover everything.
     goes_on = is_sure or _works_after_returning(body)
-    if not goes_on and not _returns_only_literals(body):
+    if not (goes_on or _returns_only_literals(body)) or not endings.can_end(source, body):
         return None
+    if not function.name.isidentifier():
+        edits = [_returning(body, "*this")] if _gives_itself(function) else []
+        return site._replace(edits=edits, severity="warning") if goes_on else None
     use, value = results.use_of(source, function), _neutral_value(source, function)
     site = site._replace(edits=[_returning(body, value)] if value else [])
     if use is Use.DROPPED and value:

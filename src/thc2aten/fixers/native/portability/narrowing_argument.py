@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source
-from thc2aten.project.files.text import Text
 from thc2aten.project.native import types
 from thc2aten.syntax.bounds import Walk
-from thc2aten.syntax.cpp import Code, Declaration, Node, declared_by, nodes, scopes, wrap
+from thc2aten.syntax.cpp import Declaration, Node, declared_by, nodes, scopes, words_of, wrap
 from thc2aten.syntax.cpp.conditions import value_of
 
 _INT = range(-(2**31), 2**31)
@@ -27,29 +26,22 @@ _RANGES = {
     )
     for name in names.split(",")
 }
+_LISTS = ("template_argument_list", "template_parameter_list")
 _OPERATIONS = {"<<": operator.lshift, "|": operator.or_, "+": operator.add, "-": operator.sub}
 # Gates. A wide parameter is far too common to be one, so for those it is the constant, written or named.
 _ODD = r"(?:[-~]\s*\(?\s*\d\w*|0[xX]\w{8,}|\d{10}\w*)\)*"
 _ODD_ARGUMENT = re.compile(rf"[<,=]\s*\(*{_ODD}\s*(?:[>/]|,[^<(){{}};]{{0,200}}>)")
-_LIST = re.compile(r"(?<!<)<(?!<)(?=[^;{}]{0,400}>)")
-_DECLARATIONS = {
-    "template": re.compile(r"template\s*<[^{};]*?\b(?:char|short|u?int(?:8|16)_t)\b"),
-    "define": re.compile(rf"define\s+\w+\s+\(*{_ODD}(?![.\w])"),
-    "const": re.compile(rf"const(?:expr)?\s[\w\s:]{{0,80}}=\s*\(*{_ODD}\s*;"),
-}
-
-
-def _may_declare_one(text: Text) -> bool:
-    return any(text.may_contain(word) and text.may_match(gate) for word, gate in _DECLARATIONS.items())
+# Each captures a text that holds the name of a template with a narrow parameter, or of an odd constant.
+_DECLARATIONS = (
+    re.compile(r"template\s*<[^{};>]*?\b(?:char|short|u?int(?:8|16)_t)\b(?=([^{;]{0,400}))"),
+    re.compile(rf"define\s+(\w+)\s+\(*{_ODD}(?![.\w])"),
+    re.compile(rf"const(?:expr)?\s[\w\s:]{{0,80}}?\b(\w+)\s*=\s*\(*{_ODD}\s*;"),
+)
 
 
 @on_file()
 def narrowing_argument(source: Source, settings: Settings) -> Iterator[Site]:
-    if not (source.may_match(_ODD_ARGUMENT) or source.sees(_may_declare_one, _may_declare_one)):
-        return
-    if not any(user.code.is_cuda for user in source.with_includers()):
-        return  # g++ has refused it since C++11
-    for listed in _lists(source.code):
+    for listed in _lists(source):
         for index, item in enumerate(listed.children):
             given = item.child("default_value") if listed.kind == "template_parameter_list" else item
             value = _value(source, given, Walk()) if given and not given.is_damaged else None
@@ -60,12 +52,29 @@ def narrowing_argument(source: Source, settings: Settings) -> Iterator[Site]:
                     yield Site(given.start, wrap(given, f"static_cast<{name}>(", ")"), message)
 
 
-def _lists(code: Code) -> Iterator[Node]:
-    """The template arguments and parameters that may hold a constant."""
-    for match in _LIST.finditer(code.mask):
-        listed = code.at(match.start())
-        if listed.kind in ("template_argument_list", "template_parameter_list"):
-            yield listed
+def _lists(source: Source) -> list[Node]:
+    """The lists of template arguments and parameters that the gates let through."""
+    offsets = [match.start() for match in _ODD_ARGUMENT.finditer(source.text)]
+    owners = source.visible_where(_DECLARATIONS, lambda text: any(map(text.may_match, _DECLARATIONS)))
+    names = set().union(*map(_suspect_names, owners)) & source.words
+    if not (offsets or names) or not any(user.code.is_cuda for user in source.with_includers()):
+        return []  # g++ has refused it since C++11
+    code = source.code
+    offsets += (match.end() - 1 for match in _DECLARATIONS[0].finditer(source.text))
+    for name in names:
+        for start in code.find(name):
+            following = code.after(start + len(name))
+            if following.text == "<":
+                offsets.append(following.start)
+            elif following.text in (",", ">") and code.before(start).text in ("<", ",", "=", "::"):
+                offsets.append(start)
+    nearby = (each for at in sorted(offsets) for each in (code.at(at), *code.at(at).enclosing()))
+    return list(dict.fromkeys(each for each in nearby if each.kind in _LISTS))
+
+
+def _suspect_names(source: Source) -> set[str]:
+    found = (each for gate in _DECLARATIONS for each in gate.findall(source.text))
+    return source.project.remember((_suspect_names, source.content), lambda: words_of(" ".join(found)))
 
 
 def _parameters(source: Source, arguments: Node, index: int) -> set[str]:
