@@ -105,3 +105,9 @@ def test_a_resize_reaches_the_tensor_behind_data(body, above, tensor, fixes, tmp
     result = plan(write(tmp_path, extension(body, above, BUILD.format(""), wrap_py=WRAPPER.format(tensor))))
     assert [finding.fix for finding in result.findings if finding.rule == "tensor-data"] == fixes
     assert (b"+    op.op(made)" in result.patch) is (fixes == ["safe"])
+
+
+@pytest.mark.parametrize(("line", "count"), [("python train.py --arch vgg", 0), ("Set --arch=sm_52.", 1)])
+def test_only_a_gpu_architecture_outdates_a_readme(line, count, tmp_path):
+    findings = plan(write(tmp_path, extension(README_md=f"{line}\n"))).findings
+    assert [finding.rule for finding in findings].count("ffi-outdated") == count

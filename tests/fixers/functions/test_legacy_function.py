@@ -83,6 +83,7 @@ def test_a_run_on_the_caller_alone_converts_the_class_too(caller, expected, tmp_
         {"use.py": "import torch\nfrom ops import Scale\nk = torch.nn.Parameter(w)\nScale(k)(x)\n"},
         {"use.py": "from ops import Scale\nk = 2\nk *= x\nScale(k)(x)\n"},
         {"use.py": "from ops import Scale\nScale(x.mean())(x)\n"},
+        {"use.py": "from ops import Scale\nScale(2)(x)\n", "README.md": "    y = Scale(2)(x)\n"},
         {"use.py": "from ops import Scale\nScale(int(draw()))(draw())\n"},
         {"use.py": "from ops import Scale\nk = 2\nif x:\n    k = x\nScale(k)(x)\n"},
         {"use.py": "from ops import Scale\ndef f(x, k):\n    return Scale(k.cuda())(x)\n"},

@@ -23,7 +23,10 @@ _PLAIN_NAME = re.compile(r"[\w.-]+\.cu")  # any other is a pattern, or is comput
 _FLAG = re.compile(r"""(?<![\w-])-(?:[DU][ ,"']+)?[\w=-]+""")
 _NO_CFFI = (r"\binstall\b.*\bcffi\b", "cffi is no longer needed")
 _ADVICE = (
-    (r"(?<![\w-])(?:--?arch|CUDA_ARCH|-gencode)\b", "set TORCH_CUDA_ARCH_LIST to choose GPU architectures"),
+    (
+        r"(?<![\w-])(?:-arch|--arch(?=[ =]+(?:sm|compute)_)|CUDA_ARCH|-gencode)\b",
+        "set TORCH_CUDA_ARCH_LIST to choose GPU architectures",
+    ),
     (r"\b(?:py)?torch\b[\s=<>*`v:(-]*0\.[1-4]\b", f"the extension now needs torch {_OLDEST} or later"),
 )
 

@@ -10,7 +10,7 @@ from thc2aten.fixers.functions.classes import FunctionClass, is_class, methods_o
 from thc2aten.fixers.functions.holders import Holder, attributes, taker
 from thc2aten.fixers.functions.lineage import SHARED_PART
 from thc2aten.fixers.python import code_search
-from thc2aten.project import Project, Source
+from thc2aten.project import Project, Source, instructions
 from thc2aten.project.python import imports, meanings, top_level
 from thc2aten.project.python.meanings import Definition
 from thc2aten.syntax.python import edits as python_edits
@@ -91,8 +91,18 @@ def find(legacy: FunctionClass) -> Iterator[Use]:
         yield from in_file(legacy, file, spellings)
     word = re.compile(rf"{re.escape(legacy.name)}(?![\w-])")  # an escape such as \n may stand ahead of it
     notebooks = project.remember("notebooks", lambda: _notebooks(project))
-    if any(notebook.may_match(word) for notebook in notebooks) or _is_reached_unnamed(legacy):
+    is_shown = any(notebook.may_match(word) for notebook in notebooks) or _is_documented(legacy)
+    if is_shown or _is_reached_unnamed(legacy):
         yield Use("other", legacy.source, legacy.node)
+
+
+def _is_documented(legacy: FunctionClass) -> bool:
+    """Whether a README beside or above it tells its readers to make an instance."""
+    project = legacy.source.project
+    folders = (folder for folder in legacy.source.path.parents if folder.is_relative_to(project.root))
+    guides = project.sources(instructions.in_folders(project, folders, instructions.GUIDES))
+    made = re.compile(rf"\b{re.escape(legacy.name)}\((?!(?:\w+\.)*Function\))")
+    return any(guide.may_match(made) for guide in guides)
 
 
 def _naming(project: Project, word: str) -> list[Source]:
