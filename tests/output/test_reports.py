@@ -126,7 +126,10 @@ def test_explain_refuses_a_name_that_no_rule_knows(name):
         explain(name)
 
 
-@pytest.mark.parametrize(("wrapper", "reported"), [("from cffi import FFI\n", False), ("# no cffi\n", True)])
+@pytest.mark.parametrize(
+    ("wrapper", "reported"),
+    [("from cffi import FFI\nffi = FFI()\nprint(ffi)\n", False), ("# no cffi\n", True)],
+)
 def test_cffi_is_called_needless_only_if_nothing_imports_it(wrapper, reported, tmp_path):
     findings = plan(write(tmp_path, {**FFI, "README.md": "pip install cffi\n", "op.py": wrapper})).findings
     assert any("cffi is no longer needed" in finding.message for finding in findings) == reported
