@@ -7,6 +7,7 @@ from trees import migrate, read, repository
 
 from thc2aten.project.known.legacy import helper_names, helper_text
 from thc2aten.syntax.cpp import words_of
+from thc2aten.syntax.cpp.preprocess import blank_comments_and_literals
 
 THC = "#include <THC/THC.h>\nextern THCState* state;\n"
 BUFFER = THC + "struct Buffer { Buffer(THCState* s, int n) { p = THCudaMalloc(s, n); } void* p; };\n"
@@ -247,5 +248,5 @@ def test_a_helper_is_not_included_from_c(tmp_path):
 
 @pytest.mark.parametrize("name", sorted(helper_names()))
 def test_a_helper_survives_macros_of_one_letter(name):
-    code = re.sub(r"//.*", "", helper_text(name, "\n")).replace("'N'", "")
+    code = blank_comments_and_literals(helper_text(name, "\n"))
     assert not [word for word in words_of(code) if len(word) == 1 and word.isupper()]
