@@ -94,7 +94,7 @@ def test_a_name_counts_in_any_wording_but_only_in_its_namespace(error, rule):
             None,
             "glibc 2.41",
         ),
-        ("op.cu(1): error: 'gesv' is not a member of 'at'", None, "linalg_solve"),
+        ("op.cu(1): error: 'btrisolve' is not a member of 'at'", None, "linalg_lu_solve"),
     ],
 )
 def test_a_toolchain_that_does_not_fit_is_told_from_old_code(line, rule, cure):
