@@ -17,6 +17,13 @@ find_package(CUDA)
 list(APPEND CUDA_NVCC_FLAGS ${ARCH})
 cuda_add_library(sums STATIC s.cu)
 """
+EITHER_ABI = """if(OLD)
+  add_definitions(-D_GLIBCXX_USE_CXX11_ABI=0)
+else()
+  add_definitions(-D_GLIBCXX_USE_CXX11_ABI=1)
+endif()
+add_library(sums s.cu)
+"""
 SELECT = "cuda_select_nvcc_arch_flags"
 EACH = "arch=compute_{n},code=sm_{n}"
 WITH_PTX = "arch=compute_{n},code=[sm_{n},compute_{n}]"
@@ -78,6 +85,18 @@ MENDED = {
         '"-arch=sm_75"',
     ),
     "an old host compiler": (script("nvcc = [@]"), '"-O2", "-ccbin", "/usr/bin/gcc-4.9"', '"-O2"'),
+    "an old host compiler on Linux": (
+        script('if sys.platform == "linux":\n    nvcc = [@]'),
+        '"-O2", "-ccbin", "gcc-7"',
+        '"-O2"',
+    ),
+    "a number that loses its dot in the loop": (
+        script('for n in [@]:\n    n = n.replace(".", "")\n    nvcc.append(f"-arch=sm_{n}")'),
+        '"6.1", "7.5"',
+        '"7.5"',
+    ),
+    "FindCUDA's names": selecting(f"{SELECT}(ARCH Pascal Turing)", f"{SELECT}(ARCH Turing+PTX)"),
+    "FindCUDA's dead name": selecting(f"{SELECT}(ARCH Pascal)", f"{SELECT}(ARCH 7.5+PTX)"),
     "FindCUDA's list": selecting(f"{SELECT}(ARCH 5.2 6.1)", f"{SELECT}(ARCH 7.5+PTX)"),
     "FindCUDA's list in a variable": selecting(
         f"set(A 5.2 7.0 8.0)\n{SELECT}(ARCH ${{A}})", f"set(A 7.5 8.0+PTX)\n{SELECT}(ARCH ${{A}})"
@@ -93,6 +112,14 @@ MENDED = {
 REPORTED = {
     "pairs of numbers": script('for a, b in [(6, 1), (8, 0)]:\n    nvcc.append(f"-arch=sm_{a}{b}")'),
     "a function that is mapped": script('nvcc = list(map(lambda n: f"-arch=sm_{n}", [52, 80]))'),
+    "the keys of a table": script(
+        'gpus = {60: "P100", 75: "T4"}\nnvcc = [f"-arch=sm_{n}" for n, name in gpus.items()]'
+    ),
+    "an old host compiler beside a standard that must stay": {
+        **script('nvcc = ["-ccbin=gcc-7", "-std=gnu++14"]'),
+        "k.cu": "#include <ATen/ATen.h>\ntypeof(1) one;\n",
+    },
+    "a computed setting": script('n = 52\nsubprocess.run(["cmake", f"-DCMAKE_CUDA_ARCHITECTURES={n}"])'),
     "a setting of make": script('subprocess.check_call(["make", "ARCH=sm_52"])'),
     "a setting of CMake": script('os.system("cmake -DCMAKE_CUDA_ARCHITECTURES=52 .")'),
     "an ABI through another name": script('more = nvcc\nmore.append("-D_GLIBCXX_USE_CXX11_ABI=0")'),
@@ -101,11 +128,7 @@ REPORTED = {
         "Makefile": "F = -D_GLIBCXX_USE_CXX11_ABI=0\n"
         "all:\n\t./configure CXXFLAGS=$(F)\n\tpython setup.py install\n",
     },
-    "an ABI by an option": {
-        **script('os.system("cmake . -DOLD=ON")'),
-        "CMakeLists.txt": "if(OLD)\n  add_definitions(-D_GLIBCXX_USE_CXX11_ABI=0)\nelse()\n"
-        "  add_definitions(-D_GLIBCXX_USE_CXX11_ABI=1)\nendif()\nadd_library(sums s.cu)\n",
-    },
+    "an ABI by an option": {**script('os.system("cmake . -DOLD=ON")'), "CMakeLists.txt": EITHER_ABI},
     "FindCUDA's pair": {**script(), "CMakeLists.txt": FIND_CUDA.replace("@", f"{SELECT}(ARCH 5.2(5.0))")},
 }
 KEPT = {
@@ -116,6 +139,18 @@ KEPT = {
     },
     "live pairs": script('for a, b in [(7, 5), (8, 0)]:\n    nvcc.append(f"-arch=sm_{a}{b}")'),
     "a host compiler that is looked for": script('if os.path.exists(old):\n    nvcc += ["-ccbin", "g++-8"]'),
+    "a host compiler that is one of two": script('cc = "gcc-7" if old else "gcc"\nnvcc = ["-ccbin", cc]'),
+    "a release beside each architecture": script(
+        'for n, since in [(75, 10), (80, 11)]:\n    nvcc.append(f"-arch=sm_{n}")'
+    ),
+    "a count beside each architecture": script(
+        'for n, cores in [(75, 40), (80, 64)]:\n    nvcc.append(f"-arch=sm_{n}")'
+    ),
+    "an ABI by an option, for a torch that has it": {
+        **script('if not torch.compiled_with_cxx11_abi():\n    os.system("cmake . -DOLD=ON")'),
+        "CMakeLists.txt": EITHER_ABI,
+    },
+    "an option that is only spoken of": {**script('print("try -DOLD=ON")'), "CMakeLists.txt": EITHER_ABI},
     "a recent host compiler": script('nvcc = ["-ccbin", "g++-12"]'),
     "a live list for FindCUDA": {
         **script(),
@@ -153,6 +188,12 @@ def test_a_standard_that_only_the_environment_carries(tmp_path):
     files = {"make.sh": 'export CXXFLAGS="-std=c++14"\nmake\n', "Makefile": makefile}
     migrate(write(tmp_path, {**SOURCES, **files}))
     assert 'CXXFLAGS="-std=c++${TORCH_CXX_STANDARD}"' in (tmp_path / "make.sh").read_text()
+
+
+def test_an_option_whose_abi_is_mended_is_no_error(tmp_path):
+    lists = "if(OLD)\n  add_definitions(-D_GLIBCXX_USE_CXX11_ABI=0)\nendif()\nadd_library(sums s.cu)\n"
+    files = {**SOURCES, **script('os.system("cmake . -DOLD=ON")'), "CMakeLists.txt": lists}
+    assert [finding.fixed for finding in migrate(write(tmp_path, files)).findings] == [True]
 
 
 def test_files_that_are_alike_each_keep_one_flag(tmp_path):

@@ -36,7 +36,28 @@ def fetched(tag):
 
 
 ERROR = [("old-pybind11", "error")]
+WARNING = [("old-pybind11", "warning")]
+OPTIONAL = LISTS.format(f'option(BINDINGS "" OFF)\nif(BINDINGS)\n  {ADDED}endif()\n')
 CASES = {
+    "a fallback": (
+        "2.5.0",
+        {"CMakeLists.txt": LISTS.format(f"if(NOT pybind11_FOUND)\n  {ADDED}endif()\n")},
+        WARNING,
+    ),
+    "under an option that is off": ("2.5.0", {"CMakeLists.txt": OPTIONAL}, WARNING),
+    "under an option that is on": ("2.5.0", {"CMakeLists.txt": OPTIONAL.replace("OFF", "ON")}, ERROR),
+    "under an option that a script sets": (
+        "2.5.0",
+        {"CMakeLists.txt": OPTIONAL, "build.sh": "cmake . -DBINDINGS=ON\n"},
+        ERROR,
+    ),
+    "for certain versions": (
+        "2.5.0",
+        {"setup.py": SETUP.format(f'*([here + "/{COPY}/include"] if version < (1, 0) else [])')},
+        WARNING,
+    ),
+    "made absolute": ("2.5.0", {"setup.py": SETUP.format(f'os.path.abspath("{COPY}/include")')}, ERROR),
+    "joined by pathlib": ("2.5.0", {"setup.py": SETUP.format(f'Path(here) / "{COPY}" / "include"')}, ERROR),
     "added": ("2.9.1", {"CMakeLists.txt": LISTS.format(ADDED)}, ERROR),
     "added, and new enough": ("2.9.2", {"CMakeLists.txt": LISTS.format(ADDED)}, []),
     "searched by CMake": (
@@ -63,7 +84,7 @@ def test_pybind11(case, tmp_path):
     assert [each for each in found if each[0] == "old-pybind11"] == expected
 
 
-@pytest.mark.parametrize("release, expected", [("2.11.1", [("old-pybind11", "warning")]), ("2.12.0", [])])
+@pytest.mark.parametrize("release, expected", [("2.11.1", WARNING), ("2.12.0", [])])
 def test_arrays_under_numpy_2(release, expected, tmp_path):
     files = project(release, {"CMakeLists.txt": LISTS.format(ADDED)}, "3.5", "#include <pybind11/numpy.h>\n")
     assert left(write(tmp_path, files)) == expected

@@ -39,7 +39,7 @@ def sites(project: Project, scripts: Iterable[Source], with_build_files: bool) -
 def _copies(project: Project, namings: Iterable[Naming]) -> Iterator[Site]:
     """Each copy is reported once, where the project's own files first name it."""
     seen: set[Path] = set()
-    for naming in namings:
+    for naming in sorted(namings, key=lambda naming: not naming.is_sure):
         is_added = naming.program == "add_subdirectory"
         headers = naming.target / "include" if is_added else naming.target
         if headers in seen or project.finder.reason_to_leave(naming.file):
@@ -47,9 +47,7 @@ def _copies(project: Project, namings: Iterable[Naming]) -> Iterator[Site]:
         seen.add(headers)
         release = _release_in(project, headers)
         if release:
-            # cmake-minimum gets CMake 4 past a copy whose code still compiles.
-            stops_cmake = is_added and _is_before(release, _FOR_PYTHON_3_11)
-            for site in _judged(project, f"{_shown(project, naming.target)} is", release, stops_cmake):
+            for site in _judged(project, f"{_shown(project, naming.target)} is", release, naming.is_sure):
                 yield site._replace(path=naming.file, offset=naming.offset)
 
 
@@ -61,18 +59,23 @@ def _downloads(job: Job) -> Iterator[Site]:
                 release, statement = tuple(map(int, tag[1].split("."))), command.statement
                 is_added = command.program == _FETCH[0] and not has_floor(job, statement.file)
                 stops_cmake = is_added and _is_before(release, _FOR_CMAKE_4)
-                for site in _judged(job.project, "the build fetches", release, stops_cmake):
+                is_sure = foreign.is_sure(job, statement)
+                for site in _judged(job.project, "the build fetches", release, is_sure, stops_cmake):
                     yield site._replace(path=statement.file.path, offset=statement.start)
                 return
 
 
-def _judged(project: Project, subject: str, release: Release, stops_cmake: bool) -> Iterator[Site]:
+def _judged(
+    project: Project, subject: str, release: Release, is_sure: bool, stops_cmake: bool = False
+) -> Iterator[Site]:
+    """Only a download can stop CMake, since cmake-minimum gets it past a copy."""
     start = f"{subject} pybind11 {dotted(release)}, which"
     faults = ["does not compile with Python 3.11 or later"] if _is_before(release, _FOR_PYTHON_3_11) else []
     if stops_cmake:
         faults.append("has a cmake_minimum_required that CMake 4 refuses")
     if faults:
-        yield Site(0, message=f"{start} {', and '.join(faults)}", rule="old-pybind11")
+        site = Site(0, message=f"{start} {', and '.join(faults)}", rule="old-pybind11")
+        yield site if is_sure else site._replace(severity="warning")
     elif _is_before(release, _FOR_NUMPY_2) and any(map(_includes_arrays, project.mentioning("pybind11"))):
         message = f"{start} gives the arrays that it makes wrong strides under NumPy 2"
         yield Site(0, message=message, severity="warning", rule="old-pybind11")

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from thc2aten.project.builds import flow, inventory
+from thc2aten.project.builds import flow, inventory, toolkit_guards
 from thc2aten.project.builds.builds import builds
 from thc2aten.project.builds.jobs import Job, is_compiler, jobs
 from thc2aten.project.project import Project, Source
-from thc2aten.syntax.build.model import Command
+from thc2aten.syntax.build.model import Command, Statement
 from thc2aten.syntax.python.edits import literal_strings, statement_of
 
 _TAKE_PATHS = (
@@ -26,22 +26,42 @@ class Naming(NamedTuple):
     file: Path
     offset: int
     program: str = ""  # of a build file's command
+    is_sure: bool = True  # false if the build may well take another way
 
 
 def by_job(job: Job) -> Iterator[Naming]:
     """The paths that a job builds in, compiles, or searches for headers."""
     for command in job.commands:
         if command.program in _TAKE_PATHS or is_compiler(command):
-            yield from _by_command(command)
+            yield from _by_command(command, is_sure(job, command.statement))
 
 
-def _by_command(command: Command) -> Iterator[Naming]:
+def is_sure(job: Job, statement: Statement) -> bool:
+    """Whether it is neither a fallback for pybind11, nor for some versions, nor under an unused option."""
+    tests = [test for block in statement.blocks for test in block.tests]
+    if any("PYBIND11_FOUND" in test.upper() or "VERSION" in test for test, _ in tests):
+        return False
+    return not any(is_met and _stays_off(job, test.strip()) for test, is_met in tests)
+
+
+def _stays_off(job: Job, name: str) -> bool:
+    """Whether it is an option of CMake that is off by default, and that the project never sets."""
+    options = (each for each in job.commands if each.program == "option" and each.texts[:1] == [name])
+    if not any(option.texts[-1] == "OFF" for option in options):
+        return False
+    files = (file for each in jobs(job.project) for file in each.files.values())
+    if any(name in file.setters or file.has(f"-D{name}") for file in files):
+        return False
+    return not any(script.may_contain(name) for script in job.project.sources(job.project.files("python")))
+
+
+def _by_command(command: Command, is_taken: bool) -> Iterator[Naming]:
     statement = command.statement
     for word in command.arguments:
         text = word.text.removeprefix("-I").removeprefix("$<BUILD_INTERFACE:").rstrip(">")
         if text and not text.startswith("-"):
             target = command.path(word._replace(text=text))
-            yield Naming(target, statement.file.path, statement.start, command.program)
+            yield Naming(target, statement.file.path, statement.start, command.program, is_taken)
 
 
 def by_script(script: Source) -> Iterator[Naming]:
@@ -49,13 +69,23 @@ def by_script(script: Source) -> Iterator[Naming]:
     for build in builds(script):
         given = [(value, "") for value in build.argument("include_dirs", "extra_include_paths")]
         for value, option in (*given, *((flag, "-I") for flag in build.flags())):
-            for text in flow.strings(value):
+            for text in _paths(value):
                 # BuildExtension's ninja runs in the build folder, where a relative path leads nowhere.
                 is_found = flow.UNKNOWN in text or build.is_jit or not build.is_torch
                 if is_found and text.startswith(option):
                     path = text.removeprefix(option).rpartition(f"{flow.UNKNOWN}/")[2]
                     target = Path(os.path.normpath(script.path.parent / path.replace(flow.UNKNOWN, "*")))
-                    yield Naming(target, value.source.path, value.node.start_byte)
+                    is_taken = not toolkit_guards.is_tested_for(value, "(?i)vers")
+                    yield Naming(target, value.source.path, value.node.start_byte, is_sure=is_taken)
+
+
+def _paths(value: flow.Value) -> list[str]:
+    """Where `abspath` or pathlib hides a path, its plain parts are taken for its end."""
+    texts = flow.strings(value)
+    if texts != [flow.UNKNOWN]:
+        return texts
+    parts = [*filter(None, (leaf.source.module.string_value(leaf.node) for leaf in flow.leaves(value)))]
+    return ["/".join([flow.UNKNOWN, *parts])]
 
 
 def missing_submodules(project: Project) -> dict[Path, Naming]:

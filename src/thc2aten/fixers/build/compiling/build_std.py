@@ -21,6 +21,7 @@ _OLD_TORCH = (
 _NEW_FLAG = f"-std=c++{targets.NEWEST_STANDARD}"
 _NEW_GNU_FLAG = f"-std=gnu++{targets.NEWEST_STANDARD}"
 _NEW_STANDARDS = ("++2", "++latest")
+_SEEKS_A_COMPILER = r"(?i)exist|is_?file|which|find|access|vers|major|gcc|g\+\+|clang"
 
 
 @on_project("python")
@@ -32,17 +33,17 @@ def _judge(compilation: Compilation) -> Ruling | None:
     """An old host compiler stands for an old standard. Both go in one fix, since they may share a list."""
     ruling = _judge_standards(compilation)
     host = flags.mend_host_compiler(compilation.texts) if compilation.by_torch else None
-    if not host or _is_chosen_in_a_branch(compilation, host):
+    if not host or any(_may_be_passed_over(compilation.words[index].value) for index in host.changes):
         return ruling
-    if ruling and ruling.safe:
+    if ruling and ruling.mend.stops_the_build:
         fault = f"{ruling.mend.fault}, and {host.fault}"
         return ruling._replace(mend=Mend(fault, {**ruling.mend.changes, **host.changes}))
     return Ruling(host)
 
 
-def _is_chosen_in_a_branch(compilation: Compilation, host: Mend) -> bool:
-    """As where the script looks whether that compiler is there."""
-    return any(flow.branches_around(compilation.words[index].value.node) for index in host.changes)
+def _may_be_passed_over(compiler: flow.Value) -> bool:
+    """Whether the script has others to choose from, looks whether it is there, or asks for a version."""
+    return len(flow.strings(compiler)) > 1 or toolkit_guards.is_tested_for(compiler, _SEEKS_A_COMPILER)
 
 
 def _judge_standards(compilation: Compilation) -> Ruling | None:

@@ -14,10 +14,11 @@ from thc2aten.fixers.build.files.pinned_flags import (
     unless_another_torch_answers,
 )
 from thc2aten.fixers.build.files.torch_package import is_required, package_above
+from thc2aten.fixers.build.scripts.compilations import compilations
+from thc2aten.project.builds import toolkit_guards
 from thc2aten.project.builds.jobs import Job, compiled, uses_torch
 from thc2aten.syntax.build import edits
 from thc2aten.syntax.build.model import Command, Place, Word
-from thc2aten.syntax.python.edits import literal_strings
 
 
 def abi(job: Job) -> Iterator[Site]:
@@ -57,16 +58,16 @@ def abi(job: Job) -> Iterator[Site]:
 
 def _switched_on(job: Job) -> Iterator[Site]:
     """A library has either ABI by an option of CMake, and the script that links it asks for the old one."""
-    for word in dict.fromkeys(word for command in job.compilers for word in _forced_abi(command)):
-        tests = (test for block in word.statement.blocks for test, is_met in block.tests if is_met)
-        for option in filter(str.isidentifier, map(str.strip, tests)) if _zeros([word]) else ():
-            for script in job.project.sources(job.users):
-                for node, text in literal_strings(script.module, script.module.root):
-                    if not {f"-D{option}={yes}" for yes in ("ON", "1", "TRUE")}.isdisjoint(text.split()):
-                        message = (
-                            f"{flags.WRONG_ABI}, and {option} gives the library the old one: turn it off"
-                        )
-                        yield Site(node.start_byte, message=message, path=script.path)
+    zeros = _zeros([word for each in job.compilers if not _is_wrong(each) for word in _forced_abi(each)])
+    tests = (test for zero in zeros for block in zero.statement.blocks for test in block.tests)
+    options = {test.strip() for test, is_met in tests if is_met}
+    settings = {f"-D{option}={yes}": option for option in options for yes in ("ON", "1", "TRUE")}
+    for script in job.project.sources(job.users) if settings else ():
+        for word in (word for compilation in compilations(script) for word in compilation.words):
+            option = settings.get(word.text)
+            if option and not toolkit_guards.is_tested_for(word.value, "(?i)abi|vers"):
+                message = f"{flags.WRONG_ABI}, and {option} gives the library the old one: turn it off"
+                yield Site(word.value.node.start_byte, message=message, path=word.value.source.path)
 
 
 def _is_wrong(command: Command) -> bool:

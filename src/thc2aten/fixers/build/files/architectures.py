@@ -119,7 +119,7 @@ class _Finder:
             yield [entry for flag in targets.nvcc_flags(command.texts) for entry in self._nvcc(flag, words)]
             yield self._values([w for w in words if w.text.startswith(cmake.ARCHITECTURE)], _cmake_target)
         for selected in filter(None, map(cmake.selected_architectures, self.job.commands)):
-            yield self._values(selected, targets.torch_target)
+            yield self._values(selected, targets.find_cuda_target)
 
     def of_statements(self) -> Iterator[list[Entry[Word]]]:
         """The entries of each list that is handed to torch or to a run of CMake."""

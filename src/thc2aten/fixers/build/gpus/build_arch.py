@@ -180,7 +180,7 @@ def _given_to_a_build_tool(compilation: Compilation, cuda: Toolkit) -> Iterator[
     """A setting such as `make ARCH=sm_52` or `cmake -DCMAKE_CUDA_ARCHITECTURES=52`."""
     if not compilation.command or _BUILD_TOOLS.isdisjoint(compilation.texts[:1]) or _compiles(compilation):
         return
-    for word in compilation.words:
+    for word in chain.from_iterable(map(script_words.filled_in, compilation.words)):
         name, _, value = word.text.partition("=")
         refused = refused_in(value, cuda)
         for ending, read in _LISTS.items():

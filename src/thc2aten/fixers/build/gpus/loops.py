@@ -15,6 +15,9 @@ from thc2aten.project.guards.passage import Passage
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.python.tree import ancestors, items
 
+_VIEWS = {"keys()": ("key",), "values()": ("value",), "items()": ("key", "value")}
+_FERMI = 20  # a lower number is a release of CUDA, or half of an architecture
+
 
 def sites(script: Source, cuda: Toolkit, traced: set[flow.Key]) -> Iterator[Site]:
     """`traced` holds the literals that were judged as entries of a list."""
@@ -26,37 +29,38 @@ def sites(script: Source, cuda: Toolkit, traced: set[flow.Key]) -> Iterator[Site
             continue
         if not any(map(script_words.is_arch_template, script_words.of_literal(template))):
             continue
-        rows = [row for looped in _looped_over(script_words.formatted(template)) for row in _rows(looped)]
-        dead = [(row, number) for row in rows for number in _numbers(row, traced) if cuda.refuses(number)]
+        rows = _rows_read(script_words.formatted(template))
+        dead = [(row[0], number) for row in rows for number in _numbers(row, traced) if cuda.refuses(number)]
         if not dead:
             continue
-        row, number = dead[0]
-        reach = min(toolkit_guards.reach(template, cuda), toolkit_guards.reach(row, cuda))
+        cell, number = dead[0]
+        reach = min(toolkit_guards.reach(template, cuda), toolkit_guards.reach(cell, cuda))
         if reach > Passage.BARRED:
-            message = f"{cuda} refuses the architecture sm_{number}, which this flag makes of {row.text}"
+            message = f"{cuda} refuses the architecture sm_{number}, which a loop puts into this flag"
             severity: Severity | None = None if reach is Passage.TAKEN else "warning"
             yield Site(node.start_byte, message=message, severity=severity, path=script.path)
 
 
-def _looped_over(value: Value) -> Iterator[Value]:
-    """What the loops run over whose variables an expression reads, also by way of a function's parameter."""
+def _rows_read(value: Value) -> Iterator[list[Value]]:
+    """For each turn of a loop, the cells that an expression reads, also by way of a function's parameter."""
     module = value.source.module
     read = {module[name] for name in module.nodes("identifier", within=value.node)}
-
-    def is_read(variables: Value) -> bool:
-        return any(module[name] in read for name in module.nodes("identifier", within=variables.node))
-
     for outer in map(value.at, ancestors(value.node)):
         for loop in map(value.at, _loops(outer.node)):
-            if is_read(loop.child("left")):
-                yield loop.child("right")
+            names = [module[name] for name in module.nodes("identifier", within=loop.child("left").node)]
+            for row in _rows(loop.child("right")) if read.intersection(names) else ():
+                if len(names) == len(row):
+                    yield [cell for name, cell in zip(names, row, strict=True) if name in read]
+                elif len(names) == 1:
+                    yield row
         call = outer.node.parent and outer.node.parent.parent
         if outer.node.type == "lambda" and call and module.field(call, "function") == "map":
-            yield from map(value.at, module.arguments(call)[0][1:])
+            yield from (row for each in module.arguments(call)[0][1:] for row in _rows(value.at(each)))
         elif outer.node.type == "function_definition":
             for name in (value.at(flow.name_of(each)) for each in flow.parameters(module, outer.node)):
                 passed = flow.origins(name) if name.text in read else ()
-                yield from (each for given in passed for each in flow.origins(given) if each.role == "each")
+                looped = (each for given in passed for each in flow.origins(given) if each.role == "each")
+                yield from (row for each in looped for row in _rows(each))
 
 
 def _loops(node: Node) -> list[Node]:
@@ -65,22 +69,29 @@ def _loops(node: Node) -> list[Node]:
     return [clause for clause in items(node) if clause.type == "for_in_clause"]
 
 
-def _rows(looped: Value) -> Iterator[Value]:
-    """The members of a sequence, or the values of a table."""
-    if looped.text.endswith((".values()", ".items()")):
-        for table in flow.origins(looped.child("function").child("object")):
-            pairs = (table.at(each) for each in items(table.node) if each.type == "pair")
-            yield from (pair.child("value") for pair in pairs)
-    else:
-        yield from flow.elements(looped.at(looped.node))
+def _rows(looped: Value) -> Iterator[list[Value]]:
+    """The cells of each member of a sequence, or of each entry of a table."""
+    method = looped.text.rpartition(".")[2]
+    if method not in _VIEWS:
+        yield from map(_cells, flow.elements(looped.at(looped.node)))
+        return
+    for table in flow.origins(looped.child("function").child("object")):
+        for pair in (table.at(each) for each in items(table.node) if each.type == "pair"):
+            yield [cell for side in _VIEWS[method] for cell in _cells(pair.child(side))]
 
 
-def _numbers(row: Value, traced: set[flow.Key]) -> list[int]:
-    """The architectures in a member such as `61`, `("compute_60", "sm_61")` or `(6, 1)`."""
-    cells = list(map(row.at, items(row.node))) if row.node.type in ("tuple", "list") else [row]
+def _cells(row: Value) -> list[Value]:
+    return list(map(row.at, items(row.node))) if row.node.type in ("tuple", "list") else [row]
+
+
+def _numbers(cells: list[Value], traced: set[flow.Key]) -> list[int]:
+    """The architectures in cells such as `61`, `"compute_60", "sm_61"` or `6, 1`."""
     if any(cell.node.type not in ("string", "integer") or cell.key in traced for cell in cells):
         return []
     texts = [flow.strings(cell)[0] for cell in cells]
     if len(texts) == 2 and all(map(str.isdecimal, texts)) and len(texts[1]) == 1:
         texts = ["".join(texts)]
-    return [number for text in texts if targets.is_bare(text) for number in targets.written_numbers(text)]
+    if not all(map(targets.is_bare, texts)):
+        return []
+    numbers = [number for text in texts for number in targets.written_numbers(text)]
+    return numbers if min(numbers, default=0) >= _FERMI else []

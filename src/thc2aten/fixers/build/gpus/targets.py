@@ -16,7 +16,7 @@ _ARCH_OPTIONS = ("-arch", "--gpu-architecture")
 _OPTIONS = ("-gencode", "--gencode", "--generate-code", *_ARCH_OPTIONS, *_CODE_OPTIONS)
 _RELOCATABLE = ("-dc", "--device-c", "-rdc", "-rdc=true", "--relocatable-device-code=true")
 _NVCC_VALUE = re.compile(r"arch=.*|\W*(?:sm|compute|lto)_.*")
-_NVCC_NUMBER = re.compile(r"(?:(?<=sm_)|(?<=compute_)|(?<=lto_))\d+(?![\d\0])")
+_NVCC_NUMBER = re.compile(r"(?:(?<=sm_)|(?<=compute_)|(?<=lto_))\d+(?![\d\0]|\.\d)")
 _REPEATED_CODE = re.compile(r"\b((?:sm|compute)_\d+)(?:,\1\b)+")
 # The same number or variable on both sides, so that it can be written a third time.
 _ONE_GPU = re.compile(r"""(.*arch=compute_([^,]+),code=)(\[|\\?["']|)sm_\2(\]|\\?["']|)""")
@@ -127,6 +127,11 @@ def torch_target(word: str) -> Target:
     return Target("torch")
 
 
+def find_cuda_target(word: str) -> Target:
+    """FindCUDA takes torch's entries, but gives a name such as `Turing` no PTX."""
+    return torch_target(word)._replace(has_ptx=word.endswith("+PTX"))
+
+
 def cmake_target(word: str) -> Target:
     """An entry of CUDA_ARCHITECTURES, such as `61` or `86-real`."""
     if entry := _CMAKE_ENTRY.fullmatch(word):
@@ -158,7 +163,11 @@ def raised(written: str, target: Target, cuda: Toolkit) -> str:
         if not own.numbers:
             return written
         suffix = entry[3] if (entry := _TORCH_ENTRY.fullmatch(written)) else ""
-        return _dotted(cuda.nearest(own.numbers[0])) + suffix + ("+PTX" if own.has_ptx else "")
+        return (
+            _dotted(cuda.nearest(own.numbers[0]))
+            + suffix
+            + ("+PTX" if own.has_ptx and target.has_ptx else "")
+        )
     if _BARE_NUMBER.fullmatch(written):
         number = cuda.nearest(written_numbers(written)[0])
         return (_dotted(number) if "." in written else str(number)) + written.lstrip("0123456789.")
@@ -175,7 +184,7 @@ def _dotted(number: int) -> str:
 def with_ptx(written: str, target: Target, cuda: Toolkit) -> str | None:
     """The text that asks for PTX as well. None if there is no plain way to write it."""
     if target.spelling == "torch":
-        return f"{written}+PTX" if _TORCH_ENTRY.fullmatch(written) else None
+        return f"{written}+PTX" if _TORCH_ENTRY.fullmatch(written) or written.isalpha() else None
     if target.spelling == "cmake":
         return written.removesuffix("-real") if written.endswith("-real") else None
     if flag := _ONE_GPU.fullmatch(written):

@@ -34,7 +34,8 @@ def of_elements(elements: Iterable[Value]) -> list[ScriptWord]:
 
 def of_commands(line: Value) -> list[list[ScriptWord]]:
     literals = (leaf for leaf in flow.leaves(line) if leaf.node.type == "string")
-    words = (each for literal in literals for word in of_literal(literal) for each in _filled_in(word))
+    written = (word for literal in literals for word in of_literal(literal))
+    words = (each for word in written for each in (filled_in(word) if is_arch_template(word) else [word]))
     return [list(group) for _, group in groupby(words, key=lambda word: word.text in ("&&", "||", ";"))]
 
 
@@ -54,9 +55,9 @@ def formatted(literal: Value) -> Value:
     return literal.at(node)
 
 
-def _filled_in(word: ScriptWord) -> list[ScriptWord]:
+def filled_in(word: ScriptWord) -> list[ScriptWord]:
     """The flags that a word such as `-arch=sm_{number}` may become, or else the word itself."""
-    if not is_arch_template(word):
+    if UNKNOWN not in word.text:
         return [word]
     whole, start = formatted(word.value), word.text.partition(UNKNOWN)[0]
     filled = dict.fromkeys(each for text in flow.strings(whole) for each in text.split())
