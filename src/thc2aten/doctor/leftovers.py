@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from thc2aten.output.text import as_argument, command_line, inert
+from thc2aten.output.text import as_argument, command_line, inert, is_windows, way_to
 from thc2aten.project import Project
 from thc2aten.project.builds import inventory
 from thc2aten.project.builds.inventory import Script
@@ -26,7 +26,7 @@ def rebuild_note(changed: Sequence[Path], root: Path) -> str | None:
     notes = []
     for _, script in sorted(scripts.items()):
         if products := build_products(script):
-            names = [inert(os.path.relpath(path)) for path in products[:_MOST_NAMED]]
+            names = [inert(way_to(path, Path.cwd())) for path in products[:_MOST_NAMED]]
             more = f" and {len(products) - len(names)} more" if len(products) > len(names) else ""
             notes.append(f"Old build products may be reused or imported: {', '.join(names)}{more}.")
             notes.append(f"Rebuild from clean: {clean_rebuild(script, products, 'python')}")
@@ -72,9 +72,11 @@ def _is_torch_module(binary: Path) -> bool:
 def clean_rebuild(script: Script, products: Sequence[Path], python: str) -> str:
     steps = []
     if script.folder != Path.cwd():
-        steps.append(["cd", str(script.folder)])
+        steps.append(["cd", "/d", str(script.folder)] if is_windows() else ["cd", str(script.folder)])
     if products:
-        steps.append(["rm", "-rf", *(as_argument(os.path.relpath(path, script.folder)) for path in products)])
+        # Only Linux binaries are looked for, so on Windows all of these are folders.
+        remove = ["rmdir", "/s", "/q"] if is_windows() else ["rm", "-rf"]
+        steps.append([*remove, *(as_argument(os.path.relpath(path, script.folder)) for path in products)])
     commands = ["build_ext", "--inplace"] if script.takes_commands else []
     steps.append([python, as_argument(script.path.name), *commands])
     return " && ".join(map(command_line, steps))

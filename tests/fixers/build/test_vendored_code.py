@@ -109,3 +109,16 @@ def test_a_submodule_that_a_script_names(is_checked_out, tmp_path):
     }
     write(tmp_path, files | ({"third_party/glm/glm.hpp": ""} if is_checked_out else {}))
     assert left(tmp_path) == ([] if is_checked_out else [("empty-submodule", "warning")])
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [("THC/THC.h", ("old-pybind11", "error")), ("ATen/ATen.h", ("empty-submodule", "warning"))],
+)
+def test_an_empty_pybind11_is_judged_by_the_age_of_the_project(header, expected, tmp_path):
+    files = {
+        ".gitmodules": f'[submodule "pybind11"]\n\tpath = {COPY}\n\turl = ../pybind11\n',
+        "CMakeLists.txt": LISTS.format(ADDED),
+        "op.cpp": f"#include <torch/extension.h>\n#include <{header}>\n",
+    }
+    assert left(write(tmp_path, files)) == [expected]

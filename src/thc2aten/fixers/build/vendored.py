@@ -7,6 +7,7 @@ from pathlib import Path
 from thc2aten.core.model import Site
 from thc2aten.fixers.build.files.cmake_minimum import has_floor
 from thc2aten.project import Project, Source
+from thc2aten.project.age.written_for import is_older
 from thc2aten.project.builds import foreign
 from thc2aten.project.builds.foreign import Naming
 from thc2aten.project.builds.jobs import Job, jobs
@@ -18,6 +19,7 @@ Release = tuple[int, ...]
 _FOR_PYTHON_3_11 = (2, 9, 2)
 _FOR_CMAKE_4 = (2, 11)
 _FOR_NUMPY_2 = (2, 12)
+_TORCH_OF_THAT_TIME = (1, 11)  # it came in March 2022, as did the first pybind11 for Python 3.11
 
 _VERSION_HEADERS = ("pybind11/detail/common.h", "pybind11/common.h")
 _FETCH = ("fetchcontent_declare", "externalproject_add")
@@ -26,14 +28,22 @@ _TAG = re.compile(r"(?:^|/)v(\d+(?:\.\d+)+)(?:\.tar\.gz|\.zip)?$")
 
 def sites(project: Project, scripts: Iterable[Source], with_build_files: bool) -> Iterator[Site]:
     for folder, naming in foreign.missing_submodules(project).items():
-        message = f"the submodule {_shown(project, folder)} is empty, so its version and its code are unknown"
-        yield Site(naming.offset, message=message, rule="empty-submodule", path=naming.file)
+        yield _empty_submodule(project, folder, naming)._replace(path=naming.file, offset=naming.offset)
     builds = [job for job in jobs(project) if job.is_torch] if with_build_files else []
     namings = [naming for job in builds for naming in foreign.by_job(job)]
     namings += (each for script in scripts for each in foreign.by_script(script))
     yield from _copies(project, namings)
     for job in builds:
         yield from _downloads(job)
+
+
+def _empty_submodule(project: Project, folder: Path, naming: Naming) -> Site:
+    start = f"the submodule {_shown(project, folder)} is empty"
+    user = project.source(naming.file)
+    if folder.name == "pybind11" and naming.is_sure and user and is_older(user, _TORCH_OF_THAT_TIME):
+        message = f"{start}, and the project is older than any pybind11 that compiles with Python 3.11"
+        return Site(0, message=message, rule="old-pybind11")
+    return Site(0, message=f"{start}, so its version and its code are unknown", rule="empty-submodule")
 
 
 def _copies(project: Project, namings: Iterable[Naming]) -> Iterator[Site]:

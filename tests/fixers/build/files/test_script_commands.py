@@ -24,7 +24,7 @@ ERROR, UNSAFE, WARNING = ("error", None), ("error", "unsafe"), ("warning", "unsa
 
 def left_in(folder, files):
     """What is reported of a tree that gets no edit."""
-    result = plan(write(folder, {**SOURCES, **files}))
+    result = plan(write(folder, {**SOURCES, **files}), ignore=["environment-pins"])
     assert result.patch == b""
     return [(finding.severity, finding.fix) for finding in result.findings]
 
@@ -226,7 +226,7 @@ def test_a_script_that_may_develop_with_what_pip_fetches(tmp_path):
 )
 def test_the_toolkit_of_a_torch_that_the_script_installs(command, name, text, fix, tmp_path):
     write(tmp_path, {**SOURCES, name: text, "make.sh": f"{command} {name}\nCUDA_HOME={OLD} {BUILD}"})
-    assert [finding.fix for finding in plan(tmp_path).findings] == [fix]
+    assert [finding.fix for finding in plan(tmp_path, ignore=["environment-pins"]).findings] == [fix]
 
 
 def test_a_requirement_of_another_table_is_not_one_of_the_build(tmp_path):
