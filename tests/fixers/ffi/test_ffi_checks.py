@@ -1,8 +1,13 @@
 """Names and checks that an extension took from THNN and THCUNN, and what its binding exports."""
 
+import shutil
+import subprocess
+
 import pytest
 from test_ffi_port import extension, ported
 from trees import plan, write
+
+from thc2aten.project.known import legacy
 
 SAME_GPU = '#define SAME_GPU(...) THAssertMsg(THCudaTensor_checkGPU(__VA_ARGS__), "apart")'
 CHECK_SHAPE = """\
@@ -47,9 +52,30 @@ def blockers(folder, files):
         ),
         (
             on_gpu("SAME_GPU(state, 2, t, t, unread);", SAME_GPU),
-            ['TORCH_CHECK(thc2aten::on_current_gpu({__VA_ARGS__}), "apart")', "SAME_GPU(t, t);"],
+            ["for (const at::Tensor& t : {__VA_ARGS__})", 'current_device(), "apart")', "SAME_GPU(t, t);"],
         ),
-        (on_gpu("if (!THCudaTensor_checkGPU(state, 1, t)) return 0;"), ["!thc2aten::on_current_gpu({t})"]),
+        (
+            on_gpu("THCAssertSameGPU(THCudaTensor_checkGPU(state, 1, t));"),
+            ["#include <c10/cuda/CUDAStream.h>", "for (const at::Tensor& t_ : {t})", "!t_.defined()"],
+        ),
+        (
+            extension('FAIL("%d", 1);', '#define FAIL(text, n) THError("op: " text, n)'),
+            ['TORCH_CHECK(false, thc2aten::format("op: " text, n))'],
+        ),
+        (
+            extension('THError("got " SIZE " of %d", 1L, 2);', '#define SIZE "%ld"'),
+            ['thc2aten::format("got " SIZE " of %d", 1L, 2)'],
+        ),
+        (extension('THError(t ? "%d" : "no %d", 1);'), ['format(t.defined() ? "%d" : "no %d", 1)']),
+        (extension('THError("got %" PRId64, 1L, 2);'), ['TORCH_CHECK(false, "got ", 1L);']),
+        (
+            extension("DROP(t);", "#define DROP(x) if (x) { THFloatTensor_free(x); x = NULL; }"),
+            ["if (x.defined()) { x = at::Tensor(); }"],
+        ),
+        (
+            extension("FIT(t, t);", "#define FIT(A, B) THTensor_(resize)(A, THTensor_(newSizeOf)(B), NULL)"),
+            ["A.resize_(B.sizes())"],
+        ),
         (
             on_gpu("CHECK_SHAPE(state, t, NULL);", CHECK_SHAPE),
             [
@@ -77,8 +103,25 @@ def test_a_check_is_kept(files, expected, tmp_path):
     after = ported(tmp_path, files)
     assert [text for text in expected if text not in after["op.cpp"]] == []
     assert "THC" not in after["op.cpp"]
-    for header in ("thc2aten_format.h", "thc2aten_device.h"):
-        assert (header in after) == (header in after["op.cpp"])
+    assert ("thc2aten_format.h" in after) == ("thc2aten::format" in after["op.cpp"])
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
+def test_a_format_without_values_passes_the_flags_of_debians_python(tmp_path):
+    program = legacy.helper_text("thc2aten_format.h", "\n") + 'auto text = thc2aten::format("empty");\n'
+    write(tmp_path, {"use.cpp": program})
+    flags = ["-std=c++14", "-fsyntax-only", "-Wformat", "-Werror=format-security"]
+    done = subprocess.run(["g++", *flags, "use.cpp"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_an_empty_list_of_nonzeros_is_no_matrix(tmp_path):
+    body = """THLongTensor *found = THLongTensor_new(); THFloatTensor_nonzero(found, t);
+    if (THLongTensor_nDimension(found) == 2 && THFloatTensor_nDimension(t) == 2) return 2;"""
+    assert (
+        "(found.numel() ? found.dim() : 0) == 2 && t.dim() == 2"
+        in ported(tmp_path, extension(body))["op.cpp"]
+    )
 
 
 def test_a_tensor_that_a_macro_tests_may_be_none(tmp_path):
@@ -90,6 +133,7 @@ def test_a_tensor_that_a_macro_tests_may_be_none(tmp_path):
     ("files", "reason"),
     [
         (on_gpu("int n = 1; SAME_GPU(state, n, t);", SAME_GPU), "SAME_GPU has no automatic port"),
+        (on_gpu("if (!THCudaTensor_checkGPU(state, 1, t)) return 0;"), "checkGPU has no automatic port"),
         (extension("THDescBuff d = THFloatTensor_desc(t);"), "only as a tensor's sizeDesc"),
         (extension(DESCRIBED + " keep(&d);"), "only as a tensor's sizeDesc"),
         (on_gpu("DATA(t);", "#define DATA(T) THCTensor_(data)(state, T)"), "pastes TH names"),
@@ -105,6 +149,13 @@ def test_what_is_not_understood_blocks(files, reason, tmp_path):
 def test_a_name_that_the_project_defines_is_its_own(name, tmp_path):
     after = ported(tmp_path, {path: text.replace("op(", f"{name}(") for path, text in extension().items()})
     assert f'm.def("{name}"' in after["op_binding.cpp"]
+
+
+@pytest.mark.parametrize(("maker", "expected"), [("newSame", "v.set_("), ("newClone", "v = at::atleast_1d(")])
+def test_only_ths_own_constructors_give_an_unshared_tensor(maker, expected, tmp_path):
+    own = "static THFloatTensor *THFloatTensor_newSame(THFloatTensor *a) { return a; }"
+    body = f"THFloatTensor *v = THFloatTensor_{maker}(t); THFloatTensor_squeeze(v, NULL);"
+    assert expected in ported(tmp_path, extension(body, own))["op.cpp"]
 
 
 def overloaded(second):
@@ -140,12 +191,14 @@ def test_the_constants_of_a_header_are_exported(tmp_path):
     header = """\
 #define ROWS 0x10
 #define LOWEST -1
-#define GAIN 1.5
+#define ELEMENT dec
 #define TWICE(n) 2
 enum mode { NEAREST, LINEAR = 4 };
-static const int DEPTH = 3;
+static const int DEPTH = 1 << 3;
+static const float GAIN = 1.5;
+static const int STEPS[] = {1, 2};
 int op(THFloatTensor *t);
 """
     module = ported(tmp_path, extension(op_h=header))["op_binding.cpp"]
     exported = [line.split('"')[1] for line in module.splitlines() if "m.attr" in line]
-    assert exported == ["ROWS", "LOWEST", "NEAREST", "LINEAR", "DEPTH"]
+    assert exported == ["ROWS", "LOWEST", "NEAREST", "LINEAR", "DEPTH", "GAIN"]

@@ -15,7 +15,7 @@ from thc2aten.fixers.ffi.native.tensors import pointer_tests
 from thc2aten.fixers.ffi.native.th_calls import is_condition
 from thc2aten.project import Project, Source, Type
 from thc2aten.syntax import layout
-from thc2aten.syntax.cpp import Declaration, Node, nodes, scopes
+from thc2aten.syntax.cpp import Declaration, nodes, scopes
 
 _WIDTH = 100
 _CHECK = """\
@@ -132,11 +132,8 @@ def generate(extension: FfiExtension, ported: Project) -> Binding:
         before, after = in_files(extension.project, headers), in_files(ported, headers)
         for (source, old), (_, new) in zip(before, after, strict=False):
             # Headers that the script chooses between may declare the same function.
-            if (
-                ("", old.name) not in bound
-                and (guard, old.name) not in bound
-                and not _is_stale(extension, old)
-            ):
+            is_bound = ("", old.name) in bound or (guard, old.name) in bound
+            if not is_bound and not _is_stale(extension, old):
                 bound[guard, old.name] = None
                 lines.append(_bound(extension, source, old, new))
         old_names, new_names = (_constants(project, headers) for project in (extension.project, ported))
@@ -163,28 +160,21 @@ def generate(extension: FfiExtension, ported: Project) -> Binding:
 
 
 def _constants(project: Project, headers: list[Path]) -> list[str]:
-    """The integers that cffi exported beside the functions: macros, enumerators and `const` variables."""
+    """The numbers that cffi exported beside the functions: macros, enumerators and `const` variables."""
     found = []
     for header in project.sources(headers):
         code = header.code
-        named = [
-            (m.start, m.name) for m in code.macros if m.parameters is None and _is_integer(code.as_value(m))
-        ]
-        named += [(each.start, name_in(each)) for each in code.nodes("enumerator")]
+        named = [(each.start, name_in(each)) for each in code.nodes("enumerator")]
+        for macro in code.macros:
+            value = code.as_value(macro) if macro.parameters is None else None
+            if value and value.kind == "number_literal":
+                named.append((macro.start, macro.name))
         for each in chain.from_iterable(scopes.outside_functions(code).values()):
-            is_constant = each.kind == "variable" and each.is_const and not each.pointers and not each.owner
-            if is_constant and _is_integer(each.initializer):
+            is_constant = each.kind == "variable" and each.is_const and each.initializer and not each.owner
+            if is_constant and is_arithmetic(kind := c_type(header, each)) and not kind.pointers:
                 named.append((each.offset, each.name))
         found += [name for offset, name in sorted(named) if not code.conditions_at(offset)]
     return found
-
-
-def _is_integer(value: Node | None) -> bool:
-    try:
-        int(value.spelling.rstrip("uUlL") if value else "", 16)
-    except ValueError:
-        return False
-    return True
 
 
 def _guarded(macro: str, text: str) -> str:

@@ -22,7 +22,8 @@ _FAMILIES = {
         r"at::(?!cuda|native|ceil_div|round_up|numeric_limits|acc_type)[a-z]\w+|AT_DISPATCH_"
     ),
     "ATen/cuda/CUDAContext.h": re.compile(r"at::cuda::(?:getNumGPUs|is_available|warp_size|\w+Handle)"),
-    "c10/cuda/CUDAFunctions.h": re.compile(r"::cuda::(?:current_device|set_device|device_count)"),
+    # It includes CUDAFunctions.h, and most such files have it already.
+    "c10/cuda/CUDAStream.h": re.compile(r"(?:at|c10)::cuda::(?:current_device|set_device|device_count)"),
     "cuda_runtime_api.h": re.compile(r"cuda[A-Z]\w+\s*\(|\b(?:dim3|cudaSuccess|cudaError)\b"),
     "cublas_v2.h": re.compile(r"cublas[A-Z]\w+"),
     "cusparse.h": re.compile(r"cusparse[A-Z]\w+"),

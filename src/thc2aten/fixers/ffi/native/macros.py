@@ -17,10 +17,10 @@ _GENERICS = {
     "THCTensor_": "THCudaTensor_",
     "THCIndexTensor_": "THCudaLongTensor_",
 }
-# They read only a shape or a device, so their port is the same for every element type.
+# They touch only a shape or a device, so their port is the same for every element type.
 _FOR_ANY_ELEMENT = frozenset(
     """nDimension _nDimension nDimensionLegacyAll nDimensionLegacyNoScalars size sizeLegacyNoScalars nElement
-    isContiguous isSameSizeAs isSize newSizeOf sizeDesc checkGPU""".split()  # noqa: SIM905
+    isContiguous isSameSizeAs isSize newSizeOf sizeDesc checkGPU resize resizeAs""".split()  # noqa: SIM905
 )
 
 

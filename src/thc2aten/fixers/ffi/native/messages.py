@@ -33,21 +33,30 @@ def formats(source: Source) -> Iterator[Edit]:
         for call in source.calls(name):
             message = call.arguments[place:]
             is_forwarded = any(may_be_several(source, part) for part in message)
-            if not is_forwarded and (len(message) < 2 or _is_concatenated(call)):
-                continue
-            format_, *values = message
-            # printf passed over the values that its format had no place for; a concatenation would not.
-            fitting = (n for n in range(len(values)) if printf.concatenation(format_, values[:n]))
-            if not is_forwarded and (count := next(fitting, None)) is not None:
-                yield Edit(message[count].end, values[-1].end, "")
-            elif is_forwarded or '"' not in format_.text:
-                yield from (insert(format_.start, "thc2aten::format("), insert(message[-1].end, ")"))
+            if is_forwarded or (len(message) > 1 and not _is_written_out(message[0])):
+                yield from (insert(message[0].start, "thc2aten::format("), insert(message[-1].end, ")"))
+            elif len(message) > 1:
+                yield from _unprinted_values(*message)
+
+
+def _is_written_out(format_: Node) -> bool:
+    """Whether every place for a value is in sight: none can come from a macro or its argument."""
+    parts = format_.children if format_.kind == "concatenated_string" else [format_]
+    is_whole = format_.code.after(format_.end).text in (",", ")")  # the grammar splits `"op: " text`
+    return is_whole and all(part.text.startswith(('"', "#", "PRI")) for part in parts)
+
+
+def _unprinted_values(format_: Node, *values: Node) -> Iterator[Edit]:
+    """printf passed over the values that its format had no place for; a concatenation would not."""
+    for count, last_printed in enumerate((format_, *values[:-1])):
+        if printf.concatenation(format_, values[:count]):
+            yield Edit(last_printed.end, values[-1].end, "")
 
 
 def _is_concatenated(call: Call | None) -> bool:
     """Whether it is a check whose literal format has a place for each value."""
     message = call.arguments[_FORMAT_PLACES[call.name] :] if call and call.name in _FORMAT_PLACES else []
-    return bool(message) and printf.concatenation(message[0], message[1:]) is not None
+    return bool(message and _is_written_out(message[0]) and printf.concatenation(message[0], message[1:]))
 
 
 def shapes(source: Source) -> Iterator[Edit | Blocker]:

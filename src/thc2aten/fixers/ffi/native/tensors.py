@@ -81,7 +81,7 @@ class _File:
                 self.blockers.append(error.blocker)
         self._own_calls()
         self._alike_overloads()
-        self._macro_tests()
+        self._macro_parameters()
         self._macro_calls()
         self._other_th_names(settings)
 
@@ -251,12 +251,14 @@ class _File:
                     function.offset, f"{function.name} is overloaded by the type of a tensor; rename one"
                 )
 
-    def _macro_tests(self) -> None:
-        """A macro's tests for NULL, of the parameters that it also hands to TH."""
+    def _macro_parameters(self) -> None:
+        """A macro's tests and assignments of the parameters that it also hands to TH."""
         for macro in self.code.macros:
             for index in range(len(macro.parameters or ())):
-                tests = pointer_tests(self.source, macro, index)
-                for name in tests if tests and macros.takes_tensor(self.source, macro, index) else ():
+                if not macros.takes_tensor(self.source, macro, index):
+                    continue
+                assigned = filter(nodes.assigned_value, macros.mentions(self.source, macro, index))
+                for name in (*pointer_tests(self.source, macro, index), *assigned):
                     if not self._use(name):
                         self._block(name.start, f"{name.text} is used as a raw pointer")
 
@@ -308,7 +310,7 @@ class _File:
             template = {
                 "size": "const_cast<int64_t *>(@0.sizes().data())",
                 "stride": "const_cast<int64_t *>(@0.strides().data())",
-                "nDimension": dimensions(whole),
+                "nDimension": dimensions(whole, owner),
                 "storageOffset": "@0.storage_offset()",
                 "storage": th_table.WHOLE_STORAGE,
             }.get(field.text)

@@ -11,6 +11,7 @@ from thc2aten.fixers.ffi.native.lifetimes import check_lifetime, is_local
 from thc2aten.fixers.ffi.native.rewrites import Parts, Rewrite
 from thc2aten.fixers.ffi.native.th_names import Kind, operation_of
 from thc2aten.project import Source
+from thc2aten.project.native.own_names import is_own
 from thc2aten.syntax.cpp import (
     NULLS,
     Call,
@@ -23,25 +24,37 @@ from thc2aten.syntax.cpp import (
     nodes,
     scopes,
 )
+from thc2aten.syntax.cpp.words import words_of
 
 _HOLE = re.compile(r"([@$#%&]\d|\$[TOA])")
 _DIMENSIONS = ("nDimension", "nDimensionLegacyAll", "_nDimension", "dim")
+_ASSERTIONS = ("THAssert", "THAssertMsg", "THArgCheck")
+_ON_CURRENT_GPU = "!{0}.defined() || !{0}.numel() || {0}.get_device() == c10::cuda::current_device()"
 
 
 def is_condition(node: Node) -> bool:
     call, index = argument_of(node)
-    is_asserted = call and call.name in ("assert", "THAssert", "THAssertMsg", "THArgCheck") and index == 0
+    is_asserted = call and call.name in ("assert", *_ASSERTIONS) and index == 0
     return bool(is_asserted) or nodes.is_condition(node)
 
 
-def dimensions(node: Node) -> str:
+def dimensions(node: Node, tensor: Node) -> str:
     """The template for a count of dimensions. TH gave an empty tensor none; ATen gives it one."""
     if is_condition(node) or _compared_with(node) == "0":
         return "@0.numel()"
     variable = scopes.assigned_variable(node)
     uses = [u for u in scopes.uses(variable) if not nodes.assigned_value(u)] if variable else [node]
     is_plain = (not variable or is_local(variable)) and all(map(_is_alike_for_0_and_1, uses))
-    return "@0.dim()" if is_plain else "(@0.numel() ? @0.dim() : 0)"
+    return "@0.dim()" if is_plain and not _lists_nonzeros(tensor) else "(@0.numel() ? @0.dim() : 0)"
+
+
+def _lists_nonzeros(tensor: Node) -> bool:
+    """ATen gives such a list two dimensions even if it is empty."""
+    variable = scopes.variable(tensor)
+    calls = map(argument_of, scopes.uses(variable)) if variable else ()
+    return any(
+        call and operation_of(call) == "nonzero" and index == len(call.arguments) - 2 for call, index in calls
+    )
 
 
 def _compared_with(node: Node) -> str:
@@ -164,7 +177,7 @@ class TensorCall:
         if self.kind.is_storage:
             return None
         if self.operation in _DIMENSIONS and len(self.arguments) == 1:
-            return dimensions(self.call.node)
+            return dimensions(self.call.node, self.arguments[0])
         if self.key in th_table.WITHOUT_STRIDES and self._text(-1) in NULLS:
             return th_table.WITHOUT_STRIDES[self.key]
         if view := th_table.VIEWS.get(self.key):
@@ -185,11 +198,16 @@ class TensorCall:
         values = [variable.initializer]
         for use in scopes.uses(variable):
             values.append(nodes.assigned_value(use))
-            is_shared = operation_of(argument_of(use)[0]) in ("", "newContiguous")
+            is_shared = self._th_operation(argument_of(use)[0]) in ("", "newContiguous")
             if is_shared and not values[-1] and not nodes.is_arrow(use):
                 return False
-        made_by = {operation_of(as_call(value)) for value in values if value}
+        made_by = {self._th_operation(as_call(value)) for value in values if value}
         return all(name.startswith("new") for name in made_by) and "newContiguous" not in made_by
+
+    def _th_operation(self, call: Call | None) -> str:
+        """Empty for a function of the project's, which may keep or share a tensor whatever its name."""
+        operation = operation_of(call)
+        return "" if call and operation and is_own(self.source, call.name) else operation
 
     def _without_reference_counting(self) -> Rewrite:
         statement = nodes.statement_of(self.call.node)
@@ -209,20 +227,20 @@ class TensorCall:
     def _device_check(self) -> Rewrite:
         is_forwarded = macros.is_device_check(self.call)
         tensors = self.call.arguments if is_forwarded else macros.counted_tensors(self.arguments)
-        if not tensors:
+        check, place = argument_of(self.call.node)
+        if not tensors or not check or place or check.name not in (*_ASSERTIONS, "THCAssertSameGPU"):
             raise self._blocked(f"{self.call.name} has no automatic port in this form")
-        check, _ = argument_of(self.call.node)
-        listed = Span(tensors[0].start, tensors[-1].end)
-        if not check or check.name not in ("THCAssertSameGPU", "THAssert"):
-            return Rewrite(*self.span, ["thc2aten::on_current_gpu({", listed, "})"])
+        each, taken = "t", words_of(check.node.spelling)
+        while each in taken:
+            each += "_"
         line = editing.line_break(check.node) + "  "
-        condition = "!t.defined() || !t.numel() || t.get_device() == c10::cuda::current_device()"
-        parts: list[str | Span] = [
-            "for (const at::Tensor& t : {",
-            listed,
-            f'}}){line}THArgCheck({condition},{line}            1, "a tensor is not on the current GPU")',
-        ]
-        return Rewrite(check.start, check.end, parts)
+        loop = (f"for (const at::Tensor& {each} : {{", Span(tensors[0].start, tensors[-1].end), "})" + line)
+        condition = _ON_CURRENT_GPU.format(each)
+        if len(check.arguments) > 1:  # it has a message of its own
+            asserted = (Span(check.start, self.call.start), condition, Span(self.call.end, check.end))
+            return Rewrite(check.start, check.end, [*loop, *asserted])
+        message = f'{line}            1, "a tensor is not on the current GPU"'
+        return Rewrite(check.start, check.end, [*loop, f"THArgCheck({condition},{message})"])
 
     def _over_storage(self, sets: bool, rank: int) -> Parts:
         """`(storage, offset, size, stride, size, stride...)`, where a stride of -1 meant contiguous."""

@@ -165,7 +165,6 @@ HEADERS = {
     "thc2aten_element.h": ("element",),
     "thc2aten_output.h": ("store",),
     "thc2aten_matrices.h": ("cross", "eye"),
-    "thc2aten_device.h": ("on_current_gpu",),
     "thc2aten_format.h": ("format",),
 }
 
