@@ -50,6 +50,8 @@ def migrate_project(
         if change.old_path:
             with suppress(TooLarge):  # the fixes are whole without their clean-up
                 draft.settle(partial(_cleanup, draft, change.new_path), until_quiet=True)
+    for path in draft.notes:
+        set_aside.sum_up_python2(draft, path, settings_of(path))
     return ProjectResult(
         [
             finding
@@ -62,9 +64,10 @@ def migrate_project(
 
 
 def _turn_to_fail(draft: Draft, path: Path) -> int:
-    """Files with errors come last, in the order in which they fail: scripts, sources, the import."""
+    """Files with errors come last, in the order in which they fail: scripts, sources, wrappers, tests."""
     if not any(note.severity == "error" and not note.fixed for note in draft.notes[path][1]):
         return 0
+    from thc2aten.project.operator import needs
     from thc2aten.project.operator.operator_path import is_build_script
 
     source = draft.project.original.source(path)
@@ -73,6 +76,8 @@ def _turn_to_fail(draft: Draft, path: Path) -> int:
     with suppress(TooLarge):
         if source.language != "python" or is_build_script(source):
             return 1
+        if path not in needs.of_wrappers(source.project):
+            return 4
     return 3
 
 
@@ -88,17 +93,22 @@ def _fix(stage: ProjectStage, jobs: int | None, progress: Progress | None) -> li
     sources = (path for path in stage.selected if language_of(path) != "build")
     work = {path: settings_of(path) for path in sources if path not in stage.frozen}
     results = dict(zip(work, migrate_files(project, work, jobs, progress), strict=True))
-    for path in _neighbours_of_lost_headers(project, results):
-        results[path] = migrate_file(project, path, settings_of(path), named=False)
     for path in work:
         results[path] = set_aside.if_needless(draft, project, path, results[path], work[path])
+    for path in _neighbours_of_lost_headers(project, results):
+        result = migrate_file(project, path, settings_of(path), named=False)
+        if not (result.edits and set_aside.is_left_unedited(project, path, settings_of(path))):
+            results[path] = result
     for path, result in results.items():
         if result.edits or result.notes:
             draft.adopt(path, result.edits, result.notes)
 
     @cache
     def helpers_of(path: Path) -> Sequence[str]:
-        return (results[path] if path in work else migrate_file(project, path, settings_of(path))).helpers
+        if path in work:
+            return results[path].helpers
+        helpers = migrate_file(project, path, settings_of(path)).helpers
+        return () if helpers and set_aside.is_left_unedited(project, path, settings_of(path)) else helpers
 
     for path in (path for path in work if results[path].helpers):
         helper_places.write(draft, project, path, helpers_of)
@@ -134,6 +144,8 @@ def _restore_old_defaults(stage: ProjectStage, jobs: int | None) -> None:
     rest = _stage(project, others, lambda path: only_dated(stage.settings_of(path)))
     _fix(rest, jobs, None)
     for _, path, revision in rest.draft.changes():
+        if set_aside.is_left_unedited(project, path, stage.settings_of(path)):
+            continue
         _, notes = rest.draft.notes.get(path, ("", []))
         draft.adopt(path, revision.edits, [note for note in notes if note.fixed])
 

@@ -16,6 +16,8 @@ from thc2aten.project.builds.generated import Generated
 from thc2aten.syntax.bounds import TooLarge
 
 _UNBUILT, _GENERATED = "unbuilt-source", "generated-source"
+_MEANING, _SYNTAX = "python2-meaning", "python-syntax"
+_FEW_WARNINGS = 3
 
 
 def cythons_output(project: Project, paths: Sequence[Path]) -> dict[Path, Generated]:
@@ -45,7 +47,7 @@ def _has_script(source: Source, file: Generated) -> bool:
 
     with suppress(TooLarge):
         namers = naming.namers(source.project, file.origin) if file.origin else []
-        if any(each.language == "python" or naming.is_build(each) for each in namers):
+        if any(each.language in ("python", "build") for each in namers):
             return True
         scripts = (each for each in naming.namers(source.project, file.path) if each.language == "python")
         return any(path == file.path for script in scripts for _, path in naming.listed_files(script))
@@ -60,25 +62,37 @@ def if_needless(
     draft: Draft, project: Project, path: Path, result: FileResult, settings: Settings
 ) -> FileResult:
     """One warning for all that is left in a native file which stops nothing."""
+    _, earlier = draft.notes.get(path, ("", []))  # of the fixes that span files, placed in an older text
+    unfixed = [note._replace(offset=0) for note in earlier if not note.fixed]
+    if brief := _brief(project, path, result, settings, unfixed):
+        earlier[:] = [note for note in earlier if note.fixed]
+    return brief or result
+
+
+def is_left_unedited(project: Project, path: Path, settings: Settings) -> bool:
+    """Whether a run that named the file would withhold its fixes. Then no other run may make one."""
+    if project.finder.language(path) != "c++":
+        return False
+    if cythons_output(project, [path]):
+        return True
+    brief = _brief(project, path, migrate_file(project, path, settings), settings)
+    return brief is not None and not brief.edits
+
+
+def _brief(
+    project: Project, path: Path, result: FileResult, settings: Settings, earlier: Sequence[Note] = ()
+) -> FileResult | None:
     source = project.source(path)
     if not source or source.language != "c++":
-        return result
+        return None
     notes = result.notes
     if settings.active == {_UNBUILT}:  # it has nothing to sum up unless the other rules are asked
         every = frozenset(rule.id for rule in settings.catalog.rules.values() if rule.severity != "hint")
         notes = migrate_file(project, path, settings._replace(active=every)).notes
-    _, earlier = draft.notes.get(path, ("", []))  # of the fixes that span files, placed in an older text
-    notes = [
-        *sorted(notes, key=lambda note: note.offset),
-        *(n._replace(offset=0) for n in earlier if not n.fixed),
-    ]
-    with suppress(TooLarge):
-        if notes and (
-            brief := _from_swig(source, notes[0], settings) or _unbuilt(source, result, notes, settings)
-        ):
-            earlier[:] = [note for note in earlier if note.fixed]
-            return brief
-    return result
+    if notes := [*sorted(notes, key=lambda note: note.offset), *earlier]:
+        with suppress(TooLarge):
+            return _from_swig(source, notes[0], settings) or _unbuilt(source, result, notes, settings)
+    return None
 
 
 def _from_swig(source: Source, first: Note, settings: Settings) -> FileResult | None:
@@ -113,6 +127,25 @@ def _unbuilt(
     if errors:
         return FileResult(notes=[warning])
     return result._replace(notes=[*(note for note in result.notes if note.fixed), warning])
+
+
+def sum_up_python2(draft: Draft, path: Path, settings: Settings) -> None:
+    """One warning for the many of a Python 2 file that the operator does not need, unless it was named."""
+    project, (_, notes) = draft.project, draft.notes[path]
+    left = sorted({n for n in notes if not n.fixed and n.severity == "warning"}, key=lambda note: note[:4])
+    # In a file that does not parse, every other finding waits for that one.
+    unparsed = [note for note in left if note.rule == _SYNTAX]
+    many = left if unparsed else [note for note in left if note.rule == _MEANING]
+    if len(many) <= _FEW_WARNINGS or path in project.finder.named or settings.active == {_MEANING}:
+        return
+    from thc2aten.project.operator.operator_path import modules
+
+    with suppress(TooLarge):
+        if path not in modules(project):
+            first = (unparsed or many)[0]
+            more = f"To list the {len(many) - 1} other warnings, name this file in `thc2aten migrate --check`"
+            summary = first._replace(message=f"{first.message}. {more}")
+            notes[:] = [*(note for note in notes if note not in many), summary]
 
 
 def _warning(at: Note, rule: str, message: str) -> Note:

@@ -1,27 +1,24 @@
 """The native files that are proven to be no part of the operator. In doubt, a file is needed."""
 
-import re
 from pathlib import Path
 
 from thc2aten.project import wording
 from thc2aten.project.builds import inventory, jobs, naming, source_lists
 from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.known import legacy
 from thc2aten.project.project import Project, Source
 from thc2aten.project.routes import planning
 
 _UNCOMPILED = "no build compiles it"
 _PROGRAM = "it is part of a program of its own, which the extension's build does not compile"
 _LUA = "Lua's Torch"
-# By their headers, and by what their builds name.
 _FRAMEWORKS = {
-    "TensorFlow": (("tensorflow/",), re.compile(r"(?i)tensorflow")),
-    "Caffe": (("caffe/",), re.compile(r"(?i)caffe(?!2)")),
-    "MXNet": (("mxnet/",), re.compile(r"(?i)mxnet")),
-    "MATLAB": (("mex.h",), re.compile(r"(?i)\bmex\b")),
-    _LUA: (("luaT.h", "lua.h"), jobs.LUA_TORCH),
+    "TensorFlow": ("tensorflow/",),
+    "Caffe": ("caffe/",),
+    "MXNet": ("mxnet/",),
+    "MATLAB": ("mex.h",),
+    _LUA: ("luaT.h", "lua.h"),
 }
-_MAY_SERVE_TORCH = re.compile(r"(?i)torch|\.py\b")
-_MAY_SERVE_PYTHON = re.compile(r"(?i)python|\.py\b")
 
 
 def why_needless(project: Project, path: Path) -> str | None:
@@ -48,32 +45,33 @@ def _is_linked(source: Source) -> bool:
 
 
 def _reason(source: Source, builds: list[Source]) -> str | None:
-    own = _framework_by_headers(source)
-    frameworks = [_framework_of_build(each) or (naming.is_build(each) and own) for each in builds]
-    if (framework := next(iter(frameworks), own)) and all(frameworks):
+    framework = _framework(source, builds)
+    if framework and all(map(_is_not_torchs, builds)):
         return f"it is for {framework}"
     if builds:
         return _PROGRAM if _is_program_apart(source, builds) else None
     return _UNCOMPILED if _is_under_a_build(source) else None
 
 
-def _framework_by_headers(source: Source) -> str | None:
+def _framework(source: Source, builds: list[Source]) -> str | None:
+    """By its headers. A kernel that has none may be linked by any framework, whatever its build says."""
     graph = source.project.includes
     headers = [header for path in (source.path, *graph.below(source.path)) for header in graph.external(path)]
     if any(header.startswith(("ATen/", "torch/", "c10/")) for header in headers):
         return None
-    found = (name for name, (starts, _) in _FRAMEWORKS.items() if any(h.startswith(starts) for h in headers))
-    return next(found, None)
-
-
-def _framework_of_build(build: Source) -> str | None:
-    if not naming.is_build(build) and not (build.path.name == "setup.py" and not inventory.script_at(build)):
-        return None
-    for name, (_, sign) in _FRAMEWORKS.items():
-        ours = _MAY_SERVE_PYTHON if name == _LUA else _MAY_SERVE_TORCH
-        if wording.has_match(build, sign) and not wording.has_match(build, ours):
+    for name, starts in _FRAMEWORKS.items():
+        if any(header.startswith(starts) for header in headers):
             return name
-    return None
+    is_luas = builds and all(wording.has_match(each, jobs.LUA_TORCH) for each in builds)
+    return _LUA if is_luas and any(map(legacy.is_torch_header, headers)) else None
+
+
+def _is_not_torchs(build: Source) -> bool:
+    if build.path.name == "setup.py":
+        return not inventory.script_at(build)
+    return naming.is_build(build) and not any(
+        j.is_torch for j in jobs.jobs_reading(build.project, build.path)
+    )
 
 
 def _is_under_a_build(source: Source) -> bool:
@@ -96,5 +94,11 @@ def _is_program_apart(source: Source, builds: list[Source]) -> bool:
     if any(build.path not in drivers for build in builds):
         return False
     run = [step.job for step in steps if step.job]
-    compiled = (path for job in run for command in job.compilers for path in jobs.compiled(project, command))
-    return not any(job.unread for job in run) and source.path not in compiled
+    goals = (goal for job in run for goal in jobs.goals_of(job))
+    return any(_compiles(goal, source) for goal in goals) and not any(
+        job.unread or _compiles(job, source) for job in run
+    )
+
+
+def _compiles(job: jobs.Job, source: Source) -> bool:
+    return any(source.path in jobs.compiled(job.project, command) for command in job.compilers)

@@ -42,6 +42,33 @@ def test_committed_output_is_passed_over(output, tmp_path):
     assert [(skip.path.name, skip.reason) for skip in result.skipped] == [("build", "is a build folder")]
 
 
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"dist/op-1.0/PKG-INFO": "", "dist/op-1.0/setup.py": SETUP, "dist/op-1.0/op.cpp": LEGACY},
+        {"build/build.ninja": "", "build/main.cpp": LEGACY},
+        {"build/op/build.ninja": "", "build/op/main.cpp": LEGACY},
+        {"build/cmake_install.cmake": "", "build/include/op.h": LEGACY},
+        {"CMakeCache.txt": "", "CMakeLists.txt": "", "_deps/other-src/a.cu": LEGACY},
+    ],
+)
+def test_committed_output_is_known_by_what_its_tool_left(output, tmp_path):
+    git(repository(tmp_path, output), "add", ".")
+    assert not plan(tmp_path).changes
+
+
+def test_a_script_outweighs_what_a_build_left_beside_it(tmp_path):
+    migrate(
+        write(tmp_path, {"build/op/setup.py": SETUP, "build/op/op.cpp": LEGACY, "build/op/build.ninja": ""})
+    )
+    assert migrated(tmp_path) == ["build/op/op.cpp"]
+
+
+def test_a_project_may_be_checked_out_as_build(tmp_path):
+    migrate(write(tmp_path / "build", {"lib/op.cpp": LEGACY}))
+    assert migrated(tmp_path) == ["build/lib/op.cpp"]
+
+
 def test_sources_among_which_cmake_has_built_are_read(tmp_path):
     files = {
         "op/CMakeCache.txt": "",

@@ -18,7 +18,8 @@ from thc2aten.project.python import imports
 # Builds that we cannot follow, and templates of those that we can.
 _OTHER_BUILDS: instructions.Kind = (
     *("*makefile*", "*.bat", "*.cmd", "*.ps1", "*.in", "*.am", "configure*", "*.rockspec", "*.ninja"),
-    *("build", "*.bazel", "*.bzl", "meson.build", "sconstruct", "sconscript", "*.vcxproj", "*.pro", "*.gyp"),
+    *("build", "compile", "make", "*.zsh", "*.sbatch", "*.slurm"),
+    *("*.bazel", "*.bzl", "meson.build", "sconstruct", "sconscript", "*.vcxproj", "*.pro", "*.gyp"),
 )
 _MAY_NAME: instructions.Kind = (*instructions.EVERY_KIND, *_OTHER_BUILDS, "*.i", "*.hip", "*.m", "*.mm")
 _LONGEST_PATH = 120
@@ -26,12 +27,13 @@ _LONGEST_PATH = 120
 _SPELLING = re.compile(
     r"(?:(?<![$%\w.+-])(?P<folder>\w[\w.+-]*)[/\\]+)?(?P<any>\*|[$%]\w*)?(?P<stem>[\w.+-]*)\Z", re.ASCII
 )
-_LISTS_IN_PYTHON = re.compile(r"""\b(?:listdir|scandir|iterdir|walk|rglob)\b|\*["']""")
+_LISTS_IN_PYTHON = re.compile(r"""\b(?:listdir|scandir|iterdir|walk|rglob|copytree)\b|\*["']|/\*\s""")
 _LISTS_IN_BUILDS = re.compile(
     r"\*(?![\w-]*\.\w+(?![\w*?[{$]))|\.[$[{%]|\b(?:find|ls|cat|STRINGS|(?i:aux_source_directory))[\s(]"
 )
 _DESCENDS = re.compile(r"\*\*[/\\\"']|\b(?:walk|rglob|find|GLOB_RECURSE)\b")
-_COMPILER = re.compile(r"\b(?:nvcc|gcc|clang)\b|\bg\+\+")
+_COMPILER = re.compile(r"\b(?:nvcc|gcc|clang|cupy|pycuda|pynvrtc)\b|\bg\+\+")
+_COPIES = re.compile(r"\b(?:cp|[Cc]opy|[Rr]eplace)\b")
 
 
 def namers(project: Project, path: Path) -> list[Source]:
@@ -63,9 +65,12 @@ def _candidates(project: Project) -> list[Source]:
 
 
 def _is_only_prose(source: Source) -> bool:
-    """A guide counts if it may tell the reader to compile something."""
-    is_prose = source.language is None and instructions.is_of(instructions.PROSE, source.path.name)
-    return is_prose and not source.may_match(_COMPILER) and not source.may_contain(*builders.WORDS)
+    """A guide counts if it may tell the reader to compile something, or to copy it into another build."""
+    if source.language or not instructions.is_of(instructions.PROSE, source.path.name):
+        return False
+    return not (
+        source.may_match(_COMPILER) or source.may_match(_COPIES) or source.may_contain(*builders.WORDS)
+    )
 
 
 def _may_take(source: Source, path: Path) -> bool:
@@ -74,7 +79,8 @@ def _may_take(source: Source, path: Path) -> bool:
     if path.suffix not in TRANSLATION_UNITS:
         return False
     if source.language == "python":
-        return _links(source, path) or (_is_near(source, path) and _lists_unread(source))
+        is_open = _lists_unread(source) or _has_bare_ending(source, path)
+        return _links(source, path) or (is_open and _is_near(source, path))
     if not is_build(source) or not _is_near(source, path):
         return False
     # Make's own rules find the source of an object or a program.
@@ -85,32 +91,45 @@ def _may_take(source: Source, path: Path) -> bool:
 
 
 def _links(script: Source, path: Path) -> bool:
-    return any(wording.has_text(script, f"{name}.o") for name in (path.name, path.stem))
+    names = "|".join(map(re.escape, (path.name, path.stem, "*")))
+    return script.may_contain(".o") and wording.has_match(script, re.compile(rf"(?:{names})\.o\b"))
+
+
+def _has_bare_ending(script: Source, path: Path) -> bool:
+    """As in `"*." + ending for ending in ("cpp", "cu")`."""
+    quoted = (quote + path.suffix[1:] + quote for quote in "'\"")
+    return any(wording.has_text(script, each) for each in quoted) and any(source_arguments(script))
 
 
 def _spells(source: Source, path: Path) -> bool:
-    takes_patterns = source.language == "python" or is_build(source)
-    if not source.may_contain(path.suffix if takes_patterns else path.name):
+    if not source.may_contain(path.name if source.language == "c++" else path.suffix):
         return False
     for ending in re.finditer(rf"{re.escape(path.suffix)}(?!\w)", source.text):
         spelling = _SPELLING.search(source.text[max(ending.start() - _LONGEST_PATH, 0) : ending.start()])
-        if spelling and _fits(source, spelling, path, takes_patterns):
+        if spelling and _fits(source, spelling, path):
             if _counts(source, path, spelling[0] + path.suffix, ending.start()):
                 return True
     return False
 
 
-def _fits(source: Source, spelling: re.Match[str], path: Path, takes_patterns: bool) -> bool:
+def _fits(source: Source, spelling: re.Match[str], path: Path) -> bool:
     folder, stem, is_wild = spelling["folder"], spelling["stem"], bool(spelling["any"])
-    if folder and not (folder.endswith(path.parent.name) or path.parent.name.endswith(folder)):
-        if not (is_wild and source.may_match(_DESCENDS)):
-            return False
+    is_elsewhere = folder and not (folder.endswith(path.parent.name) or path.parent.name.endswith(folder))
     if stem == path.stem and not is_wild:
+        if is_elsewhere:  # with no namesake there, the file may be copied to that place
+            return not _is_held(source.project, folder, path.name)
         beside = source.path.parent / (folder or "") / path.name
         is_another = source.language == "c++" and source.project.holds(beside)
         return not is_another or source.project.finder.real(beside) == path
-    is_part = is_wild or not folder
-    return takes_patterns and is_part and path.stem.endswith(stem) and _is_near(source, path)
+    if source.language == "c++" or (is_elsewhere and not (is_wild and source.may_match(_DESCENDS))):
+        return False
+    joins_names = not folder and (source.language == "python" or is_build(source))
+    return (is_wild or joins_names) and path.stem.endswith(stem) and _is_near(source, path)
+
+
+def _is_held(project: Project, folder: str, name: str) -> bool:
+    held = project.remember("native names", lambda: {path.parts[-2:] for path in project.files("c++")})
+    return (folder, name) in held
 
 
 def _counts(source: Source, path: Path, spelled: str, offset: int) -> bool:
@@ -138,8 +157,11 @@ def _is_near(build: Source, path: Path) -> bool:
     if shared in (build.path.parent, path.parent) or build.path.suffix in (".mk", ".cmake"):
         return True
     readers = [build]
-    if build.language == "python":
-        readers += build.project.sources(imports.files_run(build, imports.of(build)))
+    if build.language == "python":  # its own imports may hold a folder, and its importers may hand it one
+        importers = list(imports.importers(build))
+        if any(path.is_relative_to(each.path.parent) for each in importers):
+            return True
+        readers += (*importers, *build.project.sources(imports.files_run(build, imports.of(build))))
     else:  # a build above may hand it a folder in a variable
         above = (each for each in build.project.files("build") if each.parent in build.path.parents)
         readers += build.project.sources(above)

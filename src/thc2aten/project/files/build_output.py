@@ -11,22 +11,34 @@ from thc2aten.project.files.text import language_of
 _OF_TOOLS = {".eggs", ".tox", "node_modules", "site-packages", ".ipynb_checkpoints"}
 _OUTPUT_OR_SOURCES = {"build", "dist"}
 # What setuptools, CMake and Sphinx write into a build folder.
-_WRITTEN_INTO = re.compile(r"lib|(?:lib|temp|bdist|src)\..+|scripts-\d.*|_deps|html|doctrees")
+_WRITTEN_INTO = re.compile(r"lib|(?:lib|temp|bdist|src|exe)\..+|scripts-\d.*|_deps|html|doctrees")
 _SCRIPTS = ("setup.py", "build.py", "CMakeLists.txt")
+# What CMake, `load()` and PyInstaller leave beside their output.
+_TRACES = ("CMakeFiles", "cmake_install.cmake", "build.ninja", "base_library.zip")
 
 
-def is_output(folder: Path, names: Container[str]) -> bool:
+def is_output(folder: Path, names: Container[str], tops: Container[Path]) -> bool:
+    """`tops` are the project and the folders that were named. They hold sources, whatever they are called."""
     if folder.suffix in (".egg", ".egg-info") or folder.name == "CMakeFiles":
+        return True
+    if folder.name == "_deps" and os.path.exists(folder.with_name("CMakeCache.txt")):
         return True
     if "CMakeCache.txt" in names:
         return "CMakeLists.txt" not in names  # `cmake .` builds among the sources
-    if folder.parent.name in _OUTPUT_OR_SOURCES and _WRITTEN_INTO.fullmatch(folder.name):
-        return not os.path.exists(folder.with_name("__init__.py"))
+    if folder.parent.name in _OUTPUT_OR_SOURCES and folder.parent not in tops:
+        if _WRITTEN_INTO.fullmatch(folder.name):
+            return not any(os.path.exists(folder.with_name(name)) for name in ("__init__.py", *_SCRIPTS))
+        if "PKG-INFO" in names or _has_traces(names):
+            return True
     if "__init__.py" in names:
         return False
     if folder.name in _OUTPUT_OR_SOURCES:
-        return not _holds_scripts(folder) and not _holds_tracked_sources(folder)
+        return _has_traces(names) or not (_holds_scripts(folder) or _holds_tracked_sources(folder))
     return folder.name in _OF_TOOLS
+
+
+def _has_traces(names: Container[str]) -> bool:
+    return any(name in names for name in _TRACES) and not any(name in names for name in _SCRIPTS)
 
 
 def _holds_scripts(folder: Path) -> bool:

@@ -57,11 +57,12 @@ class Finder:
     ) -> None:
         """Each pattern of `exclude` is in .gitignore form, and comes with the folder that it starts from."""
         self.root, self.named = root, named
+        self._tops = {root, *named}
         self.configs = Configs(root)
         self._exclude = exclude
         self._listings: dict[Path, Listing] = {}
         self._real: dict[Path, Path] = {}
-        self._folder_reason = cache(lambda folder: _foreign_folder(folder, _names_in(folder)))
+        self._folder_reason = cache(lambda folder: _foreign_folder(folder, _names_in(folder), self._tops))
         self._exclusions = cache(self._exclusions_at)
         self._ignored_by_git = cache(ignoring.by_git)
 
@@ -158,7 +159,7 @@ class Finder:
         if self._is_excluded(file):
             return "is excluded"
         for folder in file.parents:
-            if folder == self.root or folder in self.named or not folder.is_relative_to(self.root):
+            if folder in self._tops or not folder.is_relative_to(self.root):
                 break
             if reason := self._folder_reason(folder):
                 return f"is in {reason}"
@@ -182,7 +183,7 @@ class Finder:
             except OSError as error:
                 listing.skipped.append(Skip(folder, f"cannot be read: {error.strerror}", failed=True))
                 continue
-            if folder != top and (reason := _foreign_folder(folder, entries)):
+            if folder != top and (reason := _foreign_folder(folder, entries, self._tops)):
                 _skip_folder(folder, f"is {reason}", listing)
                 continue
             if folder != top and ".git" in entries:
@@ -275,8 +276,8 @@ def is_worktree(folder: Path) -> bool:
     )
 
 
-def _foreign_folder(folder: Path, names: Container[str]) -> str | None:
-    if build_output.is_output(folder, names):
+def _foreign_folder(folder: Path, names: Container[str], tops: Container[Path]) -> str | None:
+    if build_output.is_output(folder, names, tops):
         return "a build folder"
     if folder.name == ".git":
         return "git's own folder"

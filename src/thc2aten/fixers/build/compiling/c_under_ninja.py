@@ -1,6 +1,8 @@
 """With ninja, BuildExtension hands every source to the C++ compiler, those of a module written in C too."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+
+from tree_sitter import Node
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
@@ -25,10 +27,19 @@ def c_under_ninja(source: Source, settings: Settings) -> Iterator[Site]:
 def _sites(script: Source) -> Iterator[Site]:
     if not script.may_contain(".c'", '.c"') or meanings.names_any(script, _OPTION):
         return
-    plain = (call for call, possible in builders.calls(script) if possible == (builders.PLAIN,))
-    name = next(filter(None, map(_file_of_c, plain)), None)
-    if not name:
-        return
+    calls = builders.calls(script)
+    plain = (call for call, possible in calls if possible == (builders.PLAIN,))
+    if name := next(filter(None, map(_file_of_c, plain)), None):
+        yield from _without_ninja(script, name)
+    elif name := next(filter(None, (_c_among_cpp(call) for call, each in calls if _is_set_up(each))), None):
+        yield from (site._replace(safe=False, severity="warning") for site in _without_ninja(script, name))
+
+
+def _is_set_up(possible: Sequence[builders.Builder]) -> bool:
+    return all(builder.kind == "setuptools" for builder in possible)
+
+
+def _without_ninja(script: Source, name: str) -> Iterator[Site]:
     message = f"ninja would compile {name} as C++"
     for node in meanings.mentions(script, _COMMAND):
         if meanings.of(script, node) != f"{builders.CPP_EXTENSION}.{_COMMAND}" or not node.parent:
@@ -37,10 +48,27 @@ def _sites(script: Source) -> Iterator[Site]:
         call = edits.call_of(member) if member else None
         if member and call and script.module.field(member, "attribute") == "with_options":
             yield Site(node.start_byte, [edits.add_argument(call, f"{_OPTION}=False")], message)
-        elif node.parent.type in ("pair", "keyword_argument"):
+        elif node.parent.type in ("pair", "keyword_argument") or _is_stored_by_key(node):
             yield Site(node.start_byte, edits.add_method(node, f"with_options({_OPTION}=False)"), message)
         elif node.parent.type == "argument_list":
             yield Site(node.start_byte, message=message, severity="warning")
+
+
+def _is_stored_by_key(node: Node) -> bool:
+    """As in `cmdclass["build_ext"] = BuildExtension`."""
+    target = node.parent.child_by_field_name("left") if node.parent else None
+    return target is not None and target.type == "subscript"
+
+
+def _c_among_cpp(call: Value) -> str | None:
+    """An old C file that is not ready for a C++ compiler. It may compile all the same."""
+    script, listed = call.source, builders.argument(call, "sources", 1)
+    for file in script.project.sources(source_lists.trace(listed, script.path.parent) if listed else ()):
+        if file.is_c and not file.uses_torch and not generated.at(script.project, file.path):
+            is_ready = any(each.may_contain("__cplusplus") for each in file.visible())
+            if not is_ready and is_older(script, _NINJA_SINCE):
+                return file.path.name
+    return None
 
 
 def _file_of_c(call: Value) -> str | None:

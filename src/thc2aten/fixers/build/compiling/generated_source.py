@@ -1,5 +1,6 @@
 """A script that compiles the C of an old Cython, where it could compile the Cython file."""
 
+import re
 from collections.abc import Iterator
 
 from thc2aten.core.model import Site
@@ -14,6 +15,8 @@ from thc2aten.project.operator import operator_path
 from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits
 
+_CYTHON = re.compile(r"\b[Cc]ython")
+
 
 @on_file(builders.PLAIN.name, "CppExtension", builders.CUDA.name, language="python")
 def generated_source(source: Source, settings: Settings) -> Iterator[Site]:
@@ -25,10 +28,12 @@ def _sites(script: Source) -> Iterator[Site]:
         file = generated.at(script.project, path)
         if not file or not file.stale_version or entry.source is not script:
             continue
+        if script.project.finder.reason_to_leave(path):
+            continue
         stale = f"{path.name} is the output of Cython {file.stale_version}, and no longer compiles"
         if not file.origin:
             message = f"{stale}; the project lacks {path.stem}.pyx, from which to regenerate it"
-        elif wording.has_text(script, file.origin.name):
+        elif wording.has_text(script, file.origin.name) and wording.has_match(script, _CYTHON):
             continue  # it falls back on the C where there is no Cython
         elif string := _string_to_respell(entry, file):
             text = script.module.string_value(string.node) or ""
