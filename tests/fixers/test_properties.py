@@ -85,7 +85,7 @@ def test_promises_hold(rule, mangle, tmp_path):
         files = mangled(rule, mangle, random.Random(f"{rule}{seed}"))
         in_place, patched = (write(tmp_path / f"{name}{seed}", files) for name in "ab")
         result = migrate(in_place, unsafe_fixes=True)
-        assert result.skipped == [], seed
+        assert all(skip.reason.startswith("is generated") for skip in result.skipped), seed
         apply_patch(("git", "patch")[seed % 2], patched, plan(patched, unsafe_fixes=True).patch)
         assert read(patched) == read(in_place), seed
         assert plan(in_place, unsafe_fixes=True).patch == b"", seed

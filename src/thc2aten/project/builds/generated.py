@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.project.project import Project
+from thc2aten.syntax.layout import BOM
 
 CYTHON, SWIG = "Cython", "SWIG"
 
@@ -33,7 +34,7 @@ def at(project: Project, path: Path) -> Generated | None:
     text = project.text(path)
     if not text or text.language != "c++":
         return None
-    if stamp := _CYTHON_STAMP.match(text.text):
+    if stamp := _CYTHON_STAMP.match(text.text.removeprefix(BOM)):
         stale = stamp[1] if int(stamp[2]) < _FIRST_CYTHON_FOR_TODAY else ""
         return Generated(path, CYTHON, _origin(project, path, f"{path.stem}.pyx", f"{path.stem}.py"), stale)
     if _SWIG_STAMP in text.text[:_BANNER_BYTES]:
