@@ -1,9 +1,13 @@
 """What it means that a wrapper misses a module of the project's own."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from thc2aten.project import Source
+from thc2aten.syntax.python.edits import literal_strings
 from thc2aten.verify.building.plans import PlannedExtension
 from thc2aten.verify.finding.scripts import strings_of
 from thc2aten.verify.workplace.workshop import Workshop
@@ -38,15 +42,11 @@ class Unbuilt:
         return any(path.stem == last and path.suffix in _COMPILED for path in self.workshop.files)
 
     def script_of(self, module: str) -> Path | None:
-        """A setup script that names the module."""
+        """A setup script that declares the module."""
         last = module.rpartition(".")[2]
         for source in self.workshop.project.containing("ext_modules"):
-            if source.language == "python" and source.may_contain(last):
-                if any(
-                    text.rpartition(".")[2] == last or text.endswith(f"{last}.pyx")
-                    for text in strings_of(source)
-                ):
-                    return source.path
+            if source.language == "python" and source.may_contain(last) and last in _declared(source):
+                return source.path
         return None
 
     def is_in_an_own_package(self, module: str) -> bool:
@@ -54,3 +54,14 @@ class Unbuilt:
         package = "/".join(module.split(".")[:-1])
         modules = (path for path in self.workshop.files if path.suffix == ".py")
         return bool(package) and any(path.parent.match(package) for path in modules)
+
+
+def _declared(script: Source) -> Iterator[str]:
+    """The last part of the name of each Cython source, and of what an Extension of any kind is called."""
+    yield from (Path(text).stem for text in strings_of(script) if text.endswith(".pyx"))
+    for call in script.module.nodes("call"):
+        callee = call.child_by_field_name("function")
+        if callee and script.module[callee].endswith("Extension"):
+            yield from (
+                text.rpartition(".")[2] for _, text in islice(literal_strings(script.module, call), 1)
+            )

@@ -1,0 +1,112 @@
+"""The verdict is that of the project's own steps, and of an import from where its README stands."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from extensions import module, snapshot
+
+from thc2aten.verify import verify
+
+pytestmark = pytest.mark.build
+
+
+def setup(name, keywords="", before=""):
+    """It is torch's to `migrate` and to `verify`, yet spares the import of torch."""
+    source = f"{name.rpartition('.')[2]}.cpp"
+    return (
+        "import sys\nfrom setuptools import Extension, setup\n"
+        "if '--torch' in sys.argv:\n    from torch.utils.cpp_extension import CppExtension as Extension\n"
+        f"{before}\nsetup(name='{name}', {keywords}"
+        f"ext_modules=[Extension('{name}', ['{source}'], include_dirs=['/absent/torch/include'])])\n"
+    )
+
+
+def site_packages(python):
+    code = "import sysconfig; print(sysconfig.get_path('purelib'))"
+    return sorted(Path(subprocess.check_output([python, "-c", code], text=True).strip()).iterdir())
+
+
+def test_wrappers_see_only_what_the_steps_have_put_in_place(project, torch_python, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONUSERBASE", str(tmp_path / "user"))
+    names = ("installed", "astray", "beside", "added", "needy")
+    steps = {name: "python setup.py build_ext --inplace" for name in names}
+    steps["installed"] = "pip install --user --no-build-isolation . absent-package"
+    files = {f"{name}/{name}_op.cpp": module(f"{name}_op") for name in names}
+    files |= {f"{name}/setup.py": setup(f"{name}_op") for name in names}
+    files["installed/setup.py"] = setup("installed_op", "install_requires=['absent-too'], ")
+    root = project(
+        {
+            **files,
+            "README.md": "```\nbash build.sh\n```\n",
+            "build.sh": "".join(f"(cd {name} && {step})\n" for name, step in steps.items()),
+            "use_installed.py": "import installed_op",
+            "use_astray.py": "import astray_op",
+            "beside/layer.py": "import beside_op",
+            "beside/test.py": "import layer",
+            "use_added.py": "import added_op",
+            "paths.py": "import sys\nsys.path.append('added')",
+            "needy/__init__.py": "from . import needy_op\nfrom .version import number",
+        }
+    )
+    before = snapshot(root), site_packages(torch_python)
+    verdicts = {verdict.name: verdict for verdict in verify([root], python=torch_python)}
+    assert {name for name, verdict in verdicts.items() if verdict.ok} == {
+        "installed_op",
+        "beside_op",
+        "added_op",
+    }
+    assert verdicts["installed_op"].wrappers == (root / "use_installed.py",)
+    assert all(name in " ".join(verdicts["installed_op"].notes) for name in ("absent-package", "absent-too"))
+    assert verdicts["beside_op"].notes[-1] == "beside/layer.py imports only with beside on the path."
+    [astray], [needy] = verdicts["astray_op"].problems, verdicts["needy_op"].problems
+    assert (astray.path, f"leaves it in {root / 'astray'}," in astray.advice) == (
+        root / "use_astray.py",
+        True,
+    )
+    assert "No module named 'needy.version'" in needy.message
+    assert (snapshot(root), site_packages(torch_python)) == before
+    assert not (tmp_path / "user").exists()
+
+
+def test_a_failure_counts_though_the_shell_goes_on(project, torch_python):
+    plain = "from setuptools import Extension, setup\nsetup(ext_modules=[Extension('plain', ['plain.c'])])"
+    root = project(
+        {
+            "README.md": "```\nbash build.sh\n```\n",
+            "build.sh": "python setup_plain.py build_ext -i\n(cd isolated; pip install --use-pep517 .)\n"
+            "python setup.py install\n",
+            "setup_plain.py": plain,
+            "plain.c": "int fine;\nint broken = ;",
+            "isolated/setup.py": setup("isolated", before="import torch"),
+            "setup.py": setup("op", "install_requires=['sklearn'], "),
+            "op.cpp": module("op"),
+        }
+    )
+    verdicts = verify([root], python=torch_python)
+    problems = {verdict.script: verdict.problems[0] for verdict in verdicts if not verdict.ok}
+    assert (problems[root / "setup_plain.py"].path, problems[root / "setup_plain.py"].line) == (
+        root / "plain.c",
+        2,
+    )
+    assert "No module named 'torch'" in problems[root / "isolated/setup.py"].message
+    assert problems[root / "setup.py"].rule == "dead-requirement"
+
+
+def test_each_verdict_comes_before_the_next_route_starts(project, torch_python, tmp_path):
+    def after(name):
+        return f"assert '{name}' in open('{tmp_path}/told').read()"
+
+    files = {"a/a.cpp": "broken", "b/b.cpp": module("b"), "c/c.cpp": "broken"}
+    files |= {"a/setup.py": setup("a"), "b/setup.py": setup("b", before=after("a"))}
+    files |= {"c/setup.py": setup("c", before=after("b"))}
+    files |= {f"{name}/README.md": "```\npython setup.py build_ext --inplace\n```\n" for name in "abc"}
+    told = tmp_path / "told"
+    verdicts = verify(
+        [project(files)], python=torch_python, on_verdict=lambda each: told.write_text(each.name)
+    )
+    assert [(each.name, each.status) for each in verdicts] == [
+        ("a", "build-failed"),
+        ("b", "ok"),
+        ("c", "build-failed"),
+    ]
