@@ -74,7 +74,7 @@ def test_a_failure_counts_though_the_shell_goes_on(project, torch_python):
     root = project(
         {
             "README.md": "```\nbash build.sh\n```\n",
-            "build.sh": "python setup_plain.py build_ext -i\n(cd isolated; pip install --use-pep517 .)\n"
+            "build.sh": "python setup_plain.py build_ext -i\n(cd isolated; env -u PIP_NO_BUILD_ISOLATION pip install --use-pep517 .)\n"
             "python setup.py install\n",
             "setup_plain.py": plain,
             "plain.c": "int fine;\nint broken = ;",

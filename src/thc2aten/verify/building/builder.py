@@ -145,10 +145,9 @@ class BuildRunner:
 
     def _run(self, extension: PlannedExtension, step: BuildStep) -> Attempt:
         step.output.parent.mkdir(parents=True, exist_ok=True)
-        return Attempt(
-            step,
-            *self._workshop.processes.run(["/bin/sh", "-c", step.command], step.folder, extension.variables),
-        )
+        command, run = ["/bin/sh", "-c", step.command], self._workshop.processes.run
+        # Compilers may share the server of a compiler cache.
+        return Attempt(step, *run(command, step.folder, extension.variables, keep_daemons=True))
 
 
 def _with(step: BuildStep, words: list[str] | None) -> BuildStep:

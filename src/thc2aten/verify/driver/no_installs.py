@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import os
 import re
@@ -21,7 +22,8 @@ _NOT_RUN = "thc2aten: not run: "
 
 def watch(after_import: dict[str, Callable[[Any], None]], is_private: bool) -> None:
     after_import["setuptools.dist"] = _fetch_no_eggs
-    after_import["pip._internal.build_env"] = _lend_build_requirements
+    for name in ("pip._internal.build_env", "pip._internal.build_env.virtual"):  # pip 26 has moved it
+        after_import[name] = _lend_build_requirements
     after_import["pip._internal.commands.install"] = lambda module: _only_local(module, is_private)
     for name in ("Uninstall", "Download"):
         after_import[f"pip._internal.commands.{name.lower()}"] = _doing_nothing(f"{name}Command")
@@ -110,7 +112,10 @@ def _only_local(install: Any, is_private: bool) -> None:
 
 def _lend_build_requirements(build_env: Any) -> None:
     """An isolated build sees what it asks for and no more, as it would after a download."""
-    signature = inspect.signature(build_env.BuildEnvironment.install_requirements)
+    isolated = getattr(build_env, "VirtualBuildEnvironment", getattr(build_env, "BuildEnvironment", None))
+    if isolated is None:
+        return
+    signature = inspect.signature(isolated.install_requirements)
 
     def lend(*arguments: Any, **keywords: Any) -> None:
         call = signature.bind(*arguments, **keywords).arguments
@@ -124,4 +129,4 @@ def _lend_build_requirements(build_env: Any) -> None:
                 with contextlib.suppress(FileExistsError):
                     os.symlink(distribution.locate_file(top), os.path.join(folder, top))
 
-    build_env.BuildEnvironment.install_requirements = lend
+    isolated.install_requirements = functools.wraps(isolated.install_requirements)(lend)

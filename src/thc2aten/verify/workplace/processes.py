@@ -63,13 +63,17 @@ class Processes:
                 self._running.discard(process)
 
     def run(
-        self, command: list[str], folder: Path, variables: Mapping[str, str], seconds: int | None = None
+        self,
+        command: list[str],
+        folder: Path,
+        variables: Mapping[str, str],
+        seconds: int | None = None,
+        keep_daemons: bool = False,
     ) -> tuple[bool, str]:
         """Whether the command succeeded, and what it printed."""
         # A file, not a pipe: a daemon that the command leaves behind would hold a pipe open.
         with tempfile.TemporaryFile() as output:
-            # Compilers run without a time limit, and may share the server of a compiler cache.
-            status = self.status_of(command, folder, variables, output.fileno(), seconds, not seconds)
+            status = self.status_of(command, folder, variables, output.fileno(), seconds, keep_daemons)
             output.seek(0)
             text = output.read().decode(errors="replace")
         if status is None:
