@@ -7,6 +7,7 @@ import ctypes
 import functools
 import glob
 import os
+import re
 import shutil
 import sys
 import traceback
@@ -134,8 +135,9 @@ def _uses_torch(module: Any) -> bool:
 
 def _lacks_a_symbol(extension: dict[str, Any]) -> bool:
     def load() -> None:
-        import torch  # noqa: F401
-
+        with open(extension["binary"], "rb") as file:
+            if re.search(b"libc10|libtorch|N3c10|N2at", file.read()):
+                import torch  # noqa: F401
         ctypes.CDLL(extension["binary"], os.RTLD_NOW)
 
     return "undefined symbol" in in_child(load, _LOAD_SECONDS)[1]

@@ -44,7 +44,9 @@ def main(request: dict[str, Any]) -> None:
                 if wrapper not in answer or "attempted relative import" not in output:
                     answer[wrapper] = ok, output
                 if ok:
-                    helped[wrapper] = [os.path.relpath(each, request["tree"]) for each in folders[1:]]
+                    helped[wrapper] = [
+                        os.path.relpath(each, request["tree"]) for each in folders if each != folders[0]
+                    ]
                     # A package that imports all of its wrappers need not be imported once for each.
                     for other in wrappers.intersection(output.splitlines()).difference(answer):
                         answer[other] = True, ""
