@@ -25,6 +25,8 @@ def serve(step: dict[str, Any], after_import: dict[str, Callable[[Any], None]]) 
     if is_own and main not in step["scripts"] and not _mentions_setup(main):
         return  # a test, which needs a real GPU, or a tool
     script = main if is_own else os.path.abspath("setup.py")
+    if not script.startswith(step["tree"] + os.sep):
+        script = step["scripts"][0]  # the step builds in a temporary folder
     tell = functools.partial(ask, step["questions"], script=script, folder=os.getcwd())
     gc.set_threshold(100_000)  # torch's objects all stay, so collecting among them is wasted
     after_import["torch"] = functools.partial(_prepare_torch, step["pretend_gpu"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import functools
 import importlib
 import importlib.util
@@ -104,35 +105,35 @@ def _registers_operators(binary: str) -> bool:
     return b"N5torch7Library" in content or b"RegisterOperators" in content
 
 
-def _ways(
-    path: str, home: str, starts: list[str], request: dict[str, Any]
-) -> Iterator[tuple[str, list[str]]]:
+def _ways(path: str, home: str, starts: list[str], request: dict[str, Any]) -> list[tuple[str, list[str]]]:
     """The module's name, and the folders that are added to the path. The first way adds `home` alone.
 
     The others are the project's own: it has a script in each of `starts`, and it adds some folders itself.
     """
-    installed = [entry for entry in sys.path if path.startswith(entry + os.sep)]
-    top = os.path.dirname(path)
-    while os.path.exists(f"{top}/__init__.py"):
-        top = os.path.dirname(top)
-    if os.path.exists(os.path.join(request["packages"], os.path.relpath(path, top))):
-        installed.append(top)
-    roots = sorted(installed, key=len, reverse=True) or [
-        home if path.startswith(home + os.sep) else starts[-1]
-    ]
-    for root in roots:
-        yield _name(path, root), [home] if installed or root == home else [home, root]
+    names = [*_installed_as(path, request["packages"])]
+    names += (_name(path, entry) for entry in sorted(_around(path, sys.path), key=len, reverse=True))
+    ways = [(name, [home]) for name in names or (_name(path, root) for root in _around(path, [home]))]
     added = [each for each in request["added"] if each != home]
-    for root in dict.fromkeys(
-        [*reversed(starts), *(each for each in added if path.startswith(each + os.sep))]
-    ):
-        if root not in roots:
-            yield _name(path, root), [home, root]
+    roots = _around(path, [*reversed(starts), *added])
+    ways += ((_name(path, root), [home, root]) for root in roots if root != home or names)
     if added:
-        for root in dict.fromkeys(
-            [*roots, *starts, *(each for each in added if path.startswith(each + os.sep))]
-        ):
-            yield _name(path, root), [home, *(each for each in added if each != root), root]
+        ways += ((name, [home, *added]) for name in names)
+        ways += (
+            (_name(path, root), [home, *(each for each in added if each != root), root]) for root in roots
+        )
+    return ways
+
+
+def _around(path: str, folders: list[str]) -> list[str]:
+    return [folder for folder in dict.fromkeys(folders) if path.startswith(folder + os.sep)]
+
+
+def _installed_as(path: str, packages: str) -> Iterator[str]:
+    """The names of a module's installed copies. `package_dir` may have renamed its package."""
+    for folder, _, files in os.walk(packages):
+        copy = os.path.join(folder, os.path.basename(path))
+        if os.path.basename(path) in files and filecmp.cmp(path, copy, shallow=False):
+            yield _name(copy, max(_around(copy, [packages, *sys.path]), key=len))
 
 
 def _name(path: str, root: str) -> str:
