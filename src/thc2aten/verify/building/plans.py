@@ -1,6 +1,7 @@
 """What a script builds, and with which commands. A module that calls load() is asked."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,6 +40,8 @@ class PlannedExtension:
     python_module: bool
     error: str | None
     """The traceback, if torch or setuptools refused to work out the commands."""
+    lost_source: Path | None = None
+    """One that did not exist when it was asked for. A step may remove others later."""
     copies: tuple[Path, ...] = ()
     """Every place where the project's steps have left the binary."""
 
@@ -124,4 +127,5 @@ def planned(recorded: dict[str, Any]) -> PlannedExtension:
         binary=optional(recorded.get("binary")),
         python_module=recorded.get("python_module", True),
         error=recorded.get("error"),
+        lost_source=next((Path(each) for each in recorded["sources"] if not os.path.exists(each)), None),
     )

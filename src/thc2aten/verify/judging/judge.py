@@ -162,11 +162,10 @@ class Judge:
                 "Install a CUDA build of torch and a toolkit of the same major version, and set CUDA_HOME."
             )
             return Problem(f"CUDA code cannot be built here: {reason}", fault="environment", advice=advice)
-        for source in extension.sources:
-            if not source.exists():
-                return Problem(
-                    "the build names this source, which does not exist", self.scratch.original_of(source)
-                )
+        if source := extension.lost_source:
+            return Problem(
+                "the build names this source, which does not exist", self.scratch.original_of(source)
+            )
         return self._exception(extension.error, extension.folder) if extension.error else None
 
     def _cuda(self, plan: Plan, extension: PlannedExtension, built: bool) -> tuple[Cuda, list[str]]:
