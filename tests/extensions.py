@@ -22,5 +22,15 @@ def setup_py(extensions, before=""):
     return f"{IMPORTS}{before}\nsetup(ext_modules=[{extensions}], cmdclass={{'build_ext': BuildExtension}})"
 
 
+def quick_setup_py(name, keywords="", before="", options=""):
+    """It is torch's to `migrate` and to `verify`, yet spares the import of torch. It compiles NAME.cpp."""
+    return (
+        "import sys\nfrom setuptools import Extension, setup\n"
+        "if '--torch' in sys.argv:\n    from torch.utils.cpp_extension import CppExtension as Extension\n"
+        f"{before}\nsetup(name='{name}', {keywords}ext_modules=["
+        f"Extension('{name}', ['{name}.cpp'], {options}include_dirs=['/absent/torch/include'])])\n"
+    )
+
+
 def snapshot(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}

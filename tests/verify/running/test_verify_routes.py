@@ -4,7 +4,7 @@ import select
 import socket
 
 import pytest
-from extensions import module, setup_py, snapshot
+from extensions import module, quick_setup_py, snapshot
 
 from thc2aten.verify import verify
 
@@ -43,12 +43,11 @@ def test_a_cmake_project_is_built_by_its_own_route(project, torch_python):
 
 
 def test_the_library_that_a_script_links_is_made_first_and_nothing_is_installed(project, torch_python):
-    extension = "CppExtension('{0}', ['op.cpp'], extra_objects=['lib{0}.a'])"
     rule = "lib{0}.a: core.cpp\n\tc++ -fPIC -c core.cpp -o core.o\n\tar rc lib{0}.a core.o\n"
     files = {}
     for name, core in {"sound": 1, "moved": 1, "broken": "oops"}.items():
-        files[f"{name}/setup.py"] = setup_py(extension.format(name))
-        files[f"{name}/op.cpp"] = module(name, f"int core();\n{USES_TORCH.replace('41', 'core()')}")
+        files[f"{name}/setup.py"] = quick_setup_py(name, options=f"extra_objects=['lib{name}.a'], ")
+        files[f"{name}/{name}.cpp"] = module(name, "int core();\nint answer() { return core(); }")
         files[f"{name}/core.cpp"] = f"int core() {{ return {core}; }}"
         files[f"{name}/lib{name}.a"] = "from an old machine"
     files["sound/Makefile"] = (

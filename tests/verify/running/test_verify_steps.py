@@ -4,22 +4,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from extensions import module, snapshot
+from extensions import module, quick_setup_py, snapshot
 
 from thc2aten.verify import verify
 
 pytestmark = pytest.mark.build
-
-
-def setup(name, keywords="", before=""):
-    """It is torch's to `migrate` and to `verify`, yet spares the import of torch."""
-    source = f"{name.rpartition('.')[2]}.cpp"
-    return (
-        "import sys\nfrom setuptools import Extension, setup\n"
-        "if '--torch' in sys.argv:\n    from torch.utils.cpp_extension import CppExtension as Extension\n"
-        f"{before}\nsetup(name='{name}', {keywords}"
-        f"ext_modules=[Extension('{name}', ['{source}'], include_dirs=['/absent/torch/include'])])\n"
-    )
 
 
 def site_packages(python):
@@ -30,11 +19,11 @@ def site_packages(python):
 def test_wrappers_see_only_what_the_steps_have_put_in_place(project, torch_python, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONUSERBASE", str(tmp_path / "user"))
     names = ("installed", "astray", "beside", "added", "needy")
-    steps = {name: "python setup.py build_ext --inplace" for name in names}
+    steps = dict.fromkeys(names, "python setup.py build_ext --inplace")
     steps["installed"] = "pip install --user --no-build-isolation . absent-package"
     files = {f"{name}/{name}_op.cpp": module(f"{name}_op") for name in names}
-    files |= {f"{name}/setup.py": setup(f"{name}_op") for name in names}
-    files["installed/setup.py"] = setup("installed_op", "install_requires=['absent-too'], ")
+    files |= {f"{name}/setup.py": quick_setup_py(f"{name}_op") for name in names}
+    files["installed/setup.py"] = quick_setup_py("installed_op", "install_requires=['absent-too'], ")
     root = project(
         {
             **files,
@@ -74,12 +63,13 @@ def test_a_failure_counts_though_the_shell_goes_on(project, torch_python):
     root = project(
         {
             "README.md": "```\nbash build.sh\n```\n",
-            "build.sh": "python setup_plain.py build_ext -i\n(cd isolated; env -u PIP_NO_BUILD_ISOLATION pip install --use-pep517 .)\n"
+            "build.sh": "python setup_plain.py build_ext -i\n"
+            "(cd isolated; env -u PIP_NO_BUILD_ISOLATION pip install --use-pep517 .)\n"
             "python setup.py install\n",
             "setup_plain.py": plain,
             "plain.c": "int fine;\nint broken = ;",
-            "isolated/setup.py": setup("isolated", before="import torch"),
-            "setup.py": setup("op", "install_requires=['sklearn'], "),
+            "isolated/setup.py": quick_setup_py("isolated", before="import torch"),
+            "setup.py": quick_setup_py("op", "install_requires=['sklearn'], "),
             "op.cpp": module("op"),
         }
     )
@@ -98,8 +88,8 @@ def test_each_verdict_comes_before_the_next_route_starts(project, torch_python, 
         return f"assert '{name}' in open('{tmp_path}/told').read()"
 
     files = {"a/a.cpp": "broken", "b/b.cpp": module("b"), "c/c.cpp": "broken"}
-    files |= {"a/setup.py": setup("a"), "b/setup.py": setup("b", before=after("a"))}
-    files |= {"c/setup.py": setup("c", before=after("b"))}
+    files |= {"a/setup.py": quick_setup_py("a"), "b/setup.py": quick_setup_py("b", before=after("a"))}
+    files |= {"c/setup.py": quick_setup_py("c", before=after("b"))}
     files |= {f"{name}/README.md": "```\npython setup.py build_ext --inplace\n```\n" for name in "abc"}
     told = tmp_path / "told"
     verdicts = verify(

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from extensions import module, setup_py, snapshot
+from extensions import module, quick_setup_py, snapshot
 
 from thc2aten.verify import render_text, verify
 from thc2aten.verify.workplace.processes import Processes
@@ -59,7 +59,7 @@ def test_a_daemon_ends_with_the_script_that_started_it(tmp_path, ending, seconds
 def test_a_command_that_hangs_crashes_or_is_interrupted_leaves_nothing(project, torch_python, tmp_path):
     root = project(
         {
-            "setup.py": setup_py("CppExtension('op', ['op.cpp'])"),
+            "setup.py": quick_setup_py("op"),
             "op.cpp": module("op"),
             "model.pth": "weights",
         }
