@@ -47,6 +47,7 @@ def built(folder, has_gpu):
         "options = {}\noptions['headers'] = ['op.h']\noptions['sources'] = ['op.c']",
         "options = dict(headers=['op.h'], sources=[])\noptions['sources'].append('op.c')",
         "sources = ['op.c']\noptions = dict(headers=['op.h'], sources=sources)\nsources = None",
+        "options = dict(headers=['op.h'], sources=[] +\n    ['op.c'])\noptions['verbose'] = False",
     ],
 )
 def test_a_table_is_read(options, tmp_path):
@@ -66,6 +67,14 @@ def test_entries_for_a_gpu_stay_in_their_branch(change, tmp_path):
     ported(tmp_path, script(LITERAL + ON_GPU + change))
     assert built(tmp_path, has_gpu=False) == ("CppExtension", HOST)
     assert built(tmp_path, has_gpu=True) == ("CUDAExtension", [*HOST, "k.cu"])
+
+
+@pytest.mark.parametrize("change", ["", "options['verbose'] = False"])
+def test_the_comments_of_a_table_stay(change, tmp_path):
+    table = "options = dict(\n    headers=['op.h'],  # public\n    sources=['op.c',  # host\n    ],\n)\n"
+    after = ported(tmp_path, script(table + change))["build.py"]
+    assert (after.count("# public"), after.count("# host")) == (1, 1)
+    assert built(tmp_path, has_gpu=False) == ("CppExtension", HOST)
 
 
 def test_a_repeated_call_goes(tmp_path):

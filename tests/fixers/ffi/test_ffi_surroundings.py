@@ -6,6 +6,7 @@ from trees import plan, write
 
 NVCC = "nvcc -c -o k.cu.o k.cu"
 RUN = "python build.py\n"
+REFILL = '(cd "$(dirname "$0")" && python build.py)\n'
 TORCH = 'TORCH=$(python -c "import os; import torch; print(os.path.dirname(torch.__file__))")\n'
 
 
@@ -25,8 +26,15 @@ def with_kernel(**others):
             f'line="{NVCC} && touch done"\neval "$line"\n{RUN}',
             f'line="{NVCC} && touch done"\neval "$line"\n{RUN}',
         ),
-        (f"#!/bin/sh\nset -e\n{NVCC}\n", f"#!/bin/sh\nset -e\n\n{RUN}"),
-        (NVCC, RUN),
+        (f"#!/bin/sh\nset -e\n{NVCC}\n", f"#!/bin/sh\nset -e\n\n{REFILL}"),
+        (NVCC, REFILL),
+        (f"{NVCC}\necho Done\n", f"{REFILL}echo Done\n"),
+        (
+            f"echo Removing compiled files\nrm -r _ext\n{NVCC}\n{RUN}",
+            f"echo Removing compiled files\nrm -r _ext\n{RUN}",
+        ),
+        (f'c="{NVCC}"\neval "$c"\nc="make lib"\neval "$c"\n', 'c="make lib"\neval "$c"\n'),
+        (f'c=lib\n{NVCC}\nc="make $c"\neval "$c"\n', 'c=lib\nc="make $c"\neval "$c"\n'),
     ],
 )
 def test_what_is_left_of_a_script(before, after, tmp_path):
@@ -40,7 +48,19 @@ def test_the_flags_of_an_evaluated_command_move(tmp_path):
 
 def test_an_emptied_script_finds_the_build_from_its_own_folder(tmp_path):
     files = with_kernel() | {"tools/cuda.sh": f"cd ..\n{NVCC}\n"}
-    assert ported(tmp_path, files)["tools/cuda.sh"] == "(cd .. && python build.py)\n"
+    assert ported(tmp_path, files)["tools/cuda.sh"] == '(cd "$(dirname "$0")/.." && python build.py)\n'
+
+
+def test_an_emptied_script_does_not_run_a_build_that_may_run_it(tmp_path):
+    files = with_kernel(make_sh=f"{NVCC}\n")
+    files["build.py"] = "import os\nos.system('sh make.sh')\n" + files["build.py"]
+    assert ported(tmp_path, files)["make.sh"] == "# build.py compiles the kernels.\n"
+
+
+@pytest.mark.parametrize(("message", "is_kept"), [("Compiling the kernels", False), ("Hello", True)])
+def test_a_recipe_no_longer_announces_its_compilation(message, is_kept, tmp_path):
+    after = ported(tmp_path, with_kernel(Makefile=f"all:\n\t@echo {message}\n\t{NVCC}\n\t{RUN}"))
+    assert (message in after["Makefile"]) is is_kept
 
 
 def test_an_emptied_script_leaves_the_build_to_a_caller_that_runs_it(tmp_path):
@@ -71,6 +91,8 @@ IDLE = "from cffi import FFI\nffi = FFI()\n"
         ({"wrap.py": f"from _ext import op\n{IDLE}ffi.new('int *')\n"}, True),
         ({"use.py": "from wrap import ffi\n"}, True),
         ({"use.py": "from wrap import *\nffi.NULL\n"}, True),
+        ({"pkg.py": "from wrap import *\n", "use.py": "from pkg import ffi\n"}, True),
+        ({"wrap.py": f"from _ext import op\n{IDLE}__all__ = ['ffi']\n"}, True),
     ],
 )
 def test_an_idle_import_of_cffi_goes(files, is_kept, tmp_path):
@@ -105,6 +127,13 @@ def test_a_resize_reaches_the_tensor_behind_data(body, above, tensor, fixes, tmp
     result = plan(write(tmp_path, extension(body, above, BUILD.format(""), wrap_py=WRAPPER.format(tensor))))
     assert [finding.fix for finding in result.findings if finding.rule == "tensor-data"] == fixes
     assert (b"+    op.op(made)" in result.patch) is (fixes == ["safe"])
+
+
+@pytest.mark.parametrize(("value", "fixes"), [("made.data", ["unsafe"]), ("made", [])])
+def test_a_variable_that_holds_data_is_not_resized_either(value, fixes, tmp_path):
+    wrapper = WRAPPER.replace("op.op({}.data)", f"out = {value}\n    op.op(out)\n    made.data.zero_()")
+    result = plan(write(tmp_path, extension(RESIZE, "", BUILD.format(""), wrap_py=wrapper)))
+    assert [finding.fix for finding in result.findings if finding.rule == "tensor-data"] == fixes
 
 
 @pytest.mark.parametrize(("line", "count"), [("python train.py --arch vgg", 0), ("Set --arch=sm_52.", 1)])

@@ -285,6 +285,38 @@ def test_an_option_of_unknown_type_is_passed_to_apply(body, expected, named, tmp
     assert "def forward(ctx, x, factor):" in (tmp_path / "ops.py").read_text()
 
 
+@pytest.mark.parametrize(
+    ("made", "is_plain"),
+    [
+        ("k = gate(y)", False),
+        ("k, _ = gate(y)", False),
+        ("k = gate(y)[0]", False),
+        ("k = abs(gate(y))", False),
+        ("for k in gate(y): pass", False),
+        ("k, _ = y.size()[2:]", True),
+        ("k = float(gate(y))", True),
+        ("for k in range(count()): pass", True),
+    ],
+)
+def test_what_an_unknown_call_gives_may_have_a_graph(made, is_plain, tmp_path):
+    files, _ = migrated(tmp_path, {"ops.py": f"{SCALE}{made}\nScale(k)(x)\n"})
+    assert ("Scale.apply(x, k)" in files["ops.py"]) is is_plain
+
+
+@pytest.mark.parametrize(
+    ("line", "is_plain"),
+    [
+        ("self.kind = type(self)", False),
+        ("self.kind = self.__class__", False),
+        ("super(type(self), self).__init__()", True),
+    ],
+)
+def test_a_constructor_that_asks_for_its_class_keeps_the_instance(line, is_plain, tmp_path):
+    text = SCALE.replace("self.factor = factor", f"{line}\n        self.factor = factor")
+    files, _ = migrated(tmp_path, {"ops.py": text + "Scale(2)(x)\n"})
+    assert ("Scale.apply(x, 2)" in files["ops.py"]) is is_plain
+
+
 def test_an_option_that_the_class_treats_as_a_tensor_keeps_the_instance(tmp_path):
     files, _ = migrated(
         tmp_path, {"ops.py": SCALE.replace("x * self.factor", "x * self.factor.t()") + "Scale(k)(x)\n"}

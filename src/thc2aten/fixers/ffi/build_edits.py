@@ -15,15 +15,17 @@ from thc2aten.project.builds import jobs
 from thc2aten.project.builds.jobs import Job
 from thc2aten.project.file_patterns import may_fit
 from thc2aten.project.files.text import MAKEFILES
+from thc2aten.project.python import meanings
 from thc2aten.syntax import layout
-from thc2aten.syntax.build import edits
+from thc2aten.syntax.build import edits, uses
 from thc2aten.syntax.build.make import Makefile
 from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word, resolve
 from thc2aten.syntax.python.edits import literal_strings
 
 _ONLY_PREPARES = ("cd", "echo", "mkdir", "make")
 _CLEARS_THE_WAY = ("cd", "echo", "mkdir", "rm", "type", "which", "command", "exit")
-_TELLS_OF_KERNELS = re.compile(r"(?i)nvcc|compil|architect")
+_TELLS_OF_KERNELS = re.compile(r"(?i)nvcc|compil(?!ed)|architect")
+_STARTS_A_PROCESS = ("subprocess", "system", "popen")
 _NEED_NO_FILES = ("echo", "printf", "find", "make")
 _READ_ENVIRONMENT = ("make", "cmake", "configure")
 _MAY_READ_FOLDER = re.compile(r"\$\(|`|PWD")
@@ -55,6 +57,7 @@ def build_edits(ported: Sequence[FfiExtension]) -> list[Edit]:
             if file.language == "shell":
                 gone.update(edits.with_orphans(file, gone, _readers(project, file)))
             gone.update(list(_detours(own, gone, words, is_last=file.path not in sourced)))
+            gone.update(list(_overwritten(file, gone)))
             if file.path.name in MAKEFILES:
                 _drop_rules(job, file, ported, objects, gone, words)
     for command in jobs.commands(project):
@@ -71,8 +74,9 @@ def build_edits(ported: Sequence[FfiExtension]) -> list[Edit]:
     found = []
     for file in dict.fromkeys(each.file for each in (*gone, *(word.statement for word in words))):
         own_words = {word: text for word, text in words.items() if word.statement.file is file}
-        made = edits.rewrite(_readers(project, file), own_words, (s for s in gone if s.file is file))
-        is_emptied = file.language == "shell" and _is_idle(file, gone) and _readers(project, file) == [file]
+        readers = _readers(project, file)
+        made = edits.rewrite(readers, own_words, (s for s in gone if s.file is file))
+        is_emptied = file.language == "shell" and _is_idle(file, gone) and readers == [file]
         found += [_refilled(file, made, ported)] if is_emptied else made
     return sorted(found, key=lambda edit: (edit.path, edit.start))
 
@@ -90,24 +94,48 @@ def _readers(project: Project, file: BuildFile) -> list[BuildFile]:
 
 def _is_idle(script: BuildFile, gone: Collection[Statement]) -> bool:
     left = (s for s in script.statements if s not in gone and s.kind not in ("assignment", "loop"))
-    return all(s.words and s.words[0].text == "set" for s in left)
+    return all(edits.is_message(s) or (s.words and s.words[0].text == "set") for s in left)
+
+
+def _overwritten(file: BuildFile, gone: Collection[Statement]) -> Iterator[Statement]:
+    """Each `command="nvcc ..."` of a script that goes on to keep its next command in the same variable."""
+    for name, setters in file.setters.items() if file.language == "shell" else ():
+        for first, second in pairwise(setters):
+            between = file.statements_within(first.end, second.start)
+            is_unread = between and all(s in gone and not s.blocks for s in between)
+            if is_unread and _only_sets(first, name) and _only_sets(second, name):
+                yield first
+
+
+def _only_sets(statement: Statement, name: str) -> bool:
+    """Whether it is a `name=text` of its own, which always runs and does not read the earlier value."""
+    if statement.blocks or statement.shares_its_command or edits.runs_a_command(statement):
+        return False
+    reads_it = name in uses.words_read_in(statement.file, statement.start, statement.end)
+    return statement.text.startswith(f"{name}=") and not reads_it
 
 
 def _refilled(file: BuildFile, made: Sequence[Edit], ported: Sequence[FfiExtension]) -> Edit:
     """A script that only compiled kernels still does, through the scripts that now build them."""
     callers = jobs.jobs_reading(ported[0].project, file.path)
     run_anyway = {jobs.python_script(command) for job in callers for command in job.commands}
-    text = apply(file.text, sorted(made, key=lambda edit: edit[:2])).rstrip()
-    lines = [text, ""] if text else []
+    last = max((edit.end for edit in made), default=0)
+    closing = (s.start for s in file.statements if s.start >= last and not s.blocks and edits.is_message(s))
+    place = min(closing, default=len(file.text))
+    opening = apply(file.text[:place], sorted(made, key=lambda edit: edit[:2])).rstrip()
+    lines = [opening, ""] if opening else []
     for script in {e.script.path: e.script for e in ported if file.path in e.build_files}.values():
         folder, _, name = relative(script.path, file.path.parent).rpartition("/")
         is_plain = _RELATIVE.fullmatch(folder + name)
-        if script.path in run_anyway or not is_plain or not any(script.module.identifiers("build")):
-            lines.append(f"# {name} compiles the kernels.")
+        may_run_this = meanings.names_any(script.source, *_STARTS_A_PROCESS)
+        builds = meanings.names_any(script.source, "build")
+        if is_plain and builds and not may_run_this and script.path not in run_anyway:
+            here = f'$(dirname "$0")/{folder}'.rstrip("/")  # it may be started in any folder
+            lines.append(f'(cd "{here}" && python {name})')
         else:
-            lines.append(f"(cd {folder} && python {name})" if folder else f"python {name}")
+            lines.append(f"# {name} compiles the kernels.")
     newline = layout.newline(file.text)
-    return Edit(0, len(file.text), newline.join(lines) + newline, file.path)
+    return Edit(0, len(file.text), newline.join(lines) + newline + file.text[place:], file.path)
 
 
 def _used_objects(commands: Sequence[Command], gone: Collection[Statement]) -> set[Path]:
@@ -176,6 +204,8 @@ def _announcements(commands: Sequence[Command], gone: Collection[Statement]) -> 
         elif compilation and command.program == "echo" and ">" not in command.statement.text:
             shows_flags = not set(command.arguments).isdisjoint(compilation.arguments)
             blocks = command.statement.blocks
+            if command.statement.rule and command.statement.rule is compilation.statement.rule:
+                blocks = blocks[:-1]  # each line of a recipe has a shell of its own
             leads_there = compilation.statement.blocks[: len(blocks)] == blocks
             leads_there = leads_there and not _answers_a_test(command.statement)
             if shows_flags or (leads_there and _TELLS_OF_KERNELS.search(command.statement.text)):

@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit
 from thc2aten.fixers.ffi.script import FfiScript
+from thc2aten.fixers.python import code_search
 from thc2aten.project import Project, Source
 from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python.edits import references, statement_of
@@ -54,5 +55,8 @@ def _idle_statements(source: Source) -> list[Node]:
             return []
     if any(each.parent != module.root for each in statements):
         return []
-    readers = (*imports.importers(source), *imports.star_importers(source))
+    holders = (source, *imports.star_importers(source))
+    if any(code_search.quotes(holder, name) for holder in holders for name in bound):  # as `__all__` does
+        return []
+    readers = (other for holder in holders for other in imports.importers(holder))
     return [] if any(meanings.names_any(other, *bound) for other in readers) else statements

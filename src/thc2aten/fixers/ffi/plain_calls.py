@@ -105,7 +105,8 @@ def _dissolved(source: Source, assignment: Node, splats: Sequence[Node]) -> list
     if uses or not entries or not all(_stays(module, value) for value in entries.values()):
         return _as_variables(source, assignment, entries, uses, splats)
     values = {key: module[value] for key, value in entries.items()}
-    return [_removal(module, statement), *(_keywords(module, splat, values) for splat in splats)]
+    removal = _in_place_of(module, statement, entries, [])
+    return [removal, *(_keywords(module, splat, values) for splat in splats)]
 
 
 def _stays(module: Module, value: Node) -> bool:
@@ -115,8 +116,14 @@ def _stays(module: Module, value: Node) -> bool:
     return all(binder.start_byte < value.end_byte for binder in binders)
 
 
-def _removal(module: Module, statement: Node) -> Edit:
-    """With the blank lines ahead of it, if more follow."""
+def _in_place_of(module: Module, statement: Node, entries: Entries, lines: Sequence[str]) -> Edit:
+    """The comments between the entries stay. If nothing does, the blank lines ahead go where more follow."""
+    moved = {each for value in entries.values() for each in module.nodes("comment", within=value)}
+    comments = [
+        module[each].rstrip() for each in module.nodes("comment", within=statement) if each not in moved
+    ]
+    if comments or lines:
+        return replace(statement, line_break(module, statement).join((*comments, *lines)))
     edit, text = module.remove_statement(statement), module.text
     if edit.text or text[edit.end : edit.end + 1] not in "\r\n" or not text[: edit.start].strip():
         return edit
@@ -136,7 +143,7 @@ def _as_variables(
         return variables.setdefault(key, name)
 
     def assignments(given: Entries) -> list[str]:
-        return [f"{variable(key)} = {module[value]}" for key, value in given.items()]
+        return [f"{variable(key)} = {_standing_alone(module, value)}" for key, value in given.items()]
 
     opening, edits, known = assignments(entries), [], set(entries)
     for use in uses:
@@ -163,9 +170,14 @@ def _as_variables(
         known.update(keys)
     if not variables:
         return []
-    lines = line_break(module, statement).join(opening)
-    edits.append(replace(statement, lines) if lines else module.remove_statement(statement))
+    edits.append(_in_place_of(module, statement, entries, opening))
     return [*edits, *(_keywords(module, splat, variables) for splat in splats)]
+
+
+def _standing_alone(module: Module, value: Node) -> str:
+    """A value that spans lines may have leant on the brackets of its table."""
+    is_closed = "\n" not in module[value] or value.type in ("list", "tuple", "list_comprehension")
+    return module[value] if is_closed else f"({module[value]})"
 
 
 def _without_repeats(source: Source) -> Iterator[Edit]:

@@ -11,8 +11,8 @@ from thc2aten.fixers.functions.classes import FunctionClass, Method
 from thc2aten.fixers.functions.options import is_pure
 from thc2aten.syntax import layout
 from thc2aten.syntax.python import names
-from thc2aten.syntax.python.edits import line_break, references, replace
-from thc2aten.syntax.python.tree import inner_of, items
+from thc2aten.syntax.python.edits import attribute_of, line_break, references, replace
+from thc2aten.syntax.python.tree import ancestors, inner_of, items
 
 _SUPER = re.compile(r"(?:super\s*\(.*\)|[\w.]*Function)\s*\.__init__", re.DOTALL)
 
@@ -34,6 +34,8 @@ def can_merge_init(legacy: FunctionClass) -> bool:
         return False
     if any(name in legacy.methods or name in legacy.constants for name, _ in init.attributes()):
         return False
+    if _needs_its_class(init):
+        return False
     context = context_name(forward)
     if context != init.receiver and any(references(module, context, init.node)):
         return False
@@ -46,6 +48,16 @@ def can_merge_init(legacy: FunctionClass) -> bool:
         own[0] & {parameter.name for parameter in forward.parameters}
         or any(any(references(module, name, forward.body)) for name in own[0] - own[1])
         or any(any(references(module, name, init.body)) for name in own[1] - own[0])
+    )
+
+
+def _needs_its_class(init: Method) -> bool:
+    """Whether it may ask for `type(self)`, which is another class on a context."""
+    idle = super_calls(init)
+    uses = (use for use in init.self_uses() if not any(each in idle for each in ancestors(use)))
+    return any(
+        not (member := attribute_of(use)) or init.module.field(member, "attribute") == "__class__"
+        for use in uses
     )
 
 

@@ -12,21 +12,20 @@ from thc2aten.project.values import suspicion, vocabulary
 from thc2aten.project.values.operations import calls_named
 from thc2aten.syntax.python import names
 from thc2aten.syntax.python.edits import attribute_of, references
-from thc2aten.syntax.python.tree import Module, items, left_of, right_of
+from thc2aten.syntax.python.tree import Module, items, left_of, owner_of, right_of
 
 LITERALS = ("integer", "float", "string", "true", "false", "none")
-_COMPUTED = {
-    *("parenthesized_expression", "conditional_expression"),
-    *("unary_operator", "binary_operator", "boolean_operator"),
+_COMPOUNDS = {
+    *("tuple", "list", "parenthesized_expression", "conditional_expression"),
+    *("unary_operator", "binary_operator", "boolean_operator", "not_operator"),
 }
-_COMPOUNDS = {*_COMPUTED, "tuple", "list", "not_operator"}
 _MAX_ORIGINS = 500
 _PLAIN = (int, float, bool, str, tuple, list, dict)
 _PURE = {
     *(kind.__name__ for kind in _PLAIN),
     *("len", "_single", "_pair", "_triple", "size", "dim", "numel", "item"),
     *("isinstance", "min", "max", "abs", "round", "type", "super", "__init__"),
-    *("ceil", "floor", "sqrt", "format", "ValueError", "TypeError"),
+    *("range", "ceil", "floor", "sqrt", "format", "ValueError", "TypeError"),
 }
 _ONLY_READ = {*vocabulary.REARRANGING, *vocabulary.DTYPES}
 
@@ -71,7 +70,7 @@ def seems_a_tensor(source: Source, option: Node, inputs: Sequence[Node]) -> bool
 
 
 def _may_carry_a_tensor(source: Source, option: Node) -> bool:
-    """Whether it looks like one, or is made from what does: here, or where the project passes it in."""
+    """Whether it looks like one, or comes of an unknown call: here, or where the project passes it in."""
     pending, seen = [(source, option)], set()
     for file, node in pending:
         module = file.module
@@ -80,14 +79,32 @@ def _may_carry_a_tensor(source: Source, option: Node) -> bool:
         seen.add((file.path, node.byte_range))
         if suspicion.suspected(file, node) or len(seen) > _MAX_ORIGINS:
             return True
-        origins = items(node) if node.type in _COMPUTED else names.values(module, node)
-        pending += ((file, origin) for origin in origins)
+        if node.type == "call" and _callee(module, node) not in _PURE:
+            return True
+        pending += ((file, origin) for origin in _origins(module, node))
         for binder in names.bindings(module, node) if node.type == "identifier" else ():
             function = Method(module, names.scope_of(binder))
             if "parameter" in binder.type and function.name in ("forward", "__call__"):
                 return True
             pending += _passed(file, function, module[node]) if "parameter" in binder.type else ()
     return False
+
+
+def _origins(module: Module, node: Node) -> list[Node]:
+    """What a value is computed from, or taken out of."""
+    if node.type in _COMPOUNDS:
+        return items(node)
+    if node.type == "subscript":
+        return [owner_of(node)]
+    if node.type == "call":
+        return module.arguments(node)[0] if _callee(module, node) in ("min", "max", "abs", "sqrt") else []
+    if node.type != "identifier":
+        return names.values(module, node)
+    given = (
+        names.assigned(module, binder, module[node]) or binder.child_by_field_name("right")
+        for binder in names.bindings(module, node)
+    )
+    return [value for value in given if value]
 
 
 def _passed(source: Source, function: Method, parameter: str) -> Iterator[tuple[Source, Node]]:

@@ -65,17 +65,26 @@ def _resized_by_extension(source: Source) -> Iterator[Site]:
     module = source.module if source.may_contain(".data") and handed_over.may_call(source) else None
     if not module or not source.project.mentioning(_BELOW_AUTOGRAD):
         return
-    for data in handed_over.arguments(source, lambda node: module.field(node, "attribute") == "data"):
-        tensor, name = owner_of(data), handed_over.function_name(source, handed_over.call_taking(data))
-        binders = source.project.mentioning(_BELOW_AUTOGRAD)
-        if module[tensor] in ("self", "ctx") or not any(has_text(each, f'"{name}"') for each in binders):
+    binders = source.project.mentioning(_BELOW_AUTOGRAD)
+    for argument in handed_over.arguments(source):
+        data = _data_in(module, argument)
+        name = handed_over.function_name(source, handed_over.call_taking(argument))
+        if not data or not any(has_text(each, f'"{name}"') for each in binders):
             continue
-        handling = handed_over.handling_of(source, data)
-        is_proven = proof.dtype(source, tensor) is not None
+        tensor, handling = owner_of(data), handed_over.handling_of(source, argument)
+        # A variable that holds `.data` may have other readers, which want no gradients.
+        is_proven = data == argument and proof.dtype(source, tensor) is not None
         if not handling.members.isdisjoint(_RESHAPING) or (is_proven and _may_be_output(source, handling)):
             message = f"{name} may resize this argument, which no longer reaches {module[tensor]} itself"
             fix = [Edit(tensor.end_byte, data.end_byte, "")]
-            yield Site(data.start_byte, fix, message, is_proven, None if is_proven else "warning")
+            yield Site(argument.start_byte, fix, message, is_proven, None if is_proven else "warning")
+
+
+def _data_in(module: Module, argument: Node) -> Node | None:
+    """The `tensor.data` that an argument is, or that its variable was given."""
+    values = names.values(module, argument) if argument.type == "identifier" else [argument]
+    members = (value for value in values if module.field(value, "attribute") == "data")
+    return next((data for data in members if module[owner_of(data)] not in ("self", "ctx")), None)
 
 
 def _may_be_output(source: Source, handling: Handling) -> bool:
