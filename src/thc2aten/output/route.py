@@ -12,8 +12,8 @@ from thc2aten.project.builds import inventory
 from thc2aten.project.builds.jobs import python_script
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.project.routes.gpu_variables import without_a_gpu
-from thc2aten.project.routes.planning import routes
-from thc2aten.project.routes.steps import WHEELS, Printed, Step, Words
+from thc2aten.project.routes.planning import routes, side_routes
+from thc2aten.project.routes.steps import WHEELS, Printed, Route, Step, Words
 from thc2aten.syntax.bounds import TooLarge
 
 NONE = "none"  # how a line starts that is no command
@@ -21,10 +21,14 @@ NONE = "none"  # how a line starts that is no command
 
 def lines(project: Project, path: Path, here: Path, cuda: Toolkit) -> list[str]:
     """For a shell that stands `here`. A folder with no extension has no line."""
+
+    def line(route: Route) -> str:
+        return _line([_for_this_machine(project, step, cuda) for step in route.steps], here)
+
     try:
         found = routes(project, path, has_sh=not is_windows())
-        steps = [[_for_this_machine(project, step, cuda) for step in route.steps] for route in found]
-        return [_line(each, here) for each in steps] or _why_none(project, path)
+        main = list(map(line, found)) or _why_none(project, path)
+        return [*main, *map(line, side_routes(project, path, found))] if main else []
     except TooLarge:
         return [f"{NONE} known, as a build script is too large to follow"]
 

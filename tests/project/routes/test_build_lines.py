@@ -50,6 +50,7 @@ def lines(tmp_path, monkeypatch):
 
 
 OP = extension("ops")
+TWO = extension("a", "a") | extension("b", "b")
 IN_PACKAGE = extension("pkg/ops") | {"pkg/__init__.py": "", "pkg/ops/__init__.py": "from . import op\n"}
 WITH_BOXES = OP | {"boxes/setup.py": CYTHON, "boxes/overlap.pyx": ""}
 WITH_AREA = OP | {
@@ -220,7 +221,7 @@ CASES = {
         ["python setup_cuda.py build_ext --inplace && python setup_cuda.py install"],
     ),
     "an isolated build that has no safe fix": (
-        OP | {"make.sh": "pip install ./ops six\n"},
+        OP | {"make.sh": "pip install ./ops ./extern/six\n"},
         [DEVELOP.replace("python setup.py develop", "bash make.sh")],
     ),
     "a goal packs a wheel": (
@@ -244,6 +245,92 @@ CASES = {
         {"jit.py": "from torch.utils.cpp_extension import load\nload('a', ['op.cpp'])\n"},
         ["none needed, as load() compiles on first use"],
     ),
+    "prose calls a step optional": (
+        TWO
+        | {"README.md": "If you want to deploy:\n\n    pip install ./a\n\nThen:\n\n    pip install ./b\n"},
+        [f"(cd b && {INSTALL})", f"(cd a && {INSTALL})"],
+    ),
+    "a comment calls a step optional": (
+        TWO | readme("# optional", "pip install ./a", "# the operator", "pip install ./b"),
+        [f"(cd b && {INSTALL})", f"(cd a && {INSTALL})"],
+    ),
+    "a step for one release of torch": (
+        TWO | readme("pip install ./b", "# For PyTorch 0.4", "pip install ./a"),
+        [f"(cd b && {INSTALL})", f"(cd a && {INSTALL})"],
+    ),
+    "something else is optional": (
+        TWO
+        | {"README.md": "- OpenCV (optional)\n\nWith torch 1.1:\n\n    pip install ./b; pip install ./a\n"},
+        [f"(cd b && {INSTALL}) && (cd a && {INSTALL})"],
+    ),
+    "the README's own command goes before a script that it does not name": (
+        OP | {"ops/make.sh": IN_PLACE} | readme("pip install ./ops"),
+        [f"(cd ops && {INSTALL})"],
+    ),
+    "a script that the README names too": (
+        OP | {"make.sh": f"cd ops\n{IN_PLACE}\n"} | readme("pip install ./ops", "sh make.sh"),
+        ["bash make.sh"],
+    ),
+    "a goal that builds nothing": (
+        extension(".") | {"Makefile": "clean:\n\tpython setup.py clean\n"},
+        [DEVELOP],
+    ),
+    "a goal that leaves the binary in the build folder": (
+        extension(".") | {"Makefile": "a:\n\tpython setup.py build\ninstall:\n\tpython setup.py install\n"},
+        ["make install"],
+    ),
+    "no folder to build in place into": (
+        extension(".", "a._C") | readme("python setup.py build_ext"),
+        ["python setup.py build_ext"],
+    ),
+    "a folder to build in place into": (
+        extension(".", "a._C") | {"a/__init__.py": ""} | readme("python setup.py build_ext"),
+        [IN_PLACE],
+    ),
+    "no folder to develop into": (
+        extension(".", "a._C") | readme("python setup.py install", "python setup.py develop"),
+        [INSTALL],
+    ),
+    "the README puts the binary elsewhere": (
+        OP | readme("cd ops", "python setup.py build_ext -b ../lib"),
+        ["(cd ops && python setup.py build_ext --build-lib=../lib)"],
+    ),
+    "the sources are named from the top": (
+        {"ops/setup.py": extension(".", source="ops/op.cpp")["./setup.py"], "ops/op.cpp": ""}
+        | readme("python ops/setup.py build_ext --inplace"),
+        ["python ops/setup.py build_ext --inplace"],
+    ),
+    "an exported switch": (
+        extension(".", head="import os\nos.getenv('WITH_OPS')")
+        | readme("export WITH_OPS=1", "pip install ."),
+        [f"WITH_OPS=1 {INSTALL}"],
+    ),
+    "a switch for Make": (
+        extension(".")
+        | {"Makefile": f"all:\n\techo $(WITH_CUDA) $(DEBUG)\n\t{IN_PLACE}\n"}
+        | readme("make WITH_CUDA=1 DEBUG=1 UNREAD_GPU=1"),
+        ["make WITH_CUDA=1"],
+    ),
+    "a switch for CMake": (
+        CMAKE
+        | {"CMakeLists.txt": "option(WITH_GPU a)\noption(GPU_TESTS a)\nadd_library(op MODULE op.cpp)\n"}
+        | readme("cmake -DWITH_GPU=ON -DGPU_TESTS=ON .."),
+        ["cmake -S . -B build -DWITH_GPU=ON && cmake --build build"],
+    ),
+    "a Cython module that the README asks for and a program imports": (
+        WITH_BOXES | {"score.py": "import boxes.overlap\n"} | readme("cd boxes", IN_PLACE),
+        [f"(cd ops && {DEVELOP})", f"(cd boxes && {IN_PLACE})"],
+    ),
+    "a Cython module that the README asks for and nothing imports": (
+        WITH_BOXES | readme("cd boxes", IN_PLACE),
+        [f"(cd ops && {DEVELOP})"],
+    ),
+    "the extension of a test": (extension(".") | extension("tests/cpp", "probe"), [DEVELOP]),
+    "a CMake project for the sources of load()": (
+        {"pkg/jit.py": "from torch.utils.cpp_extension import load\nload('a', ['csrc/op.cpp'])\n"}
+        | {f"pkg/csrc/{name}": text for name, text in CMAKE.items()},
+        ["none needed, as load() compiles on first use"],
+    ),
     "no extension": ({"setup.py": PACKAGE} | readme("pip install ."), []),
 }
 
@@ -252,6 +339,34 @@ CASES = {
 def test_the_lines(case, lines):
     files, expected = CASES[case]
     assert lines(files) == expected
+
+
+UNFIT = [
+    "sudo {}",
+    "python -m pip install torch==1.4.0\n{}",
+    "pip install -r requirements.txt ./extra\n{}",
+    "gdown 1abc\n{}",
+    "python download.py\n{}",
+    "rm -rf weights\n{}",
+    "module load cuda/9.0 && {}",
+    "export CC=gcc-5\n{}",
+    "/home/me/conda/bin/{}",
+    "{}\npython demo.py",
+    "cd .\r\n{}\r",
+]
+FIT = [
+    "set -e\necho sudo\nrm -rf build *.egg-info\n{}",
+    "python generate.py\n{}",
+    "export WITH_HALF=1\n{}\npython demo.py",
+    "{}\ncp *.so weights\npython demo.py",
+]
+
+
+@pytest.mark.parametrize("script", UNFIT + FIT)
+def test_a_script_is_run_only_if_it_is_fit(script, lines):
+    others = dict.fromkeys(["weights/a.txt", "build/a.txt", "download.py", "generate.py", "demo.py"], "")
+    files = extension(".") | others | {"make.sh": script.format(IN_PLACE) + "\n"}
+    assert lines(files) == ["bash make.sh" if script in FIT else IN_PLACE]
 
 
 def test_a_named_folder_of_sources_gets_the_script_above_it(lines):
@@ -289,6 +404,18 @@ def test_a_script_that_looks_for_the_toolkit_is_told_of_it(is_on_path, lines, tm
     monkeypatch.setenv("PATH", str(home / "bin") if is_on_path else "")
     files = {"make.sh": f"python nms.py\ncd ops\n{IN_PLACE}\n", "nms.py": "os.environ['CUDAHOME']\n"}
     assert lines(OP | files) == ["bash make.sh" if is_on_path else f"CUDAHOME={home} bash make.sh"]
+
+
+def test_a_cffi_module_with_the_name_of_the_extension_has_its_own_line(lines, tmp_path, monkeypatch):
+    home = write(tmp_path / "cuda", {"bin/nvcc": "", "include/a": "", "lib64/a": ""})
+    monkeypatch.delenv("CUDA_HOME", raising=False)
+    monkeypatch.setenv("CUDA_PATH", str(home))
+    monkeypatch.setenv("PATH", "")
+    script = "import cffi\nffi = cffi.FFI()\nffi.set_source('op', os.environ['CUDA_HOME'])\nffi.compile()\n"
+    files = (
+        OP | {"near/setup.py": script, "near/use.py": "from .op import lib\n"} | readme("cd near", IN_PLACE)
+    )
+    assert lines(files) == [f"(cd ops && {DEVELOP})", f"(cd near && CUDA_HOME={home} python setup.py)"]
 
 
 @pytest.mark.parametrize("sees_user_site", ["true", "false"])

@@ -19,20 +19,23 @@ from thc2aten.syntax.python.outline import prefixes
 _SWIG_OUTPUT = re.compile(r"(?P<stem>[\w./-]+)_wrap\.(?P<ending>c|cc|cpp|cxx)")
 
 
-def compiled_modules(project: Project, asked: Collection[Path]) -> list[Source]:
-    """The Cython, SWIG, cffi and plain setup scripts whose modules the operator's path imports.
+def compiled_modules(project: Project, asked: Collection[Path], on_path: bool = True) -> list[Source]:
+    """The Cython, SWIG, cffi and plain setup scripts whose modules the operator's path imports, or any file.
 
     Of several that make one module, it is one that is `asked` for, or else the nearest to the importer.
     """
     makers: dict[str, list[Source]] = {}
     for script in (*project.containing("ext_modules"), *project.containing("set_source")):
         if not inventory.script_at(script) and (builders.setup_calls(script) or _is_for_cffi(script)):
-            for name in _modules_of(script) - inventory.importable(project).keys():
+            for name in _modules_of(script):
                 makers.setdefault(name, []).append(script)
     found = []
-    for importer, name in _missing_imports(project, makers):
-        shared = {each: len(os.path.commonpath([each.path, importer.path])) for each in makers[name]}
-        found.append(max(shared, key=lambda each: (each.path in asked, shared[each])))
+    for importer, name in _missing_imports(project, makers, on_path):
+        scripts = makers[name]
+        if name in inventory.importable(project):  # its importer may be on the path only for that namesake
+            scripts = [each for each in scripts if not on_path and each.path.parent == importer.path.parent]
+        shared = {each: len(os.path.commonpath([each.path, importer.path])) for each in scripts}
+        found += sorted(shared, key=lambda each: (each.path not in asked, -shared[each]))[:1]
     return list(dict.fromkeys(found))
 
 
@@ -98,8 +101,10 @@ def _modules_written_by(package: Source) -> set[str]:
     return {name.removesuffix(".py") for name in names} - {"__init__", "setup"}
 
 
-def _missing_imports(project: Project, names: Collection[str]) -> Iterator[tuple[Source, str]]:
-    """Where the operator's path imports a module by one of these names, and the project has no such file."""
+def _missing_imports(
+    project: Project, names: Collection[str], on_path: bool = True
+) -> Iterator[tuple[Source, str]]:
+    """Where a module is imported by one of these names, and the project has no such file."""
     for name in sorted(names):
         for importer in project.containing(name):
             # SWIG's module imports its binary in a function.
@@ -107,7 +112,7 @@ def _missing_imports(project: Project, names: Collection[str]) -> Iterator[tuple
             for imported in imports.of(importer) if is_swig else imports.at_once(importer):
                 modules = [p for p, _ in prefixes(imported.path) if p.rpartition(".")[2] == name]
                 if modules and _is_missing(importer, modules[-1], imported.member):
-                    if operator_path.is_on_path(importer):
+                    if not on_path or operator_path.is_on_path(importer):
                         yield importer, name
 
 

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +17,15 @@ _SEPARATOR = re.compile(r"`|&&|[;|]|(?<!\S)#|</?(?:code|pre)>")
 _BLANKED = re.compile(r"\\\r?\n|\0")  # what continues a line, and what no path may hold
 _BULLET = re.compile(r"^(?:[\s$>%*+(-]|\d+\.\s)+")
 _PLACEHOLDER = re.compile(r"<[^<>]*>")
-_SETTING = re.compile(r"([A-Z_][A-Z\d_]*)=(\w+)")
-_OPTIONAL = re.compile(r"(?i)\boptional\b")
+_SETTING = re.compile(r"(?:-D)?([A-Z_][A-Z\d_]*)(?::BOOL)?=(\w+)")
+_ON = ("1", "true", "on", "yes", "auto", "force")
+_OFF = re.compile(r"(?i)(?:^|_)(?:no|without|skip|disable|cpu)(?:$|_)")
+_OPTIONAL_HEADING = re.compile(r"(?i)\b(?:optional|viewer|tensorrt)\b")
+# What is said ahead of a step that not every user takes, or that is for one release of torch.
+_OPTIONAL_NOTE = re.compile(r"(?i)\boptional|\bif you (?:want|need|wish)|^\W*(?:for|if)\b.*torch\W*v?\d")
 _SCRIPT_ENDINGS = (".py", *SHELL_SUFFIXES)
-_MAY_GIVE_A_COMMAND = re.compile(r"\b(?:cd|clone|make|install|py|sh|bash)\b")
+_MAY_GIVE_A_COMMAND = re.compile(r"\b(?:cd|clone|c?make|export|install|py|sh|bash)\b")
+CMAKE_LISTS = "CMakeLists.txt"
 
 
 class Mention(NamedTuple):
@@ -28,7 +34,7 @@ class Mention(NamedTuple):
     arguments: tuple[str, ...]
     variables: Variables
     home: Path  # the folder that its guide is about
-    is_optional: bool = False  # going by the heading above it
+    is_optional: bool = False  # going by the heading above it, or the last line of prose or comment
 
 
 def mentions(project: Project) -> list[Mention]:
@@ -38,7 +44,10 @@ def mentions(project: Project) -> list[Mention]:
         root = project.root
         below = {folder for script in inventory.scripts(project) for folder in script.path.parents}
         inner = sorted(folder for folder in below if root in folder.parents)
-        folders = [root, *instructions.subfolders(project, root, "doc*"), *inner]
+        manuals = (
+            each for name in ("doc*", "readme*") for each in instructions.subfolders(project, root, name)
+        )
+        folders = [root, *manuals, *inner]
         return [
             mention
             for folder in dict.fromkeys(folders)
@@ -47,6 +56,16 @@ def mentions(project: Project) -> list[Mention]:
         ]
 
     return project.remember("commands of the guides", read)
+
+
+def turned_on(given: Iterable[Mention]) -> dict[str, str]:
+    """The variables by which some commands ask for more, and not for less."""
+    settings = (setting for each in given for setting in each.variables)
+    return {name: value for name, value in settings if value.lower() in _ON and not is_negative(name)}
+
+
+def is_negative(switch: str) -> bool:
+    return _OFF.search(switch.replace("-", "_")) is not None
 
 
 def _rank(guide: Path) -> tuple[bool, int]:
@@ -66,16 +85,23 @@ class _Reader:
     def read(self) -> Iterator[Mention]:
         commands = [list(self._commands(line)) for line in self.lines]
         self.clones = {name for line in commands for words in line if (name := _cloned(words))}
-        is_fenced = is_optional = False
+        is_fenced, heading, note = False, "", ""
+        exported: Variables = ()
         for line, found in zip(self.lines, commands, strict=True):
-            is_fenced ^= line.count("```") % 2 == 1
-            if line.startswith("#") and not is_fenced:  # a new section starts afresh
-                self.folder, is_optional = self.home, _OPTIONAL.search(line) is not None
+            if line.count("```") % 2 == 1:
+                is_fenced = not is_fenced
+            elif line.startswith("#") and not is_fenced:  # a new section starts afresh
+                self.folder, heading, note, exported = self.home, line, line, ()
+            elif line.lstrip().startswith("#") or (line[:4].strip() and line[0] != "\t" and not is_fenced):
+                note = line
             for words in found:
                 if words[0] in ("cd", "pushd"):
                     self.folder = self._entered("".join(words[1:2]))
+                elif words[0] == "export":
+                    exported += _settings(words)
                 elif self.folder and (mention := self._mention(words, self.folder)):
-                    yield mention._replace(is_optional=is_optional)
+                    is_optional = bool(_OPTIONAL_HEADING.search(heading) or _OPTIONAL_NOTE.search(note))
+                    yield mention._replace(variables=exported + mention.variables, is_optional=is_optional)
 
     def _commands(self, line: str) -> Iterator[list[str]]:
         if _MAY_GIVE_A_COMMAND.search(line):
@@ -117,8 +143,10 @@ class _Reader:
         return any(_letters(clone) in _letters(name) for name in (root.name, *titles))
 
     def _mention(self, words: list[str], folder: Path) -> Mention | None:
-        settings = (_SETTING.fullmatch(word) for word in words)
-        variables = tuple((found[1], found[2]) for found in settings if found)
+        variables = _settings(words)
+        words = list(dropwhile(_SETTING.fullmatch, words)) or words
+        if words[0] == "cmake":
+            return Mention(CMAKE_LISTS, None, (), variables, self.home)
         if words[0] == "make":
             makefiles = (base / name for base in (folder, self.home) for name in MAKEFILES)
             file = next(filter(self.project.holds, makefiles), None)
@@ -162,6 +190,10 @@ class _Reader:
             return found
 
         return self.project.remember(("files by name", language), index)
+
+
+def _settings(words: list[str]) -> Variables:
+    return tuple((found[1], found[2]) for found in map(_SETTING.fullmatch, words) if found)
 
 
 def _cloned(words: list[str]) -> str | None:

@@ -10,13 +10,15 @@ from thc2aten.project.builds.builds import setup_arguments
 from thc2aten.project.builds.following import Invocation
 from thc2aten.project.builds.jobs import Job, jobs, jobs_reading, python_script
 from thc2aten.project.project import Project
-from thc2aten.project.routes import guides
+from thc2aten.project.routes import guides, wrapping
 from thc2aten.project.routes.steps import AS_DEVELOP_WAS, PIP_INSTALL, Printed, Step
+from thc2aten.syntax.build.model import Command
 
 _FIRST_ARGUMENT = re.compile(r"\$\{?1\b")
 _PLAIN = re.compile(r"[\w.=-]+")
+_SWITCH = re.compile(r"(?i)(?!.*(?:test|example|cpu))\w*(?:cuda|gpu|torch|python)")
 _NO_ISOLATION = re.compile(r"(?i)no.build.isolation")
-_FETCHES = re.compile(r"conda|mamba|apt.*|yum|wget|curl|docker|git|pip[\d.]*")
+_FETCHES = re.compile(r"conda|mamba|apt.*|yum|brew|wget|curl|gdown|docker|git|twine|pip[\d.]*|.*download.*")
 _TORCH_FOLDER = "import os, torch; print(os.path.dirname(torch.__file__))"
 _PYTHON_HEADERS = 'import sysconfig; print(sysconfig.get_path("include"))'
 _PYTHON_LIBRARY = 'import sysconfig; print(sysconfig.get_config_var("LIBDIR"))'
@@ -35,13 +37,24 @@ def usable_jobs(project: Project) -> list[Job]:
     usable = [
         job
         for job in (*named, *others)
-        if job.language == "cmake" or not (fetches(job) or _develops_in_vain(job))
+        if job.language == "cmake" or (not fetches(job) and wrapping.is_fit(job))
     ]
     return [job for job in usable if not any(_is_enough(goal, job) for goal in named if goal in usable)]
 
 
 def fetches(job: Job) -> bool:
-    return any(_FETCHES.fullmatch(c.program) and not python_script(c) for c in job.commands)
+    """Whether it downloads, installs dependencies, or publishes."""
+    return any(map(_fetches, job.commands))
+
+
+def _fetches(command: Command) -> bool:
+    script, texts = python_script(command), command.texts
+    if not programs.PIP.fullmatch(command.program) and texts[:2] != ["-m", "pip"]:
+        return "download" in script.name if script else bool(_FETCHES.fullmatch(command.program))
+    if not script:
+        return True
+    others = (text for text in texts[texts.index("install") + 1 :] if not text.startswith(("-", ".")))
+    return "-r" in texts or any("/" not in text and text != script.parent.name for text in others)
 
 
 def steps_of(job: Job) -> list[Step]:
@@ -56,23 +69,27 @@ def step_of(job: Job) -> Step:
     variables = AS_DEVELOP_WAS if _hides_torch(job) else ()
     step = Step(job.language, job.path, job.folder, (), variables, tuple(job.scripts), job)
     if job.language == "make":
-        return step._replace(commands=(("make", *job.goal.split()),))
+        return step._replace(commands=(("make", *job.goal.split(), *_switches(job)),))
     if job.language == "shell":
         return step._replace(
             commands=(("bash", job.path.relative_to(job.folder).as_posix(), *_arguments(job)),)
         )
-    settings = [Printed(f"-D{name}=", code) for name, code in _settings(job).items()]
+    settings: list[str | Printed] = [f"-D{switch}" for switch in _switches(job)]
+    settings += (Printed(f"-D{name}=", code) for name, code in _settings(job).items())
     return step._replace(
         commands=(("cmake", "-S", ".", "-B", "build", *settings), ("cmake", "--build", "build"))
     )
 
 
-def _develops_in_vain(job: Job) -> bool:
-    """`develop` now calls pip, which knows no script but setup.py."""
-    developed = (python_script(command) for command in job.commands if "develop" in command.texts)
-    return any(
-        script and script in job.scripts and script.name != programs.SETUP_SCRIPT for script in developed
-    )
+def _switches(job: Job) -> list[str]:
+    """Those that it reads and that a README turns on, to build for the GPU or for torch."""
+    tool = "Makefile" if job.language == "make" else guides.CMAKE_LISTS
+    given = (each for each in guides.mentions(job.project) if each.name == tool and not each.is_optional)
+    return [
+        f"{name}={value}"
+        for name, value in guides.turned_on(given).items()
+        if _SWITCH.match(name) and any(file.has(name) for file in job.files.values())
+    ]
 
 
 def _hides_torch(job: Job) -> bool:
@@ -104,7 +121,7 @@ def _arguments(script: Job) -> tuple[str, ...]:
 def _named_goals(project: Project) -> Iterator[Job]:
     asked: dict[Invocation, None] = {}
     for mention in guides.mentions(project):
-        goals = tuple(word for word in mention.arguments if not word.startswith("-"))
+        goals = tuple(word for word in mention.arguments if not word.startswith("-") and "=" not in word)
         if mention.file and mention.name == "Makefile" and len(goals) == 1 and _PLAIN.fullmatch(goals[0]):
             asked[Invocation(mention.file, "make", mention.file.parent, goals)] = None
     return (Job(project, following.trails(project, invocation)[0]) for invocation in asked)

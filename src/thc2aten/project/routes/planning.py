@@ -54,6 +54,20 @@ def routes(project: Project, path: Path, has_sh: bool = True) -> list[Route]:
     return [_route(project, list(dict.fromkeys(chain(*group))), home) for home, group in groups]
 
 
+def side_routes(project: Project, path: Path, main: list[Route]) -> list[Route]:
+    """One for each other compiled module that a README asks for and that is imported, if by no wrapper.
+
+    Of the optional ones it is Cython's alone, as the others tend to need a library.
+    """
+    order, required = _order(project, with_optional=True), _order(project)
+    done = {file for route in main for step in route.steps for file in step.files}
+    files = (file for file in order if file.suffix == ".py" and file.is_relative_to(path))
+    left = project.sources(file for file in files if file not in done and project.holds(file))
+    asked = [script for script in left if script.path in required or script.may_contain(".pyx")]
+    used = companions.compiled_modules(project, order, on_path=False) if asked else []
+    return [_route(project, companions.module_steps(s), order[s.path].home) for s in asked if s in used]
+
+
 def _route(project: Project, steps: list[Step], home: Path) -> Route:
     steps = [with_toolkit_home(project, step) for step in steps]
     folders = {file.parent for step in steps for file in (*step.files, *step.scripts)}
@@ -97,8 +111,8 @@ def _in_order(builds: list[Build], packages: list[Build], order: Order) -> list[
 def _builds(project: Project, path: Path, order: Order, has_sh: bool) -> Iterator[Build]:
     usable = [j for j in job_steps.usable_jobs(project) if has_sh or j.language == "cmake" or not j.scripts]
     scripts = [script for script in inventory.scripts(project) if script.kind == "setuptools"]
-    folders = {script.folder for script in scripts}
-    covered = _run_by_others(scripts, order)
+    folders = {script.folder for script in inventory.scripts(project) if script.kind != "ffi"}
+    covered = _run_by_others(scripts, order) | _for_tests(scripts, path)
     reached: set[Path] = set()
     for job in sorted(usable, key=lambda job: (-len(job.scripts), -len(job.files), job.path not in order)):
         # Below a build script, a build that does not run it makes a library, a test or an example.
@@ -116,6 +130,13 @@ def _builds(project: Project, path: Path, order: Order, has_sh: bool) -> Iterato
             built.append(script)
             libraries = _libraries(usable, [file.path for file in script.files])
             yield [*libraries, *script_steps.steps_of(script.source)]
+
+
+def _for_tests(scripts: list[Script], path: Path) -> set[Path]:
+    """Those in a folder of tests, if there are others."""
+    inside = [script.path for script in scripts if script.path.is_relative_to(path)]
+    found = {each for each in inside if not {"test", "tests"}.isdisjoint(each.relative_to(path).parts)}
+    return found if len(found) < len(inside) else set()
 
 
 def _sources(script: Script) -> set[Path]:
@@ -161,13 +182,13 @@ def _libraries(usable: list[Job], scripts: list[Path]) -> list[Step]:
     return list(steps)
 
 
-def _order(project: Project) -> Order:
+def _order(project: Project, with_optional: bool = False) -> Order:
     """The files that the READMEs have every user run, also by way of a script."""
     order: Order = {}
     by_start = {job.path: job for job in reversed(jobs(project))}
     for mention in guides.mentions(project):
-        script = project.source(mention.file) if mention.file and not mention.is_optional else None
-        if not script:
+        script = project.source(mention.file) if mention.file else None
+        if not script or (mention.is_optional and not with_optional):
             continue
         files = []
         if job := by_start.get(script.path):

@@ -3,9 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from thc2aten.project.builds import builders, inventory, programs
+from thc2aten.project.builds.companions import modules_made
 from thc2aten.project.builds.jobs import jobs, python_script
+from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.operator import binaries
 from thc2aten.project.project import Source
 from thc2aten.project.python import imports, meanings
@@ -14,26 +17,25 @@ from thc2aten.project.routes.guides import Mention
 from thc2aten.project.routes.steps import AS_DEVELOP_WAS, PIP_INSTALL, Kind, Step, Variables
 from thc2aten.syntax.python import edits
 
-# An option or a variable by which a script is told to build its extensions, and not to leave them out.
-_SWITCH = re.compile(r"(?i)(?!.*(?:\b|_)(?:no|without|skip|disable|cpu)(?:\b|_)).*(?:cuda|ext|ops|build)")
-_ON = ("1", "true", "on", "yes", "auto", "force")
+_SWITCH = re.compile(r"(?i).*(?:cuda|ext|ops|build)")  # by which a script is told to build its extensions
+_BUILD_LIB = re.compile(r"(?:--build-lib|-b)[ =](?!/)([\w./-]+)")
 
 
 def steps_of(script: Source, usual: Kind | None = None) -> list[Step]:
     """`usual` is the way to run it if the project tells of none."""
-    name, is_torch = script.path.name, inventory.script_at(script) is not None
-    step = Step("script", script.path, script.path.parent, (), scripts=(script.path,) if is_torch else ())
+    folder, is_torch = _start(script), inventory.script_at(script) is not None
+    name = script.path.relative_to(folder).as_posix()
+    step = Step("script", script.path, folder, (), scripts=(script.path,) if is_torch else ())
     if meanings.names_any(script, "script_args"):
         return [step._replace(commands=(("python", name),))]
     asked = _asked(script)
     variables, options = _switches(script, asked)
     # pip runs only a setup.py that calls setup() once, and hands it no options.
     suits_pip = name == programs.SETUP_SCRIPT and not _runs_setup_twice(script) and not options
+    ways = {kind for each in asked if (kind := kind_of(each.arguments))}
     steps = []
-    for kind in _kinds(
-        script, {kind for each in asked if (kind := kind_of(each.arguments))}, usual, suits_pip
-    ):
-        words = ("python", name, *(("build_ext", "--inplace") if kind == "in place" else (kind,)), *options)
+    for kind in _kinds(script, ways, usual, suits_pip):
+        words = ("python", name, *(_build_ext(script, asked) if kind == "in place" else (kind,)), *options)
         if kind == "install" and suits_pip:
             words = (*PIP_INSTALL, "--no-build-isolation", ".")
         if words[-1] in ("develop", ".") and asked and "--no-deps" in asked[0].arguments:
@@ -52,15 +54,40 @@ def kind_of(arguments: Sequence[str]) -> Kind | None:
     return "in place" if "build_ext" in arguments else None
 
 
+def _start(script: Source) -> Path:
+    """The folder from which the paths of its sources lead to them."""
+    project, own = script.project, script.path.parent
+    if own == project.root or meanings.names_any(script, "__file__"):
+        return own
+    sources = [text for text in _strings(script) if text.endswith(TRANSLATION_UNITS)]
+    above = (folder for folder in script.path.parents if folder.is_relative_to(project.root))
+    return next((folder for folder in above if any(project.holds(folder / each) for each in sources)), own)
+
+
+def _build_ext(script: Source, asked: Sequence[Mention]) -> tuple[str, ...]:
+    """In place, unless the project has the binary put elsewhere."""
+    arguments = next((each.arguments for each in asked if "build_ext" in each.arguments), ("--inplace",))
+    if {"--inplace", "-i"}.isdisjoint(arguments):
+        if target := _BUILD_LIB.search(" ".join(arguments)):
+            return "build_ext", f"--build-lib={target[1]}"
+        if _lacks_a_package_folder(script):
+            return ("build_ext",)
+    return "build_ext", "--inplace"
+
+
+def _strings(script: Source) -> set[str]:
+    return {text for _, text in edits.literal_strings(script.module, script.module.root)}
+
+
 def _kinds(script: Source, asked: set[Kind], usual: Kind | None, suits_pip: bool) -> list[Kind]:
     """`develop` serves both those who import from the tree and those who import from elsewhere."""
-    if not asked and usual:
+    if usual and (not asked or usual in asked):
         return [usual]
     if asked == {"in place"}:
         return ["in place"]
     if asked == {"install"} and not _is_imported_from_the_tree(script):
         return ["install"]
-    if "develop" not in asked and _lacks_a_package_folder(script):
+    if asked != {"develop"} and _lacks_a_package_folder(script):
         return ["install"]
     if suits_pip:
         return ["develop"]
@@ -89,11 +116,12 @@ def _run_by_jobs(script: Source) -> Iterator[Mention]:
 
 def _switches(script: Source, asked: Sequence[Mention]) -> tuple[Variables, list[str]]:
     """The variables and options that a README gives, and the script reads, to have extensions built."""
-    variables = {name: value for each in asked for name, value in each.variables if value.lower() in _ON}
+    variables = guides.turned_on(asked)
     options = [word for each in asked[:1] for word in each.arguments if word.startswith("--")]
+    options = [word for word in options if not guides.is_negative(word)]
     if not any(map(_SWITCH.match, (*variables, *options))):
         return (), []
-    strings = {text for _, text in edits.literal_strings(script.module, script.module.root)}
+    strings = _strings(script)
     read = [name for name in dict.fromkeys((*variables, *options)) if name in strings and _SWITCH.match(name)]
     given = tuple((name, variables[name]) for name in read if name in variables and name != "FORCE_CUDA")
     return given, [name for name in read if name in options]
@@ -119,7 +147,11 @@ def _lacks_a_package_folder(source: Source) -> bool:
 def _is_imported_from_the_tree(source: Source) -> bool:
     """Whether an installed copy of an extension would not be found."""
     script = inventory.script_at(source)
-    for extension in script.extensions if script else ():
+    if not script:
+        made, names = set(modules_made(source)), (text.split(".") for text in _strings(source))
+        packages = (parts[0] for parts in names if parts[1:] and parts[-1] in made)
+        return any(source.project.holds(source.path.parent / name / "__init__.py") for name in packages)
+    for extension in script.extensions:
         for name in extension.names:
             if _is_hidden_by_its_package(source, name) or _is_looked_for_in_a_package(extension, name):
                 return True
