@@ -300,6 +300,12 @@ CASES = {
         | readme("python ops/setup.py build_ext --inplace"),
         ["python ops/setup.py build_ext --inplace"],
     ),
+    "the sources are named from the top by way of a prefix": (
+        extension("ops", head="extra = '../' + 'src/a.cpp'")
+        | {"src/a.cpp": ""}
+        | readme("pip install ./ops"),
+        [f"(cd ops && {INSTALL})"],
+    ),
     "an exported switch": (
         extension(".", head="import os\nos.getenv('WITH_OPS')")
         | readme("export WITH_OPS=1", "pip install ."),
@@ -357,6 +363,7 @@ UNFIT = [
 FIT = [
     "set -e\necho sudo\nrm -rf build *.egg-info\n{}",
     "python generate.py\n{}",
+    "pip uninstall -y op\npython generate.py\n{}\npython -m pip install dist/op.whl",
     "export WITH_HALF=1\n{}\npython demo.py",
     "{}\ncp *.so weights\npython demo.py",
 ]

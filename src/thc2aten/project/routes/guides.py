@@ -35,6 +35,7 @@ class Mention(NamedTuple):
     variables: Variables
     home: Path  # the folder that its guide is about
     is_optional: bool = False  # going by the heading above it, or the last line of prose or comment
+    folder: Path | None = None  # from which it runs a script by its path
 
 
 def mentions(project: Project) -> list[Mention]:
@@ -159,9 +160,8 @@ class _Reader:
                         return Mention(programs.SETUP_SCRIPT, file, rest, variables, self.home)
             elif word.endswith(_SCRIPT_ENDINGS):
                 arguments = tuple(each.rstrip(".") for each in rest)
-                return Mention(
-                    word.rpartition("/")[2], self._file(word, folder), arguments, variables, self.home
-                )
+                name, file = word.rpartition("/")[2], self._file(word, folder)
+                return Mention(name, file, arguments, variables, self.home, folder=folder)
         return None
 
     def _package(self, place: str, folder: Path) -> Path | None:

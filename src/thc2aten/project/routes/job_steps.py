@@ -18,7 +18,8 @@ _FIRST_ARGUMENT = re.compile(r"\$\{?1\b")
 _PLAIN = re.compile(r"[\w.=-]+")
 _SWITCH = re.compile(r"(?i)(?!.*(?:test|example|cpu))\w*(?:cuda|gpu|torch|python)")
 _NO_ISOLATION = re.compile(r"(?i)no.build.isolation")
-_FETCHES = re.compile(r"conda|mamba|apt.*|yum|brew|wget|curl|gdown|docker|git|twine|pip[\d.]*|.*download.*")
+_FETCHES = re.compile(r"conda|mamba|apt.*|yum|brew|wget|curl|gdown|docker|git|twine|.*download.*")
+_FROM_AN_INDEX = re.compile(r"-r|--requirement.*|.*://.*|(?!.*\.whl$)\w[^/]*")
 _TORCH_FOLDER = "import os, torch; print(os.path.dirname(torch.__file__))"
 _PYTHON_HEADERS = 'import sysconfig; print(sysconfig.get_path("include"))'
 _PYTHON_LIBRARY = 'import sysconfig; print(sysconfig.get_config_var("LIBDIR"))'
@@ -51,10 +52,9 @@ def _fetches(command: Command) -> bool:
     script, texts = python_script(command), command.texts
     if not programs.PIP.fullmatch(command.program) and texts[:2] != ["-m", "pip"]:
         return "download" in script.name if script else bool(_FETCHES.fullmatch(command.program))
-    if not script:
-        return True
-    others = (text for text in texts[texts.index("install") + 1 :] if not text.startswith(("-", ".")))
-    return "-r" in texts or any("/" not in text and text != script.parent.name for text in others)
+    operands = texts[texts.index("install") + 1 :] if "install" in texts else []
+    own = script.parent.name if script else None  # as in `-e ops`
+    return any(text != own and _FROM_AN_INDEX.fullmatch(text) for text in operands)
 
 
 def steps_of(job: Job) -> list[Step]:

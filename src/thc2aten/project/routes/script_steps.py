@@ -23,12 +23,12 @@ _BUILD_LIB = re.compile(r"(?:--build-lib|-b)[ =](?!/)([\w./-]+)")
 
 def steps_of(script: Source, usual: Kind | None = None) -> list[Step]:
     """`usual` is the way to run it if the project tells of none."""
-    folder, is_torch = _start(script), inventory.script_at(script) is not None
+    asked = _asked(script)
+    folder, is_torch = _start(script, asked), inventory.script_at(script) is not None
     name = script.path.relative_to(folder).as_posix()
     step = Step("script", script.path, folder, (), scripts=(script.path,) if is_torch else ())
     if meanings.names_any(script, "script_args"):
         return [step._replace(commands=(("python", name),))]
-    asked = _asked(script)
     variables, options = _switches(script, asked)
     # pip runs only a setup.py that calls setup() once, and hands it no options.
     suits_pip = name == programs.SETUP_SCRIPT and not _runs_setup_twice(script) and not options
@@ -54,14 +54,12 @@ def kind_of(arguments: Sequence[str]) -> Kind | None:
     return "in place" if "build_ext" in arguments else None
 
 
-def _start(script: Source) -> Path:
-    """The folder from which the paths of its sources lead to them."""
-    project, own = script.project, script.path.parent
-    if own == project.root or meanings.names_any(script, "__file__"):
-        return own
-    sources = [text for text in _strings(script) if text.endswith(TRANSLATION_UNITS)]
-    above = (folder for folder in script.path.parents if folder.is_relative_to(project.root))
-    return next((folder for folder in above if any(project.holds(folder / each) for each in sources)), own)
+def _start(script: Source, asked: Sequence[Mention]) -> Path:
+    """Its own folder, unless a README runs it from one above and it names its sources from there."""
+    own = script.path.parent
+    above = next((each.folder for each in asked if each.file and each.folder in own.parents), None)
+    sources = [text for text in _strings(script) if text.endswith(TRANSLATION_UNITS)] if above else []
+    return above if above and any(script.project.holds(above / each) for each in sources) else own
 
 
 def _build_ext(script: Source, asked: Sequence[Mention]) -> tuple[str, ...]:

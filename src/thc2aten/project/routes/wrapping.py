@@ -48,7 +48,8 @@ def _runs(job: Job) -> Iterator[tuple[Command, inventory.Script]]:
 
 def _prepares(job: Job) -> bool:
     """Whether it does something that its scripts, or those who import their modules, may rely on."""
-    last = max((job.commands.index(command) for command, _ in _runs(job)), default=len(job.commands))
+    builds = (index for index, command in enumerate(job.commands) if python_script(command) in job.scripts)
+    last = max(builds, default=len(job.commands))
     for index, command in enumerate(job.commands):
         if script := python_script(command):
             if script not in job.scripts and (index < last or script_steps.kind_of(command.texts)):
