@@ -1,5 +1,6 @@
 // ATen's old linear algebra on top of torch.linalg, with the old arguments, defaults and layouts.
-#pragma once
+#ifndef THC2ATEN_LINALG_H
+#define THC2ATEN_LINALG_H
 
 #include <ATen/ATen.h>
 
@@ -42,12 +43,20 @@ inline std::tuple<at::Tensor, at::Tensor> symeig(const at::Tensor& a, bool eigen
 inline std::tuple<at::Tensor, at::Tensor> solve(const at::Tensor& b, const at::Tensor& a) {
   at::Tensor lu, pivots;
   std::tie(lu, pivots) = at::linalg_lu_factor(a);
-  return std::make_tuple(by_columns(at::linalg_lu_solve(lu, pivots, b)), lu);
+  const at::Tensor x = at::linalg_lu_solve(lu, pivots, as_columns(b));
+  auto sizes = x.sizes().vec();  // each matrix of the batch has factors of its own
+  sizes.back() = a.size(-1);
+  return std::make_tuple(by_columns(x), by_columns(lu.expand(sizes)));
+}
+
+inline at::Tensor potrs(const at::Tensor& b, const at::Tensor& factor, bool upper = true) {
+  return at::cholesky_solve(as_columns(b), factor, upper);
 }
 
 // The solution, and a copy of `a`.
 inline std::tuple<at::Tensor, at::Tensor> trtrs(const at::Tensor& b, const at::Tensor& a, bool upper = true,
                                                 bool transpose = false, bool unitriangular = false) {
+  TORCH_CHECK(unitriangular || a.diagonal(0, -2, -1).ne(0).all().item<bool>(), "trtrs got a singular matrix");
   const at::Tensor x = at::linalg_solve_triangular(transpose ? a.transpose(-2, -1) : a, as_columns(b),
                                                    upper != transpose, /*left=*/true, unitriangular);
   return std::make_tuple(by_columns(x), by_columns(a));
@@ -74,3 +83,5 @@ inline std::tuple<at::Tensor, at::Tensor> lstsq(const at::Tensor& b, const at::T
 }
 
 }  // namespace thc2aten
+
+#endif

@@ -144,4 +144,7 @@ def _for_unknown(name: _Name) -> Link | None:
     ]
     fits = any(name.may_be(_Name.of(f"{owner.replace('.', 'at')}::{name.word}")) for owner in owners)
     general = load_catalog().rule_for_name(name.word) if fits or legacy.is_th_name(name.word) else None
-    return Link(general, general.fixable) if general and not general.names else None
+    if not general or general.names:
+        return None
+    # The few vanished names that have a fix were found above, by their patterns and messages.
+    return Link(general, general.fixable and general.id != "vanished-name")

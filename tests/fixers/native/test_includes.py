@@ -127,6 +127,12 @@ def test_an_unused_header_that_is_gone_leaves_what_it_brought(ahead, tmp_path):
     assert read(tmp_path) == {"a.cpp": f"#include <ATen/ATen.h>\n{code}".encode()}
 
 
+def test_an_unused_header_that_is_gone_may_have_brought_what_no_table_lists(tmp_path):
+    code = "C10_HOST_DEVICE float f(float x) { return std::erf(x); }\n"
+    migrate(write(tmp_path, {"a.cpp": NAMED + code}))
+    assert read(tmp_path) == {"a.cpp": f"#include <ATen/ATen.h>\n{code}".encode()}
+
+
 @pytest.mark.parametrize(
     ("header", "use"),
     [

@@ -45,6 +45,8 @@ def sites(source: Source, settings: Settings, wanted: Collection[str]) -> list[S
     edits = [_redirected(source, include, fate) for include, fate in fates.items() if fate]
     found = [_legacy_site(include, () if fate is None else edits) for include, fate in fates.items()]
     is_edited = bool(wanted) or any(fate is not None for fate in fates.values())
+    if any(fate == "" and _is_unused(source, include.header) for include, fate in fates.items()):
+        wanted = {*wanted, "ATen/ATen.h"}  # the table leaves out the names that this one gives
     lacking = [each for each in _additions(source, wanted) if each[0].header not in fates.values()]
     nesting = reach.nesting_includer(source) if lacking else None
     additions = []
@@ -90,7 +92,7 @@ def _fate(source: Source, include: Include) -> str | None:
 
 
 def _is_unused(source: Source, header: str) -> bool:
-    """Whether no file of the translation units has a name that a vanished header gave."""
+    """Whether no file of the translation units has a name that a vanished header gave beyond ATen's."""
     names = legacy.vanished_header_names().get(header)
     if names is None:
         return False

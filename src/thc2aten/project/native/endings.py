@@ -14,7 +14,7 @@ _NEVER_RETURN = frozenset(
 )
 _NO_RETURN_MARKS = frozenset({"noreturn", "__noreturn__", "_Noreturn"})
 # Macros of the libraries that hide no `return`.
-_LIBRARY_MACROS = ("AT_", "TORCH_", "C10_", "TH", "CHECK", "DCHECK", "LOG")
+_LIBRARY_MACROS = ("AT_", "TORCH_", "C10_", "TH_", "THC", "THNN_", "CHECK", "DCHECK", "LOG")
 _FALSE, _TRUE = ("false", "0", "NULL", "nullptr"), ("true", "1")
 _LOOPS = ("while_statement", "for_statement", "for_range_loop", "do_statement")
 _JUMPS = ("return_statement", "co_return_statement", "throw_statement", "goto_statement")
@@ -115,6 +115,8 @@ def _gives_back(source: Source, expression: Node, walk: Walk) -> bool:
     """Whether an expression that is a statement hands control on."""
     while sides := nodes.operands(expression, "<<"):  # LOG(FATAL) << "text"
         expression = sides[0]
+        if expression.kind == "identifier" and not expression.spelling.isupper():
+            return True  # a stream
     call = nodes.as_call(expression)
     if not call and expression.kind != "identifier":
         return True

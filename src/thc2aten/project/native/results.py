@@ -22,7 +22,8 @@ _UNREAD = (".mm", ".hip", ".i")
 class Use(IntEnum):
     NOT_CALLED = 0
     DROPPED = 1  # by every caller
-    MAY_BE_READ = 2
+    OFFERED = 2  # to Python, where no caller is in sight
+    MAY_BE_READ = 3
 
 
 def use_of(source: Source, function: Declaration) -> Use:
@@ -85,7 +86,7 @@ def _use_at(source: Source, name: Node, walk: Walk) -> Use:
 def _through_binding(source: Source, function: Node) -> Use:
     bound = _bound_as(function)
     may_be_method = source.code.mentions("class_")
-    return max([Use.DROPPED, *_in_python(source, bound, may_be_method)]) if bound else Use.MAY_BE_READ
+    return max(_in_python(source, bound, may_be_method), default=Use.OFFERED) if bound else Use.MAY_BE_READ
 
 
 def _ends_an_expression(statement: Node) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 Environment = Mapping[str, int | None]
 
 _TOKEN = re.compile(r"\w+|&&|\|\||[<>=!]=|<<|\S")
-_NUMBER = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|[1-9]\d{0,18}|0)[uUlL]*")
+_NUMBER = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|0[bB][01]{1,64}|[1-9]\d{0,18}|0)[uUlL]*")
 _WORD_OPERATORS = {"and": "&&", "or": "||", "not": "!"}
 _LEVELS = (("||",), ("&&",), ("==", "!="), ("<", ">", "<=", ">="), ("<<",), ("+", "-"), ("*", "/", "%"))
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {

@@ -16,7 +16,7 @@ from thc2aten.syntax.cpp.words import Words
 # Which branch to read at each depth of such conditionals; the first wherever it does not say.
 Choice = tuple[int, ...]
 
-_BODY_START = re.compile(r"\)\s*(?:const\s*)?\{")
+_BODY_START = re.compile(r"\)\s*(?:(?:const|noexcept|override|final)\s*)*\{")
 _BRACE = re.compile(r"[{}]")
 
 

@@ -69,6 +69,9 @@ def test_an_end_that_may_not_be_reached_is_left(function, tmp_path):
     [
         "struct A { int size() { work(); } };",
         'int size() { their_fatal_error("no"); }',
+        'int size() { errx(1, "no"); }',
+        'int size() { std::cerr << "not implemented"; }',
+        "int size() {}",
         "at::Tensor size() { work(); }",
         "int size() { if (empty) return 0; work(); }",
     ],
@@ -76,6 +79,42 @@ def test_an_end_that_may_not_be_reached_is_left(function, tmp_path):
 def test_an_end_that_working_code_may_avoid_is_only_a_warning(function, tmp_path):
     text = f"#include <torch/extension.h>\n{function}\nauto n = size();\n"
     assert verdicts(tmp_path, {"op.cpp": text}) == [("warning", "unsafe")]
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        ("void work();\nint f() { work(); }", FIXED),
+        ("int count();\nint f() { count(); }", [("warning", "unsafe")]),
+        ("float f(at::Tensor x) { float sum = x.sum().item<float>(); }", [("warning", "unsafe")]),
+        ("at::Tensor f(at::Tensor x) { auto out = x * 2; }", [("warning", "unsafe")]),
+    ],
+)
+def test_a_binding_with_no_caller_in_sight(function, expected, tmp_path):
+    text = f'#include <torch/extension.h>\n{function}\nPYBIND11_MODULE(op, m) {{ m.def("f", &f); }}\n'
+    assert verdicts(tmp_path, {"op.cpp": text}) == expected
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        ("int f() noexcept { work(); }", FIXED),
+        ("struct A : B { int f() const override { work(); } };", FIXED),
+        ('int f() { cout << "done"; work(); }', FIXED),
+        ('int f() { THEIR_FATAL << "no"; }', []),
+        ("int f() { if (gpu) { return on_gpu(); } else { on_cpu(); } }", FIXED),
+        ("int f() { if (gpu) { return on_gpu(); } else if (cpu) { return on_cpu(); } }", []),
+    ],
+)
+def test_other_heads_and_ends(function, expected, tmp_path):
+    text = f"#include <torch/extension.h>\n{function}\nvoid g() {{ f(); }}\n"
+    assert verdicts(tmp_path, {"op.cpp": text}) == expected
+
+
+@pytest.mark.parametrize(("result", "is_fixed"), [("std::ostream&", True), ("void", False)])
+def test_an_operator_of_a_stream(result, is_fixed, tmp_path):
+    text = f"#include <torch/extension.h>\n{result} operator<<(std::ostream& out, A a) {{ out << a.x; }}\n"
+    assert (b"a.x; return out; }" in plan(write(tmp_path, {"op.cpp": text})).patch) == is_fixed
 
 
 def test_a_source_of_the_extension_that_does_not_use_torch(tmp_path):

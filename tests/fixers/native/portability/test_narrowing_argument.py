@@ -14,6 +14,15 @@ def test_a_named_constant_for_a_wide_parameter(constant, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("given", "fits"), [("0b10000000", False), ("SIGN", False), ("0b1111111", True), ("LOW", True)]
+)
+def test_bits_and_enumerators(given, fits, tmp_path):
+    head = "enum { LOW = 1, SIGN = 0x80 };\ntemplate <char bits> void k();\n"
+    patch = plan(write(tmp_path, {"a.cu": f"{head}void f() {{ k<{given}>(); }}\n"})).patch
+    assert (f"k<static_cast<char>({given})>" in patch.decode()) != fits
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "void f() { theirs<-1>(); }",

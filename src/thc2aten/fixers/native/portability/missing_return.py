@@ -14,7 +14,9 @@ from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import Code, Declaration, Node, declared_by, editing, insert, nodes, words_of
 
 _ASSIGNMENTS = tuple(f"operator{sign}=" for sign in ("", *"+-*/%&|^"))
-_MADE_EMPTY = (TENSOR.name, "std::vector", "std::tuple", "std::pair", "std::string")
+_STREAMS = ("std::ostream", "std::istream", "ostream", "istream")
+_MADE_EMPTY = (TENSOR.name, "std::vector", "std::string")
+_KNOWN_CLASSES = (*_MADE_EMPTY, "std::tuple", "std::pair")
 _OF_HOST_CODE = words_of(
     "static inline extern const constexpr virtual friend __host__ __forceinline__"
     " __inline__ __attribute__ always_inline visibility __declspec dllexport dllimport TORCH_API"
@@ -66,39 +68,58 @@ def _needs_a_value(source: Source, function: Declaration) -> bool:
     marks -= words_of(source.code.mask[function.declarator.start : function.offset])
     if not source.expansion(marks) <= _OF_HOST_CODE:
         return False
+    if _stream(function):
+        return True
     kind = types.declared_type(source, function)
     if not kind or kind.is_parameter:
         return False
-    is_known = library.is_number(kind) or kind.name in _MADE_EMPTY or any(source.classes(kind.name))
+    is_known = library.is_number(kind) or kind.name in _KNOWN_CLASSES or any(source.classes(kind.name))
     return bool(kind.pointers) or is_known
 
 
 def _site(source: Source, function: Declaration, body: Node) -> Site | None:
     is_sure = not endings.has_return(source, body)
-    fault = "has no `return`" if is_sure else "can end with no `return`"
-    site = Site(function.offset, message=f"{function.name} {fault}, which now crashes")
     # Unless they are early ways out or give a status, the `return`s are cases that may cover everything.
-    goes_on = is_sure or _works_after_returning(body)
+    goes_on = is_sure or _ends_in_work(body)
     if not (goes_on or _returns_only_literals(body)) or not endings.can_end(source, body):
         return None
+    fault = "has no `return`" if is_sure else "can end with no `return`"
+    site = Site(function.offset, message=f"{function.name} {fault}, which now crashes")
     if not function.name.isidentifier():
-        edits = [_returning(body, "*this")] if _gives_itself(function) else []
+        value = "*this" if _gives_itself(function) else _stream(function)
+        edits = [_returning(body, value)] if value else []
         return site._replace(edits=edits, severity="warning") if goes_on else None
     use, value = results.use_of(source, function), _neutral_value(source, function)
     site = site._replace(edits=[_returning(body, value)] if value else [])
-    if use is Use.DROPPED and value:
+    if value and (use is Use.DROPPED or (use is Use.OFFERED and _gave_garbage(source, function, body))):
         return site
     if use is Use.NOT_CALLED or not goes_on:
         return None
-    is_error = is_sure and _once_worked(source, function, body)
-    message = site.message + ", and a caller may read its result" * (use is Use.MAY_BE_READ)
+    is_error = is_sure and use is not Use.OFFERED and _once_worked(source, function, body)
+    message = site.message + ", and a caller may read its result" * (use is not Use.DROPPED)
     return site._replace(message=message, safe=False, severity=None if is_error else "warning")
 
 
-def _works_after_returning(body: Node) -> bool:
-    statements = [each for each in body.children if each.spelling != ";"]
-    returning = [each for each in statements if body.code.mentions("return", each.span)]
-    return bool(returning) and returning[-1] is not statements[-1]
+def _ends_in_work(statement: Node | None) -> bool:
+    """Whether the last step of some branch is one with no `return` in it."""
+    pending = [statement]
+    for each in filter(None, pending):
+        if each.kind in ("compound_statement", "else_clause"):
+            pending += [one for one in each.children if one.spelling != ";"][-1:]
+        elif not each.code.mentions("return", each.span):
+            return True
+        elif each.kind == "if_statement":
+            pending += (each.child("consequence"), each.child("alternative"))
+    return False
+
+
+def _gave_garbage(source: Source, function: Declaration, body: Node) -> bool:
+    """Whether no unseen caller can have relied on the result. That of a last call used to come through."""
+    kind = types.declared_type(source, function)
+    if not kind or kind.pointers or kind.name not in ("int", "bool"):
+        return False  # more than a status was meant
+    last = nodes.as_call(body.last.first) if body.last else None
+    return not last or all(each.type_name == "void" for _, each in source.declarations(last.name))
 
 
 def _returns_only_literals(body: Node) -> bool:
@@ -110,10 +131,24 @@ def _once_worked(source: Source, function: Declaration, body: Node) -> bool:
     """Whether working code is likely to get there. Garbage that is taken for an object always crashed."""
     if function.owner or source.code.qualifier(function.offset):
         return False  # the callers of a member cannot be told from those of its namesakes
-    last = nodes.as_call(body.last.first) if body.last else None
-    if last and last.arguments and last.arguments[0].kind == "string_literal":
+    if not body.last or _says_something(body.last):
         return False  # a stub, or a library's way to fail
     return library.is_number(types.declared_type(source, function)) or bool(function.pointers)
+
+
+def _says_something(statement: Node) -> bool:
+    """`fail(1, "text")` or `stream << "text"`. A dispatch macro has a text too, and then a lambda."""
+    is_plain = statement.kind == "expression_statement" and "{" not in statement.spelling
+    return is_plain and any(True for _ in statement.walk("string_literal"))
+
+
+def _stream(function: Declaration) -> str:
+    """The first parameter of `std::ostream& operator<<(std::ostream& out, ...)`."""
+    if function.name not in ("operator<<", "operator>>") or len(function.parameters) != 2:
+        return ""
+    first = function.parameters[0]
+    is_passed_on = all(each.declarator.kind == "reference_declarator" for each in (function, first))
+    return first.name if is_passed_on and first.type_name == function.type_name in _STREAMS else ""
 
 
 def _gives_itself(function: Declaration) -> bool:
@@ -135,7 +170,7 @@ def _neutral_value(source: Source, function: Declaration) -> str:
     if library.is_number(kind):
         is_plain = not kind.name.startswith(("cuda", "__", "half")) and kind.name[-1] not in "234"
         return "false" if kind.name == "bool" else "0" if is_plain else "{}"
-    return "{}" if kind.name in (TENSOR.name, "std::vector", "std::string") else ""
+    return "{}" if kind.name in _MADE_EMPTY else ""
 
 
 def _returning(body: Node, value: str) -> Edit:

@@ -141,7 +141,14 @@ def _named_value(source: Source, name: Node, walk: Walk) -> int | None:
     if not values:
         near = scopes.lookup(name)
         for owner, declared in [(source, near)] if near else source.declarations(name.spelling):
-            is_constant = declared.kind == "variable" and declared.specifiers & {"const", "constexpr"}
-            value = _value(owner, declared.initializer, walk) if is_constant else None
-            values.add(value if value is not None and value in _RANGES.get(declared.type_name, ()) else None)
+            values.add(_constant(owner, declared, walk))
     return values.pop() if len(values) == 1 else None
+
+
+def _constant(source: Source, declared: Declaration, walk: Walk) -> int | None:
+    if declared.kind == "enumerator":
+        return _value(source, declared.node.child("value"), walk)
+    if declared.kind != "variable" or not declared.specifiers & {"const", "constexpr"}:
+        return None
+    value = _value(source, declared.initializer, walk)
+    return value if value is not None and value in _RANGES.get(declared.type_name, ()) else None
