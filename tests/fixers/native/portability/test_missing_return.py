@@ -103,6 +103,7 @@ def test_a_binding_with_no_caller_in_sight(function, expected, tmp_path):
         ('int f() { cout << "done"; work(); }', FIXED),
         ('int f() { THEIR_FATAL << "no"; }', []),
         ("int f() { if (gpu) { return on_gpu(); } else { on_cpu(); } }", FIXED),
+        ('int f() { if constexpr (N) { return g(); } else { static_assert(N, "none"); } }', []),
         ("int f() { if (gpu) { return on_gpu(); } else if (cpu) { return on_cpu(); } }", []),
     ],
 )

@@ -106,7 +106,7 @@ def _ends_in_work(statement: Node | None) -> bool:
     for each in filter(None, pending):
         if each.kind in ("compound_statement", "else_clause"):
             pending += [one for one in each.children if one.spelling != ";"][-1:]
-        elif not each.code.mentions("return", each.span):
+        elif each.kind != "static_assert_declaration" and not each.code.mentions("return", each.span):
             return True
         elif each.kind == "if_statement":
             pending += (each.child("consequence"), each.child("alternative"))
