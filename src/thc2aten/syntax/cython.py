@@ -6,7 +6,7 @@ import re
 import tokenize
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from typing import NamedTuple
 
 from thc2aten.syntax.grammar import AS_ASCII
@@ -16,6 +16,20 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _KINDS = {tokenize.NAME: "name", tokenize.NUMBER: "number", tokenize.STRING: "string"}
 _LAYOUT = (tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
 _MAX_NESTING = 100
+_QUALIFIERS = (
+    "def",
+    "cdef",
+    "cpdef",
+    "ctypedef",
+    "const",
+    "public",
+    "readonly",
+    "inline",
+    "volatile",
+    "*",
+    "**",
+    "&",
+)
 
 
 class Token(NamedTuple):
@@ -72,6 +86,28 @@ class Cython(NamedTuple):
                 path, *alias = ("".join(token.text for token in part) for part in split(item, "as") or [()])
                 bound = alias[0] if alias else path.partition(".")[0]
                 yield tokens[1] if package else item[0], verb, prefix + path, bound
+
+
+def declarations(row: Row, are_parameters: bool = False) -> Iterator[tuple[str, str]]:
+    """Each name that follows a type, with the last word of that type or of an array's element.
+
+    A product reads like the declaration of a pointer, so ask only about words that are known to be types.
+    """
+    type_name = ""
+    for part in split(row, ","):
+        type_name = "" if are_parameters else type_name
+        head = takewhile(lambda token: token.kind == "name" or token.text in (".", "[", *_QUALIFIERS), part)
+        words = [token for token in head if token.text not in _QUALIFIERS]
+        at = max((index for index, token in enumerate(words) if token.kind == "name"), default=None)
+        if at is None or text_at(tuple(words), at - 1) == ".":
+            continue
+        for token in words[:at]:
+            if token.kind == "name":
+                type_name = token.text
+            elif token.inner and type_name in ("ndarray", "vector"):
+                type_name = split(token.inner, ",")[0][-1].text
+        if type_name:
+            yield words[at].text, type_name
 
 
 def split(row: Sequence[Token], separator: str) -> list[Row]:

@@ -17,6 +17,8 @@ READ = "install_requires=open('requirements.txt').read().split()"
         ("", {"setup.cfg": "[options]\ninstall_requires =\n    tqdm\n    sklearn\n"}),
         ("", {"pyproject.toml": '[project]\ndependencies = ["tqdm", "sklearn"]\n'}),
         ("", {"README.md": "    pip install -r needs.txt\n", "needs.txt": "sklearn"}),
+        ("", {"README.md": "Run pip install -r needs.txt.\n", "needs.txt": "sklearn"}),
+        ("", {"install.sh": "pip install -r needs.txt\n", "needs.txt": "sklearn"}),
     ],
 )
 def test_a_dead_name_is_replaced_where_it_is_written(argument, files, tmp_path):
@@ -29,6 +31,8 @@ def test_a_dead_name_is_replaced_where_it_is_written(argument, files, tmp_path):
     ("argument", "pins", "severities"),
     [
         (READ, "numpy==1.16.4\nscipy==1.10.1\n", ["error", "warning"]),
+        (READ, "numpy==1.19.*\nscipy<1.4\nopencv-python-headless==4.2.0.34\n", ["error"] * 3),
+        (READ, "numpy<2\nscipy~=1.4\nopencv-python<4.5\npandas<=2.2\n", []),
         ("", "numpy==1.16.4\nscipy==1.10.1\n", ["warning"]),
         (READ, "numpy>=1.16\nscipy==1.11.2\nh5py==2.7; python_version < '3'\n", []),
     ],
@@ -60,3 +64,54 @@ def test_a_file_that_a_function_names_is_read_also_around_an_extension(place, tm
     files[place] = files.get(place, "") + SCRIPT.format("")
     migrate(write(tmp_path, files), select=["dead-requirement"])
     assert read(tmp_path)["needs.txt"] == b"scikit-learn\n"
+
+
+@pytest.mark.parametrize(
+    ("listed", "severities"),
+    [
+        ("unless('cv2', 'opencv-python')", []),
+        ("['pytorch' + '-lightning']", []),
+        ("{'core': ['tqdm'], 'old': ['numpy==1.16.0']}['core']", []),
+        ("{'core': ['tqdm'], 'old': ['numpy==1.16.0']}['old']", ["error"]),
+        ("['numpy==1.16.6'] if sys.version_info[0] == 2 else ['numpy']", []),
+        ("[line for line in open('requirements.txt').read().split() if line != 'pytorch']", ["warning"]),
+    ],
+)
+def test_only_what_reaches_pip_is_a_requirement(listed, severities, tmp_path):
+    script = "import sys\n" + SCRIPT.format(f"install_requires={listed}")
+    tree = write(tmp_path, {"setup.py": script, "requirements.txt": "pytorch\n"})
+    found = plan(tree, select=["dead-requirement"])
+    assert ([each.severity for each in found.findings], found.patch) == (severities, b"")
+
+
+def test_a_pin_does_not_stop_a_build_in_place(tmp_path):
+    script = SCRIPT.format("install_requires=['numpy==1.16.4']")
+    files = {"setup.py": script, "README.md": "```\npython setup.py build_ext --inplace\n```\n"}
+    [found] = plan(write(tmp_path, files), select=["dead-requirement"]).findings
+    assert found.severity == "warning"
+
+
+@pytest.mark.parametrize(
+    ("made", "is_edited"), [("dict(a=1)", True), ("locate()", True), ("Folders()", False)]
+)
+def test_a_dictionary_is_known_by_what_makes_it(made, is_edited, tmp_path):
+    loop = f"def locate():\n    return {{}}\nfound = {made}\nprint(sorted(found.iteritems()))\n"
+    tree = write(tmp_path, {"setup.py": SCRIPT.format("") + loop})
+    assert (b"found.items()" in plan(tree, select=["setup-iteritems"]).patch) == is_edited
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_edited"),
+    [
+        ("ext_modules=[Extension('a', SOURCES)]", True),
+        ("ext_modules=cythonize(os.path.join('src', 'a.pyx')), include_dirs=['src']", True),
+        ("ext_modules=cythonize([Extension('a', SOURCES, include_dirs=[found()])])", False),
+        ("ext_modules=cythonize(SOURCES), include_dirs=[found()]", False),
+    ],
+)
+def test_numpys_headers_are_added_however_the_source_is_named(arguments, is_edited, tmp_path):
+    script = (
+        f"import os\nfrom setuptools import Extension, setup\nSOURCES = ['src/a.pyx']\nsetup({arguments})\n"
+    )
+    tree = write(tmp_path, {"setup.py": script, "src/a.pyx": "cimport numpy\n"})
+    assert (b"get_include" in plan(tree, select=["cython-include"]).patch) == is_edited

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
+from thc2aten.fixers.cython.includes import together
 from thc2aten.fixers.cython.severity import weighed
 from thc2aten.fixers.native.portability.numpy_c_api import RENAMED, WRITTEN_BACK
 from thc2aten.fixers.python.removed import name_rows
@@ -18,14 +19,15 @@ _AS_LONG = {"int_t": "npy_long", "uint_t": "npy_ulong"}
 _WITHOUT_SUCCESSOR = {*WRITTEN_BACK, "NPY_UPDATEIFCOPY", "NPY_ARRAY_UPDATEIFCOPY", "PyArray_FromDims"}
 
 
-@on_file("numpy", language="cython")
+@on_file(language="cython")
 def cython_numpy(source: Source, settings: Settings) -> Iterator[Site]:
     return weighed(source, settings, _sites(source))
 
 
 def _sites(source: Source) -> Iterator[Site]:
     code = cython.read(source.text)
-    modules = {(verb, bound) for _, verb, path, bound in code.imports() if path == "numpy"}
+    imports = (each for file in together(source) for each in cython.read(file.text).imports())
+    modules = {(verb, bound) for _, verb, path, bound in imports if path == "numpy"}
     uses = [
         (bracket, row, index)
         for _, bracket, row in code.rows()

@@ -14,7 +14,7 @@ from thc2aten.project.builds.flow import Value
 from thc2aten.project.python import spelling
 from thc2aten.syntax import cython
 from thc2aten.syntax.python import edits
-from thc2aten.syntax.python.tree import Module, arguments_of, enclosing, items
+from thc2aten.syntax.python.tree import Module, arguments_of, items
 
 _KEYWORD = "include_dirs"
 
@@ -26,35 +26,57 @@ def cython_include(source: Source, settings: Settings) -> Iterator[Site]:
 
 def _sites(script: Source) -> Iterator[Site]:
     module, setups = script.module, builders.setup_calls(script)
-    if len(setups) != 1 or _may_give_headers(module, setup := setups[0].node):
+    if len(setups) != 1 or _may_give_headers(setup := setups[0]):
         return
     if any(edits.attribute_of(name.prev_named_sibling or name) for name in module.identifiers(_KEYWORD)):
         return  # a build_ext class or a loop adds folders
-    for string, text in edits.literal_strings(module, module.root):
-        call = enclosing(string, "call")
-        if text.endswith(".pyx") and call and _lacks_headers(Value(script, call), text):
-            spelled = spelling.spell(script, "numpy:get_include", setup)
-            fix = [_added(module, setup, f"{_KEYWORD}=[{spelled[0]}()]"), *spelled[1]] if spelled else []
+    calls = (Value(script, node) for node in module.nodes("call"))
+    for string, text in (each for call in calls for each in _sources_without_headers(call)):
+        if text.endswith(".pyx") and _names_one_in_need(script, text):
+            fix = _fix(script, setup.node)
             yield Site(string.start_byte, fix, f"{text} cimports NumPy, and is not given NumPy's headers")
             return
 
 
-def _may_give_headers(module: Module, call: Node) -> bool:
-    positional, keywords = module.arguments(call)
-    return _KEYWORD in keywords or any(each.type == "dictionary_splat" for each in positional)
+def _fix(script: Source, setup: Node) -> list[Edit]:
+    spelled = spelling.spell(script, "numpy:get_include", setup)
+    given = script.module.arguments(setup)[1].get(_KEYWORD)
+    if not spelled or (given and (given.type != "list" or not items(given))):
+        return []
+    if given:
+        end = items(given)[-1].end_byte
+        return [Edit(end, end, f", {spelled[0]}()"), *spelled[1]]
+    return [_added(script.module, setup, f"{_KEYWORD}=[{spelled[0]}()]"), *spelled[1]]
 
 
-def _lacks_headers(call: Value, pattern: str) -> bool:
-    script = call.source
-    if not call.child("function").text.endswith(("Extension", "cythonize")):
-        return False
-    positional, keywords = script.module.arguments(call.node)
+def _may_give_headers(call: Value) -> bool:
+    positional, keywords = call.source.module.arguments(call.node)
     if len(positional) > 2 or any(each.type == "dictionary_splat" for each in positional):
-        return False
+        return True
     given = (call.at(keywords[name]) for name in (_KEYWORD, "extra_compile_args") if name in keywords)
-    for leaf in (leaf for value in given for leaf in flow.leaves(value)):
-        if leaf.node.type != "string" or "numpy" in leaf.text:
-            return False
+    leaves = (leaf for value in given for leaf in flow.leaves(value))
+    return any(leaf.node.type != "string" or "numpy" in leaf.text for leaf in leaves)
+
+
+def _sources_without_headers(call: Value) -> Iterator[tuple[Node, str]]:
+    function = call.child("function").text
+    if not function.endswith(("Extension", "cythonize")) or _may_give_headers(call):
+        return
+
+    def is_extension(part: Value) -> bool:
+        return part.node.type == "call" and part.child("function").text.endswith("Extension")
+
+    positional, keywords = call.source.module.arguments(call.node)
+    for argument in (
+        *positional,
+        *(keywords[name] for name in ("sources", "module_list") if name in keywords),
+    ):
+        for part in flow.trace(call.at(argument), flow.parts, stop=is_extension):
+            if part.source is call.source and part.node.type in ("string", "call"):
+                yield from ((part.node, text) for text in flow.strings(part) if flow.UNKNOWN not in text)
+
+
+def _names_one_in_need(script: Source, pattern: str) -> bool:
     folder, project = script.path.parent, script.project
     paths = (folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))
     return any(map(_needs_headers, project.sources(filter(project.holds, paths))))

@@ -1,6 +1,5 @@
 """A requirement that pip can no longer install."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,6 +10,9 @@ from thc2aten.fixers.build.installing.requirements import Requirement
 from thc2aten.project import Project, Source
 from thc2aten.project.builds.builders import cpp_extension_users
 from thc2aten.project.builds.builds import scripts
+from thc2aten.project.routes.planning import routes
+from thc2aten.syntax.python.edits import literal_strings
+from thc2aten.syntax.python.tree import enclosing, quotes_of
 
 # PyPI has nothing under these names, or only a package that refuses to install.
 _SUCCESSORS = {
@@ -29,24 +31,53 @@ _FIRST_WHEELS = {
     "matplotlib": ("3.5.0", "3.7.3"),
     "numba": ("0.55.0", "0.59.0"),
     "numpy": ("1.21.2", "1.26.0"),
-    "opencv-python": ("3.4.16.57", "3.4.17.63"),
+    "opencv-python": ("4.5.4.58", "4.5.5.62"),
     "pandas": ("1.3.3", "2.1.1"),
     "scikit-image": ("0.19.0", "0.22.0"),
     "scikit-learn": ("1.0.2", "1.3.1"),
     "scipy": ("1.7.2", "1.11.2"),
 }
+_FIRST_WHEELS_OF_OPENCV_3 = ("3.4.16.57", "3.4.17.63")
 
 
 @on_project("python")
 def dead_requirement(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
     found: dict[tuple[Path, int], Site] = {}
     for script, own, told in _requirements(project, selected):
-        for site in (*map(_misnamed, own + told), *map(_without_wheel, own), *_old_pins(told)):
+        for site in _sites(script, own, told):
             if site and site.path:
                 earlier = found.get((site.path, site.offset), site)
                 kept = site if earlier.severity else earlier  # a warning gives way to an error
                 found[site.path, site.offset] = kept._replace(related=[*earlier.related, script.path])
     return iter(found.values())
+
+
+def _sites(script: Source, own: list[Requirement], told: list[Requirement]) -> Iterator[Site | None]:
+    own = [each for each in own if each.is_entry]
+    for required in own + told:
+        site = _misnamed(required)
+        is_handled = site and required in own and _is_handled(script, required, own)
+        yield site._replace(safe=False, severity="warning") if site and is_handled else site
+    if any(map(_without_wheel, own)) and _is_only_built_in_place(script):
+        own, told = [], own + told
+    yield from map(_without_wheel, own)
+    yield from _old_pins(told)
+
+
+def _is_handled(script: Source, required: Requirement, own: list[Requirement]) -> bool:
+    """Whether the script speaks of the name elsewhere, perhaps to filter it out or to translate it."""
+    module, starts = script.module, {each.start for each in own if each.source is script}
+    for string, text in literal_strings(module, module.root):
+        if text == required.name and quotes_of(string)[0].end_byte not in starts:
+            keyword = enclosing(string, "keyword_argument")
+            if not keyword or module.field(keyword, "name") == "install_requires":
+                return True
+    return False
+
+
+def _is_only_built_in_place(script: Source) -> bool:
+    steps = (step for route in routes(script.project, script.path.parent) for step in route.steps)
+    return {step.kind for step in steps if script.path in step.scripts} == {"in place"}
 
 
 def _requirements(
@@ -79,26 +110,34 @@ def _misnamed(required: Requirement) -> Site | None:
 
 def _without_wheel(required: Requirement) -> Site | None:
     """pip would compile the old release, which takes long and mostly fails."""
-    from packaging.version import InvalidVersion, Version
-
-    firsts = _FIRST_WHEELS.get(required.name.lower().replace("_", "-"))
-    pin = re.fullmatch(r"\s*(==)\s*([\w.]+)", required.clauses)
-    if not firsts or not pin or required.has_marker:
+    name = required.name.lower().replace("_", "-").replace("-contrib", "").removesuffix("-headless")
+    firsts = _FIRST_WHEELS.get(name)
+    if not firsts or required.has_marker:
         return None
-    try:
-        lacking = [
-            python
-            for python, first in zip(("3.10", "3.12"), firsts, strict=True)
-            if Version(pin[2]) < Version(first)
-        ]
-    except InvalidVersion:
-        return None
+    clauses = "".join(required.clauses.split())
+    if name == "opencv-python" and not clauses.lstrip("=~").startswith("4"):
+        firsts = _FIRST_WHEELS_OF_OPENCV_3
+    pythons = zip(("3.10", "3.12"), firsts, strict=True)
+    lacking = [python for python, first in pythons if _ends_before(clauses, first)]
     if not lacking:
         return None
-    at = required.clause_span.start + pin.start(1)
-    message = f"{required.name} {pin[2]} has no wheel for Python {lacking[0]} or later"
-    site = Site(required.start, [Edit(at, at + 1, ">")], message, safe=False, path=required.source.path)
+    at = required.clause_span.start + required.clauses.find("==")
+    is_exact = clauses.startswith("==") and {"*", ","}.isdisjoint(clauses)
+    message = f"{required.name}{clauses} has no wheel for Python {lacking[0]} or later"
+    fix = [Edit(at, at + 1, ">")] if is_exact else []
+    site = Site(required.start, fix, message, safe=False, path=required.source.path)
     return site if len(lacking) > 1 else site._replace(severity="warning")
+
+
+def _ends_before(clauses: str, release: str) -> bool:
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    try:
+        caps = (each for each in SpecifierSet(clauses) if each.operator in ("==", "~=", "<", "<="))
+        bounds = (each.version.removesuffix(".*") for each in caps if not each.contains(release))
+        return any(SpecifierSet(f">={bound}").contains(release) for bound in bounds)
+    except InvalidSpecifier:
+        return False
 
 
 def _old_pins(told: list[Requirement]) -> Iterator[Site]:

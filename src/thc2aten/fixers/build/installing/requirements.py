@@ -9,6 +9,7 @@ from thc2aten.core.model import Span
 from thc2aten.project import Project, Source, instructions
 from thc2aten.project.builds import builders, flow
 from thc2aten.project.builds.flow import Value
+from thc2aten.project.guards.python import is_guarded
 from thc2aten.project.python import meanings
 from thc2aten.syntax.python.edits import literal_strings
 from thc2aten.syntax.python.tree import quotes_of
@@ -18,7 +19,9 @@ _REQUIREMENT = re.compile(
     rf"([A-Za-z][\w.-]*)((?:{_CLAUSE}(?:[ \t]*,{_CLAUSE})*)?)[ \t]*(?:(;)|(?=[\"'#\\\r\n]|--|\Z))"
 )
 _LINE = re.compile(r"(?m)^[ \t]*(?:-r[ \t]*(\S+)|(?=\w))")
-_INSTALLED_FILE = re.compile(r"pip3? install\b.*? (?:-r|--requirement)[ =]*([\w./-]+)")
+_INSTALLED_FILE = re.compile(r"pip3? install\b.*? (?:-r|--requirement)[ =]*([\w./-]*\w)")
+_INSTALLING = (*instructions.GUIDES, *instructions.SHELL)
+_HOLDERS = ("list", "tuple", "set", "conditional_expression", "assignment", "keyword_argument")
 # Where the two files that setuptools reads beside a script list the requirements, and where each one starts.
 _DECLARED = {
     "setup.cfg": (
@@ -38,6 +41,7 @@ class Requirement(NamedTuple):
     name: str
     clauses: str
     has_marker: bool  # which may keep it to old systems
+    is_entry: bool = True  # surely of the list, and not a string that only helps to make it
 
     @property
     def clause_span(self) -> Span:
@@ -48,17 +52,20 @@ class Requirement(NamedTuple):
 def of_package(script: Source) -> list[Requirement]:
     """Those of `install_requires`, with the files that it reads, and of `setup.cfg` and `pyproject.toml`."""
     places = [*_beside(script)] if script.path.name == "setup.py" else []
+    helping: list[tuple[Source, int]] = []
     for call in builders.setup_calls(script) if script.may_name("install_requires") else ():
         if given := script.module.arguments(call.node)[1].get("install_requires"):
-            places += _listed(call.at(given))
-    return _read(places)
+            strings = _strings(call.at(given))
+            places += (*map(_place, strings), *_lines(script.project, _files(call.at(given), strings)))
+            helping += (_place(string) for string in strings if not _is_entry(string))
+    return [each._replace(is_entry=(each.source, each.start) not in helping) for each in _read(places)]
 
 
 def of_guides(script: Source) -> list[Requirement]:
-    """Those of the files that a README at or above a script hands to `pip install -r`."""
+    """Those of the files that a README or an installer at or above a script hands to `pip install -r`."""
     project = script.project
     folders = [folder for folder in script.path.parents if folder.is_relative_to(project.root)]
-    guides = project.sources(instructions.in_folders(project, folders, instructions.GUIDES))
+    guides = project.sources(instructions.in_folders(project, folders, _INSTALLING))
     files = [guide.path.parent / name for guide in guides for name in _INSTALLED_FILE.findall(guide.text)]
     return _read(list(_lines(project, files)))
 
@@ -68,22 +75,46 @@ def _read(places: list[tuple[Source, int]]) -> list[Requirement]:
     return [Requirement(source, m.start(), m[1], m[2], bool(m[3])) for source, m in found if m]
 
 
-def _listed(given: Value) -> Iterator[tuple[Source, int]]:
-    """Where each requirement starts, in the script or in a file that it reads."""
+def _strings(given: Value) -> list[Value]:
+    """Those that a list is made of, without the other entries of a table that it is taken from."""
+    parts = list(flow.trace(given, flow.pieces))
+    keys = {
+        key
+        for part in parts
+        if part.node.type == "subscript"
+        for key in flow.strings(part.child("subscript"))
+    }
+
+    def is_passed_over(part: Value) -> bool:
+        if part.node.type != "pair" or not keys or flow.UNKNOWN in "".join(keys):
+            return False
+        return keys.isdisjoint(flow.strings(part.child("key")))
+
+    taken = flow.trace(given, flow.pieces, stop=is_passed_over)
+    return [part for part in taken if part.node.type == "string" and not is_guarded(part.source, part.node)]
+
+
+def _place(string: Value) -> tuple[Source, int]:
+    return string.source, quotes_of(string.node)[0].end_byte
+
+
+def _is_entry(string: Value) -> bool:
+    holder = string.node.parent
+    if holder and holder.type == "argument_list" and holder.parent:
+        return string.at(holder.parent).child("function").text.endswith((".append", ".insert"))
+    return holder is not None and holder.type in _HOLDERS
+
+
+def _files(given: Value, strings: list[Value]) -> list[Path]:
+    """The requirements files that a script reads for a list."""
     script, leaves = given.source, list(flow.leaves(given))
-    strings = [leaf for leaf in leaves if leaf.node.type == "string"]
-    for leaf in strings:
-        opener, _ = quotes_of(leaf.node)
-        yield leaf.source, opener.end_byte
     files = [text for leaf in strings for text in flow.strings(leaf) if text.endswith(".txt")]
     if not files:
         files = [text for leaf in leaves for text in _texts_in_function(leaf) if text.endswith(".txt")]
     if not files and any("read" in leaf.text for leaf in leaves):
         written = literal_strings(script.module, script.module.root)
         files = [text for _, text in written if text.endswith("requirements.txt")]
-    yield from _lines(
-        script.project, [script.path.parent / name for name in files if flow.UNKNOWN not in name]
-    )
+    return [script.path.parent / name for name in files if flow.UNKNOWN not in name]
 
 
 def _texts_in_function(name: Value) -> list[str]:

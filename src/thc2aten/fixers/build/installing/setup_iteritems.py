@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 
+from tree_sitter import Node
+
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.builds import builders
 from thc2aten.project.guards.python import is_guarded
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits, names, validity
-from thc2aten.syntax.python.tree import owner_of
+from thc2aten.syntax.python.tree import items, owner_of, part
 
 _METHODS = ("iteritems", "iterkeys", "itervalues")
 _DICTIONARIES = ("dictionary", "dictionary_comprehension")
+_LOOPING = ("sorted", "list", "dict", "tuple", "set", "enumerate")
 
 
 @on_file(*_METHODS, language="python")
@@ -27,9 +31,33 @@ def _sites(script: Source) -> Iterator[Site]:
     for method in (name for each in _METHODS for name in module.identifiers(each)):
         attribute = method.parent
         call = edits.call_of(attribute) if attribute and attribute.type == "attribute" else None
-        if not attribute or not call or not call.parent or not call.parent.type.startswith("for_"):
+        if not attribute or not call or not _is_looped_over(script, call) or is_guarded(script, call):
             continue
-        values = names.values(module, owner_of(attribute))
-        if values and all(value.type in _DICTIONARIES for value in values) and not is_guarded(script, call):
+        if _is_dictionary(script, owner_of(attribute)):
             fix = [edits.replace(method, module[method].removeprefix("iter"))]
             yield Site(call.start_byte, fix, f"a dictionary has no {module[method]}()")
+
+
+def _is_looped_over(script: Source, call: Node) -> bool:
+    holder = call.parent
+    if holder and holder.type == "argument_list" and holder.parent:
+        return script.module.field(holder.parent, "function") in _LOOPING
+    return holder is not None and holder.type.startswith("for_")
+
+
+def _is_dictionary(script: Source, owner: Node, follows_calls: bool = True) -> bool:
+    def is_one(value: Node) -> bool:
+        if value.type != "call":
+            return value.type in _DICTIONARIES
+        found = meanings.definition(script, part(value, "function"))
+        if not found:
+            return script.module.field(value, "function") in ("dict", "OrderedDict")
+        if not follows_calls or found.source is not script or found.node.type != "function_definition":
+            return False
+        results = [
+            each for end in script.module.nodes("return_statement", within=found.node) for each in items(end)
+        ]
+        return bool(results) and all(_is_dictionary(script, each, False) for each in results)
+
+    values = names.values(script.module, owner) if owner.type == "identifier" else [owner]
+    return bool(values) and all(map(is_one, values))

@@ -1,0 +1,91 @@
+"""Cython 3 changed some defaults. A directive brings each back, and the compiler knows where it matters."""
+
+from collections.abc import Iterator
+
+from thc2aten.core.model import Edit, Site
+from thc2aten.fixers.cython.includes import included
+from thc2aten.project import Source
+from thc2aten.project.age.written_for import is_older
+from thc2aten.project.wording import has_text, scripts_with
+from thc2aten.syntax import cython, layout
+from thc2aten.syntax.cython import Cython, Row, Token, text_at
+
+_LAST_BEFORE_CYTHON_3 = (2, 0)  # of torch
+_GONE_BEFORE_CYTHON_3 = ("int", "float", "object", "str")  # from NumPy
+
+
+def restored(source: Source, directive: str, signs: list[Site], is_old: bool | None) -> Iterator[Site]:
+    """One site for the first sign, unless the file or its build has made its own choice."""
+    name = directive.partition("=")[0]
+    if not signs or is_old is False or any(name in each.text for each in cython.read(source.text).header):
+        return
+    setting = [script for script in scripts_with(source.project, name) if _may_build(script, source)]
+    others = (script for script in scripts_with(source.project, source.path.name) if script not in setting)
+    is_built_apart = any(_may_build(script, source) for script in others)
+    if setting and (not is_built_apart or any(has_text(script, source.path.name) for script in setting)):
+        return
+    site = signs[0]._replace(edits=[_line(source, directive)])
+    yield site if is_old and not setting else site._replace(safe=False, severity="warning")
+
+
+def _may_build(script: Source, source: Source) -> bool:
+    return source.path.is_relative_to(script.path.parent) or has_text(script, "pyximport")
+
+
+def _line(source: Source, directive: str) -> Edit:
+    """It goes below the lines that must come first."""
+    text = source.text
+    start = layout.line_start(text, len(layout.BOM)) if text.startswith(layout.BOM) else 0
+    for comment in cython.read(text).header[:2]:
+        if comment.text.startswith("#!") or "coding" in comment.text:
+            start = layout.line_end(text, comment.start).end
+    return Edit(start, start, f"# cython: {directive}{layout.newline(text)}")
+
+
+def governed(source: Source) -> list[Cython]:
+    """The code that a file's directives hold for. An included file can have none of its own."""
+    return [] if source.path.suffix == ".pxi" else [cython.read(each.text) for each in included(source)]
+
+
+def sign(source: Source, code: Cython, token: Token, message: str) -> Site:
+    """What stands in an included file is reported at the top of its includer."""
+    return Site(token.start if code == cython.read(source.text) else 0, message=message)
+
+
+def texts_as_bytes(code: Cython) -> Iterator[Row]:
+    """The statements that end in `str(x)`, and store it in a local of the type `bytes`."""
+    declared: dict[str, str] = {}
+    for statement in code.statements:
+        tokens, words = statement.tokens, statement.words
+        if words[0] in ("def", "cdef", "cpdef") and words[-1] == ":" and "(" in words:
+            declared = dict(cython.declarations(tokens[words.index("(")].inner, are_parameters=True))
+        declared.update(cython.declarations(tokens))
+        is_stored = words[-3:] == ["=", "str", "("] and "." not in words
+        if is_stored and declared.get(text_at(tokens, len(tokens) - 4)) == "bytes":
+            yield tokens
+
+
+def print_statements(code: Cython) -> Iterator[Token]:
+    """With those of `exec`."""
+    for row, _ in code.statements:
+        for index, token in enumerate(row[:-1]):
+            if token.text in ("print", "exec") and text_at(row, index - 1) in ("", ":"):
+                following = row[index + 1]
+                has_operand = following.kind in ("name", "number", "string") or following.text == ">>"
+                if has_operand or (following.text, text_at(row, index + 2)) == ("(", "%"):
+                    yield token
+
+
+def is_old(source: Source) -> bool | None:
+    """Whether the file was written before Cython 3, going by how it stood before any fix."""
+    original = source.project.original.source(source.path) or source
+    if any(any(texts_as_bytes(code)) or any(print_statements(code)) for code in governed(original)):
+        return True
+    code = cython.read(original.text)
+    numpy = {bound for _, verb, path, bound in code.imports() if (verb, path) == ("import", "numpy")}
+    for _, _, row in code.rows():
+        for index, token in enumerate(row):
+            is_value = text_at(row, index - 1) == "=" and text_at(row, index + 1) == "."
+            if token.text in numpy and is_value and text_at(row, index + 2) in _GONE_BEFORE_CYTHON_3:
+                return True
+    return is_older(source, _LAST_BEFORE_CYTHON_3)
