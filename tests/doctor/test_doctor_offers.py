@@ -42,6 +42,13 @@ def test_a_fix_that_is_unsafe_in_this_place_is_offered_as_such(tmp_path):
     assert offered(tmp_path, NO_CONVERSION).command == "thc2aten migrate --unsafe-fixes ."
 
 
+def test_a_log_may_show_that_a_file_is_built_after_all(tmp_path):
+    files = {"setup.py": SETUP, "op.cpp": LEGACY, "old.cu": LEGACY + "texture<float, 1> table;\n"}
+    diagnosis = offered(write(tmp_path, files), NO_CHECK.replace("op.cpp", "old.cu"))
+    assert diagnosis.command is None
+    assert "--ignore unbuilt-source" in diagnosis.details[-1]
+
+
 def test_an_error_without_a_file_is_looked_for_in_the_project(tmp_path):
     write(tmp_path, {"setup.py": SETUP.replace('name="op"', 'name="op", install_requires=["torch==1.4.0"]')})
     assert offered(tmp_path, PINNED).command == "thc2aten migrate --unsafe-fixes ."

@@ -18,6 +18,7 @@ from thc2aten.toolchain.build_log import outside_installed_packages
 DryRun = Callable[[Path], Sequence[Finding]]
 
 _MOST_NAMED = 3
+_UNBUILT = "unbuilt-source"
 _PORT = "ffi-port"  # its one finding stands for all that it rewrites
 
 
@@ -36,6 +37,11 @@ def _tried(diagnosis: Diagnosis, dry_run: DryRun) -> Diagnosis:
         doubt = "The project is not here, so it is not known whether this case is fixed or only reported."
         return replace(diagnosis, details=(*diagnosis.details, doubt))
     rule = load_catalog().get(diagnosis.rule or "")
+    name = _file_name(diagnosis)
+    in_file = [each for each in dry_run(project) if each.path.name == name]
+    if in_file and all(each.rule == _UNBUILT for each in in_file):  # the log shows that it is built after all
+        left_out = f"No build is seen to compile {name}, so `migrate` leaves it alone."
+        return _by_hand(diagnosis, left_out, f"`thc2aten migrate --ignore {_UNBUILT}` takes it as built.")
     findings = _about(diagnosis, dry_run(project))
     left = [each for each in findings if not each.fixed]
     if not findings:
@@ -72,10 +78,14 @@ def _project(file: Path | None) -> Path | None:
     return here if repository_root(here) or build_script(here) else None
 
 
+def _file_name(diagnosis: Diagnosis) -> str:
+    """A log may come from another machine, so only the file's name is compared."""
+    return PureWindowsPath(diagnosis.path or "").name
+
+
 def _about(diagnosis: Diagnosis, findings: Sequence[Finding]) -> list[Finding]:
     """The findings nearest to an error. Those that stop nothing do not count beside those that do."""
-    # A log may come from another machine, so only the file's name is compared.
-    name = PureWindowsPath(diagnosis.path or "").name
+    name = _file_name(diagnosis)
     of_rule = [each for each in findings if each.rule == diagnosis.rule]
     in_file = [each for each in findings if each.path.name == name and each.severity != "hint"]
     for nearest in (
