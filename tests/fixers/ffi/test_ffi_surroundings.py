@@ -140,3 +140,13 @@ def test_a_variable_that_holds_data_is_not_resized_either(value, fixes, tmp_path
 def test_only_a_gpu_architecture_outdates_a_readme(line, count, tmp_path):
     findings = plan(write(tmp_path, extension(README_md=f"{line}\n"))).findings
     assert [finding.rule for finding in findings].count("ffi-outdated") == count
+
+
+@pytest.mark.parametrize(
+    ("rest", "notice"),
+    [("", "# build.py compiles the kernels.\n"), (f"\t{RUN}", "")],
+    ids=["idle", "at work"],
+)
+def test_a_makefile_that_only_compiled_kernels_says_what_does_now(rest, notice, tmp_path):
+    after = ported(tmp_path, with_kernel() | {"Makefile": f"all: k.cu\n\t{NVCC}\n{rest}"})
+    assert after["Makefile"] == f"{notice}all: k.cu\n{rest}"

@@ -76,8 +76,11 @@ def build_edits(ported: Sequence[FfiExtension]) -> list[Edit]:
         own_words = {word: text for word, text in words.items() if word.statement.file is file}
         readers = _readers(project, file)
         made = edits.rewrite(readers, own_words, (s for s in gone if s.file is file))
-        is_emptied = file.language == "shell" and _is_idle(file, gone) and readers == [file]
-        found += [_refilled(file, made, ported)] if is_emptied else made
+        if file.language == "shell" and _is_idle(file, gone) and readers == [file]:
+            made = [_refilled(file, made, ported)]
+        elif file.path.name in MAKEFILES and _makes_nothing(file, gone):
+            made = [_with_notice(file, made, ported)]
+        found += made
     return sorted(found, key=lambda edit: (edit.path, edit.start))
 
 
@@ -95,6 +98,20 @@ def _readers(project: Project, file: BuildFile) -> list[BuildFile]:
 def _is_idle(script: BuildFile, gone: Collection[Statement]) -> bool:
     left = (s for s in script.statements if s not in gone and s.kind not in ("assignment", "loop"))
     return all(edits.is_message(s) or (s.words and s.words[0].text == "set") for s in left)
+
+
+def _makes_nothing(makefile: BuildFile, gone: Collection[Statement]) -> bool:
+    left = [s for s in makefile.statements if s not in gone and (s.rule or s.kind in ("include", "opaque"))]
+    return all(edits.is_message(s) or (s.words and s.words[0].text == "rm") for s in left)
+
+
+def _with_notice(makefile: BuildFile, made: Sequence[Edit], ported: Sequence[FfiExtension]) -> Edit:
+    """Its goals stay, since other files may ask for them. So it says where their work went."""
+    scripts = dict.fromkeys(e.script.path for e in ported if makefile.path in e.build_files)
+    newline = layout.newline(makefile.text)
+    notices = [f"# {relative(path, makefile.path.parent)} compiles the kernels.{newline}" for path in scripts]
+    text = apply(makefile.text, sorted(made, key=lambda edit: edit[:2]))
+    return Edit(0, len(makefile.text), "".join(notices) + text, makefile.path)
 
 
 def _overwritten(file: BuildFile, gone: Collection[Statement]) -> Iterator[Statement]:
