@@ -331,6 +331,12 @@ CASES = {
         WITH_BOXES | readme("cd boxes", IN_PLACE),
         [f"(cd ops && {DEVELOP})"],
     ),
+    "a Cython module that a program can do without": (
+        WITH_BOXES
+        | {"score.py": "try:\n    import boxes.overlap\nexcept ImportError:\n    pass\n"}
+        | readme("cd boxes", IN_PLACE),
+        [f"(cd ops && {DEVELOP})"],
+    ),
     "the extension of a test": (extension(".") | extension("tests/cpp", "probe"), [DEVELOP]),
     "a CMake project for the sources of load()": (
         {"pkg/jit.py": "from torch.utils.cpp_extension import load\nload('a', ['csrc/op.cpp'])\n"}

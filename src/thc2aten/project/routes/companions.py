@@ -8,19 +8,20 @@ from pathlib import Path
 
 from thc2aten.project.builds import builders, inventory, programs
 from thc2aten.project.builds.companions import modules_made
+from thc2aten.project.guards import python as guards
 from thc2aten.project.operator import operator_path
 from thc2aten.project.project import Project, Source
 from thc2aten.project.python import imports, meanings
 from thc2aten.project.routes import script_steps
 from thc2aten.project.routes.steps import PIP_INSTALL, Step
 from thc2aten.syntax.python.edits import literal_strings
-from thc2aten.syntax.python.outline import prefixes
+from thc2aten.syntax.python.outline import Import, prefixes
 
 _SWIG_OUTPUT = re.compile(r"(?P<stem>[\w./-]+)_wrap\.(?P<ending>c|cc|cpp|cxx)")
 
 
 def compiled_modules(project: Project, asked: Collection[Path], on_path: bool = True) -> list[Source]:
-    """The Cython, SWIG, cffi and plain setup scripts whose modules the operator's path imports, or any file.
+    """The Cython, SWIG, cffi and plain scripts whose modules the operator's path, or else any file, needs.
 
     Of several that make one module, it is one that is `asked` for, or else the nearest to the importer.
     """
@@ -112,8 +113,13 @@ def _missing_imports(
             for imported in imports.of(importer) if is_swig else imports.at_once(importer):
                 modules = [p for p, _ in prefixes(imported.path) if p.rpartition(".")[2] == name]
                 if modules and _is_missing(importer, modules[-1], imported.member):
-                    if not on_path or operator_path.is_on_path(importer):
+                    if operator_path.is_on_path(importer) if on_path else _insists_on(importer, imported):
                         yield importer, name
+
+
+def _insists_on(importer: Source, imported: Import) -> bool:
+    statements = (statement for statement, each in imports.with_statements(importer) if each == imported)
+    return not all(guards.is_optional(importer, statement) for statement in statements)
 
 
 def _is_missing(importer: Source, dotted: str, member: str) -> bool:
