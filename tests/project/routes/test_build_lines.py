@@ -337,6 +337,12 @@ CASES = {
         | readme("cd boxes", IN_PLACE),
         [f"(cd ops && {DEVELOP})"],
     ),
+    "a SWIG module that the README asks for": (
+        WITH_AREA
+        | {"wrap.py": "", "geo/area.py": "try:\n    import _area\nexcept ImportError:\n    pass\n"}
+        | readme("cd geo", IN_PLACE),
+        [f"(cd ops && {DEVELOP})", f"(cd geo && swig -c++ -python area.i && {IN_PLACE})"],
+    ),
     "the extension of a test": (extension(".") | extension("tests/cpp", "probe"), [DEVELOP]),
     "a CMake project for the sources of load()": (
         {"pkg/jit.py": "from torch.utils.cpp_extension import load\nload('a', ['csrc/op.cpp'])\n"}

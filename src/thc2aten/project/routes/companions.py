@@ -118,6 +118,8 @@ def _missing_imports(
 
 
 def _insists_on(importer: Source, imported: Import) -> bool:
+    if imported.path.endswith(f"_{importer.path.stem}"):  # SWIG's module tries several ways
+        return True
     statements = (statement for statement, each in imports.with_statements(importer) if each == imported)
     return not all(guards.is_optional(importer, statement) for statement in statements)
 
