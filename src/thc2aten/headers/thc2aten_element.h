@@ -1,5 +1,6 @@
 // Checked access to one element of a CPU tensor, at the cost of pointer arithmetic.
-#pragma once
+#ifndef THC2ATEN_ELEMENT_H
+#define THC2ATEN_ELEMENT_H
 
 #include <ATen/ATen.h>
 
@@ -20,3 +21,5 @@ Elem& element(const at::Tensor& tensor, Index... index) {
 }
 
 }  // namespace thc2aten
+
+#endif

@@ -1,5 +1,6 @@
 // A message from a printf format that is not written where the check is. TORCH_CHECK reads no formats.
-#pragma once
+#ifndef THC2ATEN_FORMAT_H
+#define THC2ATEN_FORMAT_H
 
 #include <cstdio>
 #include <string>
@@ -15,3 +16,5 @@ std::string format(const char* text, Value... values) {
 }
 
 }  // namespace thc2aten
+
+#endif

@@ -1,5 +1,6 @@
 // Two operations whose arguments meant more to TH than they do to ATen.
-#pragma once
+#ifndef THC2ATEN_MATRICES_H
+#define THC2ATEN_MATRICES_H
 
 #include <ATen/ATen.h>
 
@@ -23,3 +24,5 @@ inline void eye(const at::Tensor& out, int64_t rows, int64_t columns) {
 }
 
 }  // namespace thc2aten
+
+#endif

@@ -1,6 +1,7 @@
 // Writes a result to a tensor that the caller provides. It is resized only if its shape
 // differs, so a view keeps its strides. ATen's own `_out` operators deprecate resizing.
-#pragma once
+#ifndef THC2ATEN_OUTPUT_H
+#define THC2ATEN_OUTPUT_H
 
 #include <ATen/ATen.h>
 
@@ -27,3 +28,5 @@ void store(const at::Tensor& values, const at::Tensor& indices,
 }
 
 }  // namespace thc2aten
+
+#endif
