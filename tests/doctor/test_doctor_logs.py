@@ -34,6 +34,8 @@ def test_the_real_errors_of_a_fixture(rule):
 @pytest.mark.parametrize(
     ("name", "rule", "cure"),
     [
+        ("absolute-sources", "absolute-sources", "thc2aten migrate"),
+        ("cmake-cuda20", None, "CMake 3.25.2 or later"),
         ("cmake-std14", "library-flags", "thc2aten migrate"),
         ("include-paths-cuda", "build-cuda-paths", "thc2aten migrate"),
         ("jit-register-operators", "renamed", "thc2aten migrate"),

@@ -16,7 +16,7 @@ PROJECTS = sorted(path.parent for path in HERE.glob("fixtures/*/cases.py"))
 @pytest.mark.parametrize("project", PROJECTS, ids=lambda project: project.name)
 def test_migrated_python_answers_as_old_torch_did(project, torch_python, tmp_path):
     tree = copy(project, tmp_path / "tree")
-    findings = migrate(tree, from_torch="1.0").findings
+    findings = migrate(tree, from_torch="1.0", ignore=["environment-pins"]).findings
     assert findings and [finding for finding in findings if not finding.fixed] == []
     assert plan(tree, from_torch="1.0").patch == b""
     new, errors = ask(torch_python, tree)

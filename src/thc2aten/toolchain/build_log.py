@@ -25,7 +25,7 @@ _TOOL_ERROR = re.compile(
     r"(?:nvcc|nvlink|ptxas)\b.{0,300}?\b(?:fatal|error) *: .+"
     r"|(?:\S*/)?(?:[\w.-]*-)?(?:cc1plus|cc1|cc|gcc|[cg]\+\+|clang\+*|ninja)(?:-\d+)?: (?:fatal )?error: .+"
     r"|(?:\S*/)?(?:ba)?sh: (?:line )?(?:\d+: )?.+: (?:command not found|not found|No such file or directory)"
-    r"|error: (?:command .+ failed: .+|unknown file type .+|Microsoft Visual C\+\+ .+)"
+    r"|error: (?:command .+ failed: .+|unknown file type .+|Error: setup script .+|Microsoft Visual C\+\+ .+)"
     r"|cl : Command line error .+|Compatibility with CMake < .+"
     r"|ERROR: Could not find a version that satisfies .+"
     r"|make(?:\[\d+\])?: (?:\*\*\* No rule to make .+|.+: No such file or directory)"

@@ -1,7 +1,7 @@
 """Lines of a project's instructions that install a torch, CUDA or Python too old for the migrated code."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from thc2aten.core.model import Site
@@ -9,8 +9,10 @@ from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build.installing import requirements
 from thc2aten.project import Project, Source, instructions
 from thc2aten.project.age import pins
+from thc2aten.project.builds import arch_variable
 from thc2aten.project.builds.builds import scripts
 from thc2aten.project.known import targets
+from thc2aten.project.known.toolkit import Toolkit
 
 _READ = (
     *instructions.GUIDES,
@@ -38,7 +40,7 @@ _PACKAGES = {
 _RELEASE = r"(?P<major>\d{1,2})\.(?P<minor>\d{1,2})(?P<patch>\.\d{1,3})?(?!\d)"
 _NAME = rf"(?<![\w.-])(?P<name>{'|'.join(_PACKAGES)})"
 # Not "1.1+", "1.1 or later" or the first of "3.5/3.6". In "1.7+cu110" the sign only names a build.
-_NOT_A_FLOOR = r"(?![\w.]*[ *`)]*(?:\+(?!c)|[,(]? *(?:or|and|to|[,/~-]) *(?:later|high|new|above|up|v?\d)))"
+_NOT_A_FLOOR = r"(?![\w.]*[ *`)]*(?:\+(?!c)|[,(]? *(?:or|and|to|[&,/~-]) *(?:later|high|new|above|up|v?\d)))"
 _LIST_ENTRY = r"^ *(?:[-*+]|\d+\.) +(?:install +)?[*`\[]*"
 # Each has the groups `name`, `major`, `minor` and `patch`, and may have `sign`.
 _SPELLINGS = tuple(
@@ -57,6 +59,10 @@ _SPELLINGS = tuple(
         r"(?:install .* |^ *- |/whl/)(?P<name>cu)(?:da)?(?P<major>[89]|1\d)(?P<minor>\d)(?P<patch>)\b",
     )
 )
+_INSTALLS_FILE = re.compile(
+    r"(?:pip3?|conda|mamba) .*? (?:-r|--requirement|-f|--file)[ =]+(?:\S*/)?(?P<file>[\w.-]*\w)"
+)
+_GPU_LIST = re.compile(rf"{arch_variable.NAME}[= ]\W?(?P<gpus>[\d. ;+PTX]+)")
 _LINE = re.compile(r"[^\r\n]{1,1000}")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 
@@ -71,21 +77,43 @@ def environment_pins(project: Project, selected: Sequence[Path], settings: Setti
         for path in pins.environment_files(project, script.path.parent):
             if instructions.is_of(_READ, path.name):
                 users.setdefault(path, []).append(script.path)
-    for source in project.sources(users):
-        for offset, message in _old_lines(source):
+    found = {source: dict(_old_pins(source)) for source in project.sources(users)}
+    pinning = {source.path.name for source, lines in found.items() if lines}
+    for source, lines in found.items():
+        lines.update(_installs_of(pinning, source))
+        if source.language is None:  # the flags of a build file are mended
+            lines.update(_dead_gpus(source, settings.cuda))
+        for offset, message in lines.items():
             if (source, offset) not in installed:
                 yield Site(offset, message=message, path=source.path, related=users.get(source.path, ()))
 
 
-def _old_lines(source: Source) -> Iterator[tuple[int, str]]:
-    for line in _LINE.finditer(source.text):
-        text = _COMMENT.sub("", line[0])
+def _lines(source: Source) -> Iterator[tuple[int, str]]:
+    return ((line.start(), _COMMENT.sub("", line[0])) for line in _LINE.finditer(source.text))
+
+
+def _old_pins(source: Source) -> Iterator[tuple[int, str]]:
+    for start, text in _lines(source):
         old = [pin for spelling in _SPELLINGS for pin in spelling.finditer(text) if _is_too_old(pin)]
         if old:
             old.sort(key=lambda pin: pin.start("name"))
             products = dict.fromkeys(_package(pin)[0] for pin in old)
             needs = " and ".join(f"{each} older than {targets.dotted(_NEEDED[each])}" for each in products)
-            yield line.start() + old[0].start("name"), f"this asks for {needs}"
+            yield start + old[0].start("name"), f"this asks for {needs}"
+
+
+def _installs_of(pinning: Collection[str], source: Source) -> Iterator[tuple[int, str]]:
+    for start, text in _lines(source):
+        if (command := _INSTALLS_FILE.search(text)) and command["file"] in pinning:
+            yield start + command.start(), f"this installs the old pins of {command['file']}"
+
+
+def _dead_gpus(source: Source, cuda: Toolkit) -> Iterator[tuple[int, str]]:
+    for start, text in _lines(source):
+        if listed := _GPU_LIST.search(text):
+            gpus = re.findall(r"(\d+)\.(\d)", listed["gpus"])
+            if dead := [f"{major}.{minor}" for major, minor in gpus if cuda.refuses(int(major + minor))]:
+                yield start + listed.start(), f"this builds for {', '.join(dead)}, which {cuda} refuses"
 
 
 def _package(pin: re.Match[str]) -> tuple[str, tuple[int, int]]:
