@@ -10,6 +10,7 @@ commands = {}
 commands["build_ext"] = BuildExtension
 setup(ext_modules=[%s], cmdclass=commands)
 """
+PLAIN = 'Extension("pool", ["pool.c"], language="c"'
 MIXED = 'CppExtension("op", ["op.cpp", "pool.c"])'
 
 
@@ -17,6 +18,10 @@ MIXED = 'CppExtension("op", ["op.cpp", "pool.c"])'
     ("extension", "head", "written_for", "fixes"),
     [
         ('Extension("pool", ["pool.c"])', "", "1.0", ["safe"]),
+        (f"{PLAIN})", "", None, ["unsafe"]),
+        (f'{PLAIN}, extra_compile_args=["-std=gnu11"])', "", None, ["safe"]),
+        (f'{PLAIN}, extra_compile_args=["-std=c++17"])', "", None, ["unsafe"]),
+        (f'{PLAIN}), CppExtension("op", ["op.cpp"], dlink=True)', "", None, []),
         (MIXED, "", "1.0", ["unsafe"]),
         (MIXED, "", "1.8", []),
         (MIXED, '#ifdef __cplusplus\nextern "C"\n#endif\n', "1.0", []),

@@ -115,3 +115,53 @@ def test_numpys_headers_are_added_however_the_source_is_named(arguments, is_edit
     )
     tree = write(tmp_path, {"setup.py": script, "src/a.pyx": "cimport numpy\n"})
     assert (b"get_include" in plan(tree, select=["cython-include"]).patch) == is_edited
+
+
+@pytest.mark.parametrize(
+    ("head", "argument", "fix"),
+    [
+        ("modules = cythonize('a.pyx')", "", "safe"),
+        ("modules = cythonize('a.pyx')", "setup_requires=['numpy']", "unsafe"),
+        ("modules = cythonize('a.pyx') if WITH_CYTHON else []", "", "unsafe"),
+        ("import numpy\nmodules = cythonize('a.pyx') if WITH_CYTHON else []", "", "safe"),
+        ("try:\n    import numpy\n    modules = cythonize('a.pyx')\nexcept:\n    modules = []", "", "unsafe"),
+    ],
+)
+def test_a_script_that_can_do_without_numpy_still_can(head, argument, fix, tmp_path):
+    script = f"from setuptools import setup\n{head}\nsetup(ext_modules=modules, {argument})\n"
+    tree = write(tmp_path, {"setup.py": script, "a.pyx": "", "a.pxd": "cimport numpy\n"})
+    assert [each.fix for each in plan(tree, select=["cython-include"]).findings] == [fix]
+
+
+@pytest.mark.parametrize(
+    ("head", "fix"),
+    [
+        ("NEEDS = ['cv2']\nNEEDS += ['tqdm']", "safe"),
+        ("NEEDS = ['cv2']\nfor name in NEEDS:\n    __import__(name)", "unsafe"),
+        ("NEEDS = [name for name in ('cv2', 'tqdm') if not find_spec(name)]", "unsafe"),
+    ],
+)
+def test_a_requirement_may_be_the_name_of_a_module_too(head, fix, tmp_path):
+    tree = write(tmp_path, {"setup.py": f"{head}\n" + SCRIPT.format("install_requires=NEEDS")})
+    assert [each.fix for each in plan(tree, select=["dead-requirement"]).findings] == [fix]
+
+
+def test_a_file_for_conda_keeps_the_names_of_conda(tmp_path):
+    files = {"README.md": "conda install --file requirements.txt\n", "requirements.txt": "pytorch\nsklearn\n"}
+    migrate(write(tmp_path, {"setup.py": SCRIPT.format(READ), **files}), select=["dead-requirement"])
+    assert read(tmp_path)["requirements.txt"] == b"pytorch\nscikit-learn\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "fixes"),
+    [
+        ("all(os.environ.itervalues())", ["safe"]),
+        ("' '.join(sysconfig.get_config_vars().iterkeys())", ["safe"]),
+        ("next({}.iteritems())", ["unsafe"]),
+        ("def show(found):\n    return list(found.iteritems())", ["unsafe"]),
+        ("list(six.iteritems({}))", []),
+    ],
+)
+def test_no_iteritems_of_a_script_is_passed_over(code, fixes, tmp_path):
+    tree = write(tmp_path, {"setup.py": f"{SCRIPT.format('')}{code}\n"})
+    assert [each.fix for each in plan(tree, select=["setup-iteritems"]).findings] == fixes

@@ -13,6 +13,7 @@ from thc2aten.syntax import cython
 from thc2aten.syntax.cython import Cython, Token, split, text_at
 
 _OPERATORS = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
+_OF_LIBC = ("qsort", "bsearch", "atexit", "signal")  # those that take a function
 
 
 @on_file(language="cython")
@@ -28,7 +29,7 @@ def _sites(source: Source) -> Iterator[Site]:
     ):
         found = ((code, token) for code in directives.governed(source) for token in find(source, code))
         if signs := [directives.sign(source, code, token, message) for code, token in found]:
-            yield from directives.restored(source, directive, signs, directives.is_old(source))
+            yield from directives.restored(source, directive, signs)
 
 
 def _powers(source: Source, code: Cython) -> Iterator[Token]:
@@ -51,24 +52,38 @@ def _powers(source: Source, code: Cython) -> Iterator[Token]:
 
 
 def _callbacks(source: Source, code: Cython) -> Iterator[Token]:
-    """The file's own C functions that it hands to one which it has cimported or declared."""
+    """The file's own C functions that it hands to one of a C library."""
     if has_word(source, "noexcept"):
         return
-    own, foreign = set(), {bound for _, _, path, bound in code.imports() if path.startswith("libc.")}
-    is_extern = False
-    for statement in code.statements:
-        words = statement.words
-        is_extern = is_extern if statement.indent else words[:2] == ["cdef", "extern"]
-        if "(" in words[1:]:
-            name = words[words.index("(", 1) - 1]
-            if is_extern:
-                foreign.add(name)
-            elif words[0] == "cdef" and words[-1] == ":" and not {"except", "class"} & set(words):
-                own.add(name)
+    own = {
+        _called(words)
+        for words in (statement.words for statement in code.statements)
+        if words[0] == "cdef" and words[-1] == ":" and {"except", "class"}.isdisjoint(words)
+    }
+    paths = [path.split(".") for _, verb, path, _ in code.imports() if verb == "cimport"]
+    stems = {source.path.stem}.union(*paths)
+    headers = (
+        path for path in source.project.files("cython") if path.suffix == ".pxd" and path.stem in stems
+    )
+    foreign = {*_OF_LIBC, *_externs(code)}
+    foreign.update(*(_externs(cython.read(header.text)) for header in source.project.sources(headers)))
     for row, index in operands.places(code, *foreign):
         for argument in split(row[index + 1].inner, ",") if text_at(row, index + 1) == "(" else ():
             if argument[-1].text in own and all(token.text == "&" for token in argument[:-1]):
                 yield argument[-1]
+
+
+def _externs(code: Cython) -> Iterator[str]:
+    is_extern = False
+    for statement in code.statements:
+        is_extern = is_extern if statement.indent else statement.words[:2] == ["cdef", "extern"]
+        if is_extern:
+            yield _called(statement.words)
+
+
+def _called(words: list[str]) -> str:
+    """The name that a statement declares as a function, or empty text."""
+    return words[words.index("(", 1) - 1] if "(" in words[1:] else ""
 
 
 def _operators(source: Source, code: Cython) -> Iterator[Token]:

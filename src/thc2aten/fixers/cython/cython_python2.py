@@ -29,7 +29,7 @@ def _level(source: Source) -> Iterator[Site]:
         for token, does in (*_builtins(code), *_siblings(source, code), *_quotients(source, code))
     ]
     if signs and not _is_python_3(cython.read(source.text)) and not _is_given_a_level(source):
-        yield from directives.restored(source, "language_level=2", signs, directives.is_old(source))
+        yield from directives.restored(source, f"{directives.LEVEL}=2", signs)
 
 
 def _builtins(code: Cython) -> _Signs:

@@ -1,23 +1,30 @@
 """Cython 3 changed some defaults. A directive brings each back, and the compiler knows where it matters."""
 
+import re
 from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
-from thc2aten.fixers.cython.includes import included
-from thc2aten.project import Source
+from thc2aten.fixers.cython.includes import included, together
+from thc2aten.project import Source, instructions
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.wording import has_text, scripts_with
+from thc2aten.project.builds import generated
+from thc2aten.project.wording import has_match, has_text, has_word, scripts_with
 from thc2aten.syntax import cython, layout
 from thc2aten.syntax.cython import Cython, Row, Token, text_at
 
 _LAST_BEFORE_CYTHON_3 = (2, 0)  # of torch
 _GONE_BEFORE_CYTHON_3 = ("int", "float", "object", "str")  # from NumPy
+_NEEDS_CYTHON_3 = re.compile(r"(?i)\bcython *[>=~]=? *3")
+_LEVEL_3 = re.compile(r"""[\s"'=(](?:-3|--3str|PY3)[\s"')]""")
+LEVEL = "language_level"
 
 
-def restored(source: Source, directive: str, signs: list[Site], is_old: bool | None) -> Iterator[Site]:
+def restored(source: Source, directive: str, signs: list[Site]) -> Iterator[Site]:
     """One site for the first sign, unless the file or its build has made its own choice."""
     name = directive.partition("=")[0]
-    if not signs or is_old is False or any(name in each.text for each in cython.read(source.text).header):
+    if not signs or any(name in each.text for each in cython.read(source.text).header):
+        return
+    if (is_old := _is_old(source, name)) is False:
         return
     setting = [script for script in scripts_with(source.project, name) if _may_build(script, source)]
     others = (script for script in scripts_with(source.project, source.path.name) if script not in setting)
@@ -76,16 +83,47 @@ def print_statements(code: Cython) -> Iterator[Token]:
                     yield token
 
 
-def is_old(source: Source) -> bool | None:
-    """Whether the file was written before Cython 3, going by how it stood before any fix."""
+def _is_old(source: Source, name: str) -> bool | None:
+    """Whether the file was written for a directive's old default, going by how it stood before any fix."""
     original = source.project.original.source(source.path) or source
     if any(any(texts_as_bytes(code)) or any(print_statements(code)) for code in governed(original)):
-        return True
-    code = cython.read(original.text)
+        return True  # Python 3 refuses these, so no build can have asked for it
+    is_old = _has_old_dtype(cython.read(original.text)) or is_older(source, _LAST_BEFORE_CYTHON_3)
+    return None if is_old and (_is_kept_up(original) or _may_be_set(original, name)) else is_old
+
+
+def _has_old_dtype(code: Cython) -> bool:
     numpy = {bound for _, verb, path, bound in code.imports() if (verb, path) == ("import", "numpy")}
     for _, _, row in code.rows():
         for index, token in enumerate(row):
             is_value = text_at(row, index - 1) == "=" and text_at(row, index + 1) == "."
             if token.text in numpy and is_value and text_at(row, index + 2) in _GONE_BEFORE_CYTHON_3:
                 return True
-    return is_older(source, _LAST_BEFORE_CYTHON_3)
+    return False
+
+
+def _is_kept_up(source: Source) -> bool:
+    """Whether someone has built it with Cython 3. A module can be younger than the extension beside it."""
+    project = source.project
+    outputs = filter(project.holds, map(source.path.with_suffix, (".c", ".cpp")))
+    return (
+        any(has_word(each, "noexcept") for each in together(source))
+        or any((file := generated.at(project, path)) and not file.stale_version for path in outputs)
+        or any(has_match(file, _NEEDS_CYTHON_3) for file in project.sources(instructions.everywhere(project)))
+    )
+
+
+def _may_be_set(source: Source, name: str) -> bool:
+    """Whether a build that we cannot follow may make the choice, which a directive would overrule."""
+    project = source.project
+    if scripts_with(project, name):
+        return True
+    # A .pxd is read under the directives of the module that cimports it.
+    users = project.sources(project.files("cython") if source.path.suffix == ".pxd" else ())
+    if any(user.may_contain(name) and user.may_name(source.path.stem) for user in users):
+        return True
+    if name != LEVEL:
+        return False
+    files = (*project.sources(instructions.everywhere(project)), *scripts_with(project, ".pyx"))
+    is_asked = any("cython" in file.text.lower() and has_match(file, _LEVEL_3) for file in files)
+    return is_asked or any(project.holds(folder / "meson.build") for folder in source.path.parents)

@@ -16,6 +16,7 @@ from thc2aten.syntax.python.tree import Module
 
 _WHOLE = ("int", "byte", "bool")
 _NAMED = [name for name, dtype in vocabulary.DTYPES.items() if dtype in _WHOLE]
+_CASTS = tuple(f".to(torch.{name})" for name in _NAMED)
 
 
 @on_file("Parameter", language="python")
@@ -41,7 +42,12 @@ def _is_named(module: Module, data: Node) -> bool:
         method = module.field(value, "function").rpartition(".")[2]
         dtype = module.arguments(value)[1].get("dtype") if value.type == "call" else None
         is_made = any(any(module.identifiers(name, value)) for name in _NAMED if "Tensor" in name)
-        return is_made or method in _NAMED or dtype is not None
+        is_cast = method in _NAMED or module[value].endswith(_CASTS)
+        if is_made or is_cast or dtype is not None:
+            return True
+        function = value.child_by_field_name("function")
+        receiver = function.child_by_field_name("object") if function else None
+        return receiver is not None and asks(receiver)  # as in `x.long().view(-1)`
 
     values = variables.sure_values(module, data)
     return bool(values) and all(map(asks, values))

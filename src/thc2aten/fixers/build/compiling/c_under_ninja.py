@@ -1,6 +1,8 @@
 """With ninja, BuildExtension hands every source to the C++ compiler, those of a module written in C too."""
 
+import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from tree_sitter import Node
 
@@ -16,7 +18,9 @@ from thc2aten.syntax.python import edits
 
 _COMMAND = "BuildExtension"
 _OPTION = "use_ninja"
+_NEEDS_NINJA = "dlink"
 _NINJA_SINCE = (1, 5)
+_C_STANDARD = re.compile(r"-std=(?:c|gnu)\d")
 
 
 @on_file(_COMMAND, language="python")
@@ -25,18 +29,26 @@ def c_under_ninja(source: Source, settings: Settings) -> Iterator[Site]:
 
 
 def _sites(script: Source) -> Iterator[Site]:
-    if not script.may_contain(".c'", '.c"') or meanings.names_any(script, _OPTION):
+    if not script.may_contain(".c'", '.c"') or meanings.names_any(script, _OPTION, _NEEDS_NINJA):
         return
     calls = builders.calls(script)
-    plain = (call for call, possible in calls if possible == (builders.PLAIN,))
-    if name := next(filter(None, map(_file_of_c, plain)), None):
+    plain = [call for call, possible in calls if possible == (builders.PLAIN,)]
+    doubtful = chain(map(_file_of_c, plain), (_c_among_cpp(call) for call, each in calls if _is_set_up(each)))
+    if name := next(filter(None, (_file_of_c(call) for call in plain if _was_compiled_as_c(call))), None):
         yield from _without_ninja(script, name)
-    elif name := next(filter(None, (_c_among_cpp(call) for call, each in calls if _is_set_up(each))), None):
+    elif name := next(filter(None, doubtful), None):
         yield from (site._replace(safe=False, severity="warning") for site in _without_ninja(script, name))
 
 
 def _is_set_up(possible: Sequence[builders.Builder]) -> bool:
     return all(builder.kind == "setuptools" for builder in possible)
+
+
+def _was_compiled_as_c(call: Value) -> bool:
+    """C that was written under ninja may lean on C++, and gets torch's `-std=c++` unless it has its own."""
+    given = call.source.module.arguments(call.node)[1].get("extra_compile_args")
+    flags = (text for each in flow.elements(call.at(given)) for text in flow.strings(each)) if given else ()
+    return bool(is_older(call.source, _NINJA_SINCE)) or any(map(_C_STANDARD.match, flags))
 
 
 def _without_ninja(script: Source, name: str) -> Iterator[Site]:

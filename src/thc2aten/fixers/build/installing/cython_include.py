@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
+from thc2aten.fixers.cython.includes import together
 from thc2aten.fixers.python.severity import editable
 from thc2aten.project import Source
 from thc2aten.project.builds import builders, flow
@@ -14,7 +15,7 @@ from thc2aten.project.builds.flow import Value
 from thc2aten.project.python import spelling
 from thc2aten.syntax import cython
 from thc2aten.syntax.python import edits
-from thc2aten.syntax.python.tree import Module, arguments_of, items
+from thc2aten.syntax.python.tree import Module, arguments_of, contains, enclosing, items
 
 _KEYWORD = "include_dirs"
 
@@ -34,8 +35,18 @@ def _sites(script: Source) -> Iterator[Site]:
     for string, text in (each for call in calls for each in _sources_without_headers(call)):
         if text.endswith(".pyx") and _names_one_in_need(script, text):
             fix = _fix(script, setup.node)
-            yield Site(string.start_byte, fix, f"{text} cimports NumPy, and is not given NumPy's headers")
+            site = Site(string.start_byte, fix, f"{text} cimports NumPy, and is not given NumPy's headers")
+            is_sure = _always_has_numpy(module, setup.node, string)
+            yield site if is_sure else site._replace(safe=False, severity="warning")
             return
+
+
+def _always_has_numpy(module: Module, setup: Node, source: Node) -> bool:
+    """A script may run without NumPy if the Cython module is optional, or if setuptools fetches it."""
+    if any(path == "numpy" and statement.parent == module.root for _, path, statement in module.imports()):
+        return True
+    choice = enclosing(source, "if_statement", "try_statement", "conditional_expression")
+    return (not choice or contains(choice, setup)) and "setup_requires" not in module.arguments(setup)[1]
 
 
 def _fix(script: Source, setup: Node) -> list[Edit]:
@@ -83,10 +94,11 @@ def _names_one_in_need(script: Source, pattern: str) -> bool:
 
 
 def _needs_headers(source: Source) -> bool:
-    code = cython.read(source.text)
-    if any(_KEYWORD in comment.text for comment in code.header):
+    files = [cython.read(each.text) for each in together(source)]
+    if any(_KEYWORD in comment.text for code in files for comment in code.header):
         return False
-    return any(verb == "cimport" and path.partition(".")[0] == "numpy" for _, verb, path, _ in code.imports())
+    cimported = (path for code in files for _, verb, path, _ in code.imports() if verb == "cimport")
+    return any(path.partition(".")[0] == "numpy" for path in cimported)
 
 
 def _added(module: Module, call: Node, argument: str) -> Edit:

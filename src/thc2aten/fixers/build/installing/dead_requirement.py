@@ -1,18 +1,22 @@
 """A requirement that pip can no longer install."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from tree_sitter import Node
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build.installing import requirements
 from thc2aten.fixers.build.installing.requirements import Requirement
-from thc2aten.project import Project, Source
+from thc2aten.project import Project, Source, instructions
 from thc2aten.project.builds.builders import cpp_extension_users
 from thc2aten.project.builds.builds import scripts
 from thc2aten.project.routes.planning import routes
+from thc2aten.project.wording import has_match
 from thc2aten.syntax.python.edits import literal_strings
-from thc2aten.syntax.python.tree import enclosing, quotes_of
+from thc2aten.syntax.python.tree import Module, enclosing, quotes_of
 
 # PyPI has nothing under these names, or only a package that refuses to install.
 _SUCCESSORS = {
@@ -24,6 +28,7 @@ _SUCCESSORS = {
     "sklearn": "scikit-learn",
     "yaml": "PyYAML",
 }
+_OF_CONDA = ("opencv", "pytorch", "yaml")
 _STILL_INSTALLS = "sklearn==0.0"
 # The first releases with wheels for Python 3.10, the oldest that today's torch takes, and for 3.12.
 _FIRST_WHEELS = {
@@ -56,8 +61,9 @@ def _sites(script: Source, own: list[Requirement], told: list[Requirement]) -> I
     own = [each for each in own if each.is_entry]
     for required in own + told:
         site = _misnamed(required)
-        is_handled = site and required in own and _is_handled(script, required, own)
-        yield site._replace(safe=False, severity="warning") if site and is_handled else site
+        if site and (_is_for_conda(required) or (required in own and _is_handled(script, required, own))):
+            site = site._replace(safe=False, severity="warning")
+        yield site
     if any(map(_without_wheel, own)) and _is_only_built_in_place(script):
         own, told = [], own + told
     yield from map(_without_wheel, own)
@@ -65,14 +71,33 @@ def _sites(script: Source, own: list[Requirement], told: list[Requirement]) -> I
 
 
 def _is_handled(script: Source, required: Requirement, own: list[Requirement]) -> bool:
-    """Whether the script speaks of the name elsewhere, perhaps to filter it out or to translate it."""
+    """Whether the script has another use for the name: to filter it out, translate it or import it."""
     module, starts = script.module, {each.start for each in own if each.source is script}
     for string, text in literal_strings(module, module.root):
-        if text == required.name and quotes_of(string)[0].end_byte not in starts:
-            keyword = enclosing(string, "keyword_argument")
-            if not keyword or module.field(keyword, "name") == "install_requires":
+        if text != required.name:
+            continue
+        keyword = enclosing(string, "keyword_argument")
+        if not keyword or module.field(keyword, "name") == "install_requires":
+            if quotes_of(string)[0].end_byte not in starts or _is_looped_over(
+                module, string.parent or string
+            ):
                 return True
     return False
+
+
+def _is_looped_over(module: Module, listed: Node) -> bool:
+    holder, uses = listed.parent, [listed]
+    if holder and holder.type == "assignment":
+        uses = list(module.identifiers(module.field(holder, "left")))
+    return any(use.parent and use.parent.type in ("for_statement", "for_in_clause") for use in uses)
+
+
+def _is_for_conda(required: Requirement) -> bool:
+    """Whether the name is right where it stands, in a file that is handed to `conda install --file`."""
+    project = required.source.project
+    command = re.compile(rf"(?:conda|mamba) .*--file[ =]\S*{re.escape(required.source.path.name)}")
+    guides = project.sources(instructions.everywhere(project) if required.name in _OF_CONDA else ())
+    return any(has_match(guide, command) for guide in guides)
 
 
 def _is_only_built_in_place(script: Source) -> bool:
