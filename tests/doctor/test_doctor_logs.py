@@ -37,6 +37,7 @@ def test_the_real_errors_of_a_fixture(rule):
         ("absolute-sources", "absolute-sources", "thc2aten migrate"),
         ("cmake-cuda20", None, "CMake 3.25.2 or later"),
         ("cmake-std14", "library-flags", "thc2aten migrate"),
+        ("cython-numpy", "cython-numpy", "thc2aten migrate"),
         ("include-paths-cuda", "build-cuda-paths", "thc2aten migrate"),
         ("jit-register-operators", "renamed", "thc2aten migrate"),
         ("jit-get-operation", "removed-call", "thc2aten migrate"),
