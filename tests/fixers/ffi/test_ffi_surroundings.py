@@ -150,3 +150,9 @@ def test_only_a_gpu_architecture_outdates_a_readme(line, count, tmp_path):
 def test_a_makefile_that_only_compiled_kernels_says_what_does_now(rest, notice, tmp_path):
     after = ported(tmp_path, with_kernel() | {"Makefile": f"all: k.cu\n\t{NVCC}\n{rest}"})
     assert after["Makefile"] == f"{notice}all: k.cu\n{rest}"
+
+
+@pytest.mark.parametrize("head", ["\ufeff", "#!/usr/bin/make -f\n"])
+def test_the_notice_in_a_makefile_follows_what_must_come_first(head, tmp_path):
+    after = ported(tmp_path, with_kernel() | {"Makefile": f"{head}# Kernels\nall: k.cu\n\t{NVCC}\n"})
+    assert after["Makefile"].startswith(f"{head}# build.py compiles the kernels.\n")

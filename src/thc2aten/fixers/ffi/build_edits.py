@@ -111,7 +111,9 @@ def _with_notice(makefile: BuildFile, made: Sequence[Edit], ported: Sequence[Ffi
     newline = layout.newline(makefile.text)
     notices = [f"# {relative(path, makefile.path.parent)} compiles the kernels.{newline}" for path in scripts]
     text = apply(makefile.text, sorted(made, key=lambda edit: edit[:2]))
-    return Edit(0, len(makefile.text), "".join(notices) + text, makefile.path)
+    start = layout.line_start(text, len(layout.BOM)) if text.startswith(layout.BOM) else 0
+    start = text.find("\n") + 1 if text.startswith("#!") else start
+    return Edit(0, len(makefile.text), text[:start] + "".join(notices) + text[start:], makefile.path)
 
 
 def _overwritten(file: BuildFile, gone: Collection[Statement]) -> Iterator[Statement]:
