@@ -60,7 +60,7 @@ class Stages:
         verdicts = {each.folder: self._verdict(plan, each) for plan, each in self._chosen}
         for routed in self._routed:
             has_failed = any(not verdicts[each.folder].passed for _, each in routed.chosen)
-            if has_failed or routed.failure or any(plan.error for plan in routed.plans):
+            if has_failed or routed.failures or any(plan.error for plan in routed.plans):
                 self._add_script_verdicts(list(map(self._judge.step_verdict, routed.doubts)), routed)
         return self._use(self._script_verdicts(), list(verdicts.values()))
 
@@ -121,12 +121,20 @@ class Stages:
     def _add_script_verdicts(self, verdicts: list[Verdict], routed: Routed | None) -> None:
         for verdict in verdicts:
             is_inside = self._selection.covers(self._workshop.scratch.copy_of(verdict.script))
-            about = AboutAScript(verdict, is_inside, bool(routed and routed.chosen))
+            about = AboutAScript(verdict, is_inside, bool(routed and self._is_needed(verdict, routed)))
             self._about_scripts.append(about)
             # A command may yet make the call that was not reached.
             is_final = self._options.run is None or verdict.status in ("script-failed", "build-failed")
             if is_final and about.counts_in_any_case(self._selection):
                 self._announce(verdict)
+
+    def _is_needed(self, about_a_script: Verdict, routed: Routed) -> bool:
+        """By an extension that was asked for. Another extension's script is not."""
+        script, owners = (
+            self._workshop.scratch.copy_of(about_a_script.script),
+            [p.script.path for p, _ in routed.chosen],
+        )
+        return bool(owners) and (script in owners or script not in routed.route.scripts)
 
     def _script_verdicts(self) -> list[Verdict]:
         return reported(self._about_scripts, [each.name for _, each in self._chosen], self._selection)
@@ -155,6 +163,7 @@ class Stages:
         has_failed = not all(each.verdict.passed for each in self._about_scripts)
         built = [each for _, each in self._built(self._chosen)]
         is_whole = not has_failed and len(built) == len(self._chosen) and not self._selection.names
+        is_whole = is_whole and not any(each.awaits_a_download for each in self._routed)
         unbuilt = Unbuilt(
             self._workshop, built, is_whole and self._selection.covers(self._workshop.scratch.tree)
         )

@@ -99,7 +99,9 @@ def ask_loader(script: Runnable, variables: Mapping[str, str], workshop: Worksho
         "pretend_gpu": workshop.environment.pretend_gpu,
         "answer": answer_file,
     }
-    _, output = workshop.processes.run_driver("plan", request, script.folder, variables)
+    _, output = workshop.processes.run_driver(
+        "plan", request, script.folder, variables, writable=scratch.writable
+    )
     answer: dict[str, Any] = {"extensions": [], "load_lines": [], "error": output or "the script ended early"}
     if answer_file.exists():
         answer = json.loads(answer_file.read_text(encoding="utf-8"))

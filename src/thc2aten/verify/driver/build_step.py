@@ -80,10 +80,17 @@ def _watch_commands(tell: Callable[..., Any], scratch: str, dist: Any) -> None:
     run_commands = dist.Distribution.run_commands
 
     def watched(distribution: Any) -> None:
+        if tools := no_installs.versions(_listed(distribution, "setup_requires")):
+            tell("builds with", versions=tools)
         if _INSTALLING.intersection(distribution.commands):
-            if absent := no_installs.absent(getattr(distribution, "install_requires", None) or ()):
-                tell("lacks", requirements=absent)
+            if required := no_installs.versions(_listed(distribution, "install_requires")):
+                tell("requires", versions=required)
             no_installs.keep_inside(distribution, scratch)
         run_commands(distribution)
 
     dist.Distribution.run_commands = watched
+
+
+def _listed(distribution: Any, keyword: str) -> list[Any]:
+    value = getattr(distribution, keyword, None) or ()
+    return value.splitlines() if isinstance(value, str) else list(value)

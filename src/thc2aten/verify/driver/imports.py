@@ -42,7 +42,9 @@ def main(request: dict[str, Any]) -> None:
                 ok, output = in_child(
                     functools.partial(_import_wrapper, name, folders, extension, request), _SECONDS
                 )
-                if wrapper not in answer or "attempted relative import" not in output:
+                # A way that got as far as another's package says the most.
+                is_settled = wrapper in answer and _lacks_a_package(answer[wrapper][1], request["own_names"])
+                if ok or wrapper not in answer or not (is_settled or "attempted relative import" in output):
                     answer[wrapper] = ok, output
                 if ok:
                     helped[wrapper] = [
@@ -55,6 +57,11 @@ def main(request: dict[str, Any]) -> None:
                     break
     with open(request["answer"], "w", encoding="utf-8") as file:
         json.dump({"results": answer, "helped": helped}, file)
+
+
+def _lacks_a_package(output: str, own_names: list[str]) -> bool:
+    missing = re.findall(r"(?m)^ModuleNotFoundError: No module named '(\w+)'", output)
+    return bool(missing) and missing[-1] not in own_names
 
 
 def _refuse_to_build(name: str, *_: Any, **__: Any) -> None:

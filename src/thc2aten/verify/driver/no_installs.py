@@ -52,10 +52,10 @@ def keep_inside(distribution: Any, scratch: str) -> None:
                 del options[name]
 
 
-def absent(requirements: Iterable[Any]) -> list[str]:
-    """The names of those that are not installed. One that has a condition may not be meant for here."""
-    names = (_name(each) for each in map(str, requirements) if ";" not in each)
-    return [name for name in names if name and not _installed(name)]
+def versions(requirements: Iterable[Any]) -> dict[str, str | None]:
+    """What is installed for each. One that has a condition may not be meant for here."""
+    plain = (each.strip() for each in map(str, requirements) if ";" not in each and _name(each))
+    return {each: getattr(_installed(_name(each)), "version", None) for each in plain}
 
 
 def _name(requirement: str) -> str:

@@ -3,17 +3,22 @@
 from pathlib import Path
 
 from thc2aten.project import Project
+from thc2aten.project.builds import inventory
 from thc2aten.project.builds.builders import binds
 from thc2aten.project.builds.jobs import Job, compiled, jobs
 from thc2aten.project.routes.job_steps import fetches
-from thc2aten.project.routes.planning import routes
+from thc2aten.project.routes.planning import routes, side_routes
 from thc2aten.project.routes.steps import Route, Step
 from thc2aten.verify.finding.selection import Selection
 
 
 def find_routes(project: Project, selection: Selection) -> tuple[list[Route], list[Route]]:
     """Those under or above the paths, and the project's others."""
-    near = [route for path in selection.paths if path.is_dir() for route in routes(project, path)]
+    near, sides = [], []
+    for path in filter(Path.is_dir, selection.paths):
+        near += (main := routes(project, path))
+        if not selection.names and (main or inventory.declared(project)):
+            sides += side_routes(project, path, main)
     taken = {file for route in near for file in _builders(route)}
     far = []
     for route in routes(project, project.root):
@@ -22,7 +27,7 @@ def find_routes(project: Project, selection: Selection) -> tuple[list[Route], li
             near.append(route)
         elif files:
             far.append(route)
-    return list(filter(_builds_extensions, near)), list(filter(_builds_extensions, far))
+    return [*filter(_builds_extensions, near), *sides], list(filter(_builds_extensions, far))
 
 
 def downloading_files(project: Project, selection: Selection) -> list[Path]:

@@ -9,9 +9,11 @@ from pathlib import Path
 from thc2aten.project import Project, Source
 from thc2aten.project.builds import flow, inventory
 from thc2aten.project.builds.inventory import Script
-from thc2aten.project.python import imports
+from thc2aten.project.python import imports, meanings
+from thc2aten.project.routes.gpu_variables import has_string
 from thc2aten.syntax.python.edits import literal_strings
 
+_GPU_QUESTIONS = ("is_available", "get_device_capability", "get_device_properties", "device_count")
 _RELATIVE_SOURCE = re.compile(r"[\w./-]+\.(?:cpp|cc|cu|c)")
 
 
@@ -25,6 +27,8 @@ class Runnable:
     names_cuda: bool = False
     names_kernels: bool = False
     """Whether it names `.cu` files, and not only CUDAExtension."""
+    asks_for_a_gpu: bool = False
+    """And offers no FORCE_CUDA, by which the `Build:` line would do without one."""
     load_calls: tuple[tuple[int, int], ...] = ()
     """The first and last line of each load() call; empty for a script that calls setup()."""
     sources: tuple[Path, ...] = ()
@@ -64,6 +68,10 @@ def _runnable(path: Path, script: Script) -> Runnable:
         folder=_loaders_folder(path, script.source) if script.kind == "jit" else path.parent,
         names_cuda=script.names_cuda,
         names_kernels=any(map(inventory.names_kernels, script.files)),
+        asks_for_a_gpu=any(
+            meanings.names_any(file, *_GPU_QUESTIONS) and not has_string(file, "FORCE_CUDA")
+            for file in script.files
+        ),
         load_calls=_load_calls(script) if script.kind == "jit" else (),
         sources=tuple(path for each in script.extensions if each.is_jit for path in each.sources),
         ffi_call=_ffi_call(script) if script.kind == "ffi" else None,

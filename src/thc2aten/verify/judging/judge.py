@@ -15,6 +15,7 @@ from thc2aten.verify.running.imports import Imported
 from thc2aten.verify.running.routes import DOWNLOADS_ARE_OFF, FailedStep, Routed
 from thc2aten.verify.verdict import Cuda, Problem, Status, Verdict
 from thc2aten.verify.workplace.environment import BuildEnvironment
+from thc2aten.verify.workplace.installation import NOT_RUN
 from thc2aten.verify.workplace.scratch import Scratch
 
 _WANTS_A_DOWNLOAD = re.compile(rf"{DOWNLOADS_ARE_OFF}|transport '\w+' not allowed|(?i:unsupported proxy)")
@@ -26,6 +27,8 @@ _DOWNLOAD = Problem(
 # The tool has said more, in the step's output.
 _A_TOOL_FAILED = re.compile(r"CalledProcessError|(Compile|Link|Exec)Error|SystemExit: error: [Cc]ommand")
 _IS_PYTHONS = re.compile(r"[\w.]*(Error|Exception|SystemExit)\b|error: command")
+_WRITES_OUTSIDE = re.compile(r"(?m)^.*(?<![\w.])/\S.*Permission denied.*|^.*Permission denied: '/.*")
+_STAYS_INSIDE = "verify lets a build write only to its copy of the project. Run the Build: line by hand."
 _NO_GPU = re.compile(
     r"no NVIDIA driver|No CUDA GPUs|not compiled with CUDA|no CUDA-capable|driver version is insufficient"
     r"|libcuda\.so\.1: cannot open|assert .*cuda\.is_available"
@@ -60,6 +63,9 @@ class Judge:
                 notes.append(f"CUDA code cannot be built here: {reason}.")
                 if any(word in problem.message.lower() for word in ("cuda", "cpu", "gpu")):
                     problem = replace(problem, fault="environment")
+        elif not plan.extensions and f"{name} " in " ".join(NOT_RUN.findall(plan.output)):
+            status, message = "not-reached", "a step installs it with a Python of its own choice"
+            problem = Problem(message, script, fault="environment", advice="Have the step call `python`.")
         elif not plan.extensions and (plan.unreached_lines or plan.script.names_cuda):
             status = "not-reached"
             if plan.unreached_lines:
@@ -89,6 +95,10 @@ class Judge:
         problems = [obstacle] if obstacle else [self._first_error(attempt) for attempt in failed]
         status: Status = "build-failed" if problems else "ok"
         cuda, notes = self._cuda(plan, extension, built=not problems)
+        if plan.script.asks_for_a_gpu and self.environment.pretend_gpu:
+            notes.append(
+                "The script asks for a GPU and was told that there is one. Your own build may need one."
+            )
         if imported:
             status, problems, import_notes = self._imports(plan, imported, unbuilt)
             notes += import_notes
@@ -123,11 +133,11 @@ class Judge:
 
     def route_verdicts(self, routed: Routed) -> list[Verdict]:
         """What there is to say about a route apart from its scripts and extensions."""
-        verdicts = [self.step_verdict(routed.failure)] if routed.failure else []
+        verdicts = list(map(self.step_verdict, routed.failures))
         for name, script in routed.lacking.items():
             refusal = Message(f"Could not find a version that satisfies the requirement {name}", str(script))
             if (problem := self._problem(refusal, script.parent)).rule:
-                problem = replace(problem, message=f"pip can no longer install the requirement {name}")
+                problem = replace(problem, message=f"the requirement {name} can no longer be met")
                 original = self.scratch.original_of(script)
                 verdicts.append(Verdict(script.name, original, "script-failed", problems=(problem,)))
         return verdicts
@@ -143,6 +153,8 @@ class Judge:
             ]
         if _WANTS_A_DOWNLOAD.search(output):
             problems = [replace(_DOWNLOAD, path=original)]
+        elif denied := _WRITES_OUTSIDE.search(output):
+            problems = [Problem(denied[0], original, fault="environment", advice=_STAYS_INSIDE)]
         elif self._needs_a_gpu(output):  # it goes on to run a test
             problem = replace(problems[-1], fault="environment")
             return Verdict(file.name, original, "not-checked", problems=(problem,), log=failed.log)
@@ -221,6 +233,8 @@ class Judge:
         if problem.rule:
             return problem
         not_built = excused(f"It needs {module.rpartition('.')[2]}, which was not built.")
+        if unbuilt.is_anothers(module, problem.path and self.scratch.copy_of(problem.path)):
+            return not_built
         if extension := unbuilt.extension(module):
             if imported.sound_wrappers or plan.is_cut_short:  # it may be a leftover, or another project's
                 return excused(f"It looks for {module} where the build does not put it.")
@@ -239,7 +253,7 @@ class Judge:
                 if unbuilt.is_whole
                 else not_built
             )
-        return problem
+        return not_built if "(unknown location)" in problem.message and not unbuilt.is_whole else problem
 
     def _folder_name(self, folder: Path) -> str:
         is_installed = folder.is_relative_to(self.scratch.environment)
@@ -293,6 +307,8 @@ class Judge:
 
     def _problem(self, message: Message, folder: Path) -> Problem:
         advice = self._found_in_project(message) or advise(message)
+        if _WRITES_OUTSIDE.match(message.text):
+            advice = Advice("environment", _STAYS_INSIDE)
         return replace(
             self._located(message, folder), fault=advice.fault, rule=advice.rule, advice=advice.text
         )

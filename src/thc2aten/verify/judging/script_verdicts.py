@@ -11,7 +11,7 @@ class AboutAScript:
     verdict: Verdict
     is_inside: bool
     is_of_a_chosen_route: bool
-    """Whether its route builds an extension that was asked for."""
+    """Whether an extension that was asked for needs it."""
 
     @property
     def names_an_extension(self) -> bool:

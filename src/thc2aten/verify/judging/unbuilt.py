@@ -36,6 +36,13 @@ class Unbuilt:
         last = module.rpartition(".")[2]
         return next((each for each in self.built if each.name.rpartition(".")[2] == last), None)
 
+    def is_anothers(self, module: str, importer: Path | None) -> bool:
+        """Whether a cffi script beside the importer makes a namesake of an extension, such as `_ext`."""
+        project, last = self.workshop.project, module.rpartition(".")[2]
+        scripts = (each for each in project.containing("set_source") if each.language == "python")
+        beside = (each for each in scripts if importer and each.path.parent == importer.parent)
+        return bool(self.extension(module)) and any(last in strings_of(each) for each in beside)
+
     def has_a_source(self, module: str) -> bool:
         """A compiled module is not always known by name, but is often named after a source."""
         last = module.rpartition(".")[2]

@@ -50,13 +50,19 @@ def import_all(built: Chosen, workshop: Workshop) -> dict[Path, Imported]:
         "scratch": scratch.folder,
         "packages": installation.packages,
         "added": added_folders(workshop, [copy.parent for _, each in built for copy in each.copies]),
+        "own_names": list(_own_names(built, workshop)),
         "answer": answer_file,
     }
     # It may be too long for a command line.
     (scratch.site / "request.json").write_text(json.dumps(request, default=str), encoding="utf-8")
     workshop.progress.start("Importing", 1)
     ok, output = workshop.processes.run_driver(
-        "imports", {"file": scratch.site / "request.json"}, scratch.site, installation.variables, len(built)
+        "imports",
+        {"file": scratch.site / "request.json"},
+        scratch.site,
+        installation.variables,
+        len(built),
+        scratch.writable,
     )
     answer = json.loads(answer_file.read_text(encoding="utf-8")) if ok else {"results": {}, "helped": {}}
 
@@ -78,6 +84,15 @@ def import_all(built: Chosen, workshop: Workshop) -> dict[Path, Imported]:
             wrapper_errors={Path(path): each for path, each in errors.items() if each},
         )
     return results
+
+
+def _own_names(built: Chosen, workshop: Workshop) -> set[str]:
+    """Those of the project's modules, and of the folders above them."""
+    modules = (
+        path.relative_to(workshop.scratch.tree.parent) for path in workshop.files if path.suffix == ".py"
+    )
+    names = {name for path in modules for name in (*path.parent.parts, path.stem)}
+    return names.union(*(extension.name.split(".") for _, extension in built))
 
 
 def _make_known(built: Chosen, workshop: Workshop) -> dict[Path, Path]:

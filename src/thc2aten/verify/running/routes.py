@@ -4,11 +4,14 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion
 
 from thc2aten.project.routes.steps import Route, Step
 from thc2aten.toolchain import build_log
@@ -23,6 +26,7 @@ from thc2aten.verify.workplace.workshop import Workshop
 
 # No client knows this scheme, so each gives up before it connects.
 DOWNLOADS_ARE_OFF = "thc2aten-downloads"
+PLACEHOLDER_IMPORTED = "file too short"
 _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
 _OFFLINE = {
     **{spelling: f"{DOWNLOADS_ARE_OFF}://off" for name in _PROXIES for spelling in (name, name.upper())},
@@ -31,6 +35,8 @@ _OFFLINE = {
     "GIT_ALLOW_PROTOCOL": "file",
 }
 _POLL_SECONDS = 0.01
+_STEP_SECONDS = 4 * 3600  # a large CUDA build takes hours
+_OWN_DESTDIR = re.compile(r"\bDESTDIR\s*\?=[ \t]*[^\s#]")
 
 
 @dataclass(frozen=True)
@@ -48,13 +54,19 @@ class Routed:
     plans: list[Plan] = field(default_factory=list)
     """One for each script that ran, and for each other step that made an extension."""
     chosen: Chosen = field(default_factory=list)
-    failure: FailedStep | None = None
-    """The step that failed, or built nothing, where no script or extension tells why."""
+    failures: list[FailedStep] = field(default_factory=list)
+    """The steps that failed, or built nothing, where no script or extension tells why."""
     doubts: list[FailedStep] = field(default_factory=list)
     """The steps that printed an error and went on. They count if anything after them fails."""
     notes: list[str] = field(default_factory=list)
     lacking: dict[str, Path] = field(default_factory=dict)
     """The requirements that an install would have fetched, each with its script."""
+
+    @property
+    def awaits_a_download(self) -> bool:
+        """Of something that brings modules: a submodule, or setuptools-scm, which writes the version."""
+        has_submodules = any(step.kind == "submodules" for step in self.route.steps)
+        return has_submodules or any(re.match(r"setuptools.scm", each) for each in self.lacking)
 
 
 @dataclass
@@ -67,6 +79,7 @@ class _Running:
     plans: dict[Path, Plan] = field(default_factory=dict)
     failed: set[Path] = field(default_factory=set)
     """The scripts with an extension that did not build."""
+    has_placeholders: bool = False
 
 
 class RouteRunner:
@@ -84,27 +97,48 @@ class RouteRunner:
         self._started = (workshop.scratch.site / "settings.json").stat().st_ctime_ns
 
     def follow(self, route: Route) -> Routed:
-        routed, before, ok = Routed(route), products.libraries(self._workshop), True
+        """After a script has failed, the others still get their verdicts. They may need what a tool makes."""
+        routed, before = Routed(route), products.libraries(self._workshop)
+        failed: set[Path] = set()
         for step in route.steps:
+            if step.file in failed:
+                continue
             if step.kind == "submodules":
                 routed.notes.append(f"Not run, since downloads are off: {step.command}")
                 continue
             # A library that several routes link is made once.
             if not (step.job and step in self._ran):
                 self._ran[step] = self._run(_Running(routed, step, self._log_of(step)))
-            if not (ok := self._ran[step]):
-                break
-        if routed.lacking:
-            routed.notes.append(
-                f"The install needs packages that were not fetched: {', '.join(routed.lacking)}."
-            )
+            if not self._ran[step]:
+                failed.add(step.file)
+                if not step.scripts and step.file.suffix != ".py":
+                    break
+        routed.notes += self._notes(routed, bool(failed))
+        # Of a script that two steps run, the later has taken over the extensions.
+        productive = {plan.script.path for plan in routed.plans if plan.extensions}
+        routed.plans = [
+            plan
+            for plan in routed.plans
+            if plan.extensions or plan.error or plan.script.path not in productive
+        ]
         made = [path for path, _ in sorted(products.libraries(self._workshop) - before)]
         for plan in routed.plans:
             plan.extensions = [products.landed(each, made) for each in plan.extensions]
-            plan.is_cut_short = not ok
+            plan.is_cut_short = bool(failed)
             plan.notes += routed.notes
         routed.chosen = choose(routed.plans, self._selection)
         return routed
+
+    def _notes(self, routed: Routed, has_failed: bool) -> Iterator[str]:
+        if routed.lacking:
+            yield f"The build needs packages that were not fetched: {', '.join(routed.lacking)}."
+        ran, tree = {plan.script.path for plan in routed.plans}, self._workshop.scratch.tree
+        left = [str(script.relative_to(tree)) for script in routed.route.scripts if script not in ran]
+        if has_failed and left:
+            yield f"Not reached, because of a failure before it: {', '.join(left)}."
+        uses_pip = any(step.kind == "develop" or "pip" in step.commands[0] for step in routed.route.steps)
+        if uses_pip and self._workshop.installation.lacks_pip:
+            yield "Your own build needs pip, which this environment lacks: python -m ensurepip"
 
     def _log_of(self, step: Step) -> Path:
         return self._workshop.scratch.log_of(step.file, step.command)
@@ -113,6 +147,8 @@ class RouteRunner:
         workshop, routed, step = self._workshop, running.routed, running.step
         if step.job:
             products.remove_old_products(step.job, workshop.scratch.tree)
+        texts = (source.text for source in map(workshop.project.text, {*step.files, *step.scripts}) if source)
+        workshop.scratch.add_data_named({word for text in texts for word in re.findall(r"[\w.+-]+", text)})
         before = products.libraries(workshop)
         ok, output = self._execute(running)
         running.log.write_text(
@@ -124,10 +160,12 @@ class RouteRunner:
         plans = running.plans.values()
         is_explained = bool(running.failed) or any(plan.error for plan in plans)
         has_built = any(plan.extensions for plan in (*routed.plans, *plans))
-        if not is_explained and not ok and not step.job and step.file.suffix == ".py":
+        if not is_explained and not ok and running.has_placeholders and PLACEHOLDER_IMPORTED in output:
+            routed.notes.append(f"{step.file.name} stopped where it imports an extension that was left out.")
+        elif not is_explained and not ok and not step.job and step.file.suffix == ".py":
             self._plan(running, step.file, step.folder).error = output + "\nSystemExit: 1"
         elif not is_explained and (not ok or (not has_built and _is_the_last_chance(step, routed.route))):
-            routed.failure = FailedStep(step, output, running.log)
+            routed.failures.append(FailedStep(step, output, running.log))
         elif not is_explained and step.job and next(build_log.errors(output), None):
             routed.doubts.append(FailedStep(step, output, running.log))
         if ok and not has_built and not is_explained:
@@ -145,8 +183,12 @@ class RouteRunner:
         variables = installation.variables | _OFFLINE
         variables.setdefault("CMAKE_BUILD_PARALLEL_LEVEL", str(workshop.jobs))
         staged = scratch.site / "installed"
-        if step.job:
+        if step.job and not any(file.matches(_OWN_DESTDIR) for file in step.job.files.values()):
             variables["DESTDIR"] = str(staged)
+            # What `make install` means for the copy or the private environment goes there.
+            ours = staged / scratch.folder.relative_to("/")
+            ours.parent.mkdir(parents=True)
+            ours.symlink_to(scratch.folder)
         installation.questions.mkdir()
         installation.tell(
             step={
@@ -162,7 +204,12 @@ class RouteRunner:
         thread = ThreadPoolExecutor(1)
         try:
             result = thread.submit(
-                workshop.processes.run, ["/bin/sh", "-c", step.command], step.folder, variables
+                workshop.processes.run,
+                ["/bin/sh", "-c", step.command],
+                step.folder,
+                variables,
+                _STEP_SECONDS,
+                writable=scratch.writable,
             )
             workshop.progress.start(f"Running {step.file.name}", 1)
             while not wait([result], _POLL_SECONDS).done:
@@ -173,11 +220,8 @@ class RouteRunner:
         finally:
             thread.shutdown(wait=False)
             installation.tell(step=None)
-            shutil.rmtree(installation.questions, ignore_errors=True)
-        # What `make install` meant for the copy or the private environment may go there.
-        if (ours := staged / scratch.folder.relative_to("/")).exists():
-            shutil.copytree(ours, scratch.folder, dirs_exist_ok=True, ignore_dangling_symlinks=True)
-            shutil.rmtree(staged)
+            for folder in (installation.questions, staged):
+                shutil.rmtree(folder, ignore_errors=True)
         return result.result()
 
     def _answer(self, question: dict[str, Any], running: _Running) -> list[str]:
@@ -190,8 +234,11 @@ class RouteRunner:
                 plan.error = plan.error or question["error"]
             case "succeeded":
                 plan.error = None
-            case "lacks" if "--no-deps" not in running.step.command:
-                running.routed.lacking.update(dict.fromkeys(question["requirements"], plan.script.path))
+            case "requires" if "--no-deps" in running.step.command:
+                pass
+            case "requires" | "builds with":
+                unmet = (each for each, version in question["versions"].items() if not _meets(version, each))
+                running.routed.lacking.update(dict.fromkeys(unmet, plan.script.path))
             case "build":
                 return self._build(plan, extensions, running)
             case "rebuild":
@@ -206,6 +253,7 @@ class RouteRunner:
         for extension in extensions:
             if not is_wanted(plan, extension, self._selection):
                 _leave_a_placeholder(extension)
+                running.has_placeholders = True
             elif self._has_obstacle(extension):
                 done[extension.folder] = self._record(plan, extension, running)
             else:
@@ -249,6 +297,13 @@ class RouteRunner:
             plan.extensions += extensions
             command = re.sub(r" -D.* &&", " ... &&", step.command)
             plan.notes.append(f"Built by `{command}`, with the project's own flags.")
+
+
+def _meets(version: str | None, requirement: str) -> bool:
+    try:
+        return version is not None and Requirement(requirement).specifier.contains(version, prereleases=True)
+    except (InvalidRequirement, InvalidVersion):
+        return True
 
 
 def _is_the_last_chance(step: Step, route: Route) -> bool:

@@ -62,9 +62,9 @@ class Installation:
             "hidden": hidden,
         }
         self.tell(built={"names": {}, "loaded": {}}, last=[], step=None)
-        self._add_hooks(
-            interpreter, [*(entry for entry in added if entry not in hidden), *_spare_pip(interpreter)]
-        )
+        self.lacks_pip = not any((entry / "pip").is_dir() for entry in interpreter.import_path)
+        spare = _spare_pip(interpreter) if self.lacks_pip else []
+        self._add_hooks(interpreter, [*(entry for entry in added if entry not in hidden), *spare])
         self._add_programs(interpreter)
 
     def tell(self, **settings: object) -> None:
@@ -128,6 +128,4 @@ def _spare_pip(interpreter: Interpreter) -> list[str]:
     wheels = (
         wheel for entry in interpreter.import_path for wheel in entry.glob("ensurepip/_bundled/pip-*.whl")
     )
-    return (
-        [] if any((entry / "pip").is_dir() for entry in interpreter.import_path) else list(map(str, wheels))
-    )
+    return list(map(str, wheels))

@@ -1,11 +1,14 @@
 """Starts the scripts, compilers and imports of a run, each under a keeper that ends it with the run."""
 
+import contextlib
 import json
+import os
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +28,8 @@ gc.enable()
 importlib.import_module("thc2aten_driver." + sys.argv[2]).main(json.loads(sys.argv[3]))
 """
 _DRIVER_SECONDS = 600
+_MOST_OUTPUT = 64 << 20
+_END_OF_OUTPUT = 1 << 16
 DRIVER = Path(__file__).parents[1] / "driver"
 
 
@@ -42,11 +47,17 @@ class Processes:
         output: int,
         seconds: float | None = None,
         keep_daemons: bool = False,
+        writable: Sequence[Path] = (),
+        most_output: int | None = None,
     ) -> int | None:
-        """The exit status as a shell gives it; None if the command had to be stopped."""
+        """The exit status as a shell gives it; None if the command had to be stopped.
+
+        If some folders are named as `writable`, no others are.
+        """
+        start = time.monotonic()
         keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py"))]
         with subprocess.Popen(
-            [*keeper, "keep" if keep_daemons else "kill", *command],
+            [*keeper, "keep" if keep_daemons else "kill", "\n".join(map(str, writable)), *command],
             cwd=folder,
             env=variables,
             stdin=subprocess.PIPE,
@@ -56,8 +67,11 @@ class Processes:
         ) as process:
             self._running.add(process)
             try:
-                return None if self._stopped else process.wait(seconds)
-            except subprocess.TimeoutExpired:
+                while not self._stopped and (seconds is None or time.monotonic() - start < seconds):
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        return process.wait(0.1)
+                    if most_output and os.fstat(output).st_size > most_output:
+                        break
                 return None
             finally:
                 self._running.discard(process)
@@ -69,14 +83,20 @@ class Processes:
         variables: Mapping[str, str],
         seconds: int | None = None,
         keep_daemons: bool = False,
+        writable: Sequence[Path] = (),
     ) -> tuple[bool, str]:
         """Whether the command succeeded, and what it printed."""
         # A file, not a pipe: a daemon that the command leaves behind would hold a pipe open.
         with tempfile.TemporaryFile() as output:
-            status = self.status_of(command, folder, variables, output.fileno(), seconds, keep_daemons)
-            output.seek(0)
+            status = self.status_of(
+                command, folder, variables, output.fileno(), seconds, keep_daemons, writable, _MOST_OUTPUT
+            )
+            size = os.fstat(output.fileno()).st_size
+            output.seek(size - _END_OF_OUTPUT if size > _MOST_OUTPUT else 0)
             text = output.read().decode(errors="replace")
-        if status is None:
+        if status is None and size > _MOST_OUTPUT:
+            text += "\nTimeoutError: it prints without end, as a prompt does that gets no input\n"
+        elif status is None:
             text += f"\nTimeoutError: no end after {seconds} seconds\n"
         elif cause := signal_name(status):
             text += f"\nRuntimeError: killed: {cause}\n"
@@ -89,6 +109,7 @@ class Processes:
         folder: Path,
         variables: Mapping[str, str],
         parts: int = 1,
+        writable: Sequence[Path] = (),
     ) -> tuple[bool, str]:
         command = [
             str(self._python),
@@ -98,7 +119,7 @@ class Processes:
             entry,
             json.dumps(request, default=str),
         ]
-        return self.run(command, folder, variables, _DRIVER_SECONDS * parts)
+        return self.run(command, folder, variables, _DRIVER_SECONDS * parts, writable=writable)
 
     def stop(self) -> None:
         self._stopped = True

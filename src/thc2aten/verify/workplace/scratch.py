@@ -6,7 +6,8 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -30,6 +31,7 @@ _CODE_NAME = re.compile(
 _MOST_DATA = 256 << 20
 _MOST_LINKED_FILES = 20_000
 _BLOCK = 4096
+_SYSTEM_FOLDERS = ("/dev", "/proc", "/run", "/tmp", "/var/tmp")  # CUDA writes to the first two
 
 
 @dataclass
@@ -77,6 +79,15 @@ class Scratch:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
+    @property
+    def writable(self) -> list[Path]:
+        """Where the project's code may write: among caches and temporary files. Empty for anywhere."""
+        if (shutil.which("cmake") or "").startswith("/snap/"):
+            return []  # a snap cannot start in a restricted process
+        named = filter(None, map(os.environ.get, ("CCACHE_DIR", "SCCACHE_DIR")))
+        caches = (self.cache.parent, os.path.expanduser("~/.cache"), os.path.expanduser("~/.ccache"), *named)
+        return list(map(Path, (*caches, tempfile.gettempdir(), *_SYSTEM_FOLDERS)))
+
     def copy_of(self, path: Path) -> Path:
         return self.tree / path.relative_to(self.root) if path.is_relative_to(self.root) else path
 
@@ -122,16 +133,24 @@ class Scratch:
         sizes = sorted((path.stat().st_size, path) for path in self._data if os.access(path, os.R_OK))
         totals = accumulate(max(size, _BLOCK) for size, _ in sizes)
         taken = [path for (_, path), total in zip(sizes, totals, strict=True) if total <= _MOST_DATA]
-        for path in taken:
+        self._add(taken)
+        return len(sizes) - len(taken)
+
+    def add_data_named(self, names: Collection[str]) -> None:
+        """A build may read or install such a file."""
+        self._add([path for path in self._data if path.name in names and os.access(path, os.R_OK)])
+
+    def _add(self, data: list[Path]) -> None:
+        for path in data:
             if not os.path.lexists(self.copy_of(path)) and self.copy_of(path).parent.is_dir():
                 self._copy(path)
-        return len(sizes) - len(taken)
 
     def _share_history(self) -> None:
         """Scripts ask git for their version. A shared clone answers, and cannot change the original."""
         if (self.root / ".git").exists() and shutil.which("git"):
-            command = ["git", "clone", "--quiet", "--shared", "--no-checkout", str(self.root), str(self.tree)]
-            subprocess.run(command, capture_output=True, env=without_git_variables(os.environ))
+            clone = ["clone", "--quiet", "--shared", "--no-checkout", str(self.root), str(self.tree)]
+            for words in (clone, [f"--git-dir={self.tree}/.git", "read-tree", "HEAD"]):
+                subprocess.run(["git", *words], capture_output=True, env=without_git_variables(os.environ))
 
     def _copy_folder(self, root: Path) -> Iterator[Path]:
         ignored = by_git(root) or set()
