@@ -18,6 +18,7 @@ from thc2aten.verify.probing.probes import with_probes
 from thc2aten.verify.running.command import late_builds, run_command
 from thc2aten.verify.running.imports import Imported, import_all
 from thc2aten.verify.running.routes import Routed, RouteRunner
+from thc2aten.verify.running.wrappers import find_wrappers
 from thc2aten.verify.verdict import Status, Verdict
 from thc2aten.verify.workplace.workshop import Workshop
 
@@ -83,7 +84,7 @@ class Stages:
         plans = workshop.each(
             "Reading load() calls", lambda each: ask_loader(each, variables, workshop), loaders
         )
-        plans = [plan for plan in plans if not self._is_a_spare(plan)]
+        plans = [plan for plan in plans if not self._is_a_spare(plan) and not self._is_a_fallback(plan)]
         chosen = choose(plans, self._selection)
         self._chosen += chosen
         self._judge_scripts(plans)
@@ -111,6 +112,20 @@ class Stages:
         note = f"The load() in {path.relative_to(tree)} was not built: nothing imports that module."
         built[min(sources)].notes.append(note)
         return True
+
+    def _is_a_fallback(self, loader: Plan) -> bool:
+        """A load() that is passed by, since its module finds what a route has built, is only named."""
+        workshop, path = self._workshop, loader.script.path
+        if loader.extensions or loader.error:
+            return False
+        for plan, extension in self._chosen:
+            if path in find_wrappers(extension, plan.script, workshop):
+                name = path.relative_to(workshop.scratch.tree)
+                plan.notes.append(
+                    f"The load() in {name} was not built: that module imports {extension.name}."
+                )
+                return True
+        return False
 
     def _judge_scripts(self, plans: list[Plan], routed: Routed | None = None) -> None:
         verdicts = [verdict for plan in plans if (verdict := self._judge.script_verdict(plan))]

@@ -111,11 +111,15 @@ CASES = {
         | {"pkg/__init__.py": "", "train.py": "import pkg\n"},
         [DEVELOP],
     ),
-    "no program stands beside the sources": (
-        extension(".", "pkg._C")
-        | readme("pip install .")
-        | {"pkg/__init__.py": "", "a/b.py": "import pkg\n"},
-        [INSTALL],
+    "the sources beside the README would hide an installed package": (
+        extension(".", "pkg._C") | readme("pip install .") | {"pkg/__init__.py": ""},
+        [DEVELOP],
+    ),
+    "no program or README stands beside the sources": (
+        extension("lib", "pkg._C")
+        | readme("cd lib", "pip install .")
+        | {"lib/pkg/__init__.py": "", "a/b.py": "import pkg\n"},
+        [f"(cd lib && {INSTALL})"],
     ),
     "each script in its own way, in the README's order": (
         extension("a", "a")

@@ -100,3 +100,62 @@ def test_each_verdict_comes_before_the_next_route_starts(project, torch_python, 
         ("b", "ok"),
         ("c", "build-failed"),
     ]
+
+
+def test_a_step_finds_what_it_installs_and_the_data_that_it_names(project, torch_python):
+    install = "install:\n\tmkdir -p $(DESTDIR)$(CURDIR)/out\n\tcp answer.h $(DESTDIR)$(CURDIR)/out\n"
+    root = project(
+        {
+            "README.md": "```\nbash build.sh\n```\n",
+            "build.sh": "set -e\nmake install\ncp table.npy out\npython setup.py build_ext -i\n",
+            "Makefile": install,
+            "answer.h": "int answer() { return 1; }",
+            "table.npy": "",
+            "setup.py": quick_setup_py("op"),
+            "op.cpp": module("op", '#include "out/answer.h"'),
+            "own/README.md": "```\nmake\n```\n",
+            "own/Makefile": "DESTDIR ?= .\nall:\n\tpython setup.py build_ext -b out\n\tcp out/*.so $(DESTDIR)\n",
+            "own/setup.py": quick_setup_py("own"),
+            "own/own.cpp": module("own"),
+            "own/layer.py": "import own",
+        }
+    )
+    verdicts = verify([root], python=torch_python)
+    assert {each.name: (each.status, len(each.wrappers)) for each in verdicts} == {
+        "op": ("ok", 0),
+        "own": ("ok", 1),
+    }
+
+
+def test_every_script_gets_its_verdict_and_only_those_asked_for_count(project, torch_python):
+    steps = "".join(f"cd $ROOT/{name}\npython setup.py build_ext --inplace\n" for name in ("a", "b", "side"))
+    root = project(
+        {
+            "README.md": f"```\n{steps}```\n",
+            "a/setup.py": quick_setup_py("a", before="raise ValueError"),
+            "a/a.cpp": module("a"),
+            "b/setup.py": quick_setup_py("b"),
+            "b/b.cpp": module("b"),
+            "b/layer.py": "from torch.utils.cpp_extension import load\ntry:\n    import b\n"
+            "except ImportError:\n    b = load('b', sources())\ndef f(): return b.answer()",
+            "side/setup.py": "from setuptools import Extension, setup\nsetup(ext_modules=[Extension('box', ['box.c'])])",
+            "side/box.c": "broken",
+            "side/score.py": "import box",
+        }
+    )
+    statuses = {each.script.parent.name: each.status for each in verify([root], python=torch_python)}
+    assert statuses == {"a": "script-failed", "b": "ok", "side": "script-failed"}
+    assert [(each.name, each.ok) for each in verify([root], python=torch_python, extensions=["b"])] == [
+        ("b", True)
+    ]
+
+
+def test_a_script_that_two_steps_run_has_one_verdict_and_its_pins_count(project, torch_python):
+    script = quick_setup_py(
+        "op", "install_requires=['torch==0.4.1', 'setuptools>=1'], ", "CUDA = 'CUDAExtension'"
+    )
+    readme = "```\npython setup_op.py develop\n```\n"
+    root = project({"README.md": readme, "setup_op.py": script, "op.cpp": module("op")})
+    pin, built = verify([root], python=torch_python)
+    assert (pin.problems[0].rule, built.status) == ("setup-torch-pin", "ok")
+    assert "not fetched: torch==0.4.1." in " ".join(built.notes)

@@ -1,5 +1,6 @@
 """Nothing that `verify` starts is left running."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -53,6 +54,27 @@ def test_a_daemon_ends_with_the_script_that_started_it(tmp_path, ending, seconds
     ok, output = Processes(Path(sys.executable)).run(command, tmp_path, os.environ, seconds)
     assert (ok, said in output) == (not said, True)
     assert has_ended(tmp_path / "pid")
+
+
+def test_a_prompt_that_never_gets_its_answer_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr("thc2aten.verify.workplace.processes._MOST_OUTPUT", 1 << 17)
+    command = ["sh", "-c", "until read answer; do echo Please answer yes or no; done"]
+    ok, output = Processes(Path(sys.executable)).run(command, tmp_path, os.environ, 200)
+    assert (ok, "prints without end" in output) == (False, True)
+
+
+@pytest.mark.skipif(ctypes.CDLL(None).syscall(444, 0, 0, 1) < 2, reason="the kernel has no Landlock")
+def test_a_step_writes_only_where_it_may(tmp_path):
+    (copy := tmp_path / "copy").mkdir()
+    (tmp_path / "bashrc").write_text("mine")
+    command = [
+        "sh",
+        "-c",
+        "mkdir a; touch a/op.so; ln a/op.so .; cp op.so ..; echo >> ../bashrc; rm ../bashrc",
+    ]
+    Processes(Path(sys.executable)).run(command, copy, os.environ, writable=[copy])
+    assert (copy / "op.so").exists()
+    assert ((tmp_path / "op.so").exists(), (tmp_path / "bashrc").read_text()) == (False, "mine")
 
 
 @pytest.mark.build

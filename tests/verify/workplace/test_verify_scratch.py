@@ -74,3 +74,13 @@ def test_what_git_ignores_is_copied_only_if_it_is_code(project):
     copied = {str(path.relative_to(scratch.tree)) for path in scratch.fill({})}
     assert copied == {".gitignore", *ignored[2:]}
     assert (scratch.add_data(), (scratch.tree / "data/labels.json").exists()) == (0, True)
+
+
+def test_git_knows_in_the_copy_which_files_it_tracks(project):
+    root = project({".gitignore": "third_party", "third_party/setup.py": "", "third_party/made.py": ""})
+    commit = ["-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-qm", "a"]
+    for words in (["init", "-q"], ["add", "-f", "third_party/setup.py"], commit):
+        subprocess.run(["git", *words], cwd=root, check=True)
+    scratch = Scratch(root, Path(sys.executable))
+    scratch.fill({})
+    assert subprocess.check_output(["git", "ls-files"], cwd=scratch.tree) == b"third_party/setup.py\n"

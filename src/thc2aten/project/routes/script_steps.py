@@ -172,10 +172,12 @@ def _is_looked_for_in_a_package(extension: inventory.Extension, name: str) -> bo
 
 
 def _is_hidden_by_its_package(script: Source, name: str) -> bool:
-    """A program beside the package's sources imports those, and not the installed package."""
+    """A program beside the package's sources imports those, as does a user who follows a README there."""
     project, folder, package = script.project, script.path.parent, name.partition(".")[0]
     if package == name or not package.isidentifier() or not project.holds(folder / package / "__init__.py"):
         return False
+    if any(each.home == folder for each in _asked(script)):
+        return True
     beside = (
         each for each in project.containing(package) if each.path.parent == folder and each is not script
     )

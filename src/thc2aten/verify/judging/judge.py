@@ -80,7 +80,7 @@ class Judge:
             notes.append(f"Nothing was built: {reason}.")
         else:
             return None
-        return Verdict(name, script, status, problems=(problem,), notes=tuple(notes), log=plan.log)
+        return Verdict(name, script, status, problems=(problem,), notes=(*notes, *plan.notes), log=plan.log)
 
     def extension_verdict(
         self,
@@ -102,7 +102,7 @@ class Judge:
         if imported:
             status, problems, import_notes = self._imports(plan, imported, unbuilt)
             notes += import_notes
-            if plan.is_cut_short:
+            if plan.is_cut_short and (imported.wrapper_errors or not imported.sound_wrappers):
                 notes.append(
                     "Its build stopped at another failure, so it may not be where its wrappers look."
                 )
@@ -133,7 +133,7 @@ class Judge:
 
     def route_verdicts(self, routed: Routed) -> list[Verdict]:
         """What there is to say about a route apart from its scripts and extensions."""
-        verdicts = list(map(self.step_verdict, routed.failures))
+        verdicts = [replace(self.step_verdict(each), notes=tuple(routed.notes)) for each in routed.failures]
         for name, script in routed.lacking.items():
             refusal = Message(f"Could not find a version that satisfies the requirement {name}", str(script))
             if (problem := self._problem(refusal, script.parent)).rule:
