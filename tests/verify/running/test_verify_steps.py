@@ -114,7 +114,8 @@ def test_a_step_finds_what_it_installs_and_the_data_that_it_names(project, torch
             "setup.py": quick_setup_py("op"),
             "op.cpp": module("op", '#include "out/answer.h"'),
             "own/README.md": "```\nmake\n```\n",
-            "own/Makefile": "DESTDIR ?= .\nall:\n\tpython setup.py build_ext -b out\n\tcp out/*.so $(DESTDIR)\n",
+            "own/Makefile": "DESTDIR ?= .\nall:\n\tpython setup.py build_ext -b out\n"
+            "\tcp out/*.so $(DESTDIR)\n",
             "own/setup.py": quick_setup_py("own"),
             "own/own.cpp": module("own"),
             "own/layer.py": "import own",
@@ -138,7 +139,8 @@ def test_every_script_gets_its_verdict_and_only_those_asked_for_count(project, t
             "b/b.cpp": module("b"),
             "b/layer.py": "from torch.utils.cpp_extension import load\ntry:\n    import b\n"
             "except ImportError:\n    b = load('b', sources())\ndef f(): return b.answer()",
-            "side/setup.py": "from setuptools import Extension, setup\nsetup(ext_modules=[Extension('box', ['box.c'])])",
+            "side/setup.py": "from setuptools import Extension, setup\n"
+            "setup(ext_modules=[Extension('box', ['box.c'])])",
             "side/box.c": "broken",
             "side/score.py": "import box",
         }

@@ -72,7 +72,7 @@ def test_a_step_writes_only_where_it_may(tmp_path):
         "-c",
         "mkdir a; touch a/op.so; ln a/op.so .; cp op.so ..; echo >> ../bashrc; rm ../bashrc",
     ]
-    Processes(Path(sys.executable)).run(command, copy, os.environ, writable=[copy])
+    Processes(Path(sys.executable)).run(command, copy, os.environ, writable=[copy, Path("/dev")])
     assert (copy / "op.so").exists()
     assert ((tmp_path / "op.so").exists(), (tmp_path / "bashrc").read_text()) == (False, "mine")
 
