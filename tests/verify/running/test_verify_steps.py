@@ -20,9 +20,12 @@ def test_wrappers_see_only_what_the_steps_have_put_in_place(project, torch_pytho
     monkeypatch.setenv("PYTHONUSERBASE", str(tmp_path / "user"))
     names = ("installed", "astray", "beside", "added", "needy")
     steps = dict.fromkeys(names, "python setup.py build_ext --inplace")
-    steps["installed"] = "pip install --user --no-build-isolation . absent-package"
+    steps["installed"] = "pip install --user --no-build-isolation ."
     files = {f"{name}/{name}_op.cpp": module(f"{name}_op") for name in names}
     files |= {f"{name}/setup.py": quick_setup_py(f"{name}_op") for name in names}
+    files["added/setup.py"] = quick_setup_py(
+        "added_op", before="import os; os.system('pip install absent-package')"
+    )
     files["installed/setup.py"] = quick_setup_py("installed_op", "install_requires=['absent-too'], ")
     root = project(
         {

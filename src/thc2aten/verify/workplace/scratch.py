@@ -85,8 +85,8 @@ class Scratch:
         if (shutil.which("cmake") or "").startswith("/snap/"):
             return []  # a snap cannot start in a restricted process
         named = filter(None, map(os.environ.get, ("CCACHE_DIR", "SCCACHE_DIR")))
-        caches = (self.cache.parent, os.path.expanduser("~/.cache"), os.path.expanduser("~/.ccache"), *named)
-        return list(map(Path, (*caches, tempfile.gettempdir(), *_SYSTEM_FOLDERS)))
+        caches = [str(self.cache.parent), *map(os.path.expanduser, ("~/.cache", "~/.ccache")), *named]
+        return list(map(Path, [*caches, tempfile.gettempdir(), *_SYSTEM_FOLDERS]))
 
     def copy_of(self, path: Path) -> Path:
         return self.tree / path.relative_to(self.root) if path.is_relative_to(self.root) else path
