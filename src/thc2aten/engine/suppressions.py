@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from thc2aten.project import Source
-from thc2aten.syntax.layout import BOM, line_end, line_start
+from thc2aten.syntax.layout import first_line_start, line_end, line_start
 
 _COMMENT = re.compile(r"(?://|/\*|#)[ \t]*thc2aten:[ \t]*ignore(-file)?(?![\w-])(?:[ \t]*\[([^]\r\n]*)\])?")
 _ONLY_COMMENTS = {
@@ -24,7 +24,7 @@ def _ranges(source: Source) -> Iterator[tuple[int, int, set[str]]]:
     if "thc2aten:" not in text:
         return
     comments = _ONLY_COMMENTS.get(source.language or "", _ONLY_COMMENTS["python"])
-    head = comments.match(text, len(BOM) if text.startswith(BOM) else 0)
+    head = comments.match(text, first_line_start(text))
     for match in _COMMENT.finditer(text):
         start, end = line_start(text, match.start()), line_end(text, match.end())
         if text.count('"', start, match.start()) % 2:

@@ -25,7 +25,7 @@ from thc2aten.project import Project
 from thc2aten.project.age.written_for import dated_with
 from thc2aten.project.files.text import language_of
 from thc2aten.syntax.bounds import TooLarge
-from thc2aten.syntax.layout import BOM, line_end
+from thc2aten.syntax.layout import first_line_start, line_end
 
 
 class ProjectResult(NamedTuple):
@@ -157,7 +157,7 @@ def _cleanup(draft: Draft, path: Path) -> list[Site]:
 def _findings(path: Path, text: str, notes: Sequence[Note], settings: Settings) -> Iterator[Finding]:
     # As bytes, only CR and LF end a line.
     lines = (text + " ").encode("latin-1").splitlines(keepends=True)
-    starts = [len(BOM) if text.startswith(BOM) else 0, *accumulate(map(len, lines[:-1]))]
+    starts = [first_line_start(text), *accumulate(map(len, lines[:-1]))]
     ordered = sorted(set(notes), key=lambda note: note[:4])
     for line, group in groupby(ordered, key=lambda note: max(bisect_right(starts, note.offset), 1)):
         position, column = starts[line - 1], 1

@@ -11,10 +11,15 @@ _BLANK_LINE = re.compile(r"[ \t]*(?:\r\n|\r|\n)")
 _BLANK_REST = re.compile(r"[ \t]*(?:(?://|#)[^\r\n\\]*|/\*[^\r\n*]*\*/[ \t]*)?(\\[ \t]*)?(?:\r\n|\r|\n|\Z)")
 
 
+def first_line_start(text: str) -> int:
+    """A byte-order mark is no part of the first line."""
+    return len(BOM) if text.startswith(BOM) else 0
+
+
 def line_start(text: str, position: int) -> int:
     start = text.rfind("\n", 0, position) + 1
     start = text.rfind("\r", start, position) + 1 or start
-    return 3 if not start and position >= 3 and text.startswith(BOM) else start
+    return first_line_start(text) if not start and position >= len(BOM) else start
 
 
 def line_end(text: str, position: int) -> Span:

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from thc2aten.core.changes import Revision
-from thc2aten.syntax.layout import BOM
+from thc2aten.syntax.layout import first_line_start
 
 _BLANKS = re.compile(r"[ \t]*")
 
@@ -15,7 +15,7 @@ class Lines:
     def __init__(self, text: str) -> None:
         self.text = text
         lines = (text + " ").encode("latin-1").splitlines(keepends=True)  # as bytes, only CR and LF end one
-        self._starts = [len(BOM) if text.startswith(BOM) else 0, *accumulate(map(len, lines[:-1]))]
+        self._starts = [first_line_start(text), *accumulate(map(len, lines[:-1]))]
 
     def start(self, position: int) -> int:
         index = bisect_right(self._starts, position)

@@ -42,7 +42,7 @@ def _may_build(script: Source, source: Source) -> bool:
 def _line(source: Source, directive: str) -> Edit:
     """It goes below the lines that must come first."""
     text = source.text
-    start = layout.line_start(text, len(layout.BOM)) if text.startswith(layout.BOM) else 0
+    start = layout.first_line_start(text)
     for comment in cython.read(text).header[:2]:
         if comment.text.startswith("#!") or "coding" in comment.text:
             start = layout.line_end(text, comment.start).end
