@@ -19,6 +19,7 @@ from thc2aten.fixers.native import helper_places
 from thc2aten.fixers.native.includes import LEGACY
 from thc2aten.migration import set_aside
 from thc2aten.migration.file import migrate_file
+from thc2aten.migration.python2_summary import sum_up_python2
 from thc2aten.migration.result import FileResult
 from thc2aten.migration.workers import Progress, migrate_files
 from thc2aten.project import Project
@@ -51,7 +52,7 @@ def migrate_project(
             with suppress(TooLarge):  # the fixes are whole without their clean-up
                 draft.settle(partial(_cleanup, draft, change.new_path), until_quiet=True)
     for path in draft.notes:
-        set_aside.sum_up_python2(draft, path, settings_of(path))
+        sum_up_python2(draft, path, settings_of(path))
     return ProjectResult(
         [
             finding

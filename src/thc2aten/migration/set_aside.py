@@ -1,4 +1,7 @@
-"""Generated files, and those that the operator does not need: each gets one line, in place of many."""
+"""Native files that are generated, or that the operator does not need: each gets one line, in place of many.
+
+What reads the builds is imported late, since a run on a file with no finding never asks.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -16,8 +19,6 @@ from thc2aten.project.builds.generated import Generated
 from thc2aten.syntax.bounds import TooLarge
 
 _UNBUILT, _GENERATED = "unbuilt-source", "generated-source"
-_MEANING, _SYNTAX = "python2-meaning", "python-syntax"
-_FEW_WARNINGS = 3
 
 
 def cythons_output(project: Project, paths: Sequence[Path]) -> dict[Path, Generated]:
@@ -34,7 +35,7 @@ def name_generated(draft: Draft, files: Iterable[Generated], settings_of: Settin
         if not source or not file.origin:
             continue
         if file.stale_version and applies(_GENERATED, source, 0, settings) and not _has_script(source, file):
-            message = f"Cython {file.stale_version} generated it; {_regenerate(file)}"
+            message = f"Cython {file.stale_version} generated it; {file.advice}"
             draft.settings = settings
             draft.note(Site(0, message=message, rule=_GENERATED, path=file.path), fixed=False)
         else:
@@ -42,7 +43,7 @@ def name_generated(draft: Draft, files: Iterable[Generated], settings_of: Settin
 
 
 def _has_script(source: Source, file: Generated) -> bool:
-    """One that names the Cython file generates this anew, and one that lists this gets the finding."""
+    """A script that names the Cython file generates the C anew, and one that lists the C gets the finding."""
     from thc2aten.project.builds import naming
 
     with suppress(TooLarge):
@@ -52,10 +53,6 @@ def _has_script(source: Source, file: Generated) -> bool:
         scripts = (each for each in naming.namers(source.project, file.path) if each.language == "python")
         return any(path == file.path for script in scripts for _, path in naming.listed_files(script))
     return False
-
-
-def _regenerate(file: Generated) -> str:
-    return f"regenerate from {file.origin.name if file.origin else ''}: {file.command}"
 
 
 def if_needless(
@@ -104,13 +101,13 @@ def _from_swig(source: Source, first: Note, settings: Settings) -> FileResult | 
 
     if naming.namers(source.project, source.path):
         return None
-    return FileResult(notes=[_warning(first, _GENERATED, f"{file.tool} generated it; {_regenerate(file)}")])
+    return FileResult(notes=[_warning(first, _GENERATED, f"{file.tool} generated it; {file.advice}")])
 
 
 def _unbuilt(
     source: Source, result: FileResult, notes: Sequence[Note], settings: Settings
 ) -> FileResult | None:
-    """One that can be mended whole still is, for a build that we may not see. Half a cure serves none."""
+    """A file that can be mended whole still is, for a build that we may not see. Half a cure serves none."""
     left = [note for note in notes if not note.fixed and note.severity != "hint"]
     errors = [note for note in left if note.severity == "error"]
     if not errors and len(left) < 2:
@@ -127,25 +124,6 @@ def _unbuilt(
     if errors:
         return FileResult(notes=[warning])
     return result._replace(notes=[*(note for note in result.notes if note.fixed), warning])
-
-
-def sum_up_python2(draft: Draft, path: Path, settings: Settings) -> None:
-    """One warning for the many of a Python 2 file that the operator does not need, unless it was named."""
-    project, (_, notes) = draft.project, draft.notes[path]
-    left = sorted({n for n in notes if not n.fixed and n.severity == "warning"}, key=lambda note: note[:4])
-    # In a file that does not parse, every other finding waits for that one.
-    unparsed = [note for note in left if note.rule == _SYNTAX]
-    many = left if unparsed else [note for note in left if note.rule == _MEANING]
-    if len(many) <= _FEW_WARNINGS or path in project.finder.named or settings.active == {_MEANING}:
-        return
-    from thc2aten.project.operator.operator_path import modules
-
-    with suppress(TooLarge):
-        if path not in modules(project):
-            first = (unparsed or many)[0]
-            more = f"To list the {len(many) - 1} other warnings, name this file in `thc2aten migrate --check`"
-            summary = first._replace(message=f"{first.message}. {more}")
-            notes[:] = [*(note for note in notes if note not in many), summary]
 
 
 def _warning(at: Note, rule: str, message: str) -> Note:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.cython import directives, operands
-from thc2aten.fixers.cython.includes import together
+from thc2aten.fixers.cython.includes import governed, together
 from thc2aten.fixers.cython.severity import weighed
 from thc2aten.project import Source
 from thc2aten.project.wording import has_word
@@ -27,7 +27,7 @@ def _sites(source: Source) -> Iterator[Site]:
         ("legacy_implicit_noexcept=True", _callbacks, "Cython 3 wants noexcept on a function that C calls"),
         ("c_api_binop_methods=True", _operators, "Cython 3 no longer calls this for a right operand"),
     ):
-        found = ((code, token) for code in directives.governed(source) for token in find(source, code))
+        found = ((code, token) for code in governed(source) for token in find(source, code))
         if signs := [directives.sign(source, code, token, message) for code, token in found]:
             yield from directives.restored(source, directive, signs)
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_file
-from thc2aten.fixers.cython import directives, operands
-from thc2aten.fixers.cython.includes import together
+from thc2aten.fixers.cython import age, directives, operands
+from thc2aten.fixers.cython.includes import governed, together
 from thc2aten.fixers.cython.severity import weighed
 from thc2aten.project import Source, instructions
 from thc2aten.project.wording import has_match
@@ -25,15 +25,15 @@ def cython_python2(source: Source, settings: Settings) -> Iterator[Site]:
 def _level(source: Source) -> Iterator[Site]:
     signs = [
         directives.sign(source, code, token, f"Cython 3 {does} only at language_level 2")
-        for code in directives.governed(source)
+        for code in governed(source)
         for token, does in (*_builtins(code), *_siblings(source, code), *_quotients(source, code))
     ]
     if signs and not _is_python_3(cython.read(source.text)) and not _is_given_a_level(source):
-        yield from directives.restored(source, f"{directives.LEVEL}=2", signs)
+        yield from directives.restored(source, f"{age.LEVEL}=2", signs)
 
 
 def _builtins(code: Cython) -> _Signs:
-    yield from ((token, f"has the {token.text} statement") for token in directives.print_statements(code))
+    yield from ((token, f"has the {token.text} statement") for token in age.print_statements(code))
     for statement, bracket, row in code.rows():
         for index, token in enumerate(row):
             if token.text == "long":
@@ -87,7 +87,7 @@ def _is_given_a_level(source: Source) -> bool:
 
 def _encodings(source: Source) -> Iterator[Site]:
     """`str(x)` gave bytes, and gave back bytes as they were."""
-    for *_, function, argument in directives.texts_as_bytes(cython.read(source.text)):
+    for *_, function, argument in age.texts_as_bytes(cython.read(source.text)):
         value = source.text[argument.start + 1 : argument.end - 1].strip()
         is_plain = all(token.kind == "name" or token.text in (".", "[") for token in argument.inner)
         new = f"{value} if isinstance({value}, bytes) else str({value}).encode()"

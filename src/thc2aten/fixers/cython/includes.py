@@ -24,3 +24,8 @@ def together(source: Source) -> list[Source]:
         return [*(each for group in groups if source in group for each in group), source]
     header = project.sources(filter(project.holds, [source.path.with_suffix(".pxd")]))
     return [*header, *reversed(included(source))]
+
+
+def governed(source: Source) -> list[cython.Cython]:
+    """The code that a file's directives hold for. An included file can have none of its own."""
+    return [] if source.path.suffix == ".pxi" else [cython.read(each.text) for each in included(source)]

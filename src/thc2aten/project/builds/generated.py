@@ -23,11 +23,16 @@ class Generated(NamedTuple):
     stale_version: str = ""  # of a Cython whose output no longer compiles
 
     @property
-    def command(self) -> str:
-        """What writes it again, in its folder."""
-        name = Path(os.path.relpath(self.origin, self.path.parent)).as_posix() if self.origin else ""
-        words = ["cython", "--cplus"] if self.tool == CYTHON else ["swig", "-python", "-c++"]
-        return " ".join([*(words[:-1] if self.path.suffix == ".c" else words), "-o", self.path.name, name])
+    def advice(self) -> str:
+        """How to write the file again, in its folder."""
+        if not self.origin:
+            lost = f"{self.path.stem}.pyx" if self.tool == CYTHON else "its interface file"
+            return f"the project lacks {lost}, from which to regenerate it"
+        program, for_cpp = ("cython", "--cplus") if self.tool == CYTHON else ("swig -python", "-c++")
+        if self.path.suffix != ".c":
+            program += f" {for_cpp}"
+        origin = Path(os.path.relpath(self.origin, self.path.parent)).as_posix()
+        return f"regenerate from {self.origin.name}: {program} -o {self.path.name} {origin}"
 
 
 def at(project: Project, path: Path) -> Generated | None:
@@ -43,7 +48,7 @@ def at(project: Project, path: Path) -> Generated | None:
 
 
 def _origin(project: Project, path: Path, *names: str) -> Path | None:
-    """Beside the file, else the only one of the usual name."""
+    """The source that stands beside the file, else the only one of the usual name."""
     if beside := [origin for origin in map(path.with_name, names) if project.holds(origin)]:
         return beside[0]
     known = [*map(str, project.files("cython")), *project.finder.whole.others]

@@ -31,41 +31,36 @@ def _sites(script: Source) -> Iterator[Site]:
         if script.project.finder.reason_to_leave(path):
             continue
         stale = f"{path.name} is the output of Cython {file.stale_version}, and no longer compiles"
-        if not file.origin:
-            message = f"{stale}; the project lacks {path.stem}.pyx, from which to regenerate it"
-        elif wording.has_text(script, file.origin.name) and wording.has_match(script, _CYTHON):
+        if file.origin and wording.has_text(script, file.origin.name) and wording.has_match(script, _CYTHON):
             continue  # it falls back on the C where there is no Cython
-        elif string := _string_to_respell(entry, file):
-            text = script.module.string_value(string.node) or ""
-            edit = edits.with_content(string.node, text.removesuffix(path.suffix) + file.origin.suffix)
-            yield Site(string.node.start_byte, [edit], stale)
-            continue
+        if file.origin and _can_respell(entry, file):
+            text = script.module.string_value(entry.node) or ""
+            edit = edits.with_content(entry.node, text.removesuffix(path.suffix) + file.origin.suffix)
+            yield Site(entry.node.start_byte, [edit], stale)
         else:
-            message = f"{stale}; regenerate from {file.origin.name}: {file.command}"
-        yield Site(
-            entry.node.start_byte, message=message, severity="error" if _is_needed(script, file) else None
-        )
+            site = Site(entry.node.start_byte, message=f"{stale}; {file.advice}")
+            yield site._replace(severity="error") if _is_needed(script, file) else site
 
 
-def _string_to_respell(entry: Value, file: Generated) -> Value | None:
-    """The entry, if Cython is sure to turn the `.pyx` into that very file."""
+def _can_respell(entry: Value, file: Generated) -> bool:
+    """Whether the entry is a plain string, and Cython is sure to turn the `.pyx` into that very file."""
     script, call = entry.source, entry.node.parent
     if (
         entry.node.type != "string"
         or file.origin != file.path.with_suffix(".pyx")
         or not _runs_cython(script)
     ):
-        return None
+        return False
     if not (script.module.string_value(entry.node) or "").endswith(file.path.name):
-        return None
+        return False
     while call and call.type in ("list", "keyword_argument", "argument_list"):
         call = call.parent
     if not call or all(each.call.node != call for each in builders.calls(script)):
-        return None  # the list may have other uses
+        return False  # the list may have other uses
     language = script.module.arguments(call)[1].get("language")
     is_cpp = flow.strings(entry.at(language)) == ["c++"] if language else False
     is_plain = meanings.callee(script, call) not in {builder.dotted for builder in builders.BUILDERS}
-    return entry if is_plain and file.path.suffix == (".cpp" if is_cpp else ".c") else None
+    return is_plain and file.path.suffix == (".cpp" if is_cpp else ".c")
 
 
 def _runs_cython(script: Source) -> bool:

@@ -12,6 +12,7 @@ from thc2aten.fixers.build.files.asking_torch import goes_to_another_python
 from thc2aten.fixers.build.files.common import downloads_libtorch, remembered
 from thc2aten.fixers.build.files.torch_package import first_runs
 from thc2aten.project.builds.jobs import Job, compiled
+from thc2aten.project.known import targets
 from thc2aten.syntax.build.model import BuildFile, Command, Statement, Word
 
 _TAKE_A_VALUE = (*flags.PASS_ON, "-std", "--std", "-D")
@@ -25,6 +26,9 @@ _CHOOSES_TORCH = re.compile(
 )
 STANDARD_VARIABLES = ("CMAKE_CXX_STANDARD", "CMAKE_CUDA_STANDARD")
 SHARED = "the flag may have other uses than in torch's build"
+STANDARD_FLAG = re.compile(r"(?:-Xcompiler=)?-(-cuda)?-?std=(?:c|gnu)\+\+(.*)")
+CARRIED = "the environment carries it both to torch's build and to another"
+REFUSED = f"today's torch refuses a standard below C++{targets.NEWEST_STANDARD}"
 
 
 def unless_another_torch_answers(job: Job, command: Command, site: Site) -> Site:

@@ -10,11 +10,15 @@ from thc2aten.fixers.build.files import environment
 from thc2aten.fixers.build.files.apart import apart_from_torch, bound_to_an_old_standard
 from thc2aten.fixers.build.files.asking_torch import STANDARD, defined_for, in_place_of, value
 from thc2aten.fixers.build.files.cmake_standard import first_cmake_pin, for_one_target, from_package
-from thc2aten.fixers.build.files.common import assignments, is_vendored, matches, remembered, site_at
+from thc2aten.fixers.build.files.common import is_vendored, matches, remembered, site_at
+from thc2aten.fixers.build.files.exported_standard import exported_pins
 from thc2aten.fixers.build.files.pinned_flags import (
     BELOW_17,
     BELOW_20,
+    CARRIED,
+    REFUSED,
     SHARED,
+    STANDARD_FLAG,
     STANDARD_VARIABLES,
     first_with_torch,
     has_torch_kernels,
@@ -30,7 +34,6 @@ from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.syntax.build import cmake, edits
 from thc2aten.syntax.build.model import BuildFile, Command, Place, Statement, Word
 
-_PIN = re.compile(r"(?:-Xcompiler=)?-(-cuda)?-?std=(?:c|gnu)\+\+(.*)")
 # A word that is no option, or one that is known to leave the next word alone.
 _IS_COMPLETE = re.compile(
     r"(?!-).*|.*=.*|-[DILUl].+|-[OWf].*|-g\d?|-m\w+|-[cvw]|-dc|--?(?:shared|pthread|pipe|lineinfo|use_fast_math)"
@@ -44,13 +47,11 @@ _SWITCHES_TORCH = re.compile(r"(?i)(?:with|use|enable|build)[_-]?(?:lib|py)?torc
 _OLD_TORCH = (
     f"Torch {targets.dotted(targets.OLDEST_TORCH)} would give C++{targets.OLDEST_STANDARD} in place of C++17"
 )
-_CARRIED = "the environment carries it both to torch's build and to another"
-_REFUSED = f"today's torch refuses a standard below C++{targets.NEWEST_STANDARD}"
 
 
 def standards(job: Job, cuda: Toolkit) -> Iterator[Site]:
     if cuda.major >= 12:
-        yield from _exported_pins(job)
+        yield from exported_pins(job)
     is_pinned = matches(job, STANDARD.mark)
     for command in job.compilers:
         sources = job.project.sources(compiled(job.project, command))
@@ -68,27 +69,6 @@ def standards(job: Job, cuda: Toolkit) -> Iterator[Site]:
                 yield _to_17(
                     job, command, pins, "the Thrust and CUB of CUDA 13 refuse a standard below C++17"
                 )
-
-
-def _exported_pins(job: Job) -> Iterator[Site]:
-    """An old standard that reaches torch's compiler only through the environment, as the last one there."""
-    for statement in assignments(job):
-        for word in statement.words:
-            if not _PIN.fullmatch(word.text) or not (numbers := old_numbers([word])):
-                continue
-            if any(map(_ends_with_an_unknown_flag, environment.torchs_takers(job.project, word))):
-                site = site_at(word, _REFUSED, in_place_of(STANDARD, numbers))
-                if have_other_uses(job, numbers) or statement.conditions:
-                    doubt = _CARRIED if environment.reaches_another_build(job.project, word) else SHARED
-                    site = site._replace(safe=False, message=f"{_REFUSED}; {doubt}")
-                yield site._replace(severity="warning") if statement.conditions else site
-
-
-def _ends_with_an_unknown_flag(command: Command) -> bool:
-    """Whether no standard of its own follows the first variable whose value it is not seen to get."""
-    unknown = (index for index, text in enumerate(command.texts) if text.startswith(flags.UNKNOWN))
-    first = next(unknown, None)
-    return first is not None and not any(map(_PIN.fullmatch, command.texts[first:]))
 
 
 def _to_17(job: Job, command: Command, pins: list[Word], message: str) -> Site:
@@ -110,7 +90,9 @@ def _pins(command: Command) -> dict[Word, re.Match[str]]:
     """The words that name a standard, also as the second of two: `--std c++14`."""
     found = {}
     for previous, word in pairwise([command.head, *command.arguments]):
-        if pin := _PIN.fullmatch(f"-std={word.text}" if previous.text in ("-std", "--std") else word.text):
+        if pin := STANDARD_FLAG.fullmatch(
+            f"-std={word.text}" if previous.text in ("-std", "--std") else word.text
+        ):
             found[word] = pin
     return found
 
@@ -150,7 +132,7 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
     elif package and not apart and not has_other_uses and is_required(job, package):
         fix = from_package(job, package, tuple(pins))
         if any(_BEYOND_TORCH.fullmatch(text) for text in command.texts):
-            message = f"{_REFUSED}; torch's would replace a newer one too"
+            message = f"{REFUSED}; torch's would replace a newer one too"
             return site_at(pins[0] if pins else command.statement, message, fix)._replace(safe=False)
     elif not package and pins and not is_shared:
         fix = in_place_of(STANDARD, old_numbers(pins))
@@ -159,7 +141,7 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
     elif not (fix := for_one_target(job, command, package, pins)):
         fix = from_package(job, package, tuple(pins)) if package else in_place_of(STANDARD, old_numbers(pins))
         is_safe = False
-    message = _REFUSED if pins else f"{_REFUSED}, such as the compiler's own"
+    message = REFUSED if pins else f"{REFUSED}, such as the compiler's own"
     site = site_at(pins[0] if pins else command.statement, message, fix)
     if any(number.text == "17" and not _only_gets_raised(number, fix) for number in old_numbers(pins)):
         site = site._replace(notice=_OLD_TORCH)
@@ -170,7 +152,7 @@ def _follow_torch(job: Job, command: Command, pins: list[Word]) -> Site:
     if command.statement in _also_compiling_for_others(job) or _loops_over_a_plain_program(job, command):
         return site._replace(safe=False, message=f"{message}; the same line compiles a program without torch")
     if is_shared and any(environment.reaches_torchs_build(job.project, n) for n in old_numbers(pins)):
-        return site._replace(safe=False, message=f"{message}; {_CARRIED}")
+        return site._replace(safe=False, message=f"{message}; {CARRIED}")
     if command.program != cmake.COMPILER and (doubt := _doubt(job, command, pins, is_shared)):
         return site._replace(safe=False, message=f"{message}; {doubt}")
     return site if is_safe else site._replace(safe=False, message=f"{message}; {SHARED}")

@@ -10,6 +10,7 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.build.installing import requirements
 from thc2aten.fixers.build.installing.requirements import Requirement
+from thc2aten.fixers.build.installing.wheels import old_pins, without_wheel
 from thc2aten.project import Project, Source, instructions
 from thc2aten.project.builds.builders import cpp_extension_users
 from thc2aten.project.builds.builds import scripts
@@ -30,19 +31,6 @@ _SUCCESSORS = {
 }
 _OF_CONDA = ("opencv", "pytorch", "yaml")
 _STILL_INSTALLS = "sklearn==0.0"
-# The first releases with wheels for Python 3.10, the oldest that today's torch takes, and for 3.12.
-_FIRST_WHEELS = {
-    "h5py": ("3.6.0", "3.10.0"),
-    "matplotlib": ("3.5.0", "3.7.3"),
-    "numba": ("0.55.0", "0.59.0"),
-    "numpy": ("1.21.2", "1.26.0"),
-    "opencv-python": ("4.5.4.58", "4.5.5.62"),
-    "pandas": ("1.3.3", "2.1.1"),
-    "scikit-image": ("0.19.0", "0.22.0"),
-    "scikit-learn": ("1.0.2", "1.3.1"),
-    "scipy": ("1.7.2", "1.11.2"),
-}
-_FIRST_WHEELS_OF_OPENCV_3 = ("3.4.16.57", "3.4.17.63")
 
 
 @on_project("python")
@@ -64,10 +52,10 @@ def _sites(script: Source, own: list[Requirement], told: list[Requirement]) -> I
         if site and (_is_for_conda(required) or (required in own and _is_handled(script, required, own))):
             site = site._replace(safe=False, severity="warning")
         yield site
-    if any(map(_without_wheel, own)) and _is_only_built_in_place(script):
+    if any(map(without_wheel, own)) and _is_only_built_in_place(script):
         own, told = [], own + told
-    yield from map(_without_wheel, own)
-    yield from _old_pins(told)
+    yield from map(without_wheel, own)
+    yield from old_pins(told)
 
 
 def _is_handled(script: Source, required: Requirement, own: list[Requirement]) -> bool:
@@ -77,11 +65,11 @@ def _is_handled(script: Source, required: Requirement, own: list[Requirement]) -
         if text != required.name:
             continue
         keyword = enclosing(string, "keyword_argument")
-        if not keyword or module.field(keyword, "name") == "install_requires":
-            if quotes_of(string)[0].end_byte not in starts or _is_looped_over(
-                module, string.parent or string
-            ):
-                return True
+        if keyword and module.field(keyword, "name") != "install_requires":
+            continue
+        is_entry = quotes_of(string)[0].end_byte in starts
+        if not is_entry or _is_looped_over(module, string.parent or string):
+            return True
     return False
 
 
@@ -94,10 +82,11 @@ def _is_looped_over(module: Module, listed: Node) -> bool:
 
 def _is_for_conda(required: Requirement) -> bool:
     """Whether the name is right where it stands, in a file that is handed to `conda install --file`."""
+    if required.name not in _OF_CONDA:
+        return False
     project = required.source.project
     command = re.compile(rf"(?:conda|mamba) .*--file[ =]\S*{re.escape(required.source.path.name)}")
-    guides = project.sources(instructions.everywhere(project) if required.name in _OF_CONDA else ())
-    return any(has_match(guide, command) for guide in guides)
+    return any(has_match(guide, command) for guide in project.sources(instructions.everywhere(project)))
 
 
 def _is_only_built_in_place(script: Source) -> bool:
@@ -115,7 +104,7 @@ def _requirements(
         yield script, own, [each for each in requirements.of_guides(script) if each not in own]
     for script in project.sources(path for path in selected if path.name == "setup.py"):
         around = [] if script in building else requirements.of_package(script)
-        if any(_misnamed(each) or _without_wheel(each) for each in around):
+        if any(_misnamed(each) or without_wheel(each) for each in around):
             if any(each.path.is_relative_to(script.path.parent) for each in cpp_extension_users(project)):
                 yield script, [], around
 
@@ -126,51 +115,9 @@ def _misnamed(required: Requirement) -> Site | None:
         return None
     if required.name + "".join(required.clauses.split()) == _STILL_INSTALLS:
         return None
-    # Any other bound is a release of the wrong package, or shuts out today's.
-    end = required.clause_span.end if {"<", "~"} & set(required.clauses) or "==" in required.clauses else None
-    fix = [Edit(required.start, end or required.clause_span.start, successor)]
+    # A cap is a release of the wrong package, or shuts out today's.
+    is_capped = any(sign in required.clauses for sign in ("<", "~", "=="))
+    clauses = required.clause_span
+    fix = [Edit(required.start, clauses.end if is_capped else clauses.start, successor)]
     message = f"pip cannot install {required.name}; the package is {successor}"
     return Site(required.start, fix, message, path=required.source.path)
-
-
-def _without_wheel(required: Requirement) -> Site | None:
-    """pip would compile the old release, which takes long and mostly fails."""
-    name = required.name.lower().replace("_", "-").replace("-contrib", "").removesuffix("-headless")
-    firsts = _FIRST_WHEELS.get(name)
-    if not firsts or required.has_marker:
-        return None
-    clauses = "".join(required.clauses.split())
-    if name == "opencv-python" and not clauses.lstrip("=~").startswith("4"):
-        firsts = _FIRST_WHEELS_OF_OPENCV_3
-    pythons = zip(("3.10", "3.12"), firsts, strict=True)
-    lacking = [python for python, first in pythons if _ends_before(clauses, first)]
-    if not lacking:
-        return None
-    at = required.clause_span.start + required.clauses.find("==")
-    is_exact = clauses.startswith("==") and {"*", ","}.isdisjoint(clauses)
-    message = f"{required.name}{clauses} has no wheel for Python {lacking[0]} or later"
-    fix = [Edit(at, at + 1, ">")] if is_exact else []
-    site = Site(required.start, fix, message, safe=False, path=required.source.path)
-    return site if len(lacking) > 1 else site._replace(severity="warning")
-
-
-def _ends_before(clauses: str, release: str) -> bool:
-    from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-    try:
-        caps = (each for each in SpecifierSet(clauses) if each.operator in ("==", "~=", "<", "<="))
-        bounds = (each.version.removesuffix(".*") for each in caps if not each.contains(release))
-        return any(SpecifierSet(f">={bound}").contains(release) for bound in bounds)
-    except InvalidSpecifier:
-        return False
-
-
-def _old_pins(told: list[Requirement]) -> Iterator[Site]:
-    """One warning for each file, since the build does not need it."""
-    by_file: dict[Path | None, list[Site]] = {}
-    for site in filter(None, map(_without_wheel, told)):
-        by_file.setdefault(site.path, []).append(site)
-    for first, *others in by_file.values():
-        more = f"; {len(others)} more in this file lack one for Python 3.12" if others else ""
-        fix = [edit for site in (first, *others) for edit in site.edits]
-        yield first._replace(edits=fix, message=first.message + more, severity="warning")
