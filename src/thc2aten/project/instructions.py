@@ -3,11 +3,11 @@
 import fnmatch
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from thc2aten.project.project import Project
+from thc2aten.project.project import Project, Source
 
 Kind = tuple[str, ...]
 
@@ -34,6 +34,12 @@ def in_folders(project: Project, folders: Iterable[Path], kind: Kind) -> list[Pa
     """The files of a kind that stand right in these folders, sorted."""
     found = {folder / name for folder in folders for name in _names_in(project, folder) if is_of(kind, name)}
     return sorted(filter(project.holds, found))
+
+
+def above(source: Source, kind: Kind) -> Iterator[Source]:
+    """The files of a kind that stand beside a source, or in a folder above it."""
+    project = source.project
+    return project.sources(in_folders(project, project.folders_above(source.path), kind))
 
 
 def subfolders(project: Project, folder: Path, pattern: str = "*") -> list[Path]:

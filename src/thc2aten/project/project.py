@@ -60,6 +60,10 @@ class Project(Files):
     def sources(self, paths: Iterable[Path]) -> Iterator[Source]:
         return filter(None, map(self.source, paths))
 
+    def folders_above(self, path: Path) -> list[Path]:
+        """The project's folders that hold a path, the nearest first."""
+        return [folder for folder in path.parents if folder.is_relative_to(self.root)]
+
     def remember(self, key: Hashable, compute: Callable[[], _T]) -> _T:
         """A fact that holds for as long as the project's text does."""
         if key not in self._facts:

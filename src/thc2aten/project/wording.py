@@ -1,6 +1,8 @@
 """Whether a file of any language holds a text outside its comments. Each question has its gate."""
 
 import re
+from collections.abc import Iterator
+from pathlib import Path
 
 from thc2aten.core.model import Span
 from thc2aten.project.project import Project, Source
@@ -18,6 +20,12 @@ def scripts_with(project: Project, *parts: str) -> list[Source]:
         return [script for part in parts for script in project.containing(part) if has_text(script, part)]
 
     return project.remember(("scripts with", parts), find)
+
+
+def in_other_languages(project: Project, endings: tuple[str, ...]) -> Iterator[Source]:
+    """The Cython files and those with the endings: they may use a C++ name, and are not read as C++."""
+    others = (Path(file) for file in project.finder.whole.others if file.endswith(endings))
+    return project.sources([*others, *project.files("cython")])
 
 
 def has_text(source: Source, part: str) -> bool:

@@ -34,8 +34,7 @@ def _sites(source: Source) -> Iterator[Site]:
 
 def _exists(source: Source, name: str) -> bool:
     """The path starts from where the script runs, which is some folder around the file."""
-    folders = (folder for folder in source.path.parents if folder.is_relative_to(source.project.root))
-    return any(os.path.exists(folder / name) for folder in folders)
+    return any(os.path.exists(folder / name) for folder in source.project.folders_above(source.path))
 
 
 def _is_listed_by_script(source: Source, name: str) -> bool:

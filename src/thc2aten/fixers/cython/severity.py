@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings
-from thc2aten.project import Project, Source
-from thc2aten.project.operator.operator_path import modules
-from thc2aten.project.python import imports
+from thc2aten.project import Source
+from thc2aten.project.builds import builders
+from thc2aten.project.builds.flow import Value
+from thc2aten.project.operator.operator_path import imported_names, modules
 from thc2aten.project.wording import has_text, scripts_with
 from thc2aten.syntax import cython
 from thc2aten.syntax.python import edits
@@ -36,7 +37,7 @@ def _is_needed(source: Source) -> bool:
     if any(script.path in modules(project) for script in scripts):
         return True
     names = {source.path.stem, *(name for script in scripts for name in _module_names(script, source))}
-    return not names.isdisjoint(_imported_on_path(project))
+    return not names.isdisjoint(imported_names(project))
 
 
 def _module_names(script: Source, source: Source) -> Iterator[str]:
@@ -44,14 +45,5 @@ def _module_names(script: Source, source: Source) -> Iterator[str]:
     module = script.module
     for string, text in edits.literal_strings(module, module.root):
         if text.rpartition("/")[2] == source.path.name and (call := enclosing(string, "call")):
-            positional, keywords = module.arguments(call)
-            if name := keywords.get("name") or next(iter(positional), None):
-                yield (module.string_value(name) or "").rpartition(".")[2]
-
-
-def _imported_on_path(project: Project) -> set[str]:
-    def find() -> set[str]:
-        users = project.sources(modules(project))
-        return {name for user in users for each in imports.at_once(user) for name in each.path.split(".")}
-
-    return project.remember("names imported on the path", find)
+            if name := builders.argument(Value(script, call), "name", 0):
+                yield (module.string_value(name.node) or "").rpartition(".")[2]

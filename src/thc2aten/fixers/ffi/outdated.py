@@ -85,7 +85,7 @@ def _possible_commands(extension: FfiExtension) -> Iterator[tuple[Source, int, s
 
 def _files_near(project: Project, folder: Path, kind: instructions.Kind) -> list[Source]:
     """The files of a kind in and above a folder, and one or two folders down."""
-    above = [place for place in folder.parents if place.is_relative_to(project.root)]
+    above = project.folders_above(folder)
     children = instructions.subfolders(project, folder)
     grandchildren = [place for child in children for place in instructions.subfolders(project, child)]
     places = [folder, *children, *grandchildren, *above, *(place / "scripts" for place in above)]

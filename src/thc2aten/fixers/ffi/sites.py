@@ -119,7 +119,7 @@ def _family_sites(
 def _ignored_notice(extension: FfiExtension) -> str:
     """Some projects ignore `*.cpp`, which used to be what Cython generated."""
     project = extension.project
-    folders = {f for path in extension.headers for f in path.parents if f.is_relative_to(project.root)}
+    folders = {folder for path in extension.headers for folder in project.folders_above(path)}
     for ignore in project.sources(folder / ".gitignore" for folder in sorted(folders)):
         if "*.cpp" in ignore.text.split():
             name = ignore.path.relative_to(project.root)

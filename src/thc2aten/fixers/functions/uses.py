@@ -98,9 +98,7 @@ def find(legacy: FunctionClass) -> Iterator[Use]:
 
 def _is_documented(legacy: FunctionClass) -> bool:
     """Whether a README beside or above it tells its readers to make an instance."""
-    project = legacy.source.project
-    folders = (folder for folder in legacy.source.path.parents if folder.is_relative_to(project.root))
-    guides = project.sources(instructions.in_folders(project, folders, instructions.GUIDES))
+    guides = instructions.above(legacy.source, instructions.GUIDES)
     made = re.compile(rf"\b{re.escape(legacy.name)}\((?!(?:\w+\.)*Function\))")
     return any(guide.may_match(made) for guide in guides)
 

@@ -182,6 +182,7 @@ def _is_settled(value: Value) -> bool:
 
 
 def argument(call: Value, keyword: str, position: int) -> Value | None:
+    """What a call gives for a parameter, by its keyword or at its position."""
     positional, keywords = call.source.module.arguments(call.node)
     if keyword in keywords:
         return call.at(keywords[keyword])

@@ -92,14 +92,14 @@ def missing_submodules(project: Project) -> dict[Path, Naming]:
     """The empty submodules that a torch build needs, each with a place that names it."""
 
     def find() -> Iterator[tuple[Path, Naming]]:
-        for folder in empty_submodules(project):
+        for folder in _empty_submodules(project):
             if naming := next(_namings_of(project, folder), None):
                 yield folder, naming
 
     return project.remember("missing submodules", lambda: dict(find()))
 
 
-def empty_submodules(project: Project) -> list[Path]:
+def _empty_submodules(project: Project) -> list[Path]:
     listing = project.root / ".gitmodules"
     text = project.text(listing) if project.holds(listing) else None
     modules = configparser.RawConfigParser(strict=False, allow_no_value=True)

@@ -98,7 +98,7 @@ def _links(script: Source, path: Path) -> bool:
 def _has_bare_ending(script: Source, path: Path) -> bool:
     """As in `"*." + ending for ending in ("cpp", "cu")`."""
     quoted = (quote + path.suffix[1:] + quote for quote in "'\"")
-    return any(wording.has_text(script, each) for each in quoted) and any(source_arguments(script))
+    return any(wording.has_text(script, each) for each in quoted) and any(_source_arguments(script))
 
 
 def _spells(source: Source, path: Path) -> bool:
@@ -144,7 +144,7 @@ def _counts(source: Source, path: Path, spelled: str, offset: int) -> bool:
 
 def _written_out(script: Source) -> list[tuple[flow.Value, Path]]:
     """Each source of a script with its file, if all are plain paths from its folder. Else none."""
-    entries = [each for listed in source_arguments(script) if listed for each in flow.elements(listed)]
+    entries = [each for listed in _source_arguments(script) if listed for each in flow.elements(listed)]
     texts = [each.source.module.string_value(each.node) for each in entries]
     files = [Path(os.path.normpath(script.path.parent / text)) for text in texts if text]
     is_plain = len(files) == len(entries) and all(map(script.project.holds, files))
@@ -182,10 +182,10 @@ def _lists_unread(script: Source) -> bool:
         return True
     if (calls or wording.has_match(script, _COMPILER)) and wording.has_match(script, _LISTS_IN_PYTHON):
         return True
-    return not all(listed and source_lists.has_known_endings(listed) for listed in source_arguments(script))
+    return not all(listed and source_lists.has_known_endings(listed) for listed in _source_arguments(script))
 
 
-def source_arguments(script: Source) -> Iterator[flow.Value | None]:
+def _source_arguments(script: Source) -> Iterator[flow.Value | None]:
     """The `sources` of each extension of any kind that a file declares. None where they cannot be found."""
     for call, (builder, *_) in builders.calls(script) if script.may_contain(builders.SHARED_PART) else ():
         if builder.sources_at is not None:
@@ -194,7 +194,7 @@ def source_arguments(script: Source) -> Iterator[flow.Value | None]:
 
 def listed_files(script: Source) -> Iterator[tuple[flow.Value, Path]]:
     """Each string that a file's extensions have among their sources, with the one file that it is."""
-    for listed in filter(None, source_arguments(script)):
+    for listed in filter(None, _source_arguments(script)):
         for element in flow.elements(listed):
             paths = source_lists.trace(element, script.path.parent)
             if len(paths) == 1:

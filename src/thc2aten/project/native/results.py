@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
-from pathlib import Path
 
 from tree_sitter import Node as SyntaxNode
 
@@ -53,8 +52,7 @@ def _uses(source: Source, name: str, walk: Walk) -> Iterator[Use]:
                 is_exported = is_exported or wording.has_text(user, 'extern "C"')
     if is_exported:
         yield from _in_python(source, name, may_be_method=False)
-    foreign = (Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
-    unread = project.sources([*foreign, *project.files("cython")])
+    unread = wording.in_other_languages(project, _UNREAD)
     if any(wording.has_word(each, name) for each in unread):
         yield Use.MAY_BE_READ
 

@@ -29,6 +29,16 @@ def modules(project: Project) -> set[Path]:
     return project.remember(_PATH, lambda: _path(project))
 
 
+def imported_names(project: Project) -> set[str]:
+    """Each part of each dotted name that a module of the path imports outside functions."""
+
+    def find() -> set[str]:
+        users = project.sources(modules(project))
+        return {name for user in users for each in imports.at_once(user) for name in each.path.split(".")}
+
+    return project.remember("names imported on the path", find)
+
+
 def is_build_script(source: Source) -> bool:
     """Whether a file is a setup.py, or declares or builds an extension ahead of time."""
     if source.path.name == "setup.py" or any(not each.is_jit for each in inventory.declared_in(source)):

@@ -12,7 +12,7 @@ from thc2aten.project.builds.flow import Value
 from thc2aten.project.builds.generated import Generated
 from thc2aten.project.guards import python as guards
 from thc2aten.project.operator import operator_path
-from thc2aten.project.python import imports, meanings
+from thc2aten.project.python import meanings
 from thc2aten.syntax.python import edits
 
 _CYTHON = re.compile(r"\b[Cc]ython")
@@ -74,6 +74,5 @@ def _runs_cython(script: Source) -> bool:
 
 def _is_needed(script: Source, file: Generated) -> bool:
     """Whether the script builds the operator too, or the operator's path imports the module."""
-    users = script.project.sources(operator_path.modules(script.project))
-    imported = (each.path.split(".") for user in users for each in imports.at_once(user))
-    return inventory.script_at(script) is not None or any(file.path.stem in parts for parts in imported)
+    imported = operator_path.imported_names(script.project)
+    return inventory.script_at(script) is not None or file.path.stem in imported

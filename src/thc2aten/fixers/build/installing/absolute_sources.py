@@ -10,7 +10,7 @@ from thc2aten.core.toml_files import read_toml
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python.severity import editable
 from thc2aten.project import Source
-from thc2aten.project.builds import flow
+from thc2aten.project.builds import builders, flow
 from thc2aten.project.builds.builds import builds, setup_arguments
 from thc2aten.project.builds.flow import Value
 from thc2aten.project.python import spelling
@@ -32,10 +32,15 @@ def absolute_sources(source: Source, settings: Settings) -> Iterator[Site]:
 def _sites(script: Source) -> Iterator[Site]:
     module = script.module
     for build in builds(script):
-        positional, keywords = module.arguments(build.call.node)
-        sources = keywords.get("sources") or next(iter(positional[1:]), None)
-        if build.is_jit or build.call.source is not script or not sources or sources.type.endswith("splat"):
+        listed = builders.argument(build.call, "sources", 1)
+        if (
+            build.is_jit
+            or build.call.source is not script
+            or not listed
+            or listed.node.type.endswith("splat")
+        ):
             continue
+        sources = listed.node
         is_written_out = sources.type == "list" and all(each.type != "list_splat" for each in items(sources))
         parts = items(sources) if is_written_out else [sources]
         absolute = [part for part in parts if _is_absolute(build.call.at(part))]

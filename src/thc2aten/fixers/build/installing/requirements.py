@@ -64,8 +64,7 @@ def of_package(script: Source) -> list[Requirement]:
 def of_guides(script: Source) -> list[Requirement]:
     """Those of the files that a README or an installer at or above a script hands to `pip install -r`."""
     project = script.project
-    folders = [folder for folder in script.path.parents if folder.is_relative_to(project.root)]
-    guides = project.sources(instructions.in_folders(project, folders, _INSTALLING))
+    guides = instructions.above(script, _INSTALLING)
     files = [guide.path.parent / name for guide in guides for name in _INSTALLED_FILE.findall(guide.text)]
     return _read(list(_lines(project, files)))
 

@@ -143,8 +143,7 @@ def _has_reader_that_stays(project: Project, name: str, users: list[Source]) -> 
     """Whether code that is not renamed takes the name from one of the files, or from their library."""
     if any(map(reach.text_compiler, users)):
         return True  # Python joins it with other text, and asks for its symbols by name
-    foreign = (Path(file) for file in project.finder.whole.others if file.endswith(_UNREAD))
-    unread = project.sources([*foreign, *project.files("cython")])
+    unread = wording.in_other_languages(project, _UNREAD)
     for reader in (*unread, *wording.scripts_with(project, "#include", "load_inline")):
         if reader not in users and wording.has_word(reader, name):
             if any(wording.has_text(reader, user.path.name) for user in users):
