@@ -68,6 +68,7 @@ def _turn_to_fail(draft: Draft, path: Path) -> int:
     """Files with errors come last, in the order in which they fail: scripts, sources, wrappers, tests."""
     if not any(note.severity == "error" and not note.fixed for note in draft.notes[path][1]):
         return 0
+    # Imported here, since a run that leaves no error may never need the operator's path.
     from thc2aten.project.operator import needs
     from thc2aten.project.operator.operator_path import is_build_script
 

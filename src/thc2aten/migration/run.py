@@ -123,7 +123,7 @@ def build_lines(migration: Migration, start: Path) -> list[str]:
 
 
 def _migrated(project: Project, changes: Sequence[Change]) -> Project:
-    """It shares all that has been read of the other files."""
+    """The project after the changes. It shares all that has been read of the other files."""
     gone: dict[Path, Text | None] = {old: None for old, _, _ in changes if old}
     texts = {new: project.as_text(new, revision.text) for _, new, revision in changes}
     return project.changed(gone | texts) if changes else project

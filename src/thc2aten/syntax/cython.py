@@ -16,40 +16,28 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}", "<": ">"}
 _KINDS = {tokenize.NAME: "name", tokenize.NUMBER: "number", tokenize.STRING: "string"}
 _LAYOUT = (tokenize.NL, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
 _MAX_NESTING = 100
-_QUALIFIERS = (
-    "def",
-    "cdef",
-    "cpdef",
-    "ctypedef",
-    "const",
-    "public",
-    "readonly",
-    "inline",
-    "volatile",
-    "*",
-    "**",
-    "&",
-)
+_KEYWORDS = ("def", "cdef", "cpdef", "ctypedef", "const", "public", "readonly", "inline", "volatile")
+_QUALIFIERS = (*_KEYWORDS, "*", "**", "&")
 
 
-class Token(NamedTuple):
-    """A bracket stands for all up to its closer. So does the `<` of a cast."""
+class Lexeme(NamedTuple):
+    """A token. A bracket stands for all up to its closer. So does the `<` of a cast."""
 
     kind: str  # name, keyword, number, string, operator, bracket, cast or comment
     text: str
     start: int
     end: int
-    inner: tuple["Token", ...] = ()
+    inner: tuple["Lexeme", ...] = ()
 
     @property
     def ends_value(self) -> bool:
         return self.kind in ("name", "number", "string", "bracket")
 
 
-Row = tuple[Token, ...]  # a statement, or what a bracket holds
+Row = tuple[Lexeme, ...]  # a statement, or what a bracket holds
 
 
-class Statement(NamedTuple):
+class LogicalLine(NamedTuple):
     tokens: Row
     indent: int
 
@@ -59,19 +47,19 @@ class Statement(NamedTuple):
 
 
 class Cython(NamedTuple):
-    statements: list[Statement]
-    header: list[Token]  # the comments above all code, where directives stand
+    statements: list[LogicalLine]
+    header: list[Lexeme]  # the comments above all code, where directives stand
     fault: int | None  # where the reading stopped
 
-    def rows(self) -> Iterator[tuple[Statement, Token | None, Row]]:
+    def rows(self) -> Iterator[tuple[LogicalLine, Lexeme | None, Row]]:
         """Each statement and the inside of each bracket, with that bracket."""
         for statement in self.statements:
-            pending: list[tuple[Token | None, Row]] = [(None, statement.tokens)]
+            pending: list[tuple[Lexeme | None, Row]] = [(None, statement.tokens)]
             for bracket, row in pending:
                 yield statement, bracket, row
                 pending += ((token, token.inner) for token in row if token.inner)
 
-    def imports(self) -> Iterator[tuple[Token, str, str, str]]:
+    def imports(self) -> Iterator[tuple[Lexeme, str, str, str]]:
         """Where each module is named, with `import` or `cimport`, the dotted path, and the name bound."""
         for statement in self.statements:
             tokens, words = statement.tokens, statement.words
@@ -110,8 +98,8 @@ def declarations(row: Row, are_parameters: bool = False) -> Iterator[tuple[str, 
             yield words[at].text, type_name
 
 
-def split(row: Sequence[Token], separator: str) -> list[Row]:
-    parts: list[list[Token]] = [[]]
+def split(row: Sequence[Lexeme], separator: str) -> list[Row]:
+    parts: list[list[Lexeme]] = [[]]
     for token in row:
         if token.text == separator:
             parts.append([])
@@ -126,10 +114,10 @@ def text_at(row: Row, index: int) -> str:
 
 @lru_cache(maxsize=16)
 def read(text: str) -> Cython:
-    statements: list[Statement] = []
-    header: list[Token] = []
-    openers: list[Token] = []
-    rows: list[list[Token]] = [[]]
+    statements: list[LogicalLine] = []
+    header: list[Lexeme] = []
+    openers: list[Lexeme] = []
+    rows: list[list[Lexeme]] = [[]]
     indent = reached = 0
     try:
         for token, column in _tokens(text):
@@ -137,11 +125,13 @@ def read(text: str) -> Cython:
             is_first = not openers and not row
             indent = column if is_first else indent
             if token.kind == "comment":
-                header += [token] if is_first and not statements else []
+                if is_first and not statements:
+                    header.append(token)
             elif token.text in ("\n", ";"):
                 if openers:
                     break
-                statements += [Statement(tuple(row), indent)] if row else []
+                if row:
+                    statements.append(LogicalLine(tuple(row), indent))
                 row.clear()
             elif openers and token.text == _CLOSERS[openers[-1].text]:
                 inner = tuple(rows.pop())
@@ -160,8 +150,8 @@ def read(text: str) -> Cython:
     return Cython(statements, header, reached)
 
 
-def _tokens(text: str) -> Iterator[tuple[Token, int]]:
-    """Each with its column. The end of a statement is a line feed, and an f-string is one token."""
+def _tokens(text: str) -> Iterator[tuple[Lexeme, int]]:
+    """Each token with its column. The end of a statement is a line feed, and an f-string is one token."""
     plain = "\f\f\f" + text[len(BOM) :] if text.startswith(BOM) else text
     plain = re.sub(r"\r(?!\n)", "\n", plain).encode("latin-1").translate(AS_ASCII).decode()
     starts = [0, *accumulate(map(len, io.StringIO(plain, newline="\n"))), len(plain)]
@@ -174,10 +164,10 @@ def _tokens(text: str) -> Iterator[tuple[Token, int]]:
         elif name.endswith("STRING_END"):
             start = open_strings.pop()
             if not open_strings:
-                yield Token("string", plain[start:end], start, end), found.start[1]
+                yield Lexeme("string", plain[start:end], start, end), found.start[1]
         elif found.type == tokenize.NEWLINE:
-            yield Token("operator", "\n", start, end), 0
+            yield Lexeme("operator", "\n", start, end), 0
         elif not open_strings and found.type not in _LAYOUT and word.strip():
             kind = "comment" if found.type == tokenize.COMMENT else _KINDS.get(found.type, "operator")
             is_keyword = keyword.iskeyword(word) and word not in ("None", "True", "False")
-            yield Token("keyword" if is_keyword else kind, word, start, end), found.start[1]
+            yield Lexeme("keyword" if is_keyword else kind, word, start, end), found.start[1]

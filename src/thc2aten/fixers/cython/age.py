@@ -9,7 +9,7 @@ from thc2aten.project.age.written_for import is_older
 from thc2aten.project.builds import generated
 from thc2aten.project.wording import has_match, has_word, scripts_with
 from thc2aten.syntax import cython
-from thc2aten.syntax.cython import Cython, Row, Token, text_at
+from thc2aten.syntax.cython import Cython, Lexeme, Row, text_at
 
 _LAST_BEFORE_CYTHON_3 = (2, 0)  # of torch
 _GONE_BEFORE_CYTHON_3 = ("int", "float", "object", "str")  # from NumPy
@@ -40,7 +40,7 @@ def texts_as_bytes(code: Cython) -> Iterator[Row]:
             yield tokens
 
 
-def print_statements(code: Cython) -> Iterator[Token]:
+def print_statements(code: Cython) -> Iterator[Lexeme]:
     """The `print` and `exec` statements of Python 2."""
     for row, _ in code.statements:
         for index, token in enumerate(row[:-1]):

@@ -10,7 +10,7 @@ from thc2aten.fixers.cython.severity import weighed
 from thc2aten.project import Source
 from thc2aten.project.wording import has_word
 from thc2aten.syntax import cython
-from thc2aten.syntax.cython import Cython, Token, split, text_at
+from thc2aten.syntax.cython import Cython, Lexeme, split, text_at
 
 _OPERATORS = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 _OF_LIBC = ("qsort", "bsearch", "atexit", "signal")  # those that take a function
@@ -32,8 +32,8 @@ def _sites(source: Source) -> Iterator[Site]:
             yield from directives.restored(source, directive, signs)
 
 
-def _powers(source: Source, code: Cython) -> Iterator[Token]:
-    """That of two integers is now a double, and any other with a fraction may be complex."""
+def _powers(source: Source, code: Cython) -> Iterator[Lexeme]:
+    """A power of two integers is now a double, and any other with a fraction may be complex."""
     places = list(operands.places(code, "**"))
     if not places or has_word(source, "cpow"):
         return
@@ -51,7 +51,7 @@ def _powers(source: Source, code: Cython) -> Iterator[Token]:
             yield row[index]
 
 
-def _callbacks(source: Source, code: Cython) -> Iterator[Token]:
+def _callbacks(source: Source, code: Cython) -> Iterator[Lexeme]:
     """The file's own C functions that it hands to one of a C library."""
     if has_word(source, "noexcept"):
         return
@@ -68,7 +68,9 @@ def _callbacks(source: Source, code: Cython) -> Iterator[Token]:
     foreign = {*_OF_LIBC, *_externs(code)}
     foreign.update(*(_externs(cython.read(header.text)) for header in source.project.sources(headers)))
     for row, index in operands.places(code, *foreign):
-        for argument in split(row[index + 1].inner, ",") if text_at(row, index + 1) == "(" else ():
+        if text_at(row, index + 1) != "(":
+            continue
+        for argument in split(row[index + 1].inner, ","):
             if argument[-1].text in own and all(token.text == "&" for token in argument[:-1]):
                 yield argument[-1]
 
@@ -86,7 +88,7 @@ def _called(words: list[str]) -> str:
     return words[words.index("(", 1) - 1] if "(" in words[1:] else ""
 
 
-def _operators(source: Source, code: Cython) -> Iterator[Token]:
+def _operators(source: Source, code: Cython) -> Iterator[Lexeme]:
     """A method such as `__mul__(a, b)` that asks what its first argument is was called for both sides."""
     if any(has_word(source, f"__r{name}__") for name in _OPERATORS):
         return

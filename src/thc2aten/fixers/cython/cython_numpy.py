@@ -10,7 +10,7 @@ from thc2aten.fixers.native.portability.numpy_c_api import RENAMED, WRITTEN_BACK
 from thc2aten.fixers.python.removed import name_rows
 from thc2aten.project import Source
 from thc2aten.syntax import cython
-from thc2aten.syntax.cython import Cython, Row, Token, text_at
+from thc2aten.syntax.cython import Cython, Lexeme, Row, text_at
 
 _SAME_TYPES = {"long_t": "longlong_t", "ulong_t": "ulonglong_t"}
 # These were C's long. NumPy's own integer, which argsort gives, is as wide as a pointer on Windows too.
@@ -76,7 +76,7 @@ def _taken_by_name(code: Cython) -> Iterator[Site]:
             yield Site(place.start, message=f"{path} is gone")
 
 
-def _is_c_type(bracket: Token | None, row: Row, index: int) -> bool:
+def _is_c_type(bracket: Lexeme | None, row: Row, index: int) -> bool:
     """In `np.float x`, Cython finds Python's float without asking NumPy. A bare `float` would be C's."""
     is_declaring = index + 3 < len(row) and row[index + 3].kind == "name"
     return is_declaring or (bracket is not None and bracket.kind == "cast")

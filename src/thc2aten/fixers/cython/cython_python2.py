@@ -11,10 +11,10 @@ from thc2aten.fixers.cython.severity import weighed
 from thc2aten.project import Source, instructions
 from thc2aten.project.wording import has_match
 from thc2aten.syntax import cython
-from thc2aten.syntax.cython import Cython, Token, text_at
+from thc2aten.syntax.cython import Cython, Lexeme, text_at
 
 _LEVEL_FLAG = re.compile(r"(?i)cython.* (?:-[a-z]*[23][a-z]*|--3str|\S*language_level\S*)(?![\w.])")
-_Signs = Iterator[tuple[Token, str]]
+_Signs = Iterator[tuple[Lexeme, str]]
 
 
 @on_file(language="cython")
@@ -45,8 +45,9 @@ def _builtins(code: Cython) -> _Signs:
 
 def _siblings(source: Source, code: Cython) -> _Signs:
     folder, holds = source.path.parent, source.project.holds
-    is_relative = holds(folder / "__init__.py") and not _has_future(code, "absolute_import")
-    for place, verb, path, _ in code.imports() if is_relative else ():
+    if not holds(folder / "__init__.py") or _has_future(code, "absolute_import"):
+        return
+    for place, verb, path, _ in code.imports():
         name = path.partition(".")[0]
         endings = (".pxd",) if verb == "cimport" else (".py", ".pyx")
         if name and any(holds(folder / f"{name}{ending}") for ending in endings):
@@ -80,7 +81,7 @@ def _is_python_3(code: Cython) -> bool:
 
 
 def _is_given_a_level(source: Source) -> bool:
-    """Whether a command in a build file or in the instructions has one."""
+    """Whether a command in a build file or in the instructions sets the language level."""
     files = source.project.sources(instructions.everywhere(source.project))
     return any(has_match(file, _LEVEL_FLAG) for file in files if file.language != "python")
 

@@ -7,7 +7,7 @@ from thc2aten.fixers.cython.age import expects_old_default
 from thc2aten.project import Source
 from thc2aten.project.wording import has_text, scripts_with
 from thc2aten.syntax import cython, layout
-from thc2aten.syntax.cython import Cython, Token
+from thc2aten.syntax.cython import Cython, Lexeme
 
 
 def restored(source: Source, directive: str, signs: list[Site]) -> Iterator[Site]:
@@ -40,6 +40,6 @@ def _line(source: Source, directive: str) -> Edit:
     return Edit(start, start, f"# cython: {directive}{layout.newline(text)}")
 
 
-def sign(source: Source, code: Cython, token: Token, message: str) -> Site:
+def sign(source: Source, code: Cython, token: Lexeme, message: str) -> Site:
     """What stands in an included file is reported at the top of its includer."""
     return Site(token.start if code == cython.read(source.text) else 0, message=message)

@@ -16,7 +16,7 @@ def included(source: Source) -> list[Source]:
 
 
 def together(source: Source) -> list[Source]:
-    """Those whose imports and declarations a file sees, in the order in which they are likely to be read."""
+    """The files whose imports and declarations a file sees, in the order in which they are likely read."""
     project = source.project
     if source.path.suffix == ".pxi":
         modules = project.sources(path for path in project.files("cython") if path.suffix != ".pxi")

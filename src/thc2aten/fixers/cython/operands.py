@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from thc2aten.syntax.cython import Cython, Row, Token, declarations, split, text_at
+from thc2aten.syntax.cython import Cython, Lexeme, Row, declarations, split, text_at
 
 Kind = Literal["integer", "float"] | None
 
@@ -32,12 +32,14 @@ class Operands:
                     table[name] = self._types.get(type_name) or table.get(name)
 
     def kind(self, row: Row) -> Kind:
-        """Of sums and products. None if a Python object may be among them."""
+        """The kind of a sum or a product. None if a Python object may be among them."""
         factors = [row]
         for operator in (*_PRODUCTS, "+", "-"):
             factors = [part for factor in factors for part in split(factor, operator)]
         kinds = set(map(self._of_factor, factors))
-        return None if None in kinds or not kinds else "float" if "float" in kinds else "integer"
+        if not kinds or None in kinds:
+            return None
+        return "float" if "float" in kinds else "integer"
 
     def _of_factor(self, factor: Row) -> Kind:
         first, words = factor[0], [token.text for token in factor]
@@ -77,5 +79,5 @@ def places(code: Cython, *operators: str) -> Iterator[tuple[Row, int]]:
         yield from ((row, index) for index, token in enumerate(row) if token.text in operators)
 
 
-def _is_of_factor(token: Token) -> bool:
+def _is_of_factor(token: Lexeme) -> bool:
     return token.ends_value or token.kind == "cast" or token.text == "."

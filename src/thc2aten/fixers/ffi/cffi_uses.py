@@ -19,7 +19,7 @@ def needs_cffi(project: Project, folder: Path) -> bool:
 
 
 def removals(script: FfiScript) -> Iterator[Edit]:
-    """In the wrappers below a script."""
+    """Takes the idle imports of cffi out of the wrappers below a script."""
     for source in _importers(script.source.project, script.folder):
         if source.path != script.path and not source.project.finder.reason_to_leave(source.path):
             edits = source.module.remove_statements(_idle_statements(source))
@@ -45,8 +45,9 @@ def _idle_statements(source: Source) -> list[Node]:
         return []
     statements, bound = [statement], [name]
     for use in references(module, name):
-        statements.append(own := statement_of(use))
-        assignment = own.children[0]
+        own = statement_of(use)
+        statements.append(own)
+        assignment = next(iter(own.children), own)
         value = assignment.child_by_field_name("right") if assignment.type == "assignment" else None
         if not value or not module[value].endswith("()") or meanings.callee(source, value) != "cffi.FFI":
             return []

@@ -67,7 +67,7 @@ def _without_tables(source: Source) -> Iterator[Edit]:
 
 
 def _entries(source: Source, table: Node) -> Entries | None:
-    """Those of `{'key': value}` or `dict(key=value)`."""
+    """The entries of `{'key': value}` or `dict(key=value)`."""
     module = source.module
     if table.type == "call" and meanings.callee(source, table) == "builtins.dict":
         return _arguments(source, table)

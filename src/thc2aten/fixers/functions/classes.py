@@ -226,9 +226,8 @@ def _moment(node: Node) -> int:
 def is_written(node: Node) -> bool:
     """Whether the node is bound anew, or stepped as by `+=`."""
     parent = node.parent
-    return is_assigned(node) or bool(
-        parent and parent.type == "augmented_assignment" and left_of(parent) == node
-    )
+    is_stepped = parent is not None and parent.type == "augmented_assignment" and left_of(parent) == node
+    return is_stepped or is_assigned(node)
 
 
 def methods_of(module: Module, class_node: Node) -> dict[str, Method]:

@@ -82,12 +82,19 @@ def _may_carry_a_tensor(source: Source, option: Node) -> bool:
         if node.type == "call" and _callee(module, node) not in _PURE:
             return True
         pending += ((file, origin) for origin in _origins(module, node))
-        for binder in names.bindings(module, node) if node.type == "identifier" else ():
-            function = Method(module, names.scope_of(binder))
-            if "parameter" in binder.type and function.name in ("forward", "__call__"):
+        for function in _takers_as_parameter(module, node):
+            if function.name in ("forward", "__call__"):
                 return True
-            pending += _passed(file, function, module[node]) if "parameter" in binder.type else ()
+            pending += _passed(file, function, module[node])
     return False
+
+
+def _takers_as_parameter(module: Module, node: Node) -> list[Method]:
+    """The functions of which a name may be a parameter."""
+    if node.type != "identifier":
+        return []
+    parameters = (binder for binder in names.bindings(module, node) if "parameter" in binder.type)
+    return [Method(module, names.scope_of(each)) for each in parameters]
 
 
 def _origins(module: Module, node: Node) -> list[Node]:
@@ -113,7 +120,9 @@ def _passed(source: Source, function: Method, parameter: str) -> Iterator[tuple[
     is_bound = holder.type == "class_definition" and function.is_bound
     listed = [each.name for each in (function.parameters if is_bound else function.all_parameters)]
     name = source.module.field(holder, "name") if function.name == "__init__" else function.name
-    for file in source.project.containing(name) if name else ():
+    if not name:
+        return
+    for file in source.project.containing(name):
         for call in calls_named(file, name):
             positional, keywords = file.module.arguments(call)
             if given := (dict(zip(listed, positional, strict=False)) | keywords).get(parameter):

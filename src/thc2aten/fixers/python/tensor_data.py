@@ -62,10 +62,11 @@ def _resized(module: Module, data: Node) -> Site | None:
 
 def _resized_by_extension(source: Source) -> Iterator[Site]:
     """The binding of an ffi port can resize any tensor, so it may be given the one that `.data` stood for."""
-    module = source.module if source.may_contain(".data") and handed_over.may_call(source) else None
-    if not module or not source.project.mentioning(_BELOW_AUTOGRAD):
+    if not source.may_contain(".data") or not handed_over.may_call(source):
         return
-    binders = source.project.mentioning(_BELOW_AUTOGRAD)
+    module, binders = source.module, source.project.mentioning(_BELOW_AUTOGRAD)
+    if not binders:
+        return
     for argument in handed_over.arguments(source):
         data = _data_in(module, argument)
         name = handed_over.function_name(source, handed_over.call_taking(argument))

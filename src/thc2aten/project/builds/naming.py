@@ -187,7 +187,9 @@ def _lists_unread(script: Source) -> bool:
 
 def _source_arguments(script: Source) -> Iterator[flow.Value | None]:
     """The `sources` of each extension of any kind that a file declares. None where they cannot be found."""
-    for call, (builder, *_) in builders.calls(script) if script.may_contain(builders.SHARED_PART) else ():
+    if not script.may_contain(builders.SHARED_PART):
+        return
+    for call, (builder, *_) in builders.calls(script):
         if builder.sources_at is not None:
             yield builders.argument(call, "sources", builder.sources_at)
 

@@ -142,9 +142,9 @@ def _head_words(declared: Declaration) -> set[str]:
 
 
 def _leads_on(source: Source, body: Node, walk: Walk) -> bool:
-    return bool(body.inside("function_definition") and has_return(source, body)) or _completes(
-        source, body, walk
-    )
+    if body.inside("function_definition") and has_return(source, body):
+        return True
+    return _completes(source, body, walk)
 
 
 def _definitions(source: Source, name: str) -> Iterator[tuple[Source, Node]]:

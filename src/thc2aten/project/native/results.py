@@ -18,30 +18,30 @@ _BINDERS = ("def", "def_static", "impl", "op", "RegisterOperators")
 _UNREAD = (".mm", ".hip", ".i")
 
 
-class Use(IntEnum):
+class ResultUse(IntEnum):
     NOT_CALLED = 0
     DROPPED = 1  # by every caller
     OFFERED = 2  # to Python, where no caller is in sight
     MAY_BE_READ = 3
 
 
-def use_of(source: Source, function: Declaration) -> Use:
+def use_of(source: Source, function: Declaration) -> ResultUse:
     """Goes by the name alone, so the callers of every overload, override and namesake count."""
     return _use(source, function.name, Walk())
 
 
-def _use(source: Source, name: str, walk: Walk) -> Use:
-    def work_out() -> Use:
-        worst = Use.NOT_CALLED
+def _use(source: Source, name: str, walk: Walk) -> ResultUse:
+    def work_out() -> ResultUse:
+        worst = ResultUse.NOT_CALLED
         for use in _uses(source, name, walk):
-            if (worst := max(worst, use)) is Use.MAY_BE_READ:
+            if (worst := max(worst, use)) is ResultUse.MAY_BE_READ:
                 break
         return worst
 
-    return walk.ask(name, work_out, Use.MAY_BE_READ)
+    return walk.ask(name, work_out, ResultUse.MAY_BE_READ)
 
 
-def _uses(source: Source, name: str, walk: Walk) -> Iterator[Use]:
+def _uses(source: Source, name: str, walk: Walk) -> Iterator[ResultUse]:
     project, is_exported = source.project, False
     for user in project.mentioning(name):
         for offset in user.code.find(name):
@@ -54,37 +54,41 @@ def _uses(source: Source, name: str, walk: Walk) -> Iterator[Use]:
         yield from _in_python(source, name, may_be_method=False)
     unread = wording.in_other_languages(project, _UNREAD)
     if any(wording.has_word(each, name) for each in unread):
-        yield Use.MAY_BE_READ
+        yield ResultUse.MAY_BE_READ
 
 
-def _use_at(source: Source, name: Node, walk: Walk) -> Use:
+def _use_at(source: Source, name: Node, walk: Walk) -> ResultUse:
     if name.statement.kind == "template_instantiation":
-        return Use.NOT_CALLED
+        return ResultUse.NOT_CALLED
     if name.is_damaged:
-        return Use.MAY_BE_READ
+        return ResultUse.MAY_BE_READ
     call = nodes.call_at(source.code, name.start)
     if not call:
         return _through_binding(source, nodes.whole_name(name))
     value = nodes.with_parentheses(call.node)
     if (cast := value.parent and nodes.as_cast(value.parent)) and cast[0].spelling == "void":
-        return Use.DROPPED
+        return ResultUse.DROPPED
     if statement := nodes.statement_of(value):
         macro = source.code.macro_at(value.start)
         may_be_value = macro and source.code.before(macro.end).end <= value.end  # it ends with no semicolon
-        return Use.MAY_BE_READ if may_be_value or _ends_an_expression(statement) else Use.DROPPED
+        return ResultUse.MAY_BE_READ if may_be_value or _ends_an_expression(statement) else ResultUse.DROPPED
     if not value.inside("return_statement"):
-        return Use.MAY_BE_READ
+        return ResultUse.MAY_BE_READ
     if closure := next((outer for outer in value.enclosing() if outer.kind == "lambda_expression"), None):
         return _through_binding(source, closure)
     caller = function_at(value)
     is_followed = caller and caller.name.isidentifier() and caller.name != "main"
-    return _use(source, caller.name, walk) if caller and is_followed else Use.MAY_BE_READ
+    return _use(source, caller.name, walk) if caller and is_followed else ResultUse.MAY_BE_READ
 
 
-def _through_binding(source: Source, function: Node) -> Use:
+def _through_binding(source: Source, function: Node) -> ResultUse:
     bound = _bound_as(function)
     may_be_method = source.code.mentions("class_")
-    return max(_in_python(source, bound, may_be_method), default=Use.OFFERED) if bound else Use.MAY_BE_READ
+    return (
+        max(_in_python(source, bound, may_be_method), default=ResultUse.OFFERED)
+        if bound
+        else ResultUse.MAY_BE_READ
+    )
 
 
 def _ends_an_expression(statement: Node) -> bool:
@@ -102,13 +106,13 @@ def _bound_as(function: Node) -> str:
     return name if name.isidentifier() and not name.startswith("__") else ""
 
 
-def _in_python(source: Source, name: str, may_be_method: bool) -> Iterator[Use]:
+def _in_python(source: Source, name: str, may_be_method: bool) -> Iterator[ResultUse]:
     """A mention counts unless it is seen to mean a function that is written in Python."""
     for script in source.project.containing(name):
         module = script.module
         for lookup in meanings.calls(script, "builtins.getattr"):
             if any(module[text] == name for text in module.nodes("string_content", within=lookup)):
-                yield Use.MAY_BE_READ
+                yield ResultUse.MAY_BE_READ
         for mention in meanings.mentions(script, name):
             found = meanings.definitions(script, mention)
             if all(each and each.node.type == "function_definition" for each in found):
@@ -117,7 +121,11 @@ def _in_python(source: Source, name: str, may_be_method: bool) -> Iterator[Use]:
                 continue
             call = edits.call_of(mention)
             holder = parent_of(call) if call else None
-            yield Use.DROPPED if holder and holder.type == "expression_statement" else Use.MAY_BE_READ
+            yield (
+                ResultUse.DROPPED
+                if holder and holder.type == "expression_statement"
+                else ResultUse.MAY_BE_READ
+            )
 
 
 def _is_own_method(script: Source, mention: SyntaxNode) -> bool:

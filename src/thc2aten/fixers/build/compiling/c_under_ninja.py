@@ -33,8 +33,9 @@ def _sites(script: Source) -> Iterator[Site]:
         return
     calls = builders.calls(script)
     plain = [call for call, possible in calls if possible == (builders.PLAIN,)]
+    sure = (_file_of_c(call) for call in plain if _was_compiled_as_c(call))
     doubtful = chain(map(_file_of_c, plain), (_c_among_cpp(call) for call, each in calls if _is_set_up(each)))
-    if name := next(filter(None, (_file_of_c(call) for call in plain if _was_compiled_as_c(call))), None):
+    if name := next(filter(None, sure), None):
         yield from _without_ninja(script, name)
     elif name := next(filter(None, doubtful), None):
         yield from (site._replace(safe=False, severity="warning") for site in _without_ninja(script, name))
@@ -75,7 +76,9 @@ def _is_stored_by_key(node: Node) -> bool:
 def _c_among_cpp(call: Value) -> str | None:
     """An old C file that is not ready for a C++ compiler. It may compile all the same."""
     script, listed = call.source, builders.argument(call, "sources", 1)
-    for file in script.project.sources(source_lists.trace(listed, script.path.parent) if listed else ()):
+    if not listed:
+        return None
+    for file in script.project.sources(source_lists.trace(listed, script.path.parent)):
         if file.is_c and not file.uses_torch and not generated.at(script.project, file.path):
             is_ready = any(each.may_contain("__cplusplus") for each in file.visible())
             if not is_ready and is_older(script, _NINJA_SINCE):
@@ -88,9 +91,8 @@ def _file_of_c(call: Value) -> str | None:
     script, listed = call.source, builders.argument(call, "sources", 1)
     if not listed or not source_lists.has_known_endings(listed):
         return None
-    if not all(
-        text.endswith((".c", ".pyx")) for each in flow.elements(listed) for text in flow.strings(each)
-    ):
+    texts = (text for each in flow.elements(listed) for text in flow.strings(each))
+    if not all(text.endswith((".c", ".pyx")) for text in texts):
         return None
     files = list(script.project.sources(source_lists.trace(listed, script.path.parent)))
     own = [file for file in files if not generated.at(script.project, file.path)]

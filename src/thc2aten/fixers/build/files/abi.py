@@ -62,7 +62,9 @@ def _switched_on(job: Job) -> Iterator[Site]:
     tests = (test for zero in zeros for block in zero.statement.blocks for test in block.tests)
     options = {test.strip() for test, is_met in tests if is_met}
     settings = {f"-D{option}={yes}": option for option in options for yes in ("ON", "1", "TRUE")}
-    for script in job.project.sources(job.users) if settings else ():
+    if not settings:
+        return
+    for script in job.project.sources(job.users):
         for word in (word for compilation in compilations(script) for word in compilation.words):
             option = settings.get(word.text)
             if option and not toolkit_guards.is_tested_for(word.value, "(?i)abi|vers"):

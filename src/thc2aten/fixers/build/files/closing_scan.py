@@ -219,9 +219,8 @@ class _Scan:
 
     def _configures_a_linked_library(self, statement: Statement) -> bool:
         """Whether `configure` is given a statement's flags, in the build of scripts that link a library."""
-        if not self._is_for_torch_alone or not any(
-            map(linked_names, self.job.project.sources(self.job.scripts))
-        ):
+        scripts = self.job.project.sources(self.job.scripts)
+        if not self._is_for_torch_alone or not any(map(linked_names, scripts)):
             return False
         given = (word for c in self.job.commands if c.program == "configure" for word in c.arguments)
         return any(part.statement is statement for word in given for part in (word, *word.parts))

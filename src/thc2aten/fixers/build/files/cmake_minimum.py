@@ -56,10 +56,12 @@ def _added_by(job: Job, file: BuildFile) -> Statement | None:
     if not reason_to_leave(file.path):
         return None
     for command in job.commands:
-        if command.program == "add_subdirectory" and not reason_to_leave(command.statement.file.path):
-            if command.arguments and reason_to_leave(command.path(command.arguments[0]) / "CMakeLists.txt"):
-                if file.path.is_relative_to(command.path(command.arguments[0])):
-                    return command.statement
+        if command.program != "add_subdirectory" or not command.arguments:
+            continue
+        folder = command.path(command.arguments[0])
+        is_own = not reason_to_leave(command.statement.file.path)
+        if is_own and reason_to_leave(folder / "CMakeLists.txt") and file.path.is_relative_to(folder):
+            return command.statement
     return None
 
 

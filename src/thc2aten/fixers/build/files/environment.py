@@ -38,7 +38,7 @@ def _sides(job: Job) -> tuple[set[BuildFile], set[Statement]]:
 
 
 def _takers(project: Project, word: Word) -> Iterator[tuple[Job, Command]]:
-    """Those that are seen to be given the word are left out."""
+    """A command that is seen to be given the word is left out."""
     if name := word.statement.variable:
         for job, command in _takers_of(project, readers(project, word.statement.file), name):
             if not any(_holds(argument, word) for argument in command.arguments):

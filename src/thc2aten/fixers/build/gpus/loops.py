@@ -48,7 +48,9 @@ def _rows_read(value: Value) -> Iterator[list[Value]]:
     for outer in map(value.at, ancestors(value.node)):
         for loop in map(value.at, _loops(outer.node)):
             names = [module[name] for name in module.nodes("identifier", within=loop.child("left").node)]
-            for row in _rows(loop.child("right")) if read.intersection(names) else ():
+            if read.isdisjoint(names):
+                continue
+            for row in _rows(loop.child("right")):
                 if len(names) == len(row):
                     yield [cell for name, cell in zip(names, row, strict=True) if name in read]
                 elif len(names) == 1:
@@ -58,9 +60,9 @@ def _rows_read(value: Value) -> Iterator[list[Value]]:
             yield from (row for each in module.arguments(call)[0][1:] for row in _rows(value.at(each)))
         elif outer.node.type == "function_definition":
             for name in (value.at(flow.name_of(each)) for each in flow.parameters(module, outer.node)):
-                passed = flow.origins(name) if name.text in read else ()
-                looped = (each for given in passed for each in flow.origins(given) if each.role == "each")
-                yield from (row for each in looped for row in _rows(each))
+                if name.text in read:
+                    origins = (each for given in flow.origins(name) for each in flow.origins(given))
+                    yield from (row for each in origins if each.role == "each" for row in _rows(each))
 
 
 def _loops(node: Node) -> list[Node]:

@@ -163,11 +163,8 @@ def raised(written: str, target: Target, cuda: Toolkit) -> str:
         if not own.numbers:
             return written
         suffix = entry[3] if (entry := _TORCH_ENTRY.fullmatch(written)) else ""
-        return (
-            _dotted(cuda.nearest(own.numbers[0]))
-            + suffix
-            + ("+PTX" if own.has_ptx and target.has_ptx else "")
-        )
+        ptx = "+PTX" if own.has_ptx and target.has_ptx else ""
+        return _dotted(cuda.nearest(own.numbers[0])) + suffix + ptx
     if _BARE_NUMBER.fullmatch(written):
         number = cuda.nearest(written_numbers(written)[0])
         return (_dotted(number) if "." in written else str(number)) + written.lstrip("0123456789.")

@@ -50,23 +50,29 @@ class Requirement(NamedTuple):
 
 
 def of_package(script: Source) -> list[Requirement]:
-    """Those of `install_requires`, with the files that it reads, and of `setup.cfg` and `pyproject.toml`."""
+    """The requirements in `install_requires`, the files that it reads, `setup.cfg` and `pyproject.toml`."""
     places = [*_beside(script)] if script.path.name == "setup.py" else []
     helping: list[tuple[Source, int]] = []
-    for call in builders.setup_calls(script) if script.may_name("install_requires") else ():
-        if given := script.module.arguments(call.node)[1].get("install_requires"):
-            strings = _strings(call.at(given))
-            places += (*map(_place, strings), *_lines(script.project, _files(call.at(given), strings)))
-            helping += (_place(string) for string in strings if not _is_entry(string))
+    for given in _install_requires(script):
+        strings = _strings(given)
+        places += (*map(_place, strings), *_lines(script.project, _files(given, strings)))
+        helping += (_place(string) for string in strings if not _is_entry(string))
     return [each._replace(is_entry=(each.source, each.start) not in helping) for each in _read(places)]
 
 
 def of_guides(script: Source) -> list[Requirement]:
-    """Those of the files that a README or an installer at or above a script hands to `pip install -r`."""
+    """The requirements that a README or an installer at or above a script hands to `pip install -r`."""
     project = script.project
     guides = instructions.above(script, _INSTALLING)
     files = [guide.path.parent / name for guide in guides for name in _INSTALLED_FILE.findall(guide.text)]
     return _read(list(_lines(project, files)))
+
+
+def _install_requires(script: Source) -> Iterator[Value]:
+    if script.may_name("install_requires"):
+        for call in builders.setup_calls(script):
+            if given := script.module.arguments(call.node)[1].get("install_requires"):
+                yield call.at(given)
 
 
 def _read(places: list[tuple[Source, int]]) -> list[Requirement]:
@@ -75,7 +81,7 @@ def _read(places: list[tuple[Source, int]]) -> list[Requirement]:
 
 
 def _strings(given: Value) -> list[Value]:
-    """Those that a list is made of, without the other entries of a table that it is taken from."""
+    """The strings that a list is made of, without the other entries of a table that it is taken from."""
     parts = list(flow.trace(given, flow.pieces))
     keys = {
         key

@@ -11,7 +11,10 @@ from thc2aten.project import Source
 from thc2aten.syntax.cpp import Declaration, Node, argument_of, as_call, bare, function_at, nodes, scopes
 
 _LOOPS = ("for_statement", "while_statement", "do_statement")
-_VIEWS = "newSelect newNarrow newTranspose newUnfold newView newExpand newWithTensor storage".split()  # noqa: SIM905
+_VIEWS = (
+    *("newSelect", "newNarrow", "newTranspose", "newUnfold", "newView", "newExpand"),
+    *("newWithTensor", "storage"),
+)
 _PASS_ON = ("parenthesized_expression", "cast_expression", "initializer_list", "comma_expression")
 
 

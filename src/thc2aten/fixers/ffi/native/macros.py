@@ -28,7 +28,9 @@ def generic_checks(source: Source) -> Iterator[Edit]:
     """Gives the `THCTensor_(size)` of a copied check the name that it has for one of the types."""
     code = source.code
     for generic, typed in _GENERICS.items():
-        for offset in () if source.defines(generic) else code.find(generic):
+        if source.defines(generic):
+            continue
+        for offset in code.find(generic):
             operation = code.after(code.after(offset + len(generic)).end).text
             end = code.end_of((generic, "(", operation, ")"), offset)
             if end and operation in _FOR_ANY_ELEMENT and code.macro_at(offset):
@@ -46,11 +48,11 @@ def takes_tensor(owner: Source, macro: Macro, index: int) -> bool:
     for use in mentions(owner, macro, index):
         call, place = argument_of(nodes.with_parentheses(use))
         parsed = th_names.parse(call.name) if call else None
-        if (
-            parsed
-            and not parsed[1].startswith(("newWith", "checkGPU", "copy"))
-            and place == parsed[0].is_cuda
-        ):
+        if not parsed:
+            continue
+        kind, operation = parsed
+        first = 1 if kind.is_cuda else 0  # after the state
+        if place == first and not operation.startswith(("newWith", "checkGPU", "copy")):
             return True
     return False
 

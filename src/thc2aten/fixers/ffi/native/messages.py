@@ -63,16 +63,19 @@ def shapes(source: Source) -> Iterator[Edit | Blocker]:
     """Takes the buffer from around each `sizeDesc`, which the table then turns into `sizes()`."""
     code = source.code
     for word in _BUFFERS:
-        for offset in () if source.defines(word) else code.find(word):
+        if source.defines(word):
+            continue
+        for offset in code.find(word):
             name = code.at(offset)
             buffers = declared_by(name.parent) if name.parent and name.role == "type" else []
             if len(buffers) == 1 and (edits := _without_buffer(name, buffers[0])):
                 yield from edits
             else:
                 yield Blocker(source.path, offset, f"{word} is ported only as a tensor's sizeDesc")
-    for field in code.nodes("field_expression") if source.may_contain("_sizeDesc") else ():
-        if field.first and _is_shape(field.first):
-            yield replace(field, _shown(field, field.first))
+    if source.may_contain("_sizeDesc"):
+        for field in code.nodes("field_expression"):
+            if field.first and _is_shape(field.first):
+                yield replace(field, _shown(field, field.first))
 
 
 def _is_shape(value: Node) -> bool:

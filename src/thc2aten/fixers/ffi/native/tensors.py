@@ -226,9 +226,8 @@ class _File:
     def _own_calls(self) -> None:
         """The calls of the project's functions that take tensors."""
         for name, declared in self.functions.items():
-            if not any(
-                th_names.kind_of(each.type_name) for function in declared for each in function.parameters
-            ):
+            parameters = (each for function in declared for each in function.parameters)
+            if not any(th_names.kind_of(each.type_name) for each in parameters):
                 continue
             for call in nodes.calls(self.code, name):
                 function = self._called(call) or declared[-1]

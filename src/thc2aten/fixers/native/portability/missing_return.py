@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from thc2aten.core.model import Edit, Site, Span
 from thc2aten.engine import Settings, on_file
@@ -9,7 +10,7 @@ from thc2aten.project import TENSOR, Source
 from thc2aten.project.builds import inventory
 from thc2aten.project.known import library
 from thc2aten.project.native import endings, results, types
-from thc2aten.project.native.results import Use
+from thc2aten.project.native.results import ResultUse
 from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import Code, Declaration, Node, declared_by, editing, insert, nodes, words_of
 
@@ -30,7 +31,11 @@ _ENDS_IN_RETURN = re.compile(r"[;{}]\s*return\b[^;]*;\s*\}$")
 def missing_return(source: Source, settings: Settings) -> Iterator[Site]:
     code = source.code
     for span in code.function_bodies:
-        if _may_lack_one(code, span) and not source.is_read_as_c(span.start) and _is_an_extensions(source):
+        if (
+            _may_lack_one(code, span)
+            and not source.is_read_as_c(span.start)
+            and _is_part_of_an_extension(source)
+        ):
             body = code.at(span.start)
             definition = body.inside("function_definition")
             function = next(iter(declared_by(definition)), None) if definition else None
@@ -48,15 +53,14 @@ def _may_lack_one(code: Code, body: Span) -> bool:
     return last < 0 or not _ENDS_IN_RETURN.match(mask, code.before(last).start, body.end)
 
 
-def _is_an_extensions(source: Source) -> bool:
-    def built() -> set[object]:
+def _is_part_of_an_extension(source: Source) -> bool:
+    def find() -> set[Path]:
         return {path for extension in inventory.extensions(source.project) for path in extension.sources}
 
     if source.uses_torch:
         return True
-    return any(
-        user.path in source.project.remember(built.__qualname__, built) for user in source.with_includers()
-    )
+    built = source.project.remember("sources of extensions", find)
+    return any(user.path in built for user in source.with_includers())
 
 
 def _needs_a_value(source: Source, function: Declaration) -> bool:
@@ -91,13 +95,16 @@ def _site(source: Source, function: Declaration, body: Node) -> Site | None:
         return site._replace(edits=edits, severity="warning") if goes_on else None
     use, value = results.use_of(source, function), _neutral_value(source, function)
     site = site._replace(edits=[_returning(body, value)] if value else [])
-    if value and (use is Use.DROPPED or (use is Use.OFFERED and _gave_garbage(source, function, body))):
+    if value and (
+        use is ResultUse.DROPPED or (use is ResultUse.OFFERED and _gave_garbage(source, function, body))
+    ):
         return site
-    if use is Use.NOT_CALLED or not goes_on:
+    if use is ResultUse.NOT_CALLED or not goes_on:
         return None
-    is_error = is_sure and use is not Use.OFFERED and _once_worked(source, function, body)
-    message = site.message + ", and a caller may read its result" * (use is not Use.DROPPED)
-    return site._replace(message=message, safe=False, severity=None if is_error else "warning")
+    is_error = is_sure and use is not ResultUse.OFFERED and _once_worked(source, function, body)
+    if use is not ResultUse.DROPPED:
+        site = site._replace(message=f"{site.message}, and a caller may read its result")
+    return site._replace(safe=False, severity=None if is_error else "warning")
 
 
 def _ends_in_work(statement: Node | None) -> bool:
@@ -168,8 +175,10 @@ def _neutral_value(source: Source, function: Declaration) -> str:
     if kind.pointers:
         return "nullptr"
     if library.is_number(kind):
+        if kind.name == "bool":
+            return "false"
         is_plain = not kind.name.startswith(("cuda", "__", "half")) and kind.name[-1] not in "234"
-        return "false" if kind.name == "bool" else "0" if is_plain else "{}"
+        return "0" if is_plain else "{}"
     return "{}" if kind.name in _MADE_EMPTY else ""
 
 
@@ -178,7 +187,7 @@ def _returning(body: Node, value: str) -> Edit:
     text, brace = body.code.text, body.end - 1
     end = body.start + len(text[body.start : brace].rstrip())
     if layout.line_start(text, brace) <= end:
-        return insert(end, f" return {value};" + " " * (end == brace))
+        return insert(end, f" return {value}; " if end == brace else f" return {value};")
     if body.last:
         return insert(end, f"{editing.line_break(body.last)}return {value};")
     return insert(end, f"{editing.line_break(body)}  return {value};")

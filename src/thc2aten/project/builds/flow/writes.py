@@ -141,7 +141,7 @@ def passed_to(function: Value, name: str) -> Iterator[Value]:
 
 
 def _calls_of(function: Value) -> Iterator[Value]:
-    """Those of its own module. For a function that wraps one of torch's builders, those of others too."""
+    """The calls in a function's own module and, if it wraps one of torch's builders, in the others too."""
     source, module = function.source, function.source.module
     name = module.field(function.node, "name")
     yield from map(function.at, filter(None, map(edits.call_of, meanings.mentions(source, name))))
