@@ -8,7 +8,7 @@ from thc2aten.core.model import Site
 from thc2aten.engine import Settings
 from thc2aten.engine.suppressions import is_suppressed
 from thc2aten.fixers.ffi import cffi_uses, outdated, packaging, plan
-from thc2aten.fixers.ffi.build_edits import build_edits
+from thc2aten.fixers.ffi.build_files.rewriting import build_edits
 from thc2aten.fixers.ffi.draft import PORT, Blocked, Port
 from thc2aten.fixers.ffi.extension import FfiExtension
 from thc2aten.fixers.ffi.script import FfiScript, calls
