@@ -62,7 +62,7 @@ def _copies(project: Project, namings: Iterable[Naming]) -> Iterator[Site]:
 
 
 def _downloads(job: Job) -> Iterator[Site]:
-    """Only the first, since each of several branches may name the same release."""
+    """Only the first download is judged, since each of several branches may name the same release."""
     for command in job.commands:
         if command.program in _FETCH and any("pybind/pybind11" in text for text in command.texts):
             if tag := next(filter(None, map(_TAG.search, command.texts)), None):
