@@ -33,6 +33,8 @@ def test_wrappers_see_only_what_the_steps_have_put_in_place(project, torch_pytho
             "README.md": "```\nbash build.sh\n```\n",
             "build.sh": "".join(f"(cd {name} && {step})\n" for name, step in steps.items()),
             "use_installed.py": "import installed_op",
+            "old/installed_op/__init__.py": "raise ValueError('a namesake')",
+            "use_old.py": "import old.installed_op",
             "use_astray.py": "import astray_op",
             "beside/layer.py": "import beside_op",
             "beside/test.py": "import layer",

@@ -28,7 +28,9 @@ def find_wrappers(extension: PlannedExtension, script: Runnable, workshop: Works
             wraps = bool(script.load_calls)
         else:
             is_in_reach = not script.load_calls or path.is_relative_to(script.path.parent)
-            wraps = is_in_reach and _imports(source, name)
+            wraps = is_in_reach and _imports(
+                source, name, is_binary=not script.load_calls and "." not in name
+            )
         if wraps and _is_safe_to_import(source, path):
             found.append(path)
     return found
@@ -41,11 +43,18 @@ def _module_to_import(extension: PlannedExtension, script: Runnable) -> str:
     return ported[0] if ported else extension.name.rpartition(".")[2]
 
 
-def _imports(source: Source, name: str) -> bool:
+def _imports(source: Source, name: str, is_binary: bool) -> bool:
     if not source.may_contain(name.rpartition(".")[2]):
         return False
     own = (path for path in imports.paths(source) if not path.startswith(("torch.", "torchvision.")))
-    return any(f".{name}." in f".{path}." for path in own)
+    found = (path for path in own if f".{name}." in f".{path}.")
+    return any(not (is_binary and _is_a_namesake(source, path, name)) for path in found)
+
+
+def _is_a_namesake(source: Source, path: str, name: str) -> bool:
+    """Whether `name` is here a Python module within a package of the project's."""
+    above, is_inner, _ = f"{path}.".partition(f".{name}.")
+    return bool(is_inner) and imports.find_module(source, f"{above}.{name}") is not None
 
 
 def is_run_as_a_script(source: Source) -> bool:
