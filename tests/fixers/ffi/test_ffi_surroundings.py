@@ -129,6 +129,14 @@ def test_a_resize_reaches_the_tensor_behind_data(body, above, tensor, fixes, tmp
     assert (b"+    op.op(made)" in result.patch) is (fixes == ["safe"])
 
 
+def test_a_wrapper_that_is_named_alone_gets_the_fixes_that_follow_from_the_port(tmp_path):
+    built = extension(RESIZE, "", BUILD.format("").replace("_ext.op", "op"))
+    wrapper = WRAPPER.format("made").replace("from _ext import op", "import op")
+    write(tmp_path, {f"csrc/{name}": text for name, text in built.items()})
+    write(tmp_path, {"util/wrap.py": wrapper, ".git/HEAD": ""})
+    assert b"+    op.op(made)" in plan(tmp_path, "util/wrap.py").patch
+
+
 @pytest.mark.parametrize(("value", "fixes"), [("made.data", ["unsafe"]), ("made", [])])
 def test_a_variable_that_holds_data_is_not_resized_either(value, fixes, tmp_path):
     wrapper = WRAPPER.replace("op.op({}.data)", f"out = {value}\n    op.op(out)\n    made.data.zero_()")
