@@ -32,7 +32,8 @@ _LISTS_IN_BUILDS = re.compile(
     r"\*(?![\w-]*\.\w+(?![\w*?[{$]))|\.[$[{%]|\b(?:find|ls|cat|STRINGS|(?i:aux_source_directory))[\s(]"
 )
 _DESCENDS = re.compile(r"\*\*[/\\\"']|\b(?:walk|rglob|find|GLOB_RECURSE)\b")
-_COMPILER = re.compile(r"\b(?:nvcc|gcc|clang|cupy|pycuda|pynvrtc)\b|\bg\+\+")
+_COMPILERS = ("nvcc", "gcc", "clang", "cupy", "pycuda", "pynvrtc", "g++")
+_COMPILER = re.compile(rf"\b(?:{'|'.join(map(re.escape, _COMPILERS))})(?!\w)")
 _COPIES = re.compile(r"\b(?:cp|[Cc]opy|[Rr]eplace)\b")
 
 
@@ -180,7 +181,8 @@ def _lists_unread(script: Source) -> bool:
     calls = builders.calls(script) if script.may_contain(builders.SHARED_PART) else []
     if not calls and builders.imported_by(script):
         return True
-    if (calls or wording.has_match(script, _COMPILER)) and wording.has_match(script, _LISTS_IN_PYTHON):
+    names_a_compiler = script.may_contain(*_COMPILERS) and wording.has_match(script, _COMPILER)
+    if (calls or names_a_compiler) and wording.has_match(script, _LISTS_IN_PYTHON):
         return True
     return not all(listed and source_lists.has_known_endings(listed) for listed in _source_arguments(script))
 

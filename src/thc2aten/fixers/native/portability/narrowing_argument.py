@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.project import Source
+from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.native import constants, types
 from thc2aten.syntax.cpp import Declaration, Node, declared_by, nodes, scopes, words_of, wrap
 
@@ -42,8 +43,7 @@ def narrowing_argument(source: Source, settings: Settings) -> Iterator[Site]:
 def _lists(source: Source) -> list[Node]:
     """The lists of template arguments and parameters that the gates let through."""
     offsets = [match.start() for match in _ODD_ARGUMENT.finditer(source.text)]
-    owners = source.visible_where(_DECLARATIONS, lambda text: any(map(text.may_match, _DECLARATIONS)))
-    names = set().union(*map(_suspect_names, owners)) & source.words
+    names = set().union(*map(_suspect_names, _declarers(source))) & source.words
     if not (offsets or names) or not any(user.code.is_cuda for user in source.with_includers()):
         return []  # g++ has refused it since C++11
     code = source.code
@@ -57,6 +57,13 @@ def _lists(source: Source) -> list[Node]:
                 offsets.append(start)
     nearby = (each for at in sorted(offsets) for each in (code.at(at), *code.at(at).enclosing()))
     return list(dict.fromkeys(each for each in nearby if each.kind in _LISTS))
+
+
+def _declarers(source: Source) -> Iterator[Source]:
+    """A header may lean on its includers. To look for those of a source would slow every hook call."""
+    if source.path.suffix in TRANSLATION_UNITS:
+        return source.project.sources([source.path, *source.project.includes.below(source.path)])
+    return source.visible_where(_DECLARATIONS, lambda text: any(map(text.may_match, _DECLARATIONS)))
 
 
 def _suspect_names(source: Source) -> set[str]:
