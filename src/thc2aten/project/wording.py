@@ -8,6 +8,7 @@ from thc2aten.core.model import Span
 from thc2aten.project.project import Project, Source
 from thc2aten.syntax.cpp.preprocess import comments
 from thc2aten.syntax.layout import line_start
+from thc2aten.syntax.python.edits import literal_strings
 
 _LIKE_CPP = (".hip", ".m", ".mm", ".i", ".metal", ".cl")
 _LIKE_PYTHON = (".txt", ".toml", ".cfg", ".yml", ".yaml")
@@ -20,6 +21,11 @@ def scripts_with(project: Project, *parts: str) -> list[Source]:
         return [script for part in parts for script in project.containing(part) if has_text(script, part)]
 
     return project.remember(("scripts with", parts), find)
+
+
+def strings_in(script: Source) -> list[str]:
+    """The texts of a Python file's plain strings, in order."""
+    return [text for _, text in literal_strings(script.module, script.module.root)]
 
 
 def in_other_languages(project: Project, endings: tuple[str, ...]) -> Iterator[Source]:

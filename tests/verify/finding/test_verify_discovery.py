@@ -34,7 +34,7 @@ def test_only_scripts_that_build_for_torch_are_taken(project):
 
 
 def test_a_linked_script_is_run_beside_the_link(project):
-    root = link(project({"shared/template.py": SETUP}), {"op/setup.py": "../shared/template.py"})
+    root = link(project({"common/template.py": SETUP}), {"op/setup.py": "../common/template.py"})
     [script] = find_scripts(Project(Finder(root)), [root / "op/setup.py"])
     assert (script.path, script.folder) == (root / "op/setup.py", root / "op")
 

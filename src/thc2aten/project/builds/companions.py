@@ -44,9 +44,8 @@ def modules_made(script: Source) -> Iterator[str]:
     calls = [call for call, possible in builders.calls(script) if builders.PLAIN in possible]
     calls += (each for each in _calls(script) if each.child("function").text.endswith(".set_source"))
     for call in calls:
-        positional, keywords = script.module.arguments(call.node)
-        if named := next(iter(positional), keywords.get("name")):
-            last_parts = (text.rpartition(".")[2] for text in flow.strings(call.at(named)))
+        if named := builders.argument(call, "name", 0):
+            last_parts = (text.rpartition(".")[2] for text in flow.strings(named))
             yield from filter(str.isidentifier, last_parts)
 
 

@@ -14,7 +14,7 @@ from thc2aten.project.project import Project, Source
 from thc2aten.project.python import imports, meanings
 from thc2aten.project.routes import script_steps
 from thc2aten.project.routes.steps import PIP_INSTALL, Step
-from thc2aten.syntax.python.edits import literal_strings
+from thc2aten.project.wording import strings_in
 from thc2aten.syntax.python.outline import Import, prefixes
 
 _SWIG_OUTPUT = re.compile(r"(?P<stem>[\w./-]+)_wrap\.(?P<ending>c|cc|cpp|cxx)")
@@ -48,9 +48,7 @@ def module_steps(script: Source) -> list[Step]:
 
 def packages(project: Project, extensions: Collection[Path], asked: Collection[Path]) -> list[Source]:
     """Those that ship some extensions and that a README installs, and those that write a missing module."""
-    folders = {
-        folder for path in extensions for folder in path.parents if folder.is_relative_to(project.root)
-    }
+    folders = {folder for path in extensions for folder in project.folders_above(path)}
     found = []
     for folder in sorted(folders, reverse=True):
         paths = filter(project.holds, (folder / programs.SETUP_SCRIPT, folder / "pyproject.toml"))
@@ -80,14 +78,10 @@ def _is_for_cffi(script: Source) -> bool:
     return not builders.setup_calls(script) and meanings.names_any(script, "compile")
 
 
-def _strings(script: Source) -> list[str]:
-    return [text for _, text in literal_strings(script.module, script.module.root)]
-
-
 def _modules_of(script: Source) -> set[str]:
     """The last parts of their names. `cythonize` names a module after its file."""
     names = set(modules_made(script))
-    for text in _strings(script) if script.may_contain("cythonize") else ():
+    for text in strings_in(script) if script.may_contain("cythonize") else ():
         if text.endswith(".pyx") and not os.path.isabs(text):
             names.update(
                 Path(file).stem for file in glob.glob(text, root_dir=script.path.parent, recursive=True)
@@ -98,7 +92,7 @@ def _modules_of(script: Source) -> set[str]:
 def _modules_written_by(package: Source) -> set[str]:
     if package.language != "python" or not package.may_contain("write"):
         return set()
-    names = (text.rpartition("/")[2] for text in _strings(package) if text.endswith(".py"))
+    names = (text.rpartition("/")[2] for text in strings_in(package) if text.endswith(".py"))
     return {name.removesuffix(".py") for name in names} - {"__init__", "setup"}
 
 
@@ -139,7 +133,7 @@ def _is_missing(importer: Source, dotted: str, member: str) -> bool:
 def _swig_steps(script: Source) -> Iterator[Step]:
     """For each source that SWIG has yet to write."""
     folder = script.path.parent
-    for text in _strings(script):
+    for text in strings_in(script):
         if (output := _SWIG_OUTPUT.fullmatch(text)) and not script.project.holds(folder / text):
             if script.project.holds(interface := folder / f"{output['stem']}.i"):
                 language = () if output["ending"] == "c" else ("-c++",)

@@ -4,7 +4,7 @@ from thc2aten.project.builds import arch_variable, builders, inventory, source_l
 from thc2aten.project.known.toolkit import Toolkit
 from thc2aten.project.project import Project, Source
 from thc2aten.project.routes.steps import Printed, Step
-from thc2aten.syntax.python.edits import literal_strings
+from thc2aten.project.wording import strings_in
 
 
 def without_a_gpu(project: Project, step: Step, cuda: Toolkit) -> dict[str, str]:
@@ -16,7 +16,7 @@ def without_a_gpu(project: Project, step: Step, cuda: Toolkit) -> dict[str, str]
     if not any(map(arch_variable.has_default, scripts)):
         # Maxwell is left out: it has no atomicAdd for double, so many kernels do not compile for it.
         needed[arch_variable.NAME] = "7.5+PTX" if cuda.refuses(70) else "6.0;7.0+PTX"
-    if any(has_string(script, "FORCE_CUDA") for script in scripts):
+    if any("FORCE_CUDA" in strings_in(script) for script in scripts):
         needed["FORCE_CUDA"] = "1"
     return needed
 
@@ -41,7 +41,3 @@ def _may_build_kernels(source: Source) -> bool:
         return inventory.names_cuda(source)
     # It leaves the sources to CMake or to another module.
     return any(path.suffix == ".cu" for path in source_lists.units_under(source.project, source.path.parent))
-
-
-def has_string(source: Source, text: str) -> bool:
-    return any(each == text for _, each in literal_strings(source.module, source.module.root))

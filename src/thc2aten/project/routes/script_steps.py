@@ -15,6 +15,7 @@ from thc2aten.project.python import imports, meanings
 from thc2aten.project.routes import guides
 from thc2aten.project.routes.guides import Mention
 from thc2aten.project.routes.steps import AS_DEVELOP_WAS, PIP_INSTALL, Kind, Step, Variables
+from thc2aten.project.wording import strings_in
 from thc2aten.syntax.python import edits
 
 _SWITCH = re.compile(r"(?i).*(?:cuda|ext|ops|build)")  # by which a script is told to build its extensions
@@ -58,7 +59,7 @@ def _start(script: Source, asked: Sequence[Mention]) -> Path:
     """Its own folder, unless a README runs it from one above and it names its sources from there."""
     own = script.path.parent
     above = next((each.folder for each in asked if each.file and each.folder in own.parents), None)
-    sources = [text for text in _strings(script) if text.endswith(TRANSLATION_UNITS)] if above else []
+    sources = [text for text in strings_in(script) if text.endswith(TRANSLATION_UNITS)] if above else []
     return above if above and any(script.project.holds(above / each) for each in sources) else own
 
 
@@ -71,10 +72,6 @@ def _build_ext(script: Source, asked: Sequence[Mention]) -> tuple[str, ...]:
         if _lacks_a_package_folder(script):
             return ("build_ext",)
     return "build_ext", "--inplace"
-
-
-def _strings(script: Source) -> set[str]:
-    return {text for _, text in edits.literal_strings(script.module, script.module.root)}
 
 
 def _kinds(script: Source, asked: set[Kind], usual: Kind | None, suits_pip: bool) -> list[Kind]:
@@ -119,7 +116,7 @@ def _switches(script: Source, asked: Sequence[Mention]) -> tuple[Variables, list
     options = [word for word in options if not guides.is_negative(word)]
     if not any(map(_SWITCH.match, (*variables, *options))):
         return (), []
-    strings = _strings(script)
+    strings = strings_in(script)
     read = [name for name in dict.fromkeys((*variables, *options)) if name in strings and _SWITCH.match(name)]
     given = tuple((name, variables[name]) for name in read if name in variables and name != "FORCE_CUDA")
     return given, [name for name in read if name in options]
@@ -146,7 +143,7 @@ def _is_imported_from_the_tree(source: Source) -> bool:
     """Whether an installed copy of an extension would not be found."""
     script = inventory.script_at(source)
     if not script:
-        made, names = set(modules_made(source)), (text.split(".") for text in _strings(source))
+        made, names = set(modules_made(source)), (text.split(".") for text in strings_in(source))
         packages = (parts[0] for parts in names if parts[1:] and parts[-1] in made)
         return any(source.project.holds(source.path.parent / name / "__init__.py") for name in packages)
     for extension in script.extensions:

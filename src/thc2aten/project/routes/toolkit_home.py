@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from thc2aten.project.project import Project
-from thc2aten.project.routes.gpu_variables import has_string
 from thc2aten.project.routes.steps import Step
+from thc2aten.project.wording import strings_in
 
 _OF_FAST_RCNN = "CUDAHOME"  # its much-copied script does without, if PATH leads into the toolkit
 _USUAL_NAME = "CUDA_HOME"
@@ -16,7 +16,7 @@ _USUAL_HOME = "/usr/local/cuda"
 def with_toolkit_home(project: Project, step: Step) -> Step:
     scripts = list(project.sources(f for f in step.files if f.suffix == ".py" and project.holds(f)))
     for name in (_OF_FAST_RCNN,) if step.scripts else (_OF_FAST_RCNN, _USUAL_NAME):
-        if any(script.may_name(name) and has_string(script, name) for script in scripts):
+        if any(script.may_name(name) and name in strings_in(script) for script in scripts):
             if name not in os.environ and (home := _home(name)):
                 step = step._replace(variables=((name, home), *step.variables))
     return step

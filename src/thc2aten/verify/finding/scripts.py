@@ -10,7 +10,7 @@ from thc2aten.project import Project, Source
 from thc2aten.project.builds import flow, inventory
 from thc2aten.project.builds.inventory import Script
 from thc2aten.project.python import imports, meanings
-from thc2aten.project.routes.gpu_variables import has_string
+from thc2aten.project.wording import strings_in
 from thc2aten.syntax.python.edits import literal_strings
 
 _GPU_QUESTIONS = ("is_available", "get_device_capability", "get_device_properties", "device_count")
@@ -69,7 +69,7 @@ def _runnable(path: Path, script: Script) -> Runnable:
         names_cuda=script.names_cuda,
         names_kernels=any(map(inventory.names_kernels, script.files)),
         asks_for_a_gpu=any(
-            meanings.names_any(file, *_GPU_QUESTIONS) and not has_string(file, "FORCE_CUDA")
+            meanings.names_any(file, *_GPU_QUESTIONS) and "FORCE_CUDA" not in strings_in(file)
             for file in script.files
         ),
         load_calls=_load_calls(script) if script.kind == "jit" else (),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from thc2aten.verify.building.plans import Chosen, Plan, PlannedExtension
+from thc2aten.verify.running.products import is_left_over
 from thc2aten.verify.running.search_path import added_folders, starting_folders
 from thc2aten.verify.running.wrappers import find_wrappers
 from thc2aten.verify.workplace.workshop import Workshop
@@ -113,7 +114,7 @@ def _make_known(built: Chosen, workshop: Workshop) -> dict[Path, Path]:
 
 
 def _wrappers(plan: Plan, extension: PlannedExtension, workshop: Workshop) -> dict[str, list[Path]]:
-    if plan.is_cut_short and all("build/lib." in str(copy) for copy in extension.copies):
+    if plan.is_cut_short and all(map(is_left_over, extension.copies)):
         return {}
     # A module that calls load() has no step that says where it is used from.
     return {

@@ -44,7 +44,7 @@ def landed(extension: PlannedExtension, made: list[Path]) -> PlannedExtension:
     if not (binary := extension.binary) or not binary.exists():
         return extension
     same = [path for path in made if filecmp.cmp(path, binary, shallow=False)]
-    copies = sorted(same or (path for path in made if path.name == binary.name), key=_is_left_over)
+    copies = sorted(same or (path for path in made if path.name == binary.name), key=is_left_over)
     return replace(extension, binary=(*copies, binary)[0], copies=tuple(copies))
 
 
@@ -55,7 +55,7 @@ def extensions_among(made: list[Path], job: Job | None, workshop: Workshop) -> l
     sources = tuple(
         path for path in (sources_of(job) if job else ()) if can_build_cuda or path.suffix != ".cu"
     )
-    for binary in sorted(made, key=_is_left_over):
+    for binary in sorted(made, key=is_left_over):
         name, content = binary.name.partition(".")[0], binary.read_bytes()
         is_module = f"PyInit_{name}".encode() in content
         links_torch = re.search(rb"libtorch|libc10|N3c10|N2at", content)
@@ -66,5 +66,5 @@ def extensions_among(made: list[Path], job: Job | None, workshop: Workshop) -> l
     return list(extensions.values())
 
 
-def _is_left_over(binary: Path) -> bool:
+def is_left_over(binary: Path) -> bool:
     return "build/lib." in str(binary)
