@@ -36,6 +36,7 @@ class Site(NamedTuple):
     includes: Sequence[str] = ()
     notice: str = ""  # a consequence of the fix that the summary must mention
     rule: str = ""  # the fixer's own, unless given
+    operators: Sequence[str] = ()  # the exported functions that the fix mends, by which a probe asks for it
     # The rest is for fixers that see the whole project.
     path: Path | None = None
     creates: Sequence[tuple[Path, str]] = ()
