@@ -40,3 +40,18 @@ def untraced(script: Source) -> list[Path]:
     traced = set(by_script(script))
     units = source_lists.units_under(script.project, script.path.parent)
     return [path for path in units if path not in traced]
+
+
+def extensions_of(native: Source) -> list[inventory.Extension]:
+    """The extensions that Python is seen to compile a native file into, by itself or as a header."""
+    project = native.project
+
+    def index() -> dict[Path, list[inventory.Extension]]:
+        found: dict[Path, list[inventory.Extension]] = {}
+        for extension in inventory.declared(project):
+            included = (path for unit in extension.sources for path in project.includes.below(unit))
+            for path in dict.fromkeys([*extension.sources, *included]):
+                found.setdefault(path, []).append(extension)
+        return found
+
+    return project.remember("extensions by file", index).get(native.path, [])

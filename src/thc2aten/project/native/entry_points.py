@@ -1,0 +1,102 @@
+"""The native functions that are bound to Python, or registered as operators."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from thc2aten.project.native import functions
+from thc2aten.project.native.facts import kept
+from thc2aten.project.native.functions import Function
+from thc2aten.project.project import Project, Source
+from thc2aten.syntax.cpp import Node, as_call, nodes
+
+_BINDING_CALLS = ("def", "def_static", "impl", "op", "RegisterOperators")
+# A gate. The name in quotes may have a namespace before it, and a schema after it.
+_BINDING = re.compile(r'(?:\.\s*(?:def|def_static|impl|op)|RegisterOperators)\s*\(\s*(?:\w+\s*\(\s*)?["#]')
+_QUOTED_NAME = re.compile(r'"(?:\w+::)?(\w+)[(."]')
+# These hand on the function that they are given, with its parameters.
+_ADAPTERS = ("TORCH_FN", "wrap_pybind_function", "wrap_pybind_function_no_gil", "overload_cast")
+
+
+class EntryPoint(NamedTuple):
+    exported: str  # the name by which Python calls it
+    binder: Source
+    function: Function
+
+
+def binders(project: Project) -> list[Source]:
+    """A gate: the files that may bind a function."""
+
+    def find() -> list[Source]:
+        mentioning = {source for word in _BINDING_CALLS for source in project.mentioning(word)}
+        return sorted((each for each in mentioning if each.may_match(_BINDING)), key=lambda each: each.path)
+
+    return project.remember("binders", find)
+
+
+def of_project(project: Project) -> Iterator[EntryPoint]:
+    """Those of torch's extensions. A function that has two names is there twice."""
+    return (entry for binder in binders(project) if binder.uses_torch for entry in bound_in(binder))
+
+
+def bound_in(binder: Source) -> list[EntryPoint]:
+    return [entry for exported in _bindings(binder) for entry in bound_as(binder, exported)]
+
+
+@kept
+def bound_as(binder: Source, exported: str) -> list[EntryPoint]:
+    """Several if the function has overloads, or a definition for each `#if` branch."""
+    found = (each for bound in _bindings(binder).get(exported, ()) for each in _functions(binder, bound))
+    return [EntryPoint(exported, binder, function) for function in dict.fromkeys(found)]
+
+
+def exported_names(binder: Source) -> list[str]:
+    return list(_bindings(binder))
+
+
+@kept
+def _bindings(binder: Source) -> dict[str, list[Node]]:
+    """The expressions that are bound to each name."""
+    found: dict[str, list[Node]] = {}
+    for word in _BINDING_CALLS:
+        for call in nodes.calls(binder.code, word):
+            if len(call.arguments) < 2:
+                continue
+            name, bound, *_ = call.arguments
+            if quoted := _QUOTED_NAME.search(name.text):
+                found.setdefault(quoted[1], []).append(bound)
+            else:
+                for argument in _given_to_macro(binder, name, bound):
+                    found.setdefault(argument.spelling, []).append(argument)
+    return found
+
+
+def _given_to_macro(binder: Source, name: Node, bound: Node) -> Iterator[Node]:
+    """What each use of `#define BIND(f) m.def(#f, &f)` binds."""
+    macro, parameter = binder.code.macro_at(name.start), _unwrapped(bound).spelling
+    if macro and parameter in (macro.parameters or ()) and name.text == f"#{parameter}":
+        index = (macro.parameters or ()).index(parameter)
+        for use in nodes.calls(binder.code, macro.name):
+            yield from use.arguments[index : index + 1]
+
+
+def _functions(binder: Source, bound: Node) -> list[Function]:
+    target = _unwrapped(bound)
+    if target.kind == "lambda_expression":
+        return [Function.of_lambda(binder, target)]
+    return functions.meant_by(binder, nodes.name_of(target))
+
+
+def _unwrapped(bound: Node) -> Node:
+    """The function, without `&`, casts and adapters."""
+    while True:
+        bound = nodes.bare(bound)
+        cast, call = nodes.as_cast(bound), as_call(bound)
+        if operand := nodes.unary(bound, "&"):
+            bound = operand
+        elif cast:
+            _, bound = cast
+        elif call and call.name in _ADAPTERS and call.arguments:
+            bound = call.arguments[0]
+        else:
+            return bound

@@ -1,0 +1,204 @@
+"""The project's own native functions, and which of them a call or a body may lead to, across files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from thc2aten.core.model import Span
+from thc2aten.project.builds import compiled
+from thc2aten.project.native.facts import kept
+from thc2aten.project.project import Source
+from thc2aten.syntax.cpp import Call, Declaration, Node, declared_by, function_at, nodes, scopes, words_of
+from thc2aten.syntax.cpp.preprocess import Macro
+
+
+@dataclass(frozen=True)
+class Function:
+    """The definition of a function, a method or a kernel; or a lambda, or a macro."""
+
+    source: Source
+    name: str  # empty for a lambda
+    span: Span  # the body, and a constructor's initialisers
+    declared: Declaration | None = field(default=None, compare=False)
+    macro: Macro | None = field(default=None, compare=False)
+
+    @staticmethod
+    def of(source: Source, declared: Declaration) -> Function:
+        return Function(source, declared.name, Span(declared.declarator.end, declared.node.end), declared)
+
+    @staticmethod
+    def of_lambda(source: Source, expression: Node) -> Function:
+        return Function(source, "", (expression.child("body") or expression).span)
+
+    @property
+    def body(self) -> Node:
+        if self.macro:
+            return self.source.code.block(self.macro)
+        return (self.declared and self.declared.body) or self.source.code.at(self.span.start)
+
+    @property
+    def parameters(self) -> list[Declaration]:
+        """Empty for a macro, whose own are plain names."""
+        if self.declared:
+            return self.declared.parameters
+        expression = self.body.inside("lambda_expression")
+        head = expression.child("declarator") if expression else None
+        listed = head.child("parameters") if head else None
+        return [each for node in listed.children for each in declared_by(node)] if listed else []
+
+    @property
+    def words(self) -> set[str]:
+        """The words of its body. Asking costs no parse."""
+        return words_of(self.source.code.mask[self.span.start : self.span.end])
+
+    @property
+    def is_kernel(self) -> bool:
+        return "__global__" in self._specifiers
+
+    @property
+    def is_host(self) -> bool:
+        """Whether the host may run it."""
+        return "__host__" in self._specifiers or self._specifiers.isdisjoint(("__global__", "__device__"))
+
+    @property
+    def _specifiers(self) -> set[str]:
+        return self.source.expansion(self.declared.specifiers) if self.declared else set()
+
+
+def around(source: Source, node: Node) -> Function | None:
+    """The named function or the macro that holds a node."""
+    if macro := source.code.macro_at(node.start):
+        return _of_macro(source, macro)
+    declared = function_at(node)
+    return Function.of(source, declared) if declared else None
+
+
+def called(source: Source, call: Call) -> list[Function]:
+    """The definitions that a call or a launch may mean, in any `#if` branch. Empty for a library's.
+
+    Overloads are told apart only by how many arguments they take.
+    """
+    if not call.receiver and (macros := _macros(source, call.name)):
+        return macros
+    if not call.receiver and scopes.variable(call.identifier):
+        return []
+    return [each for each in meant_by(source, call.identifier) if _takes(each, len(call.arguments))]
+
+
+def meant_by(source: Source, identifier: Node) -> list[Function]:
+    """The functions that a name may mean, with the qualifier or the receiver that it has."""
+    found = _named(source, identifier.spelling)
+    if nodes.receiver_of(identifier):
+        return [each for each in found if each.declared and _may_be_a_method(each.declared)]
+    if qualifier := source.code.qualifier(identifier.start):
+        return [each for each in found if each.declared and _may_be_in(each.declared, qualifier)]
+    return found
+
+
+def reached(roots: Iterable[Function]) -> list[Function]:
+    """The roots, and all that the host code among them may lead to. It errs toward too many.
+
+    A name leads to its functions whether or not it is called, and a class to all of its methods.
+    """
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for function in found:
+        if function.is_host:
+            new = [each for each in mentioned(function) if each not in seen]
+            seen.update(new)
+            found += new
+    return found
+
+
+def mentioned(function: Function) -> list[Function]:
+    """The functions and macros that one body names, and the methods of the classes that it names."""
+    source = function.source
+    return list(dict.fromkeys(each for word in sorted(function.words) for each in _behind(source, word)))
+
+
+def undefined(function: Function) -> list[str]:
+    """The functions that a body names, which the project declares and does not define: a binary has them."""
+    source = function.source
+    return [word for word in sorted(function.words) if _prototypes(source, word) and not _named(source, word)]
+
+
+def nearest(path: Path, sources: Iterable[Source]) -> list[Source]:
+    """Those whose folders have the most in common with a path."""
+    nearness = {source: len(os.path.commonpath([source.path, path])) for source in sources}
+    best = max(nearness.values(), default=0)
+    return [source for source in nearness if nearness[source] == best]
+
+
+def _of_macro(source: Source, macro: Macro) -> Function:
+    return Function(source, macro.name, macro.body, macro=macro)
+
+
+def _macros(source: Source, name: str) -> list[Function]:
+    return [_of_macro(owner, macro) for owner, macro in source.macros(name)]
+
+
+@kept
+def _behind(source: Source, word: str) -> list[Function]:
+    if not word.isidentifier():
+        return []
+    return [*_macros(source, word), *_named(source, word), *_methods(source, word)]
+
+
+@kept
+def _named(source: Source, name: str) -> list[Function]:
+    """The definitions in sight, and those that a prototype in sight may be linked to."""
+    in_sight = [
+        Function.of(owner, each)
+        for owner, each in source.declarations(name)
+        if each.kind == "function" and each.body
+    ]
+    return list(dict.fromkeys([*in_sight, *(_linked(source, name) if _prototypes(source, name) else ())]))
+
+
+def _prototypes(source: Source, name: str) -> list[Declaration]:
+    return [each for _, each in source.declarations(name) if each.kind == "function" and not each.body]
+
+
+def _linked(user: Source, name: str) -> list[Function]:
+    """Extensions are often copies of each other, so the user's own files come first, and then the nearest."""
+    definitions = {
+        source: found for source in user.project.mentioning(name) if (found := _exported_by(source, name))
+    }
+    extensions = set(compiled.extensions_of(user))
+    own = [source for source in definitions if not extensions.isdisjoint(compiled.extensions_of(source))]
+    return [each for source in own or nearest(user.path, definitions) for each in definitions[source]]
+
+
+def _exported_by(source: Source, name: str) -> list[Function]:
+    declared = scopes.outside_functions(source.code).get(name, ())
+    defined = [each for each in declared if each.kind == "function" and each.body]
+    return [Function.of(source, each) for each in defined if each.owner or "static" not in each.specifiers]
+
+
+def _methods(source: Source, name: str) -> Iterator[Function]:
+    for owner, definition in source.declarations(name):
+        members = definition.body.children if definition.kind == "class" and definition.body else []
+        for member in scopes.declared_in(members):
+            if member.kind == "function" and member.body:
+                yield Function.of(owner, member)
+            elif member.kind == "function":
+                linked = _linked(owner, member.name)
+                yield from (each for each in linked if each.declared and _may_be_in(each.declared, name))
+
+
+def _may_be_a_method(declared: Declaration) -> bool:
+    return bool(declared.owner or declared.node.code.qualifier(declared.offset))
+
+
+def _may_be_in(declared: Declaration, qualifier: str) -> bool:
+    is_of_a_template = ">" in qualifier or ">" in declared.node.code.qualifier(declared.offset)
+    return scopes.is_reached_by(declared, qualifier) or (is_of_a_template and _may_be_a_method(declared))
+
+
+def _takes(function: Function, count: int) -> bool:
+    """A prototype may give defaults, so any later parameter may be left out."""
+    listed = function.declared.parameter_list if function.declared else None
+    return count <= len(function.parameters) or (listed is not None and "..." in listed.spelling)

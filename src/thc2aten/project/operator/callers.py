@@ -1,0 +1,71 @@
+"""Which Python calls reach which entry points of the extensions."""
+
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from thc2aten.project.builds import compiled
+from thc2aten.project.native import entry_points, functions
+from thc2aten.project.native.entry_points import EntryPoint
+from thc2aten.project.operator.binaries import leads_to_extension
+from thc2aten.project.project import Source
+from thc2aten.project.python import meanings
+from thc2aten.syntax.python import edits
+from thc2aten.syntax.python.tree import callee_of
+
+
+class Caller(NamedTuple):
+    source: Source
+    mention: Node  # the `_C.nms` of `_C.nms(boxes)`, or of `nms = _C.nms`
+
+    @property
+    def call(self) -> Node | None:
+        """None where the function is handed on, and so may be called with anything."""
+        return edits.call_of(self.mention)
+
+
+def of(entry: EntryPoint) -> list[Caller]:
+    """Where the project's Python names an entry point. If nowhere, its users call it themselves."""
+    return [
+        caller
+        for caller in _mentions(entry.binder, entry.exported)
+        if entry.binder in _binders_meant(caller.source, caller.mention, entry.exported)
+    ]
+
+
+def entries_called(source: Source, call: Node) -> list[EntryPoint]:
+    """What a call of an extension's function may run."""
+    callee = callee_of(call)
+    exported = exported_name(source, callee)
+    binders = _binders_meant(source, callee, exported)
+    return [entry for binder in binders for entry in entry_points.bound_as(binder, exported)]
+
+
+def exported_name(source: Source, mention: Node) -> str:
+    return (meanings.of(source, mention) or source.module[mention]).rpartition(".")[2]
+
+
+def _mentions(binder: Source, exported: str) -> list[Caller]:
+    return [
+        Caller(source, mention)
+        for source in binder.project.containing(exported)
+        if source.may_name(exported)
+        for mention in meanings.mentions(source, exported)
+        if leads_to_extension(source, mention)
+    ]
+
+
+def _binders_meant(source: Source, mention: Node, exported: str) -> list[Source]:
+    """Of the extensions that export a name, the one that the caller imports, or else the nearest."""
+    possible = [each for each in entry_points.binders(source.project) if each.may_name(exported)]
+    binders = [each for each in possible if exported in entry_points.exported_names(each)]
+    if len(binders) < 2:
+        return binders
+    modules = {part.lstrip("_") for part in meanings.of(source, mention).split(".")[:-1]}
+    imported = [each for each in binders if not modules.isdisjoint(_module_names(each))]
+    return functions.nearest(source.path, imported or binders)
+
+
+def _module_names(binder: Source) -> set[str]:
+    names = (name for extension in compiled.extensions_of(binder) for name in extension.names)
+    return {name.rpartition(".")[2].lstrip("_") for name in names}
