@@ -9,7 +9,7 @@ from thc2aten.project.native import entry_points, functions
 from thc2aten.project.native.entry_points import EntryPoint
 from thc2aten.project.operator.binaries import leads_to_extension
 from thc2aten.project.project import Source
-from thc2aten.project.python import meanings
+from thc2aten.project.python import imports, meanings
 from thc2aten.syntax.python import edits
 from thc2aten.syntax.python.tree import callee_of
 
@@ -51,8 +51,15 @@ def _mentions(binder: Source, exported: str) -> list[Caller]:
         for source in binder.project.containing(exported)
         if source.may_name(exported)
         for mention in meanings.mentions(source, exported)
-        if leads_to_extension(source, mention)
+        if leads_to_extension(source, mention) or _is_left_undefined(source, mention)
     ]
+
+
+def _is_left_undefined(source: Source, mention: Node) -> bool:
+    """Whether it is taken from a package of the project's in which no Python defines it: a binary does."""
+    dotted = meanings.of(source, mention)
+    is_own = dotted.startswith(".") or imports.find_module(source, dotted.partition(".")[0])
+    return bool(dotted and is_own) and not any(meanings.definitions(source, mention))
 
 
 def _binders_meant(source: Source, mention: Node, exported: str) -> list[Source]:

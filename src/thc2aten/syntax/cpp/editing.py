@@ -7,7 +7,7 @@ from thc2aten.syntax.cpp.declarations import Declaration, declared_by
 from thc2aten.syntax.cpp.nodes import is_operand
 from thc2aten.syntax.cpp.preprocess import comments
 from thc2aten.syntax.cpp.tree import Code, Node
-from thc2aten.syntax.layout import indentation, newline, remove_lines
+from thc2aten.syntax.layout import indentation, line_end, newline, remove_lines
 
 _HOLD_COMMENTS = (
     *("argument_list", "field_expression", "initializer_list"),
@@ -103,3 +103,15 @@ def remove_declaration(declared: Declaration) -> Edit:
     if declared.is_alone:
         return remove_statement(declared.whole, declared.start)
     return remove_item([each.declarator for each in declared_by(declared.node)], declared.declarator)
+
+
+def open_block(block: Node, statements: Sequence[str]) -> Edit:
+    """Puts statements first in a block, above its directives and its comments."""
+    text, first = block.code.text, block.first or block
+    opening = line_end(text, block.start).start
+    if block.code.after(block.start + 1).start < opening or block.code.macro_at(block.start):
+        return insert(block.start + 1, "".join(f" {each}" for each in statements))
+    rest = Span(block.start + 1, block.code.after(block.start + 1).start)
+    is_in_comment = any(each.start() < opening < each.end() for each in comments(text, rest))
+    separator = newline(text, block.start) + indentation(text, first.start)
+    return insert(rest.start if is_in_comment else opening, "".join(separator + each for each in statements))
