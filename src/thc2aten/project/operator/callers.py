@@ -35,9 +35,12 @@ def of(entry: EntryPoint) -> list[Caller]:
 
 def entries_called(source: Source, call: Node) -> list[EntryPoint]:
     """What a call of an extension's function may run."""
-    callee = callee_of(call)
-    exported = exported_name(source, callee)
-    binders = _binders_meant(source, callee, exported)
+    return entries_named(source, callee_of(call))
+
+
+def entries_named(source: Source, mention: Node) -> list[EntryPoint]:
+    exported = exported_name(source, mention)
+    binders = _binders_meant(source, mention, exported)
     return [entry for binder in binders for entry in entry_points.bound_as(binder, exported)]
 
 
