@@ -115,11 +115,12 @@ def _operator_lines(operator: Operator) -> Iterator[str]:
     for probe in operator.probes:
         detail = probe.detail + (f" (difference {probe.difference:.2g})" if probe.difference else "")
         if probe.result == "fault":
-            yield from (
-                f"    {_place(probe)}: {detail}",
-                f"      {probe.cause}",
-                f"      saved: {probe.saved}",
-            )
+            yield f"    {_place(probe)}: {detail}"
+            yield f"      {probe.cause}" + (f" [{probe.rule}]" if probe.rule else "")
+            if probe.saved:
+                yield f"      saved: {probe.saved}"
+        elif probe.rule:
+            yield f"    refused under {probe.name}. To run there: thc2aten migrate --select {probe.rule}"
         elif probe.result == "inconclusive":
             doubts.setdefault(detail, []).append(probe.name)
     yield from (f"    {', '.join(probes)}: {detail}" for detail, probes in doubts.items())

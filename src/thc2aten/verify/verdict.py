@@ -33,6 +33,8 @@ class Probe:
     line: int | None = None
     cause: str | None = None
     saved: Path | None = None
+    rule: str | None = None
+    """The rule that mends this fault, or the hint that lifts this refusal."""
 
 
 @dataclass(frozen=True)

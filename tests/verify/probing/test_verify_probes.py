@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from thc2aten import verify
+
 pytestmark = pytest.mark.build
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -51,7 +53,16 @@ def test_on_the_cpu(torch_python, tmp_path, cache, monkeypatch):
     assert (done.returncode, sound["passed"], having("fault", sound)) == (0, True, {})
     assert "the demo ran" in done.stderr
     everything = {"memory", "strides", "gradient-strides", "gradient", "double", "half"}
-    for operator in ("Square", "SumInAnyOrder", "InTheScript", "WithAnInstance", "InPlace", "ByProduct"):
+    passing = (
+        "Square",
+        "SumInAnyOrder",
+        "InTheScript",
+        "WithAnInstance",
+        "InPlace",
+        "ByProduct",
+        "TwoLosses",
+    )
+    for operator in passing:
         assert set(having("passed", sound)[operator]) == everything
     assert names(having("inconclusive", sound)) == {
         "Surrogate": {"gradient"},
@@ -61,7 +72,7 @@ def test_on_the_cpu(torch_python, tmp_path, cache, monkeypatch):
         "Centred": {"gradient-strides"},
         "AnyOrder": {"double"},
         "Dropout": everything,
-        "DiesInBackward": everything | {"stream", "device"},
+        "DiesInBackward": everything | {"stream", "graph", "second-gpu", "autocast", "device"},
         "ops._C.guarded_multiply": {"strides"},
         "ops._C.abort_unless_float": {"double"},
     }
@@ -79,6 +90,10 @@ def test_on_the_cpu(torch_python, tmp_path, cache, monkeypatch):
         "TinyGradient": {"gradient"},
         "FlatGradient": {"gradient-strides"},
         "WrongGradient": {"gradient"},
+        "IgnoresIncoming": {"gradient"},
+        "SwapsIncoming": {"gradient"},
+        "SwapsLosses": {"gradient"},
+        "KeepsChannelsLast": {"strides"},
         "WrongHalf": {"half"},
         "ops._C.total_into_empty": {"memory"},
         "ops._C.negate_as_float": {"double"},
@@ -87,6 +102,10 @@ def test_on_the_cpu(torch_python, tmp_path, cache, monkeypatch):
         [fault] = probes.values()
         line = (tree / fault["path"]).read_text().splitlines()[fault["line"] - 1]
         assert re.search(r"# fault: (.*)", line)[1] == operator
+    rules = {
+        name: fault["rule"] for probes in faults.values() for name, fault in probes.items() if fault["rule"]
+    }
+    assert rules == {"strides": "strided-tensor", "gradient-strides": "strided-tensor"}
     shows = (
         "import sys, torch; saved = torch.load(sys.argv[1], weights_only=False); [x] = saved['args'];"
         "assert not x.is_contiguous() and torch.equal(saved['expected']['output 0'], x * x)"
@@ -98,11 +117,37 @@ def test_on_the_cpu(torch_python, tmp_path, cache, monkeypatch):
 def test_on_a_gpu(gpu, torch_python, tmp_path, cache):
     tree = shutil.copytree(FIXTURES / "cuda", tmp_path / "tree")
     planted = ["strides", "gradient-strides", "gradient", "memory", "half", "double", "device", "stream"]
-    done, verdict = probe(tree, torch_python, f"python demo.py sound {' '.join(planted)}", cache)
+    on_streams = ["late", "backward-stream", "copy"]
+    sound = ["waits", "sound-copy", "sound"]
+    done, verdict = probe(
+        tree, torch_python, " ".join(["python demo.py", *sound, *planted, *on_streams]), cache
+    )
     print(done.stdout)
-    faults = having("fault", verdict)
+    faults, passed, refused = (having(result, verdict) for result in ("fault", "passed", "refused"))
     assert [fault for fault in planted if fault not in faults.get(fault, ())] == []
-    assert set(having("passed", verdict)["sound"]) == set(planted)
+    assert [fault for fault in on_streams if "stream" not in faults.get(fault, ())] == []
+    assert [name for name in sound if name in faults or "stream" not in passed[name]] == []
+    # It comes after two captures that failed.
+    assert set(passed["sound"]) - {"second-gpu"} == {*planted, "graph", "autocast"}
+    assert "graph" in refused["waits"]
+    assert faults["stream"]["graph"]["rule"] == faults["backward-stream"]["graph"]["rule"] == "default-stream"
+    assert (
+        faults["half"]["autocast"]["rule"] == refused["sound-copy"]["autocast"]["rule"] == "autocast-function"
+    )
+
+
+def test_a_second_gpu_with_stand_ins(torch_python, tmp_path):
+    script = [torch_python, FIXTURES / "two_gpus.py", Path(verify.__file__).parent]
+    printed = subprocess.run(script, cwd=tmp_path, stdout=subprocess.PIPE, check=True).stdout
+    assert json.loads(printed) == {
+        "guarded": "passed",
+        "sets the device": "passed",
+        "refuses": "refused",
+        "illegal access": "fault",
+        "early": "fault",
+        "guarded by its caller": "inconclusive",
+        "one GPU": "skipped",
+    }
 
 
 def test_a_load_call_that_only_the_command_reaches(torch_python, tmp_path, cache):

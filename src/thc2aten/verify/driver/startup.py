@@ -36,7 +36,7 @@ def main(site_folder: str) -> None:
     if folder := os.environ.get("THC2ATEN_CALLS"):
         from .watch import Watcher
 
-        watcher = Watcher(folder)
+        watcher = Watcher(folder, keeps_calls="THC2ATEN_REPLAY" not in os.environ)
         hooks.by_name["torch"] = watcher.watch_functions
         for binary, name in built["names"].items():
             hooks.by_file[binary] = functools.partial(watcher.watch_extension, name)

@@ -20,8 +20,8 @@ _INSTALLED = (sysconfig.get_paths()["purelib"], sysconfig.get_paths()["platlib"]
 
 
 class Watcher:
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: str, keeps_calls: bool) -> None:
+        self._folder, self._keeps_calls = folder, keeps_calls
         self._kept: set[str] = set()
         self._noted: set[str] = set()
         self._methods: dict[CodeType, str] = {}
@@ -80,7 +80,7 @@ class Watcher:
     @contextlib.contextmanager
     def _keeping(self, operator: str, call: Any, caller: FrameType, lines: dict[str, Any]) -> Iterator[None]:
         """Save the call before it can change its arguments. One that raises is not a real call."""
-        if operator in self._kept or not _has_values(call[1:]):
+        if not self._keeps_calls or operator in self._kept or not _has_values(call[1:]):
             yield
             return
         name = hashlib.sha256(os.fsencode(operator)).hexdigest()[:8]

@@ -7,22 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from thc2aten.verify.probing.faults import FAULTS
 from thc2aten.verify.verdict import Operator, Probe, Verdict
 from thc2aten.verify.workplace.processes import json_lines
 from thc2aten.verify.workplace.scratch import Scratch
 from thc2aten.verify.workplace.workshop import Workshop
-
-_BROKEN_TYPE = "The branch for one of the two types is broken. Look for a fixed type in a cast or atomic add."
-_CAUSES = {
-    "memory": "A buffer from empty() is read, or returned, before it is written. Allocate it with zeros().",
-    "strides": "The kernel assumes contiguous memory. Call .contiguous() on that argument, or refuse it.",
-    "gradient-strides": "backward assumes that its gradient is contiguous. Call .contiguous() on it.",
-    "gradient": "backward is not the derivative of forward. Check its formula and its atomic adds.",
-    "stream": "A kernel is launched on the default stream. Give it at::cuda::getCurrentCUDAStream().",
-    "double": _BROKEN_TYPE,
-    "half": _BROKEN_TYPE,
-    "device": "The CPU and CUDA branches compute different things, or one of them does nothing.",
-}
 
 
 @dataclass
@@ -35,8 +24,17 @@ class _Watched:
     kept: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def is_probed(self) -> bool:
+        return bool(self.kept and self.functions)
+
+    @property
     def name(self) -> str:
         return str(self.kept["operator"].partition(" ")[0])
+
+    @property
+    def is_function(self) -> bool:
+        """An `autograd.Function`, whose module follows its name."""
+        return bool(self.name != self.kept["operator"])
 
     @property
     def answers(self) -> Path:
@@ -49,10 +47,12 @@ def with_probes(
     workshop: Workshop,
 ) -> list[Verdict]:
     """`functions` lists what each extension exports."""
-    watched = _read_events(workshop.scratch.probes / "events")
-    kept = [each for each in watched if each.kept and each.functions]
-    failure = _replay([each for each in kept if not each.kept["error"]], workshop)
+    events = workshop.scratch.probes / "events"
+    watched = _read_events(events)
     called = {pair for each in watched for pair in each.functions}
+    failure = _replay([each for each in watched if each.is_probed and not each.kept["error"]], workshop)
+    # A replay runs backward, which the command may not have, and so reaches more functions.
+    kept = [each for each in _read_events(events) if each.is_probed]
 
     def probed(verdict: Verdict) -> Verdict:
         # An operator that calls two extensions is listed once.
@@ -92,10 +92,9 @@ def _replay(operators: list[_Watched], workshop: Workshop) -> str:
         entries.append({**each.kept, "answers": str(each.answers), "saved": str(saved)})
     listing = folder / "operators.json"
     listing.write_text(json.dumps(entries), encoding="utf-8")
+    variables = workshop.installation.variables | {"THC2ATEN_CALLS": str(folder), "THC2ATEN_REPLAY": "1"}
     request = {"operators": listing}
-    _, output = workshop.processes.run_driver(
-        "probe.replay", request, folder, workshop.installation.variables, 2 * len(entries)
-    )
+    _, output = workshop.processes.run_driver("probe.replay", request, folder, variables, 2 * len(entries))
     for call in folder.glob("*.call"):
         call.unlink()
     return output.strip().rpartition("\n")[2]
@@ -108,13 +107,15 @@ def _operator(watched: _Watched, failure: str, scratch: Scratch) -> Operator:
         probe = Probe(
             answer["probe"], answer["result"], scratch.in_users_terms(answer["detail"]), answer["difference"]
         )
+        fault = FAULTS[probe.name]
         if probe.result == "fault":
             path, line = lines[answer["method"]]
             original = scratch.original_of(Path(watched.kept["folder"], path).resolve())
-            probe = replace(
-                probe, path=original, line=line, cause=_CAUSES[probe.name], saved=Path(answer["saved"])
-            )
+            saved = answer["saved"] and Path(answer["saved"])
+            probe = replace(probe, path=original, line=line, cause=fault.cause, saved=saved, rule=fault.rule)
+        elif (probe.name, probe.result) == ("autocast", "refused") and watched.is_function:
+            probe = replace(probe, rule=fault.rule)
         probes.append(probe)
     excuse = f"the call could not be replayed: {watched.kept['error'] or failure}"
-    probes += [Probe(name, "inconclusive", excuse) for name in list(_CAUSES)[len(probes) :]]
+    probes += [Probe(name, "inconclusive", excuse) for name in list(FAULTS)[len(probes) :]]
     return Operator(watched.name, tuple(sorted(function for _, function in watched.functions)), tuple(probes))

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from ..watch import save
+from .modes import FillFreshMemory
+from .schedule import Schedule
 
-_GPU_CYCLES_OF_DELAY = 200_000_000
-_ALLOCATORS = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
+_SCALAR_WEIGHTS = (0.5, -1.5, 2.0, -0.75, 3.0, -0.375, 0.25, -2.5)
 
 
 def unchanged(tensor: Any) -> Any:
@@ -41,27 +42,8 @@ class Variant:
     fill: float = 0
     """What newly allocated memory holds."""
     backward: bool = True
-    side_stream: Any = None
-    """The inputs, and then the incoming gradients, arrive late on it."""
-
-
-class _FillFreshMemory(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, fill: float) -> None:
-        super().__init__()
-        self._fill = fill
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or torch would import its compiler, which takes seconds
-
-    def __torch_dispatch__(self, operator: Any, _: Any, arguments: Any = (), keywords: Any = None) -> Any:
-        name = operator.overloadpacket.__name__
-        fresh = name in _ALLOCATORS or (name in ("resize_", "resize_as_") and not arguments[0].numel())
-        result = operator(*arguments, **(keywords or {}))
-        if fresh and result.layout == torch.strided:
-            # 1 for integers, since they may be indices.
-            result.fill_(self._fill if result.is_floating_point() else int(self._fill != 0))
-        return result
+    around_forward: Callable[[], Any] = contextlib.nullcontext
+    schedule: Schedule = field(default_factory=Schedule)
 
 
 class RecordedCall:
@@ -73,10 +55,11 @@ class RecordedCall:
         self.inputs = {at: leaf.detach() for at, leaf in enumerate(self._leaves) if _is_dense(leaf)}
         self.floats = {at: tensor for at, tensor in self.inputs.items() if tensor.is_floating_point()}
         self.parameters = {at for at in self.inputs if isinstance(self._leaves[at], torch.nn.Parameter)}
-        # A gradient that the caller did not ask for may be a placeholder.
-        asked = [at for at in self.floats if self._leaves[at].requires_grad]
+        self.gpus = {tensor.device for tensor in self.inputs.values() if tensor.is_cuda}
+        self.asked = [at for at in self.floats if self._leaves[at].requires_grad]
+        """A gradient that the caller did not ask for may be a placeholder."""
         # Outside a Function, autograd knows nothing of what a kernel does, unless the caller relied on it.
-        self.differentiable = asked or (list(self.floats) if self.is_function else [])
+        self.differentiable = self.asked or (list(self.floats) if self.is_function else [])
         self.written: set[int] = set()
         """The inputs that the operator was seen to write to."""
         self.returned: set[int] = set()
@@ -84,13 +67,10 @@ class RecordedCall:
         """The outputs that a gradient flows back from."""
 
     def run(self, variant: Variant) -> dict[str, Any]:
-        stream = torch.cuda.stream(variant.side_stream) if variant.side_stream else contextlib.nullcontext()
-        with stream, _FillFreshMemory(variant.fill):
+        with variant.schedule.around(), FillFreshMemory(variant.fill):
             sources, given = self._inputs(variant)
-            given = _arriving(given, variant)
-            arguments, keywords = self._arguments(given)
-            returned = tree_flatten(self._operator(*arguments, **keywords))[0]
-            _wait()
+            forward = functools.partial(self._forward, variant, *self._arguments(given))
+            returned = variant.schedule.perform(forward, given.values())
             outputs = {
                 f"output {at}": _as_tensor(each) for at, each in enumerate(returned) if _is_result(each)
             }
@@ -110,9 +90,28 @@ class RecordedCall:
         """Write what the operator was given, strides included, beside what came of it."""
         given = {at: tensor.detach() for at, tensor in self._inputs(variant)[1].items()}
         arguments, keywords = self._arguments(given)
-        outputs = (results["actual"][label] for label in self.weighted if label in results["actual"])
-        gradients = [variant.gradient_layout(weights(output)) for output in outputs]
+        actual = results["actual"]
+        gradients = [
+            variant.gradient_layout(self.weights(label, actual[label]))
+            for label in self.weighted
+            if label in actual
+        ]
         save({"args": arguments, "kwargs": keywords, "grad_outputs": gradients, **results}, path)
+
+    def weights(self, label: str, output: Any) -> Any:
+        """The gradient that flows into an output.
+
+        No two outputs get the same, or backward could mix them up. A scalar's is far from 0, and from the 1
+        that backward would get away with ignoring.
+        """
+        index = self.weighted.index(label)
+        if output.numel() == 1:
+            return torch.full_like(output, _SCALAR_WEIGHTS[index % len(_SCALAR_WEIGHTS)])
+        return noise(output, seed=output.numel() + index)
+
+    def _forward(self, variant: Variant, arguments: Any, keywords: Any) -> Any:
+        with variant.around_forward():
+            return tree_flatten(self._operator(*arguments, **keywords))[0]
 
     def _inputs(self, variant: Variant) -> tuple[dict[int, Any], dict[int, Any]]:
         sources = {
@@ -133,19 +132,21 @@ class RecordedCall:
         self.weighted = [label for label, output in outputs.items() if output.requires_grad]
         if not self.weighted or not self.differentiable:
             return {}
-        incoming = {}
+        incoming = []
         for label in self.weighted:
-            gradient = weights(outputs[label])
+            gradient = self.weights(label, outputs[label])
             if label == variant.unused:
                 gradient = torch.zeros_like(gradient)
-            incoming[label] = variant.gradient_layout(gradient)
-        found = torch.autograd.grad(
+            incoming.append(variant.gradient_layout(gradient))
+        backward = functools.partial(
+            torch.autograd.grad,
             [outputs[label] for label in self.weighted],
             [sources[at] for at in self.differentiable],
-            list(_arriving(incoming, variant).values()),
+            incoming,
+            retain_graph=True,  # a CUDA graph reads what forward saved only when it is replayed
             allow_unused=True,
         )
-        _wait()
+        found = variant.schedule.perform(backward, incoming)
         pairs = zip(self.differentiable, found)  # noqa: B905 (this may be Python 3.8)
         return {gradient_label(at): _kept(each) for at, each in pairs if each is not None}
 
@@ -161,33 +162,12 @@ def noise(like: Any, seed: int) -> Any:
     return values.bfloat16().to(like.device, like.dtype)
 
 
-def weights(output: Any) -> Any:
-    """The gradient that flows into `output`. A scalar's is far from 0."""
-    values = noise(output, seed=output.numel())
-    return values if output.numel() > 1 else torch.ones_like(values)
-
-
-def _arriving(tensors: dict[Any, Any], variant: Variant) -> dict[Any, Any]:
-    """On a side stream they hold zeros at first, which is what a kernel on another stream reads."""
-    if not variant.side_stream:
-        return tensors
-    late = {key: torch.zeros_like(tensor) for key, tensor in tensors.items()}
-    _wait()
-    torch.cuda._sleep(_GPU_CYCLES_OF_DELAY)
-    return {key: late[key].copy_(tensor) for key, tensor in tensors.items()}
-
-
-def _wait() -> None:
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
-
-
 def _is_dense(leaf: Any) -> bool:
     return bool(torch.is_tensor(leaf) and leaf.layout == torch.strided and not leaf.is_complex())
 
 
 def _is_result(leaf: Any) -> bool:
-    return _is_dense(leaf) or isinstance(leaf, float)
+    return _is_dense(leaf) or isinstance(leaf, (int, float))
 
 
 def _as_tensor(result: Any) -> Any:

@@ -66,6 +66,13 @@ class Subject:
             "fault", detail, apart[label], label, variant, {"expected": expected, "actual": actual}
         )
 
+    def compare_unseen(self, variant: Variant) -> ProbeOutcome:
+        """The arguments are the same, so an exception is no refusal."""
+        outcome = self.compare(self.plain, variant)
+        if outcome.result == "refused":
+            return ProbeOutcome("inconclusive", f"it fails {variant.description}: {outcome.detail}")
+        return outcome
+
     def _doubts(
         self, reference: Variant, variant: Variant, expected: dict[str, Any], actual: dict[str, Any]
     ) -> dict[str, str]:

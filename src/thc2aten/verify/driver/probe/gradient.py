@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .call import Variant, gradient_label, noise, weights
+from .call import Variant, gradient_label, noise
 from .compare import MARGIN, RANDOM, Subject
 from .outcome import ProbeOutcome, gravest, peak
 
@@ -112,9 +112,11 @@ def _check(
 
 def _rise(subject: Subject, variant: Variant, outputs: dict[str, Any], values: dict[int, Any]) -> Any:
     """How much the weighted sum of the outputs grows."""
-    moved = subject.call.run(replace(variant, values=values, backward=False))
+    call = subject.call
+    moved = call.run(replace(variant, values=values, backward=False))
     rises = (
-        torch.where(moved[label] == output, 0, moved[label].double() - output.double()) * weights(output)
+        torch.where(moved[label] == output, 0, moved[label].double() - output.double())
+        * call.weights(label, output)
         for label, output in outputs.items()
     )
     return sum(rise.sum() for rise in rises)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 
 from .call import Variant
 
-_BY_WEIGHT = ("skipped", "refused", "passed", "inconclusive", "fault")
+_BY_WEIGHT = ("skipped", "refused", "passed", "inconclusive")
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,24 @@ class ProbeOutcome:
     evidence: dict[str, Any] = field(default_factory=dict)
 
 
-def gravest(outcomes: list[ProbeOutcome], otherwise: str) -> ProbeOutcome:
-    def weight(outcome: ProbeOutcome) -> tuple[int, float]:
-        return _BY_WEIGHT.index(outcome.result), outcome.difference or 0
+def gravest(outcomes: Iterable[ProbeOutcome], otherwise: str) -> ProbeOutcome:
+    """It asks for none after a fault, which may have harmed the process."""
+    known = []
+    for outcome in outcomes:
+        if outcome.result == "fault":
+            return outcome
+        known.append(outcome)
+    return max(known, key=_weight, default=ProbeOutcome("skipped", otherwise))
 
-    return max(outcomes, key=weight, default=ProbeOutcome("skipped", otherwise))
+
+def _weight(outcome: ProbeOutcome) -> tuple[int, float]:
+    return _BY_WEIGHT.index(outcome.result), outcome.difference or 0
+
+
+def excused(outcome: ProbeOutcome, reason: str) -> ProbeOutcome:
+    if outcome.result != "fault":
+        return outcome
+    return ProbeOutcome("inconclusive", f"{outcome.detail}, but {reason}", outcome.difference)
 
 
 def differences(expected: dict[str, Any], actual: dict[str, Any]) -> dict[str, float]:

@@ -16,7 +16,7 @@ from typing import Any
 import torch
 
 from ..children import in_child
-from . import gradient, variants
+from . import gpu, gradient, variants
 from .call import RecordedCall
 from .compare import Subject
 from .outcome import ProbeOutcome, first_line
@@ -27,9 +27,12 @@ _PROBES = {
     "strides": variants.strides,
     "gradient-strides": variants.gradient_strides,
     "gradient": gradient.gradient,
-    "stream": variants.stream,
+    "stream": gpu.stream,
+    "graph": gpu.graph,
+    "second-gpu": gpu.second_gpu,
     "double": variants.double,
     "half": variants.half,
+    "autocast": gpu.autocast,
     "device": variants.device,
 }
 _SECONDS_FOR_A_PROBE = 120
@@ -87,14 +90,17 @@ def _probe(operator: dict[str, Any], names: list[str]) -> bool:
     """Whether this process is fit to go on."""
     signal.alarm(_SECONDS_FOR_A_PROBE)
     try:
-        subject = Subject(RecordedCall(operator["call"]), operator["callers_names"])
+        call = RecordedCall(operator["call"])
+        if len(call.gpus) == 1:
+            torch.cuda.set_device(*call.gpus)
+        subject = Subject(call, operator["callers_names"])
         excuse = None if subject.results else "it gives no tensor to compare"
     except Exception as error:
         excuse = f"the call cannot be replayed: {first_line(error)}"
     if excuse:
         for name in list(_PROBES)[len(_answers(operator)) :]:
             _answer(operator, name, ProbeOutcome("inconclusive", excuse))
-        return not _gpu_is_lost()
+        return not gpu.is_lost()
     Path(_replayed_mark(operator)).touch()
     for name in names:
         signal.alarm(_SECONDS_FOR_A_PROBE)
@@ -103,29 +109,25 @@ def _probe(operator: dict[str, Any], names: list[str]) -> bool:
         if outcome.variant:
             saved = f"{operator['saved']}-{name}.pt"
             subject.call.save(outcome.variant, saved, **outcome.evidence)
-        is_lost = _gpu_is_lost()
+        is_lost = gpu.is_lost()
         if is_lost and outcome.result == "passed":
             outcome = ProbeOutcome("inconclusive", "one of its replays made the GPU fail")
         _answer(operator, name, outcome, saved)
-        # A kernel that takes halves for floats writes past their end.
-        if is_lost or (name == "half" and outcome.result != "passed" and outcome.difference):
+        if is_lost or _may_have_harmed(name, outcome):
             return False
     return True
+
+
+def _may_have_harmed(probe: str, outcome: ProbeOutcome) -> bool:
+    if probe == "graph":
+        return outcome.result == "refused"  # a failed capture may leave torch capturing
+    # A kernel that takes halves for floats writes past their end.
+    return probe in ("half", "autocast") and outcome.result != "passed" and bool(outcome.difference)
 
 
 def _replayed_mark(operator: dict[str, Any]) -> str:
     """A file that tells a death in one probe from a call that cannot be replayed at all."""
     return f"{operator['answers']}.replayed"
-
-
-def _gpu_is_lost() -> bool:
-    """After an illegal access, every call in the process fails."""
-    try:
-        if torch.cuda.is_initialized():
-            torch.ones(1, device="cuda").item()
-    except RuntimeError:
-        return True
-    return False
 
 
 def _answer(operator: dict[str, Any], probe: str, outcome: ProbeOutcome, saved: str | None = None) -> None:

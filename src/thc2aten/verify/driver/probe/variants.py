@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,48 +11,56 @@ import torch
 
 from .call import Variant
 from .compare import Subject
-from .outcome import ProbeOutcome, gravest
+from .outcome import ProbeOutcome, excused, gravest
 
 
 def strides(subject: Subject) -> ProbeOutcome:
-    """One input at a time, so that a check on one does not hide the lack of another."""
-    call, outcomes = subject.call, []
+    outcomes = (subject.compare(subject.plain, variant) for variant in _other_layouts(subject))
+    outcome = gravest(outcomes, "no input has other strides")
+    if any("contiguous" in used for used in subject.callers_names):
+        return excused(outcome, "its caller sees to contiguity")
+    return outcome
+
+
+def _other_layouts(subject: Subject) -> Iterator[Variant]:
+    """One input at a time, so that a check on one does not hide the lack of another. Then a whole model's."""
+    call = subject.call
     # A buffer that the operator merely fills is its caller's own, and fresh.
-    for at in sorted(call.inputs.keys() - (call.written - call.returned)):
-        for name, layout in (("transposed", _transposed), ("a strided slice", _with_gaps)):
+    read = sorted(call.inputs.keys() - (call.written - call.returned))
+    layouts = {"transposed": _transposed, "a strided slice": _with_gaps, "channels_last": _channels_last}
+    for at in read:
+        for name, layout in layouts.items():
             # channels_last reorders a module's parameters, but nothing slices them.
             if layout(call.inputs[at]).is_contiguous() or (layout is _with_gaps and at in call.parameters):
                 continue
-            variant = subject.variant(f"when argument {at} is {name}", layouts={at: layout})
-            outcome = subject.compare(subject.plain, variant)
-            if any("contiguous" in used for used in subject.callers_names):
-                outcome = _excused(outcome, "its caller sees to contiguity")
-            outcomes.append(outcome)
-            if outcome.result == "fault":
-                return outcome
-    return gravest(outcomes, "no input has other strides")
+            yield subject.variant(f"when argument {at} is {name}", layouts={at: layout})
+    images = [at for at in read if not _channels_last(call.inputs[at]).is_contiguous()]
+    if len(images) > 1:
+        yield subject.variant(
+            "when all inputs are channels_last", layouts=dict.fromkeys(images, _channels_last)
+        )
 
 
 def gradient_strides(subject: Subject) -> ProbeOutcome:
     if subject.no_backward or not subject.call.weighted:
         return ProbeOutcome("skipped", "it has no gradient")
     ones = replace(subject.plain, gradient_layout=torch.ones_like)
-    expanded = subject.variant(
-        "when the incoming gradient is expanded, as by sum()", gradient_layout=_expanded
+    cases = [(ones, "expanded, as by sum()", _expanded), (subject.plain, "transposed", _transposed)]
+    if any(subject.results[label].dim() == 4 for label in subject.call.weighted):
+        cases.append((subject.plain, "channels_last", _channels_last))
+    outcomes = (
+        subject.compare(
+            reference, subject.variant(f"when the incoming gradient is {name}", gradient_layout=layout)
+        )
+        for reference, name, layout in cases
     )
-    transposed = subject.variant("when the incoming gradient is transposed", gradient_layout=_transposed)
-    outcome = subject.compare(ones, expanded)
-    return (
-        outcome
-        if outcome.result == "fault"
-        else gravest([outcome, subject.compare(subject.plain, transposed)], "")
-    )
+    return gravest(outcomes, "")
 
 
 def memory(subject: Subject) -> ProbeOutcome:
-    outcome = _compare_unseen(subject, subject.variant("when fresh memory holds NaN", fill=math.nan))
+    outcome = subject.compare_unseen(subject.variant("when fresh memory holds NaN", fill=math.nan))
     if outcome.result == "fault" and not outcome.evidence["actual"][outcome.label].isnan().any():
-        return _excused(outcome, "that may be unused room")
+        return excused(outcome, "that may be unused room")
     return outcome
 
 
@@ -67,36 +75,11 @@ def half(subject: Subject) -> ProbeOutcome:
 def device(subject: Subject) -> ProbeOutcome:
     if not torch.cuda.is_available():
         return ProbeOutcome("skipped", "there is no GPU")
-    other = "cpu" if _on_gpu(subject) else "cuda"
+    other = "cpu" if subject.call.gpus else "cuda"
     variant = subject.variant(f"on {other.upper()}", convert=lambda tensor: tensor.to(other))
     outcome = subject.compare(subject.plain, variant, same_arithmetic=False)
     if "is_cuda" in subject.callers_names:
-        return _excused(outcome, "its caller treats the devices differently")
-    return outcome
-
-
-def stream(subject: Subject) -> ProbeOutcome:
-    """The inputs arrive late on a side stream, so a kernel on another stream reads them too early."""
-    if not _on_gpu(subject):
-        return ProbeOutcome("skipped", "it ran on the CPU")
-    late = subject.variant("on a side stream", side_stream=torch.cuda.Stream())
-    # The first run on a stream allocates and loads kernels, which may wait for every stream.
-    with contextlib.suppress(Exception):
-        subject.call.run(late)
-    return _compare_unseen(subject, late)
-
-
-def _excused(outcome: ProbeOutcome, reason: str) -> ProbeOutcome:
-    if outcome.result != "fault":
-        return outcome
-    return ProbeOutcome("inconclusive", f"{outcome.detail}, but {reason}", outcome.difference)
-
-
-def _compare_unseen(subject: Subject, variant: Variant) -> ProbeOutcome:
-    """The arguments are the same, so an exception is no refusal."""
-    outcome = subject.compare(subject.plain, variant)
-    if outcome.result == "refused":
-        return ProbeOutcome("inconclusive", f"it fails {variant.description}: {outcome.detail}")
+        return excused(outcome, "its caller treats the devices differently")
     return outcome
 
 
@@ -113,13 +96,13 @@ def _against_float(subject: Subject, other: Any, description: str, exact_in: Any
     return subject.compare(reference, variant, same_arithmetic=False)
 
 
-def _on_gpu(subject: Subject) -> bool:
-    return any(tensor.is_cuda for tensor in subject.call.inputs.values())
-
-
 def _transposed(tensor: Any) -> Any:
     backwards = list(reversed(range(tensor.dim())))
     return tensor.new_zeros(tensor.shape[::-1]).permute(backwards).detach().copy_(tensor)
+
+
+def _channels_last(tensor: Any) -> Any:
+    return tensor.clone(memory_format=torch.channels_last if tensor.dim() == 4 else torch.contiguous_format)
 
 
 def _with_gaps(tensor: Any) -> Any:
