@@ -7,7 +7,7 @@ import typer
 
 from thc2aten.commands.migrate_options import MigrateFormat, Mode, comma_separated
 from thc2aten.commands.rules import RuleFolders, complete_rule
-from thc2aten.commands.verify import Command, Probe, Timeout
+from thc2aten.commands.verify import Command, Timeout
 
 
 def migrate(
@@ -40,7 +40,10 @@ def migrate(
     ] = None,
     run: Command = None,
     timeout: Timeout = None,
-    probe: Probe = False,
+    probe: Annotated[
+        bool,
+        typer.Option("--probe", help="Replay the command's calls of each operator, and fix what that finds."),
+    ] = False,
     clang: Annotated[
         bool,
         typer.Option("--clang", help="Ask libclang about unknown receivers. Runs --python to find torch."),

@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -37,6 +37,27 @@ def run_migration(request: Request, mode: Mode) -> int:
     with _progress() as progress:
         result = run(request._replace(progress=progress))
     gc.freeze()  # Python would search all that the run has read as it exits
+    stream = sys.stderr if mode.diff and not mode.output else sys.stdout
+    if mode.verify:
+        result, verdicts = _deliver_and_verify(result, request, mode, roots, stream)
+    else:
+        _deliver(result, request, mode, roots, stream)
+        verdicts = []
+    _print(_closing(result, mode, verdicts), stream)
+    if any(skip.failed for skip in result.skipped):
+        return 2
+    needs_person = any(finding.severity == "error" and not finding.fixed for finding in result.findings)
+    return int(
+        needs_person
+        or (mode.check and bool(result.changes))
+        or not all(verdict.passed for verdict in verdicts)
+    )
+
+
+def _deliver(
+    result: Migration, request: Request, mode: Mode, roots: Sequence[Path], stream: TextIO
+) -> Request:
+    """Writes the files or the patch, and reports. Gives the request for the files as they then stand."""
     # The project is read on demand, so it is asked before it changes on disk.
     build = build_lines(result, Path(os.path.realpath(os.getcwd())))
     if mode.diff:
@@ -46,21 +67,37 @@ def run_migration(request: Request, mode: Mode) -> int:
 
         write_changes(result.changes, roots)
         request = _following(request, {old: new for old, new, _ in result.changes if old and old != new})
-    stream = sys.stderr if mode.diff and not mode.output else sys.stdout
     if mode.format == "text":
         listed = [finding for finding in result.findings if mode.check or not finding.fixed]
         _print(report.finding_lines(listed, _wants_colour(stream)), stream)
     _print([*_summary(result, request, mode), *(f"Build: {line}" for line in build)], sys.stderr)
-    verdicts = _verify(result, request, mode, stream) if mode.verify else []
-    _print(_closing(result, request, mode, verdicts), stream)
-    if any(skip.failed for skip in result.skipped):
-        return 2
-    needs_person = any(finding.severity == "error" and not finding.fixed for finding in result.findings)
-    return int(
-        needs_person
-        or (mode.check and bool(result.changes))
-        or not all(verdict.passed for verdict in verdicts)
-    )
+    return request
+
+
+def _deliver_and_verify(
+    result: Migration, request: Request, mode: Mode, roots: Sequence[Path], stream: TextIO
+) -> "tuple[Migration, list[Verdict]]":
+    """Prints each verdict as it comes, unless they are for the JSON document."""
+    from thc2aten.commands.probe_and_fix import probe_and_fix
+    from thc2aten.verify import TextReport
+
+    text = TextReport(stream if mode.format == "text" else sys.stderr)
+    show = text.show if mode.format != "json" else _show_nothing
+    if mode.probe:
+        # Probes may add fixes, so they come first. Should they be cut short, the migration still stands.
+        try:
+            verdicts = _verify(request, mode, result.contents, show)
+            result, verdicts = probe_and_fix(
+                request, result, verdicts, lambda trial: _verify(request, mode, trial.contents, _show_nothing)
+            )
+        finally:
+            _deliver(result, request, mode, roots, stream)
+    else:
+        request = _deliver(result, request, mode, roots, stream)
+        verdicts = _verify(request, mode, {} if mode.writes else result.contents, show)
+    if mode.format != "json":
+        text.close(verdicts)
+    return result, verdicts
 
 
 def _finish_killed_runs(roots: Sequence[Path], mode: Mode) -> dict[Path, Path]:
@@ -146,6 +183,14 @@ def _next_command(result: Migration, request: Request, mode: Mode) -> list[str]:
     again = [*_same_call(request, mode), *python]
     left = [finding for finding in result.findings if not finding.fixed and finding.severity == "error"]
     if result.changes and not mode.writes:
+        if mode.probe and mode.run:  # some fixes are made only where a probe has seen the fault
+            again += ["--verify", *(word for name in mode.extensions for word in ("--extension", name))]
+            again += [
+                "--run",
+                mode.run,
+                *(["--timeout", f"{mode.timeout:g}"] if mode.timeout else []),
+                "--probe",
+            ]
         return [*again, "--unsafe-fixes"] if request.unsafe_fixes else again
     if any(finding.fix for finding in left):
         return [*again, "--unsafe-fixes", "--diff"]
@@ -184,20 +229,13 @@ def _rule_folders(request: Request) -> list[str]:
     return [word for folder in request.rules for word in ("--rules", os.fspath(folder))]
 
 
-def _verify(result: Migration, request: Request, mode: Mode, stream: TextIO) -> "list[Verdict]":
-    """Prints each verdict as it comes, unless they are for the JSON document."""
-    from thc2aten.verify import TextReport, verify
+def _verify(
+    request: Request, mode: Mode, overlay: Mapping[Path, bytes | None], show: "Callable[[Verdict], None]"
+) -> "list[Verdict]":
+    from thc2aten.verify import verify
 
-    overlay: dict[Path, bytes | None] = {}
-    if not mode.writes:
-        for old, new, revision in result.changes:
-            if old:
-                overlay[old] = None
-            overlay[new] = revision.text.encode("latin-1")
-    paths = [Path(path) for path in request.paths]
-    text = TextReport(stream if mode.format == "text" else sys.stderr)
-    verdicts = verify(
-        paths,
+    return verify(
+        [Path(path) for path in request.paths],
         overlay=overlay,
         python=mode.python,
         extensions=mode.extensions,
@@ -205,14 +243,15 @@ def _verify(result: Migration, request: Request, mode: Mode, stream: TextIO) -> 
         run=mode.run,
         timeout=mode.timeout,
         probe=mode.probe,
-        on_verdict=text.show if mode.format != "json" else lambda _: None,
+        on_verdict=show,
     )
-    if mode.format != "json":
-        text.close(verdicts)
-    return verdicts
 
 
-def _closing(result: Migration, request: Request, mode: Mode, verdicts: "Sequence[Verdict]") -> Iterator[str]:
+def _show_nothing(_: "Verdict") -> None:
+    pass
+
+
+def _closing(result: Migration, mode: Mode, verdicts: "Sequence[Verdict]") -> Iterator[str]:
     """The formats that are one document."""
     if mode.format == "text":
         return

@@ -19,9 +19,6 @@ Timeout = Annotated[
     float | None,
     typer.Option("--timeout", metavar="SECONDS", min=1, help="Stop the command of --run after this long."),
 ]
-Probe = Annotated[
-    bool, typer.Option("--probe", help="Replay the command's calls of each operator, to find wrong numbers.")
-]
 
 
 def verify(
@@ -34,7 +31,10 @@ def verify(
     ] = None,
     run: Command = None,
     timeout: Timeout = None,
-    probe: Probe = False,
+    probe: Annotated[
+        bool,
+        typer.Option("--probe", help="Replay the command's calls of each operator, to find wrong numbers."),
+    ] = False,
     real_flags: Annotated[
         bool, typer.Option("--real-flags", help="Compile exactly as the project does, which takes longer.")
     ] = False,

@@ -17,13 +17,22 @@ class Settings(NamedTuple):
     unsafe: bool = False
     rule_folders: tuple[Path, ...] = ()
     cuda: Toolkit = Toolkit()
+    named: frozenset[str] = frozenset()  # the rules that were selected by their ids
+    seen: frozenset[tuple[str, str]] = frozenset()  # a rule, and an exported function that a probe faulted
+    only_where_seen: frozenset[str] = frozenset()  # the hints that are active for that reason alone
 
     @property
     def catalog(self) -> Catalog:
         return load_catalog(self.rule_folders)
 
     def allows(self, site: Site) -> bool:
-        return site.has_fix and (site.safe or self.unsafe)
+        return site.has_fix and (site.safe or self.unsafe or self._was_seen(site))
+
+    def wants(self, site: Site) -> bool:
+        return site.rule not in self.only_where_seen or self._was_seen(site)
+
+    def _was_seen(self, site: Site) -> bool:
+        return any((site.rule, name) in self.seen for name in site.operators)
 
 
 SettingsOf = Callable[[Path], Settings]  # a folder may have a configuration of its own

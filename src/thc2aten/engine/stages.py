@@ -15,7 +15,8 @@ from thc2aten.syntax.bounds import TooLarge
 
 
 def applying(sites: Iterable[Site], source: Source, settings: Settings) -> Iterator[Site]:
-    return (s._replace(path=source.path) for s in sites if applies(s.rule, source, s.offset, settings))
+    wanted = filter(settings.wants, sites)
+    return (s._replace(path=source.path) for s in wanted if applies(s.rule, source, s.offset, settings))
 
 
 def rewrite_file(draft: Draft, path: Path) -> list[Site]:
@@ -105,7 +106,7 @@ class ProjectStage:
             if (own := self.settings_of(source.path)) != settings:
                 if own not in self._in_force:
                     self._in_force.append(own)
-            elif applies(site.rule, source, site.offset, settings):
+            elif settings.wants(site) and applies(site.rule, source, site.offset, settings):
                 yield self._within_bounds(site)
             elif site.rule in settings.active:
                 self.frozen.update(site.freezes)

@@ -38,6 +38,7 @@ class Request(NamedTuple):
     progress: Progress | None = None
     from_torch: str | None = None
     cuda: str | None = None
+    seen: frozenset[tuple[str, str]] = frozenset()  # as in Settings
 
 
 class NamedFolder(NamedTuple):
@@ -55,6 +56,12 @@ class Migration(NamedTuple):
     ages: list[tuple[Path, Mark]]  # a folder, and the line that dates it
     rules: dict[str, Rule]  # those of the findings
     folders: list[NamedFolder]
+
+    @property
+    def contents(self) -> dict[Path, bytes | None]:
+        """What each changed file is to hold. None for one that goes."""
+        gone: dict[Path, bytes | None] = {old: None for old, _, _ in self.changes if old}
+        return gone | {new: revision.text.encode("latin-1") for _, new, revision in self.changes}
 
     @property
     def patch(self) -> bytes:
@@ -196,4 +203,8 @@ def _settings(request: Request, config: Config) -> Settings:
     active = selected or {rule.id for rule in catalog.rules.values() if hints or rule.severity != "hint"}
     cuda = config.cuda if request.cuda is None else parse_toolkit(request.cuda, "--cuda")
     unsafe = request.unsafe_fixes or config.unsafe_fixes
-    return Settings(frozenset(active - ignored), unsafe, rule_folders, cuda)
+    only_where_seen = frozenset(() if selected else {rule for rule, _ in request.seen} - active)
+    active = (active | only_where_seen) - ignored
+    return Settings(
+        frozenset(active), unsafe, rule_folders, cuda, frozenset(selected), request.seen, only_where_seen
+    )

@@ -124,6 +124,9 @@ def _operator_lines(operator: Operator) -> Iterator[str]:
         elif probe.result == "inconclusive":
             doubts.setdefault(detail, []).append(probe.name)
     yield from (f"    {', '.join(probes)}: {detail}" for detail, probes in doubts.items())
+    for fix in operator.fixes:
+        outcome = "cured by the fix" if fix.kept else f"the fix was taken back, since {fix.reason}"
+        yield f"    {', '.join(fix.probes)}: {outcome} [{fix.rule}]"
 
 
 def _summary(verdicts: Sequence[Verdict]) -> Iterator[str]:

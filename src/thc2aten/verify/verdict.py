@@ -38,11 +38,23 @@ class Probe:
 
 
 @dataclass(frozen=True)
+class Fix:
+    """A fix that `migrate` tried because of the faults that these probes found."""
+
+    rule: str
+    probes: tuple[str, ...]
+    kept: bool
+    reason: str | None = None
+    """Why it was taken back."""
+
+
+@dataclass(frozen=True)
 class Operator:
     name: str
     functions: tuple[str, ...]
     """The functions of the extension that it was seen to call."""
     probes: tuple[Probe, ...]
+    fixes: tuple[Fix, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -121,8 +121,9 @@ def _names_in(caller: FrameType) -> tuple[str, ...]:
     """The names in the calling code, and in the functions of its module that it uses."""
     used = (caller.f_globals.get(name) for name in caller.f_code.co_names)
     helpers = [each for each in used if inspect.isfunction(each) and each.__globals__ is caller.f_globals]
-    # A Function that was ported from the legacy form is reached through its own __call__.
-    outer = _names_in(caller.f_back) if caller.f_code.co_name == "__call__" and caller.f_back else ()
+    # A Function may be reached through its own apply or, if it was ported from the legacy form, __call__.
+    is_relay = caller.f_code.co_name in ("apply", "__call__")
+    outer = _names_in(caller.f_back) if is_relay and caller.f_back else ()
     return sum((each.__code__.co_names for each in helpers), caller.f_code.co_names + outer)
 
 
