@@ -159,6 +159,11 @@ def test_migrated_code_computes_the_right_numbers_on_the_cpu(toolchain, programs
     assert run(program) == "0 failures\n"
 
 
+def test_a_guard_sets_the_device_of_its_tensor_and_restores_the_old_one(toolchain, programs):
+    program = toolchain.link(programs / "program", toolchain.compile(programs / "on_devices.cpp"))
+    assert run(program) == "0 failures\n"
+
+
 GPU_PROGRAMS = [
     ("on_atomics.cu",),
     ("on_atomics.cu", "-DBESIDE_ATEN"),

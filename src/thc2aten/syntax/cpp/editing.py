@@ -107,11 +107,13 @@ def remove_declaration(declared: Declaration) -> Edit:
 
 def open_block(block: Node, statements: Sequence[str]) -> Edit:
     """Puts statements first in a block, above its directives and its comments."""
-    text, first = block.code.text, block.first or block
-    opening = line_end(text, block.start).start
-    if block.code.after(block.start + 1).start < opening or block.code.macro_at(block.start):
-        return insert(block.start + 1, "".join(f" {each}" for each in statements))
-    rest = Span(block.start + 1, block.code.after(block.start + 1).start)
-    is_in_comment = any(each.start() < opening < each.end() for each in comments(text, rest))
-    separator = newline(text, block.start) + indentation(text, first.start)
-    return insert(rest.start if is_in_comment else opening, "".join(separator + each for each in statements))
+    code, text = block.code, block.code.text
+    gap = Span(block.start + 1, code.after(block.start + 1).start)
+    opening = line_end(text, block.start)
+    if gap.end < opening.start or code.macro_at(block.start):
+        return insert(gap.start, "".join(f" {each}" for each in statements))
+    is_in_comment = any(
+        each.start() < opening.start and opening.end < each.end() for each in comments(text, gap)
+    )
+    separator = newline(text, block.start) + indentation(text, gap.end)
+    return insert(gap.start if is_in_comment else opening.start, "".join(separator + s for s in statements))
