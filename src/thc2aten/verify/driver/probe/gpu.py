@@ -10,7 +10,7 @@ import torch
 from .call import Variant
 from .compare import Subject
 from .outcome import ProbeOutcome, excused, gravest, rounding
-from .schedule import BusyDefaultStream, InAGraph, LateInputs, OnAnotherGpu, OnASideStream
+from .schedule import BusyDefaultStream, InAGraph, LateInputs, OnAnotherGpu, OnASideStream, racing_stream
 
 _ON_THE_CPU = ProbeOutcome("skipped", "it ran on the CPU")
 
@@ -18,7 +18,9 @@ _ON_THE_CPU = ProbeOutcome("skipped", "it ran on the CPU")
 def stream(subject: Subject) -> ProbeOutcome:
     if not subject.call.gpus:
         return _ON_THE_CPU
-    side = torch.cuda.Stream()
+    side = racing_stream(torch.cuda.current_device())
+    if side is None:
+        return ProbeOutcome("inconclusive", "this GPU runs its streams one after the other")
     early = subject.variant("on a side stream", schedule=LateInputs(side))
     late = subject.variant("on a side stream while the default one is busy", schedule=BusyDefaultStream(side))
     _warm_up(subject, early)

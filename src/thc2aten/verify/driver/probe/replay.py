@@ -47,7 +47,7 @@ def main(request: dict[str, Any]) -> None:
     # A child's start, with CUDA's and the project's imports, costs more than its probes, so it is shared.
     for _, group in itertools.groupby(operators, lambda each: (each["folder"], each["import_path"])):
         alike = list(group)
-        _answer_all(alike, list(_PROBES)[:-1], {})
+        _answer_all(alike, list(_PROBES)[:-1], {"CUDA_LAUNCH_BLOCKING": "0"})
         # Some GPUs can reach host memory, and an unawaited kernel would then race with the CPU.
         _answer_all(alike, list(_PROBES), {"CUDA_LAUNCH_BLOCKING": "1"})
 

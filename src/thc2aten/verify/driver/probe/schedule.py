@@ -7,6 +7,7 @@ operator. Work that goes elsewhere loses its race every time.
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -17,6 +18,7 @@ from .modes import BeforeEachComputation
 _CYCLES_OF_A_DELAY = 100_000_000
 _MOST_DELAYS = 40
 """In one step: an operator may wait for the GPU in a loop."""
+_STREAMS_TO_TRY = 8
 _LARGEST_SMALL_BLOCK = 1 << 20
 """torch's allocator serves larger requests from another pool."""
 
@@ -111,6 +113,28 @@ class InAGraph(OnASideStream):
         return result
 
 
+@functools.lru_cache
+def racing_stream(device: int) -> Any:
+    """A side stream that can race with the default one, or None. Some share its queue in the hardware."""
+    default = torch.cuda.default_stream(device)
+    sides = (torch.cuda.Stream(device) for _ in range(_STREAMS_TO_TRY))
+    return next((side for side in sides if _overtakes(side, default) and _overtakes(default, side)), None)
+
+
+def _overtakes(stream: Any, busy: Any) -> bool:
+    for each, cycles in ((busy, _CYCLES_OF_A_DELAY), (busy, 1), (stream, 1)):
+        _occupy(each, cycles)
+    stream.synchronize()
+    is_ahead = not busy.query()
+    busy.synchronize()
+    return is_ahead
+
+
+def _occupy(stream: Any, cycles: int) -> None:
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(cycles)
+
+
 class _Withheld:
     """Tensors on a GPU hold zeros, which are valid as indices too, until their values are delivered."""
 
@@ -136,8 +160,7 @@ class _Delay:
         """Afterwards a whole delay lies ahead."""
         if len(self._starts) < _MOST_DELAYS and (not self._starts or self._starts[-1].query()):
             self._starts.append(self._stream.record_event())
-            with torch.cuda.stream(self._stream):
-                torch.cuda._sleep(_CYCLES_OF_A_DELAY)
+            _occupy(self._stream, _CYCLES_OF_A_DELAY)
 
 
 def _clear_free_memory(stream: Any) -> None:
