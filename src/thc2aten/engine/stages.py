@@ -89,7 +89,8 @@ class ProjectStage:
         for site in self.draft.settle(partial(self._sites, fixer)):
             self.frozen.update(site.freezes)
         for site in self.draft.taken[known:]:
-            self.selected.update(dict.fromkeys([*site.related, *(new for _, new in site.renames)]))
+            made = (path for path, _ in site.creates if self.draft.project.finder.language(path) == "c++")
+            self.selected.update(dict.fromkeys([*site.related, *(new for _, new in site.renames), *made]))
             for old, _ in site.renames:
                 self.selected.pop(old, None)
 

@@ -10,9 +10,16 @@ from thc2aten.project.native.functions import Function
 from thc2aten.project.project import Project, Source
 from thc2aten.syntax.cpp import Node, as_call, nodes
 
-_BINDING_CALLS = ("def", "def_static", "impl", "op", "RegisterOperators")
-# A gate. The name in quotes may have a namespace before it, and a schema after it.
-_BINDING = re.compile(r'(?:\.\s*(?:def|def_static|impl|op)|RegisterOperators)\s*\(\s*(?:\w+\s*\(\s*)?["#]')
+_BINDING_WORDS = ("def", "def_static", "impl", "RegisterOperators")
+_BINDING_CALLS = (
+    ".def",
+    ".def_static",
+    ".impl",
+    ".op",
+    "at::RegisterOperators",
+    "at::jit::RegisterOperators",
+)
+# It may have a namespace before it, and a schema after it.
 _QUOTED_NAME = re.compile(r'"(?:\w+::)?(\w+)[(."]')
 # These hand on the function that they are given, with its parameters.
 _ADAPTERS = ("TORCH_FN", "wrap_pybind_function", "wrap_pybind_function_no_gil", "overload_cast")
@@ -28,15 +35,16 @@ def binders(project: Project) -> list[Source]:
     """A gate: the files that may bind a function."""
 
     def find() -> list[Source]:
-        mentioning = {source for word in _BINDING_CALLS for source in project.mentioning(word)}
-        return sorted((each for each in mentioning if each.may_match(_BINDING)), key=lambda each: each.path)
+        mentioning = {source for word in _BINDING_WORDS for source in project.mentioning(word)}
+        return sorted(mentioning, key=lambda source: source.path)
 
     return project.remember("binders", find)
 
 
 def of_project(project: Project) -> Iterator[EntryPoint]:
     """Those of torch's extensions. A function that has two names is there twice."""
-    return (entry for binder in binders(project) if binder.uses_torch for entry in bound_in(binder))
+    binding = (each for each in binders(project) if any(each.callees(*_BINDING_CALLS)) and each.uses_torch)
+    return (entry for binder in binding for entry in bound_in(binder))
 
 
 def bound_in(binder: Source) -> list[EntryPoint]:
@@ -47,7 +55,7 @@ def bound_in(binder: Source) -> list[EntryPoint]:
 def bound_as(binder: Source, exported: str) -> list[EntryPoint]:
     """Several if the function has overloads, or a definition for each `#if` branch."""
     found = (each for bound in _bindings(binder).get(exported, ()) for each in _functions(binder, bound))
-    return [EntryPoint(exported, binder, function) for function in dict.fromkeys(found)]
+    return [EntryPoint(exported, binder, function) for function in dict.fromkeys(found) if function.is_host]
 
 
 def exported_names(binder: Source) -> list[str]:
@@ -58,16 +66,15 @@ def exported_names(binder: Source) -> list[str]:
 def _bindings(binder: Source) -> dict[str, list[Node]]:
     """The expressions that are bound to each name."""
     found: dict[str, list[Node]] = {}
-    for word in _BINDING_CALLS:
-        for call in nodes.calls(binder.code, word):
-            if len(call.arguments) < 2:
-                continue
-            name, bound, *_ = call.arguments
-            if quoted := _QUOTED_NAME.search(name.text):
-                found.setdefault(quoted[1], []).append(bound)
-            else:
-                for argument in _given_to_macro(binder, name, bound):
-                    found.setdefault(argument.spelling, []).append(argument)
+    for call in binder.calls(*_BINDING_CALLS):
+        if len(call.arguments) < 2:
+            continue
+        name, bound, *_ = call.arguments
+        if quoted := _QUOTED_NAME.search(name.text):
+            found.setdefault(quoted[1], []).append(bound)
+        else:
+            for argument in _given_to_macro(binder, name, bound):
+                found.setdefault(argument.spelling, []).append(argument)
     return found
 
 

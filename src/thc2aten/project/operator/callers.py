@@ -39,6 +39,9 @@ def entries_called(source: Source, call: Node) -> list[EntryPoint]:
 
 
 def entries_named(source: Source, mention: Node) -> list[EntryPoint]:
+    """Empty for what is not seen to come from an extension."""
+    if not _is_from_a_binary(source, mention):
+        return []
     exported = exported_name(source, mention)
     binders = _binders_meant(source, mention, exported)
     return [entry for binder in binders for entry in entry_points.bound_as(binder, exported)]
@@ -54,8 +57,12 @@ def _mentions(binder: Source, exported: str) -> list[Caller]:
         for source in binder.project.containing(exported)
         if source.may_name(exported)
         for mention in meanings.mentions(source, exported)
-        if leads_to_extension(source, mention) or _is_left_undefined(source, mention)
+        if _is_from_a_binary(source, mention)
     ]
+
+
+def _is_from_a_binary(source: Source, mention: Node) -> bool:
+    return leads_to_extension(source, mention) or _is_left_undefined(source, mention)
 
 
 def _is_left_undefined(source: Source, mention: Node) -> bool:
