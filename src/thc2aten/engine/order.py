@@ -4,7 +4,10 @@
 PROJECT_STAGE: dict[str | None, tuple[str, ...]] = {
     # The port renames sources and rewrites their build, so all others have to see its result.
     None: ("ffi-port", "library-flags"),
-    "c++": ("long-pointer", "missing-helper", "std-name-clash", "thc-state-parameter", "device-guard"),
+    "c++": (
+        *("long-pointer", "missing-helper", "std-name-clash", "thc-state-parameter"),
+        *("default-stream", "device-guard"),
+    ),
     "cython": (),
     "python": (
         "align-corners",

@@ -1,0 +1,1 @@
+"""Device work that ignores torch's current stream."""

@@ -1,0 +1,114 @@
+"""What may come to race with work that has moved, though it is no device work that we can see."""
+
+from collections.abc import Iterator, Sequence
+
+from thc2aten.core.model import Span
+from thc2aten.fixers.native.streams import work
+from thc2aten.project import Source
+from thc2aten.project.known import library
+from thc2aten.project.native import functions, reach, types
+from thc2aten.project.native.entry_points import EntryPoint
+from thc2aten.project.native.functions import Function
+from thc2aten.syntax.cpp import Declaration, declarations_of, scopes
+
+_THREADS = frozenset({"parallel_for", "parallel_reduce", "pthread_create"})
+_STD_THREADS = frozenset({"thread", "jthread", "async"})
+# How the headers start that queue no work, besides the familiar ones: the toolkit's own, and some for the host.
+_HARMLESS_HEADERS = (
+    *("device_", "driver_", "vector_", "math_", "sm_", "helper_", "cooperative_groups", "mma.h", "cuComplex.h"),
+    *("cufft", "cusolver", "Eigen/", "eigen3/", "glm/", "numpy/", "boost/", "omp.h", "unistd.h"),
+)
+
+
+def place(function: Function) -> str:
+    file = function.source.path.name
+    return f"{function.name} ({file})" if function.name else file
+
+
+def obstacles(reached: Sequence[Function]) -> Iterator[str]:
+    """These leave no fix to offer."""
+    for function in filter(lambda each: each.is_host, reached):
+        for name in functions.undefined(function):
+            yield f"{place(function)} calls {name}, whose source is not in sight"
+        if _starts_threads(function) and any(map(_has_work, functions.reached([function]))):
+            yield f"{place(function)} starts threads, and each has a current stream of its own"
+
+
+def doubts(entries: Sequence[EntryPoint], reached: Sequence[Function]) -> Iterator[str]:
+    """These make the fix unsafe. The default stream ran all calls in turn, and two side streams do not."""
+    for entry in entries:
+        if _is_method(entry.function):
+            yield f"calls of {entry.exported} on two streams may share the buffers of its object"
+    for function in reached:
+        for name in _lasting_buffers(function):
+            yield f"calls on two streams would share `{name}`, which {place(function)} uses"
+    for source in dict.fromkeys(each.source for each in reached if each.is_host and not each.macro):
+        if source.opens("thrust") or source.opens("cub"):
+            yield f"{source.path.name} may call thrust or cub without naming it"
+        for header in sorted(reach.of_source(source).unknown):
+            if reach.is_foreign(header) and not header.startswith(_HARMLESS_HEADERS):
+                yield f"{source.path.name} includes {header}, which may work on the default stream"
+
+
+def strays(entries: Sequence[EntryPoint], reached: Sequence[Function], bound: set[Function]) -> Iterator[str]:
+    """Work that may run though no entry point is seen to lead to it. `bound` is all that those do lead to."""
+    sources = dict.fromkeys([*(each.binder for each in entries), *(each.source for each in reached)])
+    pastes_names = any(each.macro and "##" in each.source.code.body_spelling(each.macro) for each in reached)
+    roots = [Function(source, "", span) for source in sources for span in _root_spans(source, pastes_names)]
+    for function in functions.reached(roots):
+        if function.name and function not in bound and _has_work(function):
+            yield f"{place(function)} would stay behind, and it is not known what calls it"
+
+
+def _root_spans(source: Source, is_any_name_called: bool) -> Iterator[Span]:
+    """The blocks that bind, and the initialisers of globals."""
+    code = source.code
+    if is_any_name_called:
+        yield Span(0, len(code.text))
+    yield from (body for body in code.function_bodies if code.mentions("def", body))
+    for named in scopes.outside_functions(code).values():
+        yield from (each.initializer.span for each in named if each.kind == "variable" and each.initializer)
+
+
+def _has_work(function: Function) -> bool:
+    return any(each.is_default for each in work.within(function.source, function.span))
+
+
+def _starts_threads(function: Function) -> bool:
+    source, words = function.source, function.words
+    if any(each.argument.startswith("omp ") for each in source.code.directives_in(function.span)):
+        return True
+    named = (at for word in _STD_THREADS & words for at in source.code.find(word, function.span))
+    return not _THREADS.isdisjoint(words) or any(source.is_written_as(at, "std") for at in named)
+
+
+def _is_method(function: Function) -> bool:
+    source = function.source
+    namesakes = [each for _, each in source.declarations(function.name) if each.owner]
+    owner = source.code.qualifier(function.declared.offset) if function.declared else ""
+    is_member = function.declared and (function.declared.owner or any(source.classes(owner)))
+    return bool(is_member) and not all("static" in each.specifiers for each in namesakes)
+
+
+def _lasting_buffers(function: Function) -> Iterator[str]:
+    source = function.source
+    for word in sorted(function.words):
+        own = list(declarations_of(source.code, word, function.span))
+        statics = [(source, each) for each in own if "static" in each.specifiers]
+        if own or any(each.name == word for each in function.parameters):
+            lasting = statics
+        else:
+            lasting = [(owner, each) for owner, each in source.declarations(word) if not each.owner]
+        if any(_may_hold_device_memory(owner, each, function.is_host) for owner, each in lasting):
+            yield word
+
+
+def _may_hold_device_memory(source: Source, declared: Declaration, is_for_host: bool) -> bool:
+    if declared.kind != "variable" or declared.is_const or "constexpr" in declared.specifiers:
+        return False
+    if not declared.specifiers.isdisjoint(("__device__", "__managed__", "__constant__")):
+        is_table = declared.pointers and declared.initializer
+        return is_for_host or not (is_table or "__constant__" in declared.specifiers)
+    if not is_for_host or declared.type_name in ("THCState", "dim3"):
+        return False
+    return not library.is_number(types.declared_type(source, declared))

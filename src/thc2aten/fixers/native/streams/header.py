@@ -1,0 +1,125 @@
+"""Whether a file can ask torch for its stream in every build, and the `#include` lines that it needs."""
+
+from collections.abc import Iterator, Sequence
+
+from thc2aten.core.model import Edit
+from thc2aten.fixers.native.include_layout import Addition, place
+from thc2aten.project import Source, wording
+from thc2aten.project.builds import builders, compiled, inventory, jobs, naming
+from thc2aten.project.files.text import TRANSLATION_UNITS
+from thc2aten.project.native import reach
+from thc2aten.syntax.cpp import scopes
+
+STREAM, POLICY = "c10/cuda/CUDAStream.h", "thrust/execution_policy.h"
+_ANY_OF_TORCH = "c10/util/Exception.h"
+_FLAGS = (
+    *("per-thread", "CUDA_API_PER_THREAD_DEFAULT_STREAM"),  # stream 0 is then not torch's default stream
+    *("TORCH_STABLE_ONLY", "TORCH_TARGET_VERSION"),  # the header refuses these
+    "THRUST_DEVICE_SYSTEM",
+)
+# What the header declares, or its standard headers do, that a kernel file might choose for its own.
+_GLOBAL_NAMES = frozenset({"at", "c10", "caffe2", "torch", "half", "half2", "nv_bfloat16"})
+_STD_NAMES = frozenset(
+    """accumulate align any apply array atomic begin byte clamp complex copy count data dec deque distance
+    empty end equal exchange fill find fixed format forward function gcd generate get hash hex identity
+    ignore iota lcm left lerp less list lower_bound map max merge midpoint min minus move mutex next norm
+    optional pair partition plus prev queue rank ratio reduce ref reverse right rotate sample search set
+    shuffle size sort span stack string swap thread transform tuple unique upper_bound variant vector
+    """.split()  # noqa: SIM905
+)
+
+
+def includes(source: Source, header: str, uses: Sequence[int]) -> list[Edit]:
+    if all(_is_given(source, header, use) for use in uses):
+        return []
+    is_first = source.path.suffix == ".cu" and any(_rival_macros(source, uses))
+    return list(place(source, [Addition(header, [0] if is_first else list(uses))], []))
+
+
+def obstacles(source: Source) -> Iterator[str]:
+    name = source.path.name
+    if source.is_c or reach.c_includer(source):
+        yield f"{name} is read as C"
+    elif includer := reach.nesting_includer(source):
+        yield f"{includer.path.name} includes {name} inside braces, where no header can go"
+    for script in dict.fromkeys(each.declarer for each in compiled.extensions_of(source)):
+        for flag in _FLAGS:
+            if wording.has_text(script, flag) or source.code.writes(flag):
+                yield f"{name} is compiled with {flag}"
+
+
+def doubts(source: Source, uses: Sequence[int]) -> Iterator[str]:
+    """What the header may break."""
+    name, code = source.path.name, source.code
+    if all(_is_given(source, STREAM, use) for use in uses):
+        return
+    units = [each for each in source.with_includers() if each.path.suffix in TRANSLATION_UNITS]
+    for unit in units:
+        yield from _of_unit(unit)
+    if source.path.suffix != ".cu" or len(units) > 1:
+        for macro in _rival_macros(source, uses):
+            yield f"the macro {macro} may break <{STREAM}> in {name}"
+    is_optional = any(code.macro_at(use) or (code.is_cuda and code.conditions_at(use)) for use in uses)
+    given = reach.of_source(source)
+    if is_optional and not given.lost and "cuda_runtime_api.h" not in given.surely:
+        for unit in (each for each in units if each.path.suffix != ".cu"):
+            yield f"{unit.path.name} may be compiled without CUDA, and would get <{STREAM}>"
+
+
+def _is_given(source: Source, header: str, use: int) -> bool:
+    offset = len(source.text) if source.code.macro_at(use) else use
+    given = reach.ahead_of(source, offset, source.code.conditions_at(use))
+    return header in given.surely
+
+
+def _of_unit(unit: Source) -> Iterator[str]:
+    name, extensions, given = unit.path.name, compiled.extensions_of(unit), reach.of_source(unit)
+    if not all(map(_links_cuda, extensions)):
+        yield f"{name} is not built as a CUDAExtension, so c10_cuda may not be linked"
+    if given.lost or _ANY_OF_TORCH in given.surely:
+        return
+    if not extensions and not unit.project.includes.includers(unit.path):
+        yield f"{name} has no header of torch's, and torch's builder is not seen to compile it"
+    for namer in naming.namers(unit.project, unit.path):
+        if all(namer is not each.declarer for each in extensions) and _may_compile(namer, unit):
+            yield f"{name} has no header of torch's, and {namer.path.name} may compile it too"
+    taken = _GLOBAL_NAMES | _STD_NAMES if unit.opens("std") else _GLOBAL_NAMES
+    for word in sorted(taken):
+        if any(scopes.is_at_top(each) and each.kind != "import" for _, each in unit.declarations(word)):
+            yield f"<{STREAM}> may clash with the `{word}` of {name}"
+
+
+def _links_cuda(extension: inventory.Extension) -> bool:
+    if extension.is_jit:
+        return any(path.suffix == ".cu" for path in extension.sources)
+    return builders.CUDA in extension.made_by or extension.kind == "native"
+
+
+def _may_compile(namer: Source, unit: Source) -> bool:
+    """Whether a file that may name a unit may also compile it, in another way than by torch's builder."""
+    project = unit.project
+    if namer.language == "c++" or namer.path.name == "MANIFEST.in":
+        return False
+    if namer.language == "python" and (calls := builders.calls(namer)):
+        return any(each.module != builders.CPP_EXTENSION for call in calls for each in call.builders)
+    if namer.language == "build":
+        reading = jobs.jobs_reading(project, namer.path)
+        return any(job.compilers or job.unread for job in reading) or wording.has_text(namer, "nvcc")
+    if not namer.language and not naming.is_build(namer) and _was_ported(unit):
+        return False  # a guide to the build that the port replaced
+    return naming.is_build(namer) or wording.has_text(namer, unit.path.suffix)
+
+
+def _was_ported(unit: Source) -> bool:
+    """Whether a fix of this run gave it to torch's builder."""
+    return not any(map(compiled.extensions_of, unit.project.original.sources([unit.path])))
+
+
+def _rival_macros(source: Source, uses: Sequence[int]) -> Iterator[str]:
+    """Those that may be defined ahead of the header, with a name such as it uses: `N`, `real` or `max`."""
+    last = max((each.start for each in source.code.includes if each.start < min(uses)), default=0)
+    for owner in source.visible():
+        for macro in owner.code.macros:
+            is_ahead = owner is not source or macro.start < last
+            if is_ahead and (len(macro.name) < 3 or macro.name.strip("_").islower()):
+                yield macro.name
