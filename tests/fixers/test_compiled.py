@@ -128,6 +128,7 @@ def test_fixtures_compile_with_other_releases(headers, suffix, toolchain, tmp_pa
 @pytest.mark.parametrize(
     "name",
     [
+        "default-stream/tally.cu",
         "legacy-include/leans_on_shared.cpp",
         "legacy-include/optional_cuda.cpp",
         "legacy-include/pool.cu",
@@ -170,6 +171,7 @@ GPU_PROGRAMS = [
     ("on_atomics.cu", "-DTHC2ATEN_PAIRED_HALF_ATOMICS"),
     ("on_cublas.cpp",),
     ("on_cudnn.cpp",),
+    ("on_streams.cu",),
     ("conv3d.cu",),
 ]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from thc2aten.core.model import Span
 from thc2aten.fixers.native.streams import work
-from thc2aten.project import Source
+from thc2aten.project import Source, Text
 from thc2aten.project.known import library
 from thc2aten.project.native import functions, reach, types
 from thc2aten.project.native.entry_points import EntryPoint
@@ -13,9 +13,19 @@ from thc2aten.syntax.cpp import Declaration, declarations_of, scopes
 
 _THREADS = frozenset({"parallel_for", "parallel_reduce", "pthread_create"})
 _STD_THREADS = frozenset({"thread", "jthread", "async"})
-# How the headers start that queue no work, besides the familiar ones: the toolkit's own, and some for the host.
+# Prefixes of unfamiliar headers that hide no device work: the toolkit's own, and some for the host.
 _HARMLESS_HEADERS = (
-    *("device_", "driver_", "vector_", "math_", "sm_", "helper_", "cooperative_groups", "mma.h", "cuComplex.h"),
+    *(
+        "device_",
+        "driver_",
+        "vector_",
+        "math_",
+        "sm_",
+        "helper_",
+        "cooperative_groups",
+        "mma.h",
+        "cuComplex.h",
+    ),
     *("cufft", "cusolver", "Eigen/", "eigen3/", "glm/", "numpy/", "boost/", "omp.h", "unistd.h"),
 )
 
@@ -43,7 +53,7 @@ def doubts(entries: Sequence[EntryPoint], reached: Sequence[Function]) -> Iterat
         for name in _lasting_buffers(function):
             yield f"calls on two streams would share `{name}`, which {place(function)} uses"
     for source in dict.fromkeys(each.source for each in reached if each.is_host and not each.macro):
-        if source.opens("thrust") or source.opens("cub"):
+        if source.sees(_imports_algorithms, _imports_algorithms):
             yield f"{source.path.name} may call thrust or cub without naming it"
         for header in sorted(reach.of_source(source).unknown):
             if reach.is_foreign(header) and not header.startswith(_HARMLESS_HEADERS):
@@ -68,6 +78,14 @@ def _root_spans(source: Source, is_any_name_called: bool) -> Iterator[Span]:
     yield from (body for body in code.function_bodies if code.mentions("def", body))
     for named in scopes.outside_functions(code).values():
         yield from (each.initializer.span for each in named if each.kind == "variable" and each.initializer)
+
+
+def _imports_algorithms(text: Text) -> bool:
+    if text.words.isdisjoint(work.NAMESPACES):
+        return False
+    code = text.code
+    names = (code.end_of(("using", "namespace"), at) or at + len("using") for at in code.find("using"))
+    return any(code.after(at).text in work.NAMESPACES for at in names)
 
 
 def _has_work(function: Function) -> bool:

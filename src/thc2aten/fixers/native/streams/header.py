@@ -11,6 +11,7 @@ from thc2aten.project.native import reach
 from thc2aten.syntax.cpp import scopes
 
 STREAM, POLICY = "c10/cuda/CUDAStream.h", "thrust/execution_policy.h"
+_TOP = -1  # an offset ahead of every directive
 _ANY_OF_TORCH = "c10/util/Exception.h"
 _FLAGS = (
     *("per-thread", "CUDA_API_PER_THREAD_DEFAULT_STREAM"),  # stream 0 is then not torch's default stream
@@ -33,7 +34,7 @@ def includes(source: Source, header: str, uses: Sequence[int]) -> list[Edit]:
     if all(_is_given(source, header, use) for use in uses):
         return []
     is_first = source.path.suffix == ".cu" and any(_rival_macros(source, uses))
-    return list(place(source, [Addition(header, [0] if is_first else list(uses))], []))
+    return list(place(source, [Addition(header, [_TOP] if is_first else list(uses))], []))
 
 
 def obstacles(source: Source) -> Iterator[str]:
@@ -67,6 +68,8 @@ def doubts(source: Source, uses: Sequence[int]) -> Iterator[str]:
 
 
 def _is_given(source: Source, header: str, use: int) -> bool:
+    if header == POLICY:  # what one of thrust's headers brings of another shrinks from release to release
+        return any(each.header == header and not each.conditions for each in source.code.includes)
     offset = len(source.text) if source.code.macro_at(use) else use
     given = reach.ahead_of(source, offset, source.code.conditions_at(use))
     return header in given.surely

@@ -39,7 +39,7 @@ _HANDLE_TYPE = re.compile(r"cu\w+(?:Handle|Generator)(?:_t)?")
 _TORCHS_HANDLE = re.compile(r"(?:THCState_)?getCurrent\w+Handle|getCudnnHandle")
 # These queue nothing, or wait for every stream.
 _ON_NO_STREAM = re.compile(
-    r"cuda(?:Malloc|MallocPitch|Free|MemGetInfo|[GS]etDevice\w*|Device\w+|ThreadSynchronize|ThreadExit"
+    r"cuda(?:Malloc|MallocPitch|Free|MemGetInfo|[GS]etDevice\w*|Device\w+(?<!PeerAccess)|Thread\w+"
     r"|(?:Get|PeekAt)LastError|Func\w+|Occupancy\w+|PointerGetAttributes|\w+GetVersion"
     r"|Event(?:Create\w*|Destroy|Synchronize|ElapsedTime))"
     r"|\w+(?:Get(?:Error|Status)(?:String|Name)|Descr(?:iptor)?(?:Ex)?|SetMat(?:Type|IndexBase)|Seed|Mode|Destroy)"

@@ -17,7 +17,7 @@ _OTHER_STREAMS = frozenset(
     {"getDefaultCUDAStream", "getStreamFromPool", "getStreamFromExternal", "setCurrentCUDAStream"}
     | {"CUDAStreamGuard", "OptionalCUDAStreamGuard", "CUDAMultiStreamGuard", "StreamGuard"}
 )
-_NAMESPACES = {"thrust": algorithms.of_thrust, "cub": algorithms.of_cub}
+NAMESPACES = {"thrust": algorithms.of_thrust, "cub": algorithms.of_cub}
 
 
 @kept
@@ -25,7 +25,7 @@ def within(source: Source, span: Span) -> list[Work]:
     words = words_of(source.code.mask[span.start : span.end])
     found = [*_launches(source, span), *algorithms.dereferences(source, span)]
     for word in words:
-        if word in _NAMESPACES or word in _OTHER_STREAMS or runtime.NAME.fullmatch(word):
+        if word in NAMESPACES or word in _OTHER_STREAMS or runtime.NAME.fullmatch(word):
             found += (each for at in source.code.find(word, span) for each in _of_library(source, word, at))
     for name in words & _stream_takers(source):
         found += (each for call in nodes.calls(source.code, name, span) for each in _of_own(source, call))
@@ -45,9 +45,9 @@ def _of_library(source: Source, word: str, offset: int) -> Iterator[Work]:
     code = source.code
     if word in _OTHER_STREAMS:
         yield unknown(offset, word)
-    elif word in _NAMESPACES:
+    elif word in NAMESPACES:
         if end := code.end_of((word, "::"), offset):
-            yield from _NAMESPACES[word](source, code.after(end).start)
+            yield from NAMESPACES[word](source, code.after(end).start)
     elif not code.is_member(offset):
         call = nodes.call_at(code, offset)
         if call and not source.defines(word) and not functions.called(source, call):
