@@ -11,6 +11,10 @@ from thc2aten.project.native import types
 from thc2aten.syntax.cpp import Call, Node, as_call, insert, nodes, replace, scopes
 
 POLICY = "thrust::cuda::par"
+CUB_CLASS = re.compile(
+    r"Device(?:Scan|Reduce|Select|Partition|Histogram|RunLengthEncode|AdjacentDifference|Spmv|Transform"
+    r"|For|Copy|Memcpy|Merge|\w+Sort|Segmented\w+)|CachingDeviceAllocator"
+)
 
 # All the iterators of one of these are in the same memory, which is not so for a copy.
 _ALGORITHM = re.compile(
@@ -99,8 +103,6 @@ def of_cub(source: Source, offset: int) -> Iterator[Work]:
     """`offset` is that of the class in `cub::DeviceScan::InclusiveSum`."""
     code = source.code
     owner = code.after(offset)
-    if not owner.text.startswith(("Device", "Caching")):
-        return
     call = nodes.call_at(code, code.after(code.after(owner.end).end).start)
     if not call or not call.arguments:
         yield unknown(offset, f"cub::{owner.text}")

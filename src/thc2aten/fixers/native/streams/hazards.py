@@ -53,8 +53,8 @@ def doubts(entries: Sequence[EntryPoint], reached: Sequence[Function]) -> Iterat
         for name in _lasting_buffers(function):
             yield f"calls on two streams would share `{name}`, which {place(function)} uses"
     for source in dict.fromkeys(each.source for each in reached if each.is_host and not each.macro):
-        if source.sees(_imports_algorithms, _imports_algorithms):
-            yield f"{source.path.name} may call thrust or cub without naming it"
+        if source.sees(_imports_thrust, _imports_thrust):
+            yield f"{source.path.name} may call thrust without naming it"
         for header in sorted(reach.of_source(source).unknown):
             if reach.is_foreign(header) and not header.startswith(_HARMLESS_HEADERS):
                 yield f"{source.path.name} includes {header}, which may work on the default stream"
@@ -80,12 +80,9 @@ def _root_spans(source: Source, is_any_name_called: bool) -> Iterator[Span]:
         yield from (each.initializer.span for each in named if each.kind == "variable" and each.initializer)
 
 
-def _imports_algorithms(text: Text) -> bool:
-    if text.words.isdisjoint(work.NAMESPACES):
-        return False
-    code = text.code
-    names = (code.end_of(("using", "namespace"), at) or at + len("using") for at in code.find("using"))
-    return any(code.after(at).text in work.NAMESPACES for at in names)
+def _imports_thrust(text: Text) -> bool:
+    places = text.code.find("thrust") if "thrust" in text.words else ()
+    return any(text.code.before(at).text in ("using", "namespace") for at in places)
 
 
 def _has_work(function: Function) -> bool:

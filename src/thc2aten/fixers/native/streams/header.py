@@ -103,14 +103,18 @@ def _may_compile(namer: Source, unit: Source) -> bool:
     project = unit.project
     if namer.language == "c++" or namer.path.name == "MANIFEST.in":
         return False
-    if namer.language == "python" and (calls := builders.calls(namer)):
-        return any(each.module != builders.CPP_EXTENSION for call in calls for each in call.builders)
+    if namer.language == "python":
+        modules = {each.module for call in builders.calls(namer) for each in call.builders}
+        return modules != {builders.CPP_EXTENSION} and _spells(namer, unit)
     if namer.language == "build":
         reading = jobs.jobs_reading(project, namer.path)
         return any(job.compilers or job.unread for job in reading) or wording.has_text(namer, "nvcc")
-    if not namer.language and not naming.is_build(namer) and _was_ported(unit):
-        return False  # a guide to the build that the port replaced
-    return naming.is_build(namer) or wording.has_text(namer, unit.path.suffix)
+    # A guide may still tell of the build that a port replaced.
+    return naming.is_build(namer) or (_spells(namer, unit) and not _was_ported(unit))
+
+
+def _spells(namer: Source, unit: Source) -> bool:
+    return wording.has_text(namer, unit.path.name) or wording.has_text(namer, f"*{unit.path.suffix}")
 
 
 def _was_ported(unit: Source) -> bool:

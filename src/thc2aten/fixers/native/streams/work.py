@@ -17,16 +17,14 @@ _OTHER_STREAMS = frozenset(
     {"getDefaultCUDAStream", "getStreamFromPool", "getStreamFromExternal", "setCurrentCUDAStream"}
     | {"CUDAStreamGuard", "OptionalCUDAStreamGuard", "CUDAMultiStreamGuard", "StreamGuard"}
 )
-NAMESPACES = {"thrust": algorithms.of_thrust, "cub": algorithms.of_cub}
 
 
 @kept
 def within(source: Source, span: Span) -> list[Work]:
     words = words_of(source.code.mask[span.start : span.end])
     found = [*_launches(source, span), *algorithms.dereferences(source, span)]
-    for word in words:
-        if word in NAMESPACES or word in _OTHER_STREAMS or runtime.NAME.fullmatch(word):
-            found += (each for at in source.code.find(word, span) for each in _of_library(source, word, at))
+    for word in filter(_is_of_a_library, words):
+        found += (each for at in source.code.find(word, span) for each in _of_library(source, word, at))
     for name in words & _stream_takers(source):
         found += (each for call in nodes.calls(source.code, name, span) for each in _of_own(source, call))
     return sorted(filter(None, (_on_the_host(source, each) for each in found)))
@@ -41,19 +39,26 @@ def _launches(source: Source, span: Span) -> Iterator[Work]:
             yield unknown(opening.start(), "a launch that cannot be read")
 
 
+def _is_of_a_library(word: str) -> bool:
+    is_named = word == "thrust" or word in _OTHER_STREAMS
+    return is_named or bool(runtime.NAME.fullmatch(word) or algorithms.CUB_CLASS.fullmatch(word))
+
+
 def _of_library(source: Source, word: str, offset: int) -> Iterator[Work]:
     code = source.code
     if word in _OTHER_STREAMS:
         yield unknown(offset, word)
-    elif word in NAMESPACES:
+    elif word == "thrust":
         if end := code.end_of((word, "::"), offset):
-            yield from NAMESPACES[word](source, code.after(end).start)
-    elif not code.is_member(offset):
-        call = nodes.call_at(code, offset)
-        if call and not source.defines(word) and not functions.called(source, call):
-            yield from runtime.work_of(source, call)
-        elif runtime.is_listed(word):
-            yield unknown(offset, word)
+            yield from algorithms.of_thrust(source, code.after(end).start)
+    elif code.is_member(offset) or source.defines(word):
+        return
+    elif algorithms.CUB_CLASS.fullmatch(word):
+        yield from algorithms.of_cub(source, offset)
+    elif (call := nodes.call_at(code, offset)) and not functions.called(source, call):
+        yield from runtime.work_of(source, call)
+    elif runtime.is_listed(word):
+        yield unknown(offset, word)
 
 
 @kept
