@@ -165,6 +165,11 @@ def test_a_guard_sets_the_device_of_its_tensor_and_restores_the_old_one(toolchai
     assert run(program) == "0 failures\n"
 
 
+def test_kernels_are_right_for_any_strides(toolchain, programs):
+    program = toolchain.link(programs / "program", toolchain.compile(programs / "on_strides.cpp"))
+    assert run(program) == "0 failures\n"
+
+
 GPU_PROGRAMS = [
     ("on_atomics.cu",),
     ("on_atomics.cu", "-DBESIDE_ATEN"),

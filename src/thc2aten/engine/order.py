@@ -6,7 +6,7 @@ PROJECT_STAGE: dict[str | None, tuple[str, ...]] = {
     None: ("ffi-port", "library-flags"),
     "c++": (
         *("long-pointer", "missing-helper", "std-name-clash", "thc-state-parameter"),
-        *("default-stream", "device-guard"),
+        *("strided-tensor", "default-stream", "device-guard"),
     ),
     "cython": (),
     "python": (

@@ -8,7 +8,8 @@ from trees import migrate, plan, write
 
 SETUP = "from torch.utils.cpp_extension import CppExtension\nCppExtension('ext', ['ext.cpp'])\n"
 HEAD = "import ext\nimport torch\nimport torch.nn.functional as F\nfrom torch.autograd import Variable\n\n\n"
-RAW = "void run(at::Tensor x) { x.data_ptr<float>()[0] = 1; }"
+# What `launch` does is unknown, so the native code is not mended.
+RAW = "void run(at::Tensor x) { launch(x.data_ptr<float>()); }"
 CHECKED = 'void run(at::Tensor x) { TORCH_CHECK(x.is_contiguous(), "x"); x.data_ptr<float>()[0] = 1; }'
 
 
@@ -340,7 +341,7 @@ def test_a_quotient_stays_floats_for_a_later_step_in_place(step, tmp_path):
 
 @pytest.mark.parametrize(("member", "is_fixed"), [("stride", False), ("size", True)])
 def test_a_buffer_may_be_indexed_with_its_models_strides(member, is_fixed, tmp_path):
-    kernel = f"void run(at::Tensor x, at::Tensor out) {{ out.data_ptr<float>()[x.{member}(0)] = 1; }}"
+    kernel = f"void run(at::Tensor x, at::Tensor out) {{ launch(out.data_ptr(), x.{member}(0)); }}"
     code, _ = outcome(project(tmp_path, function("ext.run(x, torch.zeros_like(x))"), kernel))
     assert ("memory_format" in code) is is_fixed
 
@@ -390,39 +391,38 @@ def test_a_buffer_that_the_kernel_refuses_is_mended_at_any_age(kernel, left, tmp
 
 
 def test_a_buffer_may_have_to_match_another_argument(tmp_path):
-    kernel = "void run(at::Tensor a, at::Tensor b) { b.data_ptr<float>()[0] = a.data_ptr<float>()[0]; }"
+    kernel = "void run(at::Tensor a, at::Tensor b) { launch(a.data_ptr(), b.data_ptr()); }"
     code = function("ext.run(x.detach(), torch.zeros_like(x))")
     assert outcome(project(tmp_path, code, kernel)) == (code, ["warning"])
 
 
 def test_a_kernel_that_makes_the_model_contiguous_wants_the_buffer_so(tmp_path):
-    body = "a.contiguous(); b.data_ptr(); c.data_ptr();"
+    body = "a.contiguous(); launch(b.data_ptr(), c.data_ptr());"
     kernel = f"void run(at::Tensor a, at::Tensor b, at::Tensor c) {{ {body} }}"
     code, left = outcome(project(tmp_path, function("ext.run(x, y, torch.zeros_like(x))"), kernel))
     assert "torch.zeros_like(x, memory_format=torch.contiguous_format)" in code and not left
 
 
 MODEL_READS = {
-    "PTR(a);": False,
-    "auto in = a; in.data_ptr<float>();": False,
-    "auto in = a.cpu(); in.data_ptr<float>();": False,
-    "at::sigmoid(a).data_ptr<float>();": False,
+    "f(PTR(a));": False,
+    "auto in = a; f(in.data_ptr<float>());": False,
+    "auto in = a.cpu(); f(in.data_ptr<float>());": False,
+    "f(at::sigmoid(a).data_ptr<float>());": False,
     "a.size(0); a.accessor<float, 2>();": True,
 }
 
 
 @pytest.mark.parametrize("read", MODEL_READS)
 def test_a_buffer_may_have_to_match_a_model_that_is_not_followed(read, tmp_path):
-    kernel = (
-        f"#define PTR(x) x.data_ptr<float>()\nvoid run(at::Tensor a, at::Tensor b) {{ {read} b.data_ptr(); }}"
-    )
+    kernel = "#define PTR(x) x.data_ptr<float>()\n"
+    kernel += f"void run(at::Tensor a, at::Tensor b) {{ {read} f(b.data_ptr()); }}"
     code, _ = outcome(project(tmp_path, function("ext.run(x, torch.zeros_like(x))"), kernel))
     assert ("memory_format" in code) is MODEL_READS[read]
 
 
 @pytest.mark.parametrize(("first", "is_fixed"), [("y", False), ("y.contiguous()", True)])
 def test_a_buffer_has_to_suit_every_call(first, is_fixed, tmp_path):
-    kernel = "void run(at::Tensor a, at::Tensor b) { a.data_ptr(); b.data_ptr(); }"
+    kernel = "void run(at::Tensor a, at::Tensor b) { launch(a.data_ptr(), b.data_ptr()); }"
     body = f"out = torch.zeros_like(x)\next.run({first}, out)\next.run(y.contiguous(), out)"
     code, _ = outcome(project(tmp_path, function(body), kernel))
     assert ("memory_format" in code) is is_fixed
@@ -430,7 +430,7 @@ def test_a_buffer_has_to_suit_every_call(first, is_fixed, tmp_path):
 
 @pytest.mark.parametrize(("last", "fixes"), [("torch.ones_like(x)", 0), ("y.contiguous()", 2)])
 def test_a_check_stays_while_another_buffer_would_be_scrambled(last, fixes, tmp_path):
-    body = 'TORCH_CHECK(a.is_contiguous(), "a"); a.data_ptr(); b.data_ptr(); c.data_ptr();'
+    body = 'TORCH_CHECK(a.is_contiguous(), "a"); a.data_ptr(); launch(b.data_ptr(), c.data_ptr());'
     kernel = f"void run(at::Tensor a, at::Tensor b, at::Tensor c) {{ {body} }}"
     call = f"ext.run(torch.zeros_like(x), torch.empty_like(x), {last})"
     assert outcome(project(tmp_path, function(call), kernel))[0].count("memory_format") == fixes

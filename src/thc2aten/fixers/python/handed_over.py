@@ -3,19 +3,20 @@
 import re
 from collections.abc import Callable
 from functools import cache
-from itertools import takewhile
 
 from tree_sitter import Node
 
-from thc2aten.project import Source
-from thc2aten.project.native.kernel_arguments import Handling, exported_names, handling
+from thc2aten.project import Project, Source
+from thc2aten.project.native.handling import Handling
+from thc2aten.project.operator import callers
 from thc2aten.project.operator.binaries import calls_extension
-from thc2aten.project.python import meanings
+from thc2aten.project.strides import exposures
 from thc2aten.project.values import glance
 from thc2aten.project.values.facts import kept
-from thc2aten.project.values.operations import calls_named
-from thc2aten.syntax.python import edits
-from thc2aten.syntax.python.tree import Module, callee_of, enclosing, items, part
+from thc2aten.project.values.operations import by_position, calls_named
+from thc2aten.syntax.python.tree import callee_of, enclosing, items, part
+
+_EXPORT = re.compile(r'\.(?:def|impl)\s*\(\s*"(\w+)"')
 
 
 def arguments(source: Source, is_wanted: Callable[[Node], bool] = bool) -> list[Node]:
@@ -37,10 +38,20 @@ def may_call(source: Source) -> bool:
 
 def _exports_named_in(source: Source) -> list[str]:
     def find() -> list[str]:
-        shared = source.words & exported_names(source.project)
+        shared = source.words & _exported_names(source.project)
         return sorted(name for name in shared if glance.code_of(source).may_match(_as_callee(name)))
 
     return source.project.remember(("exports named in", source.text), find)
+
+
+def _exported_names(project: Project) -> set[str]:
+    """By words alone: the functions that the project's extensions may export."""
+
+    def find() -> set[str]:
+        natives = {*project.mentioning("def"), *project.mentioning("impl")}
+        return {name for native in natives for name in _EXPORT.findall(native.text)}
+
+    return project.remember("exported names", find)
 
 
 @cache
@@ -61,26 +72,20 @@ def _is_of_extension(source: Source, call: Node) -> bool:
     return calls_extension(source, call)
 
 
-def by_position(module: Module, call: Node) -> list[Node]:
-    """The arguments of a call whose place is known."""
-    positional, _ = module.arguments(call)
-    return list(takewhile(lambda node: not node.type.endswith("splat"), positional))
-
-
 def call_taking(argument: Node) -> Node:
     return enclosing(argument, "call") or argument
 
 
+def place_of(argument: Node) -> int:
+    return items(part(call_taking(argument), "arguments")).index(argument)
+
+
 def function_name(source: Source, call: Node) -> str:
     """The name under which the called function is exported."""
-    return (meanings.callee(source, call) or source.module[callee_of(call)]).rpartition(".")[2]
+    return callers.exported_name(source, callee_of(call))
 
 
+@kept
 def handling_of(source: Source, argument: Node) -> Handling:
-    call = call_taking(argument)
-    return handling(source, function_name(source, call), items(part(call, "arguments")).index(argument))
-
-
-def is_checked(module: Module, use: Node) -> bool:
-    """Whether a use of a tensor asks if it is contiguous."""
-    return module.field(edits.attribute_of(use) or use, "attribute") == "is_contiguous"
+    entries = callers.entries_called(source, call_taking(argument))
+    return exposures.once_mended(entries, place_of(argument))

@@ -12,9 +12,10 @@ from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.python import spelling
 from thc2aten.project.python.meanings import names_any
+from thc2aten.project.strides import layouts
 from thc2aten.project.values import operations, proof, variables
 from thc2aten.project.values.facts import kept
-from thc2aten.project.values.operations import operation
+from thc2aten.project.values.operations import by_position, operation
 from thc2aten.project.values.trails import reached
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, ancestors, contains, enclosing, items, part
@@ -81,8 +82,8 @@ def _restored(source: Source, call: Node, argument: Node) -> Site | None:
     found, kernel = operation(source, call), handed_over.handling_of(source, argument)
     if not found or not found.subject:
         return None
-    # What a kernel writes into a contiguous copy is lost, which matters unless the tensor is only an input.
-    if not (kernel.is_raw or kernel.is_checked or (kernel.is_copied and found.name != "clone")):
+    loses_a_write = kernel.is_copied and (kernel.is_written or kernel.is_lost) and found.name != "clone"
+    if not (kernel.is_raw or kernel.is_checked or loses_a_write):
         return None
     if _needs_no_format(source, found.subject):
         return None
@@ -103,11 +104,7 @@ def _restored(source: Source, call: Node, argument: Node) -> Site | None:
 
 
 def _beside(module: Module, argument: Node) -> list[Node]:
-    return [
-        other
-        for other in handed_over.by_position(module, handed_over.call_taking(argument))
-        if other != argument
-    ]
+    return [other for other in by_position(module, handed_over.call_taking(argument)) if other != argument]
 
 
 def _may_match_another(source: Source, call: Node, buffer: Node) -> bool:
@@ -122,7 +119,7 @@ def _may_match_another(source: Source, call: Node, buffer: Node) -> bool:
         return True
     for other in others:
         kernel = handed_over.handling_of(source, other)
-        lends_layout = kernel.may_be_raw or not kernel.members.isdisjoint(("stride", "strides"))
+        lends_layout = kernel.may_be_raw or bool(kernel.strides)
         if kernel.is_raw or (lends_layout and module[other] in (model, f"{model}.data")):
             made = [operation(source, value) for value in variables.sure_values(module, other)]
             if not made or not all(each and each.name in _FRESH for each in made):
@@ -187,7 +184,7 @@ def _shows_layout(source: Source, mention: Node) -> bool:
     """Whether a tensor is made contiguous, is checked, or goes to a kernel that counts on its layout."""
     module = source.module
     made = (operation(source, value) for value in names.values(module, mention))
-    if any(found and found.name in _FRESH for found in made) or handed_over.is_checked(module, mention):
+    if any(found and found.name in _FRESH for found in made) or layouts.is_checked(module, mention):
         return True
     if mention not in _all_arguments(source):
         return False

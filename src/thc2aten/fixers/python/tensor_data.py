@@ -12,7 +12,7 @@ from thc2aten.fixers.python.severity import throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.guards import python as guards
-from thc2aten.project.native.kernel_arguments import Handling
+from thc2aten.project.native.handling import Handling
 from thc2aten.project.python.meanings import names_any
 from thc2aten.project.values import operations, proof, variables, vocabulary
 from thc2aten.project.values.facts import kept

@@ -1,147 +1,306 @@
-"""What an extension's native code does with one argument of a function that it exports."""
+"""What an extension's native code does with one tensor that an entry point is given."""
 
-import os
-import re
-from collections.abc import Iterator
-from functools import partial
-from typing import NamedTuple
+from __future__ import annotations
 
-from thc2aten.project import wording
-from thc2aten.project.builds import inventory
-from thc2aten.project.native.facts import kept, walk_of
-from thc2aten.project.project import Project, Source
-from thc2aten.syntax.cpp import Call, Declaration, Node, declarations_of, declared_by, nodes, scopes, words_of
-from thc2aten.syntax.cpp.preprocess import Macro
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
-_EXPORT = re.compile(r'\.(?:def|impl)\s*\(\s*"(\w+)"')
+from thc2aten.project.known import library
+from thc2aten.project.known.legacy import TORCH_NAMESPACES
+from thc2aten.project.native import layout_checks, raw_memory
+from thc2aten.project.native.facts import kept
+from thc2aten.project.native.functions import Function
+from thc2aten.project.native.handling import Handling
+from thc2aten.project.native.trail import Calls, Trail, covers
+from thc2aten.project.project import Source
+from thc2aten.syntax.cpp import Call, Node, nodes, scopes, words_of
+
 _RAW = ("data", "data_ptr", "const_data_ptr", "mutable_data_ptr")
-_VIEWS = ("select", "narrow", "slice", "view", "squeeze", "unsqueeze", "transpose", "detach")
+_ACCESSORS = (
+    "accessor",
+    "packed_accessor",
+    "packed_accessor32",
+    "packed_accessor64",
+    "generic_packed_accessor",
+)
+_VIEWS = ("select", "narrow", "slice", "view", "squeeze", "unsqueeze", "detach", "value", "value_or")
+_MAY_BE_VIEWS = (
+    "reshape",
+    "flatten",
+    "view_as",
+    "reshape_as",
+    "chunk",
+    "split",
+    "unbind",
+    "at",
+    "front",
+    "back",
+)
+_REORDERINGS = (
+    "transpose",
+    "t",
+    "permute",
+    "movedim",
+    "swapaxes",
+    "expand",
+    "expand_as",
+    "unfold",
+    "diagonal",
+)
+# These give the tensor itself, or a copy with its strides.
+_CONVERSIONS = ("to", "toType", "type_as", "cuda", "cpu")
+_RESHAPINGS = ("resize_", "resize_as_", "squeeze_", "unsqueeze_", "set_", "requires_grad_")
+_FRESH = ("new_zeros", "new_empty", "new_ones", "new_full", "index_select", "nonzero", "item")
 # These answer alike for any dtype.
 _QUESTIONS = (
-    *("size", "sizes", "stride", "strides", "dim", "ndimension", "numel", "defined"),
+    *("size", "sizes", "stride", "strides", "dim", "ndimension", "numel", "defined", "has_value"),
     *("is_contiguous", "is_cuda", "is_cpu", "device", "get_device"),
 )
-# These hand on no memory, or follow the strides.
-_ANY_LAYOUT = (
-    *("type", "dtype", "scalar_type", "options"),
-    *("accessor", "packed_accessor", "packed_accessor32", "packed_accessor64"),
+_ABOUT_TYPE = ("type", "dtype", "scalar_type", "options", "element_size", "toString")
+_ABOUT_LAYOUT = (
+    *("suggest_memory_format", "is_non_overlapping_and_dense", "as_strided", "storage_offset"),
+    *("is_sparse", "layout", "_values", "_indices", "values", "indices", "unsafeGetTensorImpl"),
 )
-_CHECKS = {"TORCH_CHECK", "AT_CHECK", "AT_ASSERT", "AT_ASSERTM", "TORCH_INTERNAL_ASSERT"}
-_CHOICES = ("if_statement", "switch_statement", "conditional_expression")
-_ABOUT_DTYPE = {"dtype", "scalar_type", "scalarType", "options", "to", "toType", "view"}
+_HARMLESS = ("device_of", "make_tuple", "make_pair", "save_for_backward", "mark_dirty")
 
 
-class Handling(NamedTuple):
-    members: frozenset[str]  # those called on it, through any helpers and macros
-    elements: frozenset[str]  # the types that its memory, or that of a contiguous copy, is read as
-    is_only_read: bool  # every use of it was followed, and none depends on its dtype but those reads
-    must_be_contiguous: bool  # a check throws if it is not
-    goes_unseen: bool  # some use that was not followed may lead to its memory
+class _Hold(NamedTuple):
+    """How the tensor that an expression gives stands to the argument."""
 
-    @property
-    def may_be_raw(self) -> bool:
-        return self.is_raw or (self.goes_unseen and not self.is_checked and not self.is_copied)
+    # Whether its strides are the caller's, surely or maybe, or in another order, or are seen to.
+    strides: Literal["given", "maybe", "reordered", "settled"] = "given"
+    memory: Literal["shared", "converted", "new"] = "shared"
 
-    @property
-    def is_raw(self) -> bool:
-        """Whether its own memory is used with no thought for strides."""
-        return not self.members.isdisjoint(_RAW) and not self.is_checked and not self.is_copied
-
-    @property
-    def is_checked(self) -> bool:
-        return "is_contiguous" in self.members
-
-    @property
-    def is_copied(self) -> bool:
-        return "contiguous" in self.members
+    def with_strides(self, strides: Literal["maybe", "reordered"]) -> _Hold:
+        is_settled = self.strides == "settled" or (self.strides == "maybe" and strides == "reordered")
+        return self if is_settled else self._replace(strides=strides)
 
 
-def exported_names(project: Project) -> set[str]:
-    """By words alone: the functions that the project's extensions may export."""
-
-    def find() -> set[str]:
-        natives = {*project.mentioning("def"), *project.mentioning("impl")}
-        return {name for native in natives for name in _EXPORT.findall(native.text)}
-
-    return project.remember("exported names", find)
+def handling(overloads: Iterable[Function], index: int) -> Handling:
+    """What is done with one argument, by any of these functions. It is empty if there are none."""
+    overloads = tuple(overloads)
+    return _handling(overloads[0].source, overloads, index) if overloads else Handling(is_only_read=False)
 
 
-def handling(caller: Source, function: str, index: int) -> Handling:
-    """What is done with one argument. It is empty if the function cannot be found."""
-    everywhere = _binders(caller.project, function)
-    nearest = _nearest(caller, everywhere)
-    key = ("handling", function, index, *nearest)
-    return caller.project.remember(key, lambda: _handling(nearest, function, index, len(everywhere) == 1))
+@kept
+def _handling(_: Source, overloads: tuple[Function, ...], index: int) -> Handling:
+    trail = _Tensors()
+    for function in overloads:
+        for parameter in filter(lambda each: each.name, function.parameters[index : index + 1]):
+            trail.add_variable(function.source, parameter, _Hold())
+            checks = layout_checks.among(function.source, list(scopes.uses(parameter)))
+            trail.found.must_be_contiguous |= any(each.refuses and each.is_certain for each in checks)
+    return trail.follow()
 
 
-def _handling(binders: list[Source], function: str, index: int, is_bound_once: bool) -> Handling:
-    members: set[str] = set()
-    elements: set[str] = set()
-    exported = (each for binder in binders for each in _exported(binder, function))
-    pending = [(source, use) for source, parameters in exported for use in _uses(parameters, index)]
-    seen = set(pending)
-    is_only_read = is_bound_once
-    goes_unseen = False
-    direct = [use for _, use in pending]
-    is_required = any(_requires_contiguous(s, use) and _is_as_given(use, direct) for s, use in pending)
-    for source, use in pending:
-        onward: list[tuple[Source, Node]] = []
-        if member := nodes.member_call_on(use):
-            members.add(member.name)
-            elements.update(node.spelling for node in member.template_arguments if member.name in _RAW)
-            is_view = member.name in (*_VIEWS, "contiguous") and not _may_change_dtype(member)
-            if is_view:
-                onward += ((source, node) for node in scopes.later_mentions(member.node))
-            is_followed = is_view or member.name in (*_RAW, *_QUESTIONS) or _asks_for_device(member)
-        elif use.role == "argument" and (element := use.inside("subscript_expression")):
-            onward += ((source, node) for node in scopes.later_mentions(element))
-            is_followed = True
-        elif call := nodes.argument_of(use)[0]:
-            words = source.expansion([call.name])
-            members |= words & {"is_contiguous", "contiguous"}
-            for other, parameters in _defined(source, call.name):
-                onward += ((other, node) for node in _uses(parameters, nodes.argument_of(use)[1]))
-            is_check = not words.isdisjoint(_QUESTIONS) and words.isdisjoint(_ABOUT_DTYPE)
-            goes_unseen = goes_unseen or not words.isdisjoint(_RAW)
-            is_followed = bool(onward) or (is_check and call.name not in words)
+class _Tensors(Trail[_Hold]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found = Handling()
+        self._memories: list[tuple[Source, Call, Calls, _Hold]] = []
+        self._is_checked_by_name = False  # as a `TensorArg`, whose check may be far from the tensor's uses
+
+    def follow(self) -> Handling:
+        for source, node, hold in self:
+            self._step(source, node, hold)
+        for source, member, calls, hold in self._memories:
+            is_vouched_for = self._is_checked_by_name and hold.strides == "given"
+            self._memory(source, member, calls, hold.with_strides("maybe") if is_vouched_for else hold)
+        return self.found
+
+    def holding(self, source: Source, mentions: list[Node], state: _Hold) -> Iterator[tuple[Node, _Hold]]:
+        """The mentions in the block of a check are seen to."""
+        checks = [] if state.strides == "settled" else list(layout_checks.among(source, mentions))
+        for mention, _ in super().holding(source, mentions, state):
+            if any(covers(check.statement, mention) for check in checks):
+                yield mention, state._replace(strides="settled")
+            elif any(check.may_precede(mention) for check in checks):
+                yield mention, state.with_strides("maybe")
+            else:
+                yield mention, state
+        for check in checks if state == _Hold() else ():
+            self.found.is_checked |= not check.is_buffer
+            self.found.is_refused |= check.refuses
+            self.found.is_copied_too_late |= check.is_premature
+        self.found.has_own_layout |= bool(checks) and state.strides == "reordered"
+
+    def _step(self, source: Source, node: Node, hold: _Hold) -> None:
+        outer, (call, index) = node.parent or node, nodes.argument_of(node)
+        is_target = node.role == "left" and node.inside("assignment_expression")
+        if member := nodes.member_call_on(node):
+            self._member(source, member, hold)
+        elif is_target or (call and call.name == layout_checks.BUFFER):
+            self._write(hold)
+        elif _is_same_tensor(node):
+            self.add(source, outer, hold)
+        elif nodes.is_condition(node) or _is_compared_with_null(node):
+            pass
+        elif node.inside("binary_expression", "unary_expression"):
+            self._computed_with(source, outer, hold)
+        elif self.pass_on(source, node, hold) or node.inside("return_statement", "expression_statement"):
+            pass
+        elif call and _is_torchs(call):
+            self._given_to_torch(source, call, index, hold)
+        elif _is_assigned_to_a_view(node):
+            self._computed_with(source, outer, hold)
         else:
-            is_followed = nodes.assigned_value(use) is not None
-        is_only_read = is_only_read and is_followed
-        goes_unseen = goes_unseen or not (is_followed or (member and member.name in _ANY_LAYOUT))
-        pending += (pair for pair in onward if pair not in seen)
-        seen.update(onward)
-    return Handling(frozenset(members), frozenset(elements), is_only_read, is_required, goes_unseen)
+            self._unseen(hold)
+
+    def _member(self, source: Source, member: Call, hold: _Hold) -> None:
+        found, name = self.found, member.name
+        is_own = hold.memory == "shared"
+        if is_own:
+            found.members.add(name)
+        if name in _ABOUT_LAYOUT or (name in ("is_contiguous", "contiguous") and _names_a_format(member)):
+            found.has_own_layout |= hold.strides != "settled" or is_own
+        elif name in _ACCESSORS or (name in _RAW and not _gives_a_tensor(member)):
+            self._memories.append((source, member, self.calls, hold))
+        elif name in _QUESTIONS:
+            self._question(source, member, hold)
+        elif name == "contiguous":
+            found.is_copied |= is_own and hold.strides != "settled"
+            self.add(source, member.node, hold._replace(strides="settled"))
+        elif name in (*_VIEWS, *_REORDERINGS, "data") and not _may_change_dtype(member):
+            self.add(source, member.node, hold.with_strides("reordered") if name in _REORDERINGS else hold)
+        else:
+            found.is_only_read &= not is_own or _asks_for_device(member)
+            if name not in _ABOUT_TYPE and not (name == "storage" and nodes.is_condition(member.node)):
+                self._operator(source, member, hold)
+
+    def _operator(self, source: Source, call: Call, hold: _Hold) -> None:
+        """One of ATen's, whose subject is the tensor."""
+        name = call.name
+        self.found.goes_unseen |= hold.memory == "shared"
+        if name in _FRESH or "Contiguous" in words_of(call.argument_list.spelling):
+            return
+        if name in _CONVERSIONS:
+            self.add(
+                source, call.node, hold._replace(memory="converted") if hold.memory == "shared" else hold
+            )
+        elif name == "clone" or name.endswith("_like"):
+            self.add(source, call.node, hold._replace(memory="new"))
+        elif name.removesuffix("_") in _REORDERINGS:
+            self.found.has_own_layout |= name.endswith("_") and hold.strides == "given"
+            self.add(source, call.node, hold.with_strides("reordered"))
+        elif name in (*_VIEWS, *_MAY_BE_VIEWS, *_RESHAPINGS):
+            self.add(source, call.node, hold)
+        elif name.endswith(("_", "_out")):
+            self._write(hold)
+            self.add(source, call.node, hold)
+        elif (result := library.member_result(library.TENSOR, name, ())) or not call.receiver:
+            self.found.is_lost |= name == "storage" and hold.memory != "new"
+            if not call.receiver or result in (library.TENSOR, library.TENSORS):
+                self._computed_with(source, call.node, hold)
+        else:
+            self._unseen(hold)
+
+    def _given_to_torch(self, source: Source, call: Call, index: int, hold: _Hold) -> None:
+        name = call.name
+        if call.qualifier == "std" and name in ("move", "get"):
+            self.add(source, call.node, hold)
+        elif name == "store" and call.qualifier == "thc2aten" and index < len(call.arguments) - 1:
+            self.found.goes_unseen = True
+            self._write(hold)
+        elif name.endswith("Contiguous"):  # `at::checkContiguous` and its kin
+            self._is_checked_by_name = self.found.is_checked = self.found.is_refused = True
+        elif name in _HARMLESS or name.startswith(("check", "TORCH_CHECK", "AT_")):
+            pass
+        elif call.receiver or index > 0:
+            self.found.is_only_read &= hold.memory != "shared"
+            self.found.is_written |= name.endswith("_out") and index == 1 and hold.memory != "new"
+            if not name.endswith(("_", "_as", "_out")):
+                self._computed_with(source, call.node, hold)
+        else:
+            self.found.is_only_read &= hold.memory != "shared"
+            self._operator(source, call, hold)
+
+    def _memory(self, source: Source, member: Call, calls: Calls, hold: _Hold) -> None:
+        found, is_accessor = self.found, member.name in _ACCESSORS
+        access = raw_memory.access(source, member.node, calls, is_accessor)
+        if hold.memory == "shared":
+            found.is_launched |= access.is_launched
+            found.is_only_read &= not is_accessor
+            found.elements.update(node.spelling for node in member.template_arguments if not is_accessor)
+        if hold.memory != "new":
+            found.is_written |= access.is_written
+            found.is_lost |= access.is_lost
+        if access.is_indexed and hold.strides == "given":
+            found.is_raw |= hold.memory == "shared"
+            found.shapes_a_buffer |= hold.memory != "shared"
+        found.may_matter |= access.is_indexed and hold.strides == "maybe"
+        found.has_own_layout |= access.is_indexed and hold.strides == "reordered"
+
+    def _question(self, source: Source, member: Call, hold: _Hold) -> None:
+        found, dimension = self.found, _dimension(member)
+        if member.name == "size" and dimension is not None:
+            found.sizes.add(dimension)
+        elif member.name == "is_contiguous":
+            found.has_own_layout |= hold.strides == "reordered"
+        elif member.name in ("stride", "strides") and hold.strides != "settled":
+            uses = raw_memory.stride_uses(source, member.node)
+            (found.strides if uses else found.idle_strides).add(dimension)
+            found.has_own_layout |= any(map(raw_memory.is_compared, uses))
+
+    def _computed_with(self, source: Source, result: Node, hold: _Hold) -> None:
+        self.found.is_only_read &= hold.memory != "shared"
+        if hold.strides != "settled":
+            self.add(source, result, _Hold("maybe", "new"))
+
+    def _write(self, hold: _Hold) -> None:
+        self.found.is_written |= hold.memory != "new"
+
+    def _unseen(self, hold: _Hold) -> None:
+        found = self.found
+        found.is_only_read &= hold.memory != "shared"
+        found.goes_unseen |= hold.memory == "shared"
+        found.may_matter |= hold.strides != "settled"
+        found.is_lost |= hold.memory != "new"
 
 
-def _requires_contiguous(source: Source, use: Node) -> bool:
-    """`TORCH_CHECK(x.is_contiguous())`, or a macro of the project's that comes to just that check."""
-    member = nodes.member_call_on(use)
-    call, index = nodes.argument_of(member.node if member else use)
-    if not call or any(outer.kind in _CHOICES for outer in call.node.enclosing()):
-        return False
-    if member:
-        is_asked = member.name == "is_contiguous" and not member.arguments and index == 0
-        return is_asked and not source.expansion([call.name]).isdisjoint(_CHECKS)
-    walk = walk_of(source, "requires contiguous")
-    answers = [
-        walk.ask((owner, macro, index), partial(_macro_requires_it, source, owner, macro, index), False)
-        for owner, macro in source.macros(call.name)
-    ]
-    return bool(answers) and all(answers)
+def _is_same_tensor(node: Node) -> bool:
+    """Whether what is around a node gives the tensor, a part of it, its address, or a list that holds it."""
+    is_indexed = node.role == "argument" and node.inside("subscript_expression")
+    outer = node.parent or node
+    return bool(is_indexed or node.inside("initializer_list") or nodes.unary(outer, "*", "&"))
 
 
-def _macro_requires_it(user: Source, owner: Source, macro: Macro, index: int) -> bool:
-    names = (macro.parameters or ())[index : index + 1]
-    uses = (owner.code.at(offset) for name in names for offset in owner.code.find(name, macro.body))
-    return any(_requires_contiguous(user, use) for use in uses)
+def _is_compared_with_null(node: Node) -> bool:
+    other = nodes.other_operand(node, "==", "!=")
+    return other is not None and other.spelling.endswith(("NULL", "nullptr", "nullopt"))
 
 
-def _is_as_given(use: Node, others: list[Node]) -> bool:
-    """Whether no `return` and no assignment to the parameter stand before this use of it."""
-    bodies = [outer for outer in use.enclosing() if outer.kind == "compound_statement"]
-    if bodies and any(node.start < use.start for node in bodies[-1].walk("return_statement")):
-        return False
-    return not any(nodes.assigned_value(n) for n in others if n.code is use.code and n.start < use.start)
+def _is_assigned_to_a_view(node: Node) -> bool:
+    """As in `out[0] = node`, or `out += node`, which copy."""
+    assignment = node.inside("assignment_expression")
+    target = assignment.child("left") if assignment else None
+    return bool(
+        assignment and target and (assignment.operator != "=" or target.kind == "subscript_expression")
+    )
+
+
+def _is_torchs(call: Call) -> bool:
+    """Whether a call that the project does not define is known to keep no pointer."""
+    if call.name in (*_HARMLESS, *layout_checks.CHECKS) or call.name.startswith(("check", "AT_")):
+        return True
+    if call.receiver:
+        return library.member_result(library.TENSOR, call.name, ()) is not None
+    if call.qualifier == "std":
+        return call.name in ("move", "get")
+    is_known = library.function_result("at", call.name, len(call.arguments)) is not None
+    return call.qualifier.partition("::")[0] in (*TORCH_NAMESPACES, "thc2aten") or is_known
+
+
+def _dimension(member: Call) -> int | None:
+    written = member.arguments[0].spelling if member.arguments else ""
+    return int(written) if written.isdigit() else None
+
+
+def _names_a_format(member: Call) -> bool:
+    return bool(member.arguments) and "Contiguous" not in words_of(member.argument_list.spelling)
+
+
+def _gives_a_tensor(member: Call) -> bool:
+    return member.name == "data" and not member.template_arguments
 
 
 def _may_change_dtype(member: Call) -> bool:
@@ -157,59 +316,3 @@ def _asks_for_device(member: Call) -> bool:
     """Whether a call is the first of `type().is_cuda()`."""
     question = nodes.member_call_on(member.node)
     return member.name == "type" and question is not None and question.name == "is_cuda"
-
-
-def _uses(parameters: list[Declaration], index: int) -> list[Node]:
-    return [use for parameter in parameters[index : index + 1] for use in scopes.uses(parameter)]
-
-
-@kept
-def _defined(user: Source, name: str) -> list[tuple[Source, list[Declaration]]]:
-    """The parameters of each function of this name in the user's extension, or failing that in any."""
-    project = user.project
-    sources, own = project.mentioning(name), inventory.folder_of(project, user.path)
-    inside = [source for source in sources if own and str(source.path).startswith(os.path.join(own, ""))]
-    for group in (inside, sources):
-        if found := [
-            (s, each.parameters) for s in group for each in declarations_of(s.code, name) if each.body
-        ]:
-            return found
-    return []
-
-
-def _binders(project: Project, function: str) -> list[Source]:
-    def find() -> list[Source]:
-        return [each for each in project.mentioning(function) if wording.has_text(each, f'"{function}"')]
-
-    return project.remember(("binders", function), find)
-
-
-def _nearest(caller: Source, binders: list[Source]) -> list[Source]:
-    """The nearest extension to the caller is taken, if several export a name."""
-    if len(binders) < 2:
-        return binders
-    nearness = {binder: len(os.path.commonpath([binder.path, caller.path])) for binder in binders}
-    best = max(nearness.values())
-    return [binder for binder in binders if nearness[binder] == best]
-
-
-def _exported(binder: Source, function: str) -> Iterator[tuple[Source, list[Declaration]]]:
-    """The parameters of what a file exports under a name."""
-    for bound in _exports(binder).get(f'"{function}"', ()):
-        target = nodes.unary(bound, "&") or bound
-        if target.kind == "lambda_expression":
-            listed = next(target.walk("parameter_list"), target).children
-            yield binder, [found for node in listed for found in declared_by(node)]
-        else:
-            yield from _defined(binder, nodes.name_of(target).spelling)
-
-
-@kept
-def _exports(binder: Source) -> dict[str, list[Node]]:
-    """What is bound to each name, which keeps its quotes."""
-    found: dict[str, list[Node]] = {}
-    for call in (*nodes.calls(binder.code, "def"), *nodes.calls(binder.code, "impl")):
-        if len(call.arguments) > 1:
-            name, bound, *_ = call.arguments
-            found.setdefault(name.text, []).append(bound)
-    return found

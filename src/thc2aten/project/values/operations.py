@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -57,6 +58,17 @@ def _read(source: Source, call: Node) -> Operation | None:
     if callee.type == "attribute" and not dotted:
         return Operation(module.field(callee, "attribute"), owner_of(callee), *module.arguments(call), False)
     return None
+
+
+def by_position(module: Module, call: Node) -> list[Node]:
+    """The arguments of a call whose place is known."""
+    positional, _ = module.arguments(call)
+    return list(takewhile(lambda node: not node.type.endswith("splat"), positional))
+
+
+def argument_at(source: Source, call: Node | None, place: int) -> Node | None:
+    given = by_position(source.module, call) if call else []
+    return given[place] if place < len(given) else None
 
 
 def lacks(module: Module, call: Node, position: int, keyword: str) -> bool:

@@ -1,0 +1,49 @@
+"""A tensor may have any strides, and an entry point hands it to a kernel that indexes raw memory."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from thc2aten.core.model import Site
+from thc2aten.engine import Settings, on_project
+from thc2aten.fixers.native.strides import copies
+from thc2aten.project import Project
+from thc2aten.project.native import entry_points, functions
+from thc2aten.project.native.entry_points import EntryPoint
+from thc2aten.project.native.functions import Function
+from thc2aten.project.strides import exposures
+
+
+@on_project("c++")
+def strided_tensor(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
+    paths = set(selected)
+    if not any(source.uses_torch for source in project.sources(paths)):
+        return
+    names: dict[Function, list[EntryPoint]] = defaultdict(list)
+    for entry in entry_points.of_project(project):
+        names[entry.function].append(entry)
+    for function, entries in names.items():
+        if (shown := _as_written(project, function)).source.path in paths and (site := _site(entries)):
+            offset = shown.declared.offset if shown.declared else shown.span.start
+            yield site._replace(offset=offset, path=shown.source.path)
+
+
+def _site(entries: list[EntryPoint]) -> Site | None:
+    """For one function, under all of its names."""
+    exposure = exposures.of(entries[0])
+    if not exposure.arguments or (exposure.is_of_gradients and not exposure.doubt):
+        return None
+    listed = ", ".join(each.declared.name for each in exposure.arguments)
+    message = f"{entries[0].exported} takes {listed} for contiguous"
+    return copies.fix(entries[0].function, exposure.arguments)._replace(
+        message="; ".join(filter(None, (message, exposure.doubt))),
+        safe=not exposure.doubt,
+        operators=list(dict.fromkeys(entry.exported for entry in entries)),
+    )
+
+
+def _as_written(project: Project, function: Function) -> Function:
+    """The function or, for a binding that the ffi port has just written, the user's function behind it."""
+    if function.name or project.original.holds(function.source.path):
+        return function
+    return next((each for each in functions.mentioned(function) if each.source != function.source), function)

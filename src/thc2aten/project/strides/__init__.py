@@ -1,0 +1,1 @@
+"""Which tensors reach a kernel with strides that it does not expect."""

@@ -1,0 +1,109 @@
+"""Why it may be wrong to hand a kernel contiguous copies of some of its tensors."""
+
+from collections.abc import Iterator, Mapping
+
+from tree_sitter import Node
+
+from thc2aten.project.age.written_for import is_older
+from thc2aten.project.known import library
+from thc2aten.project.native import types
+from thc2aten.project.native.functions import Function
+from thc2aten.project.native.handling import Handling
+from thc2aten.project.operator.callers import Caller
+from thc2aten.project.project import Source
+from thc2aten.project.strides import layouts
+from thc2aten.project.values import operations, variables
+from thc2aten.syntax.cpp import Call, Declaration, nodes, scopes, words_of
+from thc2aten.syntax.python import edits, names
+from thc2aten.syntax.python.tree import contains, enclosing
+
+_MEMORY_FORMATS = (1, 5)  # before this release, little code meant any layout but the contiguous one
+_ABOUT_LAYOUT = (
+    "stride",
+    "as_strided",
+    "empty_strided",
+    "storage_offset",
+    "data_ptr",
+    "transpose_",
+    "t_",
+    "set_",
+)
+_REORDERED = "a transposed or expanded tensor, whose layout may be meant"
+
+
+def in_function(function: Function, copied: Mapping[int, Handling]) -> Iterator[str]:
+    """`copied` has the tensors by their place among the parameters."""
+    for place, declared in enumerate(function.parameters):
+        name, handling = declared.name, copied.get(place)
+        if not handling:
+            if _may_hold_tensors(function.source, declared):
+                yield f"the tensors in {name} would keep their strides"
+        elif handling.is_lost:
+            yield f"{name} goes where it cannot be followed, and may be written to or kept there"
+        elif handling.strides and not is_older(function.source, _MEMORY_FORMATS):
+            yield f"some strides of {name} are followed, so a copy of it may be needless"
+        elif "&" in declared.declarator.spelling and any(map(nodes.assigned_value, scopes.uses(declared))):
+            yield f"{name} is a reference that is assigned to"
+    if _is_method(function):
+        yield "the object's own tensors would keep their strides"
+
+
+def in_native_callers(calls: list[Call]) -> Iterator[str]:
+    for argument in (each for call in calls for each in call.arguments):
+        made_by = filter(None, map(nodes.as_call, scopes.value_of(argument).walk("call_expression")))
+        members = [call.name for call in made_by]  # the last to be called comes first
+        if members[:1] != ["contiguous"] and not set(members).isdisjoint(layouts.REORDERINGS):
+            yield f"native code hands over {_REORDERED}"
+
+
+def in_python_callers(function: Function, calling: list[Caller], places: list[int]) -> Iterator[str]:
+    for caller in calling:
+        source, name = caller.source, caller.source.path.name
+        if word := _layout_spoken_of(caller):
+            yield f"{name} uses {word}, so another layout may be meant"
+        given = [*filter(None, (operations.argument_at(source, caller.call, place) for place in places))]
+        if any(layouts.may_be_reordered(source, node) for node in (*given, *_given_to_wrapper(caller))):
+            yield f"{name} hands over {_REORDERED}"
+    if not any(each.call for each in calling) and is_older(function.source, _MEMORY_FORMATS) is False:
+        yield "its callers cannot be read, and may see to that or mean another layout"
+
+
+def _is_method(function: Function) -> bool:
+    declared = function.declared
+    if not declared or "static" in declared.specifiers:
+        return False
+    owner = declared.node.code.qualifier(declared.offset).rpartition("::")[2]
+    return bool(declared.owner) or any(function.source.classes(owner))
+
+
+def _may_hold_tensors(source: Source, declared: Declaration) -> bool:
+    """A list of tensors, or an object of a class that has some."""
+    kind = types.declared_type(source, declared)
+    if not kind or kind.name.endswith("optional") or kind == library.TENSOR:
+        return False
+    classes = source.classes(kind.name.rpartition("::")[2])
+    return kind.element == library.TENSOR or any("Tensor" in words_of(each.node.spelling) for each in classes)
+
+
+def _layout_spoken_of(caller: Caller) -> str:
+    module, wrapper = caller.source.module, _wrapper(caller)
+    if any(module.identifiers("channels_last")):
+        return "channels_last"
+    for word in _ABOUT_LAYOUT:
+        if any(contains(wrapper, each) and edits.call_of(each) for each in variables.members(module, word)):
+            return word
+    return ""
+
+
+def _given_to_wrapper(caller: Caller) -> Iterator[Node]:
+    """The arguments that the same file calls the wrapper with."""
+    module = caller.source.module
+    if name := module.field(_wrapper(caller), "name"):
+        for mention in edits.references(module, name):
+            if call := edits.call_of(edits.attribute_of(mention) or mention):
+                yield from operations.by_position(module, call)
+
+
+def _wrapper(caller: Caller) -> Node:
+    """The class around a call, or else its function."""
+    return enclosing(caller.mention, "class_definition") or names.scope_of(caller.mention)
