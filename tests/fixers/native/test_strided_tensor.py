@@ -68,7 +68,8 @@ WRITES = {
     "strides that reach no use": ("ignore(PTR(x), x.stride(0));", False),
     "a branch that does not check": ("if (x.is_cuda()) { DENSE(x); return; } ignore(PTR(x), 0);", False),
 }
-HELPERS = """#define SET(place) place = 1
+HELPERS = """__device__ void atomicAdd(at::Half* cell, at::Half value) {}
+#define SET(place) place = 1
 #define LAUNCH_X(n) k<<<1, n>>>(nullptr, x.data_ptr<float>())
 #define LAUNCH_ON(n) LAUNCH_X(n)
 #define CELL p[3]
@@ -113,6 +114,10 @@ IN_DOUBT = {
         "body": "k<<<1, 8>>>(PTR(x), PTR(outs[0]));",
         "parameters": "at::Tensor x, std::vector<at::Tensor> outs",
     },
+    "parameters that depend on a macro": {
+        "parameters": "at::Tensor x,\n#ifdef N\nint n,\n#endif\nat::Tensor out"
+    },
+    "a statement that cannot be read": {"body": f"float* p = PTR(x); p[1] @= 2; {LAUNCH}"},
     "some strides": {"body": "k<<<1, x.size(1)>>>(PTR(x) + x.stride(0), PTR(out));"},
     "a native caller that transposes": {
         "helpers": "void run(at::Tensor, at::Tensor);\nvoid g(at::Tensor a) { run(a.t(), a); }"
@@ -194,6 +199,12 @@ GRADIENTS = {
     "beside what forward saw to": (
         READS_BOTH,
         function("ext.run(grad, x)", "ctx.save_for_backward(x.contiguous())"),
+        [GRADIENT],
+        [],
+    ),
+    "beside what forward kept in a tuple": (
+        READS_BOTH,
+        function("n, x = ctx.kept; ext.run(grad, x)", "assert x.is_contiguous(); ctx.kept = (1, x)"),
         [GRADIENT],
         [],
     ),

@@ -40,6 +40,7 @@ def access(source: Source, memory: Node, calls: Calls, is_accessor: bool) -> Acc
     for owner, node, state in trail:
         call, _ = nodes.argument_of(node)
         trail.found.is_launched |= call is not None and _is_launch(call)
+        trail.found.is_lost |= node.is_damaged and not state.is_const
         if state.is_element:
             trail.element(owner, node, state)
         elif state.is_accessor:
@@ -96,6 +97,10 @@ class _Pointers(Trail[_Pointer]):
         elif _is_indirection(node):
             self.found.is_indexed |= outer.kind == "subscript_expression" and outer.spelling[-3:] != "[0]"
             self.add(source, outer, state._replace(is_element=True))
+        elif (call := nodes.argument_of(node)[0]) and call.name.startswith(_ATOMIC):
+            # Even if the project has an overload, which is for some other type.
+            self.found.is_written |= node.index == 0
+            self.found.is_indexed |= call.name.startswith("fast")  # it is given the index apart
         elif not (self.pass_on(source, node, state) or _has_no_effect(node)):
             self._hand_over(source, node, state)
 
@@ -131,10 +136,10 @@ class _Pointers(Trail[_Pointer]):
         """To a library, a binary, or some place that is not followed."""
         call, index = nodes.argument_of(node)
         name = call.name if call else ""
-        self.found.is_indexed |= not name.startswith((*_ATOMIC, "__ldg"))
+        self.found.is_indexed |= name != "__ldg"
         if not call:
             self.found.is_lost |= not _fills_table_of_inputs(source, node)
-        elif name.startswith((*_FILLING, *_ATOMIC)):
+        elif name.startswith(_FILLING):
             self.found.is_written |= index == 0
         elif name.lower().endswith(_PRODUCTS):
             self.found.is_written |= index >= len(call.arguments) - _AFTER_PRODUCTS_INPUTS

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from tree_sitter import Node
 
+from thc2aten.core.model import Span
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.known import library
 from thc2aten.project.native import types
@@ -44,6 +45,10 @@ def in_function(function: Function, copied: Mapping[int, Handling]) -> Iterator[
             yield f"some strides of {name} are followed, so a copy of it may be needless"
         elif "&" in declared.declarator.spelling and any(map(nodes.assigned_value, scopes.uses(declared))):
             yield f"{name} is a reference that is assigned to"
+    if function.declared and function.source.code.directives_in(
+        Span(function.declared.offset, function.body.start)
+    ):
+        yield "its parameters depend on an #if"
     if _is_method(function):
         yield "the object's own tensors would keep their strides"
 
@@ -73,7 +78,7 @@ def _is_method(function: Function) -> bool:
     if not declared or "static" in declared.specifiers:
         return False
     owner = declared.node.code.qualifier(declared.offset).rpartition("::")[2]
-    return bool(declared.owner) or any(function.source.classes(owner))
+    return bool(declared.owner) or ">" in owner or any(function.source.classes(owner))
 
 
 def _may_hold_tensors(source: Source, declared: Declaration) -> bool:

@@ -19,6 +19,7 @@ _KEEPING = (
     *("zero_", "fill_", "resize_", "resize_as_", "view", "reshape", "flatten", "squeeze", "unsqueeze"),
     *("cuda", "cpu", "to", "type", "type_as", "float", "double", "half", "long", "int", "byte", "bool"),
 )
+_TUPLES = ("tuple", "expression_list")
 _SAVED = ("saved_tensors", "saved_variables")
 
 
@@ -118,23 +119,32 @@ def _given(module: Module, binder: Node, name: str) -> list[Node] | None:
     if value := variables.assigned(module, binder, name):
         return [value]
     unpacked = variables.unpacked_from(module, binder, name)
-    if unpacked and module.field(unpacked[0], "attribute") in _SAVED:
-        return _saved(module, binder, unpacked[1])
-    return None
+    if not unpacked:
+        return None
+    whole, index = unpacked
+    if module.field(whole, "attribute") in _SAVED:
+        return _saved(module, binder, index)
+    tuples = names.values(module, whole) if module.field(whole, "object") == "ctx" else []
+    return _each_at([items(each) if each.type in _TUPLES else [] for each in tuples], index)
 
 
 def _saved(module: Module, place: Node, index: int) -> list[Node] | None:
     """What the class around a place saves for `backward` at an index."""
     owner = enclosing(place, "class_definition")
-    saved = []
-    for member in variables.members(module, "save_for_backward"):
-        if owner and contains(owner, member):
-            call = edits.call_of(member)
-            given = module.arguments(call)[0][: index + 1] if call else []
-            if len(given) <= index or any(each.type.endswith("splat") for each in given):
-                return None
-            saved.append(given[index])
-    return saved or None
+    members = (
+        each for each in variables.members(module, "save_for_backward") if owner and contains(owner, each)
+    )
+    return _each_at(
+        [module.arguments(call)[0] if call else [] for call in map(edits.call_of, members)], index
+    )
+
+
+def _each_at(sequences: list[list[Node]], index: int) -> list[Node] | None:
+    """None unless there are some, and the place of that item is known in all."""
+    for each in sequences:
+        if len(each) <= index or any(item.type.endswith("splat") for item in each[: index + 1]):
+            return None
+    return [each[index] for each in sequences] or None
 
 
 def _is_asserted(module: Module, use: Node) -> bool:

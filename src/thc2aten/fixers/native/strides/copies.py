@@ -7,7 +7,7 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.fixers.native import helper_packaging, include_layout
 from thc2aten.project import Source
 from thc2aten.project.known.legacy import helper_text
-from thc2aten.project.native import functions, layout_checks
+from thc2aten.project.native import entry_points, functions, layout_checks
 from thc2aten.project.native.functions import Function
 from thc2aten.project.strides.exposures import Argument
 from thc2aten.syntax import layout
@@ -27,9 +27,9 @@ def fix(function: Function, arguments: Sequence[Argument]) -> Site:
         given = _unused(function, f"{name}_arg") if argument in renamed else name
         statements += _copy(argument, given)
         edits += [replace(argument.declared.identifier, given)] if given != name else []
-    checks = [] if renamed else _leading_checks(source, body)
+    checks = [] if renamed or source.code.macro_at(body.start) else _leading_checks(source, body)
     edits.append(_after(checks[-1], statements) if checks else editing.open_block(body, statements))
-    edits += _include(source, body) if has_buffers else ()
+    edits += _include(source) if has_buffers else ()
     site = Site(body.start, [edit._replace(path=source.path) for edit in edits])
     return _with_helper(source, site) if has_buffers else site
 
@@ -90,9 +90,12 @@ def _after(statement: Node, statements: Sequence[str]) -> Edit:
     return insert(line_end, "".join(editing.line_break(statement) + each for each in statements))
 
 
-def _include(source: Source, body: Node) -> Iterator[Edit]:
+def _include(source: Source) -> Iterator[Edit]:
+    """In one place for all entry points of the file, whichever `#if` each is under."""
     if not _includes_helper(source):
-        yield from include_layout.place(source, [include_layout.Addition(_HELPER, [body.start])], ())
+        entries = (each.function for each in entry_points.of_project(source.project))
+        uses = sorted(each.span.start for each in entries if each.source is source)
+        yield from include_layout.place(source, [include_layout.Addition(_HELPER, uses)], ())
 
 
 def _includes_helper(source: Source) -> bool:
