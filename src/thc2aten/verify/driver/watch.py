@@ -121,10 +121,14 @@ def _names_in(caller: FrameType) -> tuple[str, ...]:
     """The names in the calling code, and in the functions of its module that it uses."""
     used = (caller.f_globals.get(name) for name in caller.f_code.co_names)
     helpers = [each for each in used if inspect.isfunction(each) and each.__globals__ is caller.f_globals]
-    # A Function may be reached through its own apply or, if it was ported from the legacy form, __call__.
-    is_relay = caller.f_code.co_name in ("apply", "__call__")
-    outer = _names_in(caller.f_back) if is_relay and caller.f_back else ()
+    outer = _names_in(caller.f_back) if _only_relays(caller.f_code) and caller.f_back else ()
     return sum((each.__code__.co_names for each in helpers), caller.f_code.co_names + outer)
+
+
+def _only_relays(code: CodeType) -> bool:
+    """As a decorator does, or the __call__ of a Function that was ported from the legacy form."""
+    takes_anything = code.co_flags & inspect.CO_VARARGS and code.co_flags & inspect.CO_VARKEYWORDS
+    return bool(takes_anything) or code.co_name == "__call__"
 
 
 def _has_values(arguments: Any) -> bool:
