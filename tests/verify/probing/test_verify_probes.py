@@ -163,3 +163,29 @@ def test_a_load_call_that_only_the_command_reaches(torch_python, tmp_path, cache
     assert (done.returncode, verdict["name"], verdict["script"]) == (1, "late", "plugins.py")
     assert names(having("fault", verdict)) == {"late.negate_as_float": {"double"}}
     assert "multiply" in verdict["never_called"]
+
+
+def test_migrate_makes_the_fix_that_a_probe_asks_for(torch_python, project, thc2aten):
+    files = {
+        "setup.py": (FIXTURES / "cpu/setup.py").read_text().replace("ops._C", "ext"),
+        "ops.cpp": """
+            #include <ATen/core/Tensor.h>
+            #include <torch/csrc/utils/pybind.h>
+
+            at::Tensor twice(at::Tensor x) {
+              auto out = x.new_empty(x.sizes());
+              for (int i = 0; i < x.numel(); i++) out.data_ptr<float>()[i] = 2 * x.data_ptr<float>()[i];
+              return out;
+            }
+
+            PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("twice", &twice); }
+            """,
+        # A caller that transposes may mean that layout, so the fix is not proven.
+        "demo.py": "import torch\nimport ext\next.twice(torch.randn(4, 5).t().t())\n",
+    }
+    tree = project(files)
+    assert "Nothing to change" in thc2aten("migrate", ".", cwd=tree).stderr
+    options = ["--verify", "--python", torch_python, "--run", "python demo.py", "--probe"]
+    done = thc2aten("migrate", ".", *options, cwd=tree)
+    assert done.returncode == 0 and "strides: cured by the fix [strided-tensor]" in done.stdout, done.stderr
+    assert "x = x.contiguous();" in (tree / "ops.cpp").read_text()
