@@ -98,6 +98,7 @@ def test_a_name_counts_in_any_wording_but_only_in_its_namespace(error, rule):
             "glibc 2.41",
         ),
         ("op.cu(1): error: 'btrisolve' is not a member of 'at'", None, "linalg_lu_solve"),
+        ("RuntimeError: CUDA error: too many resources requested for launch", None, "__launch_bounds__"),
     ],
 )
 def test_a_toolchain_that_does_not_fit_is_told_from_old_code(line, rule, cure):

@@ -34,6 +34,11 @@ _BY_MESSAGE = {
     r"does not define module export function \((PyInit_\w+)": Advice(
         "code", "No source defines {0}. Name the module with PYBIND11_MODULE(TORCH_EXTENSION_NAME, m)."
     ),
+    r"too many resources requested for launch": Advice(
+        "code",
+        "A block of that many threads needs more registers than the GPU has. Declare the kernel with "
+        "`__launch_bounds__(THREADS)`, for its block size, or launch it with fewer threads.",
+    ),
     r"No module named 'apex'": _environment(
         "Build NVIDIA's apex from its repository. The `apex` on PyPI is an unrelated package."
     ),
