@@ -48,6 +48,8 @@ def _tried(diagnosis: Diagnosis, dry_run: DryRun) -> Diagnosis:
         return _by_hand(
             diagnosis, f"{rule.summary}. No rule finds that in the project as it is now.", rule.advice
         )
+    if rule.severity == "hint" and rule.fix == "safe":  # selecting it is all that its fix waits for
+        left = [each for each in left if not each.fix]
     if reports := [each for each in left if not each.fix][:_MOST_NAMED]:
         lines = [f"{each.path.name}:{each.line}: {each.message}." for each in reports]
         return _by_hand(diagnosis, *lines, reports[0].advice)

@@ -193,3 +193,8 @@ def tuple_element(whole: Type, index: int) -> Type | None:
     if whole.name in ("std::tuple", "std::pair"):
         return next(iter(whole.arguments[index:]), None)
     return TENSOR if whole == TENSOR else None  # the table has a tuple of tensors as one
+
+
+def gives_memory(member: str) -> bool:
+    """Whether a member of a tensor gives a pointer to its elements, or an accessor."""
+    return member in _POINTER_MEMBERS or bool(_ACCESSOR_MEMBERS.fullmatch(member))

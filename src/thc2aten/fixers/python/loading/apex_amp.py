@@ -18,7 +18,7 @@ from thc2aten.syntax.python.tree import items
 
 _CASTS = {"apex.amp.float_function": "float32", "apex.amp.half_function": "float16"}
 # torch's own custom_fwd takes its first argument for a ctx, and has no one spelling for every release.
-_DECORATOR = "_autocast_to"
+DECORATOR = "_autocast_to"
 _NOTICE = "operators now cast their inputs under torch.autocast, and no longer under apex.amp"
 
 
@@ -85,10 +85,10 @@ def _replaced(source: Source, first: Node) -> Site:
     module = source.module
     fix: list[Edit] = []
     for node, dtype in _uses(source).items():
-        definition = snippets.define(source, call_rows.helpers()[_DECORATOR], first, node)
+        definition = snippets.define(source, call_rows.helpers()[DECORATOR], first, node)
         if definition is None:
             return Site(first.start_byte)
-        fix += [*definition, edits.replace(node, f'{_DECORATOR}("{dtype}")')]
+        fix += [*definition, edits.replace(node, f'{DECORATOR}("{dtype}")')]
     gone: dict[Node, list[Node]] = {}
     for statement, node, bound in _imports(source):
         if import_purpose.is_taken_elsewhere(source, statement, bound):
