@@ -109,9 +109,7 @@ def test_an_extension_for_the_cpu_is_left(tree):
 TRACEBACK = """Traceback (most recent call last):
   File "train.py", line 5, in <module>
     loss = layer(x)
-  File "/env/lib/python3.12/site-packages/torch/autograd/function.py", line 576, in apply
-    return super().apply(*args, **kwargs)  # type: ignore[misc]
-           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+           ^^^^^^^^
   File "layers.py", line 10, in forward
     return scaling.twice(x.contiguous())
 RuntimeError: {}
@@ -132,9 +130,7 @@ def test_doctor_names_the_hint_for_an_error_in_a_function(error, tree):
     with inside(tree):
         [found] = with_offers_tried(list(diagnose_log(log, None)), lambda at: plan(at, hints=True).findings)
     assert found.command == f"thc2aten migrate --select {RULE} ."
-    [in_a_module] = diagnose_log(
-        log.replace("autograd/function", "nn/modules/module").replace("apply", "_call"), None
-    )
+    [in_a_module] = diagnose_log(log.replace("train.py", "/env/torch/nn/modules/module.py"), None)
     assert in_a_module.rule is None
 
 
