@@ -331,7 +331,7 @@ def test_the_script_writes_a_stub_that_is_not_committed(tmp_path):
 
 def test_a_buffer_for_an_extension_with_no_committed_stub_is_made_contiguous(tmp_path):
     wrapper = "import torch\nfrom _ext import op\ndef f(x):\n    op.op(torch.zeros_like(x))\n"
-    after = ported(tmp_path, extension("THFloatTensor_data(t)[0] = 1;", f_py=wrapper))
+    after = ported(tmp_path, extension("fill(THFloatTensor_data(t));", f_py=wrapper))
     assert "zeros_like(x, memory_format=torch.contiguous_format)" in after["f.py"]
 
 

@@ -8,9 +8,7 @@ class Handling:
     """Through any views, helpers and macros."""
 
     members: set[str] = field(default_factory=set)  # those called on it
-    elements: set[str] = field(
-        default_factory=set
-    )  # the types that its memory, or a contiguous copy, is read as
+    elements: set[str] = field(default_factory=set)  # the types that its memory, or a copy's, is read as
     is_only_read: bool = True  # every use of it was followed, and none depends on its dtype but those reads
     goes_unseen: bool = False  # some use that was not followed may lead to its memory
     is_launched: bool = False  # its memory, or that of a contiguous copy, is handed to a kernel launch

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from thc2aten.project.known import library
+from thc2aten.project.known import tensor_members as members
 from thc2aten.project.known.legacy import TORCH_NAMESPACES
 from thc2aten.project.native import layout_checks, raw_memory
 from thc2aten.project.native.facts import kept
@@ -15,52 +16,7 @@ from thc2aten.project.native.trail import Calls, Trail, covers
 from thc2aten.project.project import Source
 from thc2aten.syntax.cpp import Call, Node, nodes, scopes, words_of
 
-_RAW = ("data", "data_ptr", "const_data_ptr", "mutable_data_ptr")
-_ACCESSORS = (
-    "accessor",
-    "packed_accessor",
-    "packed_accessor32",
-    "packed_accessor64",
-    "generic_packed_accessor",
-)
-_VIEWS = ("select", "narrow", "slice", "view", "squeeze", "unsqueeze", "detach", "value", "value_or")
-_MAY_BE_VIEWS = (
-    "reshape",
-    "flatten",
-    "view_as",
-    "reshape_as",
-    "chunk",
-    "split",
-    "unbind",
-    "at",
-    "front",
-    "back",
-)
-_REORDERINGS = (
-    "transpose",
-    "t",
-    "permute",
-    "movedim",
-    "swapaxes",
-    "expand",
-    "expand_as",
-    "unfold",
-    "diagonal",
-)
-# These give the tensor itself, or a copy with its strides.
-_CONVERSIONS = ("to", "toType", "type_as", "cuda", "cpu")
-_RESHAPINGS = ("resize_", "resize_as_", "squeeze_", "unsqueeze_", "set_", "requires_grad_")
-_FRESH = ("new_zeros", "new_empty", "new_ones", "new_full", "index_select", "nonzero", "item")
-# These answer alike for any dtype.
-_QUESTIONS = (
-    *("size", "sizes", "stride", "strides", "dim", "ndimension", "numel", "defined", "has_value"),
-    *("is_contiguous", "is_cuda", "is_cpu", "device", "get_device"),
-)
-_ABOUT_TYPE = ("type", "dtype", "scalar_type", "options", "element_size", "toString")
-_ABOUT_LAYOUT = (
-    *("suggest_memory_format", "is_non_overlapping_and_dense", "as_strided", "storage_offset"),
-    *("is_sparse", "layout", "_values", "_indices", "values", "indices", "unsafeGetTensorImpl"),
-)
+_WITH_TWO_RESULTS = ("sort_out", "topk_out", "max_out", "min_out", "kthvalue_out", "median_out", "mode_out")
 _HARMLESS = ("device_of", "make_tuple", "make_pair", "save_for_backward", "mark_dirty")
 
 
@@ -137,8 +93,10 @@ class _Tensors(Trail[_Hold]):
             pass
         elif node.inside("binary_expression", "unary_expression"):
             self._computed_with(source, outer, hold)
-        elif self.pass_on(source, node, hold) or node.inside("return_statement", "expression_statement"):
+        elif self.pass_on(source, node, hold) or node.inside("expression_statement"):
             pass
+        elif node.inside("return_statement"):
+            self.found.is_only_read &= hold.memory != "shared"
         elif call and _is_torchs(call):
             self._given_to_torch(source, call, index, hold)
         elif _is_assigned_to_a_view(node):
@@ -151,38 +109,37 @@ class _Tensors(Trail[_Hold]):
         is_own = hold.memory == "shared"
         if is_own:
             found.members.add(name)
-        if name in _ABOUT_LAYOUT or (name in ("is_contiguous", "contiguous") and _names_a_format(member)):
+        if name in members.ABOUT_LAYOUT or _names_a_format(member):
             found.has_own_layout |= hold.strides != "settled" or is_own
-        elif name in _ACCESSORS or (name in _RAW and not _gives_a_tensor(member)):
+        elif name in members.ACCESSORS or (name in members.POINTERS and not _gives_a_tensor(member)):
             self._memories.append((source, member, self.calls, hold))
-        elif name in _QUESTIONS:
+        elif name in members.QUESTIONS:
             self._question(source, member, hold)
         elif name == "contiguous":
             found.is_copied |= is_own and hold.strides != "settled"
             self.add(source, member.node, hold._replace(strides="settled"))
-        elif name in (*_VIEWS, *_REORDERINGS, "data") and not _may_change_dtype(member):
-            self.add(source, member.node, hold.with_strides("reordered") if name in _REORDERINGS else hold)
+        elif name in (*members.VIEWS, *members.REORDERINGS, "data") and not _may_change_dtype(member):
+            is_reordered = name in members.REORDERINGS
+            self.add(source, member.node, hold.with_strides("reordered") if is_reordered else hold)
         else:
             found.is_only_read &= not is_own or _asks_for_device(member)
-            if name not in _ABOUT_TYPE and not (name == "storage" and nodes.is_condition(member.node)):
+            if name not in members.ABOUT_TYPE and not (name == "storage" and nodes.is_condition(member.node)):
                 self._operator(source, member, hold)
 
     def _operator(self, source: Source, call: Call, hold: _Hold) -> None:
         """One of ATen's, whose subject is the tensor."""
         name = call.name
         self.found.goes_unseen |= hold.memory == "shared"
-        if name in _FRESH or "Contiguous" in words_of(call.argument_list.spelling):
+        if name in members.FRESH or "Contiguous" in words_of(call.argument_list.spelling):
             return
-        if name in _CONVERSIONS:
-            self.add(
-                source, call.node, hold._replace(memory="converted") if hold.memory == "shared" else hold
-            )
+        if name in members.CONVERSIONS:
+            self.add(source, call.node, hold if hold.memory == "new" else hold._replace(memory="converted"))
         elif name == "clone" or name.endswith("_like"):
             self.add(source, call.node, hold._replace(memory="new"))
-        elif name.removesuffix("_") in _REORDERINGS:
+        elif name.removesuffix("_") in members.REORDERINGS:
             self.found.has_own_layout |= name.endswith("_") and hold.strides == "given"
             self.add(source, call.node, hold.with_strides("reordered"))
-        elif name in (*_VIEWS, *_MAY_BE_VIEWS, *_RESHAPINGS):
+        elif name in (*members.VIEWS, *members.MAY_BE_VIEWS, *members.RESHAPINGS):
             self.add(source, call.node, hold)
         elif name.endswith(("_", "_out")):
             self._write(hold)
@@ -196,26 +153,22 @@ class _Tensors(Trail[_Hold]):
 
     def _given_to_torch(self, source: Source, call: Call, index: int, hold: _Hold) -> None:
         name = call.name
-        if call.qualifier == "std" and name in ("move", "get"):
+        self.found.is_only_read &= hold.memory != "shared" or name == "device_of"
+        if call.qualifier == "std":
             self.add(source, call.node, hold)
-        elif name == "store" and call.qualifier == "thc2aten" and index < len(call.arguments) - 1:
-            self.found.goes_unseen = True
-            self._write(hold)
         elif name.endswith("Contiguous"):  # `at::checkContiguous` and its kin
             self._is_checked_by_name = self.found.is_checked = self.found.is_refused = True
-        elif name in _HARMLESS or name.startswith(("check", "TORCH_CHECK", "AT_")):
+        elif _is_harmless(name):
             pass
-        elif call.receiver or index > 0:
-            self.found.is_only_read &= hold.memory != "shared"
-            self.found.is_written |= name.endswith("_out") and index == 1 and hold.memory != "new"
-            if not name.endswith(("_", "_as", "_out")):
-                self._computed_with(source, call.node, hold)
-        else:
-            self.found.is_only_read &= hold.memory != "shared"
+        elif index == 0 and not call.receiver:
             self._operator(source, call, hold)
+        elif index == 1 and name in _WITH_TWO_RESULTS:
+            self._write(hold)
+        elif not name.endswith(("_", "_as", "_out")):
+            self._computed_with(source, call.node, hold)
 
     def _memory(self, source: Source, member: Call, calls: Calls, hold: _Hold) -> None:
-        found, is_accessor = self.found, member.name in _ACCESSORS
+        found, is_accessor = self.found, member.name in members.ACCESSORS
         access = raw_memory.access(source, member.node, calls, is_accessor)
         if hold.memory == "shared":
             found.is_launched |= access.is_launched
@@ -272,15 +225,14 @@ def _is_compared_with_null(node: Node) -> bool:
 def _is_assigned_to_a_view(node: Node) -> bool:
     """As in `out[0] = node`, or `out += node`, which copy."""
     assignment = node.inside("assignment_expression")
-    target = assignment.child("left") if assignment else None
-    return bool(
-        assignment and target and (assignment.operator != "=" or target.kind == "subscript_expression")
-    )
+    if not assignment:
+        return False
+    return assignment.operator != "=" or assignment.children[0].kind == "subscript_expression"
 
 
 def _is_torchs(call: Call) -> bool:
     """Whether a call that the project does not define is known to keep no pointer."""
-    if call.name in (*_HARMLESS, *layout_checks.CHECKS) or call.name.startswith(("check", "AT_")):
+    if _is_harmless(call.name):
         return True
     if call.receiver:
         return library.member_result(library.TENSOR, call.name, ()) is not None
@@ -290,13 +242,18 @@ def _is_torchs(call: Call) -> bool:
     return call.qualifier.partition("::")[0] in (*TORCH_NAMESPACES, "thc2aten") or is_known
 
 
+def _is_harmless(name: str) -> bool:
+    return name in (*_HARMLESS, *layout_checks.CHECKS) or name.startswith(("check", "AT_"))
+
+
 def _dimension(member: Call) -> int | None:
     written = member.arguments[0].spelling if member.arguments else ""
     return int(written) if written.isdigit() else None
 
 
 def _names_a_format(member: Call) -> bool:
-    return bool(member.arguments) and "Contiguous" not in words_of(member.argument_list.spelling)
+    takes_one = member.name in ("is_contiguous", "contiguous") and bool(member.arguments)
+    return takes_one and "Contiguous" not in words_of(member.argument_list.spelling)
 
 
 def _gives_a_tensor(member: Call) -> bool:

@@ -6,7 +6,7 @@ from tree_sitter import Node
 
 from thc2aten.core.model import Span
 from thc2aten.project.age.written_for import is_older
-from thc2aten.project.known import library
+from thc2aten.project.known import library, tensor_members
 from thc2aten.project.native import types
 from thc2aten.project.native.functions import Function
 from thc2aten.project.native.handling import Handling
@@ -57,7 +57,7 @@ def in_native_callers(calls: list[Call]) -> Iterator[str]:
     for argument in (each for call in calls for each in call.arguments):
         made_by = filter(None, map(nodes.as_call, scopes.value_of(argument).walk("call_expression")))
         members = [call.name for call in made_by]  # the last to be called comes first
-        if members[:1] != ["contiguous"] and not set(members).isdisjoint(layouts.REORDERINGS):
+        if members[:1] != ["contiguous"] and not set(members).isdisjoint(tensor_members.REORDERINGS):
             yield f"native code hands over {_REORDERED}"
 
 

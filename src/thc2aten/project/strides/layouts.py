@@ -2,6 +2,7 @@
 
 from tree_sitter import Node
 
+from thc2aten.project.known.tensor_members import REORDERINGS
 from thc2aten.project.project import Source
 from thc2aten.project.python import meanings
 from thc2aten.project.values import autograd, proof, variables
@@ -10,7 +11,6 @@ from thc2aten.project.values.trails import all_lead_on
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import Module, arms_of, callee_of, contains, enclosing, items, owner_of
 
-REORDERINGS = ("t", "transpose", "permute", "movedim", "swapaxes", "expand", "expand_as", "unfold")
 _FACTORIES = ("zeros", "ones", "empty", "full", "arange", "rand", "randn", "randint")
 _FRESH = ("contiguous", "new_zeros", "new_ones", "new_empty", "new_full")
 # These give a contiguous tensor if their subject is one.

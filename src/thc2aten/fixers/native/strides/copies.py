@@ -1,7 +1,8 @@
 """Writes the statements that make an entry point's tensors contiguous."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count, takewhile
+from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.fixers.native import helper_packaging, include_layout
@@ -14,24 +15,28 @@ from thc2aten.syntax import layout
 from thc2aten.syntax.cpp import Node, as_call, editing, insert, replace, words_of
 
 _HELPER = "thc2aten_contiguous.h"
+_ABOUT_MEMORY = ("is_contiguous", "data", "data_ptr")
 
 
 def fix(function: Function, arguments: Sequence[Argument]) -> Site:
     source, body = function.source, function.body
     # Outputs go first, so that an input which is the same tensor needs no copy of its own.
-    statements = [_buffer(function, each) for each in arguments if each.needs_buffer]
-    has_buffers, edits = bool(statements), []
-    renamed = [each for each in arguments if not each.needs_buffer and not _is_assignable(each)]
+    buffers = [_buffer(function, each) for each in arguments if each.needs_buffer]
+    statements, renamings = [*buffers], []
     for argument in (each for each in arguments if not each.needs_buffer):
-        name = argument.declared.name
-        given = _unused(function, f"{name}_arg") if argument in renamed else name
+        given = argument.declared.name
+        if not _is_assignable(argument):
+            given = _unused(function, f"{given}_arg")
+            renamings.append(replace(argument.declared.identifier, given))
         statements += _copy(argument, given)
-        edits += [replace(argument.declared.identifier, given)] if given != name else []
-    checks = [] if renamed or source.code.macro_at(body.start) else _leading_checks(source, body)
-    edits.append(_after(checks[-1], statements) if checks else editing.open_block(body, statements))
-    edits += _include(source) if has_buffers else ()
-    site = Site(body.start, [edit._replace(path=source.path) for edit in edits])
-    return _with_helper(source, site) if has_buffers else site
+    checks = [] if renamings or source.code.macro_at(body.start) else _leading_checks(source, body)
+    opening = _after(checks[-1], statements) if checks else editing.open_block(body, statements)
+    site = Site(body.start, _in(source.path, [*renamings, opening]))
+    return _with_helper(source, site) if buffers else site
+
+
+def _in(path: Path, edits: Iterable[Edit]) -> list[Edit]:
+    return [edit._replace(path=path) for edit in edits]
 
 
 def _buffer(function: Function, argument: Argument) -> str:
@@ -65,11 +70,9 @@ def _leading_checks(source: Source, body: Node) -> list[Node]:
         call = as_call(statement.first) if statement.kind == "expression_statement" else None
         if not call or source.code.conditions_at(statement.start) != source.code.conditions_at(body.start):
             return False
-        helpers = [each for each in functions.called(source, call) if not each.macro]
-        if helpers:
-            return all(
-                len(each.body.children) == 1 and _only_checks(each.source, each.words) for each in helpers
-            )
+        if helpers := [each for each in functions.called(source, call) if not each.macro]:
+            are_short = all(len(each.body.children) == 1 for each in helpers)
+            return are_short and all(_only_checks(each.source, each.words) for each in helpers)
         return _only_checks(source, words_of(statement.spelling))
 
     return list(takewhile(is_check, body.children))
@@ -77,9 +80,7 @@ def _leading_checks(source: Source, body: Node) -> list[Node]:
 
 def _only_checks(source: Source, words: set[str]) -> bool:
     expanded = source.expansion(words)
-    return not expanded.isdisjoint(layout_checks.CHECKS) and expanded.isdisjoint(
-        ("is_contiguous", "data", "data_ptr")
-    )
+    return not expanded.isdisjoint(layout_checks.CHECKS) and expanded.isdisjoint(_ABOUT_MEMORY)
 
 
 def _after(statement: Node, statements: Sequence[str]) -> Edit:
@@ -90,34 +91,18 @@ def _after(statement: Node, statements: Sequence[str]) -> Edit:
     return insert(line_end, "".join(editing.line_break(statement) + each for each in statements))
 
 
-def _include(source: Source) -> Iterator[Edit]:
-    """In one place for all entry points of the file, whichever `#if` each is under."""
-    if not _includes_helper(source):
-        entries = (each.function for each in entry_points.of_project(source.project))
-        uses = sorted(each.span.start for each in entries if each.source is source)
-        yield from include_layout.place(source, [include_layout.Addition(_HELPER, uses)], ())
-
-
-def _includes_helper(source: Source) -> bool:
-    return any(each.header.endswith(_HELPER) for each in source.code.includes)
-
-
 def _with_helper(source: Source, site: Site) -> Site:
-    project, header = source.project, source.path.with_name(_HELPER)
-    if _includes_helper(source) or project.holds(header):
+    if any(each.header.endswith(_HELPER) for each in source.code.includes):
         return site
-    text = helper_text(_HELPER, layout.newline(source.text))
-    packaging = list(helper_packaging.sites(project, source.path, header))
-    return site._replace(
-        edits=[*site.edits, *_edits_of(packaging)],
-        creates=[(header, text), *(file for each in packaging for file in each.creates)],
-    )
-
-
-def _edits_of(sites: Sequence[Site]) -> Iterator[Edit]:
-    return (
-        edit._replace(path=path)
-        for site in sites
-        for path, edits in site.edits_by_file().items()
-        for edit in edits
-    )
+    project, header = source.project, source.path.with_name(_HELPER)
+    # One include serves all entry points of the file, whichever `#if` each is under.
+    entries = (each.function for each in entry_points.of_project(project))
+    uses = sorted(each.span.start for each in entries if each.source is source)
+    include = include_layout.place(source, [include_layout.Addition(_HELPER, uses)], ())
+    edits, creates = [*site.edits, *_in(source.path, include)], []
+    if not project.holds(header):
+        creates.append((header, helper_text(_HELPER, layout.newline(source.text))))
+        for packaging in helper_packaging.sites(project, source.path, header):
+            creates += packaging.creates
+            edits += (edit for path, own in packaging.edits_by_file().items() for edit in _in(path, own))
+    return site._replace(edits=edits, creates=creates)

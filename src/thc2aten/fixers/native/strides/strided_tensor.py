@@ -16,16 +16,14 @@ from thc2aten.project.strides import exposures
 
 @on_project("c++")
 def strided_tensor(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
-    paths = set(selected)
-    if not any(source.uses_torch for source in project.sources(paths)):
+    paths = {source.path for source in project.sources(selected) if source.uses_torch}
+    if not paths:
         return
-    names: dict[Function, list[EntryPoint]] = defaultdict(list)
+    by_function: dict[Function, list[EntryPoint]] = defaultdict(list)
     for entry in entry_points.of_project(project):
-        names[entry.function].append(entry)
-    for function, entries in names.items():
-        if (shown := _as_written(project, function)).source.path in paths and (site := _site(entries)):
-            offset = shown.declared.offset if shown.declared else shown.span.start
-            yield site._replace(offset=offset, path=shown.source.path)
+        if entry.function.source.path in paths:
+            by_function[entry.function].append(entry)
+    yield from filter(None, map(_site, by_function.values()))
 
 
 def _site(entries: list[EntryPoint]) -> Site | None:
@@ -35,15 +33,18 @@ def _site(entries: list[EntryPoint]) -> Site | None:
         return None
     listed = ", ".join(each.declared.name for each in exposure.arguments)
     message = f"{entries[0].exported} takes {listed} for contiguous"
+    shown = _as_written(entries[0].function)
     return copies.fix(entries[0].function, exposure.arguments)._replace(
+        offset=shown.declared.offset if shown.declared else shown.span.start,
+        path=shown.source.path,
         message="; ".join(filter(None, (message, exposure.doubt))),
         safe=not exposure.doubt,
         operators=list(dict.fromkeys(entry.exported for entry in entries)),
     )
 
 
-def _as_written(project: Project, function: Function) -> Function:
+def _as_written(function: Function) -> Function:
     """The function or, for a binding that the ffi port has just written, the user's function behind it."""
-    if function.name or project.original.holds(function.source.path):
+    if function.name or function.source.project.original.holds(function.source.path):
         return function
     return next((each for each in functions.mentioned(function) if each.source != function.source), function)
