@@ -8,25 +8,17 @@ from thc2aten.project import Source, Text
 from thc2aten.project.known import library
 from thc2aten.project.native import functions, reach, types
 from thc2aten.project.native.entry_points import EntryPoint
+from thc2aten.project.native.facts import kept
 from thc2aten.project.native.functions import Function
-from thc2aten.syntax.cpp import Declaration, declarations_of, scopes
+from thc2aten.syntax.cpp import Declaration, declarations_of, declared_by, scopes
 
 _THREADS = frozenset({"parallel_for", "parallel_reduce", "pthread_create"})
 _STD_THREADS = frozenset({"thread", "jthread", "async"})
 # Prefixes of unfamiliar headers that hide no device work: the toolkit's own, and some for the host.
 _HARMLESS_HEADERS = (
-    *(
-        "device_",
-        "driver_",
-        "vector_",
-        "math_",
-        "sm_",
-        "helper_",
-        "cooperative_groups",
-        "mma.h",
-        "cuComplex.h",
-    ),
-    *("cufft", "cusolver", "Eigen/", "eigen3/", "glm/", "numpy/", "boost/", "omp.h", "unistd.h"),
+    *("device_", "driver_", "vector_", "math_", "sm_", "helper_", "cooperative_groups", "mma.h"),
+    *("cuComplex.h", "cufft", "cusolver"),
+    *("Eigen/", "eigen3/", "glm/", "numpy/", "boost/", "omp.h", "unistd.h"),
 )
 
 
@@ -106,16 +98,28 @@ def _is_method(function: Function) -> bool:
 
 
 def _lasting_buffers(function: Function) -> Iterator[str]:
-    source = function.source
-    for word in sorted(function.words):
-        own = list(declarations_of(source.code, word, function.span))
-        statics = [(source, each) for each in own if "static" in each.specifiers]
-        if own or any(each.name == word for each in function.parameters):
-            lasting = statics
-        else:
-            lasting = [(owner, each) for owner, each in source.declarations(word) if not each.owner]
-        if any(_may_hold_device_memory(owner, each, function.is_host) for owner, each in lasting):
+    """Its static variables and the globals that it names, if they may hold device memory."""
+    source, words, is_host = function.source, function.words, function.is_host
+    for word in sorted(words & _global_buffers(source, is_host)):
+        is_parameter = any(each.name == word for each in function.parameters)
+        if not is_parameter and not any(declarations_of(source.code, word, function.span)):
             yield word
+    for offset in source.code.find("static", function.span):
+        declared = declared_by(source.code.at(offset).statement)
+        yield from (each.name for each in declared if _may_hold_device_memory(source, each, is_host))
+
+
+@kept
+def _global_buffers(source: Source, is_for_host: bool) -> set[str]:
+    return set().union(*(_declared_buffers(owner, is_for_host) for owner in source.visible()))
+
+
+@kept
+def _declared_buffers(source: Source, is_for_host: bool) -> set[str]:
+    outside = (each for named in scopes.outside_functions(source.code).values() for each in named)
+    return {
+        each.name for each in outside if not each.owner and _may_hold_device_memory(source, each, is_for_host)
+    }
 
 
 def _may_hold_device_memory(source: Source, declared: Declaration, is_for_host: bool) -> bool:
