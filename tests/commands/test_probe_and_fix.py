@@ -15,10 +15,12 @@ from thc2aten.verify.verdict import Operator, Probe, Run, Verdict
 NAMES = ("twice", "thrice")
 KERNEL = """#include <torch/extension.h>
 
+static __global__ void scale(const float* x, float* out) { out[blockIdx.x] = 2 * x[blockIdx.x]; }
+
 at::Tensor NAME(at::Tensor x) {
-  AT_CHECK(x.dim());
+  AT_CHECK(x.is_cuda());
   auto out = at::empty(x.sizes(), x.options());
-  for (int i = 0; i < x.numel(); i++) out.data_ptr<float>()[i] = 2 * x.data_ptr<float>()[i];
+  scale<<<x.numel(), 1>>>(x.data_ptr<float>(), out.data_ptr<float>());
   return out;
 }
 """
@@ -33,9 +35,9 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 }
 """
 SETUP = """from setuptools import setup
-from torch.utils.cpp_extension import CppExtension
+from torch.utils.cpp_extension import CUDAExtension
 
-setup(ext_modules=[CppExtension("ext", ["ext.cpp", "twice.cpp", "thrice.cpp"])])
+setup(ext_modules=[CUDAExtension("ext", ["ext.cpp", "twice.cu", "thrice.cu"])])
 """
 # It speaks of strides, so the fix is not proven.
 WRAPPER = """import torch
@@ -55,7 +57,7 @@ class Operator(torch.autograd.Function):
 def tree(tmp_path):
     files = {"setup.py": SETUP, "ext.cpp": BINDING}
     for name in NAMES:
-        files |= {f"{name}.cpp": KERNEL.replace("NAME", name), f"{name}.py": WRAPPER.replace("NAME", name)}
+        files |= {f"{name}.cu": KERNEL.replace("NAME", name), f"{name}.py": WRAPPER.replace("NAME", name)}
     return write(tmp_path.resolve() / "tree", files)
 
 
@@ -69,7 +71,7 @@ def migrate(tree, monkeypatch):
 
         def verify(paths, overlay, **_):
             builds.append(
-                fixed := [name for name in NAMES if b"contiguous()" in overlay[tree / f"{name}.cpp"]]
+                fixed := [name for name in NAMES if b"contiguous()" in overlay[tree / f"{name}.cu"]]
             )
             operators = []
             for name in NAMES:
@@ -92,13 +94,13 @@ def migrate(tree, monkeypatch):
 
 
 def fixed_on_disk(tree):
-    return [name for name in NAMES if "contiguous()" in (tree / f"{name}.cpp").read_text()]
+    return [name for name in NAMES if "contiguous()" in (tree / f"{name}.cu").read_text()]
 
 
 def test_only_the_operator_at_fault_is_fixed(tree, migrate, capsys):
     assert migrate(faulty=["thrice"]) == (0, [[], ["thrice"]])
     assert fixed_on_disk(tree) == ["thrice"]
-    assert "TORCH_CHECK" in (tree / "twice.cpp").read_text()
+    assert "TORCH_CHECK" in (tree / "twice.cu").read_text()
     assert "strides: cured by the fix [strided-tensor]" in capsys.readouterr().out
 
 
@@ -144,4 +146,10 @@ def test_an_ignored_rule_is_not_tried(migrate):
 def test_the_migration_stands_if_verify_cannot_run(tree):
     with inside(tree), pytest.raises(Thc2atenError):
         run_migration(Request(["."]), Mode(verify=True, python="no-such-python", run="demo", probe=True))
-    assert "TORCH_CHECK" in (tree / "twice.cpp").read_text()
+    assert "TORCH_CHECK" in (tree / "twice.cu").read_text()
+
+
+def test_a_hint_is_selected_only_where_its_fault_was_seen(tree):
+    result = plan(tree, seen=frozenset({("autocast-function", "twice")}))
+    hints = [(each.path.name, each.fixed) for each in result.findings if each.rule == "autocast-function"]
+    assert hints == [("twice.py", True)]
