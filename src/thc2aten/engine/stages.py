@@ -9,6 +9,7 @@ from thc2aten.engine import order, registry
 from thc2aten.engine.draft import Draft
 from thc2aten.engine.settings import Settings, SettingsOf, applies
 from thc2aten.project import Source
+from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.known import legacy
 from thc2aten.project.native import reach
 from thc2aten.syntax.bounds import TooLarge
@@ -89,7 +90,7 @@ class ProjectStage:
         for site in self.draft.settle(partial(self._sites, fixer)):
             self.frozen.update(site.freezes)
         for site in self.draft.taken[known:]:
-            made = (path for path, _ in site.creates if self.draft.project.finder.language(path) == "c++")
+            made = (path for path, _ in site.creates if path.suffix in TRANSLATION_UNITS)
             self.selected.update(dict.fromkeys([*site.related, *(new for _, new in site.renames), *made]))
             for old, _ in site.renames:
                 self.selected.pop(old, None)

@@ -44,6 +44,7 @@ def test_each_way_of_binding_gets_one_guard(bound, tmp_path):
         "int n, const at::Tensor& x",
         "at::Tensor, at::Tensor x",
         "at::Tensor unused, at::Tensor x",
+        "at::Tensor other, at::Tensor x",
         "at::Tensor* pointer, at::Tensor x",
         "c10::optional<at::Tensor> other, at::Tensor x",
     ],

@@ -8,7 +8,7 @@ from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native import include_layout
 from thc2aten.project import TENSOR, Project, Source
-from thc2aten.project.native import entry_points, functions, reach, types
+from thc2aten.project.native import entry_points, functions, kernel_arguments, reach, types
 from thc2aten.project.native.entry_points import EntryPoint
 from thc2aten.project.native.functions import Function
 from thc2aten.project.operator import callers, current_device
@@ -131,4 +131,5 @@ def _doubts(function: Function, tensor: Declaration) -> tuple[bool, ...]:
     statements = [use.statement for use in scopes.uses(tensor)]
     is_for_the_host = any(_speak_only_of_the_cpu(words_of(each.spelling)) for each in statements)
     is_plain = types.declared_type(function.source, tensor) == TENSOR
-    return not statements, is_for_the_host, not is_plain
+    is_launched = kernel_arguments.handling([function], function.parameters.index(tensor)).is_launched
+    return not statements, is_for_the_host, not is_plain, not is_launched
