@@ -232,3 +232,15 @@ GRADIENTS = {
 def test_a_gradient_is_copied_in_python_where_that_is_all_it_takes(case, tmp_path):
     body, python, *expected = GRADIENTS[case]
     assert outcome(project(tmp_path, body, python)) == tuple(expected)
+
+
+@pytest.mark.parametrize(
+    ("launch", "added"),
+    [
+        ("k<<<1, 8>>>(PTR(x.contiguous()), like.contiguous().data_ptr<float>());", [COPY]),
+        ("k<<<1, 8>>>(like.contiguous().data_ptr<float>(), nullptr);", []),
+        ("like = like.contiguous(); k<<<1, 8>>>(nullptr, like.data_ptr<float>());", []),
+    ],
+)
+def test_a_write_to_a_passing_copy_of_a_buffer_must_land(launch, added, tmp_path):
+    assert outcome(project(tmp_path, f"auto like = at::zeros_like(x);\n  {launch}")) == (added, [])

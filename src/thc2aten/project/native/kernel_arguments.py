@@ -117,6 +117,7 @@ class _Tensors(Trail[_Hold]):
             self._question(source, member, hold)
         elif name == "contiguous":
             found.is_copied |= is_own and hold.strides != "settled"
+            found.shapes_a_buffer |= hold == _Hold("given", "new") and self._is_filled_in_vain(source, member)
             self.add(source, member.node, hold._replace(strides="settled"))
         elif name in (*members.VIEWS, *members.REORDERINGS, "data") and not _may_change_dtype(member):
             is_reordered = name in members.REORDERINGS
@@ -125,6 +126,13 @@ class _Tensors(Trail[_Hold]):
             found.is_only_read &= not is_own or _asks_for_device(member)
             if name not in members.ABOUT_TYPE and not (name == "storage" and nodes.is_condition(member.node)):
                 self._operator(source, member, hold)
+
+    def _is_filled_in_vain(self, source: Source, copy: Call) -> bool:
+        """Whether a kernel writes to `buffer.contiguous().data_ptr()`, a copy that nothing keeps."""
+        pointer = nodes.member_call_on(copy.node)
+        if not pointer or pointer.name not in members.POINTERS or _gives_a_tensor(pointer):
+            return False
+        return raw_memory.access(source, pointer.node, self.calls, False).is_written
 
     def _operator(self, source: Source, call: Call, hold: _Hold) -> None:
         """One of ATen's, whose subject is the tensor."""
