@@ -40,6 +40,7 @@ def test_it_gives_the_same_numbers_after_a_migration(torch_python, nvcc, tmp_pat
 
     before = numbers()
     assert migrate(tree).changes
+    assert migrate(tree, select=["autocast-function"]).changes
     assert numbers() == before and len(before) > 25
 
 
