@@ -1,7 +1,8 @@
 """The native functions that are bound to Python, or registered as operators."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from thc2aten.project.native import functions
@@ -43,8 +44,25 @@ def binders(project: Project) -> list[Source]:
 
 def of_project(project: Project) -> Iterator[EntryPoint]:
     """Those of torch's extensions. A function that has two names is there twice."""
-    binding = (each for each in binders(project) if any(each.callees(*_BINDING_CALLS)) and each.uses_torch)
-    return (entry for binder in binding for entry in bound_in(binder))
+    return (entry for binder in _torchs_binders(project) for entry in bound_in(binder))
+
+
+def defined_in(project: Project, paths: Iterable[Path]) -> dict[Function, list[EntryPoint]]:
+    """The bound functions of some files, each with all of its names."""
+    sources = {source for source in project.sources(paths) if source.uses_torch}
+    words = set().union(*(source.words for source in sources))
+    found: dict[Function, list[EntryPoint]] = {}
+    for binder in _torchs_binders(project) if sources else ():
+        for exported, bound in _bindings(binder).items():
+            if binder in sources or any(nodes.name_of(_unwrapped(each)).text in words for each in bound):
+                for entry in bound_as(binder, exported):
+                    if entry.function.source in sources:
+                        found.setdefault(entry.function, []).append(entry)
+    return found
+
+
+def _torchs_binders(project: Project) -> Iterator[Source]:
+    return (each for each in binders(project) if any(each.callees(*_BINDING_CALLS)) and each.uses_torch)
 
 
 def bound_in(binder: Source) -> list[EntryPoint]:

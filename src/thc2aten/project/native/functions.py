@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from thc2aten.core.model import Span
@@ -39,7 +40,7 @@ class Function:
             return self.source.code.block(self.macro)
         return (self.declared and self.declared.body) or self.source.code.at(self.span.start)
 
-    @property
+    @cached_property
     def parameters(self) -> list[Declaration]:
         """Empty for a macro, whose own are plain names."""
         if self.declared:
@@ -49,7 +50,7 @@ class Function:
         listed = head.child("parameters") if head else None
         return [each for node in listed.children for each in declared_by(node)] if listed else []
 
-    @property
+    @cached_property
     def words(self) -> set[str]:
         """The words of its body. Asking costs no parse."""
         return words_of(self.source.code.mask[self.span.start : self.span.end])
@@ -63,7 +64,7 @@ class Function:
         """Whether the host may run it."""
         return "__host__" in self._specifiers or self._specifiers.isdisjoint(("__global__", "__device__"))
 
-    @property
+    @cached_property
     def _specifiers(self) -> set[str]:
         return self.source.expansion(self.declared.specifiers) if self.declared else set()
 
@@ -116,13 +117,15 @@ def reached(roots: Iterable[Function]) -> list[Function]:
 def mentioned(function: Function) -> list[Function]:
     """The functions and macros that one body names, and the methods of the classes that it names."""
     source = function.source
-    return list(dict.fromkeys(each for word in sorted(function.words) for each in _behind(source, word)))
+    return list(dict.fromkeys(each for name in _own_names_in(function) for each in _behind(source, name)))
 
 
 def undefined(function: Function) -> list[str]:
     """The functions that a body names, which the project declares and does not define: a binary has them."""
     source = function.source
-    return [word for word in sorted(function.words) if _prototypes(source, word) and not _named(source, word)]
+    return [
+        name for name in _own_names_in(function) if _prototypes(source, name) and not _named(source, name)
+    ]
 
 
 def nearest(path: Path, sources: Iterable[Source]) -> list[Source]:
@@ -140,11 +143,20 @@ def _macros(source: Source, name: str) -> list[Function]:
     return [_of_macro(owner, macro) for owner, macro in source.macros(name)]
 
 
+def _own_names_in(function: Function) -> list[str]:
+    return sorted(function.words & _names_in_sight(function.source))
+
+
 @kept
-def _behind(source: Source, word: str) -> list[Function]:
-    if not word.isidentifier():
-        return []
-    return [*_macros(source, word), *_named(source, word), *_methods(source, word)]
+def _names_in_sight(source: Source) -> set[str]:
+    """All that the project declares outside functions, or defines as a macro."""
+    codes = [each.code for each in source.visible()]
+    return set().union(*map(scopes.outside_functions, codes), *(code.macros_named for code in codes))
+
+
+@kept
+def _behind(source: Source, name: str) -> list[Function]:
+    return [*_macros(source, name), *_named(source, name), *_methods(source, name)]
 
 
 @kept
@@ -167,6 +179,8 @@ def _linked(user: Source, name: str) -> list[Function]:
     definitions = {
         source: found for source in user.project.mentioning(name) if (found := _exported_by(source, name))
     }
+    if len(definitions) < 2:
+        return [each for found in definitions.values() for each in found]
     extensions = set(compiled.extensions_of(user))
     own = [source for source in definitions if not extensions.isdisjoint(compiled.extensions_of(source))]
     return [each for source in own or nearest(user.path, definitions) for each in definitions[source]]

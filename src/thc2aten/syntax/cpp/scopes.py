@@ -244,6 +244,10 @@ def variable(node: Node) -> Declaration | None:
 
 def uses(declared: Declaration) -> Iterator[Node]:
     """The mentions of a variable, and those that may be: in a macro, or near a parse error."""
+    return iter(declared.node.code.remember((uses, declared), lambda: list(_uses(declared))))
+
+
+def _uses(declared: Declaration) -> Iterator[Node]:
     code, scope = declared.node.code, scope_of(declared)
     start = scope.start if declared.owner else declared.identifier.end
     for position in code.find(declared.name, scope.span._replace(start=start)):
