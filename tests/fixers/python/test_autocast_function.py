@@ -51,6 +51,12 @@ def test_it_is_applied_only_when_it_is_selected(tree):
         "other += 1; return scaling.twice(x)",
         "scaling.square(x, other)",
         "other = other.contiguous(); scaling.square(x * 2, other); return other",
+        "other.flatten().add_(1); return scaling.twice(x)",
+        "torch.add(x, 1, out=other); return scaling.twice(x)",
+        "torch.distributed.all_reduce(other); return scaling.twice(x)",
+        "for each in other: each.zero_()\n        return scaling.twice(x)",
+        "scaling.square(*other); return x * 2",
+        "fill(x, other); return scaling.twice(x)\ndef fill(a, b):\n    b.copy_(a)",
     ],
 )
 def test_a_function_that_writes_into_an_input_is_only_reported(body, tree):
@@ -66,6 +72,7 @@ def test_a_function_that_writes_into_an_input_is_only_reported(body, tree):
         + "\n    @staticmethod\n    def backward(ctx, g):\n        return g, g",
         HEAD + FUNCTION.format("run = scaling.twice if other else scaling.square; return run(x)"),
         HEAD + FUNCTION.format("return scaling.twice(x) * other.float()"),
+        HEAD + FUNCTION.format("return fill(x, x * 2)\ndef fill(a, b):\n    return b.add_(scaling.twice(a))"),
         HEAD + LEGACY,
         "from apex import amp\n" + HEAD + PLAIN + APEX,
         "from apex import amp\n" + HEAD + APEX + PLAIN,
@@ -75,6 +82,7 @@ def test_a_function_that_writes_into_an_input_is_only_reported(body, tree):
         "a copy is written",
         "chosen",
         "another input is cast",
+        "a helper writes a buffer",
         "legacy",
         "apex below",
         "apex above",

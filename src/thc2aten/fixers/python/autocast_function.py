@@ -12,6 +12,7 @@ from thc2aten.fixers.python.loading.apex_amp import DECORATOR, apex_amp
 from thc2aten.fixers.python.removed import call_rows
 from thc2aten.fixers.python.severity import editable
 from thc2aten.project import Source
+from thc2aten.project.known.tensor_members import MAY_BE_VIEWS, REORDERINGS, VIEWS
 from thc2aten.project.native import entry_points, precision
 from thc2aten.project.native.entry_points import EntryPoint
 from thc2aten.project.native.precision import Precision
@@ -32,7 +33,8 @@ _AWARE = (
 )
 _WIDE = ("float", "float32", "double", "float64", "FloatTensor", "DoubleTensor")
 # These may give the memory that they are called on.
-_SAME_MEMORY = ("contiguous", "detach", "view", "view_as", "reshape", "squeeze", "unsqueeze", "cuda")
+_SAME_MEMORY = (*VIEWS, *MAY_BE_VIEWS, *REORDERINGS, "contiguous", "cuda")
+_IN_PLACE = ("torch.distributed.all_reduce", "torch.distributed.broadcast", "torch.distributed.reduce")
 _FAULTS = {
     Precision.FLOAT32: "has no branch for float16",
     Precision.UP_TO_FLOAT16: "has no branch for bfloat16",
@@ -100,9 +102,13 @@ def _sees_to_it(source: Source, forward: Node) -> bool:
 
 
 def _inputs(module: Module, forward: Node) -> list[str]:
-    listed = autograd.parameters(module, forward)
-    given = listed if _methods(module, forward, "setup_context") else listed[1:]
-    return [module[next(module.nodes("identifier", within=each), each)] for each in given]
+    listed = _parameters(module, forward)
+    return listed if _methods(module, forward, "setup_context") else listed[1:]
+
+
+def _parameters(module: Module, function: Node) -> list[str]:
+    listed = autograd.parameters(module, function)
+    return [module[next(module.nodes("identifier", within=each), each)] for each in listed]
 
 
 def _entries(source: Source, methods: list[Node]) -> Iterator[EntryPoint]:
@@ -115,9 +121,12 @@ def _entries(source: Source, methods: list[Node]) -> Iterator[EntryPoint]:
             if contains(function, mention):
                 yield from callers.entries_named(owner, mention)
         for call in owner.module.nodes("call", within=function):
-            for each in meanings.definitions(owner, callee_of(call)):
-                if each and each.node.type == "function_definition" and each not in pending:
-                    pending.append(each)
+            pending += [each for each in _helpers(owner, call) if each not in pending]
+
+
+def _helpers(source: Source, call: Node) -> list[Definition]:
+    found = meanings.definitions(source, callee_of(call))
+    return [each for each in found if each and each.node.type == "function_definition"]
 
 
 def _has_several_gradients(module: Module, backwards: list[Node]) -> bool:
@@ -169,44 +178,81 @@ def _cast_in_apply(module: Module, forward: Node) -> Edit:
 def _writes_input(source: Source, forward: Node) -> bool:
     """Whether `forward` is seen to change a tensor of its caller's, who would not get the changed copy."""
     is_marked = any(source.module.identifiers("mark_dirty", names.scope_of(forward)))
-    return is_marked or any(_input_behind(source, each, forward) for each in _written(source, forward))
+    return is_marked or not _changed(source, forward, ()).isdisjoint(_inputs(source.module, forward))
 
 
-def _written(source: Source, forward: Node) -> Iterator[Node]:
+def _changed(source: Source, function: Node, above: tuple[Node, ...]) -> set[str]:
+    """The parameters whose memory a function is seen to write."""
     module = source.module
-    for statement in module.nodes("assignment", "augmented_assignment", within=forward):
-        if statement.type == "augmented_assignment" or left_of(statement).type == "subscript":
-            yield left_of(statement)
-    returned = {module[each] for result in names.results(module, forward) for each in _values(result)}
-    for call in module.nodes("call", within=forward):
+    written = [
+        left_of(statement)
+        for statement in module.nodes("assignment", "augmented_assignment", within=function)
+        if statement.type == "augmented_assignment" or left_of(statement).type == "subscript"
+    ]
+    for call in module.nodes("call", within=function):
         if callers.entries_called(source, call):
-            given = by_position(module, call)
-            yield from (each for each in given if handed_over.handling_of(source, each).is_written)
-            if call.parent and call.parent.type == "expression_statement":
-                # Even a library that we cannot read leaves its result in some argument.
-                has_no_buffer = all(_input_behind(source, each, forward) for each in given)
-                yield from (each for each in given if has_no_buffer or module[each] in returned)
-        elif (found := operation(source, call)) and found.subject and _is_in_place(found.name):
-            yield found.subject
+            written += _written_by_extension(source, call, function)
+        else:
+            written += _written_by_torch(source, call)
+            written += _written_by_helper(source, call, (*above, function))
+    return {_input_behind(source, each, function) for each in written}
+
+
+def _written_by_extension(source: Source, call: Node, function: Node) -> Iterator[Node]:
+    module = source.module
+    yield from (
+        each for each in by_position(module, call) if handed_over.handling_of(source, each).is_written
+    )
+    if call.parent and call.parent.type == "expression_statement":
+        # Even a library that we cannot read leaves its result in some argument.
+        positional, keywords = module.arguments(call)
+        given = [*positional, *keywords.values()]
+        returned = {module[each] for result in names.results(module, function) for each in _values(result)}
+        has_no_buffer = all(_input_behind(source, each, function) for each in given)
+        yield from (each for each in given if has_no_buffer or module[each] in returned)
+
+
+def _written_by_torch(source: Source, call: Node) -> Iterator[Node]:
+    positional, keywords = source.module.arguments(call)
+    if "out" in keywords:
+        yield keywords["out"]
+    if meanings.callee(source, call) in _IN_PLACE:
+        yield from positional[:1]
+    if (found := operation(source, call)) and found.subject and _is_in_place(found.name):
+        yield found.subject
+
+
+def _written_by_helper(source: Source, call: Node, above: tuple[Node, ...]) -> Iterator[Node]:
+    positional, keywords = source.module.arguments(call)
+    for helper in _helpers(source, call):
+        if helper.node not in above:
+            given = (
+                dict(zip(_parameters(helper.source.module, helper.node), positional, strict=False)) | keywords
+            )
+            changed = _changed(helper.source, helper.node, above)
+            yield from (argument for name, argument in given.items() if name in changed)
 
 
 def _is_in_place(method: str) -> bool:
     return method.endswith("_") and not method.endswith("__")
 
 
-def _input_behind(source: Source, node: Node, forward: Node) -> str:
-    """The parameter of `forward` whose memory an expression may be. Empty if there is none."""
+def _input_behind(source: Source, node: Node, function: Node) -> str:
+    """The parameter of a function whose memory an expression may be. Empty if there is none."""
     module = source.module
 
     def step(each: Node) -> list[Node]:
         if each.type == "identifier":
-            return names.values(module, each)
+            loops = [binder for binder in names.bindings(module, each) if binder.type == "for_statement"]
+            return [*names.values(module, each), *(part(loop, "right") for loop in loops)]
+        if each.type == "list_splat":
+            return items(each)
         if each.type == "subscript" or module.field(each, "attribute") == "data":
             return [owner_of(each)]
         found = operation(source, each)
         return [found.subject] if found and found.subject and found.name in _SAME_MEMORY else []
 
-    inputs = _inputs(module, forward)
+    inputs = _parameters(module, function)
     for each in trails.reached(module, [node], step):
         binders = names.bindings(module, each) if module[each] in inputs else []
         if any(binder.type.endswith(("parameters", "parameter")) for binder in binders):
