@@ -53,6 +53,73 @@ def test_it_takes_the_tensor_that_is_surest_to_be_on_the_gpu(parameters, tmp_pat
     assert GUARD in guarded(tmp_path, extension(f"void run({parameters}) {{ use(other); {LAUNCH} }}"))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "other.item<int>(); @",
+        "other.accessor<float, 1>()[0]; @",
+        "use(other.data_ptr<long>()[0]); @",
+        "kernel<<<1, 1>>>(other.to(x.device()).data_ptr<float>()); @",
+        "TORCH_CHECK(!other.is_cuda()); use(other.data_ptr()); @",
+        "CHECK_CPU(other); use(other.data_ptr()); @",
+        "if (other.defined()) kernel<<<1, 1>>>(other.data_ptr<float>()); @",
+        "if (x.device().type() == at::kCUDA) { use(other.data_ptr()); @ }",
+        "if (x.device().type() == at::kCPU) return; use(other.data_ptr()); @",
+        "if (!x.is_cuda()) return run_cpu(x); use(other.data_ptr()); @",
+    ],
+)
+def test_it_passes_over_a_first_tensor_that_may_be_elsewhere(body, tmp_path):
+    code = f"void run(at::Tensor other, at::Tensor x) {{ {body.replace('@', LAUNCH)} }}"
+    assert GUARD in guarded(tmp_path, extension(code))
+
+
+def test_an_operand_of_a_library_is_as_good_as_one_of_a_kernel(tmp_path):
+    body = "cublasSscal(x.data_ptr<float>()); if (has_bias) kernel<<<1, 1>>>(bias.data_ptr<float>());"
+    code = f"void run(at::Tensor x, at::Tensor bias, bool has_bias) {{ {body} }}"
+    assert GUARD in guarded(tmp_path, extension(code))
+
+
+def test_it_names_no_parameter_that_a_build_may_lack(tmp_path):
+    code = f"void run(\n#ifdef BIAS\nat::Tensor b,\n#endif\nat::Tensor x) {{ CHECK(b.is_cuda()); {LAUNCH} }}"
+    assert GUARD in guarded(tmp_path, extension(code))
+
+
+@pytest.mark.parametrize(
+    ("work", "is_guarded"),
+    [
+        ("at::cuda::CUDA_tensor_apply2<float, float>(x, x, Op());", True),
+        ("at::cuda::blas::gemm<float>(x.data_ptr<float>());", True),
+        ("library::kernel_of_its_own<<<1, 1>>>(x.data_ptr<float>());", True),
+        ("generated_cuda(x);", True),
+        ("generated(x);", False),
+        ("x.mul_(2);", False),
+    ],
+)
+def test_work_on_the_device_needs_no_kernel_in_sight(work, is_guarded, tmp_path):
+    code = (
+        f"void generated(at::Tensor);\nvoid generated_cuda(at::Tensor);\nvoid run(at::Tensor x) {{ {work} }}"
+    )
+    assert (GUARD in guarded(tmp_path, extension(code))) == is_guarded
+
+
+@pytest.mark.parametrize(("first", "is_safe"), [("", False), ("if (!ready) @", False), ("@", True)])
+def test_it_is_unsafe_where_only_one_gpu_may_have_the_constants(first, is_safe, tmp_path):
+    upload = "cudaMemcpyToSymbol(factor, &value, 4);"
+    code = (
+        "__constant__ float factor;\n__global__ void scale(float* cells) { cells[0] *= factor; }\n"
+        f"void set_up(float value) {{ {upload} }}\n"
+        f"void run(at::Tensor x) {{ {first.replace('@', upload)} scale<<<1, 1>>>(x.data_ptr<float>()); }}"
+    )
+    assert (GUARD in guarded(tmp_path, extension(code))) == is_safe
+
+
+def test_a_body_on_one_line_is_broken_into_lines(tmp_path):
+    launcher = f"void launch(at::Tensor x) {{\n    {LAUNCH}\n}}\nvoid run(at::Tensor x) "
+    before = launcher + "{ check(x); return launch(x); } // why"
+    after = launcher + f"{{\n    {GUARD}\n    check(x);\n    return launch(x);\n}} // why"
+    assert guarded(tmp_path, extension(before)) == extension(after)
+
+
 def test_it_stands_above_a_branch_and_keeps_the_line_ends(tmp_path):
     code = f"void run(at::Tensor x) {{ // why@\n#ifdef WITH_CUDA\n\t{LAUNCH}\n#endif\n}}"
     before, after = (extension(code.replace("@", new)).replace("\n", "\r\n") for new in ("", f"\n\t{GUARD}"))
@@ -64,8 +131,9 @@ def test_it_takes_a_free_name(tmp_path):
     assert "OptionalDeviceGuard tensors_device_guard(" in text
 
 
-def test_it_adds_the_header_where_a_lighter_one_gave_the_tensor(tmp_path):
-    head = "#include <ATen/core/Tensor.h>\n"
+@pytest.mark.parametrize("header", ["ATen/core/Tensor.h", "ATen/Tensor.h"])
+def test_it_adds_the_header_where_a_lighter_one_gave_the_tensor(header, tmp_path):
+    head = f"#include <{header}>\n"
     text = guarded(tmp_path, extension(f"void run(at::Tensor x) {{ {LAUNCH} }}", head=head))
     assert text.startswith(f"{head}#include <ATen/ATen.h>\n")
 

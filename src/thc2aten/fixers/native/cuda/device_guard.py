@@ -1,19 +1,21 @@
 """A kernel runs on the current device, which need not be the one that holds its tensors."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native import include_layout
-from thc2aten.project import TENSOR, Project, Source
-from thc2aten.project.native import entry_points, functions, kernel_arguments, reach, types
+from thc2aten.fixers.native.cuda import device_guard_tensor as tensors
+from thc2aten.project import Project, Source
+from thc2aten.project.native import entry_points, functions, reach
 from thc2aten.project.native.entry_points import EntryPoint
 from thc2aten.project.native.functions import Function
 from thc2aten.project.operator import callers, current_device
 from thc2aten.project.operator.callers import Caller
-from thc2aten.syntax.cpp import Declaration, editing, scopes, words_of
+from thc2aten.syntax import layout
+from thc2aten.syntax.cpp import Code, Declaration, Node, editing, nodes
 from thc2aten.syntax.python import names
 
 _HEADER = "ATen/ATen.h"
@@ -22,49 +24,62 @@ _NAMES = ("device_guard", "tensors_device_guard")
 _DEVICE_WORK = re.compile(
     r"cuda(?:Launch|Mem(?:cpy|set)|Malloc(?!Host))\w*|cu(?:blas|dnn|fft|solver|sparse)[A-Z]\w*(?<!_t)"
     r"|getCurrentCUDA\w+|THCudaBlas_\w+|THCudaMalloc|THCState_getCurrent\w+"
+    r"|getDefaultCUDAStream|cuLaunchKernel\w*|curandGenerate\w*|CUDA_tensor_apply\d|gpu_kernel\w*"
 )
-_ALGORITHMS = ("thrust", "cub")
+_ALGORITHMS = ("thrust", "cub", "cutlass", "blas")
 _CHOOSES_DEVICE = re.compile(
     r"\w*(?:Device|CUDA|Stream)Guard|(?:cuda|Maybe)?SetDevice|set_device|AutoGPU|setCurrentCUDAStream"
     r"|cuCtx(?:Set|Push)Current"
 )
-_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_UPLOADS = ("cudaMemcpyToSymbol", "cudaMemcpyToSymbolAsync")
 
 
 @on_project("c++")
 def device_guard(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
-    paths = {source.path for source in project.sources(selected) if source.uses_torch}
-    if not paths:
-        return
-    by_function: dict[Function, list[EntryPoint]] = {}
-    for entry in entry_points.of_project(project):
-        if entry.function.source.path in paths:
-            by_function.setdefault(entry.function, []).append(entry)
-    for function, entries in by_function.items():
+    for function, entries in entry_points.defined_in(project, selected).items():
         if site := _site(function, entries):
             yield site
 
 
 def _site(function: Function, entries: list[EntryPoint]) -> Site | None:
     exported = [entry.exported for entry in entries]
-    tensors = [each for each in function.parameters if _has_a_device(function.source, each)]
+    candidates = tensors.of(function)
     # A function for the CPU may share its code with a twin for the GPU.
-    if not tensors or _speak_only_of_the_cpu(exported) or not _counts_on_the_current_device(function):
+    if not candidates or tensors.speak_only_of_the_cpu(exported):
+        return None
+    reached = functions.reached([function])
+    if not _count_on_the_current_device(reached):
         return None
     python = [caller for entry in entries for caller in callers.of(entry)]
     careless = [caller for caller in python if not current_device.is_chosen_at(*caller)]
     if python and not careless:
         return None
-    # One that is on the CPU after all, or absent, leaves the device as it is.
-    tensor = min(tensors, key=lambda each: _doubts(function, each))
+    tensor = tensors.likeliest_on_the_gpu(function, candidates)
+    message = f"{exported[0]} works on the current device, whichever holds {tensor.name}"
+    symbol = _filled_beforehand(reached)
     return Site(
         function.declared.offset if function.declared else function.span.start,
         _edits(function, tensor),
-        f"{exported[0]} works on the current device, whichever holds {tensor.name}",
+        f"{message}; each GPU needs its own {symbol} filled first" if symbol else message,
+        safe=not symbol,
         notice=_stray_buffer(careless),
         operators=exported,
         path=function.source.path,
     )
+
+
+def _filled_beforehand(reached: list[Function]) -> str:
+    """A variable on the device that only an earlier call may fill. On another GPU it would hold zeros."""
+    filled, refilled = set[str](), set[str]()
+    for source in {each.source for each in reached}:
+        for call in source.calls(*_UPLOADS):
+            symbols = {nodes.name_of(each).spelling for each in call.arguments[:1]}
+            filled |= symbols
+            is_conditional = any(outer.kind == "if_statement" for outer in call.node.enclosing())
+            if not is_conditional and functions.around(source, call.node) in reached:
+                refilled |= symbols
+    on_device = [each for each in reached if not each.is_host]
+    return min((name for name in filled - refilled for each in on_device if name in each.words), default="")
 
 
 def _stray_buffer(python: list[Caller]) -> str:
@@ -88,18 +103,40 @@ def _edits(function: Function, tensor: Declaration) -> list[Edit]:
     if not name or body.kind != "compound_statement":
         return []
     guard = f"const at::OptionalDeviceGuard {name}(at::device_of({tensor.name}));"
-    return [*_includes(source, body.start), editing.open_block(body, [guard])]
+    return [*_includes(source, body.start), *_opened_with(guard, body)]
+
+
+def _opened_with(guard: str, body: Node) -> list[Edit]:
+    """A body on one line is broken into lines, unless a macro holds it."""
+    code, text = body.code, body.code.text
+    if layout.line_end(text, body.start).start < body.end or code.macro_at(body.start):
+        return [editing.open_block(body, [guard])]
+    outer = editing.line_break(body)
+    inner = outer + _indentation_step(code)
+    later = [each.start for each in body.children[1:] if code.before(each.start).text in (";", "}")]
+    first = body.end - len(body.text[1:].lstrip())
+    breaks = {first: inner + guard + inner, **dict.fromkeys(later, inner), body.end - 1: outer}
+    return [Edit(len(text[:end].rstrip()), end, new) for end, new in breaks.items()]
+
+
+def _indentation_step(code: Code) -> str:
+    for body in code.function_bodies:
+        outer = layout.indentation(code.text, body.end - 1)
+        inner = layout.indentation(code.text, code.after(body.start + 1).start)
+        if len(inner) > len(outer):
+            return inner[len(outer) :]
+    return "  "
 
 
 def _includes(source: Source, offset: int) -> Iterator[Edit]:
-    """A file that knows tensors from a header of ours, or from none, has ATen's by the end of the run."""
-    given = reach.ahead_of(source, offset) | (reach.from_includers(source) or reach.Reach())
-    if "ATen/core/Tensor.h" in given.maybe and _HEADER not in given.maybe:
+    """Lighter headers give tensors too, and not `device_of`."""
+    conditions = source.code.conditions_at(offset)
+    given = reach.ahead_of(source, offset, conditions) | (reach.from_includers(source) or reach.Reach())
+    if _HEADER not in given.surely:
         yield from include_layout.place(source, [include_layout.Addition(_HEADER, [offset])], [])
 
 
-def _counts_on_the_current_device(function: Function) -> bool:
-    reached = functions.reached([function])
+def _count_on_the_current_device(reached: list[Function]) -> bool:
     hosts = [each for each in reached if each.is_host]
     if any(_CHOOSES_DEVICE.fullmatch(word) for each in hosts for word in each.words):
         return False
@@ -107,29 +144,8 @@ def _counts_on_the_current_device(function: Function) -> bool:
 
 
 def _works_on_the_device(function: Function) -> bool:
-    words = function.words
-    has_algorithms = function.source.code.is_cuda and not words.isdisjoint(_ALGORITHMS)
-    return has_algorithms or any(map(_DEVICE_WORK.fullmatch, words))
-
-
-def _speak_only_of_the_cpu(words: Iterable[str]) -> bool:
-    parts = {part.lower() for word in words for part in _NAME_PART.findall(word)}
-    return "cpu" in parts and parts.isdisjoint(("cuda", "gpu"))
-
-
-def _has_a_device(source: Source, parameter: Declaration) -> bool:
-    """Whether `device_of` takes it: a tensor, an optional one, or a vector of them."""
-    kind = types.declared_type(source, parameter)
-    if not parameter.name or not kind or "TensorBase" in parameter.type_name:
-        return False
-    holder = kind.name.rpartition("::")[2]
-    return kind == TENSOR or (holder in ("optional", "vector") and kind.is_holder and kind.element == TENSOR)
-
-
-def _doubts(function: Function, tensor: Declaration) -> tuple[bool, ...]:
-    """The signs against a tensor being on the GPU, the gravest first."""
-    statements = [use.statement for use in scopes.uses(tensor)]
-    is_for_the_host = any(_speak_only_of_the_cpu(words_of(each.spelling)) for each in statements)
-    is_plain = types.declared_type(function.source, tensor) == TENSOR
-    is_launched = kernel_arguments.handling([function], function.parameters.index(tensor)).is_launched
-    return not statements, is_for_the_host, not is_plain, not is_launched
+    code, words = function.source.code, function.words
+    if code.is_cuda and ("<<<" in code.mask[slice(*function.span)] or not words.isdisjoint(_ALGORITHMS)):
+        return True
+    # A launcher may be generated by the build, or come in a library.
+    return any(map(_DEVICE_WORK.fullmatch, words)) or tensors.speak_of_the_gpu(functions.undefined(function))
