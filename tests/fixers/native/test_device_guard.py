@@ -30,6 +30,10 @@ def guarded(tmp_path, text, **others):
         'm.def("run", static_cast<void (*)(at::Tensor)>(&run));',
         'torch::RegisterOperators("ops::run", &run);',
         "\n#define BIND(f) m.def(#f, &f)\nBIND(run);",
+        '\n#define BIND(name, f) m.def(name, &f)\nBIND("go", run);',
+        'm.impl("run", torch::kCUDA, &run);',
+        'm.impl("run", torch::dispatch(c10::DispatchKey::CUDA, TORCH_FN(run)));',
+        'm.def("run (Tensor x) -> ()", +run);',
     ],
 )
 def test_each_way_of_binding_gets_one_guard(bound, tmp_path):

@@ -21,9 +21,9 @@ _BINDING_CALLS = (
     "at::jit::RegisterOperators",
 )
 # It may have a namespace before it, and a schema after it.
-_QUOTED_NAME = re.compile(r'"(?:\w+::)?(\w+)[(."]')
-# These hand on the function that they are given, with its parameters.
-_ADAPTERS = ("TORCH_FN", "wrap_pybind_function", "wrap_pybind_function_no_gil", "overload_cast")
+_QUOTED_NAME = re.compile(r'"(?:\w+::)?(\w+) ?[(."]')
+# These hand on the function that they are given last, with its parameters.
+_ADAPTERS = ("TORCH_FN", "dispatch", "overload_cast", "wrap_pybind_function", "wrap_pybind_function_no_gil")
 
 
 class EntryPoint(NamedTuple):
@@ -87,22 +87,24 @@ def _bindings(binder: Source) -> dict[str, list[Node]]:
     for call in binder.calls(*_BINDING_CALLS):
         if len(call.arguments) < 2:
             continue
-        name, bound, *_ = call.arguments
+        # `impl` may take a dispatch key ahead of the function.
+        name, bound = call.arguments[0], call.arguments[-1 if call.name == "impl" else 1]
         if quoted := _QUOTED_NAME.search(name.text):
             found.setdefault(quoted[1], []).append(bound)
         else:
-            for argument in _given_to_macro(binder, name, bound):
-                found.setdefault(argument.spelling, []).append(argument)
+            for exported, argument in _given_to_macro(binder, name, bound):
+                found.setdefault(exported, []).append(argument)
     return found
 
 
-def _given_to_macro(binder: Source, name: Node, bound: Node) -> Iterator[Node]:
-    """What each use of `#define BIND(f) m.def(#f, &f)` binds."""
-    macro, parameter = binder.code.macro_at(name.start), _unwrapped(bound).spelling
-    if macro and parameter in (macro.parameters or ()) and name.text == f"#{parameter}":
-        index = (macro.parameters or ()).index(parameter)
-        for use in nodes.calls(binder.code, macro.name):
-            yield from use.arguments[index : index + 1]
+def _given_to_macro(binder: Source, name: Node, bound: Node) -> Iterator[tuple[str, Node]]:
+    """What each use of `#define BIND(f) m.def(#f, &f)`, or of `BIND(name, f)`, binds, and as what."""
+    macro = binder.code.macro_at(name.start)
+    naming, function = name.text.removeprefix("#"), _unwrapped(bound).spelling
+    for use in nodes.calls(binder.code, macro.name) if macro else ():
+        given = dict(zip((macro and macro.parameters) or (), use.arguments, strict=False))
+        if naming in given and function in given:
+            yield given[naming].text.strip('"'), given[function]
 
 
 def _functions(binder: Source, bound: Node) -> list[Function]:
@@ -117,11 +119,11 @@ def _unwrapped(bound: Node) -> Node:
     while True:
         bound = nodes.bare(bound)
         cast, call = nodes.as_cast(bound), as_call(bound)
-        if operand := nodes.unary(bound, "&"):
+        if operand := nodes.unary(bound, "&", "+"):
             bound = operand
         elif cast:
             _, bound = cast
         elif call and call.name in _ADAPTERS and call.arguments:
-            bound = call.arguments[0]
+            bound = call.arguments[-1]
         else:
             return bound
