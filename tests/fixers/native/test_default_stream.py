@@ -96,6 +96,22 @@ MOVES = {
         "cublasSscal(at::cuda::getCurrentCUDABlasHandle(), n, p, p, 1); k<<<1, 2>>>(p);",
         "cublasSscal(at::cuda::getCurrentCUDABlasHandle(), n, p, p, 1); k<<<1, 2, 0, @>>>(p);",
     ),
+    "a stream of another device": (
+        "auto stream = @; cudaSetDevice(n); k<<<1, 2>>>(p);",
+        "auto stream = @; cudaSetDevice(n); k<<<1, 2, 0, @>>>(p);",
+    ),
+    "a null from before the device was set": (
+        "cudaStream_t s = 0; cudaSetDevice(n); k<<<1, 2, 0, s>>>(p);",
+        "cudaStream_t s = 0; cudaSetDevice(n); k<<<1, 2, 0, @>>>(p);",
+    ),
+    "a lambda on the device": (
+        "each<<<1, 2>>>([=] __device__() { thrust::sort(thrust::device, p, p); });",
+        "each<<<1, 2, 0, @>>>([=] __device__() { thrust::sort(thrust::device, p, p); });",
+    ),
+    "a sort on the host": (
+        "auto q = thrust::device_pointer_cast(p); sort(&n, &n + 1); k<<<1, 2>>>(q.get());",
+        "auto q = thrust::device_pointer_cast(p); sort(&n, &n + 1); k<<<1, 2, 0, @>>>(q.get());",
+    ),
     "a variable called thread": (
         "dim3 thread(1); k<<<1, thread>>>(p);",
         "dim3 thread(1); k<<<1, thread, 0, @>>>(p);",
@@ -147,6 +163,11 @@ OBSTACLES = [
     ("", "\n#pragma omp parallel\n{}", "threads"),
     ("", "at::cuda::CUDAStreamGuard guard(other());", "CUDAStreamGuard"),
     ("struct A { void f(cudaStream_t s = 0) {} };", "pick().f();", "the stream of f"),
+    ("void f(cudaStream_t s) { k<<<1, 1, 0, s>>>(0); }", "auto g = f; g(0);", "the stream of f"),
+    ("", "[&](cudaStream_t s) { k<<<1, 1, 0, s>>>(p); }(0);", "`s`"),
+    ("", "auto q = thrust::device_pointer_cast(p); sort(q, q + n);", "thrust::sort"),
+    ("#ifdef EMULATED\n#define cudaMemset memset\n#endif", "cudaMemset(p, 0, n);", "cudaMemset"),
+    ("", "k<<<1,\n#ifdef WIDE\n64\n#else\n32\n#endif\n>>>(p);", "directive"),
     ("__host__ __device__ void both(float* p) { k<<<1, 1>>>(p); }", "both(p);", "host and device"),
 ]
 
@@ -173,6 +194,24 @@ DOUBTS = {
     ),
     "another library": operator(LAUNCH, "#include <faiss/gpu/Index.h>"),
     "unqualified thrust": operator(LAUNCH, "using namespace thrust;"),
+    "another name for thrust": operator(LAUNCH, "namespace th = thrust;"),
+    "another name for its pointer": operator(LAUNCH, "typedef thrust::device_ptr<float> Pointer;"),
+    "a vector as a member": operator(
+        f"A a; {LAUNCH} n = a.v[0];", "struct A { thrust::device_vector<int> v; };"
+    ),
+    "a function that a macro defines": operator(
+        f"{LAUNCH} step(p);", f"#define DEFINE(name) void name(float* p) {{ {LAUNCH} }}\nDEFINE(step)"
+    ),
+    "a global lambda": operator(f"{LAUNCH} step(p);", f"const auto step = [](float* p) {{ {LAUNCH} }};"),
+    "a file inside the body": operator(f'{LAUNCH}\n#include "rest.cuh"') | {"rest.cuh": LAUNCH},
+    "a method of a template": operator(
+        "",
+        f"template <class T> struct A {{ void f(); }};\ntemplate <class T> void A<T>::f() {{ {LAUNCH} }}",
+        'c.def("f", &A<float>::f);',
+    ),
+    "a macro among the flags": kernel_apart(
+        **{"setup.py": SETUP.replace('"])', '"], extra_compile_args={"nvcc": [f"-DN={size}"]})')}
+    ),
     "a Makefile": kernel_apart(Makefile="bench: k.cu\n\tnvcc k.cu bench.cpp -o bench\n"),
     "CMake": kernel_apart(**{"CMakeLists.txt": "project(p CUDA)\nadd_library(k k.cu)\n"}),
     "a script that compiles the text": kernel_apart(
@@ -193,6 +232,24 @@ def test_doubt_makes_the_move_unsafe(case, tmp_path):
     assert [finding.fix for finding in findings(tmp_path, DOUBTS[case])] == ["unsafe"]
 
 
+LOOK_ALIKES = {
+    "an unused launcher": operator(LAUNCH, f"void unused(float* p) {{ {LAUNCH} }}"),
+    "an unused macro": operator(LAUNCH, f"#define UNUSED(p) {{ {LAUNCH} }}"),
+    "a pointer that is given the stream": operator(
+        f"auto stream = {CURRENT}; auto g = f; g(stream); {LAUNCH}", "void f(cudaStream_t s) {}"
+    ),
+    "another name for a number": operator(LAUNCH, "typedef thrust::complex<float> Number;"),
+    "a long macro among the flags": kernel_apart(
+        **{"setup.py": SETUP.replace('"])', '"], extra_compile_args={"nvcc": ["-DNDEBUG"]})')}
+    ),
+}
+
+
+@pytest.mark.parametrize("case", LOOK_ALIKES)
+def test_what_cannot_race_or_clash_leaves_no_doubt(case, tmp_path):
+    assert [finding.fix for finding in findings(tmp_path, LOOK_ALIKES[case])] == ["safe"]
+
+
 @pytest.mark.parametrize(
     "files",
     [
@@ -206,8 +263,9 @@ def test_a_build_may_leave_no_fix(files, tmp_path):
     assert [finding.fix for finding in findings(tmp_path, files)] == [None]
 
 
-def test_the_header_goes_ahead_of_a_macro_that_would_break_it(tmp_path):
-    files = kernel_apart("#define N 3\n#include <cmath>\n")
+@pytest.mark.parametrize("macro", ["N", "CPU", "Index"])
+def test_the_header_goes_ahead_of_a_macro_that_would_break_it(macro, tmp_path):
+    files = kernel_apart(f"#define {macro} 3\n#include <cmath>\n")
     assert migrated(tmp_path, files)["k.cu"] == f"{HEADER}\n{files['k.cu'].replace(LAUNCH, MOVED)}"
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from thc2aten.core.model import Span
 from thc2aten.fixers.native.streams import arguments
 from thc2aten.fixers.native.streams.model import Work, unknown
-from thc2aten.project import Source
+from thc2aten.project import Source, Text
 from thc2aten.project.native import types
-from thc2aten.syntax.cpp import Call, Node, as_call, insert, nodes, replace, scopes
+from thc2aten.syntax.cpp import Call, Node, as_call, insert, nodes, replace, scopes, words_of
 
 POLICY = "thrust::cuda::par"
 CUB_CLASS = re.compile(
@@ -74,13 +74,33 @@ def _under_policy(source: Source, call: Call) -> Iterator[Work]:
 
 
 def dereferences(source: Source, span: Span) -> Iterator[Work]:
-    """On the host, `pointer[i]` is a copy on the default stream."""
+    """On the host, `pointer[i]` is a copy on the default stream, and `sort(pointer, end)` is thrust's."""
     code = source.code
     if any(map(code.mentions, _DEVICE_POINTERS)):
         for node in code.nodes("subscript_expression", "pointer_expression"):
             pointer = node.child("argument") if span.start <= node.start < span.end else None
             if pointer and node.operator != "&" and _is_device_pointer(pointer):
                 yield Work(node.start, obstacle=f"the copy behind `{node.spelling}`")
+        for name in filter(_ALGORITHM.fullmatch, words_of(code.mask[span.start : span.end])):
+            for call in nodes.calls(code, name, span):
+                if not call.qualifier and any(map(_is_device_pointer, call.arguments)):
+                    yield Work(call.start, obstacle=f"thrust::{name}")
+
+
+def is_renamed(text: Text) -> bool:
+    """Whether a file lets code work through thrust with no `thrust::`."""
+    code = text.code
+    for offset in code.find("thrust") if "thrust" in text.words else ():
+        statement = code.at(offset).statement
+        is_alias = statement.kind in ("type_definition", "alias_declaration")
+        if is_alias and code.mentions("device_ptr", statement.span):
+            return True
+        if (
+            code.before(offset).text in ("using", "namespace")
+            or statement.kind == "namespace_alias_definition"
+        ):
+            return True
+    return False
 
 
 def _is_device_pointer(node: Node) -> bool:

@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 from thc2aten.fixers.native.streams.model import CURRENT, Work, unknown
 from thc2aten.project import Source
 from thc2aten.project.native.facts import walk_of
-from thc2aten.syntax.cpp import NULLS, Declaration, Node, as_call, insert, nodes, replace, scopes
+from thc2aten.syntax.cpp import NULLS, Declaration, Node, as_call, insert, nodes, replace, scopes, words_of
 
 STREAM_TYPES = ("cudaStream_t", "CUDAStream")
 _ZEROS = (*NULLS, "cudaStreamDefault")
 _GETTERS = frozenset(
     {"getCurrentCUDAStream", "getCurrentCUDAStreamOnDevice"}
     | {"THCState_getCurrentStream", "THCState_getCurrentStreamOnDevice"}
+)
+_DEVICE_SETTERS = frozenset(
+    {"cudaSetDevice", "set_device", "CUDAGuard", "OptionalCUDAGuard", "DeviceGuard", "OptionalDeviceGuard"}
 )
 
 
@@ -23,6 +26,8 @@ def at_index(source: Source, listed: Node, index: int, defaults: Sequence[str] =
         return
     if missing > len(defaults) or listed.is_damaged or any(_may_be_several(source, each) for each in given):
         yield unknown(listed.start, "a call whose arguments cannot be counted")
+    elif source.code.directives_in(listed.span):
+        yield Work(listed.start, obstacle="a directive among a call's arguments", is_default=missing >= 0)
     elif missing < 0:
         yield from given_as(source, given[index])
     else:
@@ -32,7 +37,7 @@ def at_index(source: Source, listed: Node, index: int, defaults: Sequence[str] =
 
 
 def given_as(source: Source, stream: Node) -> Iterator[Work]:
-    if zero := _zero(stream):
+    if zero := _zero(source, stream):
         yield Work(stream.start, [replace(zero, current_at(source, zero))])
     elif not is_current(source, stream):
         yield unknown(stream.start, f"the stream `{stream.spelling}`")
@@ -48,6 +53,7 @@ def current_at(source: Source, place: Node) -> str:
     is_captured = all(each.holds(declared.node) or _captures_all(each) for each in lambdas)
     is_compiled = set(code.conditions_at(declared.offset)) <= set(code.conditions_at(place.start))
     is_usable = is_captured and is_compiled and not any(_assigned_to(declared))
+    is_usable = is_usable and not _outlives_its_device(source, declared)
     return declared.name if is_usable and _holds_current(source, declared) else CURRENT
 
 
@@ -81,7 +87,8 @@ def _holds_current(source: Source, declared: Declaration) -> bool:
         return False
     values = list(_assigned_to(declared))
     if declared.kind == "parameter":
-        return is_stream(declared) and not values
+        is_judged = scopes.scope_of(declared).kind != "lambda_expression"
+        return is_judged and is_stream(declared) and not values
     if declared.initializer:
         values.append(_first_value(declared.initializer))
 
@@ -101,11 +108,18 @@ def _assigned_to(declared: Declaration) -> Iterator[Node]:
     return (nodes.assigned_value(use) or use for use in scopes.uses(declared) if nodes.is_written(use))
 
 
-def _zero(stream: Node) -> Node | None:
-    """The null that a stream is written as, in place or where its variable is declared."""
+def _outlives_its_device(source: Source, declared: Declaration) -> bool:
+    """A stream belongs to the device that was current when it was asked for."""
+    rest = source.code.mask[declared.offset : scopes.scope_of(declared).end]
+    return not _DEVICE_SETTERS.isdisjoint(source.expansion(words_of(rest)))
+
+
+def _zero(source: Source, stream: Node) -> Node | None:
+    """The null that a stream is written as, where its variable is declared if that will do."""
     declared = scopes.variable(stream)
     if declared and is_stream(declared) and is_local(declared) and "constexpr" not in declared.specifiers:
-        stream = stream if any(_assigned_to(declared)) else scopes.value_of(stream)
+        if not any(_assigned_to(declared)) and is_zero(value := scopes.value_of(stream)):
+            return stream if _outlives_its_device(source, declared) else value
     return stream if is_zero(stream) else None
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from thc2aten.core.model import Edit, Site, Span
+from thc2aten.core.model import Edit, Site
 from thc2aten.engine import Settings, on_project
 from thc2aten.fixers.native.streams import algorithms, hazards, header, work
 from thc2aten.fixers.native.streams.model import CURRENT, Work
@@ -34,17 +34,13 @@ class _Group:
 
 @on_project("c++")
 def default_stream(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
-    if not any(each.is_default for source in project.sources(selected) for each in _all_work(source)):
+    if not any(each.is_default for source in project.sources(selected) for each in work.in_file(source)):
         return
     reaches = [_Group([entry], _work_reached(entry)) for entry in entry_points.of_project(project)]
     bound = {function for each in reaches for function in each.work}
     for group in _joined(each for each in reaches if each.on_default_stream):
         if not all(map(_is_called_on_default_stream, group.entries)):
             yield _site(group, bound)
-
-
-def _all_work(source: Source) -> list[Work]:
-    return work.within(source, Span(0, len(source.text)))
 
 
 def _work_reached(entry: EntryPoint) -> dict[Function, list[Work]]:
@@ -114,7 +110,7 @@ def _writes(edits: Iterable[Edit], text: str) -> bool:
 
 def _uses(source: Source, text: str) -> list[int]:
     """Those of the whole file, so that every group asks for the same `#include`."""
-    return [each.offset for each in _all_work(source) if _writes(each.edits, text)]
+    return [each.offset for each in work.in_file(source) if _writes(each.edits, text)]
 
 
 def _with_includes(source: Source, edits: Sequence[Edit]) -> list[Edit]:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from thc2aten.core.model import Span
-from thc2aten.fixers.native.streams import work
-from thc2aten.project import Source, Text
+from thc2aten.fixers.native.streams import algorithms, work
+from thc2aten.project import Source
 from thc2aten.project.known import library
 from thc2aten.project.native import functions, reach, types
 from thc2aten.project.native.entry_points import EntryPoint
 from thc2aten.project.native.facts import kept
 from thc2aten.project.native.functions import Function
-from thc2aten.syntax.cpp import Declaration, declarations_of, declared_by, scopes
+from thc2aten.syntax.cpp import Declaration, declarations_of, declared_by, function_at, scopes
 
 _THREADS = frozenset({"parallel_for", "parallel_reduce", "pthread_create"})
 _STD_THREADS = frozenset({"thread", "jthread", "async"})
@@ -18,7 +18,7 @@ _STD_THREADS = frozenset({"thread", "jthread", "async"})
 _HARMLESS_HEADERS = (
     *("device_", "driver_", "vector_", "math_", "sm_", "helper_", "cooperative_groups", "mma.h"),
     *("cuComplex.h", "cufft", "cusolver"),
-    *("Eigen/", "eigen3/", "glm/", "numpy/", "boost/", "omp.h", "unistd.h"),
+    *("Eigen/", "eigen3/", "glm/", "numpy/", "boost/", "omp.h", "unistd.h", "windows.h"),
 )
 
 
@@ -44,8 +44,11 @@ def doubts(entries: Sequence[EntryPoint], reached: Sequence[Function]) -> Iterat
     for function in reached:
         for name in _lasting_buffers(function):
             yield f"calls on two streams would share `{name}`, which {place(function)} uses"
+        directives = function.source.code.directives_in(function.span) if function.is_host else []
+        for included in (each.argument for each in directives if each.keyword == "include"):
+            yield f"{place(function)} includes {included}, whose work would stay behind"
     for source in dict.fromkeys(each.source for each in reached if each.is_host and not each.macro):
-        if source.sees(_imports_thrust, _imports_thrust):
+        if source.sees(algorithms.is_renamed, algorithms.is_renamed):
             yield f"{source.path.name} may call thrust without naming it"
         for header in sorted(reach.of_source(source).unknown):
             if reach.is_foreign(header) and not header.startswith(_HARMLESS_HEADERS):
@@ -60,6 +63,9 @@ def strays(entries: Sequence[EntryPoint], reached: Sequence[Function], bound: se
     for function in functions.reached(roots):
         if function.name and function not in bound and _has_work(function):
             yield f"{place(function)} would stay behind, and it is not known what calls it"
+    for owner in dict.fromkeys(owner for source in sources for owner in source.visible()):
+        if any(_is_left(owner, offset, bound) for offset in _out_of_reach(owner)):
+            yield f"{owner.path.name} has work outside any named function, which would stay behind"
 
 
 def _root_spans(source: Source, is_any_name_called: bool) -> Iterator[Span]:
@@ -72,9 +78,16 @@ def _root_spans(source: Source, is_any_name_called: bool) -> Iterator[Span]:
         yield from (each.initializer.span for each in named if each.kind == "variable" and each.initializer)
 
 
-def _imports_thrust(text: Text) -> bool:
-    places = text.code.find("thrust") if "thrust" in text.words else ()
-    return any(text.code.before(at).text in ("using", "namespace") for at in places)
+@kept
+def _out_of_reach(source: Source) -> list[int]:
+    """No name leads to a member's type, to a global lambda, or to a function that a macro defines."""
+    code = source.code
+    offsets = (each.offset for each in work.in_file(source) if each.is_default)
+    return [at for at in offsets if bool(code.macro_at(at)) == bool(function_at(code.at(at)))]
+
+
+def _is_left(source: Source, offset: int, bound: set[Function]) -> bool:
+    return not any(each.source is source and each.span.start <= offset < each.span.end for each in bound)
 
 
 def _has_work(function: Function) -> bool:
@@ -93,7 +106,7 @@ def _is_method(function: Function) -> bool:
     source = function.source
     namesakes = [each for _, each in source.declarations(function.name) if each.owner]
     owner = source.code.qualifier(function.declared.offset) if function.declared else ""
-    is_member = function.declared and (function.declared.owner or any(source.classes(owner)))
+    is_member = function.declared and (function.declared.owner or ">" in owner or any(source.classes(owner)))
     return bool(is_member) and not all("static" in each.specifiers for each in namesakes)
 
 

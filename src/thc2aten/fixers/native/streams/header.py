@@ -1,5 +1,6 @@
 """Whether a file can ask torch for its stream in every build, and the `#include` lines that it needs."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from thc2aten.core.model import Edit
@@ -18,14 +19,18 @@ _FLAGS = (
     *("TORCH_STABLE_ONLY", "TORCH_TARGET_VERSION"),  # the header refuses these
     "THRUST_DEVICE_SYSTEM",
 )
+# The header uses such names, so a macro that has one would break it.
+_RIVAL_NAME = re.compile(r"\w\w?|[a-z0-9_]+|[A-Z][a-z]+|CPU|CUDA|HIP|OPENCL|OPENGL|DEFAULT|FULL|MASK|THRESH")
+_RIVAL_FLAG = re.compile(rf"""["' ]-D ?(?:{_RIVAL_NAME.pattern})\b""")
 # What the header declares, or its standard headers do, that a kernel file might choose for its own.
 _GLOBAL_NAMES = frozenset({"at", "c10", "caffe2", "torch", "half", "half2", "nv_bfloat16"})
 _STD_NAMES = frozenset(
     """accumulate align any apply array atomic begin byte clamp complex copy count data dec deque distance
-    empty end equal exchange fill find fixed format forward function gcd generate get hash hex identity
-    ignore iota lcm left lerp less list lower_bound map max merge midpoint min minus move mutex next norm
-    optional pair partition plus prev queue rank ratio reduce ref reverse right rotate sample search set
-    shuffle size sort span stack string swap thread transform tuple unique upper_bound variant vector
+    empty end equal exchange fill find fixed format forward function gcd generate get greater hash hex
+    identity ignore iota lcm left lerp less list lower_bound map max merge midpoint min minus move multiplies
+    mutex negate next norm optional pair partition plus prev queue rank ratio reduce ref reverse right rotate
+    sample search set shuffle size sort span stack string swap thread transform tuple unique upper_bound
+    variant vector
     """.split()  # noqa: SIM905
 )
 
@@ -86,6 +91,8 @@ def _of_unit(unit: Source) -> Iterator[str]:
     for namer in naming.namers(unit.project, unit.path):
         if all(namer is not each.declarer for each in extensions) and _may_compile(namer, unit):
             yield f"{name} has no header of torch's, and {namer.path.name} may compile it too"
+    for script in (each.declarer for each in extensions if wording.has_match(each.declarer, _RIVAL_FLAG)):
+        yield f"a macro that {script.path.name} defines with -D may break <{STREAM}> in {name}"
     taken = _GLOBAL_NAMES | _STD_NAMES if unit.opens("std") else _GLOBAL_NAMES
     for word in sorted(taken):
         if any(scopes.is_at_top(each) and each.kind != "import" for _, each in unit.declarations(word)):
@@ -123,10 +130,10 @@ def _was_ported(unit: Source) -> bool:
 
 
 def _rival_macros(source: Source, uses: Sequence[int]) -> Iterator[str]:
-    """Those that may be defined ahead of the header, with a name such as it uses: `N`, `real` or `max`."""
+    """Those that may be defined ahead of the header, with a name such as it uses: `N`, `real` or `CPU`."""
     last = max((each.start for each in source.code.includes if each.start < min(uses)), default=0)
     for owner in source.visible():
         for macro in owner.code.macros:
             is_ahead = owner is not source or macro.start < last
-            if is_ahead and (len(macro.name) < 3 or macro.name.strip("_").islower()):
+            if is_ahead and _RIVAL_NAME.fullmatch(macro.name):
                 yield macro.name

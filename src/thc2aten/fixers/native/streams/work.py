@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from thc2aten.core.model import Span
 from thc2aten.fixers.native.streams import algorithms, arguments, runtime
-from thc2aten.fixers.native.streams.model import Work, unknown
+from thc2aten.fixers.native.streams.model import CURRENT, Work, unknown
 from thc2aten.project import Source
 from thc2aten.project.guards.cpp import is_for_amd
 from thc2aten.project.native import functions
 from thc2aten.project.native.facts import kept
-from thc2aten.syntax.cpp import Call, function_at, nodes, scopes, words_of
+from thc2aten.syntax.cpp import Call, Node, function_at, nodes, scopes, words_of
 
 _LAUNCH = re.compile(r"<<\s*<")  # a gate
 _OTHER_STREAMS = frozenset(
@@ -26,8 +26,12 @@ def within(source: Source, span: Span) -> list[Work]:
     for word in filter(_is_of_a_library, words):
         found += (each for at in source.code.find(word, span) for each in _of_library(source, word, at))
     for name in words & _stream_takers(source):
-        found += (each for call in nodes.calls(source.code, name, span) for each in _of_own(source, call))
+        found += (each for at in source.code.find(name, span) for each in _of_stream_taker(source, at))
     return sorted(filter(None, (_on_the_host(source, each) for each in found)))
+
+
+def in_file(source: Source) -> list[Work]:
+    return within(source, Span(0, len(source.text)))
 
 
 def _launches(source: Source, span: Span) -> Iterator[Work]:
@@ -51,7 +55,7 @@ def _of_library(source: Source, word: str, offset: int) -> Iterator[Work]:
     elif word == "thrust":
         if end := code.end_of((word, "::"), offset):
             yield from algorithms.of_thrust(source, code.after(end).start)
-    elif code.is_member(offset) or source.defines(word):
+    elif code.is_member(offset) or (source.defines(word) and not runtime.is_listed(word)):
         return
     elif algorithms.CUB_CLASS.fullmatch(word):
         yield from algorithms.of_cub(source, offset)
@@ -74,6 +78,16 @@ def _stream_takers_of(owner: Source) -> set[str]:
     return {each.name for each in declared if any(map(arguments.is_stream, each.parameters))}
 
 
+def _of_stream_taker(source: Source, offset: int) -> Iterator[Work]:
+    name = source.code.at(offset)
+    if call := nodes.call_at(source.code, offset):
+        yield from _of_own(source, call)
+    elif name.kind == "identifier" and not (source.code.qualifier(offset) or scopes.variable(name)):
+        # A call through a pointer or a macro is trusted only where the current stream is at hand.
+        if arguments.current_at(source, name) == CURRENT:
+            yield unknown(offset, f"the stream of {name.spelling}")
+
+
 def _of_own(source: Source, call: Call) -> Iterator[Work]:
     """What a function of the project's is given for its stream."""
     if any(arguments.is_current(source, each) for each in call.arguments):
@@ -94,10 +108,18 @@ def _of_own(source: Source, call: Call) -> Iterator[Work]:
 
 def _on_the_host(source: Source, work: Work) -> Work | None:
     """The device has streams of its own, and cannot ask torch for one."""
-    function = function_at(source.code.at(work.offset))
-    specifiers = source.expansion(function.specifiers) if function else set()
     if is_for_amd(source.code, work.offset):
         return None
+    specifiers = source.expansion(_specifiers_around(source.code.at(work.offset)))
     if specifiers.isdisjoint(("__global__", "__device__")):
         return work
     return unknown(work.offset, "code for both host and device") if "__host__" in specifiers else None
+
+
+def _specifiers_around(node: Node) -> Iterator[str]:
+    if function := function_at(node):
+        yield from function.specifiers
+    for outer in node.enclosing():
+        captures, body = outer.child("captures"), outer.child("body")
+        if captures and body:
+            yield from words_of(node.code.mask[captures.end : body.start])
