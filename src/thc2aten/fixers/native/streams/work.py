@@ -82,9 +82,9 @@ def _of_stream_taker(source: Source, offset: int) -> Iterator[Work]:
     name = source.code.at(offset)
     if call := nodes.call_at(source.code, offset):
         yield from _of_own(source, call)
-    elif name.kind == "identifier" and not (source.code.qualifier(offset) or scopes.variable(name)):
+    elif any(each.declared and not each.declared.owner for each in functions.meant_by(source, name)):
         # A call through a pointer or a macro is trusted only where the current stream is at hand.
-        if arguments.current_at(source, name) == CURRENT:
+        if not scopes.variable(name) and arguments.current_at(source, name) == CURRENT:
             yield unknown(offset, f"the stream of {name.spelling}")
 
 
