@@ -301,3 +301,29 @@ void apart(float* p) {{ {LAUNCH} }}"""
         (None, "run and 1 more"),
         ("safe", "apart"),
     ]
+
+
+CLEARS = "struct A { A(float* p) { WORK } };"
+UNNAMED_METHODS = {
+    "an alias": (f"{CLEARS} using B = A;", "B b(p);"),
+    "a member": (f"{CLEARS} struct B {{ A a; }};", "B b{p};"),
+    "a base": (f"{CLEARS} struct B : A {{ using A::A; }};", "B b(p);"),
+    "a parameter": (f"{CLEARS} void take(A a) {{}}", "take(p);"),
+    "a constructor apart": ("struct A { A(float* p); };\nA::A(float* p) { WORK }", "A a(p);"),
+    "a destructor apart": ("struct A { float* p; ~A(); };\nA::~A() { WORK }", "A a{p};"),
+    "an operator apart": (
+        "template <class T> struct A { void operator()(T* p); };\n"
+        "template <class T> void A<T>::operator()(T* p) { WORK }",
+        "A<float>()(p);",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", UNNAMED_METHODS)
+def test_a_method_that_runs_with_no_mention_moves_too(case, tmp_path):
+    above, body = UNNAMED_METHODS[case]
+    unused = f"struct Unused {{ Unused(float* p) {{ {LAUNCH} }} }};"
+    before, after = (
+        operator(f"{body} {work}", above.replace("WORK", work) + unused) for work in (LAUNCH, MOVED)
+    )
+    assert migrated(tmp_path, before) == after

@@ -115,9 +115,12 @@ def reached(roots: Iterable[Function]) -> list[Function]:
 
 
 def mentioned(function: Function) -> list[Function]:
-    """The functions and macros that one body names, and the methods of the classes that it names."""
-    source = function.source
-    return list(dict.fromkeys(each for name in _own_names_in(function) for each in _behind(source, name)))
+    """The functions and macros that one body names, and the methods of the classes that it handles."""
+    source, declared = function.source, function.declared
+    named = (each for name in _own_names_in(function) for each in _behind(source, name))
+    types = _type_words([declared, *declared.parameters]) if declared else []
+    unnamed = (each for word in types for each in _methods(source, word) if _runs_unnamed(each))
+    return list(dict.fromkeys([*named, *unnamed]))
 
 
 def undefined(function: Function) -> list[str]:
@@ -176,9 +179,8 @@ def _prototypes(source: Source, name: str) -> list[Declaration]:
 
 def _linked(user: Source, name: str) -> list[Function]:
     """Extensions are often copies of each other, so the user's own files come first, and then the nearest."""
-    definitions = {
-        source: found for source in user.project.mentioning(name) if (found := _exported_by(source, name))
-    }
+    candidates = user.project.mentioning(min(words_of(name), default=name))  # `~A` is not a word
+    definitions = {source: found for source in candidates if (found := _exported_by(source, name))}
     if len(definitions) < 2:
         return [each for found in definitions.values() for each in found]
     extensions = set(compiled.extensions_of(user))
@@ -192,15 +194,41 @@ def _exported_by(source: Source, name: str) -> list[Function]:
     return [Function.of(source, each) for each in defined if each.owner or "static" not in each.specifiers]
 
 
-def _methods(source: Source, name: str) -> Iterator[Function]:
-    for owner, definition in source.declarations(name):
-        members = definition.body.children if definition.kind == "class" and definition.body else []
-        for member in scopes.declared_in(members):
-            if member.kind == "function" and member.body:
-                yield Function.of(owner, member)
-            elif member.kind == "function":
-                linked = _linked(owner, member.name)
-                yield from (each for each in linked if each.declared and _may_be_in(each.declared, name))
+@kept
+def _methods(source: Source, type_name: str) -> list[Function]:
+    """Also those of what it is an alias of, derives from or holds, whose constructors run with no mention."""
+    found: list[Function] = []
+    names = [type_name]
+    for name in names:
+        for owner, definition in source.declarations(name):
+            parts = []
+            if definition.kind == "alias" and not definition.owner:
+                parts = _type_words([definition])
+            elif definition.kind == "class" and definition.body:
+                members = list(scopes.declared_in(definition.body.children))
+                found += (each for member in members for each in _definitions(owner, name, member))
+                parts = _type_words(each for each in members if each.kind == "variable")
+                parts += (nodes.name_of(base).spelling for base in scopes.base_names(definition.node))
+            names += (part for part in parts if part not in names)
+    return found
+
+
+def _definitions(source: Source, class_name: str, member: Declaration) -> Iterator[Function]:
+    if member.kind == "function" and member.body:
+        yield Function.of(source, member)
+    elif member.kind == "function":
+        for each in _linked(source, member.name):
+            if each.declared and class_name in each.declared.specifiers:  # the `A::` ahead of its name
+                yield each
+
+
+def _runs_unnamed(method: Function) -> bool:
+    """A constructor, a destructor or an operator."""
+    return not (method.declared and method.declared.type and method.name.isidentifier())
+
+
+def _type_words(declarations: Iterable[Declaration]) -> list[str]:
+    return sorted({word for each in declarations if each.type for word in words_of(each.type_name)})
 
 
 def _may_be_a_method(declared: Declaration) -> bool:
