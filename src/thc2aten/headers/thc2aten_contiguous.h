@@ -26,12 +26,12 @@ class ContiguousOutput {
   ContiguousOutput& operator=(const ContiguousOutput&) = delete;
 
   ~ContiguousOutput() {
-    // A tensor that was resized keeps its new memory.
-    if (!tensor_.defined() || tensor_.sizes() != strided_.sizes()) return;
+    if (!tensor_.defined() || tensor_.numel() != strided_.numel()) return;
     try {
       const at::AutoDispatchBelowADInplaceOrView unrecorded;
-      strided_.copy_(tensor_);
-      tensor_.set_data(strided_);
+      strided_.copy_(tensor_.reshape(strided_.sizes()));
+      // A tensor that has another shape now keeps its new memory.
+      if (tensor_.sizes() == strided_.sizes()) tensor_.set_data(strided_);
     } catch (const std::exception& error) {
       TORCH_WARN("a result was not copied back to its strided tensor: ", error.what());
     }

@@ -56,6 +56,22 @@ WRITES = {
     "a macro that assigns": ("SET(PTR(x)[3]);", True),
     "a macro that names the tensor itself": ("LAUNCH_ON(8);", True),
     "a macro that names the pointer itself": ("float* p = PTR(x); CELL = 1;", True),
+    "a functor": ("Clip clip; clip(PTR(x)[3]);", True),
+    "a template's static method": ("Op::apply(PTR(x)[3]);", True),
+    "a library's method": ("Scan(room).InclusiveSum(1, PTR(x)[3]);", True),
+    "an operand of asm": ('asm("mov.f32 %0, 0;" : "=f"(PTR(x)[3]));', True),
+    "a cast to a reference": ("reinterpret_cast<int&>(PTR(x)[3]) = 0;", True),
+    "an array in an element": ("float* cells = ((Row*)x.data_ptr())[3].cells; cells[1] = 0;", True),
+    "pointers that trade places": (
+        "float *a = PTR(x), *b = 0; while (more()) { k<<<1, 8>>>(a, b); float* c = a; a = b; b = c; }",
+        True,
+    ),
+    "an indexed view": ("x.index({0}).zero_(); k<<<1, 8>>>(PTR(x), nullptr);", True),
+    "new memory": ("k<<<1, 8>>>(PTR(x), nullptr); x.set_data(at::zeros({8}));", True),
+    "a functor's operand": ("Clip clip; float clipped = clip(PTR(x)[3]);", False),
+    "an element that is collected": ("found.push_back(PTR(x)[3]);", False),
+    "an element that is printed": ('printf("%f", PTR(x)[3]);', False),
+    "one element of several numbers": ("float4 row = *(float4*)x.data_ptr();", False),
     "a copy of an element": ("float cell = PTR(x)[3]; cell += 1;", False),
     "a copy from it": ("cudaMemcpy(nullptr, PTR(x), 8, cudaMemcpyDefault);", False),
     "a product's factor": ("cublasSgemm(h, n, n, 2, 2, 2, one, a, 2, PTR(x), 2, one, c, 2);", False),
@@ -114,6 +130,16 @@ IN_DOUBT = {
         "body": "k<<<1, 8>>>(PTR(x), PTR(outs[0]));",
         "parameters": "at::Tensor x, std::vector<at::Tensor> outs",
     },
+    "a list of lists": {
+        "parameters": "at::Tensor x, at::Tensor out, std::vector<std::vector<at::Tensor>> all"
+    },
+    "a Python object": {"parameters": "at::Tensor x, at::Tensor out, py::object bias"},
+    "a tensor's gradient": {"body": "k<<<1, 8>>>(PTR(x.grad()), PTR(x));"},
+    "an optional that cannot be assigned": {
+        "body": "k<<<1, 8>>>(PTR(x.value()), PTR(out));",
+        "parameters": "c10::optional<const at::Tensor>& x, at::Tensor out",
+    },
+    "a product that is not BLAS's": {"body": "my_gemm(PTR(out), PTR(x), 2, 2, 2, 2);"},
     "parameters that depend on a macro": {
         "parameters": "at::Tensor x,\n#ifdef N\nint n,\n#endif\nat::Tensor out"
     },
@@ -126,6 +152,9 @@ IN_DOUBT = {
     "a transposed argument of the wrapper": {
         "python": "def f(x, y):\n    ext.run(x, y)\nf(torch.eye(2).T, 1)"
     },
+    "a part of a transposed tensor": {"python": "x = x.transpose(1, 2)\next.run(x[0], y)"},
+    "a transposed parameter": {"python": "ext.run(torch.nn.Parameter(x.t()), y)"},
+    "a transposed keyword argument": {"python": "ext.run(x=x.t(), out=y)"},
     "strides in Python": {"python": "assert x.stride(0) == 1\next.run(x, y)"},
     "channels-last in Python": {"python": "ext.run(x.to(memory_format=torch.channels_last), y)"},
 }
@@ -156,6 +185,9 @@ SEEN_TO = [
     f"if (x.is_sparse()) return; {LAUNCH}",
     "x = x.contiguous(); k<<<1, 8>>>(PTR(x), nullptr);",
     "*PTR(out) = PTR(x)[0];",
+    "*(float*)out.data_ptr() = 0;",
+    "assert(x.is_contiguous()); k<<<1, 8>>>(PTR(x), nullptr);",
+    "k<<<1, 8>>>(PTR(x.to_dense()), PTR(out));",
     "out.copy_(2 * x);",
 ]
 
@@ -163,6 +195,26 @@ SEEN_TO = [
 @pytest.mark.parametrize("body", SEEN_TO)
 def test_code_that_sees_to_its_layout_has_no_finding(body, tmp_path):
     assert outcome(project(tmp_path, body)) == ([], [])
+
+
+CHECKS = {
+    "assert(x.is_contiguous());": [BUFFER, COPY],
+    'if (!x.is_contiguous()) TORCH_WARN("slow");': [BUFFER, COPY],
+    "DENSE(x);": [BUFFER],
+    "if (!x.is_contiguous()) exit(1);": [BUFFER],
+    "if (!x.is_contiguous()) x = x.contiguous();": [BUFFER],
+}
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_a_tensor_that_gets_past_its_check_changes_with_the_others(check, tmp_path):
+    assert outcome(project(tmp_path, f"{check}\n  {LAUNCH}")) == (CHECKS[check], [])
+
+
+@pytest.mark.parametrize("product", ["x.mm(y)", "at::matmul(y, x)", "at::_sparse_mm(x, y)"])
+def test_a_factor_that_may_be_sparse_is_not_copied(product, tmp_path):
+    tree = project(tmp_path, f"auto both = {product}; k<<<1, 8>>>(PTR(both), PTR(out));")
+    assert outcome(tree) == ([BUFFER], [])
 
 
 def test_a_copy_goes_ahead_of_the_helper_that_would_refuse_the_tensor(tmp_path):
@@ -181,6 +233,14 @@ def test_a_new_name_hides_no_other(tmp_path):
 def test_python_alone_gets_no_edit_that_the_native_fix_makes_needless(tmp_path):
     tree = project(tmp_path, python="ext.run(x.contiguous(), torch.zeros_like(x))")
     assert plan(tree, "ops.py", from_torch="1.0").findings == []
+
+
+@pytest.mark.parametrize("way", ["ignored", "suppressed"])
+def test_python_gets_its_edit_where_the_native_fix_is_turned_off(way, tmp_path):
+    comment = "// thc2aten: ignore[strided-tensor]" if way == "suppressed" else ""
+    tree = project(tmp_path, python="ext.run(x.contiguous(), torch.zeros_like(x))", helpers=comment)
+    patch = plan(tree, from_torch="1.0", ignore=["strided-tensor"] if way == "ignored" else []).patch
+    assert b"torch.zeros_like(x, memory_format=torch.contiguous_format)" in patch
 
 
 def function(backward, forward="ctx.save_for_backward(x)"):
@@ -216,6 +276,24 @@ GRADIENTS = {
         [],
         ["unsafe", "unsafe"],
     ),
+    "beside what forward transposed": (
+        READS_BOTH,
+        function("ext.run(grad, x)", "ctx.save_for_backward(x.t())"),
+        [],
+        ["unsafe"],
+    ),
+    "of a later result": (
+        "DENSE(x);",
+        function("ext.run(grad, x)").replace("ctx, grad", "ctx, first, grad"),
+        [GRADIENT],
+        [],
+    ),
+    "of a later result that is there at times": (
+        "DENSE(x);",
+        function("if ctx.both: ext.run(grad, x)").replace("ctx, grad", "ctx, first, grad"),
+        ["grad = None if grad is None else grad.contiguous()"],
+        [],
+    ),
     "written": (LAUNCH, function("ext.run(x, grad)"), [BUFFER, COPY, GRADIENT], []),
     "absent at times": (
         "DENSE(x);",
@@ -244,3 +322,8 @@ def test_a_gradient_is_copied_in_python_where_that_is_all_it_takes(case, tmp_pat
 )
 def test_a_write_to_a_passing_copy_of_a_buffer_must_land(launch, added, tmp_path):
     assert outcome(project(tmp_path, f"auto like = at::zeros_like(x);\n  {launch}")) == (added, [])
+
+
+def test_a_refusal_stays_while_it_shields_a_tensor_that_is_not_mended(tmp_path):
+    tree = project(tmp_path, f"DENSE(x); {LAUNCH}", function("ext.run(grad, x)"))
+    assert [each.fix for each in plan(tree, select=["strided-gradient"]).findings] == ["unsafe"]

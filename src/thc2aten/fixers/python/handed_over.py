@@ -6,7 +6,10 @@ from functools import cache
 
 from tree_sitter import Node
 
+from thc2aten.engine import Settings
+from thc2aten.fixers.native.strides import strided_tensor
 from thc2aten.project import Project, Source
+from thc2aten.project.native import kernel_arguments
 from thc2aten.project.native.handling import Handling
 from thc2aten.project.operator import callers
 from thc2aten.project.operator.binaries import calls_extension
@@ -88,4 +91,15 @@ def function_name(source: Source, call: Node) -> str:
 @kept
 def handling_of(source: Source, argument: Node) -> Handling:
     entries = callers.entries_called(source, call_taking(argument))
-    return exposures.once_mended(entries, place_of(argument))
+    return kernel_arguments.handling((entry.function for entry in entries), place_of(argument))
+
+
+@kept
+def handling_after_run(source: Source, argument: Node, settings: Settings) -> Handling:
+    """With the fix of `strided-tensor`, which may not have reached the native code yet."""
+    entries, place = callers.entries_called(source, call_taking(argument)), place_of(argument)
+    handling = handling_of(source, argument)
+    is_mended = all(
+        strided_tensor.mends(each, settings) and exposures.of(each).has(place) for each in entries
+    )
+    return exposures.once_mended(handling) if entries and is_mended else handling

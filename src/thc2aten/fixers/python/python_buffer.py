@@ -7,6 +7,7 @@ from tree_sitter import Node
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_file
 from thc2aten.fixers.python import handed_over
+from thc2aten.fixers.python.handed_over import handling_after_run
 from thc2aten.fixers.python.severity import changed_in, throwing
 from thc2aten.project import Source
 from thc2aten.project.age.written_for import is_older
@@ -42,20 +43,20 @@ def python_buffer(source: Source, settings: Settings) -> Iterator[Site]:
     made: dict[Node, list[tuple[Node, Site]]] = {}
     for argument in arguments:
         for call in _buffers(source, argument):
-            if site := _restored(source, call, argument):
+            if site := _restored(source, call, argument, settings):
                 made.setdefault(call, []).append((argument, site))
     for call, handings in made.items():
         # The layout has to suit every kernel that gets the buffer.
         argument, site = next((each for each in handings if not each[1].safe), handings[-1])
         # Where any other layout throws, the fix is right whatever the age of the code.
-        kernel = handed_over.handling_of(source, argument)
-        is_refused = kernel.must_be_contiguous and not _may_match_another(source, call, argument)
+        kernel = handling_after_run(source, argument, settings)
+        is_refused = kernel.must_be_contiguous and not _may_match_another(source, call, argument, settings)
         is_always_given = contains(edits.statement_of(argument).parent or argument, call)
         if is_refused and is_always_given and is_older(source, _KEPT_STRIDES) is None:
             yield from throwing(source, settings, [site])
         else:
             yield from changed_in(_KEPT_STRIDES, source, [site])
-    casts = [site for argument in arguments if (site := _cast(source, argument))]
+    casts = [site for argument in arguments if (site := _cast(source, argument, settings))]
     yield from changed_in(_KEPT_STRIDES, source, casts)
 
 
@@ -77,15 +78,15 @@ def _buffers(source: Source, argument: Node) -> list[Node]:
     return calls
 
 
-def _restored(source: Source, call: Node, argument: Node) -> Site | None:
+def _restored(source: Source, call: Node, argument: Node, settings: Settings) -> Site | None:
     module = source.module
-    found, kernel = operation(source, call), handed_over.handling_of(source, argument)
+    found, kernel = operation(source, call), handling_after_run(source, argument, settings)
     if not found or not found.subject:
         return None
     loses_a_write = kernel.is_copied and (kernel.is_written or kernel.is_lost) and found.name != "clone"
     if not (kernel.is_raw or kernel.is_checked or loses_a_write):
         return None
-    if _needs_no_format(source, found.subject):
+    if _needs_no_format(source, found.subject, settings):
         return None
     spelled = spelling.spell(source, "torch:contiguous_format", call)
     if spelled and proof.is_library_call(source, found) and (found.is_torch or found.name == "clone"):
@@ -95,10 +96,12 @@ def _restored(source: Source, call: Node, argument: Node) -> Site | None:
     message = f"{found.name} keeps its model's strides, and the kernel needs it contiguous"
     # The error of a check must stay while it is all that keeps the kernel from scrambling another buffer.
     is_last = not any(
-        handed_over.handling_of(source, other).is_raw and _buffers(source, other)
+        handling_after_run(source, other, settings).is_raw and _buffers(source, other)
         for other in _beside(module, argument)
     )
-    is_safe = (kernel.must_be_contiguous and is_last) or not _may_match_another(source, call, argument)
+    is_safe = (kernel.must_be_contiguous and is_last) or not _may_match_another(
+        source, call, argument, settings
+    )
     may_be_sparse = any(module.identifiers("is_sparse", names.scope_of(call)))  # and take no memory format
     return Site(call.start_byte, fix, message, is_safe and not may_be_sparse)
 
@@ -107,18 +110,20 @@ def _beside(module: Module, argument: Node) -> list[Node]:
     return [other for other in by_position(module, handed_over.call_taking(argument)) if other != argument]
 
 
-def _may_match_another(source: Source, call: Node, buffer: Node) -> bool:
+def _may_match_another(source: Source, call: Node, buffer: Node, settings: Settings) -> bool:
     """Whether the kernel reads the memory or strides of another tensor, which the buffer may match."""
     module = source.module
     found = operation(source, call)
     model = module[found.subject] if found else ""
     others = _beside(module, buffer)
-    if any(module[other] == model and handed_over.handling_of(source, other).is_copied for other in others):
+    if any(
+        module[other] == model and handling_after_run(source, other, settings).is_copied for other in others
+    ):
         return False  # the kernel makes the model itself contiguous
     if any(_is_unfollowed(source, each) for each in items(buffer.parent)):
         return True
     for other in others:
-        kernel = handed_over.handling_of(source, other)
+        kernel = handling_after_run(source, other, settings)
         lends_layout = kernel.may_be_raw or bool(kernel.strides)
         if kernel.is_raw or (lends_layout and module[other] in (model, f"{model}.data")):
             made = [operation(source, value) for value in variables.sure_values(module, other)]
@@ -139,7 +144,7 @@ def _is_unfollowed(source: Source, argument: Node) -> bool:
     return False
 
 
-def _cast(source: Source, argument: Node) -> Site | None:
+def _cast(source: Source, argument: Node, settings: Settings) -> Site | None:
     """The fix is unsafe because a cast to the dtype that a tensor already has never copied it."""
     module = source.module
     for value in names.values(module, argument):
@@ -148,7 +153,7 @@ def _cast(source: Source, argument: Node) -> Site | None:
             continue
         before = (operation(source, each) for each in names.values(module, found.subject))
         if any(each and each.name in _PERMUTING for each in before):
-            kernel = handed_over.handling_of(source, argument)
+            kernel = handling_after_run(source, argument, settings)
             if kernel.is_raw or kernel.is_checked:
                 message = (
                     f"{found.name} keeps a transposed tensor's strides, and the kernel needs it contiguous"
@@ -157,22 +162,24 @@ def _cast(source: Source, argument: Node) -> Site | None:
     return None
 
 
-def _needs_no_format(source: Source, model: Node) -> bool:
+def _needs_no_format(source: Source, model: Node, settings: Settings) -> bool:
     """Whether the model is contiguous, or a kernel reads its raw memory too and needs the two to match."""
     module = source.module
     # By name in the whole class, so that `backward` gains from what `forward` did.
     owner = enclosing(model, "class_definition") or names.scope_of(model)
     if model.type != "identifier":
-        return _shows_layout(source, model)
-    signs = _signs_of_layout(source, owner, module[model])
+        return _shows_layout(source, model, settings)
+    signs = _signs_of_layout(source, owner, module[model], settings)
     # After `x = x.clone()`, the name means the copy.
     rebinding = [outer for outer in ancestors(model) if outer.type == "assignment"]
     return any(not rebinding or names.bindings(module, sign) != rebinding for sign in signs)
 
 
 @kept
-def _signs_of_layout(source: Source, owner: Node, name: str) -> list[Node]:
-    return [node for node in edits.references(source.module, name, owner) if _shows_layout(source, node)]
+def _signs_of_layout(source: Source, owner: Node, name: str, settings: Settings) -> list[Node]:
+    return [
+        node for node in edits.references(source.module, name, owner) if _shows_layout(source, node, settings)
+    ]
 
 
 @kept
@@ -180,7 +187,7 @@ def _all_arguments(source: Source) -> set[Node]:
     return set(handed_over.arguments(source))
 
 
-def _shows_layout(source: Source, mention: Node) -> bool:
+def _shows_layout(source: Source, mention: Node, settings: Settings) -> bool:
     """Whether a tensor is made contiguous, is checked, or goes to a kernel that counts on its layout."""
     module = source.module
     made = (operation(source, value) for value in names.values(module, mention))
@@ -188,5 +195,5 @@ def _shows_layout(source: Source, mention: Node) -> bool:
         return True
     if mention not in _all_arguments(source):
         return False
-    kernel = handed_over.handling_of(source, mention)
+    kernel = handling_after_run(source, mention, settings)
     return kernel.is_raw or kernel.is_checked

@@ -138,9 +138,11 @@ class _Tensors(Trail[_Hold]):
         """One of ATen's, whose subject is the tensor."""
         name = call.name
         self.found.goes_unseen |= hold.memory == "shared"
-        if name in members.FRESH or "Contiguous" in words_of(call.argument_list.spelling):
+        if _is_fresh(name) or "Contiguous" in words_of(call.argument_list.spelling):
             return
-        if name in members.CONVERSIONS:
+        if name in members.GRADIENTS:
+            self._unseen(hold)
+        elif name in members.CONVERSIONS:
             self.add(source, call.node, hold if hold.memory == "new" else hold._replace(memory="converted"))
         elif name == "clone" or name.endswith("_like"):
             self.add(source, call.node, hold._replace(memory="new"))
@@ -149,7 +151,7 @@ class _Tensors(Trail[_Hold]):
             self.add(source, call.node, hold.with_strides("reordered"))
         elif name in (*members.VIEWS, *members.MAY_BE_VIEWS, *members.RESHAPINGS):
             self.add(source, call.node, hold)
-        elif name.endswith(("_", "_out")):
+        elif name.endswith(("_", "_out")) or name == "set_data":
             self._write(hold)
             self.add(source, call.node, hold)
         elif (result := library.member_result(library.TENSOR, name, ())) or not call.receiver:
@@ -172,7 +174,7 @@ class _Tensors(Trail[_Hold]):
             self._operator(source, call, hold)
         elif index == 1 and name in _WITH_TWO_RESULTS:
             self._write(hold)
-        elif not name.endswith(("_", "_as", "_out")):
+        elif not name.endswith(("_", "_as", "_out")) and not _is_fresh(name):
             self._computed_with(source, call.node, hold)
 
     def _memory(self, source: Source, member: Call, calls: Calls, hold: _Hold) -> None:
@@ -248,6 +250,10 @@ def _is_torchs(call: Call) -> bool:
         return call.name in ("move", "get")
     is_known = library.function_result("at", call.name, len(call.arguments)) is not None
     return call.qualifier.partition("::")[0] in (*TORCH_NAMESPACES, "thc2aten") or is_known
+
+
+def _is_fresh(name: str) -> bool:
+    return name.removeprefix("_sparse_") in members.FRESH
 
 
 def _is_harmless(name: str) -> bool:

@@ -16,7 +16,7 @@ CHECKS = frozenset(
     | {"AT_CHECK", "AT_ASSERT", "AT_ASSERTM", "THArgCheck"}
 )
 BUFFER = "ContiguousOutput"  # the helper that makes a tensor contiguous until the end of a block
-_THROWING = ("throw", "AT_ERROR", "THError", *CHECKS)
+_THROWING = ("throw", "AT_ERROR", "THError", "exit", "abort", *CHECKS)
 _CHOICES = ("if_statement", "switch_statement", "conditional_expression")
 
 

@@ -15,7 +15,9 @@ _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 _FILLING = ("memcpy", "memmove", "memset", "cudaMemcpy", "cudaMemset")
 _ATOMIC = ("atomic", "gpuAtomic", "fastAtomic", "unsafeAtomic")
 _TAKING_REFERENCES = ("swap", "tie", "ref", "exchange", "atomic_ref")
+_KEEPING_A_COPY = ("push_back", "emplace_back", "push", "emplace", "insert")
 _PRODUCTS = ("gemm", "gemv", "gemm_v2", "gemv_v2", "gemmbatched", "gemmstridedbatched")
+_FEWEST_OF_A_PRODUCT = 11  # arguments of BLAS's gemv
 _AFTER_PRODUCTS_INPUTS = 4  # beta, the result and their like end the list
 
 
@@ -75,6 +77,8 @@ class _Pointers(Trail[_Pointer]):
         return super().holding(source, mentions, state)
 
     def receiving(self, declared: Declaration, state: _Pointer) -> _Pointer:
+        if state.is_element and (declared.pointers or declared.declarator.kind == "array_declarator"):
+            state = state._replace(is_element=False)  # it was an array
         is_copy = state.is_element and "&" not in declared.declarator.spelling.partition("=")[0]
         is_const = declared.is_const and (declared.pointers > 0 or state.is_element)
         return state._replace(is_const=state.is_const or is_const or is_copy)
@@ -86,6 +90,7 @@ class _Pointers(Trail[_Pointer]):
             is_number = library.is_number(written)
             is_alignment = nodes.other_operand(nodes.with_parentheses(cast[1]), "%", "&")
             if not is_number:
+                self.found.is_indexed |= bool(written and _has_several_numbers(source, written.name))
                 self.add(source, cast[1], state._replace(is_const=bool(written and written.is_const)))
             elif not is_alignment:
                 self.found.is_indexed = self.found.is_lost = True
@@ -123,14 +128,20 @@ class _Pointers(Trail[_Pointer]):
             return  # a copy of the element
         if nodes.unary(outer, "&"):
             self.add(source, outer, state._replace(is_element=False))
-        elif nodes.is_written(node) or (call and call.name in _TAKING_REFERENCES):
+        elif nodes.is_written(node) or node.inside("gnu_asm_output_operand"):
             self.found.is_written = True
         elif node.role == "function":  # a method of the element
             self.found.is_lost |= not state.is_const
         elif node.role == "argument" and node.inside("subscript_expression", "field_expression"):
             self.add(source, outer, state)
-        elif not state.is_const and _may_bind_a_reference(source, node):
-            self.pass_on(source, node, state)
+        elif state.is_const:
+            pass
+        elif (cast := _cast_of(node)) and cast[0].spelling.endswith("&"):
+            self.add(source, cast[1], state)
+        elif call and call.name in _TAKING_REFERENCES:
+            self.found.is_written = True
+        elif _may_bind_a_reference(source, node) and not self.pass_on(source, node, state):
+            self.found.is_written |= call is not None and _may_change_its_arguments(call)
 
     def _hand_over(self, source: Source, node: Node, state: _Pointer) -> None:
         """To a library, a binary, or some place that is not followed."""
@@ -141,7 +152,7 @@ class _Pointers(Trail[_Pointer]):
             self.found.is_lost |= not _fills_table_of_inputs(source, node)
         elif name.startswith(_FILLING):
             self.found.is_written |= index == 0
-        elif name.lower().endswith(_PRODUCTS):
+        elif name.lower().endswith(_PRODUCTS) and len(call.arguments) >= _FEWEST_OF_A_PRODUCT:
             self.found.is_written |= index >= len(call.arguments) - _AFTER_PRODUCTS_INPUTS
         elif name != "__ldg":
             is_only_read = state.is_const or _is_declared_const(source, call, index)
@@ -174,9 +185,19 @@ def _has_no_effect(node: Node) -> bool:
 
 def _may_bind_a_reference(source: Source, element: Node) -> bool:
     call, _ = nodes.argument_of(element)
-    return bool(
-        call or element.inside("init_declarator", "return_statement") or source.code.macro_at(element.start)
-    )
+    is_handed_on = element.inside("init_declarator", "return_statement", "conditional_expression")
+    return bool(call or is_handed_on or source.code.macro_at(element.start))
+
+
+def _may_change_its_arguments(call: Call) -> bool:
+    """A functor or a method that cannot be read, and is called for its effect. C's functions take values."""
+    is_plain = not (call.receiver or call.qualifier or scopes.variable(call.identifier))
+    return bool(nodes.statement_of(call.node)) and not is_plain and call.name not in _KEEPING_A_COPY
+
+
+def _has_several_numbers(source: Source, type_name: str) -> bool:
+    """As `float4` has, or a struct."""
+    return type_name[-1:].isdigit() or any(source.classes(type_name))
 
 
 def _fills_table_of_inputs(source: Source, pointer: Node) -> bool:

@@ -14,6 +14,7 @@ from thc2aten.syntax.cpp.preprocess import Macro
 Calls = tuple[tuple[Source, Node], ...]  # the innermost is last
 
 _MAX_CALLS = 3  # that a value is followed back out of
+_LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 _State = TypeVar("_State", bound=Hashable)
 
 
@@ -63,7 +64,12 @@ class Trail(Generic[_State]):
         if (choice := node.inside("conditional_expression")) and node.role != "condition":
             self.add(source, choice, state)
         elif (declared := scopes.assigned_variable(node)) and _is_local(declared):
-            self.add_variable(source, declared, self.receiving(declared, state), after=node.start)
+            # A loop brings the value back to the mentions above it.
+            loops = (
+                each for each in node.enclosing() if each.kind in _LOOPS and each.start > declared.offset
+            )
+            for start in (node.start, *(each.start for each in loops)):
+                self.add_variable(source, declared, self.receiving(declared, state), after=start)
         elif node.role == "right" and (loop := node.inside("for_range_loop")):
             for each in declared_by(loop):
                 self.add_variable(source, each, state)

@@ -7,6 +7,7 @@ from tree_sitter import Node
 from thc2aten.core.model import Span
 from thc2aten.project.age.written_for import is_older
 from thc2aten.project.known import library, tensor_members
+from thc2aten.project.known.library import Type
 from thc2aten.project.native import types
 from thc2aten.project.native.functions import Function
 from thc2aten.project.native.handling import Handling
@@ -14,7 +15,7 @@ from thc2aten.project.operator.callers import Caller
 from thc2aten.project.project import Source
 from thc2aten.project.strides import layouts
 from thc2aten.project.values import operations, variables
-from thc2aten.syntax.cpp import Call, Declaration, nodes, scopes, words_of
+from thc2aten.syntax.cpp import Call, nodes, scopes, words_of
 from thc2aten.syntax.python import edits, names
 from thc2aten.syntax.python.tree import contains, enclosing
 
@@ -29,7 +30,14 @@ _ABOUT_LAYOUT = (
     "t_",
     "set_",
 )
+_PYTHONS_CONTAINERS = ("object", "list", "tuple", "dict", "args", "kwargs", "sequence", "IValue")
 _REORDERED = "a transposed or expanded tensor, whose layout may be meant"
+
+
+def is_a_tensor(kind: Type | None) -> bool:
+    """Or an optional one."""
+    is_optional = kind and kind.name.endswith("optional") and kind.arguments == (library.TENSOR,)
+    return bool(is_optional) or kind == library.TENSOR
 
 
 def in_function(function: Function, copied: Mapping[int, Handling]) -> Iterator[str]:
@@ -37,7 +45,8 @@ def in_function(function: Function, copied: Mapping[int, Handling]) -> Iterator[
     for place, declared in enumerate(function.parameters):
         name, handling = declared.name, copied.get(place)
         if not handling:
-            if _may_hold_tensors(function.source, declared):
+            kind = types.declared_type(function.source, declared)
+            if not is_a_tensor(kind) and _may_hold_tensors(function.source, kind):
                 yield f"the tensors in {name} would keep their strides"
         elif handling.is_lost:
             yield f"{name} goes where it cannot be followed, and may be written to or kept there"
@@ -45,6 +54,8 @@ def in_function(function: Function, copied: Mapping[int, Handling]) -> Iterator[
             yield f"some strides of {name} are followed, so a copy of it may be needless"
         elif "&" in declared.declarator.spelling and any(map(nodes.assigned_value, scopes.uses(declared))):
             yield f"{name} is a reference that is assigned to"
+        elif "const" in words_of(declared.node.text.partition("<")[2].rpartition(">")[0]):
+            yield f"{name} holds a const tensor, which cannot be replaced"
     if function.declared and function.source.code.directives_in(
         Span(function.declared.offset, function.body.start)
     ):
@@ -67,6 +78,7 @@ def in_python_callers(function: Function, calling: list[Caller], places: list[in
         if word := _layout_spoken_of(caller):
             yield f"{name} uses {word}, so another layout may be meant"
         given = [*filter(None, (operations.argument_at(source, caller.call, place) for place in places))]
+        given += source.module.arguments(caller.call)[1].values() if caller.call else ()
         if any(layouts.may_be_reordered(source, node) for node in (*given, *_given_to_wrapper(caller))):
             yield f"{name} hands over {_REORDERED}"
     if not any(each.call for each in calling) and is_older(function.source, _MEMORY_FORMATS) is False:
@@ -81,13 +93,15 @@ def _is_method(function: Function) -> bool:
     return bool(declared.owner) or ">" in owner or any(function.source.classes(owner))
 
 
-def _may_hold_tensors(source: Source, declared: Declaration) -> bool:
-    """A list of tensors, or an object of a class that has some."""
-    kind = types.declared_type(source, declared)
-    if not kind or kind.name.endswith("optional") or kind == library.TENSOR:
+def _may_hold_tensors(source: Source, kind: Type | None) -> bool:
+    """A container of tensors at any depth, one of Python's, or an object of a class that has some."""
+    if not kind:
         return False
-    classes = source.classes(kind.name.rpartition("::")[2])
-    return kind.element == library.TENSOR or any("Tensor" in words_of(each.node.spelling) for each in classes)
+    name = kind.name.rpartition("::")[2]
+    if kind.name == library.TENSOR.name or (name in _PYTHONS_CONTAINERS and not kind.arguments):
+        return True
+    has_members = any("Tensor" in words_of(each.node.text) for each in source.classes(name))
+    return has_members or any(_may_hold_tensors(source, each) for each in kind.arguments)
 
 
 def _layout_spoken_of(caller: Caller) -> str:

@@ -49,13 +49,8 @@ def of(entry: EntryPoint) -> Exposure:
     return _exposure(entry.binder, entry.function)
 
 
-def once_mended(entries: list[EntryPoint], place: int) -> Handling:
-    """What is done with an argument after a default run, which may not have reached the native code yet."""
-    handling = kernel_arguments.handling((entry.function for entry in entries), place)
-    if not _matters(handling):
-        return handling
-    if not all(each.has(place) and not each.doubt and not each.is_of_gradients for each in map(of, entries)):
-        return handling
+def once_mended(handling: Handling) -> Handling:
+    """What is done with an exposed argument when its entry point has made it contiguous."""
     is_buffered = handling.is_written
     settled = replace(handling, is_raw=False, shapes_a_buffer=False, may_matter=False, strides=set())
     return replace(
@@ -94,8 +89,8 @@ def _exposure(binder: Source, function: Function) -> Exposure:
 def _tensors(function: Function) -> Iterator[Argument]:
     for place, declared in enumerate(function.parameters):
         kind = types.declared_type(function.source, declared)
-        is_optional = bool(kind and kind.name.endswith("optional") and kind.arguments == (library.TENSOR,))
-        if declared.name and (kind == library.TENSOR or is_optional):
+        if declared.name and doubts.is_a_tensor(kind):
+            is_optional = kind != library.TENSOR
             yield Argument(place, declared, kernel_arguments.handling([function], place), is_optional)
 
 
@@ -106,7 +101,9 @@ def _is_at_fault(handling: Handling) -> bool:
 
 def _matters(handling: Handling) -> bool:
     is_indexed = handling.is_raw or handling.shapes_a_buffer or handling.may_matter
-    return is_indexed or bool(handling.strides) or handling.is_copied_too_late
+    # A warning or a branch lets a strided tensor through, and so does `assert` in a build with NDEBUG.
+    is_let_through = handling.is_checked and not handling.is_refused and "contiguous" not in handling.members
+    return is_indexed or is_let_through or bool(handling.strides) or handling.is_copied_too_late
 
 
 def _gradients_needed(calling: list[Caller], place: int) -> set[str] | None:

@@ -15,7 +15,8 @@ _FACTORIES = ("zeros", "ones", "empty", "full", "arange", "rand", "randn", "rand
 _FRESH = ("contiguous", "new_zeros", "new_ones", "new_empty", "new_full")
 # These give a contiguous tensor if their subject is one.
 _KEEPING = (
-    *("zeros_like", "empty_like", "ones_like", "full_like", "clone", "detach", "Variable", "requires_grad_"),
+    *("zeros_like", "empty_like", "ones_like", "full_like", "clone", "detach", "requires_grad_"),
+    *("Variable", "Parameter"),
     *("zero_", "fill_", "resize_", "resize_as_", "view", "reshape", "flatten", "squeeze", "unsqueeze"),
     *("cuda", "cpu", "to", "type", "type_as", "float", "double", "half", "long", "int", "byte", "bool"),
 )
@@ -65,7 +66,11 @@ def may_be_reordered(source: Source, tensor: Node) -> bool:
             return [found.subject] if found.subject and found.name in _KEEPING else []
         if node.type == "attribute" and module.field(node, "attribute") in ("T", "mT"):
             return None
-        return variables.possible_values(module, node)
+        if node.type == "subscript":
+            return _made_of(source, node) or [owner_of(node)]
+        binders = names.bindings(module, node) if node.type == "identifier" else []
+        given = (each for binder in binders for each in _given(module, binder, module[node]) or ())
+        return [*given, *variables.possible_values(module, node)]
 
     return not all_lead_on(tensor, step)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from thc2aten.core.model import Site
 from thc2aten.engine import Settings, on_project
+from thc2aten.engine.settings import applies
 from thc2aten.fixers.native.strides import copies
 from thc2aten.project import Project
 from thc2aten.project.native import entry_points, functions
@@ -26,6 +27,16 @@ def strided_tensor(project: Project, selected: Sequence[Path], settings: Setting
     yield from filter(None, map(_site, by_function.values()))
 
 
+def mends(entry: EntryPoint, settings: Settings) -> bool:
+    """Whether a run on all files makes the fix. One on a Python file alone has to count on it too."""
+    exposure, shown = exposures.of(entry), _as_written(entry.function)
+    if not exposure.arguments or exposure.doubt or exposure.is_of_gradients:
+        return False
+    source = shown.source
+    is_left = source.project.finder.reason_to_leave(source.path)
+    return not is_left and applies("strided-tensor", source, _offset(shown), settings)
+
+
 def _site(entries: list[EntryPoint]) -> Site | None:
     """For one function, under all of its names."""
     exposure = exposures.of(entries[0])
@@ -35,12 +46,16 @@ def _site(entries: list[EntryPoint]) -> Site | None:
     message = f"{entries[0].exported} takes {listed} for contiguous"
     shown = _as_written(entries[0].function)
     return copies.fix(entries[0].function, exposure.arguments)._replace(
-        offset=shown.declared.offset if shown.declared else shown.span.start,
+        offset=_offset(shown),
         path=shown.source.path,
         message="; ".join(filter(None, (message, exposure.doubt))),
         safe=not exposure.doubt,
         operators=list(dict.fromkeys(entry.exported for entry in entries)),
     )
+
+
+def _offset(function: Function) -> int:
+    return function.declared.offset if function.declared else function.span.start
 
 
 def _as_written(function: Function) -> Function:
