@@ -146,6 +146,7 @@ def _if_present(statement: Node, name: str) -> Node | None:
     return choice if condition and condition.spelling in tests else None
 
 
+@kept
 def _in_macros(source: Source, declared: Declaration) -> dict[Node, list[tuple[Source, Node]]]:
     """For each use of a macro that is defined outside a variable's scope, where it names the variable."""
     scope, name, code = scopes.scope_of(declared), declared.name, source.code

@@ -1,6 +1,5 @@
 """A tensor may have any strides, and an entry point hands it to a kernel that indexes raw memory."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -17,14 +16,7 @@ from thc2aten.project.strides import exposures
 
 @on_project("c++")
 def strided_tensor(project: Project, selected: Sequence[Path], settings: Settings) -> Iterator[Site]:
-    paths = {source.path for source in project.sources(selected) if source.uses_torch}
-    if not paths:
-        return
-    by_function: dict[Function, list[EntryPoint]] = defaultdict(list)
-    for entry in entry_points.of_project(project):
-        if entry.function.source.path in paths:
-            by_function[entry.function].append(entry)
-    yield from filter(None, map(_site, by_function.values()))
+    return filter(None, map(_site, entry_points.defined_in(project, selected).values()))
 
 
 def mends(entry: EntryPoint, settings: Settings) -> bool:
