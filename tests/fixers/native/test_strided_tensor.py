@@ -155,6 +155,10 @@ IN_DOUBT = {
     "a part of a transposed tensor": {"python": "x = x.transpose(1, 2)\next.run(x[0], y)"},
     "a transposed parameter": {"python": "ext.run(torch.nn.Parameter(x.t()), y)"},
     "a transposed keyword argument": {"python": "ext.run(x=x.t(), out=y)"},
+    "a slice and its pitch": {"python": "ext.run(x[:, 2:], y, x.size(1))"},
+    "a block and a pitch that was unpacked": {
+        "python": "rows, pitch = x.shape\nblock = x.narrow(1, 2, 4)\next.run(block, y, pitch)"
+    },
     "strides in Python": {"python": "assert x.stride(0) == 1\next.run(x, y)"},
     "channels-last in Python": {"python": "ext.run(x.to(memory_format=torch.channels_last), y)"},
 }
@@ -327,3 +331,7 @@ def test_a_write_to_a_passing_copy_of_a_buffer_must_land(launch, added, tmp_path
 def test_a_refusal_stays_while_it_shields_a_tensor_that_is_not_mended(tmp_path):
     tree = project(tmp_path, f"DENSE(x); {LAUNCH}", function("ext.run(grad, x)"))
     assert [each.fix for each in plan(tree, select=["strided-gradient"]).findings] == ["unsafe"]
+
+
+def test_the_number_of_rows_is_no_pitch(tmp_path):
+    assert outcome(project(tmp_path, python="ext.run(x[:, 2:], y, x.size(0))")) == ([BUFFER, COPY], [])

@@ -17,7 +17,7 @@ from thc2aten.project.strides import layouts
 from thc2aten.project.values import operations, variables
 from thc2aten.syntax.cpp import Call, nodes, scopes, words_of
 from thc2aten.syntax.python import edits, names
-from thc2aten.syntax.python.tree import contains, enclosing
+from thc2aten.syntax.python.tree import contains, enclosing, items, owner_of, parent_of
 
 _MEMORY_FORMATS = (1, 5)  # before this release, little code meant any layout but the contiguous one
 _ABOUT_LAYOUT = (
@@ -81,8 +81,32 @@ def in_python_callers(function: Function, calling: list[Caller], places: list[in
         given += source.module.arguments(caller.call)[1].values() if caller.call else ()
         if any(layouts.may_be_reordered(source, node) for node in (*given, *_given_to_wrapper(caller))):
             yield f"{name} hands over {_REORDERED}"
+        if caller.call and any(_comes_with_its_pitch(source, caller.call, node) for node in given):
+            yield f"{name} hands over a slice with a size of the whole, which may be its pitch"
     if not any(each.call for each in calling) and is_older(function.source, _MEMORY_FORMATS) is False:
         yield "its callers cannot be read, and may see to that or mean another layout"
+
+
+def _comes_with_its_pitch(source: Source, call: Node, argument: Node) -> bool:
+    """As in `kernel(whole[:, 2:], whole.size(1))`. The first size of the whole is no pitch."""
+    module = source.module
+    wholes = {module[each] for value in names.values(module, argument) if (each := _sliced(source, value))}
+    variables_given = (each for each in operations.by_position(module, call) if each.type == "identifier")
+    places = [call, *(binder for each in variables_given for binder in names.bindings(module, each))]
+    for member in (*module.identifiers("size"), *module.identifiers("shape")) if wholes else ():
+        size = parent_of(member)
+        if size and module.field(size, "object") in wholes and any(contains(each, size) for each in places):
+            if not module[parent_of(size) or size].endswith(("(0)", "[0]")):
+                return True
+    return False
+
+
+def _sliced(source: Source, value: Node) -> Node | None:
+    """The tensor that a value is a block of."""
+    if value.type == "subscript":
+        return owner_of(value) if len(items(value)) > 2 else None
+    found = operations.operation(source, value)
+    return found.subject if found and found.name in ("narrow", "select") else None
 
 
 def _is_method(function: Function) -> bool:

@@ -105,15 +105,37 @@ def remove_declaration(declared: Declaration) -> Edit:
     return remove_item([each.declarator for each in declared_by(declared.node)], declared.declarator)
 
 
-def open_block(block: Node, statements: Sequence[str]) -> Edit:
+def open_block(block: Node, statements: Sequence[str]) -> list[Edit]:
     """Puts statements first in a block, above its directives and its comments."""
     code, text = block.code, block.code.text
     gap = Span(block.start + 1, code.after(block.start + 1).start)
     opening = line_end(text, block.start)
+    if block.end <= opening.start and not code.macro_at(block.start):
+        return _broken_into_lines(block, statements)
     if gap.end < opening.start or code.macro_at(block.start):
-        return insert(gap.start, "".join(f" {each}" for each in statements))
-    is_in_comment = any(
-        each.start() < opening.start and opening.end < each.end() for each in comments(text, gap)
-    )
+        return [insert(gap.start, "".join(f" {each}" for each in statements))]
+    is_in_comment = any(c.start() < opening.start and opening.end < c.end() for c in comments(text, gap))
     separator = newline(text, block.start) + indentation(text, gap.end)
-    return insert(gap.start if is_in_comment else opening.start, "".join(separator + s for s in statements))
+    return [insert(gap.start if is_in_comment else opening.start, separator + separator.join(statements))]
+
+
+def _broken_into_lines(block: Node, statements: Sequence[str]) -> list[Edit]:
+    code, outer = block.code, line_break(block)
+    inner = outer + _indentation_step(code)
+    first = block.end - len(block.text[1:].lstrip())
+    later = [each.start for each in block.children[1:] if code.before(each.start).text in (";", "}")]
+    breaks = {
+        first: inner + inner.join(statements) + inner,
+        **dict.fromkeys(later, inner),
+        block.end - 1: outer,
+    }
+    return [Edit(len(code.text[:end].rstrip()), end, new) for end, new in breaks.items()]
+
+
+def _indentation_step(code: Code) -> str:
+    for body in code.function_bodies:
+        outer = indentation(code.text, body.end - 1)
+        inner = indentation(code.text, code.after(body.start + 1).start)
+        if len(inner) > len(outer):
+            return inner[len(outer) :]
+    return "  "

@@ -14,8 +14,7 @@ from thc2aten.project.native.entry_points import EntryPoint
 from thc2aten.project.native.functions import Function
 from thc2aten.project.operator import callers, current_device
 from thc2aten.project.operator.callers import Caller
-from thc2aten.syntax import layout
-from thc2aten.syntax.cpp import Code, Declaration, Node, editing, nodes
+from thc2aten.syntax.cpp import Declaration, editing, nodes
 from thc2aten.syntax.python import names
 
 _HEADER = "ATen/ATen.h"
@@ -103,29 +102,7 @@ def _edits(function: Function, tensor: Declaration) -> list[Edit]:
     if not name or body.kind != "compound_statement":
         return []
     guard = f"const at::OptionalDeviceGuard {name}(at::device_of({tensor.name}));"
-    return [*_includes(source, body.start), *_opened_with(guard, body)]
-
-
-def _opened_with(guard: str, body: Node) -> list[Edit]:
-    """A body on one line is broken into lines, unless a macro holds it."""
-    code, text = body.code, body.code.text
-    if layout.line_end(text, body.start).start < body.end or code.macro_at(body.start):
-        return [editing.open_block(body, [guard])]
-    outer = editing.line_break(body)
-    inner = outer + _indentation_step(code)
-    later = [each.start for each in body.children[1:] if code.before(each.start).text in (";", "}")]
-    first = body.end - len(body.text[1:].lstrip())
-    breaks = {first: inner + guard + inner, **dict.fromkeys(later, inner), body.end - 1: outer}
-    return [Edit(len(text[:end].rstrip()), end, new) for end, new in breaks.items()]
-
-
-def _indentation_step(code: Code) -> str:
-    for body in code.function_bodies:
-        outer = layout.indentation(code.text, body.end - 1)
-        inner = layout.indentation(code.text, code.after(body.start + 1).start)
-        if len(inner) > len(outer):
-            return inner[len(outer) :]
-    return "  "
+    return [*_includes(source, body.start), *editing.open_block(body, [guard])]
 
 
 def _includes(source: Source, offset: int) -> Iterator[Edit]:

@@ -30,8 +30,8 @@ def fix(function: Function, arguments: Sequence[Argument]) -> Site:
             renamings.append(replace(argument.declared.identifier, given))
         statements += _copy(argument, given)
     checks = [] if renamings or source.code.macro_at(body.start) else _leading_checks(source, body)
-    opening = _after(checks[-1], statements) if checks else editing.open_block(body, statements)
-    site = Site(body.start, _in(source.path, [*renamings, opening]))
+    opening = [_after(checks[-1], statements)] if checks else editing.open_block(body, statements)
+    site = Site(body.start, _in(source.path, [*renamings, *opening]))
     return _with_helper(source, site) if buffers else site
 
 
