@@ -137,6 +137,7 @@ def test_the_patch_holds_the_kept_fixes_and_nothing_is_written(tree, migrate, ca
     assert read(tree) == before
     assert printed.out.encode() == plan(tree, unsafe_fixes=True).patch
     assert "Next: thc2aten migrate . --verify --run demo --probe" in printed.err
+    assert "a probe found the fault" in printed.err and "guessed" not in printed.err
 
 
 def test_an_ignored_rule_is_not_tried(migrate):

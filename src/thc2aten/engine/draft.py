@@ -16,6 +16,7 @@ from thc2aten.syntax.python import validity
 
 _MAX_PASSES = 12
 _BREAKS = "the fix would break the syntax here"
+_SEEN = "a probe found the fault"
 
 
 class Note(NamedTuple):
@@ -184,6 +185,8 @@ class Draft:
         """Makes a finding of a site. One with no rule only follows from other fixes, and is none."""
         if site.rule and site.path:
             rule = self.settings.catalog.rules[site.rule]
+            if fixed and not site.safe and self.settings.was_seen(site):
+                site = site._replace(safe=True, notice=", as ".join(filter(None, (site.notice, _SEEN))))
             fix: Safety | None = ("safe" if site.safe else "unsafe") if site.has_fix else None
             message = ". ".join(filter(None, (site.message or rule.summary, site.notice)))
             severity = site.severity or rule.severity

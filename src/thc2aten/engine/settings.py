@@ -26,12 +26,12 @@ class Settings(NamedTuple):
         return load_catalog(self.rule_folders)
 
     def allows(self, site: Site) -> bool:
-        return site.has_fix and (site.safe or self.unsafe or self._was_seen(site))
+        return site.has_fix and (site.safe or self.unsafe or self.was_seen(site))
 
     def wants(self, site: Site) -> bool:
-        return site.rule not in self.only_where_seen or self._was_seen(site)
+        return site.rule not in self.only_where_seen or self.was_seen(site)
 
-    def _was_seen(self, site: Site) -> bool:
+    def was_seen(self, site: Site) -> bool:
         return any((site.rule, name) in self.seen for name in site.operators)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from thc2aten.core.model import Edit
 from thc2aten.fixers.native.include_layout import Addition, place
 from thc2aten.project import Source, wording
-from thc2aten.project.builds import builders, compiled, inventory, jobs, naming
+from thc2aten.project.builds import builders, compiled, inventory
 from thc2aten.project.files.text import TRANSLATION_UNITS
 from thc2aten.project.native import reach
 from thc2aten.syntax.cpp import scopes
@@ -88,9 +88,11 @@ def _of_unit(unit: Source) -> Iterator[str]:
         return
     if not extensions and not unit.project.includes.includers(unit.path):
         yield f"{name} has no header of torch's, and torch's builder is not seen to compile it"
-    for namer in naming.namers(unit.project, unit.path):
-        if all(namer is not each.declarer for each in extensions) and _may_compile(namer, unit):
-            yield f"{name} has no header of torch's, and {namer.path.name} may compile it too"
+    # Imported here, since most hooks need no reader of build files.
+    from thc2aten.fixers.native.streams import other_builds
+
+    for build in other_builds.of(unit):
+        yield f"{name} has no header of torch's, and {build.path.name} may compile it too"
     for script in (each.declarer for each in extensions if wording.has_match(each.declarer, _RIVAL_FLAG)):
         yield f"a macro that {script.path.name} defines with -D may break <{STREAM}> in {name}"
     taken = _GLOBAL_NAMES | _STD_NAMES if unit.opens("std") else _GLOBAL_NAMES
@@ -103,30 +105,6 @@ def _links_cuda(extension: inventory.Extension) -> bool:
     if extension.is_jit:
         return any(path.suffix == ".cu" for path in extension.sources)
     return builders.CUDA in extension.made_by or extension.kind == "native"
-
-
-def _may_compile(namer: Source, unit: Source) -> bool:
-    """Whether a file that may name a unit may also compile it, in another way than by torch's builder."""
-    project = unit.project
-    if namer.language == "c++" or namer.path.name == "MANIFEST.in":
-        return False
-    if namer.language == "python":
-        modules = {each.module for call in builders.calls(namer) for each in call.builders}
-        return modules != {builders.CPP_EXTENSION} and _spells(namer, unit)
-    if namer.language == "build":
-        reading = jobs.jobs_reading(project, namer.path)
-        return any(job.compilers or job.unread for job in reading) or wording.has_text(namer, "nvcc")
-    # A guide may still tell of the build that a port replaced.
-    return naming.is_build(namer) or (_spells(namer, unit) and not _was_ported(unit))
-
-
-def _spells(namer: Source, unit: Source) -> bool:
-    return wording.has_text(namer, unit.path.name) or wording.has_text(namer, f"*{unit.path.suffix}")
-
-
-def _was_ported(unit: Source) -> bool:
-    """Whether a fix of this run gave it to torch's builder."""
-    return not any(map(compiled.extensions_of, unit.project.original.sources([unit.path])))
 
 
 def _rival_macros(source: Source, uses: Sequence[int]) -> Iterator[str]:
