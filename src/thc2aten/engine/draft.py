@@ -183,10 +183,10 @@ class Draft:
 
     def note(self, site: Site, fixed: bool) -> None:
         """Makes a finding of a site. One with no rule only follows from other fixes, and is none."""
+        if fixed and not site.safe and self.settings.was_seen(site):
+            site = site._replace(safe=True, notice=", as ".join(filter(None, (site.notice, _SEEN))))
         if site.rule and site.path:
             rule = self.settings.catalog.rules[site.rule]
-            if fixed and not site.safe and self.settings.was_seen(site):
-                site = site._replace(safe=True, notice=", as ".join(filter(None, (site.notice, _SEEN))))
             fix: Safety | None = ("safe" if site.safe else "unsafe") if site.has_fix else None
             message = ". ".join(filter(None, (site.message or rule.summary, site.notice)))
             severity = site.severity or rule.severity
