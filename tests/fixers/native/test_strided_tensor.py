@@ -335,3 +335,10 @@ def test_a_refusal_stays_while_it_shields_a_tensor_that_is_not_mended(tmp_path):
 
 def test_the_number_of_rows_is_no_pitch(tmp_path):
     assert outcome(project(tmp_path, python="ext.run(x[:, 2:], y, x.size(0))")) == ([BUFFER, COPY], [])
+
+
+def test_a_gradient_is_followed_to_an_operator_that_is_registered_by_its_schema(tmp_path):
+    tree = project(tmp_path, "k<<<1, 8>>>(PTR(x), nullptr);", function("ext.run(grad, x)"))
+    native = (tree / "ext.cu").read_text()
+    (tree / "ext.cu").write_text(native.replace('"run"', '"run(Tensor x, Tensor out) -> ()"'))
+    assert outcome(tree) == ([GRADIENT], [])

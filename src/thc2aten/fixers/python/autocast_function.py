@@ -113,8 +113,7 @@ def _parameters(module: Module, function: Node) -> list[str]:
 
 def _entries(source: Source, methods: list[Node]) -> Iterator[EntryPoint]:
     """The entry points that some methods name, by themselves or in the project's functions that they call."""
-    binders = entry_points.binders(source.project)
-    exported = {name for binder in binders for name in entry_points.exported_names(binder)}
+    exported = entry_points.all_exported_names(source.project)
     pending = [Definition(source, method) for method in methods]
     for owner, function in pending:
         for mention in meanings.mentions(owner, *exported):

@@ -8,8 +8,8 @@ from tree_sitter import Node
 
 from thc2aten.engine import Settings
 from thc2aten.fixers.native.strides import strided_tensor
-from thc2aten.project import Project, Source
-from thc2aten.project.native import kernel_arguments
+from thc2aten.project import Source
+from thc2aten.project.native import entry_points, kernel_arguments
 from thc2aten.project.native.handling import Handling
 from thc2aten.project.operator import callers
 from thc2aten.project.operator.binaries import calls_extension
@@ -18,8 +18,6 @@ from thc2aten.project.values import glance
 from thc2aten.project.values.facts import kept
 from thc2aten.project.values.operations import by_position, calls_named
 from thc2aten.syntax.python.tree import callee_of, enclosing, items, part
-
-_EXPORT = re.compile(r'\.(?:def|impl)\s*\(\s*"(\w+)"')
 
 
 def arguments(source: Source, is_wanted: Callable[[Node], bool] = bool) -> list[Node]:
@@ -41,20 +39,10 @@ def may_call(source: Source) -> bool:
 
 def _exports_named_in(source: Source) -> list[str]:
     def find() -> list[str]:
-        shared = source.words & _exported_names(source.project)
+        shared = source.words & entry_points.all_exported_names(source.project)
         return sorted(name for name in shared if glance.code_of(source).may_match(_as_callee(name)))
 
     return source.project.remember(("exports named in", source.text), find)
-
-
-def _exported_names(project: Project) -> set[str]:
-    """By words alone: the functions that the project's extensions may export."""
-
-    def find() -> set[str]:
-        natives = {*project.mentioning("def"), *project.mentioning("impl")}
-        return {name for native in natives for name in _EXPORT.findall(native.text)}
-
-    return project.remember("exported names", find)
 
 
 @cache

@@ -76,6 +76,10 @@ def bound_as(binder: Source, exported: str) -> list[EntryPoint]:
     return [EntryPoint(exported, binder, function) for function in dict.fromkeys(found) if function.is_host]
 
 
+def all_exported_names(project: Project) -> set[str]:
+    return project.remember("exported names", lambda: set().union(*map(exported_names, binders(project))))
+
+
 def exported_names(binder: Source) -> list[str]:
     return list(_bindings(binder))
 
