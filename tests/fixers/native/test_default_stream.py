@@ -233,6 +233,12 @@ def test_doubt_makes_the_move_unsafe(case, tmp_path):
 
 
 LOOK_ALIKES = {
+    "an ffi script that links a namesake": kernel_apart(
+        **{
+            "old/build.py": "from torch.utils.ffi import create_extension\n"
+            "create_extension('old', ['a.h'], ['a.c'], extra_objects=['k.cu.o'])\n"
+        }
+    ),
     "an unused launcher": operator(LAUNCH, f"void unused(float* p) {{ {LAUNCH} }}"),
     "an unused macro": operator(LAUNCH, f"#define UNUSED(p) {{ {LAUNCH} }}"),
     "a pointer that is given the stream": operator(

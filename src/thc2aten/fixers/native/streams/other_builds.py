@@ -15,8 +15,10 @@ def _may_compile(namer: Source, unit: Source) -> bool:
     if namer.language == "c++" or namer.path.name == "MANIFEST.in":
         return False
     if namer.language == "python":
-        modules = {each.module for call in builders.calls(namer) for each in call.builders}
-        return modules != {builders.CPP_EXTENSION} and _spells(namer, unit)
+        used = [each for call in builders.calls(namer) for each in call.builders]
+        # An ffi script counts as the port will leave it, whether or not this run ports it.
+        is_torchs = all(each.module == builders.CPP_EXTENSION or each.kind == "ffi" for each in used)
+        return not (used and is_torchs) and _spells(namer, unit)
     if namer.language == "build":
         reading = jobs.jobs_reading(project, namer.path)
         return any(job.compilers or job.unread for job in reading) or wording.has_text(namer, "nvcc")
