@@ -188,3 +188,16 @@ def test_a_buffer_that_python_makes_on_the_current_device_is_named(buffer, is_na
     }
     (finding,) = plan(repository(tmp_path, files), **ONLY).findings
     assert finding.notice.startswith("wrap.py") == is_named
+
+
+@pytest.mark.parametrize(
+    ("body", "is_guarded"),
+    [
+        ("CHECK_CPU(x); kernel<<<1, 1>>>(nullptr);", False),
+        (f"if (x.is_cuda()) {{ {LAUNCH} return; }} CHECK_CPU(x);", True),
+        (f"if (x.is_cuda()) {{ {LAUNCH} }} else {{ CHECK_CPU(x); }}", True),
+        (f"{LAUNCH} x.cpu();", True),
+    ],
+)
+def test_a_tensor_that_must_be_on_the_cpu_has_no_device_to_give(body, is_guarded, tmp_path):
+    assert (GUARD in guarded(tmp_path, extension(f"void run(at::Tensor x) {{ {body} }}"))) == is_guarded

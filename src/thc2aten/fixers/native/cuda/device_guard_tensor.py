@@ -16,7 +16,8 @@ _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 def of(function: Function) -> list[Declaration]:
-    return [each for each in function.parameters if _has_a_device(function, each)]
+    tensors = (each for each in function.parameters if _has_a_device(function, each))
+    return [each for each in tensors if not _must_be_on_the_cpu(function, each)]
 
 
 def likeliest_on_the_gpu(function: Function, tensors: list[Declaration]) -> Declaration:
@@ -47,6 +48,16 @@ def _has_a_device(function: Function, parameter: Declaration) -> bool:
         return False
     holder = kind.name.rpartition("::")[2]
     return kind == TENSOR or (holder in _HOLDERS and kind.is_holder and kind.element == TENSOR)
+
+
+def _must_be_on_the_cpu(function: Function, tensor: Declaration) -> bool:
+    """Whether every call comes to a check such as `CHECK_CPU(x);`."""
+    for use in scopes.uses(tensor):
+        check, _ = nodes.argument_of(use)
+        statement = nodes.statement_of(check.node) if check and check.name.isupper() else None
+        if check and statement and statement.parent is function.body and speak_only_of_the_cpu([check.name]):
+            return not any(each.start < use.start for each in function.body.walk("return_statement"))
+    return False
 
 
 def _doubts(source: Source, tensor: Declaration) -> tuple[bool, ...]:
