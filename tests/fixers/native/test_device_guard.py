@@ -201,3 +201,10 @@ def test_a_buffer_that_python_makes_on_the_current_device_is_named(buffer, is_na
 )
 def test_a_tensor_that_must_be_on_the_cpu_has_no_device_to_give(body, is_guarded, tmp_path):
     assert (GUARD in guarded(tmp_path, extension(f"void run(at::Tensor x) {{ {body} }}"))) == is_guarded
+
+
+def test_work_that_the_stream_rule_would_move_needs_a_guard_before_it_has(tmp_path):
+    code = (
+        "using namespace cub;\nvoid run(at::Tensor x) { DeviceScan::InclusiveSum(p, n, x.data_ptr(), q, 8); }"
+    )
+    assert GUARD in guarded(tmp_path, extension(code))

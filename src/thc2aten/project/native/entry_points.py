@@ -65,6 +65,7 @@ def _torchs_binders(project: Project) -> Iterator[Source]:
     return (each for each in binders(project) if any(each.callees(*_BINDING_CALLS)) and each.uses_torch)
 
 
+@kept
 def bound_in(binder: Source) -> list[EntryPoint]:
     return [entry for exported in _bindings(binder) for entry in bound_as(binder, exported)]
 

@@ -16,6 +16,7 @@ from thc2aten.project import Project, Source, wording
 from thc2aten.project.known import legacy
 from thc2aten.project.native import entry_points, functions
 from thc2aten.project.native.entry_points import EntryPoint
+from thc2aten.project.native.facts import kept
 from thc2aten.project.native.functions import Function
 from thc2aten.project.operator import callers
 
@@ -108,6 +109,7 @@ def _writes(edits: Iterable[Edit], text: str) -> bool:
     return any(text in edit.text for edit in edits)
 
 
+@kept
 def _uses(source: Source, text: str) -> list[int]:
     """Those of the whole file, so that every group asks for the same `#include`."""
     return [each.offset for each in work.in_file(source) if _writes(each.edits, text)]

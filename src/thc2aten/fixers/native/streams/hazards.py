@@ -59,13 +59,18 @@ def strays(entries: Sequence[EntryPoint], reached: Sequence[Function], bound: se
     """Work that may run though no entry point is seen to lead to it. `bound` is all that those do lead to."""
     sources = dict.fromkeys([*(each.binder for each in entries), *(each.source for each in reached)])
     pastes_names = any(each.macro and "##" in each.source.code.body_spelling(each.macro) for each in reached)
-    roots = [Function(source, "", span) for source in sources for span in _root_spans(source, pastes_names)]
-    for function in functions.reached(roots):
-        if function.name and function not in bound and _has_work(function):
-            yield f"{place(function)} would stay behind, and it is not known what calls it"
+    for source in sources:
+        for name in sorted(map(place, _work_from_roots(source, pastes_names) - bound)):
+            yield f"{name} would stay behind, and it is not known what calls it"
     for owner in dict.fromkeys(owner for source in sources for owner in source.visible()):
         if any(_is_left(owner, offset, bound) for offset in _out_of_reach(owner)):
             yield f"{owner.path.name} has work outside any named function, which would stay behind"
+
+
+@kept
+def _work_from_roots(source: Source, is_any_name_called: bool) -> set[Function]:
+    roots = [Function(source, "", span) for span in _root_spans(source, is_any_name_called)]
+    return {each for each in functions.reached(roots) if each.name and _has_work(each)}
 
 
 def _root_spans(source: Source, is_any_name_called: bool) -> Iterator[Span]:
