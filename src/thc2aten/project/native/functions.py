@@ -116,7 +116,12 @@ def reached(roots: Iterable[Function]) -> list[Function]:
 
 def mentioned(function: Function) -> list[Function]:
     """The functions and macros that one body names, and the methods of the classes that it handles."""
-    source, declared = function.source, function.declared
+    return _mentioned(function.source, function)
+
+
+@kept
+def _mentioned(source: Source, function: Function) -> list[Function]:
+    declared = function.declared
     named = (each for name in _own_names_in(function) for each in _behind(source, name))
     types = _type_words([declared, *declared.parameters]) if declared else []
     unnamed = (each for word in types for each in _methods(source, word) if _runs_unnamed(each))
@@ -147,11 +152,11 @@ def _macros(source: Source, name: str) -> list[Function]:
 
 
 def _own_names_in(function: Function) -> list[str]:
-    return sorted(function.words & _names_in_sight(function.source))
+    return sorted(function.words & names_in_sight(function.source))
 
 
 @kept
-def _names_in_sight(source: Source) -> set[str]:
+def names_in_sight(source: Source) -> set[str]:
     """All that the project declares outside functions, or defines as a macro."""
     codes = [each.code for each in source.visible()]
     return set().union(*map(scopes.outside_functions, codes), *(code.macros_named for code in codes))

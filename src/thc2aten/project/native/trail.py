@@ -167,7 +167,9 @@ def _in_macros(source: Source, declared: Declaration) -> dict[Node, list[tuple[S
 def _macros_used(source: Source, scope: Node) -> dict[str, list[tuple[Source, Macro]]]:
     """By each word of a scope, the macros from outside it that the word leads to."""
     found: dict[str, list[tuple[Source, Macro]]] = {}
-    for word in sorted(words_of(source.code.mask[scope.start : scope.end])):
+    for word in sorted(
+        words_of(source.code.mask[scope.start : scope.end]) & functions.names_in_sight(source)
+    ):
         macros = list(source.macros(word))
         for owner, macro in macros:
             inner = (each for name in owner.code.free_words(macro) for each in source.macros(name))
