@@ -1,5 +1,6 @@
 """Which Python calls reach which entry points of the extensions."""
 
+import re
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -52,10 +53,12 @@ def exported_name(source: Source, mention: Node) -> str:
 
 
 def _mentions(binder: Source, exported: str) -> list[Caller]:
+    name = re.escape(exported)
+    used = re.compile(rf"{name}(?<!\w{name})(?<!\bdef {name})(?!\w)")  # a gate: many files define a `forward`
     return [
         Caller(source, mention)
         for source in binder.project.containing(exported)
-        if source.may_name(exported)
+        if source.may_match(used)
         for mention in meanings.mentions(source, exported)
         if _is_from_a_binary(source, mention)
     ]
