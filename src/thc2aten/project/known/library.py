@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from thc2aten.project.known.legacy import TORCH_NAMESPACES, table_lines
+from thc2aten.project.known.tensor_members import POINTERS
 
 _BUILT_IN = re.compile(
     r"(?:unsigned|signed|long|short|int|char|float|double|bool|void|half|size_t|u?int\d+_t|__\w+|cuda\w+_t"
@@ -16,7 +17,6 @@ _HOLDER = re.compile(
     r"(?:(?:std|at|c10|torch)::)?"
     r"(?:vector|array|deque|list|List|ArrayRef|SmallVector|optional|shared_ptr|unique_ptr|MaybeOwned)"
 )
-_POINTER_MEMBERS = ("data", "data_ptr", "const_data_ptr", "mutable_data_ptr")
 _ACCESSOR_MEMBERS = re.compile(r"(?:(?:generic_)?packed_)?accessor(?:32|64)?")
 _TENSOR_NAMES = ("Tensor", "TensorBase", "Variable")
 _TENSOR_LISTS = ("TensorList", "variable_list", "tensor_list")
@@ -162,7 +162,7 @@ def member_result(owner: Type | None, name: str, given: tuple[Type | None, ...])
 
 
 def _tensor_member_result(name: str, given: tuple[Type | None, ...]) -> Type | None:
-    if name in _POINTER_MEMBERS and given:
+    if name in POINTERS and given:
         return given[0] and given[0].pointer()
     if name == "item":
         return given[0] if given else OTHER
@@ -197,4 +197,4 @@ def tuple_element(whole: Type, index: int) -> Type | None:
 
 def gives_memory(member: str) -> bool:
     """Whether a member of a tensor gives a pointer to its elements, or an accessor."""
-    return member in _POINTER_MEMBERS or bool(_ACCESSOR_MEMBERS.fullmatch(member))
+    return member in POINTERS or bool(_ACCESSOR_MEMBERS.fullmatch(member))

@@ -35,6 +35,11 @@ class Function:
         return Function(source, "", (expression.child("body") or expression).span)
 
     @property
+    def offset(self) -> int:
+        """Where a finding about it stands."""
+        return self.declared.offset if self.declared else self.span.start
+
+    @property
     def body(self) -> Node:
         if self.macro:
             return self.source.code.block(self.macro)

@@ -63,7 +63,7 @@ class Trail(Generic[_State]):
         call, index = nodes.argument_of(node)
         if (choice := node.inside("conditional_expression")) and node.role != "condition":
             self.add(source, choice, state)
-        elif (declared := scopes.assigned_variable(node)) and _is_local(declared):
+        elif (declared := scopes.assigned_variable(node)) and scopes.is_local(declared):
             # A loop brings the value back to the mentions above it.
             loops = (
                 each for each in node.enclosing() if each.kind in _LOOPS and each.start > declared.offset
@@ -176,10 +176,6 @@ def _macros_used(source: Source, scope: Node) -> dict[str, list[tuple[Source, Ma
             macros += [each for each in inner if each not in macros]
         found[word] = [(o, m) for o, m in macros if o is not source or not scope.start < m.end < scope.end]
     return {word: macros for word, macros in found.items() if macros}
-
-
-def _is_local(declared: Declaration) -> bool:
-    return not (declared.owner or scopes.is_global(declared) or "static" in declared.specifiers)
 
 
 def _is_value_of_macro(node: Node) -> bool:

@@ -125,6 +125,12 @@ def is_global(declared: Declaration) -> bool:
     return not scope_of(declared).parent
 
 
+def is_local(declared: Declaration) -> bool:
+    """Whether each call has its own."""
+    is_lasting = declared.owner or is_global(declared) or "static" in declared.specifiers
+    return declared.kind == "parameter" or not is_lasting
+
+
 def is_at_top(declared: Declaration) -> bool:
     """In no namespace, class, function or macro."""
     is_in_macro = declared.node.code.macro_at(declared.offset)

@@ -58,7 +58,7 @@ def _site(function: Function, entries: list[EntryPoint]) -> Site | None:
     message = f"{exported[0]} works on the current device, whichever holds {tensor.name}"
     symbol = _filled_beforehand(reached)
     return Site(
-        function.declared.offset if function.declared else function.span.start,
+        function.offset,
         _edits(function, tensor),
         f"{message}; each GPU needs its own {symbol} filled first" if symbol else message,
         safe=not symbol,

@@ -76,14 +76,8 @@ def is_stream(declared: Declaration) -> bool:
     return not declared.pointers and declared.type_name.rpartition("::")[2] in STREAM_TYPES
 
 
-def is_local(declared: Declaration) -> bool:
-    """Whether each call has its own."""
-    is_lasting = declared.owner or scopes.is_global(declared) or "static" in declared.specifiers
-    return declared.kind == "parameter" or not is_lasting
-
-
 def _holds_current(source: Source, declared: Declaration) -> bool:
-    if not is_local(declared):
+    if not scopes.is_local(declared):
         return False
     values = list(_assigned_to(declared))
     if declared.kind == "parameter":
@@ -117,7 +111,12 @@ def _outlives_its_device(source: Source, declared: Declaration) -> bool:
 def _zero(source: Source, stream: Node) -> Node | None:
     """The null that a stream is written as, where its variable is declared if that will do."""
     declared = scopes.variable(stream)
-    if declared and is_stream(declared) and is_local(declared) and "constexpr" not in declared.specifiers:
+    if (
+        declared
+        and is_stream(declared)
+        and scopes.is_local(declared)
+        and "constexpr" not in declared.specifiers
+    ):
         if not any(_assigned_to(declared)) and is_zero(value := scopes.value_of(stream)):
             return stream if _outlives_its_device(source, declared) else value
     return stream if is_zero(stream) else None

@@ -81,7 +81,7 @@ def _new_handle(source: Source, call: Call) -> Iterator[Work]:
     setter = _STREAM_SETTERS[call.name]
     made = nodes.unary(call.arguments[0], "&") if call.arguments else None
     handle = scopes.variable(made) if made else None
-    if not handle or not arguments.is_local(handle):
+    if not handle or not scopes.is_local(handle):
         yield unknown(call.start, f"the lasting handle of {call.name}")
     elif not any(taker and taker.name == setter for taker, _ in map(nodes.argument_of, scopes.uses(handle))):
         setting = f"{setter}({handle.name}, {arguments.current_at(source, call.node)})"
@@ -104,7 +104,7 @@ def _is_judged_handle(handle: Node) -> bool:
     if getter := as_call(scopes.value_of(handle)):
         return bool(_TORCHS_HANDLE.fullmatch(getter.name))
     declared = scopes.variable(handle)
-    if not declared or not arguments.is_local(declared) or not _HANDLE_TYPE.fullmatch(declared.type_name):
+    if not declared or not scopes.is_local(declared) or not _HANDLE_TYPE.fullmatch(declared.type_name):
         return False
     values = [declared.initializer, *map(nodes.assigned_value, scopes.uses(declared))]
     return all(each.spelling in nodes.NULLS for each in values if each)

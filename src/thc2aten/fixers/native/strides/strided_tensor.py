@@ -26,7 +26,7 @@ def mends(entry: EntryPoint, settings: Settings) -> bool:
         return False
     source = shown.source
     is_left = source.project.finder.reason_to_leave(source.path)
-    return not is_left and applies("strided-tensor", source, _offset(shown), settings)
+    return not is_left and applies("strided-tensor", source, shown.offset, settings)
 
 
 def _site(entries: list[EntryPoint]) -> Site | None:
@@ -38,16 +38,12 @@ def _site(entries: list[EntryPoint]) -> Site | None:
     message = f"{entries[0].exported} takes {listed} for contiguous"
     shown = _as_written(entries[0].function)
     return copies.fix(entries[0].function, exposure.arguments)._replace(
-        offset=_offset(shown),
+        offset=shown.offset,
         path=shown.source.path,
         message="; ".join(filter(None, (message, exposure.doubt))),
         safe=not exposure.doubt,
         operators=list(dict.fromkeys(entry.exported for entry in entries)),
     )
-
-
-def _offset(function: Function) -> int:
-    return function.declared.offset if function.declared else function.span.start
 
 
 def _as_written(function: Function) -> Function:
